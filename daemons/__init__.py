@@ -1,0 +1,1 @@
+"""The daemons, and the hosts, real and simulated, that they run on."""

@@ -1,0 +1,1 @@
+"""The vocabulary that tools and daemons share: jobs, slots and their states."""
