@@ -1,0 +1,1 @@
+"""The knob table, a section to a module: its docstring is the title and `KNOBS` the rows."""
