@@ -1,0 +1,27 @@
+"""mc_version: the version, in the form that HTCondor's clients read."""
+
+import os
+
+from minicondor.htcondor import platform, version
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+
+COMMAND = Command(
+    "mc_version",
+    usage="[FLAG ...]",
+    summary="Show minicondor's version and the HTCondor release that it follows.",
+    flags=[
+        Flag("arch", "show only the architecture"),
+        Flag("opsys", "show only the operating system"),
+    ],
+    lacks="syscall",
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    if args.words:
+        raise UsageError(f"unexpected word {args.words[0]!r}")
+    system = os.uname()
+    facts = {"arch": system.machine.upper(), "opsys": system.sysname.upper()}
+    print(*[facts[use.name] for use in args.uses] or [version(), platform()], sep="\n")
+    return 0
