@@ -1,7 +1,9 @@
 """The folder in which one host keeps its part of a pool, and how commands find it."""
 
+import contextlib
+import fcntl
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 
@@ -12,6 +14,9 @@ class PoolFolder:
         self.settings = self.path / "settings.conf"
         # One record for each live process, and the sockets of local tools.
         self.run = self.path / "run"
+        # Locked by the master, and by a command that is about to start one.
+        self.presence = self.run / "presence"
+        self.tls_identity = self.path / "tls" / "identity.pem"
 
     @classmethod
     def locate(cls, environ: Mapping[str, str] = os.environ) -> "PoolFolder":
@@ -24,3 +29,24 @@ class PoolFolder:
 
     def socket(self, daemon: str) -> Path:
         return self.run / f"{daemon}.sock"
+
+    def is_running(self) -> bool:
+        try:
+            with self.presence.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+
+@contextlib.contextmanager
+def short_name(socket: Path) -> Iterator[str]:
+    """A name for a Unix socket that fits in `sun_path`, however deep its folder lies."""
+    if len(os.fsencode(socket)) < 100:
+        yield str(socket)
+        return
+    folder = os.open(socket.parent, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{socket.name}"
+    finally:
+        os.close(folder)

@@ -1,0 +1,196 @@
+"""A blocking connection to one daemon, which holds one exchange at a time."""
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from typing import Generic, Self, TypeVar
+
+from minicondor.config.pool_folder import PoolFolder, short_name
+from minicondor.errors import MinicondorError
+from minicondor.wire import codec
+from minicondor.wire.address import Address
+from minicondor.wire.frames import MAX_PAYLOAD, Frame, FrameReader, Kind, Window
+from minicondor.wire.handshake import VERSION, Greeting, Method, Proof, Welcome, check_version
+from minicondor.wire.message import ConnectionLost, Message, Reply, Request, reply_type
+
+M = TypeVar("M", bound=Message)
+PATIENCE = 20.0
+"""Seconds to wait for a daemon that is being restarted."""
+SILENCE = 300.0
+"""Seconds to wait for a daemon that accepts the connection but says nothing."""
+
+
+class NoPool(MinicondorError):
+    """No pool is running where the tool looked."""
+
+
+class Connection:
+    welcome: Welcome
+
+    def __init__(self, stream: socket.socket, daemon: str) -> None:
+        stream.settimeout(SILENCE)
+        self.stream = stream
+        self._daemon = daemon
+        self._reader = FrameReader()
+        self._last_exchange = -1
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stream.close()
+
+    def call(self, request: Request[Reply]) -> Reply:
+        return self.open(request).reply()
+
+    def open(self, request: Request[Reply]) -> "Exchange[Reply]":
+        self._last_exchange += 2
+        self.write(Frame(Kind.OPEN, self._last_exchange, codec.encode(request)))
+        return Exchange(self, self._last_exchange, reply_type(type(request)))
+
+    def greeting(self) -> Greeting:
+        greeting = codec.decode(self.read().payload, [Greeting])
+        check_version(greeting.version)
+        return greeting
+
+    def introduce(self, proof: Proof) -> None:
+        self.write(Frame(Kind.MESSAGE, 0, codec.encode(proof)))
+        self.welcome = codec.decode(self.read().payload, [Welcome])
+        self._reader.limit = MAX_PAYLOAD
+
+    def write(self, frame: Frame) -> None:
+        if len(frame.payload) > MAX_PAYLOAD:
+            raise MinicondorError(f"a message may hold {MAX_PAYLOAD >> 20} MiB; this one has more")
+        try:
+            self.stream.sendall(frame.pack())
+        except OSError as error:
+            raise ConnectionLost(f"lost the {self._daemon}: {error}") from None
+
+    def read(self) -> Frame:
+        while (frame := self._reader.next_frame()) is None:
+            try:
+                data = self.stream.recv(1 << 18)
+            except OSError as error:
+                raise ConnectionLost(f"lost the {self._daemon}: {error}") from None
+            if not data:
+                raise ConnectionLost(f"the {self._daemon} closed the connection")
+            self._reader.feed(data)
+        return frame
+
+
+class Exchange(Generic[Reply]):
+    def __init__(self, connection: Connection, number: int, reply: type[Reply]) -> None:
+        self._connection = connection
+        self._number = number
+        self._reply = reply
+        self._window = Window()
+        self._arrived: list[Frame] = []
+
+    def send(self, item: Message | bytes) -> None:
+        while not (self._window.open or self._closed()):
+            self._take_frame()
+        if self._closed():
+            codec.decode(self._arrived[-1].payload, [self._reply])  # raises the refusal, if any
+            return
+        if isinstance(item, Message):
+            frame = Frame(Kind.MESSAGE, self._number, codec.encode(item))
+        else:
+            frame = Frame(Kind.DATA, self._number, item)
+        self._window.sent(frame)
+        self._connection.write(frame)
+
+    def receive(self, *kinds: type[M]) -> M:
+        return codec.decode(self._next().payload, kinds)
+
+    def receive_data(self) -> bytes:
+        frame = self._next()
+        if frame.kind is not Kind.DATA:
+            codec.decode(frame.payload, [])  # raises: only a refusal may stand in for data
+        return frame.payload
+
+    def stream(self, kind: type[M]) -> Iterator[M]:
+        """The messages that come before the reply."""
+        while self._peek().kind is not Kind.CLOSE:
+            yield self.receive(kind)
+
+    def reply(self) -> Reply:
+        return self.receive(self._reply)
+
+    def _closed(self) -> bool:
+        return bool(self._arrived) and self._arrived[-1].kind is Kind.CLOSE
+
+    def _peek(self) -> Frame:
+        while not self._arrived:
+            self._take_frame()
+        return self._arrived[0]
+
+    def _next(self) -> Frame:
+        frame = self._peek()
+        del self._arrived[0]
+        for _ in range(self._window.consumed(frame)):
+            self._connection.write(Frame(Kind.CREDIT, self._number))
+        return frame
+
+    def _take_frame(self) -> None:
+        frame = self._connection.read()
+        if frame.exchange != self._number:
+            return
+        if frame.kind is Kind.CREDIT:
+            self._window.credited()
+        else:
+            self._window.arrived(frame)
+            self._arrived.append(frame)
+
+
+def connect(
+    daemon: str, address: Address | None = None, pool: PoolFolder | None = None
+) -> Connection:
+    """Reach the pool folder's daemon by its Unix socket, or any daemon by address and token.
+
+    A local daemon that is being restarted is waited for.
+    """
+    pool = pool or PoolFolder.locate()
+    if address:
+        from minicondor.htcondor.remote import connect_with_token  # TLS is slow to import
+
+        return connect_with_token(daemon, address, pool)
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            return _connect_locally(daemon, pool)
+        except PermissionError:
+            raise NoPool(f"the pool in {pool.path} belongs to another user") from None
+        except (OSError, ConnectionLost):
+            _explain_absence(daemon, pool, given_up=time.monotonic() > deadline)
+        time.sleep(0.05)
+
+
+def _connect_locally(daemon: str, pool: PoolFolder) -> Connection:
+    connection = Connection(socket.socket(socket.AF_UNIX), daemon)
+    try:
+        with short_name(pool.socket(daemon)) as name:
+            connection.stream.connect(name)
+        connection.greeting()
+        connection.introduce(Proof(VERSION, Method.LOCAL, caller=os.path.basename(sys.argv[0])))
+    except BaseException:
+        connection.stream.close()
+        raise
+    return connection
+
+
+def _explain_absence(daemon: str, pool: PoolFolder, given_up: bool) -> None:
+    """Raise, unless a master is there to bring the daemon back."""
+    if not pool.is_running():
+        is_default = pool.path == PoolFolder.locate({}).path
+        command = "minicondor up" if is_default else f"minicondor up --dir {pool.path}"
+        raise NoPool(
+            f"no pool is running in {pool.path}\n"
+            f"Start one with `{command}`, or set MINICONDOR_POOL to the folder of another."
+        ) from None
+    if given_up or not pool.socket(daemon).exists():
+        raise NoPool(
+            f"the pool in {pool.path} has no {daemon} that answers\n"
+            f"See `minicondor ps` and `minicondor logs {daemon}`."
+        ) from None

@@ -1,0 +1,12 @@
+"""Jobs as they are submitted: what they share once, and then what differs."""
+
+from typing import NamedTuple
+
+from minicondor.classad import ClassAd
+
+
+class Cluster(NamedTuple):
+    id: int
+    ad: ClassAd
+    procs: list[ClassAd]
+    """One ad for each job, holding `ProcId` and whatever else differs from the cluster's."""

@@ -1,0 +1,1 @@
+"""Signing keys, IDTOKENS, capabilities, and what each identity may do."""

@@ -1,0 +1,44 @@
+"""Signing keys, in HTCondor's file format and with its derivation."""
+
+import itertools
+import os
+from pathlib import Path
+
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from minicondor.config import Config
+from minicondor.security.capabilities import Secret
+from minicondor.security.private_files import read_private, write_private
+
+POOL = "POOL"
+_SCRAMBLE = b"\xde\xad\xbe\xef"
+
+
+def derive_key(name: str, file_content: bytes) -> Secret:
+    secret = bytes(a ^ b for a, b in zip(file_content, itertools.cycle(_SCRAMBLE)))
+    if name == POOL:
+        secret *= 2
+    return Secret(HKDF(SHA256(), 32, salt=b"htcondor", info=b"master jwt").derive(secret))
+
+
+class Keyring:
+    """The signing keys on this host. Files are read at each use, so changes count at once."""
+
+    def __init__(self, config: Config) -> None:
+        self._folder = config.path("SEC_PASSWORD_DIRECTORY")
+        self._pool_key = config.path("SEC_TOKEN_POOL_SIGNING_KEY_FILE")
+
+    def names(self) -> list[str]:
+        return sorted(self._files())
+
+    def key(self, name: str) -> Secret | None:
+        path = self._files().get(name)
+        return derive_key(name, read_private(path)) if path else None
+
+    def create(self, name: str) -> None:
+        write_private(self._pool_key if name == POOL else self._folder / name, os.urandom(64))
+
+    def _files(self) -> dict[str, Path]:
+        files = {path.name: path for path in self._folder.glob("[!.]*")} | {POOL: self._pool_key}
+        return {name: path for name, path in files.items() if os.path.isfile(path)}

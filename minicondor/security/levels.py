@@ -1,0 +1,56 @@
+"""Authorization levels, and the principal that holds some of them."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Level(StrEnum):
+    READ = "READ"
+    WRITE = "WRITE"
+    ADMINISTRATOR = "ADMINISTRATOR"
+    DAEMON = "DAEMON"
+    NEGOTIATOR = "NEGOTIATOR"
+    ADVERTISE_STARTD = "ADVERTISE_STARTD"
+    ADVERTISE_SCHEDD = "ADVERTISE_SCHEDD"
+    ADVERTISE_MASTER = "ADVERTISE_MASTER"
+    # No identity has the rest. Each comes only from a capability made for that purpose.
+    NEGOTIATION = "NEGOTIATION"
+    MATCH = "MATCH"
+    CLAIM = "CLAIM"
+    SUPERVISION = "SUPERVISION"
+
+
+IMPLIED: dict[Level, tuple[Level, ...]] = {
+    Level.READ: (),
+    Level.WRITE: (Level.READ,),
+    Level.ADMINISTRATOR: (Level.WRITE,),
+    Level.DAEMON: (
+        Level.WRITE,
+        Level.ADVERTISE_STARTD,
+        Level.ADVERTISE_SCHEDD,
+        Level.ADVERTISE_MASTER,
+    ),
+    Level.NEGOTIATOR: (Level.READ,),
+    Level.ADVERTISE_STARTD: (Level.READ,),
+    Level.ADVERTISE_SCHEDD: (Level.READ,),
+    Level.ADVERTISE_MASTER: (Level.READ,),
+}
+"""Every level that an identity can hold, and those that come with it."""
+
+
+def with_implied(levels: Iterable[Level]) -> frozenset[Level]:
+    found = frozenset(levels)
+    return found.union(*(with_implied(IMPLIED.get(level, ())) for level in found))
+
+
+class Principal(NamedTuple):
+    """Who is at the other end of a connection."""
+
+    name: str
+    """`user@domain`, or the subject of a capability, such as a claim's public id."""
+    levels: frozenset[Level]
+
+    @property
+    def user(self) -> str:
+        return self.name.partition("@")[0]

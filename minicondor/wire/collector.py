@@ -1,0 +1,78 @@
+"""What daemons and tools ask of the collector."""
+
+from enum import StrEnum
+from typing import ClassVar, NamedTuple
+
+from msgspec import field
+
+from minicondor.classad import ClassAd
+from minicondor.security.capabilities import Capability
+from minicondor.security.levels import Level
+from minicondor.wire.message import Done, Message, Request
+
+
+class AdType(StrEnum):
+    """The `MyType` of the ads that daemons send. Tools may advertise ads of any other type."""
+
+    SLOT = "Machine"
+    SCHEDD = "Scheduler"
+    SUBMITTER = "Submitter"
+    MASTER = "DaemonMaster"
+    NEGOTIATOR = "Negotiator"
+    COLLECTOR = "Collector"
+
+
+class AdKey(NamedTuple):
+    type: str
+    name: str
+    daemon: str = ""
+    """Tells apart the ads of one submitter at several schedds."""
+
+    @classmethod
+    def of(cls, ad: ClassAd) -> "AdKey":
+        return cls(ad.text("MyType", ""), ad.text("Name", ""), ad.text("ScheddName", ""))
+
+
+class Listing(Message):
+    """An ad, and the capability that goes with it, which only those entitled to it see."""
+
+    ad: ClassAd
+    capability: Capability | None = None
+
+
+class Changes(Message):
+    """Ads that are new or have changed, and ads that are gone."""
+
+    listed: list[Listing] = field(default_factory=list)
+    withdrawn: list[AdKey] = field(default_factory=list)
+
+
+class Advertise(Request[Done]):
+    """List or withdraw ads. Each type of ad needs its own ADVERTISE level besides.
+
+    An ad lasts for CLASSAD_LIFETIME unless it is sent again. With `while_connected` it also
+    goes as soon as this connection does, so a daemon that dies is not listed for long.
+    """
+
+    level: ClassVar = Level.READ
+    changes: Changes
+    while_connected: bool = False
+
+
+class QueryAds(Request[Done]):
+    """List the public ads of one type, or of all, in the order of their names, as Ads messages.
+
+    A projection also brings the attributes that the named ones refer to.
+    """
+
+    level: ClassVar = Level.READ
+    type: str | None = None
+    constraint: str | None = None
+    projection: list[str] | None = None
+    limit: int | None = None
+
+
+class WatchAds(Request[Done]):
+    """Send every slot, schedd and submitter ad with its capability, and then each change."""
+
+    level: ClassVar = Level.NEGOTIATOR

@@ -1,0 +1,107 @@
+"""The three messages that begin every connection, once TLS is up.
+
+Certificates are not checked against any authority. Instead each side proves that it knows a
+shared secret, by an HMAC that covers the certificate the client saw, so a man in the middle,
+who must show another certificate, cannot pass the proofs on.
+"""
+
+import hmac
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from minicondor.security.capabilities import Capability, Secret
+from minicondor.wire.message import Cause, Message, Refused
+
+VERSION = 1
+
+
+class Method(StrEnum):
+    LOCAL = "FS"  # a Unix socket: the kernel vouches for the peer's uid
+    TOKEN = "IDTOKENS"
+    CAPABILITY = "CAPABILITY"
+
+
+class Greeting(Message):
+    """The server speaks first, and says which tokens it can verify."""
+
+    version: int
+    nonce: bytes
+    daemon: str
+    issuer: str = ""
+    key_names: list[str] = []  # noqa: RUF012 - msgspec copies an empty default
+
+
+class Proof(Message):
+    """The client names its credential and proves that it holds the secret."""
+
+    version: int
+    method: Method
+    credential: str = ""
+    nonce: bytes = b""
+    mac: bytes = b""
+    caller: str = "tool"
+    """What kind of program is calling, for logs and traces only."""
+
+
+class Welcome(Message):
+    """The server proves the same, and says what it takes the client for."""
+
+    identity: str
+    levels: list[str]
+    mac: bytes = b""
+
+
+class Credential(NamedTuple):
+    method: Method
+    public: str
+    secret: Secret
+
+    @classmethod
+    def of(cls, capability: Capability) -> "Credential":
+        public = f"{capability.purpose}:{capability.subject}"
+        return cls(Method.CAPABILITY, public, capability.secret)
+
+
+def check_version(version: int) -> None:
+    if version != VERSION:
+        text = f"one end speaks protocol {version} and the other {VERSION}; upgrade the older one"
+        raise Refused(Cause.INVALID, text)
+
+
+def mac(
+    role: Literal["client", "server"],
+    secret: Secret,
+    greeting: Greeting,
+    proof: Proof,
+    certificate_hash: bytes,
+) -> bytes:
+    words = (role, str(proof.version), proof.method, proof.credential)
+    parts = [word.encode(errors="replace") for word in words]
+    parts += greeting.nonce, proof.nonce, certificate_hash
+    transcript = b"".join(len(part).to_bytes(4, "big") + part for part in parts)
+    return hmac.digest(secret.value, transcript, "sha256")
+
+
+def prove(
+    credential: Credential, greeting: Greeting, nonce: bytes, certificate_hash: bytes, caller: str
+) -> Proof:
+    check_version(greeting.version)
+    proof = Proof(VERSION, credential.method, credential.public, nonce, caller=caller)
+    proof.mac = mac("client", credential.secret, greeting, proof, certificate_hash)
+    return proof
+
+
+def verify(
+    role: Literal["client", "server"],
+    shown: bytes,
+    secret: Secret,
+    greeting: Greeting,
+    proof: Proof,
+    certificate_hash: bytes,
+) -> None:
+    if not hmac.compare_digest(shown, mac(role, secret, greeting, proof, certificate_hash)):
+        raise Refused(
+            Cause.AUTHENTICATION,
+            f"the {role} does not know the credential's secret: the token may be damaged or "
+            "signed with another pool's key; get a new one",
+        )

@@ -1,0 +1,169 @@
+"""What tools ask of a schedd."""
+
+from enum import StrEnum
+from typing import ClassVar
+
+from msgspec import field
+
+from minicondor.classad import ClassAd
+from minicondor.model.jobs import JobId
+from minicondor.security.levels import Level
+from minicondor.wire.message import Done, Message, Request
+
+
+class ClusterReserved(Message):
+    """A cluster id that nobody else will be given."""
+
+    cluster: int
+
+
+class NewCluster(Request[ClusterReserved]):
+    """Reserve a cluster id, which a submit file may use in its macros."""
+
+    level: ClassVar = Level.WRITE
+
+
+class ClusterAd(Message):
+    """Begins a cluster of a submission, with the attributes that its jobs share."""
+
+    cluster: int
+    ad: ClassAd
+
+
+class ProcAds(Message):
+    """The next jobs of that cluster, each with what it does not share. Send 500 at a time."""
+
+    ads: list[ClassAd]
+
+
+class Commit(Message):
+    """Ends a submission."""
+
+
+class Submitted(Message):
+    """Every job of the submission is on the schedd's disk."""
+
+    warnings: list[str] = field(default_factory=list)
+
+
+class Submit(Request[Submitted]):
+    """Queue jobs, all or none. ClusterAd and ProcAds messages follow, and then Commit.
+
+    A cluster is queued only once. A tool that loses its connection therefore sends the same
+    submission again, and the answer is true whichever side of the commit the schedd died on.
+    """
+
+    level: ClassVar = Level.WRITE
+
+
+class Selection(Message):
+    """Jobs that any of the three lists names (all, if none is given) and that pass `constraint`."""
+
+    jobs: list[JobId] = field(default_factory=list)
+    clusters: list[int] = field(default_factory=list)
+    owners: list[str] = field(default_factory=list)
+    constraint: str | None = None
+
+
+class Ads(Message):
+    """The next part of an answer that may be long."""
+
+    ads: list[ClassAd]
+
+
+class QueueTotals(Message):
+    """Ends a listing of the queue. Totals count jobs by their JobStatus."""
+
+    schedd: str
+    address: str
+    caller: str
+    """The owner that the schedd takes the asker for."""
+    superuser: bool
+    mine: dict[int, int]
+    everyone: dict[int, int]
+
+
+class QueryJobs(Request[QueueTotals]):
+    """List queued jobs in the order of their ids, as Ads messages.
+
+    A projection also brings the attributes that the named ones refer to. With `mine`, only the
+    asker's jobs are listed, unless the asker is a queue superuser.
+    """
+
+    level: ClassVar = Level.READ
+    selection: Selection
+    projection: list[str] | None = None
+    limit: int | None = None
+    mine: bool = False
+
+
+class QueryHistory(Request[Done]):
+    """List the jobs that have left the queue, the latest first, as Ads messages.
+
+    The scan ends, without that job, at the first for which the expression `since` is true.
+    """
+
+    level: ClassVar = Level.READ
+    selection: Selection
+    projection: list[str] | None = None
+    limit: int | None = None
+    since: str | None = None
+    forwards: bool = False
+
+
+class Action(StrEnum):
+    HOLD = "hold"
+    RELEASE = "release"
+    REMOVE = "remove"
+    FORCE_REMOVE = "force remove"
+    VACATE = "vacate"
+    VACATE_FAST = "vacate fast"
+    SUSPEND = "suspend"
+    CONTINUE = "continue"
+
+
+class Outcome(StrEnum):
+    SUCCESS = "success"
+    NOT_FOUND = "not found"
+    BAD_STATUS = "bad status"
+    ALREADY_DONE = "already done"
+    PERMISSION_DENIED = "permission denied"
+
+
+class Outcomes(Message):
+    """How many of the chosen jobs met with each outcome; and which, of those chosen by id."""
+
+    totals: dict[Outcome, int]
+    named: list[tuple[JobId, Outcome]]
+
+
+class ActOnJobs(Request[Outcomes]):
+    """Hold, release, remove, vacate, suspend or continue jobs.
+
+    The schedd adds "(by user NAME)" to the reason, which defaults to "via condor_hold" and so on.
+    """
+
+    level: ClassVar = Level.WRITE
+    action: Action
+    selection: Selection
+    reason: str | None = None
+    subcode: int = 0
+
+
+class EditJobs(Request[Outcomes]):
+    """Set attributes of queued jobs. Those that only the schedd may set are refused.
+
+    With `evaluate`, each job gets the value that the expression has in its ad, as in
+    `JobPrio + 5`. A change of JobPrio is written to the job's log.
+    """
+
+    level: ClassVar = Level.WRITE
+    selection: Selection
+    changes: ClassAd
+    evaluate: bool = False
+
+
+class Reschedule(Request[Done]):
+    """Ask for a negotiation cycle now."""
+
+    level: ClassVar = Level.WRITE
