@@ -1,0 +1,429 @@
+"""One value for each thing that can happen to a job, and its text in the log.
+
+The wording is an interface: HTCondor's own readers, and many scripts, parse it.
+"""
+
+import re
+import time
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from minicondor.model.jobs import JobId
+
+_BREAKS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]+")
+
+
+def render(event: "Event", job: JobId, when: float, *, subproc: int = 0) -> str:
+    """The event as it stands in a log, with its closing line. A cluster's own proc is -1."""
+    stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))
+    # Every detail is indented and no line can break, so no text can pose as another event.
+    body = "\n".join([_unbroken(line) for line in event.lines()])
+    return (
+        f"{event.code:03d} ({job.cluster:03d}.{job.proc:03d}.{subproc:03d}) {stamp} {body}\n...\n"
+    )
+
+
+def _unbroken(line: str) -> str:
+    return _BREAKS.sub(" ", line)
+
+
+class Exit(Struct, frozen=True):
+    """How a process ended: `number` is its exit code, or the signal that killed it."""
+
+    number: int
+    by_signal: bool = False
+    core_file: str = ""
+
+    def summary(self) -> str:
+        if self.by_signal:
+            return f"\t(0) Abnormal termination (signal {self.number})"
+        return f"\t(1) Normal termination (return value {self.number})"
+
+    def lines(self) -> list[str]:
+        if not self.by_signal:
+            return [self.summary()]
+        core = f"\t(1) Corefile in: {self.core_file}" if self.core_file else "\t(0) No core file"
+        return [self.summary(), core]
+
+
+class Usage(Struct, frozen=True):
+    """What one run, or all of a job's runs, consumed. Outputs are sent, inputs received."""
+
+    user_seconds: float = 0
+    system_seconds: float = 0
+    bytes_sent: float = 0
+    bytes_received: float = 0
+
+    def cpu_lines(self, span: str) -> list[str]:
+        user, system = _cpu_time(self.user_seconds), _cpu_time(self.system_seconds)
+        return [
+            f"\t\tUsr {user}, Sys {system}  -  {span} Remote Usage",
+            f"\t\tUsr 0 00:00:00, Sys 0 00:00:00  -  {span} Local Usage",
+        ]
+
+    def byte_lines(self, span: str) -> list[str]:
+        return [
+            f"\t{self.bytes_sent:.0f}  -  {span} Bytes Sent By Job",
+            f"\t{self.bytes_received:.0f}  -  {span} Bytes Received By Job",
+        ]
+
+
+def _cpu_time(seconds: float) -> str:
+    whole = int(seconds)
+    return f"{whole // 86400} {whole // 3600 % 24:02d}:{whole // 60 % 60:02d}:{whole % 60:02d}"
+
+
+class Resource(Struct, frozen=True):
+    """A row of the table that ends a run. `name` is `Cpus`, `Memory`, `TimeExecute`, ..."""
+
+    name: str
+    usage: float | None = None
+    request: float | None = None
+    allocated: float | None = None
+    assigned: str = ""  # the ids of a named resource, such as GPUs
+
+
+_UNITS = {"Disk": " (KB)", "Memory": " (MB)", "TimeExecute": " (s)", "TimeSlotBusy": " (s)"}
+
+
+def _resource_table(resources: tuple[Resource, ...]) -> list[str]:
+    """Readers cut the rows where the headings end, so the columns grow with their contents."""
+    if not resources:
+        return []
+    any_assigned = any(resource.assigned for resource in resources)
+    rows = [("Partitionable Resources", "Usage", "Request", "Allocated", "Assigned" * any_assigned)]
+    rows += [
+        (
+            f"   {each.name}{_UNITS.get(each.name, '')}",
+            _amount(each.usage),
+            _amount(each.request),
+            _amount(each.allocated),
+            each.assigned and _quoted(each.assigned),
+        )
+        for each in sorted(resources, key=lambda each: each.name.lower())
+    ]
+    a, b, c, d, _ = (max(8, *map(len, column)) for column in zip(*rows, strict=True))
+    return [
+        f"\t{name.ljust(a)} : {usage.rjust(b)} {request.rjust(c)} {allocated.rjust(d)} {assigned}"
+        for name, usage, request, allocated, assigned in rows
+    ]
+
+
+def _amount(number: float | None) -> str:
+    return "" if number is None else f"{number:.2f}".removesuffix(".00")
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '\\"') + '"'
+
+
+def _node_lines(dag_node: str) -> list[str]:
+    return [f"    DAG Node: {dag_node}"] if dag_node else []
+
+
+def _note_lines(dag_node: str, notes: str) -> list[str]:
+    """Readers know the user's notes only by their place on the second line."""
+    if not notes:
+        return _node_lines(dag_node)
+    return [*(_node_lines(dag_node) or ["    "]), f"    {notes}"]
+
+
+def _reason_lines(reason: str) -> list[str]:
+    return [f"\t{reason}"] if reason else []
+
+
+class Event(Struct, frozen=True):
+    code: ClassVar[int]
+
+    def lines(self) -> list[str]:
+        """The rest of the header line, then the indented details."""
+        raise NotImplementedError
+
+
+class Submitted(Event, frozen=True):
+    code = 0
+    address: str  # the schedd's, as <127.0.0.1:9618>
+    dag_node: str = ""
+    notes: str = ""  # submit_event_notes
+
+    def lines(self) -> list[str]:
+        return [f"Job submitted from host: {self.address}", *_note_lines(self.dag_node, self.notes)]
+
+
+class Executing(Event, frozen=True):
+    code = 1
+    address: str
+    slot_name: str = ""
+    properties: dict[str, str | int | float] = {}  # CondorScratchDir, Cpus, Disk, GPUs, Memory
+
+    def lines(self) -> list[str]:
+        lines = [f"Job executing on host: {self.address}"]
+        if self.slot_name:
+            lines.append(f"\tSlotName: {self.slot_name}")
+        for name, value in sorted(self.properties.items()):
+            lines.append(f"\t{name} = {_quoted(value) if isinstance(value, str) else value}")
+        return lines
+
+
+class Evicted(Event, frozen=True):
+    """The run was stopped from outside."""
+
+    code = 4
+    run: Usage = Usage()
+    resources: tuple[Resource, ...] = ()
+
+    def lines(self) -> list[str]:
+        return [
+            "Job was evicted.",
+            "\t(0) CPU times",
+            *self.run.cpu_lines("Run"),
+            *self.run.byte_lines("Run"),
+            *_resource_table(self.resources),
+        ]
+
+
+class Requeued(Event, frozen=True):
+    """The job exited, and its policy sent it back to the queue."""
+
+    code = 4
+    exit: Exit
+    reason: str = ""
+    run: Usage = Usage()
+
+    def lines(self) -> list[str]:
+        return [
+            "Job was evicted.",
+            "\t(0) Job terminated and was requeued",
+            *self.run.cpu_lines("Run"),
+            *self.run.byte_lines("Run"),
+            *self.exit.lines(),
+            *_reason_lines(self.reason),
+        ]
+
+
+class Terminated(Event, frozen=True):
+    code = 5
+    exit: Exit
+    run: Usage = Usage()
+    total: Usage = Usage()
+    resources: tuple[Resource, ...] = ()
+    exited_at: float | None = None  # on the execute host; adds the "own accord" line
+
+    def lines(self) -> list[str]:
+        lines = [
+            "Job terminated.",
+            *self.exit.lines(),
+            *self.run.cpu_lines("Run"),
+            *self.total.cpu_lines("Total"),
+            *self.run.byte_lines("Run"),
+            *self.total.byte_lines("Total"),
+            *_resource_table(self.resources),
+        ]
+        if self.exited_at is not None:
+            at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.exited_at))
+            how = f"{'signal' if self.exit.by_signal else 'exit-code'} {self.exit.number}"
+            lines += ["", f"\tJob terminated of its own accord at {at} with {how}."]
+        return lines
+
+
+class ImageSize(Event, frozen=True):
+    code = 6
+    image_kb: int
+    memory_mb: int
+    resident_kb: int
+
+    def lines(self) -> list[str]:
+        return [
+            f"Image size of job updated: {self.image_kb}",
+            f"\t{self.memory_mb}  -  MemoryUsage of job (MB)",
+            f"\t{self.resident_kb}  -  ResidentSetSize of job (KB)",
+        ]
+
+
+class ShadowException(Event, frozen=True):
+    code = 7
+    message: str
+    run: Usage = Usage()
+
+    def lines(self) -> list[str]:
+        return ["Shadow exception!", f"\t{self.message}", *self.run.byte_lines("Run")]
+
+
+class Generic(Event, frozen=True):
+    """The job's own words, from `condor_chirp ulog`."""
+
+    code = 8
+    text: str
+
+    def lines(self) -> list[str]:
+        # HTCondor's reader takes three dots for the end of the event even here.
+        return ["...." if _unbroken(self.text).strip() == "..." else self.text]
+
+
+class Aborted(Event, frozen=True):
+    code = 9
+    reason: str = ""
+
+    def lines(self) -> list[str]:
+        return ["Job was aborted.", *_reason_lines(self.reason)]
+
+
+class Suspended(Event, frozen=True):
+    code = 10
+    processes: int
+
+    def lines(self) -> list[str]:
+        return ["Job was suspended.", f"\tNumber of processes actually suspended: {self.processes}"]
+
+
+class Unsuspended(Event, frozen=True):
+    code = 11
+
+    def lines(self) -> list[str]:
+        return ["Job was unsuspended."]
+
+
+class Held(Event, frozen=True):
+    code = 12
+    reason: str
+    hold_code: int
+    subcode: int = 0
+
+    def lines(self) -> list[str]:
+        return [
+            "Job was held.",
+            f"\t{self.reason or 'Reason unspecified'}",
+            f"\tCode {self.hold_code:d} Subcode {self.subcode:d}",
+        ]
+
+
+class Released(Event, frozen=True):
+    code = 13
+    reason: str = ""
+
+    def lines(self) -> list[str]:
+        return ["Job was released.", *_reason_lines(self.reason)]
+
+
+class PostScriptTerminated(Event, frozen=True):
+    code = 16
+    exit: Exit
+    dag_node: str
+
+    def lines(self) -> list[str]:
+        return ["POST Script terminated.", self.exit.summary(), *_node_lines(self.dag_node)]
+
+
+class RemoteError(Event, frozen=True):
+    code = 21
+    slot_name: str
+    message: str
+    hold_code: int = 0
+    subcode: int = 0
+    daemon: str = "starter"
+    critical: bool = True
+
+    def lines(self) -> list[str]:
+        kind = "Error" if self.critical else "Warning"
+        lines = [f"{kind} from {self.daemon} on {self.slot_name}:", f"\t{self.message}"]
+        if self.hold_code:
+            lines.append(f"\tCode {self.hold_code:d} Subcode {self.subcode:d}")
+        return lines
+
+
+class Disconnected(Event, frozen=True):
+    code = 22
+    reason: str
+    slot_name: str
+    startd_address: str
+
+    def lines(self) -> list[str]:
+        return [
+            "Job disconnected, attempting to reconnect",
+            f"    {self.reason or 'Reason unspecified'}",
+            f"    Trying to reconnect to {self.slot_name} {self.startd_address}",
+        ]
+
+
+class Reconnected(Event, frozen=True):
+    code = 23
+    slot_name: str
+    startd_address: str
+    starter_address: str
+
+    def lines(self) -> list[str]:
+        return [
+            f"Job reconnected to {self.slot_name}",
+            f"    startd address: {self.startd_address}",
+            f"    starter address: {self.starter_address}",
+        ]
+
+
+class ReconnectFailed(Event, frozen=True):
+    code = 24
+    reason: str
+    slot_name: str
+
+    def lines(self) -> list[str]:
+        return [
+            "Job reconnection failed",
+            f"    {self.reason or 'Reason unspecified'}",
+            f"    Can not reconnect to {self.slot_name}, rescheduling job",
+        ]
+
+
+class AttributeChanged(Event, frozen=True):
+    code = 33
+    name: str
+    old: str | None  # both values as ClassAd text
+    new: str
+
+    def lines(self) -> list[str]:
+        if self.old is None:
+            return [f"Setting job attribute {self.name} to {self.new}"]
+        return [f"Changing job attribute {self.name} from {self.old} to {self.new}"]
+
+
+class PreSkipped(Event, frozen=True):
+    code = 34
+    dag_node: str
+
+    def lines(self) -> list[str]:
+        return ["PRE script return value is PRE_SKIP value", *_node_lines(self.dag_node)]
+
+
+class ClusterSubmitted(Event, frozen=True):
+    code = 35
+    address: str
+    dag_node: str = ""
+    notes: str = ""
+
+    def lines(self) -> list[str]:
+        head = f"Cluster submitted from host: {self.address}"
+        return [head, *_note_lines(self.dag_node, self.notes)]
+
+
+class ClusterRemoved(Event, frozen=True):
+    code = 36
+    jobs: int
+    items: int
+    complete: bool = True
+
+    def lines(self) -> list[str]:
+        state = "Complete" if self.complete else "Incomplete"
+        return [
+            "Cluster removed",
+            f"\tMaterialized {self.jobs} jobs from {self.items} items.\t{state}",
+        ]
+
+
+class FileTransfer(Event, frozen=True):
+    code = 40
+    stage: Literal["Started", "Finished"]
+    files: Literal["input", "output"]
+    address: str = ""  # the receiver's; HTCondor gives it when inputs start
+
+    def lines(self) -> list[str]:
+        head = f"{self.stage} transferring {self.files} files"
+        return [head, f"\tTransferring to host: {self.address}"] if self.address else [head]
