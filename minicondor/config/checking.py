@@ -1,0 +1,52 @@
+"""Finding a configuration's mistakes before a daemon meets them."""
+
+from collections.abc import Callable
+
+from minicondor.config.knob import Kind
+from minicondor.config.table import KNOBS, find_knob
+from minicondor.config.values import Config, ConfigError
+from minicondor.macros.source import SourceError, did_you_mean
+
+_READS: dict[Kind, Callable[[Config, str], object]] = {
+    Kind.INTEGER: Config.integer,
+    Kind.REAL: Config.real,
+    Kind.BOOLEAN: Config.boolean,
+    Kind.EXPRESSION: Config.expression,
+}
+
+
+def check(config: Config) -> list[str]:
+    used = _names_in_use(config)
+    warnings = []
+    for key, (name, _, place) in config.macros.definitions.items():
+        knob = find_knob(key)
+        in_use = key in used or key.partition(".")[2] in used
+        if knob is None:
+            if not in_use:
+                hint = did_you_mean(key.rpartition(".")[2], _spellings(), cutoff=0.85)
+                warnings.append(f"{place}: {name} is set, but minicondor does not read it{hint}")
+        # A macro that merely fits a pattern such as <NAME>_LIMIT may hold anything.
+        elif knob.kind in _READS and not (in_use and "<" in knob.name) and config.get(name):
+            _READS[knob.kind](config, name)
+    return warnings
+
+
+def _names_in_use(config: Config) -> set[str]:
+    """The names that values refer to, that conditions tested, or that go into ads."""
+    probe = config.for_subsystem(config.subsystem)
+    used = set(config.consulted)
+    for key, (_, value, place) in config.macros.definitions.items():
+        try:
+            text = probe.macros.expand(value)
+        except SourceError as error:
+            raise ConfigError(error.problem, error.place or place) from None
+        if key.endswith("_attrs"):
+            used.update(word.lstrip("+") for word in text.lower().replace(",", " ").split())
+    used |= probe.macros.asked
+    # STARTD_ATTRS = X also publishes SLOT1_X.
+    slots = (key for key in config.macros.definitions if key.startswith("slot"))
+    return used | {key for key in slots if key.partition("_")[2] in used}
+
+
+def _spellings() -> dict[str, str]:
+    return {key: knob.name for key, knob in KNOBS.items()}

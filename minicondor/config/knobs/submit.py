@@ -1,0 +1,47 @@
+"""Submitting"""
+
+from minicondor.config.knob import Kind, Knob
+
+KNOBS = (
+    Knob("JOB_DEFAULT_REQUESTCPUS", Kind.EXPRESSION, "1", "`request_cpus`, if a job has none."),
+    Knob("JOB_DEFAULT_REQUESTMEMORY", Kind.TEXT, "128", "`request_memory`, if a job has none."),
+    Knob("JOB_DEFAULT_REQUESTDISK", Kind.TEXT, "DiskUsage", "`request_disk`, if a job has none."),
+    Knob("JOB_DEFAULT_NOTIFICATION", Kind.TEXT, "never", "`notification`, if a job has none."),
+    Knob(
+        "JOB_DEFAULT_LEASE_DURATION",
+        Kind.INTEGER,
+        "2400",
+        "`job_lease_duration`, if a job has none.",
+    ),
+    Knob("DEFAULT_UNIVERSE", Kind.TEXT, "vanilla", "`universe`, if a job has none."),
+    Knob("DEFAULT_RANK", Kind.EXPRESSION, None, "`rank`, if a job has none."),
+    Knob(
+        "DEFAULT_JOB_MAX_RETRIES",
+        Kind.INTEGER,
+        "2",
+        "`max_retries`, if a job has only `retry_until` or `success_exit_code`.",
+    ),
+    Knob(
+        "SUBMIT_DEFAULT_SHOULD_TRANSFER_FILES",
+        Kind.TEXT,
+        "IF_NEEDED",
+        "`should_transfer_files`, if a job has none.",
+    ),
+    Knob("APPEND_REQUIREMENTS", Kind.EXPRESSION, None, "Joined by && to each job's requirements."),
+    Knob(
+        "APPEND_REQ_VANILLA",
+        Kind.EXPRESSION,
+        None,
+        "Takes the place of APPEND_REQUIREMENTS in the vanilla universe.",
+    ),
+    Knob("APPEND_RANK", Kind.EXPRESSION, None, "Added to each job's rank."),
+    Knob("SUBMIT_ATTRS", Kind.WORDS, None, "Macros to copy into each job ad as attributes."),
+    Knob("SUBMIT_ALLOW_GETENV", Kind.BOOLEAN, "true", "Whether `getenv = true` is allowed."),
+    Knob(
+        "SUBMIT_SKIP_FILECHECK",
+        Kind.BOOLEAN,
+        "false",
+        "Whether to submit without checking that inputs and output folders exist.",
+    ),
+    Knob("MAX_JOBS_PER_SUBMISSION", Kind.INTEGER, "200000", "The most jobs in one submission."),
+)

@@ -1,0 +1,81 @@
+"""The pool's own configuration file, which remembers what it was told to set."""
+
+import fcntl
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from minicondor.config.pool_folder import PoolFolder
+from minicondor.config.values import ConfigError
+from minicondor.macros.reader import Reader
+from minicondor.macros.source import Place, read_file, split_lines
+from minicondor.macros.table import Definition, Macros
+from minicondor.macros.template import NAME, replace_references
+
+FORMAT = 1
+_HEADER = f"# minicondor settings, format {FORMAT}. `minicondor up --set` rewrites this file.\n"
+
+
+def settings_text(pool: PoolFolder) -> str:
+    if not os.path.exists(pool.settings):
+        return ""
+    text = read_file(str(pool.settings), pool.path, lambda warning: None)
+    written = re.match(r"# minicondor settings, format (\d+)", text)
+    if written and int(written[1]) > FORMAT:
+        raise ConfigError(f"{pool.settings} was written by a newer minicondor; upgrade this one")
+    return text
+
+
+def read_settings(pool: PoolFolder) -> dict[str, str]:
+    """The settings as they were saved, with their macros unexpanded."""
+    reader = Reader(Macros(folder=Path(), environ={}), ("use",), lambda warning: None)
+    statements = reader.statements(settings_text(pool), Place(str(pool.settings), 1))
+    return {each.name: each.value for each in statements if isinstance(each, Definition)}
+
+
+def save_settings(pool: PoolFolder, settings: Mapping[str, str]) -> None:
+    """Add to what was saved before. A crash leaves either the old file or the new one."""
+    for name in settings:
+        if not NAME.fullmatch(name):
+            raise ConfigError(f"{name!r} cannot name a knob; use letters, digits, `_` and `.`")
+    try:
+        pool.path.mkdir(parents=True, exist_ok=True)
+        folder = os.open(pool.path, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            _replace(pool.settings, _merged(read_settings(pool), settings))
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        raise ConfigError(f"cannot write {pool.settings}: {error.strerror}") from None
+
+
+def _merged(old: Mapping[str, str], new: Mapping[str, str]) -> str:
+    rows = {name.lower(): (name, value) for name, value in old.items()}
+    for name, value in new.items():
+        key = name.lower()
+        if key in rows and rows[key][1] != value:
+            value = replace_references(value, [key], rows[key][1].strip)
+        rows[key] = (name, value)
+    return _HEADER + "".join(_statement(name, value) for name, value in rows.values())
+
+
+def _statement(name: str, value: str) -> str:
+    value = value.strip()
+    if len(split_lines(value)) == 1 and not value.endswith("\\"):
+        return f"{name} = {value}\n"
+    tag = "end"
+    while f"@{tag}" in value:
+        tag += "_"
+    return f"{name} @={tag}\n{value}\n@{tag}\n"
+
+
+def _replace(path: Path, text: str) -> None:
+    draft = path.with_suffix(".new")
+    with open(draft, "w", encoding="utf-8", errors="surrogateescape") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

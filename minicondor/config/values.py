@@ -1,0 +1,171 @@
+"""A loaded configuration, and typed reads from it."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from minicondor.config.table import KNOBS, default_of
+from minicondor.errors import MinicondorError
+from minicondor.macros.arithmetic import to_boolean, to_number
+from minicondor.macros.source import Place, SourceError
+from minicondor.macros.table import Definition, Macros
+
+if TYPE_CHECKING:
+    from minicondor.classad import ExprTree
+
+T = TypeVar("T")
+
+DETECTED = Place("<Detected>")
+_INHERITED = Place("the pool's configuration")
+_ROOT = Path("/")
+_ENVIRONMENT_CALL = re.compile(r"\$ENV\(\w+(:[^$()]*)?\)")
+
+
+class ConfigError(SourceError):
+    """The configuration cannot be read, or a knob's value is of the wrong kind."""
+
+
+class Config:
+    """The knobs as one subsystem sees them: `SCHEDD.KNOB` hides `KNOB` from the schedd."""
+
+    def __init__(
+        self,
+        subsystem: str = "TOOL",
+        *,
+        local_name: str | None = None,
+        folder: Path = _ROOT,
+        environ: Mapping[str, str] | None = None,
+    ) -> None:
+        self.subsystem = subsystem.upper()
+        self.files: list[str] = []  # those that were read, in order
+        self.warnings: list[str] = []  # what was noticed while reading them
+        self.consulted: set[str] = set()  # the macros that decided what was read
+        self._local_name = local_name
+        self.macros = Macros(
+            folder=folder,
+            environ=environ or {},
+            fallback=self._built_in,
+            prefixes=tuple(f"{name.lower()}." for name in (local_name, subsystem) if name),
+        )
+
+    @classmethod
+    def from_text(cls, text: str, subsystem: str = "TOOL") -> "Config":
+        """The defaults and `text`, with no regard to this user's files or environment."""
+        from minicondor.config.loading import Loader
+
+        loader = Loader(cls(subsystem))
+        loader.read_text(text, Place("<text>", 1))
+        return loader.config
+
+    @classmethod
+    def from_snapshot(cls, snapshot: Mapping[str, str], subsystem: str = "TOOL") -> "Config":
+        config = cls(subsystem)
+        config.macros.definitions = {
+            name.lower(): Definition(name, value, _INHERITED) for name, value in snapshot.items()
+        }
+        return config
+
+    def snapshot(self) -> dict[str, str]:
+        """What differs from the defaults, in a form that means the same in another process."""
+        return {
+            name: _ENVIRONMENT_CALL.sub(lambda call: self.macros.expand(call[0]), value)
+            for key, (name, value, _) in self.macros.definitions.items()
+            if key not in KNOBS or KNOBS[key].default != value
+        }
+
+    def for_subsystem(self, name: str) -> "Config":
+        config = Config(name, folder=self.macros.folder, environ=self.macros.environ)
+        config.macros.definitions = self.macros.definitions
+        config.files, config.warnings, config.consulted = self.files, self.warnings, self.consulted
+        return config
+
+    def check(self) -> list[str]:
+        """Raise for a knob of the wrong kind; return warnings about those that nothing reads."""
+        from minicondor.config.checking import check
+
+        return [*self.warnings, *check(self)]
+
+    def names(self) -> list[str]:
+        """Every knob and macro that is set or has a default, as it was spelled."""
+        names = {
+            key: knob.name
+            for key, knob in KNOBS.items()
+            if knob.default is not None and "<" not in key
+        }
+        names.update((key, definition.name) for key, definition in self.macros.definitions.items())
+        return [names[key] for key in sorted(names)]
+
+    def definition(self, name: str) -> Definition | None:
+        """The value as it was written, and where."""
+        return self.macros.find(name)
+
+    def get(self, name: str) -> str | None:
+        """The expanded value. An empty one counts as unset."""
+        try:
+            return (self.macros.get(name) or "").strip() or None
+        except SourceError as error:
+            raise ConfigError(error.problem, error.place) from None
+
+    def text(self, name: str, default: str = "") -> str:
+        return self.get(name) or default
+
+    def integer(self, name: str, default: int | None = None) -> int:
+        return self._typed(name, _truncated, "an integer, such as 10", default)
+
+    def real(self, name: str, default: float | None = None) -> float:
+        return float(self._typed(name, to_number, "a number, such as 2.5", default))
+
+    def boolean(self, name: str, default: bool | None = None) -> bool:
+        return self._typed(name, to_boolean, "true or false", default)
+
+    def words(self, name: str) -> list[str]:
+        """A list, split at commas and blanks."""
+        return self.text(name).replace(",", " ").split()
+
+    def path(self, name: str) -> Path:
+        return self._typed(name, lambda text: Path(os.path.expanduser(text)), "a path", None)
+
+    def expression(self, name: str) -> "ExprTree | None":
+        from minicondor.classad import ExprTree
+
+        text = self.get(name)
+        try:
+            return None if text is None else ExprTree(text)
+        except MinicondorError as error:
+            reason = str(error).partition("\n")[0]
+            raise self.error(name, f"{name} is not a ClassAd expression: {reason}") from None
+
+    def error(self, name: str, problem: str) -> ConfigError:
+        """An error that points at the line which set `name`."""
+        definition = self.definition(name)
+        return ConfigError(problem, definition.place if definition else None)
+
+    def _typed(
+        self, name: str, convert: Callable[[str], T | None], wanted: str, default: T | None
+    ) -> T:
+        text = self.get(name)
+        if text is None and (built_in := default_of(name.lower())):  # the knob was emptied
+            text = self.macros.expand(built_in.value).strip() or None
+        if text is None:
+            if default is None:
+                raise self.error(name, f"{name} is not set; set it to {wanted}")
+            return default
+        value = convert(text)
+        if value is None:
+            raise self.error(name, f"{name} is {text[:60]!r}; set it to {wanted}")
+        return value
+
+    def _built_in(self, key: str) -> Definition | None:
+        if key == "subsystem":
+            return Definition("SUBSYSTEM", self.subsystem, DETECTED)
+        if key == "localname":
+            return Definition("LOCALNAME", self._local_name or self.subsystem, DETECTED)
+        return default_of(key)
+
+
+def _truncated(text: str) -> int | None:
+    """`$(DETECTED_MEMORY) * 0.9` is a fair way to write an integer."""
+    number = to_number(text)
+    return None if number is None else int(number)

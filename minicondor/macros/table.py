@@ -1,0 +1,146 @@
+"""The definitions that a file has made, and their expansion."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from minicondor.macros import functions
+from minicondor.macros.source import Place, SourceError
+from minicondor.macros.template import (
+    MAX_DEPTH,
+    NAME,
+    Reference,
+    Template,
+    parse,
+    replace_references,
+)
+
+MAX_VALUE_LENGTH = 16 << 20
+MAX_STEPS = 200_000
+
+
+class Definition(NamedTuple):
+    name: str
+    value: str
+    place: Place  # its column is where the value starts
+
+
+class Macros:
+    """A table of macros, whose names ignore case. A value is expanded when it is asked for.
+
+    `variables` hide definitions and change from job to job. `varying_reads` counts the uses of
+    those and of random functions: whatever was worked out while it stood still holds for all jobs.
+    """
+
+    def __init__(
+        self,
+        *,
+        folder: Path,
+        environ: Mapping[str, str],
+        fallback: Callable[[str], Definition | None] = lambda key: None,
+        prefixes: tuple[str, ...] = (),
+    ) -> None:
+        self.folder = folder
+        self.environ = environ
+        self.definitions: dict[str, Definition] = {}
+        self.variables: dict[str, str] = {}
+        self.varying_reads = 0
+        self.asked: set[str] = set()  # every name that was looked up, defined or not
+        self._fallback = fallback
+        self._prefixes = prefixes
+        self._trail: list[str] = []
+        self._depth = 0
+        self._steps = 0
+
+    def define(self, name: str, value: str, place: Place) -> None:
+        """In `X = $(X) more`, and in `SCHEDD.X = $(X) more`, the old value is taken at once."""
+        keys = [name.lower()]
+        if self._prefixes and "." in name:
+            keys.append(keys[0].partition(".")[2])
+        size = len(value)
+
+        def old_value() -> str:
+            nonlocal size
+            found = (self.definitions.get(key) or self._fallback(key) for key in keys)
+            old = next((definition.value for definition in found if definition), "")
+            size += len(old)
+            if size > MAX_VALUE_LENGTH:
+                raise SourceError(_TOO_LONG, place)
+            return old
+
+        value = replace_references(value, keys, old_value).strip()
+        self.definitions[keys[0]] = Definition(name, value, place)
+
+    def find(self, name: str) -> Definition | None:
+        key = name.lower()
+        self.asked.add(key)
+        for prefix in self._prefixes:
+            if definition := self.definitions.get(prefix + key):
+                return definition
+        return self.definitions.get(key) or self._fallback(key)
+
+    def get(self, name: str) -> str | None:
+        """The expanded value, or None if there is no such macro."""
+        key = name.lower()
+        value = self.variables.get(key)
+        if value is not None:
+            self.varying_reads += 1
+            return self._expand_named(key, value, None) if "$" in value else value
+        definition = self.find(key)
+        if definition is None:
+            return None
+        if "$" not in definition.value:
+            return definition.value
+        return self._expand_named(key, definition.value, definition.place)
+
+    def expand(self, text: str) -> str:
+        return self._render(parse(text)) if "$" in text else text
+
+    def _expand_named(self, key: str, value: str, place: Place | None) -> str:
+        if key in self._trail:
+            circle = " -> ".join([*self._trail[self._trail.index(key) :], key])
+            raise SourceError(f"these macros are defined by each other: {circle}", place)
+        self._trail.append(key)
+        try:
+            return self._render(parse(value))
+        except SourceError as error:
+            error.place = error.place or (place and place.at("$"))
+            raise
+        finally:
+            self._trail.pop()
+
+    def _render(self, template: Template) -> str:
+        self._steps = self._steps + len(template) if self._depth else 0
+        if self._steps > MAX_STEPS:
+            raise SourceError(f"this value takes more than {MAX_STEPS:,} steps to expand")
+        if self._depth >= MAX_DEPTH:
+            raise SourceError(f"macros are nested more than {MAX_DEPTH} deep")
+        self._depth += 1
+        try:
+            text = ""
+            for part in template:
+                if isinstance(part, str):
+                    text += part
+                elif isinstance(part, Reference):
+                    text += self._resolve(part)
+                else:
+                    self.varying_reads += part.function.startswith("RANDOM")
+                    text += functions.call(part.function, self._render(part.arguments), self)
+                if len(text) > MAX_VALUE_LENGTH:
+                    raise SourceError(_TOO_LONG)
+            return text
+        finally:
+            self._depth -= 1
+
+    def _resolve(self, reference: Reference) -> str:
+        name, default = reference
+        if not isinstance(name, str):
+            name = self._render(name)
+            if not NAME.fullmatch(name):
+                return f"$({name})" if default is None else f"$({name}:{self._render(default)})"
+        if name == "dollar":
+            return "$"
+        return self.get(name) or (self._render(default) if default else "")
+
+
+_TOO_LONG = f"this value grows beyond the limit of {MAX_VALUE_LENGTH >> 20} MiB"

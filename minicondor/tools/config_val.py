@@ -1,0 +1,127 @@
+"""mc_config_val: what a knob is set to, and where."""
+
+import sys
+
+from minicondor.config import Config, load_config
+from minicondor.config.table import DEFAULT, default_of, find_knob
+from minicondor.config.values import DETECTED
+from minicondor.macros.arithmetic import evaluate
+from minicondor.macros.source import did_you_mean
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+
+_DAEMONS = ("master", "collector", "negotiator", "schedd", "startd")
+
+COMMAND = Command(
+    "mc_config_val",
+    usage="[FLAG ...] NAME ...",
+    summary="Show the values of configuration knobs. `use CATEGORY[:Name]` shows templates.",
+    flags=[
+        Flag("v|erbose", "also show where each value comes from, and its default"),
+        Flag("r|aw", "show values as written, with their macros unexpanded"),
+        Flag("e|xpand", "with -dump, expand macros"),
+        Flag("ev|aluate", "evaluate each value as a ClassAd expression"),
+        Flag("def|ault", "show the built-in defaults"),
+        Flag("d|ump", "show every knob, or those whose names contain one of the words"),
+        Flag("sum|mary", "show the knobs that were set, by file"),
+        Flag("con|fig", "list the files that are read"),
+        Flag("check", "report values of the wrong kind, and knobs that nothing reads"),
+        Flag("sub|system", "read as this daemon would", takes="NAME"),
+        Flag("l|ocal-name", "also heed knobs with this prefix", takes="NAME"),
+        *(Flag(daemon, f"the same as -subsystem {daemon.upper()}") for daemon in _DAEMONS),
+    ],
+    lacks="address debug name pool root-config rset runset set unset unused used writeconfig",
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    if args.words[:1] == ["use"]:
+        return _show_templates(" ".join(args.words[1:]))
+    subsystem = args.one_of(*_DAEMONS) or args.value("subsystem") or "TOOL"
+    config = load_config(subsystem=subsystem, local_name=args.value("local-name"))
+    match args.one_of("dump", "summary", "config", "check"):
+        case "dump":
+            _dump(config, args)
+        case "summary":
+            _summary(config)
+        case "config":
+            print("Configuration source:", *(config.files or ["(defaults only)"]), sep="\n\t")
+        case "check":
+            for warning in config.check():
+                print(f"WARNING: {warning}", file=sys.stderr)
+        case _ if args.words:
+            return max(_show(config, name, args) for name in args.words)
+        case _:
+            raise UsageError("name a knob, or use -dump")
+    return 0
+
+
+def _show(config: Config, name: str, args: Arguments) -> int:
+    definition = default_of(name.lower()) if "default" in args else config.definition(name)
+    if definition is None or not definition.value:
+        hint = "" if definition or find_knob(name) else did_you_mean(name, config.names())
+        print(f"Not defined: {name}", file=sys.stderr)
+        if hint:
+            print(f"({hint.lstrip('; ')})", file=sys.stderr)
+        return 1
+    value = definition.value if "raw" in args or "default" in args else config.text(name)
+    if "evaluate" in args:
+        result = evaluate(value)
+        if isinstance(result, int | float | str):
+            value = str(result).lower() if isinstance(result, bool) else str(result)
+    if "verbose" in args:
+        print(f"{definition.name} = {value}")
+        _explain(config, name)
+    else:
+        print(value)
+    return 0
+
+
+def _explain(config: Config, name: str) -> None:
+    if definition := config.definition(name):
+        print(f" # at: {definition.place}")
+        print(f" # raw: {definition.name} = {definition.value}")
+        default = default_of(name.lower())
+        if default and definition.place != DEFAULT:
+            print(f" # default: {default.value}")
+    if knob := find_knob(name):
+        print(f" # {knob.kind.value}: {knob.help}")
+    print()
+
+
+def _dump(config: Config, args: Arguments) -> None:
+    wanted = [word.lower() for word in args.words] or [""]
+    for name in config.names():
+        definition = config.macros.definitions.get(name.lower()) or config.definition(name)
+        if definition and any(word in name.lower() for word in wanted):
+            print(_statement(name, config.text(name) if "expand" in args else definition.value))
+            if "verbose" in args:
+                _explain(config, name)
+
+
+def _summary(config: Config) -> None:
+    by_source: dict[str, list[str]] = {}
+    for name, value, place in config.macros.definitions.values():
+        if place != DETECTED:
+            by_source.setdefault(place.source, []).append(_statement(name, value))
+    for source, statements in by_source.items():
+        print(f"# from {source}", *statements, "", sep="\n")
+
+
+def _statement(name: str, value: str) -> str:
+    return f"{name} @=end\n{value}\n@end" if "\n" in value else f"{name} = {value}".rstrip()
+
+
+def _show_templates(request: str) -> int:
+    from minicondor.config.templates import TEMPLATES
+
+    category, _, wanted = (part.strip() for part in request.upper().partition(":"))
+    if category not in TEMPLATES:
+        raise UsageError(f"`use` is followed by one of {', '.join(TEMPLATES)}")
+    for name, text in TEMPLATES[category].items():
+        if name.upper() == wanted:
+            lines = filter(None, map(str.strip, text.splitlines()))
+            print(f"use {category}:{name} is", *lines, sep="\n\t")
+            return 0
+    print(f"use {category} accepts", *TEMPLATES[category], sep="\n  ")
+    return 1 if wanted else 0
