@@ -1,0 +1,81 @@
+"""The table of builtins, and the checks that come before any of them runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from ..scopes import Code, Result, Scope
+from ..tree import Node
+from ..values import ERROR, UNDEFINED, fold
+
+_Function = TypeVar("_Function", bound=Callable[..., Result])
+_VARIABLE_ARGUMENTS = 0x04  # the flag of a code object that takes *args
+_CALL_STEPS = 15
+
+
+class Builtin(NamedTuple):
+    function: Callable[..., Result]
+    takes: Sequence[Any]
+    undefined: Result | None
+    lazy: bool
+
+    def accepts(self, count: int) -> bool:
+        code = self.function.__code__
+        most = code.co_argcount - 1
+        least = most - len(self.function.__defaults__ or ())
+        return least <= count <= (math.inf if code.co_flags & _VARIABLE_ARGUMENTS else most)
+
+
+BUILTINS: dict[str, Builtin] = {}
+
+
+def builtin(
+    names: str, *takes: Any, undefined: Result | None = UNDEFINED, lazy: bool = False
+) -> Callable[[_Function], _Function]:
+    """Enter a function, which is called with the scope and then the arguments.
+
+    Its signature says how many arguments there may be, and `takes` gives their types. An error or
+    a wrong type makes the call an error, and an undefined argument makes it `undefined`; if that
+    is None, the function sees every argument as it is. A lazy function gets unevaluated trees.
+    """
+
+    def enter(function: _Function) -> _Function:
+        for name in names.split():
+            BUILTINS[fold(name)] = Builtin(function, takes, undefined, lazy)
+        return function
+
+    return enter
+
+
+def call(name: str, arguments: Sequence[Node], codes: Sequence[Code]) -> Code:
+    entry = BUILTINS.get(fold(name))
+    if entry is None or not entry.accepts(len(arguments)):
+        return lambda scope: ERROR
+    function, takes, undefined, lazy = entry
+    if lazy:
+        pairs = [Argument(*pair) for pair in zip(arguments, codes, strict=True)]
+        return lambda scope: function(scope, *pairs)
+
+    def checked(scope: Scope) -> Result:
+        values = [code(scope) for code in codes]
+        scope.evaluation.spend(_CALL_STEPS)
+        for value in values:
+            if type(value) is str:
+                scope.evaluation.spend_on_text(len(value))
+        if undefined is not None:
+            if UNDEFINED in values:
+                return undefined
+            if ERROR in values or not all(map(isinstance, values, takes)):
+                return ERROR
+        return function(scope, *values)
+
+    return checked
+
+
+class Argument(NamedTuple):
+    """What a lazy function is given."""
+
+    node: Node
+    code: Code

@@ -1,0 +1,212 @@
+"""What each operator does to values that are already evaluated."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from .scopes import ListValue, Result, Scope
+from .values import (
+    ERROR,
+    INT_MAX,
+    UNDEFINED,
+    AbsTime,
+    RelTime,
+    Value,
+    abs_time,
+    fold,
+    rel_time,
+    to_bytes,
+    truth,
+    wrap,
+)
+
+Binary = Callable[[Any, Any], Result]
+_NUMBERS = (bool, int, float)
+
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def misfit(left: Result, right: Result) -> Value:
+    """The result for operands that an operator cannot use: error outranks undefined."""
+    if left is ERROR or right is ERROR:
+        return ERROR
+    return UNDEFINED if left is UNDEFINED or right is UNDEFINED else ERROR
+
+
+def _comparison(test: Callable[[Any, Any], bool]) -> Binary:
+    def compare(left: Any, right: Any) -> Result:
+        kind, other_kind = type(left), type(right)
+        if kind is str and other_kind is str:
+            if left.isascii() and right.isascii():
+                return test(left.lower(), right.lower())
+            return test(to_bytes(left).lower(), to_bytes(right).lower())
+        if kind in _NUMBERS and other_kind in _NUMBERS:
+            if kind is float or other_kind is float:
+                return test(float(left), float(right))
+            return test(left, right)
+        if kind is other_kind and kind in (AbsTime, RelTime):
+            return test(left.seconds, right.seconds)
+        return misfit(left, right)
+
+    return compare
+
+
+def identical(left: Result, right: Result) -> bool | Value:
+    if type(left) is not type(right):
+        return False
+    if isinstance(left, RelTime) and isinstance(right, RelTime):
+        return left.seconds == right.seconds
+    return ERROR if isinstance(left, ListValue | Scope) else left == right
+
+
+def _not_identical(left: Result, right: Result) -> Result:
+    same = identical(left, right)
+    return same if same is ERROR else not same
+
+
+def _arithmetic(
+    on_integers: Callable[[int, int], int],
+    on_reals: Callable[[float, float], float] | None,
+    on_times: Binary = misfit,
+) -> Binary:
+    def calculate(left: Any, right: Any) -> Result:
+        kind, other_kind = type(left), type(right)
+        if kind not in _NUMBERS or other_kind not in _NUMBERS:
+            return on_times(left, right)
+        if kind is float or other_kind is float:
+            real = on_reals(float(left), float(right)) if on_reals else math.inf
+            return ERROR if real == math.inf else real
+        try:
+            return wrap(on_integers(left, right))
+        except ZeroDivisionError:
+            return ERROR
+
+    return calculate
+
+
+def _divide_integers(left: int, right: int) -> int:
+    quotient = abs(left) // abs(right)
+    return min(quotient, INT_MAX) if (left < 0) == (right < 0) else -quotient
+
+
+def _remainder(left: int, right: int) -> int:
+    remainder = abs(left) % abs(right)
+    return -remainder if left < 0 else remainder
+
+
+def _divide_reals(left: float, right: float) -> float:
+    return left / right if right else left * math.copysign(math.inf, right)
+
+
+def _add_times(left: Result, right: Result) -> Result:
+    match left, right:
+        case (AbsTime(moment, offset), RelTime(length)) | (
+            RelTime(length),
+            AbsTime(moment, offset),
+        ):
+            return abs_time(moment + int(length), offset)
+        case RelTime(one), RelTime(other):
+            return rel_time(one + other)
+    return misfit(left, right)
+
+
+def _subtract_times(left: Result, right: Result) -> Result:
+    match left, right:
+        case AbsTime(moment, offset), RelTime(length):
+            return abs_time(moment - int(length), offset)
+        case (AbsTime(one), AbsTime(other)) | (RelTime(one), RelTime(other)):
+            return rel_time(one - other)
+    return misfit(left, right)
+
+
+def _multiply_time(left: Result, right: Result) -> Result:
+    match left, right:
+        case (RelTime(length), int() | float() as factor) | (
+            int() | float() as factor,
+            RelTime(length),
+        ):
+            return rel_time(length * factor)
+    return misfit(left, right)
+
+
+def _divide_time(left: Result, right: Result) -> Result:
+    if isinstance(left, RelTime) and isinstance(right, int | float):
+        return rel_time(_divide_reals(left.seconds, right))
+    return misfit(left, right)
+
+
+def _bitwise(combine: Callable[[int, int], int]) -> Binary:
+    def calculate(left: Result, right: Result) -> Result:
+        if type(left) is int and type(right) is int:
+            return wrap(combine(left, right))
+        return misfit(left, right)
+
+    return calculate
+
+
+def subscript(base: Result, position: Result) -> Result:
+    if isinstance(base, ListValue) and type(position) is int:
+        return base[position] if 0 <= position < len(base) else ERROR
+    if isinstance(base, Scope) and isinstance(position, str):
+        base.evaluation.spend_on_text(len(position))
+        value = base.own(fold(position))
+        return UNDEFINED if value is None else value
+    return misfit(base, position)
+
+
+def select(base: Result, key: str) -> Result:
+    if isinstance(base, Scope):
+        value = base.find(key)
+        return UNDEFINED if value is None else value
+    if isinstance(base, ListValue):
+        return ListValue([select(item, key) for item in base], base.scope)
+    return UNDEFINED if base is UNDEFINED else ERROR
+
+
+def _negate(value: Result) -> Result:
+    if type(value) is int:
+        return wrap(-value)
+    if isinstance(value, RelTime):
+        return RelTime(-value.seconds)
+    return -value if isinstance(value, float) else misfit(value, value)
+
+
+def _not(value: Result) -> Result:
+    condition = truth(value)
+    return not condition if isinstance(condition, bool) else condition
+
+
+UNARY: dict[str, Callable[[Any], Result]] = {
+    "-": _negate,
+    "+": lambda value: ERROR if isinstance(value, bool | str | ListValue | Scope) else value,
+    "!": _not,
+    "~": lambda value: ~value if type(value) is int else misfit(value, value),
+}
+
+# `&&`, `||` and `?:` choose what to evaluate, so they are the compiler's business.
+BINARY: dict[str, Binary] = {
+    **{symbol: _comparison(test) for symbol, test in COMPARISONS.items()},
+    "is": identical,
+    "isnt": _not_identical,
+    "+": _arithmetic(operator.add, operator.add, _add_times),
+    "-": _arithmetic(operator.sub, operator.sub, _subtract_times),
+    "*": _arithmetic(operator.mul, operator.mul, _multiply_time),
+    "/": _arithmetic(_divide_integers, _divide_reals, _divide_time),
+    "%": _arithmetic(_remainder, None),
+    "&": _bitwise(operator.and_),
+    "|": _bitwise(operator.or_),
+    "^": _bitwise(operator.xor),
+    "<<": _bitwise(lambda bits, count: bits << count % 64),
+    ">>": _bitwise(lambda bits, count: bits >> count % 64),
+    ">>>": _bitwise(lambda bits, count: bits % 2**64 >> count % 64),
+}

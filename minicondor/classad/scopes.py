@@ -1,0 +1,152 @@
+"""One evaluation: where names are found, and how much work is left."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from .limits import CHARACTERS_PER_STEP, MAX_REFERENCE_DEPTH, REGEXP_SECONDS, WORK_BUDGET
+from .values import ERROR, SCALAR_TYPES, UNDEFINED, Scalar, World
+
+if TYPE_CHECKING:
+    from .attributes import Attributes
+    from .expression import Program
+
+# While it is being evaluated, an ad is a Scope and a list is a ListValue.
+Result: TypeAlias = "Scalar | Scope | ListValue"
+Code: TypeAlias = "Callable[[Scope], Any]"
+
+
+class Exhausted(Exception):
+    """A limit was reached. The whole evaluation is an error, whatever tests surround the place."""
+
+
+class Evaluation:
+    """What all the scopes of one evaluation share."""
+
+    __slots__ = ("regexp_seconds", "steps", "waiting", "world")
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.steps = WORK_BUDGET
+        self.regexp_seconds = REGEXP_SECONDS
+        self.waiting: set[tuple[int, str]] = set()  # attributes that are being evaluated
+
+    def spend(self, steps: int) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            raise Exhausted
+
+    def spend_on_text(self, length: int) -> None:
+        self.spend(length // CHARACTERS_PER_STEP)
+
+
+class Scope:
+    """An ad in its surroundings: the ad that encloses it, and the one it is matched against."""
+
+    __slots__ = ("ad", "evaluation", "outer", "target")
+
+    def __init__(
+        self,
+        ad: Attributes | None,
+        evaluation: Evaluation,
+        outer: Scope | None = None,
+        target: Scope | None = None,
+    ) -> None:
+        self.ad = ad
+        self.evaluation = evaluation
+        self.outer = outer
+        self.target = target
+
+    def inner(self, ad: Attributes) -> Scope:
+        return Scope(ad, self.evaluation, self, self.target)
+
+    def outermost(self) -> Scope:
+        scope = self
+        while scope.outer is not None:
+            scope = scope.outer
+        return scope
+
+    def stored(self, key: str) -> Scalar | Program | None:
+        return None if self.ad is None else self.ad._find(key)
+
+    def holder(self, key: str) -> Scope | None:
+        """The nearest of this ad and those around it that has the attribute."""
+        scope: Scope | None = self
+        while scope is not None and scope.stored(key) is None:
+            scope = None if key in _BUILT_IN_NAMES and key not in _OPPOSITE else scope.outer
+        return scope
+
+    def own(self, key: str) -> Result | None:
+        """The value of an attribute of this very ad."""
+        stored: Any = None if self.ad is None else self.ad._find(key)
+        if stored is None or type(stored) in SCALAR_TYPES:
+            return stored  # type: ignore[no-any-return]
+        evaluation, place = self.evaluation, (id(self.ad), key)
+        waiting = evaluation.waiting
+        if place in waiting:
+            return UNDEFINED
+        evaluation.steps -= stored.cost
+        if evaluation.steps < 0 or len(waiting) >= MAX_REFERENCE_DEPTH:
+            raise Exhausted
+        waiting.add(place)
+        value: Result = stored.code(self)
+        waiting.remove(place)
+        return value
+
+    def find(self, key: str) -> Result | None:
+        """The value of `ad.name`: from this ad, the language itself, or the ads around it."""
+        if (value := self.own(key)) is not None:
+            return value
+        if key in _BUILT_IN_NAMES and (self.outer is None or key not in _OPPOSITE):
+            return _BUILT_IN_NAMES[key](self)
+        return None if self.outer is None else self.outer.find(key)
+
+
+_OPPOSITE = ("target", "other")
+_BUILT_IN_NAMES: dict[str, Callable[[Scope], Result | None]] = {
+    **dict.fromkeys(("my", "self"), lambda scope: scope if scope.ad is not None else None),
+    **dict.fromkeys(("toplevel", "root"), Scope.outermost),
+    **dict.fromkeys(_OPPOSITE, lambda scope: scope.target),
+    "parent": lambda scope: scope.outer,
+    "currenttime": lambda scope: int(scope.evaluation.world.now()),
+}
+
+
+class ListValue:
+    """A list. Its items are evaluated when they are used, in the scope where they were written."""
+
+    __slots__ = ("items", "scope")
+
+    def __init__(self, items: Sequence[Result | Program], scope: Scope) -> None:
+        self.items = items
+        self.scope = scope
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: int) -> Result:
+        item: Any = self.items[index]
+        if type(item) in SCALAR_TYPES or isinstance(item, Scope | ListValue):
+            self.scope.evaluation.spend(5)
+        else:
+            self.scope.evaluation.spend(item.cost)
+            item = item.code(self.scope)
+        return item  # type: ignore[no-any-return]
+
+    def __iter__(self) -> Iterator[Result]:
+        return map(self.__getitem__, range(len(self.items)))
+
+
+def run(code: Code, ad: Attributes | None, target: Attributes | None, world: World) -> Any:
+    """Run code with `ad` as MY. Inside the target, MY and TARGET swap."""
+    evaluation = Evaluation(world)
+    scope = Scope(ad, evaluation)
+    if target is not None:
+        scope.target = Scope(target, evaluation, None, scope)
+    try:
+        return code(scope)
+    except (Exhausted, RecursionError):
+        return ERROR
+    finally:
+        scope.target = None  # breaks the cycle, which would otherwise wait for the collector
