@@ -93,7 +93,7 @@ def _read_from(log: int, start: int) -> bytes:
 
 
 def _already_written(present: bytes, events: list[bytes]) -> tuple[int, int]:
-    """How many leading events are there, and how many bytes of the next. Others' may lie between."""
+    """How many leading events are there, maybe among others, and how many bytes of the next."""
     present = _END + present
     position = len(_END) - 1
     for count, event in enumerate(events):
