@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from . import printing, tree
 from .attributes import Attributes, Stored, key_of
-from .conversion import fill, result_to_python, to_stored
+from .conversion import fill, to_python, to_stored
 from .errors import ClassAdSyntaxError
 from .expression import ExprTree, Program, parse
 from .literals import write_scalar
@@ -35,7 +35,7 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         """A Python value for a constant, a list or an ad; an ExprTree for anything else."""
         stored = self._required(name)
-        return stored if type(stored) in _SAME_IN_PYTHON else result_to_python(stored)
+        return stored if type(stored) in _SAME_IN_PYTHON else to_python(stored)
 
     def __setitem__(self, name: str, value: Any) -> None:
         kind = type(value)
@@ -66,7 +66,7 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
         stored = self._required(name)
         if isinstance(stored, Program) and stored.data() is None:
             return stored.evaluate(self, target, world)
-        return stored if type(stored) in _SAME_IN_PYTHON else result_to_python(stored)
+        return stored if type(stored) in _SAME_IN_PYTHON else to_python(stored)
 
     def _result(self, name: str, target: ClassAd | None, world: World) -> object:
         stored = self._find(key_of(name))
@@ -135,7 +135,7 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
         """The value if this ad decides it; otherwise an ExprTree with what is known filled in."""
         from .flattening import flatten
 
-        return result_to_python(run(flatten(expression._program.node), self, None, world))
+        return to_python(run(flatten(expression._program.node), self, None, world))
 
     def externalRefs(self, expression: ExprTree) -> list[str]:
         """The names that the expression needs, at first or second hand, and this ad lacks."""

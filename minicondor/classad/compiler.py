@@ -39,7 +39,7 @@ def compile_node(node: Node) -> Code:
         case tree.Call(function, (_, _, _) as parts) if fold(function) == "ifthenelse":
             return _conditional(*[compile_node(part) for part in parts])
         case tree.Call(function, arguments):
-            return functions.call(function, arguments, [compile_node(each) for each in arguments])
+            return functions.call(function, arguments, compile_node)
         case tree.List(items):
             stored = [node_to_stored(item) for item in items]
             return lambda scope: ListValue(stored, scope)

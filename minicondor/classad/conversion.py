@@ -9,8 +9,8 @@ from . import tree
 from .attributes import Attributes, Stored
 from .errors import ClassAdException
 from .expression import ExprTree, Program
-from .limits import MAX_NESTING
-from .scopes import ListValue, Result, Scope
+from .limits import CHARACTERS_PER_STEP, MAX_NESTING
+from .scopes import Evaluation, Exhausted, ListValue, Result, Scope
 from .tree import Node
 from .values import INT_MAX, INT_MIN, SCALAR_TYPES, UNDEFINED, AbsTime, RelTime, Value
 
@@ -68,18 +68,38 @@ def _time_to_node(value: object) -> Node:
 
 
 def ad_to_node(ad: Attributes) -> tree.Record:
-    return tree.Record(tuple([(name, result_to_node(value)) for name, value in ad._rows()]))
+    rows = [
+        (name, value.node if isinstance(value, Program) else value) for name, value in ad._rows()
+    ]
+    return tree.Record(tuple(rows))
 
 
-def result_to_node(value: Result | Program) -> Node:
+def result_to_node(value: Result | Program, evaluation: Evaluation) -> Node:
+    """A value as a tree. It is paid for in full, though its parts may be shared many times over."""
     match value:
         case Program():
+            evaluation.spend(value.cost + len(value.text) // CHARACTERS_PER_STEP)
             return value.node
         case ListValue():
-            return tree.List(tuple([result_to_node(item) for item in value.items]))
+            evaluation.spend(5 * len(value))
+            return tree.List(tuple([result_to_node(item, evaluation) for item in value.items]))
         case Scope():
-            return ad_to_node(value.ad or Attributes())
+            rows = list(value.ad._rows()) if value.ad else []
+            evaluation.spend(5 * len(rows))
+            return tree.Record(tuple([(name, result_to_node(v, evaluation)) for name, v in rows]))
+        case str():
+            evaluation.spend_on_text(len(value))
     return value
+
+
+def result_to_python(value: Result) -> Any:
+    if isinstance(value, ListValue | Scope):
+        evaluation = (value.scope if isinstance(value, ListValue) else value).evaluation
+        try:
+            return to_python(node_to_stored(result_to_node(value, evaluation)))
+        except (Exhausted, RecursionError):
+            return Value.Error
+    return to_python(value)
 
 
 def fill(ad: Attributes, record: tree.Record) -> None:
@@ -87,31 +107,23 @@ def fill(ad: Attributes, record: tree.Record) -> None:
         ad._store(name, node_to_stored(node))
 
 
-def result_to_python(value: Result | Program) -> Any:
+def to_python(value: Stored) -> Any:
     """A Python value for a constant, a list or an ad; an ExprTree for anything else."""
-    match value:
-        case Program():
-            data = value.data()
-            return value.public() if data is None else _data_to_python(data)
-        case ListValue():
-            return [result_to_python(item) for item in value.items]
-        case Scope():
-            return _data_to_python(result_to_node(value))
-        case RelTime():
-            return value.seconds
-        case AbsTime():
+    match value.data() if isinstance(value, Program) else value:
+        case tree.List(items):
+            return [to_python(node_to_stored(item)) for item in items]
+        case tree.Record() as record:
+            from .ad import ClassAd
+
+            fill(ad := ClassAd(), record)
+            return ad
+        case RelTime(seconds):
+            return seconds
+        case AbsTime(seconds, offset):
             from datetime import datetime, timedelta, timezone
 
-            return datetime.fromtimestamp(value.seconds, timezone(timedelta(seconds=value.offset)))
-    return value
-
-
-def _data_to_python(data: Node) -> Any:
-    if isinstance(data, tree.List):
-        return [result_to_python(node_to_stored(item)) for item in data.items]
-    if isinstance(data, tree.Record):
-        from .ad import ClassAd
-
-        fill(ad := ClassAd(), data)
-        return ad
-    return result_to_python(data)  # type: ignore[arg-type]
+            return datetime.fromtimestamp(seconds, timezone(timedelta(seconds=offset)))
+        case None if isinstance(value, Program):
+            return value.public()
+        case constant:
+            return constant

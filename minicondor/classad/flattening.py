@@ -24,7 +24,7 @@ def _is_known(node: Node) -> bool:
 
 def _value(node: Node, scope: Scope) -> Node:
     scope.evaluation.spend(20)
-    return result_to_node(Program(node).code(scope))
+    return result_to_node(Program(node).code(scope), scope.evaluation)
 
 
 def _flatten(node: Node, scope: Scope) -> Node:

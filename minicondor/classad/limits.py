@@ -9,4 +9,4 @@ MAX_REFERENCE_DEPTH = 200  # attributes that wait for one another's value
 WORK_BUDGET = 250_000
 CHARACTERS_PER_STEP = 16
 REGEXP_SECONDS = 0.05  # for all the matching in one evaluation
-MAX_PATTERN = 100_000  # characters in a regular expression, with counted repeats written out
+MAX_REPEATS = 100_000  # characters in a regular expression once counted repeats are written out

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .limits import CHARACTERS_PER_STEP, MAX_REFERENCE_DEPTH, REGEXP_SECONDS, WORK_BUDGET
@@ -24,13 +24,14 @@ class Exhausted(Exception):
 class Evaluation:
     """What all the scopes of one evaluation share."""
 
-    __slots__ = ("regexp_seconds", "steps", "waiting", "world")
+    __slots__ = ("prepared", "regexp_seconds", "steps", "waiting", "world")
 
     def __init__(self, world: World) -> None:
         self.world = world
         self.steps = WORK_BUDGET
         self.regexp_seconds = REGEXP_SECONDS
         self.waiting: set[tuple[int, str]] = set()  # attributes that are being evaluated
+        self.prepared: set[Hashable] = set()  # patterns and texts that have been paid for
 
     def spend(self, steps: int) -> None:
         self.steps -= steps
@@ -39,6 +40,12 @@ class Evaluation:
 
     def spend_on_text(self, length: int) -> None:
         self.spend(length // CHARACTERS_PER_STEP)
+
+    def spend_once(self, source: Hashable, steps: int) -> None:
+        """Pay for compiling something, even if it is cached: a result must not depend on that."""
+        if source not in self.prepared:
+            self.prepared.add(source)
+            self.spend(steps)
 
 
 class Scope:

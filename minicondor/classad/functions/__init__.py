@@ -1,16 +1,16 @@
 """The builtin functions. Importing a module of this package enters its functions in the table."""
 
-from . import conversions, lists, numbers, patterns, reflection, string_lists, strings, times
+from . import (  # noqa: F401
+    conversions,
+    environments,
+    lists,
+    numbers,
+    patterns,
+    reflection,
+    string_lists,
+    strings,
+    times,
+)
 from .table import call
 
-__all__ = [
-    "call",
-    "conversions",
-    "lists",
-    "numbers",
-    "patterns",
-    "reflection",
-    "string_lists",
-    "strings",
-    "times",
-]
+__all__ = ["call"]

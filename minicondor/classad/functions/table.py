@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from ..expression import Program
 from ..scopes import Code, Result, Scope
 from ..tree import Node
 from ..values import ERROR, UNDEFINED, fold
@@ -38,7 +39,7 @@ def builtin(
 
     Its signature says how many arguments there may be, and `takes` gives their types. An error or
     a wrong type makes the call an error, and an undefined argument makes it `undefined`; if that
-    is None, the function sees every argument as it is. A lazy function gets unevaluated trees.
+    is None, the function sees every argument as it is. A lazy function gets them unevaluated.
     """
 
     def enter(function: _Function) -> _Function:
@@ -49,14 +50,15 @@ def builtin(
     return enter
 
 
-def call(name: str, arguments: Sequence[Node], codes: Sequence[Code]) -> Code:
+def call(name: str, arguments: Sequence[Node], compile_node: Callable[[Node], Code]) -> Code:
     entry = BUILTINS.get(fold(name))
     if entry is None or not entry.accepts(len(arguments)):
         return lambda scope: ERROR
     function, takes, undefined, lazy = entry
     if lazy:
-        pairs = [Argument(*pair) for pair in zip(arguments, codes, strict=True)]
-        return lambda scope: function(scope, *pairs)
+        programs = [Program(argument) for argument in arguments]
+        return lambda scope: function(scope, *programs)
+    codes = [compile_node(argument) for argument in arguments]
 
     def checked(scope: Scope) -> Result:
         values = [code(scope) for code in codes]
@@ -72,10 +74,3 @@ def call(name: str, arguments: Sequence[Node], codes: Sequence[Code]) -> Code:
         return function(scope, *values)
 
     return checked
-
-
-class Argument(NamedTuple):
-    """What a lazy function is given."""
-
-    node: Node
-    code: Code

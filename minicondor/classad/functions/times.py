@@ -1,0 +1,115 @@
+"""Moments and lengths of time."""
+
+from __future__ import annotations
+
+import calendar
+import re
+import time
+from datetime import datetime, timedelta, timezone
+
+from ..scopes import Result, Scope
+from ..values import ERROR, AbsTime, RelTime, Value, abs_time, rel_time
+from .conversions import to_integer, to_real
+from .table import builtin
+
+_MOMENT = re.compile(r"\D*+(\d{4})" + r"\D*+(\d\d)?" * 5 + r"\D*+", re.ASCII)
+_ZONE = re.compile(r"(?:[zZ]|([-+])(\d\d):?(\d\d))$", re.ASCII)
+_LENGTH = re.compile(
+    r"(-)?\s*+(?:(\d{1,15})\s*+[+dD])?\s*+(?:(\d{1,15})\s*+(?:[hH]|:(?=.*[:mM])))?"
+    r"\s*+(?:(\d{1,15})\s*+[:mM])?\s*+(?:(\d{1,18}(?:\.\d*+)?|\.\d++)\s*+[sS]?)?",
+    re.ASCII,
+)
+
+
+@builtin("time")
+def now(scope: Scope) -> int:
+    return int(scope.evaluation.world.now())
+
+
+def _local(seconds: float) -> AbsTime | Value:
+    moment = abs_time(seconds, 0)
+    if isinstance(moment, Value):
+        return moment
+    return AbsTime(moment.seconds, time.localtime(moment.seconds).tm_gmtoff)
+
+
+@builtin("absTime", undefined=None)
+def absolute_time(scope: Scope, when: Result | None = None, offset: Result | None = None) -> Result:
+    match when:
+        case None:
+            moment = _local(now(scope))
+        case str():
+            moment = _read_moment(when)
+        case bool():
+            return ERROR
+        case int() | float():
+            moment = _local(when)
+        case AbsTime() | Value():
+            moment = when
+        case RelTime(seconds):
+            moment = _local(seconds)
+        case _:
+            return ERROR
+    if offset is None or isinstance(moment, Value):
+        return moment
+    east = to_real(scope, offset)
+    return ERROR if isinstance(east, Value) else abs_time(moment.seconds, east)
+
+
+def _read_moment(text: str) -> AbsTime | Value:
+    text = text.strip()
+    zone = _ZONE.search(text)
+    if not (found := _MOMENT.fullmatch(text[: zone.start()] if zone else text)):
+        return ERROR
+    year, month, day, hour, minute, second = (int(field or 0) for field in found.groups())
+    if not (year and month <= 12 and day <= 31 and hour < 24 and minute < 60 and second < 62):
+        return ERROR
+    clock = (year, month or 1, day or 1, hour, minute, second)
+    if zone is None:
+        return _local(time.mktime((*clock, 0, 0, -1)))
+    east = int(zone[2] or 0) * 3600 + int(zone[3] or 0) * 60
+    east = -east if zone[1] == "-" else east
+    return abs_time(calendar.timegm(clock) - east, east)
+
+
+@builtin("relTime")
+def relative_time(scope: Scope, length: Result) -> Result:
+    if isinstance(length, AbsTime | RelTime):
+        return rel_time(length.seconds)
+    if isinstance(length, int | float) and not isinstance(length, bool):
+        return rel_time(length)
+    if not (isinstance(length, str) and (found := _LENGTH.fullmatch(length.strip()))):
+        return ERROR
+    days, hours, minutes, seconds = (float(field or 0) for field in found.groups()[1:])
+    total = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    return rel_time(-total if found[1] else total)
+
+
+@builtin("interval", undefined=ERROR)
+def interval(scope: Scope, length: Result) -> Result:
+    total = to_integer(scope, length)
+    if isinstance(total, Value):
+        return ERROR
+    minutes, seconds = divmod(abs(total), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    text = f"{days}+{hours:02}:{minutes:02}:{seconds:02}".lstrip("0+:") or "0"
+    return "-" + text if total < 0 else text
+
+
+@builtin("formatTime", int | float | AbsTime, str, undefined=ERROR)
+def format_time(scope: Scope, when: float | AbsTime | None = None, form: str = "%c") -> Result:
+    moment = when if isinstance(when, AbsTime) else _local(now(scope) if when is None else when)
+    if isinstance(moment, Value) or isinstance(when, bool):
+        return ERROR
+    if isinstance(when, AbsTime):
+        clock = datetime.fromtimestamp(when.seconds, timezone(timedelta(seconds=when.offset)))
+    else:
+        clock = datetime.fromtimestamp(moment.seconds).astimezone()
+
+    def field(found: re.Match[str]) -> str:
+        scope.evaluation.spend(25)
+        return str(moment.seconds) if found[0] == "%s" else clock.strftime(found[0])
+
+    # Field by field, because the rest of the form need not be valid UTF-8. Python's own %f is out.
+    return re.sub(r"%[-_0^#]?[0-9]{0,2}[EO]?[A-Za-eg-z%+]", field, form)
