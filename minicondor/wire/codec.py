@@ -82,3 +82,10 @@ def decode(payload: bytes, expected: Iterable[type[M]]) -> M:
     if isinstance(message, Refusal):
         raise Refused(message.cause, message.text)
     return message
+
+
+def prepare_decoders(base: type[Message] = Message) -> None:
+    """Build every decoder now, so that the processes forked from this one need not."""
+    for kind in base.__subclasses__():
+        _decoder(kind)
+        prepare_decoders(kind)

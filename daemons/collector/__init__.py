@@ -1,0 +1,1 @@
+"""The collector is the pool's notice board: it holds every daemon's ads."""

@@ -1,0 +1,104 @@
+"""The collector's whole life: take ads, answer queries, and tell the negotiator what changes."""
+
+import itertools
+import math
+import re
+from typing import Any, NoReturn
+
+import trio
+
+from minicondor.config import Config
+from minicondor.wire.collector import AdKey, AdType, Advertise, Listing, QueryAds, WatchAds
+from minicondor.wire.message import Done
+
+from ..core.advertising import ADS_PER_MESSAGE, daemon_ad
+from ..core.gate import Gate
+from ..core.host import Host
+from ..core.listing import parse_constraint, projected, send_ads
+from ..core.serving import serve
+from ..core.session import Commands, Exchange, Session
+from ..core.supervision import keep_alive
+from ..core.tasks import alongside
+from .board import Board, Entry
+
+
+async def main(host: Host, config: Config, brief: bytes) -> None:
+    host.log.note(f"started at {host.network.address}")
+    async with alongside(lambda: keep_alive(host, config)) as tasks:
+        collector = Collector(host, config, tasks)
+        commands = Commands().on(Advertise, collector.advertise).on(QueryAds, collector.query)
+        commands.on(WatchAds, collector.watch)
+        tasks.start_soon(serve, host, Gate(host, users=config), commands)
+        tasks.start_soon(collector.expire_ads)
+        await host.processes.stop_requested()
+
+
+class Collector:
+    def __init__(self, host: Host, config: Config, tasks: trio.Nursery) -> None:
+        self._host = host
+        self._tasks = tasks
+        self._lifetime = config.real("CLASSAD_LIFETIME")
+        self._advertisers: set[Session] = set()
+        self._board = Board()
+        own = daemon_ad(host, config, AdType.COLLECTOR)
+        self._board.post(AdKey.of(own), Entry(Listing(own), host.name, math.inf, None))
+
+    async def advertise(self, request: Advertise, exchange: Exchange[Any]) -> Done:
+        listed = {AdKey.of(listing.ad): listing for listing in request.changes.listed}
+        for key in (*listed, *request.changes.withdrawn):
+            self._board.check_right(exchange.peer, key)
+        session = exchange.session if request.while_connected else None
+        if session and session not in self._advertisers:
+            self._advertisers.add(session)
+            self._tasks.start_soon(self._withdraw_when_closed, session)
+        self._board.withdraw(request.changes.withdrawn)
+        for key, listing in listed.items():
+            listing.ad["LastHeardFrom"] = int(self._host.now())
+            expires = trio.current_time() + listing.ad.real("ClassAdLifetime", self._lifetime)
+            self._board.post(key, Entry(listing, exchange.peer.name, expires, session))
+        return Done()
+
+    async def query(self, request: QueryAds, exchange: Exchange[Any]) -> Done:
+        constraint, world = parse_constraint(request.constraint), self._host.world
+        kind, entries = (request.type or "").lower(), self._board.entries
+        keys = sorted((key for key in entries if kind in ("", key.type.lower())), key=_natural)
+        answers = (
+            projected(ad, request.projection)
+            if constraint is None or constraint.holds(ad, world=world)
+            else None
+            for ad in [entries[key].listing.ad for key in keys]
+        )
+        await send_ads(exchange, answers, request.limit)
+        return Done()
+
+    async def watch(self, request: WatchAds, exchange: Exchange[Any]) -> Done:
+        board = self._board
+        unseen = dict.fromkeys(board.entries)
+        board.followers.append(unseen)
+        try:
+            while True:
+                await board.changed.until(lambda: unseen)
+                keys = list(itertools.islice(unseen, ADS_PER_MESSAGE))
+                for key in keys:
+                    del unseen[key]
+                await exchange.send(board.changes(keys))
+        finally:
+            board.followers = [other for other in board.followers if other is not unseen]
+
+    async def expire_ads(self) -> NoReturn:
+        while True:
+            await trio.sleep(self._lifetime / 10)
+            now, entries = trio.current_time(), self._board.entries
+            self._board.withdraw(key for key in entries if entries[key].expires < now)
+
+    async def _withdraw_when_closed(self, session: Session) -> None:
+        await session.closed.wait()
+        self._advertisers.remove(session)
+        entries = self._board.entries
+        self._board.withdraw(key for key in entries if entries[key].connection is session)
+
+
+def _natural(key: AdKey) -> tuple[str, str, str]:
+    """By type and machine, with slot2 before slot10, and slot1 before slot1_1."""
+    slot, _, machine = key.name.rpartition("@")
+    return key.type, machine, re.sub(r"\d+", lambda number: number[0].zfill(9), slot)

@@ -1,0 +1,1 @@
+"""What every daemon stands on: its Host, sessions, advertising, storage and supervision."""

@@ -1,0 +1,114 @@
+"""Keeping a daemon's ads in the collector."""
+
+import itertools
+from collections.abc import Awaitable, Callable, Iterable
+from typing import NoReturn
+
+import trio
+
+from minicondor import __version__
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.wire.address import Address
+from minicondor.wire.codec import to_json
+from minicondor.wire.collector import AdKey, AdType, Advertise, Changes, Listing
+from minicondor.wire.message import ConnectionLost
+
+from .dialling import CONNECT_TIMEOUT, dial
+from .host import Host
+from .session import Session
+from .tasks import Bell, alongside, backoff
+
+COLLECTOR_PORT = 9618
+LEISURE = 0.25
+"""Seconds for which a change that nobody is waiting for may gather others."""
+ADS_PER_MESSAGE = 200
+
+
+def daemon_ad(host: Host, config: Config, kind: AdType, name: str | None = None) -> ClassAd:
+    """The attributes that every daemon's ad starts with."""
+    machine = config.text("FULL_HOSTNAME")
+    return ClassAd(
+        {
+            "MyType": kind,
+            "Name": name or machine,
+            "Machine": machine,
+            "MyAddress": str(host.network.address),
+            "MinicondorVersion": __version__,
+            "DaemonStartTime": int(host.now()),
+        }
+    )
+
+
+def collector_address(host: Host, config: Config) -> Address:
+    if configured := config.text("COLLECTOR_HOST"):
+        return Address.parse(configured, COLLECTOR_PORT)
+    if (collector := host.processes.find("collector")) and collector.address:
+        return collector.address
+    raise ConnectionLost("no collector runs on this host, and COLLECTOR_HOST names no other")
+
+
+async def with_collector(
+    host: Host, config: Config, work: Callable[[Session], Awaitable[object]]
+) -> NoReturn:
+    """Do `work` on a session with the collector, and again on a new one whenever that is lost."""
+    pauses, last_complaint = backoff(0.02, 2), ""
+    while True:
+        try:
+            async with (
+                dial(host, collector_address(host, config), config) as session,
+                alongside(lambda: work(session)),
+            ):
+                pauses, last_complaint = backoff(0.02, 2), ""
+                await session.closed.wait()
+        except MinicondorError as error:
+            if str(error) != last_complaint:
+                host.log.note(f"no contact with the collector: {error}")
+            last_complaint = str(error)
+        await trio.sleep(next(pauses))
+
+
+class Advertiser:
+    """Sends whatever has changed in the listings that `build` gives."""
+
+    def __init__(self, host: Host, config: Config, build: Callable[[], Iterable[Listing]]) -> None:
+        self._host = host
+        self._config = config
+        self._build = build
+        self._urgent = self._stale = False
+        self._bell = Bell()
+
+    def refresh(self, *, urgent: bool = False) -> None:
+        if not self._urgent and (urgent or not self._stale):
+            self._stale, self._urgent = True, urgent
+            self._bell.ring()
+
+    async def run(self) -> NoReturn:
+        await with_collector(self._host, self._config, self._keep_listed)
+
+    async def _keep_listed(self, session: Session) -> None:
+        sent: dict[AdKey, bytes] = {}
+        while True:
+            sent = dict.fromkeys(sent, b"")  # all go out again before they expire
+            renewal = trio.current_time() + self._config.real("UPDATE_INTERVAL")
+            while trio.current_time() < renewal:
+                sent = await self._send_changes(session, sent)
+                with trio.move_on_at(renewal):
+                    await self._bell.until(lambda: self._stale)
+                    with trio.move_on_after(LEISURE):
+                        await self._bell.until(lambda: self._urgent)
+
+    async def _send_changes(self, session: Session, sent: dict[AdKey, bytes]) -> dict[AdKey, bytes]:
+        self._stale = self._urgent = False
+        listings = {AdKey.of(listing.ad): listing for listing in self._build()}
+        current = {key: to_json(listing) for key, listing in listings.items()}
+        changed = (listings[key] for key in current if current[key] != sent.get(key))
+        withdrawn = [key for key in sent if key not in current]
+        while (part := list(itertools.islice(changed, ADS_PER_MESSAGE))) or withdrawn:
+            with trio.move_on_after(CONNECT_TIMEOUT) as patience:
+                await session.call(Advertise(Changes(part, withdrawn), while_connected=True))
+            if patience.cancelled_caught:
+                raise ConnectionLost("it does not answer")
+            withdrawn = []
+        return current

@@ -1,0 +1,140 @@
+"""The Host: a daemon's only way to reach the world.
+
+`linux` provides the real one and `simulation` one on a virtual clock, so the same daemon code
+runs on both. Durations come from trio's own clock; only the time of day comes from here. Whatever
+another process could notice is `async`, so that the simulation can freeze a daemon at any point.
+"""
+
+import random
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeVar
+
+import trio
+
+from minicondor.classad import World
+from minicondor.config import Config
+from minicondor.model.accounts import Account
+from minicondor.model.jobs import JobId
+from minicondor.wire.address import Address
+from minicondor.wire.message import Message
+
+from .families import Families
+
+T = TypeVar("T")
+
+
+class Link(NamedTuple):
+    """A private byte stream whose other end has yet to prove who it is."""
+
+    stream: trio.abc.Stream
+    certificate_hash: bytes
+    local_user: str | None = None
+    """On a Unix socket, the user that the kernel vouches for."""
+
+
+class Network(Protocol):
+    @property
+    def address(self) -> Address:
+        """Where this process listens."""
+
+    async def accept(self) -> Callable[[], Awaitable[Link]]:
+        """Wait for a caller. The result sets up TLS, at the caller's pace, when it is awaited."""
+
+    async def connect(self, address: Address) -> Link:
+        """Raises OSError or trio.BrokenResourceError if nobody answers."""
+
+
+class Process(Protocol):
+    """Another process of the pool on this host. It need not be our child."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def address(self) -> Address | None: ...
+
+    def time_left(self) -> float:
+        """Seconds until its latest keep-alive runs out."""
+
+    async def wait(self) -> None: ...
+
+    async def ask_to_stop(self) -> None: ...
+
+    async def kill(self) -> None:
+        """Returns when it is gone."""
+
+
+class Processes(Protocol):
+    """Processes have names, such as `schedd` or `starter.CLAIM`. No two alive share one."""
+
+    async def spawn(
+        self, name: str, config: Config, brief: Message | None = None, user: Account | None = None
+    ) -> Process:
+        """Start the daemon that `name` begins with. It listens by the time this returns."""
+
+    def find(self, name: str) -> Process | None: ...
+
+    async def keep_alive(self, seconds: float) -> None:
+        """Tell whoever watches this process to kill it unless it calls again in time."""
+
+    async def stop_requested(self) -> None:
+        """Wait until this process is asked to stop."""
+
+
+class Disk(Protocol):
+    async def own_work(self, work: Callable[[], T]) -> T:
+        """Do blocking work on the daemon's own files."""
+
+    async def work_as(self, user: Account, work: Callable[[], T]) -> T:
+        """Do blocking work on a user's files, with that user's rights. It may stall for good."""
+
+
+class Accounts(Protocol):
+    @property
+    def own(self) -> Account: ...
+
+    def find(self, name: str) -> Account | None: ...
+
+
+class Log(Protocol):
+    def note(self, text: str) -> None: ...
+
+    def bug(self, text: str, error: BaseException) -> None:
+        """Record an exception that nobody expected. The simulation fails on it."""
+
+    def message(self, sender: str, receiver: str, message: Message, job: JobId | None) -> None:
+        """Record a message that crossed the wire."""
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    """This process's name."""
+    now: Callable[[], float]
+    random: random.Random
+    network: Network
+    processes: Processes
+    families: Families
+    disk: Disk
+    accounts: Accounts
+    log: Log
+
+    @property
+    def world(self) -> World:
+        """Where ClassAd expressions get `time()` and `random()`."""
+        return World(self.now, self.random.random)
+
+
+class Program(NamedTuple):
+    """One kind of daemon."""
+
+    main: Callable[[Host, Config, bytes], Awaitable[None]]
+    """Its whole life. The last argument is its brief, encoded."""
+    listens: bool = True
+    serves_tools: bool = False
+    spawns: bool = False
+
+
+def kind_of(process_name: str) -> str:
+    return process_name.partition(".")[0]

@@ -1,0 +1,1 @@
+"""The real Host: TCP and TLS, the spawner, threads, cgroups and processes."""

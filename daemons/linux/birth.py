@@ -1,0 +1,125 @@
+"""From a fresh fork to a running daemon: take a name, listen, drop rights, build the Host."""
+
+import fcntl
+import os
+import random
+import signal
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Mapping
+from typing import NoReturn
+
+import trio
+from setproctitle import setproctitle
+
+from minicondor.config import Config, PoolFolder
+from minicondor.config.process_records import OwnRecord
+from minicondor.errors import MinicondorError
+from minicondor.wire.address import Address
+
+from ..core.advertising import COLLECTOR_PORT
+from ..core.host import Host, Program, kind_of
+from ..core.tasks import alongside
+from .accounts import RealAccounts, become
+from .disk import RealDisk
+from .families import RealFamilies
+from .log import RealLog
+from .network import RealNetwork, listen_for_tools, listen_on_tcp
+from .processes import READY, Order, RealProcesses
+
+
+def live(
+    pool: PoolFolder,
+    programs: Mapping[str, Program],
+    order: Order,
+    spawner: socket.socket,
+    parent: socket.socket | None,
+) -> NoReturn:
+    """Be the daemon, and end the process. The parent is told of success or of what went wrong."""
+    status = 1
+    try:
+        kind = kind_of(order.name)
+        program, config = programs[kind], Config.from_snapshot(order.config, kind.upper())
+        if not program.spawns:
+            spawner.close()
+        try:
+            host, processes = _settle(pool, order, program, config, spawner)
+        except (OSError, MinicondorError) as error:
+            if parent:
+                parent.sendall(str(error).encode(errors="replace"))
+            else:
+                print(f"cannot start the {kind}: {error}", file=sys.stderr, flush=True)
+        else:
+            status = trio.run(_run, host, processes, program, config, order.brief, parent)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def _settle(
+    pool: PoolFolder, order: Order, program: Program, config: Config, spawner: socket.socket
+) -> tuple[Host, RealProcesses]:
+    name = order.name
+    os.setsid()
+    setproctitle(f"minicondor: {name} {pool.path}")
+    try:
+        record = OwnRecord(pool, name)
+    except BlockingIOError:
+        raise MinicondorError("one is running already") from None
+    if name == "master":
+        fcntl.flock(os.open(pool.presence, os.O_RDONLY | os.O_CREAT, 0o644), fcntl.LOCK_SH)
+    tcp = _listen(name, config, record.earlier_address) if program.listens else None
+    local = listen_for_tools(pool.socket(name)) if program.serves_tools else None
+    network = RealNetwork(pool.tls_identity, tcp, local)
+    record.publish(str(network.address) if tcp else "")
+    record.promise(config.real("NOT_RESPONDING_TIMEOUT"))
+    log = RealLog(name, config)
+    if order.user:
+        record.give_to(order.user.uid)
+        become(order.user)
+    processes = RealProcesses(pool, record, spawner if program.spawns else None)
+    disk = RealDisk()
+    families = RealFamilies(pool, name, config, disk)
+    dice = random.SystemRandom()
+    host = Host(name, time.time, dice, network, processes, families, disk, RealAccounts(), log)
+    return host, processes
+
+
+def _listen(name: str, config: Config, earlier: str) -> socket.socket:
+    """Keep the port of our last life, which other hosts may remember."""
+    interface = config.text("NETWORK_INTERFACE")
+    if name == "collector" and (configured := config.text("COLLECTOR_HOST")):
+        return listen_on_tcp(interface, Address.parse(configured, COLLECTOR_PORT).port, insist=True)
+    return listen_on_tcp(interface, Address.parse(earlier).port if earlier else 0, insist=False)
+
+
+async def _run(
+    host: Host,
+    processes: RealProcesses,
+    program: Program,
+    config: Config,
+    brief: bytes,
+    parent: socket.socket | None,
+) -> int:
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+
+        async def await_signal() -> None:
+            await anext(signals)
+            processes.stop.set()
+
+        if parent:
+            with parent:
+                parent.sendall(READY)
+        try:
+            async with alongside(await_signal):
+                await program.main(host, config, brief)
+        except MinicondorError as error:
+            host.log.note(f"ending: {error}")
+        except Exception as error:
+            host.log.bug("running", error)
+        else:
+            os._exit(0)  # before a late SIGTERM can find no receiver
+    return 1

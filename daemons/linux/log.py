@@ -1,0 +1,59 @@
+"""The daemons' logs, which many processes append to and any of them may rotate."""
+
+import contextlib
+import os
+import time
+import traceback
+from pathlib import Path
+
+from minicondor.config import Config
+from minicondor.config.log_files import MESSAGE_LOG, log_file
+from minicondor.model.jobs import JobId
+from minicondor.wire.codec import to_json
+from minicondor.wire.message import Message
+
+from ..core.host import kind_of
+
+
+class RotatingFile:
+    def __init__(self, path: Path, limit: int) -> None:
+        self._path = path
+        self._limit = limit
+        self._file = self._open()
+
+    def append(self, line: bytes) -> None:
+        with contextlib.suppress(OSError):  # a full disk must not stop the daemon
+            os.write(self._file, line)
+            if os.lseek(self._file, 0, os.SEEK_CUR) > self._limit:
+                self._rotate()
+
+    def _open(self) -> int:
+        return os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+
+    def _rotate(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(self._file), self._path.stat()):
+                self._path.replace(f"{self._path}.old")
+        full, self._file = self._file, self._open()
+        os.close(full)
+
+
+class RealLog:
+    def __init__(self, name: str, config: Config) -> None:
+        folder, limit = config.path("LOG"), config.integer("MAX_DEFAULT_LOG")
+        self._name = name
+        self._notes = RotatingFile(folder / log_file(kind_of(name)), limit)
+        self._messages = RotatingFile(folder / MESSAGE_LOG, limit)
+
+    def note(self, text: str) -> None:
+        now = time.time()
+        stamp = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(now))}.{now % 1 * 999:03.0f}"
+        text = text.rstrip().replace("\n", "\n    ")  # so that no text can pose as another entry
+        self._notes.append(f"{stamp} {self._name}: {text}\n".encode(errors="backslashreplace"))
+
+    def bug(self, text: str, error: BaseException) -> None:
+        self.note(f"BUG while {text}:\n{''.join(traceback.format_exception(error))}")
+
+    def message(self, sender: str, receiver: str, message: Message, job: JobId | None) -> None:
+        entry = (time.time(), sender, receiver, type(message).__name__, job)
+        self._messages.append(to_json(entry) + b"\n")

@@ -1,0 +1,113 @@
+"""TLS over TCP between daemons, and a Unix socket for local tools."""
+
+import contextlib
+import errno
+import functools
+import hashlib
+import os
+import socket
+import ssl
+import struct
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import trio
+
+from minicondor.config.pool_folder import short_name
+from minicondor.errors import MinicondorError
+from minicondor.security import tls
+from minicondor.wire.address import Address
+
+from ..core.host import Link
+from .accounts import user_name
+
+BACKLOG = 1024
+_OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
+client_context = functools.cache(tls.client_context)
+
+
+def listen_on_tcp(interface: str, port: int, *, insist: bool) -> socket.socket:
+    """Unless we insist, a port that is taken gives way to any free one."""
+    family = socket.AF_INET6 if ":" in interface else socket.AF_INET
+    try:
+        return socket.create_server((interface, port), family=family, backlog=BACKLOG)
+    except OSError as error:
+        if port and not insist:
+            return listen_on_tcp(interface, 0, insist=True)
+        raise MinicondorError(
+            f"cannot listen on {Address(interface, port)}: {os.strerror(error.errno or 0)}; "
+            "check NETWORK_INTERFACE and COLLECTOR_HOST"
+        ) from None
+
+
+def listen_for_tools(path: Path) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    draft = path.with_suffix(".new")
+    draft.unlink(missing_ok=True)
+    with short_name(draft) as name:
+        listener.bind(name)
+    listener.listen(BACKLOG)
+    draft.chmod(0o666)  # the gate decides who may do what
+    draft.replace(path)
+    return listener
+
+
+class RealNetwork:
+    def __init__(
+        self, identity: Path, tcp: socket.socket | None, local: socket.socket | None
+    ) -> None:
+        self._listeners = [trio.socket.from_stdlib_socket(each) for each in (tcp, local) if each]
+        self._accepted: list[trio.socket.SocketType] = []
+        self.address = Address(*tcp.getsockname()[:2]) if tcp else Address("", 0)
+        if tcp:
+            self._context = tls.server_context(identity)
+            self._certificate_hash = hashlib.sha256(tls.certificate_in(identity)).digest()
+
+    async def accept(self) -> Callable[[], Awaitable[Link]]:
+        while not self._accepted:
+            async with trio.open_nursery() as nursery:
+                for listener in self._listeners:
+                    nursery.start_soon(self._accept_one, listener, nursery.cancel_scope)
+        return functools.partial(self._secure, self._accepted.pop(0))
+
+    async def connect(self, address: Address) -> Link:
+        plain = await trio.open_tcp_stream(address.host, address.port)
+        stream = await _shake_hands(plain, client_context(), server_side=False)
+        return Link(stream, hashlib.sha256(stream.getpeercert(True) or b"").digest())
+
+    async def _accept_one(self, listener: trio.socket.SocketType, race: trio.CancelScope) -> None:
+        try:
+            self._accepted.append((await listener.accept())[0])
+        except OSError as error:
+            if error.errno in _OUT_OF_RESOURCES:
+                await trio.sleep(0.1)
+        race.cancel()
+
+    async def _secure(self, accepted: trio.socket.SocketType) -> Link:
+        plain = trio.SocketStream(accepted)
+        if accepted.family == socket.AF_UNIX:
+            return Link(plain, b"", user_name(_peer_uid(accepted)))
+        stream = await _shake_hands(plain, self._context, server_side=True)
+        return Link(stream, self._certificate_hash)
+
+
+async def _shake_hands(
+    plain: trio.SocketStream, context: ssl.SSLContext, *, server_side: bool
+) -> trio.SSLStream[trio.SocketStream]:
+    # Frames have lengths, so a cut connection is noticed without TLS's own goodbye.
+    stream = trio.SSLStream(plain, context, server_side=server_side, https_compatible=True)
+    try:
+        with contextlib.suppress(OSError):
+            plain.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        await stream.do_handshake()
+    except BaseException:
+        plain.socket.close()
+        raise
+    return stream
+
+
+def _peer_uid(connection: trio.socket.SocketType) -> int:
+    # Linux's struct ucred and the BSDs' struct xucred both have the uid second.
+    option = (socket.SOL_SOCKET, socket.SO_PEERCRED) if sys.platform == "linux" else (0, 1)
+    return int(struct.unpack_from("II", connection.getsockopt(*option, 128))[1])

@@ -1,0 +1,1 @@
+"""The master keeps this host's daemons running."""

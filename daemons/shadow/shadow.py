@@ -1,0 +1,119 @@
+"""A shadow's whole life: reach the starter, then pass messages and serve files until a link breaks.
+
+It remembers nothing that matters. Whatever goes wrong, it ends, and the schedd starts another.
+"""
+
+from typing import Any
+
+import trio
+
+from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.wire.address import Address
+from minicondor.wire.briefs import ShadowBrief
+from minicondor.wire.claims import (
+    ActivateClaim,
+    ClaimLost,
+    Ping,
+    ReleaseClaim,
+    RenewLease,
+    ShadowReady,
+)
+from minicondor.wire.codec import from_json
+from minicondor.wire.message import Cause, ConnectionLost, Message, Refused, Request
+from minicondor.wire.runs import Orders, Progress, RunEnded, RunJob
+
+from ..core.dialling import dial
+from ..core.host import Host
+from ..core.session import Commands, Exchange, Session
+from ..core.supervision import keep_alive
+from ..core.tasks import alongside, backoff
+from .files import JobFiles
+
+
+async def main(host: Host, config: Config, brief: bytes) -> None:
+    shadow = Shadow(host, config, from_json(brief, ShadowBrief))
+    async with alongside(lambda: keep_alive(host, config), shadow.serve):
+        await host.processes.stop_requested()
+
+
+class Shadow:
+    _schedd: Session
+    _starter: Session
+
+    def __init__(self, host: Host, config: Config, brief: ShadowBrief) -> None:
+        self._host = host
+        self._config = config
+        self._brief = brief
+        self._files = JobFiles(host, config)
+
+    async def serve(self) -> None:
+        """Ends only by raising."""
+        brief = self._brief
+        from_schedd = Commands().on(RunJob, self._relay_run).on(ReleaseClaim, self._ask_starter)
+        from_starter = self._files.commands().on(RenewLease, self._ask_schedd)
+        async with (
+            dial(self._host, brief.schedd, brief.claim, from_schedd) as self._schedd,
+            alongside(lambda: _fail_when_closed(self._schedd)),
+        ):
+            address = brief.starter or await self._activate()
+            async with (
+                dial(self._host, address, brief.claim, from_starter) as self._starter,
+                alongside(self._keep_pinging),
+            ):
+                await self._schedd.call(ShadowReady(address))
+                await _fail_when_closed(self._starter)
+
+    async def _activate(self) -> Address:
+        """Keep asking the startd. The schedd ends us if the lease runs out first."""
+        assert self._brief.startd
+        for pause in backoff(0.05, self._config.real("RECONNECT_BACKOFF_CEILING")):
+            try:
+                async with dial(self._host, self._brief.startd, self._brief.claim) as startd:
+                    with trio.fail_after(self._config.real("NOT_RESPONDING_TIMEOUT")):
+                        return (await startd.call(ActivateClaim())).starter
+            except (MinicondorError, trio.TooSlowError) as error:
+                if isinstance(error, Refused) and error.cause is Cause.NOT_FOUND:
+                    await self._schedd.call(ClaimLost(str(error)))
+                    raise
+                self._host.log.note(f"no answer from the startd: {error}")
+            await trio.sleep(pause)
+        raise AssertionError("backoff never ends")
+
+    async def _keep_pinging(self) -> None:
+        while True:
+            await trio.sleep(self._config.real("ALIVE_INTERVAL"))
+            with trio.move_on_after(self._config.real("NOT_RESPONDING_TIMEOUT")) as patience:
+                await self._starter.call(Ping())
+            if patience.cancelled_caught:
+                raise ConnectionLost("the starter does not answer")
+
+    async def _relay_run(self, request: RunJob, schedd: Exchange[Any]) -> RunEnded:
+        self._files.begin(request.run, request.ad)
+        with self._starter.open(request) as starter:
+
+            async def relay_orders() -> None:
+                while True:
+                    orders = await schedd.receive(Orders)
+                    if orders.ad is not None:
+                        self._files.begin(request.run, orders.ad)
+                    await starter.send(orders)
+
+            async with alongside(relay_orders):
+                while isinstance(news := await starter.receive(Progress, RunEnded), Progress):
+                    await schedd.send(news)
+                assert isinstance(news, RunEnded)
+                return news
+
+    async def _ask_starter(self, request: Request[Any], _: Exchange[Any]) -> Message:
+        reply: Message = await self._starter.call(request)
+        return reply
+
+    async def _ask_schedd(self, request: Request[Any], _: Exchange[Any]) -> Message:
+        reply: Message = await self._schedd.call(request)
+        return reply
+
+
+async def _fail_when_closed(session: Session) -> None:
+    await session.closed.wait()
+    raise session.lost()

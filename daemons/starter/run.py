@@ -1,0 +1,218 @@
+"""One run: inputs in, the job's life, outputs out, and the notes that report it all."""
+
+import math
+import signal
+from typing import Any
+
+import trio
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.model.jobs import HoldCode
+from minicondor.model.signals import signal_number
+from minicondor.wire.briefs import StarterBrief
+from minicondor.wire.claims import SlotOrders, StarterStatus
+from minicondor.wire.runs import (
+    Ending,
+    Evicted,
+    Exited,
+    Failed,
+    Milestone,
+    Note,
+    Orders,
+    Progress,
+    RunEnded,
+    RunJob,
+    Stop,
+)
+
+from ..core.families import CannotStart, Family, Usage
+from ..core.host import Host
+from ..core.session import Exchange
+from ..core.tasks import Bell, alongside
+from .launching import launch_of
+from .lease import Lease
+from .sandbox import NoSandbox, Sandbox, TransferFailed
+from .shadow_line import ShadowLine
+
+GATHERING = 0.03
+"""Seconds that a note waits for others. A very short job is reported in a single message."""
+FIRST_SAMPLE = 1.0
+
+
+class Run:
+    def __init__(
+        self,
+        host: Host,
+        config: Config,
+        brief: StarterBrief,
+        request: RunJob,
+        serial: int,
+        changed: Bell,
+    ) -> None:
+        self.id = request.run
+        self.ad = request.ad
+        self.report: RunEnded | None = None
+        self._host = host
+        self._config = config
+        self._brief = brief
+        self._changed = changed
+        self._sandbox = Sandbox(host, config, brief, request, serial)
+        self._notes: list[Note] = []
+        self._results = ClassAd()
+        self._orders = Orders()
+        self._slot_orders = SlotOrders()
+        self._family: Family | None = None
+        self._frozen = False
+        self._staging = trio.CancelScope()
+
+    @property
+    def revision(self) -> object:
+        """Changes whenever `status` may have."""
+        return self.id, len(self._notes), bool(self.report)
+
+    def status(self) -> StarterStatus:
+        return StarterStatus() if self.report else StarterStatus(self.ad, self._frozen)
+
+    def obey(self, orders: Orders) -> None:
+        self._orders = orders
+        if orders.ad is not None:
+            self.ad = orders.ad
+        self._react()
+
+    def obey_slot(self, orders: SlotOrders, *, already: bool = False) -> None:
+        """A slot that was retiring before this run came does not let it begin."""
+        self._slot_orders = orders
+        if already and orders.retire:
+            self._slot_orders = SlotOrders(orders.reason, retire=True, kill=True)
+        self._react()
+
+    def note(
+        self, milestone: Milestone, changes: dict[str, Any] | None = None, text: str = ""
+    ) -> None:
+        attributes = ClassAd(changes) if changes else None
+        self.ad.update(changes or {})
+        self._notes.append(
+            Note(len(self._notes) + 1, milestone, self._host.now(), attributes, text)
+        )
+        self._changed.ring()
+
+    async def tell(self, schedd: Exchange[Any], seen: int) -> RunEnded:
+        """Send the notes after the first `seen` as they come, and return the report."""
+        while True:
+            await self._changed.until(lambda: self.report or len(self._notes) > seen)  # noqa: B023
+            with trio.move_on_after(GATHERING):
+                await self._changed.until(lambda: self.report)
+            unseen, seen = self._notes[seen:], len(self._notes)
+            if report := self.report:
+                spent = report.claim_is_spent or self._slot_orders.retire
+                return RunEnded(self.id, report.ending, report.attributes, unseen, spent)
+            await schedd.send(Progress(self.id, unseen))
+
+    async def carry_out(self, shadow: ShadowLine, lease: Lease) -> None:
+        spent = False
+        try:
+            ending = await self._stage_and_execute(shadow, lease)
+        except CannotStart as error:
+            ending = Failed(error.code, error.errno, str(error))
+        except TransferFailed as error:
+            ending = error.ending
+        except NoSandbox as error:
+            ending, spent = Evicted(str(error)), True
+        except Exception as error:
+            self._host.log.bug(f"running job {self.id}", error)
+            await self.abandon()
+            ending = Failed(HoldCode.UNSPECIFIED, 0, f"The starter failed: {error!r}")
+        self._host.log.note(f"job {self.id} ended: {ending}")
+        self._results.update(self._sandbox.statistics())
+        self.report = RunEnded(self.id, ending, self._results, claim_is_spent=spent)
+        self._changed.ring()
+
+    async def abandon(self) -> None:
+        if family := self._family:
+            await family.kill()
+
+    async def clean_up(self) -> None:
+        await self._sandbox.remove()
+
+    async def _stage_and_execute(self, shadow: ShadowLine, lease: Lease) -> Ending:
+        with self._staging:
+            await self._sandbox.prepare(self.ad, shadow, self.note)
+            await lease.confirmed()
+        if self._stop():
+            return self._stopped()
+        exited = await self._execute()
+        if exited is None:
+            return self._stopped()
+        with trio.CancelScope() as self._staging:
+            await self._sandbox.deliver(self.ad, shadow, self.note)
+            return exited
+        return self._stopped()
+
+    async def _execute(self) -> Exited | None:
+        """None if the job was stopped, whatever its exit status."""
+        launch = launch_of(self.ad, self._brief, self._sandbox, self.id)
+        family = self._family = await self._host.families.start(launch)
+        began = self._host.now()
+        self.note(Milestone.EXECUTING, text=self._sandbox.path)
+        async with alongside(lambda: self._enforce_orders(family), lambda: self._sample(family)):
+            exited = await family.wait()
+        stopped = self._stop()
+        self._results.update(_usage_attributes(await family.close()))
+        self._results["ActivationExecutionDuration"] = int(self._host.now() - began)
+        self._family, self._frozen = None, False
+        return None if stopped else exited
+
+    async def _enforce_orders(self, family: Family) -> None:
+        while not self._stop():
+            await self._changed.until(lambda: self._stop() or self._wants_frozen() != self._frozen)
+            await self._set_frozen(family, self._wants_frozen())
+        if self._stop() is Stop.SOFT:
+            name = self._orders.signal or self.ad.text("KillSig", "")
+            await family.signal(signal_number(name) or signal.SIGTERM)
+            most = self._brief.slot.real("MachineMaxVacateTime", math.inf, target=self.ad)
+            with trio.move_on_after(max(0, min(most, self.ad.real("JobMaxVacateTime", most)))):
+                await self._changed.until(lambda: self._stop() is Stop.HARD)
+        await family.kill()
+
+    async def _set_frozen(self, family: Family, frozen: bool) -> None:
+        if frozen != self._frozen:
+            self._frozen = frozen
+            await family.freeze(frozen)
+            members = str((await family.usage()).processes)
+            self.note(Milestone.SUSPENDED if frozen else Milestone.CONTINUED, text=members)
+
+    async def _sample(self, family: Family) -> None:
+        interval = self._config.real("STARTER_UPDATE_INTERVAL")
+        await trio.sleep(min(FIRST_SAMPLE, interval))
+        while True:
+            self.note(Milestone.UPDATE, _usage_attributes(await family.usage()))
+            await trio.sleep(interval)
+
+    def _stop(self) -> Stop:
+        slot = self._slot_orders
+        return max(self._orders.stop, Stop.HARD if slot.kill else Stop(slot.vacate))
+
+    def _wants_frozen(self) -> bool:
+        return (self._orders.suspend or self._slot_orders.suspend) and not self._stop()
+
+    def _stopped(self) -> Ending:
+        slot = self._slot_orders
+        if slot.hold_subcode is not None:
+            return Failed(HoldCode.STARTD_HELD_JOB, slot.hold_subcode, slot.reason)
+        return Evicted(slot.reason if slot.vacate or slot.kill else "")
+
+    def _react(self) -> None:
+        if self._stop():
+            self._staging.cancel()
+        self._changed.ring()
+
+
+def _usage_attributes(usage: Usage) -> dict[str, Any]:
+    attributes: dict[str, Any] = {
+        "RemoteUserCpu": round(usage.user_seconds, 3),
+        "RemoteSysCpu": round(usage.system_seconds, 3),
+    }
+    if peak := usage.peak_memory_kib:
+        attributes |= {"ResidentSetSize": peak, "ImageSize": peak, "MemoryUsage": -(-peak // 1024)}
+    return attributes

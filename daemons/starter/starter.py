@@ -1,0 +1,134 @@
+"""A starter's whole life: run the jobs that come, until the claim is released or its lease ends.
+
+It outlives its shadow and its startd. Each new one calls in and carries on where the last left off.
+"""
+
+from typing import Any
+
+import trio
+
+from minicondor.config import Config
+from minicondor.security.capabilities import Capability
+from minicondor.security.levels import Level
+from minicondor.wire.briefs import StarterBrief
+from minicondor.wire.claims import Ping, ReleaseClaim, SlotOrders, StarterStatus, SuperviseStarter
+from minicondor.wire.codec import from_json
+from minicondor.wire.message import Cause, Done, Refused
+from minicondor.wire.runs import Orders, RunEnded, RunJob
+
+from ..core.gate import Gate
+from ..core.host import Host
+from ..core.serving import serve
+from ..core.session import Commands, Exchange
+from ..core.tasks import Bell, alongside
+from .lease import Lease
+from .run import Run
+from .shadow_line import ShadowLine
+
+STATUS_INTERVAL = 0.25
+"""The startd hears of changes no more often than this."""
+FAREWELL = 2.0
+"""Seconds that a starter which must stop waits for the schedd to take its last report."""
+
+
+async def main(host: Host, config: Config, brief: bytes) -> None:
+    async with alongside() as tasks:
+        starter = Starter(host, config, from_json(brief, StarterBrief), tasks)
+        tasks.start_soon(serve, host, Gate(host, starter.capability), starter.commands())
+        tasks.start_soon(starter.hold_lease)
+        tasks.start_soon(starter.stop_on_request)
+        await starter.over.wait()
+        await starter.abandon_run()
+
+
+class Starter:
+    def __init__(self, host: Host, config: Config, brief: StarterBrief, tasks: trio.Nursery):
+        self.over = trio.Event()
+        self._host = host
+        self._config = config
+        self._brief = brief
+        self._tasks = tasks
+        self._changed = Bell()
+        self._shadow = ShadowLine()
+        self._lease = Lease(host, config, self._shadow)
+        self._slot_orders = SlotOrders()
+        self._run: Run | None = None
+        self._runs_begun = 0
+
+    def capability(self, purpose: Level, subject: str) -> Capability | None:
+        held = (self._brief.claim, self._brief.supervision)
+        return next((c for c in held if c and (c.purpose, c.subject) == (purpose, subject)), None)
+
+    def commands(self) -> Commands:
+        commands = Commands().on(RunJob, self._run_job).on(ReleaseClaim, self._release)
+        return commands.on(Ping, self._ping).on(SuperviseStarter, self._be_supervised)
+
+    async def hold_lease(self) -> None:
+        self._host.log.note(f"ending: {await self._lease.hold()}")
+        self.over.set()
+
+    async def stop_on_request(self) -> None:
+        await self._host.processes.stop_requested()
+        self._obey_slot(SlotOrders("the pool was stopped", retire=True, vacate=True))
+        with trio.move_on_after(self._config.real("SHUTDOWN_GRACEFUL_TIMEOUT")):
+            await self._changed.until(lambda: not self._run or self._run.report)
+        self._obey_slot(SlotOrders("the pool was stopped", retire=True, kill=True))
+        await trio.sleep(FAREWELL if self._run else 0)
+        self.over.set()
+
+    async def abandon_run(self) -> None:
+        if self._run:
+            await self._run.abandon()
+
+    async def _run_job(self, request: RunJob, exchange: Exchange[Any]) -> RunEnded:
+        self._shadow.attach(exchange.session)
+        run = self._run if self._run and self._run.id == request.run else self._begin(request)
+        run.obey(request.orders)
+
+        async def take_orders() -> None:
+            while True:
+                run.obey(await exchange.receive(Orders))
+
+        async with alongside(take_orders):
+            return await run.tell(exchange, request.seen)
+
+    def _begin(self, request: RunJob) -> Run:
+        if self._run and not self._run.report:
+            raise Refused(Cause.INVALID, f"job {self._run.id} has not ended")
+        if self._run:
+            self._tasks.start_soon(self._run.clean_up)
+        self._runs_begun += 1
+        self._lease.cover(request.ad)
+        run = self._run = Run(
+            self._host, self._config, self._brief, request, self._runs_begun, self._changed
+        )
+        run.obey_slot(self._slot_orders, already=True)
+        self._tasks.start_soon(run.carry_out, self._shadow, self._lease)
+        return run
+
+    async def _release(self, request: ReleaseClaim, exchange: Exchange[Any]) -> Done:
+        self._lease.give_up()
+        return Done()
+
+    async def _ping(self, request: Ping, exchange: Exchange[Any]) -> Done:
+        self._shadow.attach(exchange.session)
+        return Done()
+
+    async def _be_supervised(self, request: SuperviseStarter, startd: Exchange[Any]) -> Done:
+        async def take_orders() -> None:
+            while True:
+                self._obey_slot(await startd.receive(SlotOrders))
+
+        async with alongside(take_orders):
+            while True:
+                told = self._run and self._run.revision
+                await startd.send(self._run.status() if self._run else StarterStatus())
+                await trio.sleep(STATUS_INTERVAL)
+                await self._changed.until(lambda: (self._run and self._run.revision) != told)  # noqa: B023
+
+    def _obey_slot(self, orders: SlotOrders) -> None:
+        self._slot_orders = orders
+        if self._run:
+            self._run.obey_slot(orders)
+        elif orders.kill:
+            self.over.set()

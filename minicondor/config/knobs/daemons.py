@@ -1,0 +1,49 @@
+"""Daemons and their logs"""
+
+from minicondor.config.knob import Kind, Knob
+
+KNOBS = (
+    Knob(
+        "DAEMON_LIST",
+        Kind.WORDS,
+        "MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD",
+        "The daemons that the master runs on this host.",
+    ),
+    Knob("NETWORK_INTERFACE", Kind.TEXT, "127.0.0.1", "The IP address that daemons listen on."),
+    Knob("CONDOR_HOST", Kind.TEXT, None, "The central manager, as HOST or HOST:PORT."),
+    Knob(
+        "COLLECTOR_HOST",
+        Kind.TEXT,
+        "$(CONDOR_HOST)",
+        "The collector, as HOST[:PORT] (port 9618). Unset: this host's own, on any free port.",
+    ),
+    Knob("UPDATE_INTERVAL", Kind.REAL, "300", "Seconds between renewals of an unchanged ad."),
+    Knob("CLASSAD_LIFETIME", Kind.REAL, "900", "Seconds after which the collector drops an ad."),
+    Knob(
+        "NOT_RESPONDING_TIMEOUT",
+        Kind.REAL,
+        "120",
+        "Seconds without a keep-alive after which a process is killed as hung.",
+    ),
+    Knob(
+        "MASTER_BACKOFF_CONSTANT",
+        Kind.REAL,
+        "0",
+        "A daemon that has died n times lately is restarted after this + (factor^n - 1)/10 s.",
+    ),
+    Knob("MASTER_BACKOFF_FACTOR", Kind.REAL, "2", "See MASTER_BACKOFF_CONSTANT."),
+    Knob("MASTER_BACKOFF_CEILING", Kind.REAL, "30", "The longest wait before a restart."),
+    Knob("MASTER_RECOVER_FACTOR", Kind.REAL, "10", "Seconds of health that clear past deaths."),
+    Knob(
+        "SHUTDOWN_GRACEFUL_TIMEOUT",
+        Kind.REAL,
+        "5",
+        "Seconds between SIGTERM and SIGKILL for the jobs of a pool that is stopping.",
+    ),
+    Knob(
+        "MAX_DEFAULT_LOG",
+        Kind.INTEGER,
+        "10000000",
+        "The size in bytes at which a daemon's log is renamed to NAME.old.",
+    ),
+)

@@ -1,0 +1,78 @@
+"""One file for each process of a pool on this host, which that process keeps locked.
+
+The kernel drops the lock when the process dies and tells anyone which pid holds it, so a record
+is never stale and never names a stranger who was given the same pid. The file holds the
+process's address. Its modification time is when, on the monotonic clock, its keep-alive runs out.
+"""
+
+import fcntl
+import os
+import struct
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from minicondor.config.pool_folder import PoolFolder
+
+_SUFFIX = ".process"
+# struct flock, and where its type and its pid stand
+_FLOCK, _TYPE, _PID = ("qqihh", 3, 2) if sys.platform == "darwin" else ("hhqqi0q", 0, 4)
+
+
+class LiveProcess(NamedTuple):
+    name: str
+    pid: int
+    address: str
+
+    @property
+    def daemon(self) -> str:
+        return self.name.partition(".")[0]
+
+
+def record_path(pool: PoolFolder, name: str) -> Path:
+    return pool.run / (name + _SUFFIX)
+
+
+def find_process(pool: PoolFolder, name: str) -> LiveProcess | None:
+    """Never ask for your own name: closing the file would drop your lock."""
+    question = [0] * 5
+    question[_TYPE] = fcntl.F_RDLCK
+    try:
+        with record_path(pool, name).open() as file:
+            packed = fcntl.fcntl(file, fcntl.F_GETLK, struct.pack(_FLOCK, *question))
+            address = file.read().strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    answer = struct.unpack(_FLOCK, packed)
+    # A pid of 0 belongs to another pid namespace, and as a signal's target would mean our group.
+    alive = answer[_TYPE] != fcntl.F_UNLCK and answer[_PID] > 0
+    return LiveProcess(name, answer[_PID], address) if alive else None
+
+
+def recorded_names(pool: PoolFolder) -> list[str]:
+    return sorted(path.name.removesuffix(_SUFFIX) for path in pool.run.glob("*" + _SUFFIX))
+
+
+def live_processes(pool: PoolFolder) -> list[LiveProcess]:
+    return [found for name in recorded_names(pool) if (found := find_process(pool, name))]
+
+
+class OwnRecord:
+    """Raises BlockingIOError or PermissionError if a live process has the name."""
+
+    def __init__(self, pool: PoolFolder, name: str) -> None:
+        self._file = os.open(record_path(pool, name), os.O_RDWR | os.O_CREAT, 0o644)
+        fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        self.earlier_address = os.read(self._file, 256).decode(errors="replace").strip()
+
+    def publish(self, address: str) -> None:
+        if address != self.earlier_address:
+            os.pwrite(self._file, f"{address:255}\n".encode(), 0)
+
+    def give_to(self, uid: int) -> None:
+        """Only a file's owner may set its times."""
+        os.fchown(self._file, uid, -1)
+
+    def promise(self, seconds: float) -> None:
+        os.utime(self._file, (0, time.monotonic() + seconds))

@@ -1,0 +1,25 @@
+"""What a shadow or a starter is told by the daemon that spawns it. These cross no network."""
+
+from minicondor.classad import ClassAd
+from minicondor.model.accounts import Account
+from minicondor.security.capabilities import Capability
+from minicondor.wire.address import Address
+from minicondor.wire.message import Message
+
+
+class ShadowBrief(Message):
+    claim: Capability
+    schedd: Address
+    startd: Address | None = None
+    starter: Address | None = None
+    """Given instead of `startd` for a job that runs beside its schedd."""
+
+
+class StarterBrief(Message):
+    claim: Capability
+    supervision: Capability | None
+    slot: ClassAd
+    account: Account
+    """Who the claim's jobs run as."""
+    scratch: str
+    """A folder for the starter to make its sandboxes in. Its spawner removes it."""

@@ -1,0 +1,117 @@
+"""One run of a job, as the schedd and the starter tell it to each other through the shadow."""
+
+from enum import IntEnum, StrEnum
+from typing import ClassVar, NamedTuple
+
+from msgspec import field
+
+from minicondor.classad import ClassAd
+from minicondor.model.jobs import JobId
+from minicondor.security.levels import Level
+from minicondor.wire.message import Message, Request
+
+
+class RunId(NamedTuple):
+    job: JobId
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.job} run {self.number}"
+
+
+class Stop(IntEnum):
+    NO = 0
+    SOFT = 1  # the job's kill signal, then SIGKILL after its vacate time
+    HARD = 2
+
+
+class Orders(Message):
+    """What the schedd wants of a run. Each one replaces the last."""
+
+    stop: Stop = Stop.NO
+    signal: str | None = None
+    suspend: bool = False
+    ad: ClassAd | None = None
+    """The job's ad, if it has been edited."""
+
+
+class Milestone(StrEnum):
+    INPUT_STARTED = "input started"
+    INPUT_FINISHED = "input finished"
+    EXECUTING = "executing"
+    UPDATE = "update"
+    SUSPENDED = "suspended"
+    CONTINUED = "continued"
+    REMARK = "remark"
+    OUTPUT_STARTED = "output started"
+    OUTPUT_FINISHED = "output finished"
+
+
+class Note(Message):
+    """Something that happened in a run, and the job attributes that it changes."""
+
+    number: int
+    """Notes count from 1 in each run, so that one sent twice is recorded once."""
+    milestone: Milestone
+    time: float
+    attributes: ClassAd | None = None
+    text: str = ""
+
+
+class Progress(Message):
+    """The latest notes of a run."""
+
+    run: RunId
+    notes: list[Note]
+
+
+class Exited(Message, tag=True):
+    """The job ended by itself, and its outputs are in place."""
+
+    code: int | None = None
+    signal: int | None = None
+    core_dumped: bool = False
+
+
+class Evicted(Message, tag=True):
+    """The run was stopped, or never began, through no fault of the job's."""
+
+    reason: str
+
+
+class Failed(Message, tag=True):
+    """Running again would fail again, so the job goes on hold."""
+
+    code: int
+    subcode: int
+    reason: str
+
+
+Ending = Exited | Evicted | Failed
+
+
+class RunEnded(Message):
+    """How a run ended. None of its processes is left.
+
+    The starter keeps this report and the sandbox until the next RunJob or ReleaseClaim, which
+    the schedd sends only when the report is on its disk.
+    """
+
+    run: RunId
+    ending: Ending
+    attributes: ClassAd
+    notes: list[Note] = field(default_factory=list)
+    claim_is_spent: bool = False
+
+
+class RunJob(Request[RunEnded]):
+    """Run this job or, if the run is known, carry on reporting it from note `seen` + 1.
+
+    Orders flow to the starter and Progress flows back until the run ends.
+    """
+
+    level: ClassVar = Level.CLAIM
+    run: RunId
+    ad: ClassAd
+    orders: Orders
+    seen: int = 0
