@@ -36,7 +36,9 @@ def read_settings(pool: PoolFolder) -> dict[str, str]:
 
 def save_settings(pool: PoolFolder, settings: Mapping[str, str]) -> None:
     """Add to what was saved before. A crash leaves either the old file or the new one."""
-    for name in settings:
+    for name, value in settings.items():
+        if value.rstrip().endswith("\\"):
+            raise ConfigError(f"the value of {name} cannot end in a backslash")
         if not NAME.fullmatch(name):
             raise ConfigError(f"{name!r} cannot name a knob; use letters, digits, `_` and `.`")
     try:
@@ -64,7 +66,7 @@ def _merged(old: Mapping[str, str], new: Mapping[str, str]) -> str:
 
 def _statement(name: str, value: str) -> str:
     value = value.strip()
-    if len(split_lines(value)) == 1 and not value.endswith("\\"):
+    if len(split_lines(value)) == 1:
         return f"{name} = {value}\n"
     tag = "end"
     while f"@{tag}" in value:

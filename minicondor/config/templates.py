@@ -133,7 +133,8 @@ def expand_use(statement: str) -> Iterator[tuple[str, str]]:
         if not match:
             raise SourceError(f"expected a template's name at {rest.strip()[:40]!r}")
         name = _chosen(match[1], list(TEMPLATES[category]), f"{category} template")
-        rest, arguments = rest[match.end() :], []
+        rest = rest[match.end() :]
+        arguments: list[str] = []
         if rest.startswith("("):
             arguments, rest = _bracketed(rest[1:])
         yield f"{category}:{name}", _fill(TEMPLATES[category][name], arguments, name)

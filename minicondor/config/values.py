@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from minicondor.config.table import KNOBS, default_of
 from minicondor.errors import MinicondorError
-from minicondor.macros.arithmetic import to_boolean, to_number
+from minicondor.macros.arithmetic import to_boolean, to_expression, to_number
 from minicondor.macros.source import Place, SourceError
 from minicondor.macros.table import Definition, Macros
 
@@ -128,11 +128,9 @@ class Config:
         return self._typed(name, lambda text: Path(os.path.expanduser(text)), "a path", None)
 
     def expression(self, name: str) -> "ExprTree | None":
-        from minicondor.classad import ExprTree
-
         text = self.get(name)
         try:
-            return None if text is None else ExprTree(text)
+            return None if text is None else to_expression(text)
         except MinicondorError as error:
             reason = str(error).partition("\n")[0]
             raise self.error(name, f"{name} is not a ClassAd expression: {reason}") from None

@@ -5,12 +5,24 @@ Nearly all of them are plain, so the ClassAd parser is loaded only for those tha
 
 import math
 import re
+from typing import TYPE_CHECKING
 
 from minicondor.errors import MinicondorError
 
+if TYPE_CHECKING:
+    from minicondor.classad import ExprTree
+
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _REAL = re.compile(r"[-+]?([0-9]{1,30}\.[0-9]*|\.[0-9]+)")
+_PLAIN_BACKSLASH = re.compile(r'\\(?!"(?!$))')
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def to_expression(text: str) -> "ExprTree":
+    """These files have ClassAds' old syntax, in which a backslash escapes only a quote."""
+    from minicondor.classad import ExprTree
+
+    return ExprTree(_PLAIN_BACKSLASH.sub(r"\\\\", text) if "\\" in text else text)
 
 
 def evaluate(text: str) -> object:
@@ -19,10 +31,10 @@ def evaluate(text: str) -> object:
         return int(text)
     if _REAL.fullmatch(text):
         return float(text)
-    from minicondor.classad import ExprTree, Value
+    from minicondor.classad import Value
 
     try:
-        value = ExprTree(text).eval()
+        value = to_expression(text).eval()
     except MinicondorError:
         return None
     return None if isinstance(value, Value) else value

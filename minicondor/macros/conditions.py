@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections.abc import Callable
 
 from minicondor.macros.arithmetic import to_boolean
 from minicondor.macros.source import Place, SourceError, Warn, not_portable
@@ -11,7 +12,7 @@ from minicondor.macros.template import NAME
 # The release of HTCondor whose language this is, for `if version >= 9.0`.
 LANGUAGE_VERSION = (25, 7, 2)
 
-_COMPARISONS = {
+_COMPARISONS: dict[str, Callable[[tuple[int, ...], tuple[int, ...]], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
     "==": operator.eq,

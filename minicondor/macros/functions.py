@@ -25,7 +25,7 @@ def call(function: str, arguments: str, scope: Scope) -> str:
     try:
         if function in _FUNCTIONS:
             return _FUNCTIONS[function](arguments, scope)
-        return _file_parts(function[1:].lower(), scope.get(arguments.strip()) or "", scope.folder)
+        return _file_parts(function[1:].lower(), _operand(arguments, scope), scope.folder)
     except SourceError as error:
         if error.place is None:
             error.problem = f"${function}({arguments[:60]}): {error.problem}"
@@ -131,12 +131,12 @@ def _substr(arguments: str, scope: Scope) -> str:
 
 def _basename(arguments: str, scope: Scope) -> str:
     name, _, suffix = arguments.partition(",")
-    base = _file_parts("nx", scope.get(name.strip()) or "", scope.folder)
+    base = _file_parts("nx", _operand(name, scope), scope.folder)
     return base.removesuffix(suffix.strip())
 
 
 def _dirname(arguments: str, scope: Scope) -> str:
-    return _file_parts("p", scope.get(arguments.strip()) or "", scope.folder)
+    return _file_parts("p", _operand(arguments, scope), scope.folder)
 
 
 def _file_parts(letters: str, path: str, current: Path) -> str:
@@ -150,7 +150,7 @@ def _file_parts(letters: str, path: str, current: Path) -> str:
         cut = path.rfind("/") + 1
         folder, name = path[:cut], path[cut:]
         dot = name.rfind(".")
-        stem, extension = (name[:dot], name[dot:]) if dot >= 0 else (name, "")
+        stem, extension = (name[:dot], name[dot:]) if dot > 0 else (name, "")
         if "d" in letters:
             folder = "/".join(folder.split("/")[-1 - letters.count("d") :])
         elif "p" not in letters:
@@ -160,7 +160,8 @@ def _file_parts(letters: str, path: str, current: Path) -> str:
                 extension = extension[1:]
             else:
                 folder = folder.removesuffix("/")
-        path = folder + (stem if "n" in letters else "") + (extension if "x" in letters else "")
+        whole = "n" in letters or (folder and "x" in letters)
+        path = folder + (stem if whole else "") + (extension if "x" in letters else "")
     if "w" in letters:
         path = path.replace("/", "\\")
     quote = "" if "q" not in letters else "'" if "a" in letters else '"'

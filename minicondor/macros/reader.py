@@ -163,6 +163,8 @@ class Reader:
         first = place.text.split()[0]
         if first.lower() in _OWN_KEYWORDS:
             return SourceError(f"write `{first} : ...`, with a colon")
+        if re.match(r"[\w.]+\s*:", place.text):
+            return SourceError("write `=` after a name, not `:`", place.at(":"))
         if equals:
             flaw = re.search(r"[^\w./+-]|$", name)
             return SourceError(
@@ -175,10 +177,12 @@ class Reader:
 
 
 def _here_document(tag: str, lines: Lines) -> str:
-    text = lines.until(f"@{tag}")
-    if text is None:
-        raise SourceError(f"no line `@{tag}` ends this value")
-    return text
+    taken: list[str] = []
+    for line in lines:
+        if line.text.partition("#")[0].rstrip() == f"@{tag}":
+            return "\n".join(taken)
+        taken.append(line.text)
+    raise SourceError(f"no line `@{tag}` ends this value")
 
 
 def _block(lines: Lines, opened: Place) -> list[str]:

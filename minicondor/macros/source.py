@@ -12,7 +12,7 @@ Warn = Callable[[str], None]
 
 MAX_FILE_BYTES = 256 << 20
 _EXCERPT_WIDTH = 100
-_STRING_OR_REMARK = re.compile(r'"(?:\\.|[^"\\])*"|(\s+#|^#)')
+_STRING_OR_REMARK = re.compile(r'"(?:\\.|[^"\\])*"|\([^()]*\)|((?<!\S)#)')
 
 
 class Place(NamedTuple):
@@ -70,12 +70,12 @@ def did_you_mean(word: str, choices: Mapping[str, str] | list[str], cutoff: floa
 
 
 def without_remark(text: str, place: Place, warn: Warn) -> str:
-    """Cut a `# remark` from a value that cannot contain one. Quoted strings are left whole."""
+    """Cut a `# remark` from a value that cannot contain one. Quotes and brackets protect it."""
     if "#" in text:
         for match in _STRING_OR_REMARK.finditer(text):
             if match[1]:
                 warn(not_portable(place, "a remark after a value; give it a line of its own"))
-                return text[: match.start()]
+                return text[: match.start()].rstrip()
     return text
 
 
@@ -152,14 +152,3 @@ class Lines(Iterator[Place]):
         if not pieces:
             raise StopIteration
         return Place(self._source, first if self._numbered else 0, "".join(pieces).rstrip())
-
-    def until(self, closer: str) -> str | None:
-        """The text up to the line `closer`, less comments, or None if no such line comes."""
-        taken: list[str] = []
-        for _, physical in self._physical:
-            line = physical.strip()
-            if line.partition("#")[0].rstrip() == closer:
-                return "\n".join(taken)
-            if not line.startswith("#"):
-                taken.append(line)
-        return None

@@ -46,6 +46,7 @@ class Macros:
         self.variables: dict[str, str] = {}
         self.varying_reads = 0
         self.asked: set[str] = set()  # every name that was looked up, defined or not
+        self.missing: dict[str, str] = {}  # each undefined name that a value used, and which value
         self._fallback = fallback
         self._prefixes = prefixes
         self._trail: list[str] = []
@@ -140,7 +141,10 @@ class Macros:
                 return f"$({name})" if default is None else f"$({name}:{self._render(default)})"
         if name == "dollar":
             return "$"
-        return self.get(name) or (self._render(default) if default else "")
+        value = self.get(name)
+        if value is None and default is None and self._trail:
+            self.missing[name.lower()] = self._trail[-1]
+        return value or (self._render(default) if default else "")
 
 
 _TOO_LONG = f"this value grows beyond the limit of {MAX_VALUE_LENGTH >> 20} MiB"

@@ -22,15 +22,14 @@ class QuotingError(MinicondorError):
 
 def job_arguments(ad: ClassAd) -> list[str]:
     """The words that follow the executable's name."""
-    new = string_attribute(ad, "Arguments")
+    new = ad.text("Arguments")
     if new is not None:
         return split_words(new)
-    return _OLD_WORD.findall(string_attribute(ad, "Args") or "")
+    return split_old_words(ad.text("Args", ""))
 
 
-def string_attribute(ad: ClassAd, name: str) -> str | None:
-    value = ad.eval(name) if name in ad else None
-    return value if isinstance(value, str) else None
+def split_old_words(text: str) -> list[str]:
+    return _OLD_WORD.findall(text)
 
 
 def split_words(text: str) -> list[str]:

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping
 
 from minicondor.classad import ClassAd
-from minicondor.model.arguments import QuotingError, join_words, split_words, string_attribute
+from minicondor.model.arguments import QuotingError, join_words, split_words
 
 
 def job_environment(ad: ClassAd) -> dict[str, str]:
     """The variables that the job asked for."""
-    new = string_attribute(ad, "Environment")
+    new = ad.text("Environment")
     if new is not None:
         return split_environment(new)
-    return split_old_environment(string_attribute(ad, "Env") or "")
+    return split_old_environment(ad.text("Env", ""))
 
 
 def split_environment(text: str) -> dict[str, str]:

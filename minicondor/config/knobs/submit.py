@@ -43,5 +43,11 @@ KNOBS = (
         "false",
         "Whether to submit without checking that inputs and output folders exist.",
     ),
+    Knob(
+        "CONTAINER_SHARED_FS",
+        Kind.WORDS,
+        "/cvmfs",
+        "Folders that execute hosts have too, so that images under them are not transferred.",
+    ),
     Knob("MAX_JOBS_PER_SUBMISSION", Kind.INTEGER, "200000", "The most jobs in one submission."),
 )

@@ -1,0 +1,15 @@
+"""From a submit description to job ads, with no daemon.
+
+    description = Description(config, folder=folder, warn=warnings.append)
+    description.read_file("job.sub")
+    clusters = description.clusters(itertools.count(1).__next__)
+
+`description` reads the text and `queue` its queue statements. `expansion` then makes each job's
+attributes by applying rules to a `job.Job`: one for each plain row of the table in `commands`, and
+those in `program`, `containers`, `files`, `resources` and `policy` for commands that work together.
+"""
+
+from minicondor.submit.description import Description
+from minicondor.submit.queue import Queue, QueueStatement
+
+__all__ = ["Description", "Queue", "QueueStatement"]

@@ -1,0 +1,201 @@
+"""The table of submit commands.
+
+To add a plain one, add a row with its attribute and a reader. A row with no reader is read by one
+of the `RULES`, together with the commands that it depends on.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from minicondor.submit import containers, files, policy, program, resources
+from minicondor.submit.job import Attributes, AttributeValue, Job, Rule
+
+
+class Command(NamedTuple):
+    name: str
+    attribute: str = ""  # which, as in HTCondor, also serves as a spelling of the command
+    read: Callable[[Job, str], AttributeValue | None] | None = None
+    aliases: str = ""
+    default_knob: str = ""
+    free_text: bool = False  # a `#` in the value is part of it
+
+    def rule(self, job: Job) -> Attributes:
+        value = self.read(job, self.name) if self.read else None
+        return {} if value is None else {self.attribute: value}
+
+
+COMMANDS = (
+    # What runs
+    Command("universe", "JobUniverse", default_knob="DEFAULT_UNIVERSE"),
+    Command("executable", "Cmd"),
+    Command("transfer_executable", "TransferExecutable"),
+    Command("allow_crlf_script"),
+    Command("arguments", "Args", free_text=True),
+    Command("environment", "Env", free_text=True),
+    Command("getenv", aliases="get_env"),
+    Command("initialdir", "Iwd", aliases="initial_dir job_iwd"),
+    Command("want_io_proxy", "WantIOProxy", Job.boolean),
+    # Containers
+    Command("container_image", "ContainerImage"),
+    Command("transfer_container", "TransferContainer", Job.boolean),
+    Command("container_target_dir", "ContainerTargetDir", Job.unquoted),
+    Command("docker_image", "DockerImage"),
+    Command("docker_network_type", "DockerNetworkType", Job.unquoted),
+    Command("docker_pull_policy", "DockerPullPolicy", Job.unquoted),
+    Command("docker_override_entrypoint", "DockerOverrideEntrypoint", Job.boolean),
+    # Streams and logs
+    Command("input", aliases="stdin"),
+    Command("output", aliases="stdout"),
+    Command("error", aliases="stderr"),
+    Command("transfer_input", "TransferIn"),
+    Command("transfer_output", "TransferOut"),
+    Command("transfer_error", "TransferErr"),
+    Command("stream_output", "StreamOut", Job.boolean),
+    Command("stream_error", "StreamErr", Job.boolean),
+    Command("log", "UserLog", files.log_file),
+    Command("dagman_log", "DAGManNodesLog", files.log_file),
+    Command("submit_event_notes", "SubmitEventNotes", Job.text, free_text=True),
+    Command("submit_event_user_notes", "SubmitEventUserNotes", Job.text, free_text=True),
+    Command("skip_filechecks"),
+    # File transfer
+    Command(
+        "should_transfer_files",
+        "ShouldTransferFiles",
+        default_knob="SUBMIT_DEFAULT_SHOULD_TRANSFER_FILES",
+    ),
+    Command("when_to_transfer_output", "WhenToTransferOutput"),
+    Command("transfer_input_files", aliases="TransferInputFiles"),
+    Command("transfer_output_files", "TransferOutput", files.file_list, "TransferOutputFiles"),
+    Command("transfer_checkpoint_files", "TransferCheckpoint", files.file_list),
+    Command("transfer_output_remaps", "TransferOutputRemaps", files.remaps),
+    Command("transfer_plugins", "TransferPlugins", Job.unquoted),
+    Command("output_destination", "OutputDestination", Job.unquoted, "output_directory"),
+    Command("preserve_relative_paths", "PreserveRelativePaths", Job.boolean),
+    Command("checkpoint_exit_code", "SuccessCheckpointExitCode"),
+    Command("max_transfer_input_mb", "MaxTransferInputMB", Job.expression),
+    Command("max_transfer_output_mb", "MaxTransferOutputMB", Job.expression),
+    Command("aws_access_key_id_file", "EC2AccessKeyId", Job.file_name, "s3_access_key_id_file"),
+    Command(
+        "aws_secret_access_key_file",
+        "EC2SecretAccessKey",
+        Job.file_name,
+        "s3_secret_access_key_file",
+    ),
+    Command("aws_region", "AWSRegion", Job.unquoted),
+    # Matching
+    Command("request_cpus", "RequestCpus", resources.quantity, "", "JOB_DEFAULT_REQUESTCPUS"),
+    Command(
+        "request_memory", "RequestMemory", resources.mebibytes, "", "JOB_DEFAULT_REQUESTMEMORY"
+    ),
+    Command("request_disk", "RequestDisk", resources.kibibytes, "", "JOB_DEFAULT_REQUESTDISK"),
+    Command("request_gpus", "RequestGPUs", resources.quantity),
+    Command("require_gpus", "RequireGPUs"),
+    Command("gpus_minimum_capability", "GPUsMinCapability", resources.quantity),
+    Command("gpus_maximum_capability", "GPUsMaxCapability", resources.quantity),
+    Command("gpus_minimum_memory", "GPUsMinMemory", resources.mebibytes),
+    Command("gpus_minimum_runtime", "GPUsMinRuntime", resources.runtime_version, "cuda_version"),
+    Command("requirements"),
+    Command("rank", aliases="preferences", default_knob="DEFAULT_RANK"),
+    Command("priority", "JobPrio", Job.integer, "prio"),
+    Command("concurrency_limits", "ConcurrencyLimits", policy.concurrency_limits),
+    Command("concurrency_limits_expr", read=Job.expression, attribute="ConcurrencyLimits"),
+    Command("accounting_group", "AcctGroup"),
+    Command("accounting_group_user", "AcctGroupUser"),
+    Command("nice_user", "NiceUser"),
+    Command("max_materialize", "JobMaterializeLimit", Job.integer),
+    Command("max_idle", "JobMaterializeMaxIdle", Job.integer, "materialize_max_idle"),
+    # Policy
+    Command("hold"),
+    Command("deferral_time", "DeferralTime"),
+    Command("deferral_window", "DeferralWindow"),
+    Command("deferral_prep_time", "DeferralPrepTime"),
+    Command("next_job_start_delay", "NextJobStartDelay", policy.seconds),
+    Command("max_retries", "JobMaxRetries"),
+    Command("success_exit_code", "JobSuccessExitCode"),
+    Command("retry_until"),
+    Command("on_exit_remove", "OnExitRemove"),
+    Command("on_exit_hold", "OnExitHold", policy.condition),
+    Command("on_exit_hold_reason", "OnExitHoldReason", Job.expression),
+    Command("on_exit_hold_subcode", "OnExitHoldSubCode", Job.expression),
+    Command("periodic_hold", "PeriodicHold", policy.condition),
+    Command("periodic_hold_reason", "PeriodicHoldReason", Job.expression),
+    Command("periodic_hold_subcode", "PeriodicHoldSubCode", Job.expression),
+    Command("periodic_release", "PeriodicRelease", policy.condition),
+    Command("periodic_remove", "PeriodicRemove", policy.condition),
+    Command("periodic_vacate", "PeriodicVacate", policy.condition),
+    Command("allowed_execute_duration", "AllowedExecuteDuration", policy.seconds),
+    Command("allowed_job_duration", "AllowedJobDuration", policy.seconds),
+    Command("leave_in_queue", "LeaveJobInQueue", policy.condition),
+    Command(
+        "job_lease_duration", "JobLeaseDuration", policy.lease, "", "JOB_DEFAULT_LEASE_DURATION"
+    ),
+    Command("max_job_retirement_time", "MaxJobRetirementTime", policy.seconds),
+    Command("job_max_vacate_time", "JobMaxVacateTime", policy.seconds),
+    Command("want_graceful_removal", "WantGracefulRemoval", policy.condition),
+    Command("kill_sig", "KillSig", policy.signal_name),
+    Command("remove_kill_sig", "RemoveKillSig", policy.signal_name),
+    Command("hold_kill_sig", "HoldKillSig", policy.signal_name),
+    Command("kill_sig_timeout", "KillSigTimeout", policy.seconds),
+    # Names and mail
+    Command("batch_name", "JobBatchName", Job.unquoted, free_text=True),
+    Command("batch_id", "JobBatchId", Job.unquoted),
+    Command("description", "JobDescription", Job.text, free_text=True),
+    Command("notification", "JobNotification", policy.notification, "", "JOB_DEFAULT_NOTIFICATION"),
+    Command("notify_user", "NotifyUser", Job.unquoted),
+    Command("email_attributes", "EmailAttributes", policy.attribute_names),
+)
+
+RULES: tuple[Rule, ...] = (
+    program.universe,
+    containers.container,
+    program.executable,
+    program.arguments,
+    program.environment,
+    files.folder,
+    files.standard_input,
+    files.standard_output,
+    files.standard_error,
+    files.transfer_mode,
+    files.inputs,
+    resources.gpu_properties,
+    policy.rank,
+    policy.accounting,
+    policy.status,
+    policy.deferral,
+    policy.retries,
+    policy.checkpoints,
+)
+
+# Slips that would otherwise ask for a resource named `cpu`, which no slot has.
+SLIPS = {
+    "request_cpu": "request_cpus",
+    "request_gpu": "request_gpus",
+    "request_mem": "request_memory",
+}
+
+# Each way to write a command, in lower case. An earlier spelling beats a later one.
+SPELLINGS: dict[str, Command] = {}
+for _command in COMMANDS:
+    _slips = [slip for slip, meant in SLIPS.items() if meant == _command.name]
+    for _spelling in (_command.name, *_command.aliases.split(), _command.attribute, *_slips):
+        SPELLINGS.setdefault(_spelling.lower(), _command)
+del SPELLINGS[""]
+
+# HTCondor's commands that minicondor lacks. A job means the same without the first kind, so they
+# get a warning. It would do something else without the second, so they are refused unless false.
+_IGNORED = """
+    copy_to_spool coresize encrypt_execute_directory encrypt_input_files encrypt_output_files
+    dont_encrypt_input_files dont_encrypt_output_files erase_output_and_error_on_restart image_size
+    job_ad_information_attrs job_machine_attrs job_machine_attrs_history_length keep_claim_idle
+    load_profile log_xml machine_count manifest manifest_dir match_list_length retry_request_disk
+    retry_request_memory retry_request_memory_increase retry_request_memory_max run_as_owner
+    stack_size stream_input ulog_execute_attrs
+"""
+_REFUSED = """
+    checkpoint_destination container_service_names cron_day_of_month cron_day_of_week cron_hour
+    cron_minute cron_month cron_prep_time cron_window grid_resource jar_files java_vm_args noop_job
+    remote_initialdir scitokens_file use_oauth_services use_scitokens use_x509userproxy vm_type
+    x509userproxy
+"""
+REFUSED = frozenset(_REFUSED.split())
+UNSUPPORTED = REFUSED | frozenset(_IGNORED.split())

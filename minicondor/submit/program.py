@@ -1,0 +1,175 @@
+"""Rules for what runs: the universe, the executable, its arguments and its environment."""
+
+import fnmatch
+import re
+import shlex
+
+from minicondor.macros.arithmetic import to_boolean
+from minicondor.macros.source import SourceError
+from minicondor.model.arguments import QuotingError, join_words, split_old_words, split_words
+from minicondor.model.environment import join_environment, split_environment, split_old_environment
+from minicondor.model.jobs import Universe
+from minicondor.submit.filesystem import why_missing
+from minicondor.submit.job import CURLY_QUOTES, Attributes, Job, absolute
+
+_UNIVERSES = {
+    "vanilla": Universe.VANILLA,
+    "container": Universe.VANILLA,
+    "docker": Universe.VANILLA,
+    "local": Universe.LOCAL,
+    "scheduler": Universe.SCHEDULER,
+}
+_NUMBERED_UNIVERSES = {str(universe.value): universe for universe in Universe}
+_OTHER_UNIVERSES = ("grid", "java", "parallel", "vm", "standard", "mpi")
+
+DOUBLE_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_BARE_DOUBLE_QUOTE = re.compile(r'(?<!\\)"')
+_CURLY_GROUP = re.compile(rf"[\s=\"][{CURLY_QUOTES}]")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+
+
+def universe(job: Job) -> Attributes:
+    name = (job.text("universe") or "vanilla").lower()
+    if name in _OTHER_UNIVERSES:
+        raise job.error("universe", f"minicondor has no {name} universe; use vanilla")
+    chosen = _NUMBERED_UNIVERSES.get(name) or job.choice("universe", _UNIVERSES)
+    return {"JobUniverse": int(chosen or Universe.VANILLA)}
+
+
+def executable(job: Job) -> Attributes:
+    name = job.file_name("executable")
+    if name is None:
+        if job.text("docker_image") or (job.text("container_image") or "").startswith("docker:"):
+            return _program("", 0) | {"TransferExecutable": False}  # the image's entry point
+        raise SourceError("no executable is named; add `executable = PROGRAM`", job.queue_place)
+    path = executable_to_send(job)
+    if path is None:
+        return _program(name, 0) | {"TransferExecutable": False}
+    if job.should_check(name):
+        _check_executable(job, name, path)
+    return _program(path, job.files.size(path) or 0)
+
+
+def executable_to_send(job: Job) -> str | None:
+    name = job.file_name("executable")
+    if name is None or job.boolean("transfer_executable") is False:
+        return None
+    return name if "://" in name else absolute(job.folder, name)
+
+
+def _program(command: str, size: int) -> Attributes:
+    kibibytes = -(-size // 1024)
+    return {"Cmd": command, "ExecutableSize": kibibytes, "ImageSize": kibibytes}
+
+
+def _check_executable(job: Job, name: str, path: str) -> None:
+    if job.files.is_folder(path):
+        raise job.error("executable", f"the executable {path} is a folder")
+    if job.files.size(path) is None:
+        raise job.error(
+            "executable", f"the executable {path} {_why_no_executable(job, name, path)}"
+        )
+    line = job.files.first_line(path)
+    crlf = line.startswith(b"#!") and line.endswith(b"\r\n")
+    if crlf and not job.boolean("allow_crlf_script"):
+        problem = f"{name} has Windows line ends, so its #! line cannot work; run dos2unix on it"
+        raise job.error("executable", problem)
+    if line.startswith(b"\xef\xbb\xbf#!"):
+        problem = f"{name} has a byte-order mark before its #! line; run dos2unix on it"
+        raise job.error("executable", problem)
+
+
+def _why_no_executable(job: Job, name: str, path: str) -> str:
+    import shutil
+
+    if found := "/" not in name and shutil.which(name, path=job.macros.environ.get("PATH", "")):
+        return f"does not exist; PATH is not searched, so did you mean {found}?"
+    if " " in name:
+        return "does not exist; put any arguments on an `arguments =` line"
+    return why_missing(path)
+
+
+def arguments(job: Job) -> Attributes:
+    text = job.text("arguments")
+    if text is None:
+        return {"Arguments": ""}
+    if not text.isascii():
+        job.refuse_curly_quotes("arguments", text)
+        if _CURLY_GROUP.search(text):
+            job.warn("arguments", "curly quotes do not group words; straight single ones do")
+    if text[0] == '"':
+        inside = _inside_quotes(job, "arguments", text)
+        try:
+            return {"Arguments": join_words(split_words(inside))}
+        except QuotingError as error:
+            raise job.error("arguments", str(error), text.rfind("'")) from None
+    if '"' in text:
+        if bare := _BARE_DOUBLE_QUOTE.search(text):
+            raise job.error(
+                "arguments",
+                "to group words, put the whole value in double quotes and the group in single "
+                'ones: "-m \'two words\'"; a literal double quote is written \\"',
+                bare.start(),
+            )
+        text = text.replace('\\"', '"')
+    return {"Args": " ".join(split_old_words(text))}
+
+
+def _inside_quotes(job: Job, command: str, text: str) -> str:
+    quoted = DOUBLE_QUOTED.match(text)
+    if not quoted:
+        raise job.error(command, "this double quote is never closed")
+    if quoted.end() < len(text):
+        problem = 'this double quote ends the value too soon; a literal one is written ""'
+        raise job.error(command, problem, quoted.end() - 1)
+    return quoted[1].replace('""', '"')
+
+
+def environment(job: Job) -> Attributes:
+    try:
+        return {"Environment": join_environment(_inherited(job) | _declared(job))}
+    except QuotingError as error:
+        raise job.error("environment", str(error)) from None
+
+
+def _declared(job: Job) -> dict[str, str]:
+    text = job.text("environment")
+    if text is None:
+        return {}
+    job.refuse_curly_quotes("environment", text)
+    if text[0] == '"':
+        return split_environment(_inside_quotes(job, "environment", text))
+    try:
+        words = [] if ";" in text or "\n" in text else shlex.split(text)
+    except ValueError:  # an odd quote is plain text in the old syntax
+        words = []
+    if len(words) > 1 and all(map(_ASSIGNMENT.match, words)):
+        job.not_portable("environment", 'write several variables in double quotes: "A=1 B=2"')
+        return split_environment(join_words(words))
+    return split_old_environment(text)
+
+
+def _inherited(job: Job) -> dict[str, str]:
+    text = job.unquoted("getenv")
+    if text is None:
+        return {}
+    patterns = text.replace(",", " ").replace(";", " ").split()
+    if text.lower() in ("true", "false", "yes", "no", "0", "1"):
+        job.boolean("getenv")
+        if not to_boolean(text):
+            return {}
+        patterns = ["*"]
+    wanted = [pattern for pattern in patterns if pattern[0] != "!"] or ["*"]
+    if "*" in wanted and not job.config.boolean("SUBMIT_ALLOW_GETENV"):
+        raise job.error("getenv", "SUBMIT_ALLOW_GETENV is false; list the variables that you need")
+    included = _any_of(wanted)
+    excluded = _any_of([pattern[1:] for pattern in patterns if pattern[0] == "!"])
+    return {
+        name: value
+        for name, value in job.macros.environ.items()
+        if included.match(name) and not excluded.match(name) and "\n" not in value
+    }
+
+
+def _any_of(patterns: list[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)", re.IGNORECASE)
