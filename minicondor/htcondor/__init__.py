@@ -1,5 +1,66 @@
-"""A blocking client API in the shape of `htcondor2`."""
+"""A blocking client API in the shape of `htcondor2`: `import minicondor.htcondor as htcondor`.
 
+Each name is loaded when first used, so a tool pays only for what it needs.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from minicondor.errors import MinicondorError as HTCondorException
 from minicondor.htcondor.release import platform, version
 
-__all__ = ["platform", "version"]
+if TYPE_CHECKING:
+    from minicondor.eventlog.event_types import FileTransferEventType, JobEventType
+    from minicondor.eventlog.reader import JobEvent, JobEventLog
+    from minicondor.htcondor.collector import AdType, AdTypes, Collector, DaemonType, DaemonTypes
+    from minicondor.htcondor.knobs import param, reload_config
+    from minicondor.htcondor.schedd import JobAction, QueryOpt, QueryOpts, Schedd
+    from minicondor.htcondor.submit import Submit, SubmitResult
+    from minicondor.model.jobs import JobStatus
+
+__all__ = [
+    "AdType",
+    "AdTypes",
+    "Collector",
+    "DaemonType",
+    "DaemonTypes",
+    "FileTransferEventType",
+    "HTCondorException",
+    "JobAction",
+    "JobEvent",
+    "JobEventLog",
+    "JobEventType",
+    "JobStatus",
+    "QueryOpt",
+    "QueryOpts",
+    "Schedd",
+    "Submit",
+    "SubmitResult",
+    "param",
+    "platform",
+    "reload_config",
+    "version",
+]
+
+_HOMES = {
+    "eventlog.event_types": "FileTransferEventType JobEventType",
+    "eventlog.reader": "JobEvent JobEventLog",
+    "htcondor.collector": "AdType AdTypes Collector DaemonType DaemonTypes",
+    "htcondor.knobs": "param reload_config",
+    "htcondor.schedd": "JobAction QueryOpt QueryOpts Schedd",
+    "htcondor.submit": "Submit SubmitResult",
+    "model.jobs": "JobStatus",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name at all
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return getattr(importlib.import_module(f"minicondor.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

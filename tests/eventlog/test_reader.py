@@ -13,7 +13,7 @@ from minicondor.model.jobs import JobId
 
 WHEN = 1_800_000_000
 ADDRESS = "<127.0.0.1:9618>"
-RUN, TOTAL = ev.Usage(61.5, 2, 9864, 60), ev.Usage(90061, 4, 10**13, 61)
+RUN, TOTAL = ev.Usage(61.5, 2, 9864, 60), ev.Usage(90061, 4, 2**40, 61)
 RESOURCES = (
     ev.Resource("Memory", 5, 1, 128),
     ev.Resource("Cpus", 0.25, 1, 1),
@@ -115,7 +115,7 @@ def test_the_text_of_a_termination():
         "\t\tUsr 0 00:00:00, Sys 0 00:00:00  -  Total Local Usage",
         "\t9864  -  Run Bytes Sent By Job",
         "\t60  -  Run Bytes Received By Job",
-        "\t10000000000000  -  Total Bytes Sent By Job",
+        "\t1099511627776  -  Total Bytes Sent By Job",
         "\t61  -  Total Bytes Received By Job",
         "\tPartitionable Resources :    Usage  Request Allocated ",
         "\t   Cpus                 :     0.25        1         1 ",

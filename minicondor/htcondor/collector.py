@@ -1,0 +1,136 @@
+"""Collector: the ads of a pool's slots and daemons."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
+from typing import Any
+
+from minicondor.classad import ClassAd, ExprTree, quote
+from minicondor.config.pool_folder import PoolFolder
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.peer import Peer
+from minicondor.htcondor.selection import text_of
+from minicondor.wire import collector as wire
+from minicondor.wire.address import Address
+
+_USUAL_PORT = 9618
+_LOCATION = ["MyType", "Name", "Machine", "MyAddress", "CondorVersion", "CondorPlatform"]
+
+
+class AdType(IntEnum):
+    Startd = 0
+    Schedd = 1
+    Master = 2
+    Submitter = 6
+    Collector = 7
+    Any = 10
+    Negotiator = 13
+    Generic = 15
+    Accounting = 23
+    Slot = 24
+
+
+class DaemonType(IntEnum):
+    Any = 1
+    Master = 2
+    Schedd = 3
+    Startd = 4
+    Collector = 5
+    Negotiator = 6
+    Generic = 18
+
+
+AdTypes = AdType
+DaemonTypes = DaemonType
+
+_MY_TYPES = {
+    AdType.Startd: wire.AdType.SLOT,
+    AdType.Slot: wire.AdType.SLOT,
+    AdType.Schedd: wire.AdType.SCHEDD,
+    AdType.Master: wire.AdType.MASTER,
+    AdType.Submitter: wire.AdType.SUBMITTER,
+    AdType.Collector: wire.AdType.COLLECTOR,
+    AdType.Negotiator: wire.AdType.NEGOTIATOR,
+    AdType.Accounting: "Accounting",
+}
+_COMMANDS = {
+    "UPDATE_AD_GENERIC": "Generic",
+    "UPDATE_STARTD_AD": wire.AdType.SLOT,
+    "UPDATE_SCHEDD_AD": wire.AdType.SCHEDD,
+    "UPDATE_MASTER_AD": wire.AdType.MASTER,
+    "UPDATE_SUBMITTOR_AD": wire.AdType.SUBMITTER,
+    "UPDATE_COLLECTOR_AD": wire.AdType.COLLECTOR,
+    "UPDATE_NEGOTIATOR_AD": wire.AdType.NEGOTIATOR,
+}
+
+
+class Collector:
+    """The collector at `host[:port]` or in an ad; by default, that of the selected pool folder."""
+
+    def __init__(self, pool: str | Mapping[str, Any] | PoolFolder | None = None) -> None:
+        folder = pool if isinstance(pool, PoolFolder) else PoolFolder.locate()
+        if isinstance(pool, Mapping):
+            place = pool["MyAddress"]
+        else:
+            place = pool if isinstance(pool, str) and pool else _collector_elsewhere(folder)
+        self.peer = Peer("collector", Address.parse(place, _USUAL_PORT) if place else None, folder)
+
+    def query(
+        self,
+        ad_type: AdType | str = AdType.Any,
+        constraint: str | ExprTree | None = None,
+        projection: Sequence[str] | None = None,
+    ) -> list[ClassAd]:
+        """The ads of one type, which may also be given as a `MyType`."""
+        my_type = ad_type if isinstance(ad_type, str) else _MY_TYPES.get(ad_type)
+        names = [*projection, "MyType"] if projection else None
+        ads = self.peer.ads(wire.QueryAds(my_type, text_of(constraint), names))[0]
+        if ad_type is AdType.Generic:
+            return [ad for ad in ads if ad.text("MyType") not in _MY_TYPES.values()]
+        return ads
+
+    def locate(self, daemon_type: DaemonType, name: str | None = None) -> ClassAd:
+        """Where a daemon is. `name` is its own or its host's; without it, this host's is chosen."""
+        named = name and f"Name == {quote(name)} || Machine == {quote(name)}"
+        found = self.query(AdType[daemon_type.name], named, _LOCATION)
+        if not found:
+            which = f" named {name!r}" if name else ""
+            raise MinicondorError(f"the collector knows no {daemon_type.name.lower()}{which}")
+        if name:
+            return min(found, key=lambda ad: ad.text("Name", "").lower() != name.lower())
+        if len(found) > 1:
+            from minicondor.config import load_config
+
+            here = load_config(self.peer.pool).text("FULL_HOSTNAME")
+            found.sort(key=lambda ad: ad.text("Machine") != here)
+        return found[0]
+
+    def locateAll(self, daemon_type: DaemonType) -> list[ClassAd]:
+        """Where each daemon of a type is."""
+        return self.query(AdType[daemon_type.name], projection=_LOCATION)
+
+    def advertise(
+        self,
+        ad_list: Iterable[Mapping[str, Any]],
+        command: str = "UPDATE_AD_GENERIC",
+        use_tcp: bool = True,
+    ) -> None:
+        """List ads, each of which needs a `Name`. Every connection is TCP."""
+        if command not in _COMMANDS:
+            raise MinicondorError(f"the command must be one of {', '.join(_COMMANDS)}")
+        ads = [ClassAd(ad) for ad in ad_list]
+        for ad in ads:
+            if not ad.text("Name"):
+                raise MinicondorError("an ad needs a Name to be advertised")
+            ad.setdefault("MyType", str(_COMMANDS[command]))
+        self.peer.call(wire.Advertise(wire.Changes([wire.Listing(ad) for ad in ads])))
+
+
+def _collector_elsewhere(folder: PoolFolder) -> str | None:
+    """The address of the collector that this host reports to, unless it runs its own."""
+    if folder.socket("collector").exists():
+        return None
+    from minicondor.config import load_config
+
+    config = load_config(folder)
+    runs_one = "COLLECTOR" in map(str.upper, config.words("DAEMON_LIST"))
+    return None if runs_one else config.text("COLLECTOR_HOST")

@@ -1,0 +1,59 @@
+"""Asking a daemon things, across its restarts."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from minicondor.classad import ClassAd
+from minicondor.config.pool_folder import PoolFolder
+from minicondor.htcondor.connection import PATIENCE, Connection, connect
+from minicondor.wire.address import Address
+from minicondor.wire.message import ConnectionLost, ProtocolError, Reply, Request
+from minicondor.wire.queue import Ads
+
+T = TypeVar("T")
+
+
+class Peer:
+    """The pool folder's own daemon, or the one at `address`.
+
+    Every call has its own connection, so a Peer may be shared by threads and survives a fork.
+    """
+
+    def __init__(
+        self, daemon: str, address: Address | None = None, pool: PoolFolder | None = None
+    ) -> None:
+        self.daemon = daemon
+        self.address = address
+        self.pool = pool or PoolFolder.locate()
+        self._has_answered = False
+
+    def call(self, request: Request[Reply], *, repeatable: bool = True) -> Reply:
+        return self.converse(lambda connection: connection.call(request), repeatable=repeatable)
+
+    def ads(self, request: Request[Reply]) -> tuple[list[ClassAd], Reply]:
+        def gather(connection: Connection) -> tuple[list[ClassAd], Reply]:
+            exchange = connection.open(request)
+            return [ad for part in exchange.stream(Ads) for ad in part.ads], exchange.reply()
+
+        return self.converse(gather)
+
+    def converse(self, talk: Callable[[Connection], T], *, repeatable: bool = True) -> T:
+        """Run `talk`, and again if the daemon goes away meanwhile, unless twice would do harm."""
+        deadline = None
+        while True:
+            begun = False
+            try:
+                with connect(self.daemon, self.address, self.pool) as connection:
+                    begun = self._has_answered = True
+                    return talk(connection)
+            except ProtocolError:
+                raise
+            except ConnectionLost as loss:
+                if begun and not repeatable:
+                    raise ConnectionLost(f"{loss}; it may or may not have acted") from None
+                deadline = deadline or time.monotonic() + PATIENCE
+                # An address that has never answered is more likely mistyped than restarting.
+                if not self._has_answered or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.1)

@@ -1,0 +1,192 @@
+"""Schedd: the queue, as a client sees it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import IntEnum, IntFlag
+from typing import TYPE_CHECKING, Any
+
+from minicondor.classad import ClassAd, ExprTree
+from minicondor.config.pool_folder import PoolFolder
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.connection import Connection
+from minicondor.htcondor.peer import Peer
+from minicondor.htcondor.selection import JobSpec, select, stop_at, text_of
+from minicondor.model.cluster import Cluster
+from minicondor.model.jobs import JobStatus
+from minicondor.wire import queue
+from minicondor.wire.address import Address
+from minicondor.wire.queue import Action, Outcome, Selection
+
+if TYPE_CHECKING:
+    from minicondor.htcondor.submit import Submit, SubmitResult
+
+_JOBS_PER_MESSAGE = 500
+
+
+class JobAction(IntEnum):
+    Hold = 1
+    Release = 2
+    Remove = 3
+    RemoveX = 4
+    Vacate = 5
+    VacateFast = 6
+    Suspend = 8
+    Continue = 9
+
+
+class QueryOpt(IntFlag):
+    Default = 0
+    DefaultMyJobsOnly = 4
+    SummaryOnly = 8
+
+
+QueryOpts = QueryOpt
+
+_ACTIONS = {
+    JobAction.Hold: Action.HOLD,
+    JobAction.Release: Action.RELEASE,
+    JobAction.Remove: Action.REMOVE,
+    JobAction.RemoveX: Action.FORCE_REMOVE,
+    JobAction.Vacate: Action.VACATE,
+    JobAction.VacateFast: Action.VACATE_FAST,
+    JobAction.Suspend: Action.SUSPEND,
+    JobAction.Continue: Action.CONTINUE,
+}
+
+
+class Schedd:
+    """The schedd that `location`, an ad from `Collector.locate`, describes; or the pool's own."""
+
+    def __init__(
+        self, location: Mapping[str, Any] | None = None, *, pool: PoolFolder | None = None
+    ) -> None:
+        if location is not None and "MyAddress" not in location:
+            raise MinicondorError("this ad has no MyAddress; get one from Collector.locate")
+        address = None if location is None else Address.parse(location["MyAddress"])
+        self.peer = Peer("schedd", address, pool)
+
+    def submit(
+        self,
+        description: Submit,
+        count: int = 0,
+        spool: bool = False,
+        itemdata: Iterable[str] | Iterable[Mapping[str, object]] | None = None,
+        queue: str | None = None,
+    ) -> SubmitResult:
+        """Queue `count` jobs for each item, or else what the queue statement asks for."""
+        from minicondor.htcondor.submit import SubmitResult
+
+        if spool:
+            raise MinicondorError("spooling is not offered; submit on the schedd's own host")
+        clusters = self.submit_clusters(description.builder(count, itemdata, queue))
+        return SubmitResult(clusters[0])
+
+    def submit_clusters(
+        self,
+        build: Callable[[Callable[[], int]], list[Cluster]],
+        warn: Callable[[str], object] = warnings.warn,
+    ) -> list[Cluster]:
+        """Queue what `build(new_cluster)` returns, all or nothing, and return it.
+
+        The schedd's warnings about the jobs go to `warn`.
+        """
+        clusters = build(lambda: self.peer.call(queue.NewCluster()).cluster)
+        if clusters:
+            for warning in self.peer.converse(lambda line: _send(line, clusters)).warnings:
+                warn(warning)
+        return clusters
+
+    def query(
+        self,
+        constraint: str | ExprTree | None = None,
+        projection: Sequence[str] | None = None,
+        callback: Callable[[ClassAd], Any] | None = None,
+        limit: int = -1,
+        opts: QueryOpt = QueryOpt.Default,
+    ) -> list[Any]:
+        """The ads of queued jobs, or whatever other than None `callback` makes of them."""
+        summary_only = bool(opts & QueryOpt.SummaryOnly)
+        request = queue.QueryJobs(
+            Selection(constraint=text_of(constraint)),
+            ["JobStatus"] if summary_only else _names(projection),
+            limit if limit >= 0 else None,
+            mine=bool(opts & QueryOpt.DefaultMyJobsOnly),
+        )
+        ads, totals = self.peer.ads(request)
+        if summary_only:
+            return [_summary(ads, totals)]
+        return [kept for kept in map(callback, ads) if kept is not None] if callback else ads
+
+    def history(
+        self,
+        constraint: str | ExprTree | None = None,
+        projection: Sequence[str] | None = None,
+        match: int = -1,
+        since: int | str | ExprTree | None = None,
+    ) -> list[ClassAd]:
+        """Jobs that have left the queue, latest first, up to the cluster, job or test `since`."""
+        request = queue.QueryHistory(
+            Selection(constraint=text_of(constraint)),
+            _names(projection),
+            match if match >= 0 else None,
+            None if since is None else stop_at(since),
+        )
+        return self.peer.ads(request)[0]
+
+    def act(
+        self, action: JobAction, job_spec: JobSpec, reason: str | tuple[str, int] | None = None
+    ) -> ClassAd:
+        """Change the status of jobs. A hold's reason may come paired with its subcode."""
+        text, subcode = reason if isinstance(reason, tuple) else (reason, 0)
+        request = queue.ActOnJobs(
+            _ACTIONS[action], select(job_spec), text or "Python-initiated action", int(subcode)
+        )
+        totals = self.peer.call(request).totals
+        result = ClassAd({f"Total{o.title().replace(' ', '')}": totals.get(o, 0) for o in Outcome})
+        result.update(TotalError=0, TotalChangedAds=result["TotalSuccess"])
+        result["TotalJobAds"] = sum(totals.values()) - result["TotalNotFound"]
+        return result
+
+    def edit(self, job_spec: JobSpec, attr: str, value: object) -> int:
+        """Set an attribute and say how many jobs got it. A string is read as an expression."""
+        changes = ClassAd({attr: ExprTree(value) if isinstance(value, str) else value})
+        totals = self.peer.call(queue.EditJobs(select(job_spec), changes)).totals
+        if Outcome.PERMISSION_DENIED in totals and Outcome.SUCCESS not in totals:
+            raise MinicondorError(f"cannot set {attr}: those jobs belong to another user")
+        return totals.get(Outcome.SUCCESS, 0)
+
+    def reschedule(self) -> None:
+        """Ask for a negotiation cycle now."""
+        self.peer.call(queue.Reschedule())
+
+
+def _send(connection: Connection, clusters: list[Cluster]) -> queue.Submitted:
+    exchange = connection.open(queue.Submit())
+    for cluster in clusters:
+        exchange.send(queue.ClusterAd(cluster.id, cluster.ad))
+        for start in range(0, len(cluster.procs), _JOBS_PER_MESSAGE):
+            part = cluster.procs[start : start + _JOBS_PER_MESSAGE]
+            exchange.send(queue.ProcAds([ad.own() for ad in part]))
+    exchange.send(queue.Commit())
+    return exchange.reply()
+
+
+def _names(projection: Sequence[str] | None) -> list[str] | None:
+    if isinstance(projection, str):
+        raise TypeError("a projection is a list of attribute names")
+    return list(projection or ()) or None
+
+
+def _summary(listed: list[ClassAd], totals: queue.QueueTotals) -> ClassAd:
+    statuses = [ad.integer("JobStatus", 0) for ad in listed]
+    queried = {status: statuses.count(status) for status in set(statuses)}
+    summary = ClassAd({"MyType": "Summary"})
+    for prefix, counts in (("", queried), ("My", totals.mine), ("Allusers", totals.everyone)):
+        summary[f"{prefix}Jobs"] = sum(counts.values())
+        for status in JobStatus:
+            if status is not JobStatus.TRANSFERRING_OUTPUT:
+                summary[f"{prefix}{status.name.title()}"] = counts.get(status, 0)
+        summary[f"{prefix}Running"] += counts.get(JobStatus.TRANSFERRING_OUTPUT, 0)
+    return summary
