@@ -1,0 +1,157 @@
+"""mc_q: the jobs in the queue."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from minicondor.classad import ClassAd
+from minicondor.htcondor.schedd import Schedd
+from minicondor.htcondor.selection import all_of, as_constraint, from_words
+from minicondor.tools.cli import Arguments, Command, Flag
+from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
+from minicondor.tools.views import batches, jobs
+from minicondor.tools.views.output import OUTPUT_FLAGS, Output
+from minicondor.tools.views.table import print_lines, table
+from minicondor.wire.queue import QueryJobs, QueueTotals, Selection
+
+COMMAND = Command(
+    "mc_q",
+    usage="[FLAG ...] [CLUSTER | CLUSTER.PROC | OWNER ...]",
+    summary="Show the jobs in the queue: your own, unless you name others.",
+    flags=[
+        Flag("c|onstraint", "only jobs for which EXPR is true; may be repeated", takes="EXPR"),
+        Flag("all|users", "everybody's jobs"),
+        Flag("sub|mitter", "this user's jobs", takes="USER"),
+        Flag("r|un", "running jobs, and where they run"),
+        Flag("ho|ld held", "held jobs, and why"),
+        Flag("id|le", "idle jobs, and what they ask for"),
+        Flag("li|mit", "at most N jobs", takes="N"),
+        Flag("ba|tch", "a row for each cluster, batch name or DAG (the default)"),
+        Flag("nob|atch", "a row for each job"),
+        Flag("da|g", "include the nodes of named DAGs; with -nobatch, show them as a tree"),
+        Flag("t|otals", "only the totals"),
+        Flag("cp|utime", "CPU time instead of run time"),
+        Flag("cu|rrentrun", "the time of the current run only"),
+        *OUTPUT_FLAGS,
+        *SCHEDD_FLAGS,
+        Flag("g|lobal", "ask every schedd of the pool"),
+        Flag("schedd-constraint", "ask every schedd for which EXPR is true", takes="EXPR"),
+        Flag("jobads", "read ads from a file instead", takes="FILE", modifiers="FORM"),
+    ],
+    lacks="analyze better-analyze reverse-analyze machine mconstraint slotads userprios "
+    "nouserprios verbose unmatchable autocluster debug expert factory goodput grid io jobset "
+    "print-format stream-results userlog",
+)
+_STATUS_FILTERS = {
+    "run": "JobStatus == 2 || JobStatus == 6 || JobStatus == 7",
+    "hold": "JobStatus == 5",
+    "idle": "JobStatus == 1",
+}
+
+
+class Listing(NamedTuple):
+    ads: list[ClassAd]
+    totals: QueueTotals | None  # a file has none
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    output = Output(args)
+    view = _job_view(args)
+    request = QueryJobs(
+        _selection(args, with_nodes="dag" in args or not (output or view or "totals" in args)),
+        output.projection() if output else _projection(args, view),
+        args.integer("limit", least=0),
+        mine=not (args.words or "allusers" in args or "submitter" in args),
+    )
+    listings = list(_listings(args, request))
+    if output:
+        output.show([ad for listing in listings for ad in listing.ads])
+        return 0
+    if _is_global(args) and not (listings := [each for each in listings if each.ads]):
+        print("All queues are empty")
+    for listing in listings:
+        if listing.totals:
+            now = time.strftime("%m/%d/%y %H:%M:%S")
+            print(f"\n\n-- Schedd: {listing.totals.schedd} : {listing.totals.address} @ {now}")
+        if "totals" not in args:
+            print_lines(_table(args, view, listing.ads), output.width)
+        print_lines(_totals(args, view, request, listing))
+    return 0
+
+
+def _job_view(args: Arguments) -> jobs.View | None:
+    """None stands for the table of batches."""
+    kind = args.one_of(*_STATUS_FILTERS)
+    clock = args.one_of("cputime", "currentrun")
+    layouts = [use.name for use in args.uses if use.name in ("batch", "nobatch")]
+    if layouts[-1:] == ["batch"] or not (layouts or kind or clock):
+        return None
+    if kind == "run":
+        return jobs.running(jobs.CLOCKS[clock])
+    return (
+        {"hold": jobs.HELD, "idle": jobs.IDLE}[kind] if kind else jobs.every_job(jobs.CLOCKS[clock])
+    )
+
+
+def _projection(args: Arguments, view: jobs.View | None) -> list[str]:
+    if "totals" in args:
+        return ["JobStatus"]
+    return [*view.attributes, *jobs.DAG_ATTRIBUTES] if view else batches.ATTRIBUTES
+
+
+def _selection(args: Arguments, *, with_nodes: bool) -> Selection:
+    selection = from_words(args.words)
+    if with_nodes and selection.clusters:
+        nodes = [f"DAGManJobId == {cluster}" for cluster in selection.clusters]
+        selection = Selection(constraint=as_constraint(selection, *nodes))
+    submitters = Selection(owners=[name.partition("@")[0] for name in args.values("submitter")])
+    filters = [test for flag, test in _STATUS_FILTERS.items() if flag in args]
+    selection.constraint = all_of(
+        [selection.constraint, *args.values("constraint"), *filters, as_constraint(submitters)]
+    )
+    return selection
+
+
+def _is_global(args: Arguments) -> bool:
+    return "global" in args or "schedd-constraint" in args
+
+
+def _listings(args: Arguments, request: QueryJobs) -> Iterator[Listing]:
+    if args.one_of("jobads", "global", "name", "addr") == "jobads":
+        ads = ads_in_file(args, "jobads", as_constraint(request.selection))
+        ads.sort(key=lambda ad: (ad.integer("ClusterId", 0), ad.integer("ProcId", 0)))
+        yield Listing(ads[: request.limit], None)
+    elif _is_global(args):
+        from minicondor.htcondor.collector import AdType, Collector
+
+        wanted = all_of(args.values("schedd-constraint"))
+        for place in Collector(args.value("pool")).query(AdType.Schedd, wanted, ["MyAddress"]):
+            yield Listing(*Schedd(place).peer.ads(request))
+    else:
+        yield Listing(*chosen_schedd(args).peer.ads(request))
+
+
+def _table(args: Arguments, view: jobs.View | None, ads: list[ClassAd]) -> list[str]:
+    if view is None:
+        partial = any(flag in args for flag in ("constraint", "limit", *_STATUS_FILTERS))
+        return batches.batch_table(ads, whole_clusters=not (partial or from_words(args.words).jobs))
+    if "dag" in args:
+        view, ads = jobs.under_their_dags(view, ads)
+    return table(view.columns, ads)
+
+
+def _totals(
+    args: Arguments, view: jobs.View | None, request: QueryJobs, listing: Listing
+) -> list[str]:
+    totals, alone = listing.totals, "totals" in args
+    if not alone and (totals is None or (view and ("run" in args or "idle" in args))):
+        return []
+    lines = [] if alone else [""]
+    lines.append(jobs.totals_line("query", Counter(map(jobs.status, listing.ads))) + " ")
+    if totals and request.mine and not totals.superuser:
+        lines.append(jobs.totals_line(totals.caller, totals.mine) + " ")
+    if totals:
+        lines.append(jobs.totals_line("all users", totals.everyone))
+    return [*lines, ""]

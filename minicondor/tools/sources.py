@@ -1,0 +1,46 @@
+"""Where a tool gets its ads: which schedd it talks to, or which file it reads instead."""
+
+import sys
+
+from minicondor.classad import ClassAd, ClassAdException, ExprTree, ParserType, parseAds
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.schedd import Schedd
+from minicondor.tools.cli import Arguments, Flag, UsageError
+
+POOL_FLAG = Flag("p|ool", "ask the collector at this place", takes="HOST[:PORT]")
+SCHEDD_FLAGS = [
+    Flag("n|ame", "use the schedd of this name, or on this host", takes="NAME"),
+    POOL_FLAG,
+    Flag("addr", "use the schedd at this address", takes="<HOST:PORT>"),
+]
+
+
+def chosen_schedd(args: Arguments) -> Schedd:
+    """The schedd that SCHEDD_FLAGS select."""
+    if args.one_of("addr", "name") == "addr":
+        args.one_of("addr", "pool")
+        return Schedd({"MyAddress": args.value("addr")})
+    if "name" not in args and "pool" not in args:
+        return Schedd()
+    from minicondor.htcondor.collector import Collector, DaemonType
+
+    return Schedd(Collector(args.value("pool")).locate(DaemonType.Schedd, args.value("name")))
+
+
+def ads_in_file(args: Arguments, flag: str, constraint: str | None = None) -> list[ClassAd]:
+    """The matching ads in the files given to a flag such as `-ads:json FILE`; `-` is the input."""
+    forms = {"": ParserType.Auto, "auto": ParserType.Auto, "long": ParserType.Old}
+    forms |= {"new": ParserType.New, "json": ParserType.JSON}
+    ads: list[ClassAd] = []
+    for _, (path,), form in (use for use in args.uses if use.name == flag):
+        if form not in forms:
+            raise UsageError(f"-{flag} reads the forms auto, long, new and json, not {form!r}")
+        source = sys.stdin.fileno() if path == "-" else path
+        with open(source, encoding="utf-8", errors="surrogateescape") as file:
+            # HTCondor's history files end each ad with a line of stars.
+            text = "".join("\n" if line.startswith("***") else line for line in file)
+        try:
+            ads += parseAds(text, forms[form])
+        except ClassAdException as error:
+            raise MinicondorError(f"{path}: {error}") from None
+    return ads if constraint is None else list(filter(ExprTree(constraint).holds, ads))

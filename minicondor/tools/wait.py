@@ -1,0 +1,128 @@
+"""mc_wait: wait until a log shows that its jobs have ended."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from minicondor.eventlog.event_types import JobEventType
+from minicondor.eventlog.reader import EventLogError, JobEvent, JobEventLog
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+
+COMMAND = Command(
+    "mc_wait",
+    usage="[FLAG ...] LOG [CLUSTER | CLUSTER.PROC]",
+    summary="Wait until the jobs in an event log have completed or been removed.",
+    flags=[
+        Flag("w|ait", "give up after this long, with exit status 1", takes="SECONDS"),
+        Flag("n|um", "wait only until N jobs have ended", takes="N"),
+        Flag("s|tatus", "say when each job is submitted, starts and ends"),
+        Flag("e|cho", "print the events; FORM lists ISO_DATE, UTC, JSON or XML", modifiers="FORM"),
+        Flag("a|llevents", "go on after all jobs have ended"),
+    ],
+    lacks="debug",
+)
+_STEPS = {
+    JobEventType.SUBMIT: "submitted",
+    JobEventType.EXECUTE: "executing on host",
+    JobEventType.JOB_TERMINATED: "completed",
+    JobEventType.JOB_ABORTED: "aborted",
+}
+
+
+class Progress:
+    """The jobs that have yet to end, and the clusters that may yet make more."""
+
+    def __init__(self) -> None:
+        self.unfinished: set[tuple[int, int, int]] = set()
+        self.ended = 0
+
+    def note(self, event: JobEvent) -> None:
+        kind = event.type
+        if kind in (JobEventType.SUBMIT, JobEventType.CLUSTER_SUBMIT):
+            self.unfinished.add((event.cluster, event.proc, event.subproc))
+        elif kind in (JobEventType.JOB_TERMINATED, JobEventType.JOB_ABORTED):
+            self.unfinished.discard((event.cluster, event.proc, event.subproc))
+            self.ended += 1
+        elif kind is JobEventType.CLUSTER_REMOVE:
+            self.unfinished.discard((event.cluster, event.proc, event.subproc))
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    if len(args.words) not in (1, 2):
+        raise UsageError("name one log, and at most one cluster or job")
+    args.one_of("num", "allevents")
+    enough = args.integer("num", least=1)
+    seconds = args.integer("wait", least=0)
+    # As in HTCondor, 0 sets no limit.
+    deadline = time.monotonic() + seconds if seconds else None
+    wanted = _job_numbers(args.words[1]) if args.words[1:] else ()
+    report = _reporter(args)
+    progress = Progress()
+    with JobEventLog(args.words[0]) as log:
+        for event in _events(log, deadline):
+            if event is None:
+                if not (enough or progress.unfinished or "allevents" in args):
+                    print("All jobs done.")
+                    return 0
+            elif not wanted or (event.cluster, event.proc, event.subproc)[: len(wanted)] == wanted:
+                progress.note(event)
+                report(event)
+                if enough and progress.ended >= enough:
+                    print(f"Specifed number of jobs ({enough}) done.")  # HTCondor's spelling
+                    return 0
+    print("Time expired.")
+    return 1
+
+
+def _events(log: JobEventLog, deadline: float | None) -> Iterator[JobEvent | None]:
+    """The events until the deadline, with a None whenever the end of the log is reached."""
+    while True:
+        try:
+            yield from log.events(0)
+            yield None
+            sys.stdout.flush()
+            event = next(log.events(deadline and deadline - time.monotonic()), None)
+        except EventLogError as damage:
+            print(f"Warning: {damage}", file=sys.stderr)
+            continue
+        if event is None:
+            return
+        yield event
+
+
+def _job_numbers(word: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[0-9]{1,18}(\.[0-9]{1,18}){0,2}", word):
+        raise UsageError(f"{word!r} is not a job id such as 12.0 or a cluster such as 12")
+    return tuple(map(int, word.split(".")))
+
+
+def _reporter(args: Arguments) -> Callable[[JobEvent], None]:
+    echo, status = "echo" in args, "status" in args
+    forms = {form for use in args.uses for form in re.findall(r"\w+", use.modifiers.upper())}
+    if unknown := forms - {"ISO_DATE", "UTC", "JSON", "XML"}:
+        raise UsageError(f"-echo has no form {min(unknown)}; it has ISO_DATE, UTC, JSON and XML")
+
+    def report(event: JobEvent) -> None:
+        if echo:
+            print(_echoed(event, forms))
+        if status and event.type in _STEPS:
+            where = f" {event.get('ExecuteHost')}" if event.type is JobEventType.EXECUTE else ""
+            print(f"{event.cluster}.{event.proc}.{event.subproc} {_STEPS[event.type]}{where}")
+
+    return report
+
+
+def _echoed(event: JobEvent, forms: set[str]) -> str:
+    zone = "Z" if "UTC" in forms else ""
+    when = (time.gmtime if zone else time.localtime)(event.timestamp)
+    if forms & {"JSON", "XML"}:
+        from minicondor.classad import ClassAd
+        from minicondor.tools.views.whole_ads import xml
+
+        ad = ClassAd({**event, "EventTime": time.strftime(f"%Y-%m-%dT%H:%M:%S{zone}", when)})
+        return ad.printJson() if "JSON" in forms else xml(ad)
+    day = "%Y-%m-%d" if "ISO_DATE" in forms else "%m/%d"
+    stamp = time.strftime(f"{day} %H:%M:%S{zone}", when)
+    return re.sub(r"(?<=\) )\S+[ T]\d\d:\S+", stamp, str(event), count=1) + "..."
