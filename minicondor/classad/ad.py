@@ -51,8 +51,9 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
 
     def lookup(self, name: str) -> ExprTree:
         """The attribute as an expression, even if it is a constant."""
-        stored = self._required(name)
-        return (stored if isinstance(stored, Program) else Program(stored)).public()
+        if (program := self._program(key_of(name))) is None:
+            raise KeyError(name)
+        return program.public()
 
     def _required(self, name: str) -> Stored:
         if (stored := self._find(key_of(name))) is None:

@@ -97,6 +97,10 @@ class Attributes:
             return None if self._parent is None else self._parent._find(key)
         return None if value is HIDDEN else value
 
+    def _program(self, key: str) -> Program | None:
+        stored = self._find(key)
+        return stored if stored is None or isinstance(stored, Program) else Program(stored)
+
     def _store(self, name: str, value: Stored) -> None:
         if (key := USUAL_KEY.get(name)) is None:
             key = self._note_spelling(name)

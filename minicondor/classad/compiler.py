@@ -10,9 +10,11 @@ from .attributes import Attributes
 from .conversion import fill, node_to_stored
 from .limits import CHARACTERS_PER_STEP
 from .operators import BINARY, COMPARISONS, UNARY, select, subscript
-from .scopes import Code, ListValue, Scope
+from .scopes import Code, Context, ListValue, Scope
 from .tree import Node
-from .values import ERROR, UNDEFINED, fold, truth
+from .values import ERROR, SCALAR_TYPES, UNDEFINED, fold, truth
+
+_SHORT_TEXT = 8 * CHARACTERS_PER_STEP
 
 
 def compile_node(node: Node) -> Code:
@@ -21,7 +23,7 @@ def compile_node(node: Node) -> Code:
             return _name(fold(name))
         case tree.Name(name):
             key = fold(name)
-            return lambda scope: select(scope.outermost(), key)
+            return lambda scope: select(scope.root(), key)
         case tree.Select(base, name):
             return _select(base, fold(name))
         case tree.Subscript(base, position):
@@ -51,8 +53,10 @@ def compile_node(node: Node) -> Code:
 
 def _name(key: str) -> Code:
     def name(scope: Scope) -> Any:
+        if type(value := scope.values.get(key)) in SCALAR_TYPES:
+            return value
         value = scope.find(key)
-        if value is None and scope.outer is None and scope.target is not None:
+        if value is None and scope.target and (scope.outer is None or type(scope) is Context):
             value = scope.target.own(key)
         return UNDEFINED if value is None else value
 
@@ -65,6 +69,8 @@ def _select(base: Node, key: str) -> Code:
     def from_target(scope: Scope) -> Any:
         if scope.target is None:
             return select(code(scope), key)
+        if type(value := scope.target.values.get(key)) in SCALAR_TYPES:
+            return value
         value = scope.target.find(key)
         return UNDEFINED if value is None else value
 
@@ -106,8 +112,11 @@ def _comparison(symbol: str, left: Code, right: Code) -> Code:
         if (kind := type(one)) is type(other):
             if kind is int:
                 return test(one, other)
-            if kind is str and (length := len(one) + len(other)) > 8 * CHARACTERS_PER_STEP:
-                scope.evaluation.spend_on_text(length)
+            if kind is str:
+                if (length := len(one) + len(other)) > _SHORT_TEXT:
+                    scope.evaluation.spend_on_text(length)
+                if one.isascii() and other.isascii():
+                    return test(one.lower(), other.lower())
         return compare(one, other)
 
     return comparison

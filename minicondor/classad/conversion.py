@@ -14,12 +14,17 @@ from .scopes import Evaluation, Exhausted, ListValue, Result, Scope
 from .tree import Node
 from .values import INT_MAX, INT_MIN, SCALAR_TYPES, UNDEFINED, AbsTime, RelTime, Value
 
+_TOO_DEEP = f"the value nests deeper than the limit of {MAX_NESTING} levels"
+
 
 def to_stored(value: object) -> Stored:
     if isinstance(value, ExprTree):
         data = value._program.data()
         return data if type(data) in SCALAR_TYPES else value._program  # type: ignore[return-value]
-    return node_to_stored(to_node(value))
+    node = to_node(value)
+    if tree.is_too_deep(node):  # though each ad or expression in it was within the limit
+        raise ClassAdException(_TOO_DEEP)
+    return node_to_stored(node)
 
 
 def node_to_stored(node: Node) -> Stored:
@@ -28,7 +33,7 @@ def node_to_stored(node: Node) -> Stored:
 
 def to_node(value: object, depth: int = 1) -> Node:
     if depth > MAX_NESTING:
-        raise ClassAdException(f"the value nests deeper than the limit of {MAX_NESTING} levels")
+        raise ClassAdException(_TOO_DEEP)
     match value:
         case str():
             return str.__str__(value)  # plain, even for a member of an enum

@@ -168,11 +168,12 @@ class Unparsed(Program):
         self.text = text
 
     @functools.cached_property
-    def parsed(self) -> Program | ClassAdException:
+    def parsed(self) -> Program | str:
+        """The expression, or what is wrong with it."""
         try:
             return _typed(self.text)
         except ClassAdException as fault:
-            return fault.with_traceback(None)
+            return str(fault)
 
     @functools.cached_property
     def node(self) -> Node:  # type: ignore[override]

@@ -17,9 +17,13 @@ def flatten(root: Node) -> Code:
 
 
 def _is_known(node: Node) -> bool:
-    if isinstance(node, tree.List | tree.Record):
-        return all(map(_is_known, tree.children(node)))
     return type(node) in SCALAR_TYPES
+
+
+def _is_data(node: Node) -> bool:
+    if isinstance(node, tree.List | tree.Record):
+        return all(map(_is_data, tree.children(node)))
+    return _is_known(node)
 
 
 def _value(node: Node, scope: Scope) -> Node:
@@ -54,18 +58,20 @@ def _flatten(node: Node, scope: Scope) -> Node:
         case tree.Unary(symbol, operand):
             node = tree.Unary(symbol, _flatten(operand, scope))
         case tree.Subscript(base, position):
-            node = tree.Subscript(_flatten(base, scope), _flatten(position, scope))
+            return tree.Subscript(_flatten(base, scope), _flatten(position, scope))
         case tree.Call(function, arguments):
             node = tree.Call(function, tuple([_flatten(each, scope) for each in arguments]))
         case _:
             return node
-    return _value(node, scope) if all(map(_is_known, tree.children(node))) else node
+    return _value(node, scope) if all(map(_is_data, tree.children(node))) else node
 
 
 def _reference(node: tree.Name | tree.Select, scope: Scope) -> Node:
     key = fold(node.name)
     if isinstance(node, tree.Name):
         owner = scope.outermost() if node.absolute else scope
+    elif isinstance(node.base, tree.Record):
+        return node
     elif isinstance(base := Program(node.base).code(scope), Scope):
         owner = base
     else:
@@ -83,14 +89,12 @@ def _reference(node: tree.Name | tree.Select, scope: Scope) -> Node:
     waiting.add(place)
     flat = _flatten(stored.node, holder)
     waiting.remove(place)
-    return node if flat is UNDEFINED else flat
+    return flat if _is_known(flat) and flat is not UNDEFINED else node
 
 
 def _chain(operands: list[Node], symbols: Sequence[str], scope: Scope) -> Node:
     if symbols[0] in ("&&", "||"):
-        return _logical(operands, symbols[0], scope)
-    if symbols[0] == "?:" and _is_known(operands[0]):
-        return operands[1] if operands[0] is UNDEFINED else operands[0]
+        return _logical(operands, symbols[0])
     known = next((i for i, each in enumerate(operands) if not _is_known(each)), len(operands))
     if known > 1:
         head = tree.Chain(tuple(operands[:known]), tuple(symbols[: known - 1]))
@@ -98,15 +102,17 @@ def _chain(operands: list[Node], symbols: Sequence[str], scope: Scope) -> Node:
     return tree.Chain(tuple(operands), tuple(symbols)) if symbols else operands[0]
 
 
-def _logical(operands: list[Node], symbol: str, scope: Scope) -> Node:
+def _logical(operands: list[Node], symbol: str) -> Node:
     decisive = symbol == "||"
     kept: list[Node] = []
+    all_known = True
     for operand in operands:
         value = truth(operand) if _is_known(operand) else None
-        if value is decisive or (value is ERROR and all(map(_is_known, kept))):
-            return value
-        if value is not (not decisive):
+        if value is decisive or (value is ERROR and all_known):
+            return decisive if value is decisive else ERROR
+        all_known = all_known and value is not None
+        if value is not True:
             kept.append(operand)
-    if all(map(_is_known, kept)):
-        return UNDEFINED if kept else not decisive
+    if all_known:
+        return UNDEFINED if UNDEFINED in kept else not decisive
     return kept[0] if len(kept) == 1 else tree.Chain(tuple(kept), (symbol,) * (len(kept) - 1))

@@ -116,8 +116,8 @@ def write_scalar(value: Scalar) -> str:
             return repr(value)
         case AbsTime():
             return f'absTime("{write_time(value)}")'
-        case RelTime():
-            return f'relTime("{write_time(value)}")'
+        case RelTime(seconds):
+            return f'relTime("{write_time(value)}")' if seconds % 1 == 0 else f"relTime({seconds})"
     return value.name.lower()
 
 
@@ -125,11 +125,11 @@ def write_time(value: AbsTime | RelTime) -> str:
     if isinstance(value, AbsTime):
         clock = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(value.seconds + value.offset))
         hours, minutes = divmod(abs(value.offset) // 60, 60)
-        return f"{clock}{'-' if value.offset < 0 else '+'}{hours:02}:{minutes:02}"
-    minutes, milliseconds = divmod(round(abs(value.seconds) * 1000), 60_000)
+        return f"{clock}{'+' if value.offset > 0 else '-'}{hours:02}:{minutes:02}"
+    minutes, seconds = divmod(int(abs(value.seconds)), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
-    text = f"{milliseconds / 1000:06.3f}".removesuffix(".000")
+    text = f"{seconds:02}"
     if days:
         text = f"{days}+{hours:02}:{minutes:02}:{text}"
     elif hours:

@@ -62,11 +62,13 @@ def _comparison(test: Callable[[Any, Any], bool]) -> Binary:
 
 
 def identical(left: Result, right: Result) -> bool | Value:
+    if isinstance(left, Scope) and isinstance(right, Scope):
+        return ERROR
     if type(left) is not type(right):
         return False
     if isinstance(left, RelTime) and isinstance(right, RelTime):
         return left.seconds == right.seconds
-    return ERROR if isinstance(left, ListValue | Scope) else left == right
+    return ERROR if isinstance(left, ListValue) else left == right
 
 
 def _not_identical(left: Result, right: Result) -> Result:
@@ -94,7 +96,7 @@ def _arithmetic(
     return calculate
 
 
-def _divide_integers(left: int, right: int) -> int:
+def divide_integers(left: int, right: int) -> int:
     quotient = abs(left) // abs(right)
     return min(quotient, INT_MAX) if (left < 0) == (right < 0) else -quotient
 
@@ -129,18 +131,15 @@ def _subtract_times(left: Result, right: Result) -> Result:
     return misfit(left, right)
 
 
-def _multiply_time(left: Result, right: Result) -> Result:
-    match left, right:
-        case (RelTime(length), int() | float() as factor) | (
-            int() | float() as factor,
-            RelTime(length),
-        ):
-            return rel_time(length * factor)
+def _multiply_time(left: Any, right: Any) -> Result:
+    length, factor = (left, right) if isinstance(left, RelTime) else (right, left)
+    if isinstance(length, RelTime) and type(factor) in (int, float):
+        return rel_time(length.seconds * factor)
     return misfit(left, right)
 
 
-def _divide_time(left: Result, right: Result) -> Result:
-    if isinstance(left, RelTime) and isinstance(right, int | float):
+def _divide_time(left: Any, right: Any) -> Result:
+    if isinstance(left, RelTime) and type(right) in (int, float):
         return rel_time(_divide_reals(left.seconds, right))
     return misfit(left, right)
 
@@ -188,7 +187,7 @@ def _not(value: Result) -> Result:
 
 UNARY: dict[str, Callable[[Any], Result]] = {
     "-": _negate,
-    "+": lambda value: ERROR if isinstance(value, bool | str | ListValue | Scope) else value,
+    "+": lambda value: value if type(value) in (int, float, RelTime) else misfit(value, value),
     "!": _not,
     "~": lambda value: ~value if type(value) is int else misfit(value, value),
 }
@@ -201,7 +200,7 @@ BINARY: dict[str, Binary] = {
     "+": _arithmetic(operator.add, operator.add, _add_times),
     "-": _arithmetic(operator.sub, operator.sub, _subtract_times),
     "*": _arithmetic(operator.mul, operator.mul, _multiply_time),
-    "/": _arithmetic(_divide_integers, _divide_reals, _divide_time),
+    "/": _arithmetic(divide_integers, _divide_reals, _divide_time),
     "%": _arithmetic(_remainder, None),
     "&": _bitwise(operator.and_),
     "|": _bitwise(operator.or_),

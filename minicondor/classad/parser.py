@@ -38,7 +38,7 @@ def parse(text: str) -> Node:
         raise explain(text, offset) from None
     except _BadToken as fault:
         raise ClassAdSyntaxError(fault.args[0], text, fault.args[1]) from None
-    if len(text) > MAX_NESTING and sum(1 for _ in tree.levels(root)) > MAX_NESTING:
+    if len(text) > MAX_NESTING and tree.is_too_deep(root):
         raise ClassAdSyntaxError(
             f"the expression nests deeper than the limit of {MAX_NESTING} levels", text, 0
         )

@@ -32,11 +32,11 @@ def unparse(node: Node, at_least: int = 0) -> str:
     binds = _TIGHTEST
     match node:
         case tree.Name(name, absolute):
-            text = "." * absolute + write_name(name)
+            text = "." * absolute + (f"'{name}'" if name.lower() == "parent" else write_name(name))
         case tree.Chain(operands, operators):
             binds = PRECEDENCE[operators[0]]
-            later = PRECEDENCE["unary"] if operators[0] == "?:" else binds + 1
-            parts = [unparse(operands[0], binds)]
+            first, later = (binds + 1, binds) if operators[0] == "?:" else (binds, binds + 1)
+            parts = [unparse(operands[0], first)]
             for operator, operand in zip(operators, operands[1:], strict=True):
                 parts += operator, unparse(operand, later)
             text = " ".join(parts)

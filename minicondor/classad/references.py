@@ -21,7 +21,9 @@ class Trace:
         self._external: dict[str, str] = {}
         self._visited: dict[tuple[int, str], Scope] = {}  # holds each ad, so its id stays its own
         self._pending = [(root, scope)]
+        self.nodes_visited = 0
         while self._pending:
+            self.nodes_visited += 1
             self._visit(*self._pending.pop())
 
     def internal(self) -> list[str]:

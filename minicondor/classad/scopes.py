@@ -30,7 +30,7 @@ class Evaluation:
         self.world = world
         self.steps = WORK_BUDGET
         self.regexp_seconds = REGEXP_SECONDS
-        self.waiting: set[tuple[int, str]] = set()  # attributes that are being evaluated
+        self.waiting: set[Hashable] = set()  # attributes and items that are being evaluated
         self.prepared: set[Hashable] = set()  # patterns and texts that have been paid for
 
     def spend(self, steps: int) -> None:
@@ -51,7 +51,7 @@ class Evaluation:
 class Scope:
     """An ad in its surroundings: the ad that encloses it, and the one it is matched against."""
 
-    __slots__ = ("ad", "evaluation", "outer", "target")
+    __slots__ = ("ad", "evaluation", "outer", "target", "values")
 
     def __init__(
         self,
@@ -61,6 +61,7 @@ class Scope:
         target: Scope | None = None,
     ) -> None:
         self.ad = ad
+        self.values: dict[str, Any] = {} if ad is None else ad._values  # for the quickest reads
         self.evaluation = evaluation
         self.outer = outer
         self.target = target
@@ -74,6 +75,10 @@ class Scope:
             scope = scope.outer
         return scope
 
+    def root(self) -> Scope:
+        """Where `.name` starts. In a match that is above both ads, and holds nothing."""
+        return self.outermost() if self.target is None else Scope(None, self.evaluation)
+
     def stored(self, key: str) -> Scalar | Program | None:
         return None if self.ad is None else self.ad._find(key)
 
@@ -84,20 +89,28 @@ class Scope:
             scope = None if key in _BUILT_IN_NAMES and key not in _OPPOSITE else scope.outer
         return scope
 
+    def program(self, key: str) -> Program | None:
+        """An attribute of this very ad, unevaluated."""
+        return None if self.ad is None else self.ad._program(key)
+
     def own(self, key: str) -> Result | None:
         """The value of an attribute of this very ad."""
         stored: Any = None if self.ad is None else self.ad._find(key)
         if stored is None or type(stored) in SCALAR_TYPES:
             return stored  # type: ignore[no-any-return]
-        evaluation, place = self.evaluation, (id(self.ad), key)
+        return self.follow(stored, (id(self.ad), key))
+
+    def follow(self, program: Program, place: Hashable) -> Result:
+        """Evaluate what is stored at some place. If that needs itself, it finds undefined."""
+        evaluation = self.evaluation
         waiting = evaluation.waiting
         if place in waiting:
             return UNDEFINED
-        evaluation.steps -= stored.cost
+        evaluation.steps -= program.cost
         if evaluation.steps < 0 or len(waiting) >= MAX_REFERENCE_DEPTH:
             raise Exhausted
         waiting.add(place)
-        value: Result = stored.code(self)
+        value: Result = program.code(self)
         waiting.remove(place)
         return value
 
@@ -110,10 +123,16 @@ class Scope:
         return None if self.outer is None else self.outer.find(key)
 
 
+class Context(Scope):
+    """An ad that `evalInEachContext` visits. Unlike other nested ads, it falls back on the target."""
+
+    __slots__ = ()
+
+
 _OPPOSITE = ("target", "other")
 _BUILT_IN_NAMES: dict[str, Callable[[Scope], Result | None]] = {
     **dict.fromkeys(("my", "self"), lambda scope: scope if scope.ad is not None else None),
-    **dict.fromkeys(("toplevel", "root"), Scope.outermost),
+    **dict.fromkeys(("toplevel", "root"), Scope.root),
     **dict.fromkeys(_OPPOSITE, lambda scope: scope.target),
     "parent": lambda scope: scope.outer,
     "currenttime": lambda scope: int(scope.evaluation.world.now()),
@@ -134,11 +153,10 @@ class ListValue:
 
     def __getitem__(self, index: int) -> Result:
         item: Any = self.items[index]
-        if type(item) in SCALAR_TYPES or isinstance(item, Scope | ListValue):
-            self.scope.evaluation.spend(5)
-        else:
-            self.scope.evaluation.spend(item.cost)
-            item = item.code(self.scope)
+        if type(item) not in SCALAR_TYPES and not isinstance(item, Scope | ListValue):
+            item = self.scope.follow(item, (id(self.scope.ad), item))
+        length = len(item) if type(item) is str else 0
+        self.scope.evaluation.spend(10 + length // CHARACTERS_PER_STEP)
         return item  # type: ignore[no-any-return]
 
     def __iter__(self) -> Iterator[Result]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
+from .limits import MAX_NESTING
 from .values import Scalar
 
 
@@ -120,6 +121,10 @@ def levels(root: Node) -> Iterator[list[Node]]:
     while level:
         yield level
         level = [child for node in level if isinstance(node, tuple) for child in children(node)]
+
+
+def is_too_deep(root: Node) -> bool:
+    return sum(1 for _ in levels(root)) > MAX_NESTING
 
 
 def without_parentheses(node: Node) -> Node:

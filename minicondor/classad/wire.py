@@ -84,7 +84,7 @@ def check(ad: ClassAd) -> None:
             )
         if isinstance(value, int) and not INT_MIN <= value <= INT_MAX:
             raise ClassAdException(f"attribute {name}: the integer does not fit in 64 bits")
-        if isinstance(value, Unparsed) and isinstance(value.parsed, ClassAdException):
+        if isinstance(value, Unparsed) and isinstance(value.parsed, str):
             raise ClassAdException(f"attribute {name}: {value.parsed}")
 
 
@@ -94,7 +94,7 @@ def warm_up() -> None:
 
     # Lark compiles a lexer for each parser state on first use, so this visits most of them.
     ad = ClassAd("""[
-        a = (MY.b[0] ?: -c + 1.5 * .d << 2 >= 3) == 'e' & 1 ^ 2 | 3 && !f() || [g = 1;].g ? 1 : 2;
+        a = (MY.b[0] ?: c + -c + 1.5 * .d << 2 >= 3) == 'e' & 1 ^ 2 | 3 && !f() || [g = 1;].g ? 1 : 2;
         b = { random(), regexp("a" "+", "a"), true, absTime(0) }; c = b[1]; d = b[3]
     ]""")
     for name in ad:

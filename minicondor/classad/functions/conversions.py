@@ -7,7 +7,7 @@ import re
 from ..conversion import result_to_node
 from ..literals import write_time
 from ..printing import new_syntax, unparse
-from ..scopes import ListValue, Result, Scope
+from ..scopes import Context, ListValue, Result, Scope
 from ..values import ERROR, INT_MAX, INT_MIN, UNDEFINED, AbsTime, RelTime, Value, fold
 from .table import builtin
 
@@ -16,24 +16,20 @@ _LEADING_NUMBER = re.compile(
     r"|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|nan))",
     re.ASCII | re.IGNORECASE,
 )
-_TYPE_TESTS = {
-    "isString": str,
-    "isInteger": int,
-    "isReal": float,
-    "isBoolean": bool,
-    "isList": ListValue,
-    "isClassAd": Scope,
-    "isAbstime": AbsTime,
-    "isReltime": RelTime,
-}
 
 
-def _add_type_test(name: str, kind: type) -> None:
-    builtin(name, undefined=None)(lambda scope, value: type(value) is kind)
+def _add_type_test(name: str, *kinds: type) -> None:
+    builtin(name, undefined=None)(lambda scope, value: type(value) in kinds)
 
 
-for _name, _kind in _TYPE_TESTS.items():
-    _add_type_test(_name, _kind)
+_add_type_test("isString", str)
+_add_type_test("isInteger", int)
+_add_type_test("isReal", float)
+_add_type_test("isBoolean", bool)
+_add_type_test("isList", ListValue)
+_add_type_test("isClassAd", Scope, Context)
+_add_type_test("isAbstime", AbsTime)
+_add_type_test("isReltime", RelTime)
 
 
 @builtin("isUndefined", undefined=None)

@@ -49,7 +49,7 @@ def merge_environment(scope: Scope, *texts: Result) -> Result:
 
 @builtin("userHome", undefined=None)
 def user_home(scope: Scope, user: Result, default: Result = UNDEFINED) -> Result:
-    fallback = default if isinstance(default, str) else UNDEFINED
+    fallback = default if default and isinstance(default, str) else UNDEFINED
     if not isinstance(user, str):
         return ERROR if user is not UNDEFINED and fallback is UNDEFINED else fallback
     scope.evaluation.spend(2_000)  # the account may be looked up over a network
@@ -64,6 +64,4 @@ def user_map(
     scope: Scope, name: Result, user: Result, preferred: Result = "", default: Result = UNDEFINED
 ) -> Result:
     """No map files can be configured, so every user is unmapped."""
-    if isinstance(name, str) and isinstance(user, str):
-        return default
     return ERROR if ERROR in (name, user) else default

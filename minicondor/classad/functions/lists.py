@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator
 
-from .. import tree
 from ..expression import Program
 from ..operators import BINARY, COMPARISONS, identical
-from ..scopes import ListValue, Result, Scope
-from ..values import ERROR, UNDEFINED, Value, fold, to_bytes, truth
+from ..scopes import Context, ListValue, Result, Scope
+from ..values import ERROR, UNDEFINED, Value, to_bytes, truth
+from .reflection import attribute_named
 from .table import builtin
 
 _COMPARISONS = {symbol: BINARY[symbol] for symbol in (*COMPARISONS, "is", "isnt")}
@@ -18,7 +18,9 @@ _COMPARISONS = {symbol: BINARY[symbol] for symbol in (*COMPARISONS, "is", "isnt"
 @builtin("size", str | ListValue | Scope)
 def size(scope: Scope, value: str | ListValue | Scope) -> Result:
     if isinstance(value, Scope):
-        return len(value.ad or ())
+        count = 0 if value.ad is None else len(value.ad)
+        scope.evaluation.spend(count // 4)
+        return count
     return len(to_bytes(value) if isinstance(value, str) else value)
 
 
@@ -78,9 +80,9 @@ def _add_quantifier(name: str, decisive: bool) -> None:
         if not isinstance(items, ListValue):
             return UNDEFINED if items is UNDEFINED else ERROR
         for outcome in _compared(scope, symbol, items, value):
-            if outcome is ERROR:
-                return ERROR
-            if (outcome is True) is decisive:
+            if isinstance(outcome, Value):
+                return ERROR if outcome is ERROR else False
+            if outcome is decisive:
                 return decisive
         return not decisive
 
@@ -94,16 +96,15 @@ def eval_in_each_context(scope: Scope, expression: Program, ads: Program) -> Res
     contexts = ads.code(scope)
     if not isinstance(contexts, ListValue):
         return UNDEFINED if contexts is UNDEFINED else ERROR
-    program = expression
-    if isinstance(program.node, tree.Name):
-        key = fold(program.node.name)
-        if (holder := scope.holder(key)) and (stored := holder.stored(key)) is not None:
-            program = stored if isinstance(stored, Program) else Program(stored)
+    named = attribute_named(scope, expression)
+    program = expression if named is None else named
     results = []
     for context in contexts:
-        scope.evaluation.spend(program.cost)
+        scope.evaluation.spend(10 + program.cost)
         if isinstance(context, Scope):
-            results.append(program.code(context))
+            results.append(
+                program.code(Context(context.ad, scope.evaluation, context.outer, context.target))
+            )
         else:
             results.append(UNDEFINED if context is UNDEFINED else ERROR)
     return ListValue(results, scope)
@@ -114,4 +115,4 @@ def count_matches(scope: Scope, expression: Program, ads: Program) -> Result:
     results = eval_in_each_context(scope, expression, ads)
     if isinstance(results, ListValue):
         return sum(truth(result) is True for result in results)
-    return 0 if results is Value.Undefined else ERROR
+    return 0 if results is UNDEFINED else ERROR

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from ..operators import divide_integers
 from ..scopes import ListValue, Result, Scope
 from ..values import ERROR, Value, wrap
 from .conversions import to_real, whole
@@ -49,20 +50,21 @@ def quantize(scope: Scope, value: Result, step: Result) -> Result:
     if isinstance(real, Value):
         return ERROR
     if isinstance(step, ListValue):
-        sizes, step = step, 0
-        for step in sizes:
-            size = to_real(scope, step)
-            if isinstance(size, Value):
+        sizes, step = step, 0  # beyond the last size, that size is the step
+        for size in sizes:
+            real_size = to_real(scope, size)
+            if isinstance(real_size, Value):
                 return ERROR
-            if size >= real:
-                return step
+            if real_size >= real:
+                return size
+            step = size
     real_step = to_real(scope, step)
     if isinstance(real_step, Value):
         return ERROR
     if abs(real_step) <= _NEGLIGIBLE_STEP:
         return value
     if type(value) is int and type(step) is int:
-        return wrap(-(-value // step) * step)
+        return wrap(divide_integers(wrap(value + step - 1), step) * step)
     multiples = real / real_step
     if math.isfinite(multiples):
         multiples = math.copysign(math.ceil(multiples), multiples)

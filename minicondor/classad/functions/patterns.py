@@ -35,12 +35,12 @@ def any_matches(scope: Scope, pattern: str, items: Iterable[Result], options: st
     return outcome
 
 
-@builtin("regexp", str, str, str)
+@builtin("regexp", str, str, str, error_first=True)
 def regexp(scope: Scope, pattern: str, text: str, options: str = "") -> Result:
     return any_matches(scope, pattern, [text], options)
 
 
-@builtin("regexpMember", str, ListValue, str)
+@builtin("regexpMember", str, ListValue, str, error_first=True)
 def regexp_member(scope: Scope, pattern: str, items: ListValue, options: str = "") -> Result:
     return any_matches(scope, pattern, items, options)
 
@@ -53,7 +53,7 @@ def string_list_regexp_member(
     return any_matches(scope, pattern, items or [UNDEFINED], options.lower())
 
 
-@builtin("regexps", str, str, str, str)
+@builtin("regexps", str, str, str, str, error_first=True)
 def regexps(scope: Scope, pattern: str, text: str, substitute: str, options: str = "") -> Result:
     if (compiled := _compile(scope, pattern, options)) is None:
         return ERROR
@@ -63,16 +63,15 @@ def regexps(scope: Scope, pattern: str, text: str, substitute: str, options: str
     subject, keep_rest = to_bytes(text), "f" in options
     output, copied, start = [], 0, 0
     while start <= len(subject) and (found := compiled.search(subject, start)):
-        if any(
-            found.groups()[group - 1 :].count(None) >= found.re.groups - group + 1
-            for group in groups
-            if group
-        ):
+        scope.evaluation.spend(found.re.groups)
+        last_matched = max(group for group, span in enumerate(found.regs) if span[0] >= 0)
+        if max(groups, default=0) > last_matched:
             return ERROR
         filled = [subject[copied : found.start()] if keep_rest else b"", template[0]]
         for group, literal in zip(groups, template[2::2], strict=True):
             filled += found[group] or b"", literal
-            scope.evaluation.spend(3 + len(filled[-2]) // 16)
+            scope.evaluation.spend(3)
+            scope.evaluation.spend_on_text(len(filled[-2]))
         scope.evaluation.spend_on_text(len(substitute))
         output += filled
         copied = found.end()
@@ -82,12 +81,12 @@ def regexps(scope: Scope, pattern: str, text: str, substitute: str, options: str
     return from_bytes(b"".join(output) + (subject[copied:] if keep_rest else b""))
 
 
-@builtin("replace", str, str, str, str)
+@builtin("replace", str, str, str, str, error_first=True)
 def replace(scope: Scope, pattern: str, text: str, substitute: str, options: str = "") -> Result:
     return regexps(scope, pattern, text, substitute, options + "f")
 
 
-@builtin("replaceall", str, str, str, str)
+@builtin("replaceall", str, str, str, str, error_first=True)
 def replace_all(
     scope: Scope, pattern: str, text: str, substitute: str, options: str = ""
 ) -> Result:

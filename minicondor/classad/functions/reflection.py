@@ -29,34 +29,42 @@ def evaluate(scope: Scope, value: Result) -> Result:
     return result
 
 
-def _named(scope: Scope, name: tree.Name) -> Program | None:
-    stored = scope.stored(fold(name.name))
-    if stored is None:
-        return None
-    program = stored if isinstance(stored, Program) else Program(stored)
-    scope.evaluation.spend(20 * program.cost)
-    return program
+def attribute_named(scope: Scope, reference: Program) -> Program | None:
+    """The unevaluated attribute that an argument such as `name` or `MY.name` refers to."""
+    match reference.node:
+        case tree.Name(name):
+            holder = scope.holder(fold(name))
+            holder = holder or (scope.target if scope.outer is None else None)
+        case tree.Select(base, name):
+            scope.evaluation.spend(20 * reference.cost)
+            owner = Program(base).code(scope)
+            holder = owner.holder(fold(name)) if isinstance(owner, Scope) else None
+        case _:
+            return None
+    return None if holder is None else holder.program(fold(name))
 
 
 @builtin("unparse", lazy=True)
 def unparse(scope: Scope, attribute: Program) -> Result:
-    if not isinstance(name := attribute.node, tree.Name):
+    if not isinstance(node := attribute.node, tree.Name | tree.Select):
         return ERROR
-    program = _named(scope, name)
+    program = scope.program(fold(node.name)) if isinstance(node, tree.Name) else None
     return "" if program is None else program.new_text
 
 
 @builtin("unresolved", lazy=True)
 def unresolved(scope: Scope, attribute: Program, pattern: Program | None = None) -> Result:
-    if not isinstance(name := attribute.node, tree.Name):
+    if not isinstance(attribute.node, tree.Name | tree.Select):
         return ERROR
-    if (program := _named(scope, name)) is None:
+    if (program := attribute_named(scope, attribute)) is None:
         return UNDEFINED
-    names = {}
-    for external in Trace(program.node, scope).external():
+    trace = Trace(program.node, scope)
+    scope.evaluation.spend(50 * trace.nodes_visited)
+    names: dict[str, str] = {}
+    for external in trace.external():
         bare = external[len("target.") :] if fold(external).startswith("target.") else external
-        names[fold(bare)] = bare
+        names.setdefault(fold(bare), bare)
     if pattern is None:
-        return ",".join(names[key] for key in sorted(names))
+        return ",".join(names.values())
     text = pattern.code(scope)
     return any_matches(scope, text, names, "i") if isinstance(text, str) else ERROR

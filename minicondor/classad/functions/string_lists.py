@@ -15,7 +15,7 @@ DELIMITERS = ", "
 def _pieces(scope: Scope, text: str, delimiters: str) -> list[str]:
     if not delimiters:
         return [text]
-    scope.evaluation.spend(len(text) // 4 + len(delimiters))
+    scope.evaluation.spend(len(text) // 2 + len(delimiters))
     first = delimiters[0]
     return text.translate(dict.fromkeys(map(ord, delimiters), first)).split(first)
 
@@ -58,9 +58,11 @@ def _add_test(name: str, subset: bool, spelled: Callable[[str], str]) -> None:
             return ERROR
         if sought is UNDEFINED and text is UNDEFINED:
             return UNDEFINED
-        one, other, marks = (value if isinstance(value, str) else "" for value in given)
-        marks = marks or DELIMITERS
+        one, other = (value if isinstance(value, str) else "" for value in (sought, text))
+        marks = delimiters if isinstance(delimiters, str) else DELIMITERS + "\t"
         wanted = items_of(scope, one, marks) if subset else [one]
+        if one and not wanted:
+            return False
         return set(map(spelled, wanted)) <= set(map(spelled, items_of(scope, other, marks)))
 
 
@@ -70,7 +72,8 @@ _add_test("stringListSubsetMatch", True, str)
 _add_test("stringListISubsetMatch", True, fold)
 
 
-@builtin("stringListsIntersect", str, str, str)
+@builtin("stringListsIntersect", str, str, str, error_first=True)
 def intersect(scope: Scope, one: str, other: str, delimiters: str = DELIMITERS) -> Result:
+    delimiters = delimiters or DELIMITERS
     common = set(_pieces(scope, one, delimiters)) & set(_pieces(scope, other, delimiters))
     return bool(common - {""})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable
 
 from ..scopes import ListValue, Result, Scope
@@ -9,6 +10,7 @@ from ..values import ERROR, UNDEFINED, Value, fold, from_bytes, to_bytes
 from .conversions import to_string
 from .table import builtin
 
+_DIGITS = b"0123456789"
 _BLANKS = " \t\r\n\f\v"
 
 
@@ -26,7 +28,7 @@ def strcat(scope: Scope, *values: Result) -> Result:
 
 
 @builtin("join", undefined=None)
-def join(scope: Scope, separator: Result, *values: Result) -> Result:
+def join(scope: Scope, separator: Result = "", *values: Result) -> Result:
     if isinstance(separator, ListValue) and not values:
         separator, values = "", (separator,)
     if len(values) == 1 and isinstance(values[0], ListValue):
@@ -34,9 +36,11 @@ def join(scope: Scope, separator: Result, *values: Result) -> Result:
     if separator is ERROR or ERROR in values:
         return ERROR
     present = [value for value in values if value is not UNDEFINED]
-    if values and not present:
+    if not present and (values or separator is UNDEFINED):
         return UNDEFINED
-    return _joined(scope, "" if separator is UNDEFINED else to_string(scope, separator), present)
+    between = "" if separator is UNDEFINED else to_string(scope, separator)
+    # No separator is written until there is some text before it.
+    return _joined(scope, between, itertools.dropwhile(lambda value: value == "", present))
 
 
 @builtin("toUpper")
@@ -72,19 +76,21 @@ def stricmp(scope: Scope, one: Result, other: Result) -> Result:
 
 @builtin("split", str, str, undefined=ERROR)
 def split(scope: Scope, text: str, delimiters: str = ", \t") -> Result:
-    scope.evaluation.spend(len(text))
+    scope.evaluation.spend(len(text) + len(delimiters))
+    marks = set(delimiters)
     items: list[str] = []
     word, last_delimiter = "", None
     for char in text:
-        if char not in delimiters:
+        if char not in marks:
             word, last_delimiter = word + char, None
             continue
         if word:
             items.append(word)
             word = ""
-        elif char == last_delimiter and char not in _BLANKS:
+        elif char == last_delimiter:
             items.append("")
-        last_delimiter = char
+        if char not in _BLANKS:
+            last_delimiter = char
     return ListValue([*items, word] if word else items, scope)
 
 
@@ -104,16 +110,16 @@ def _version_order(scope: Scope, first: str, second: str) -> int:
     scope.evaluation.spend(min(len(one), len(other)))
     pairs = enumerate(zip(one, other, strict=False))
     split_at = next((i for i, (a, b) in pairs if a != b), min(len(one), len(other)))
-    shared = one[len(one[:split_at].rstrip(b"0123456789")) : split_at]
+    shared = one[len(one[:split_at].rstrip(_DIGITS)) : split_at]  # the digits just before
     one, other = one[split_at:], other[split_at:]
-    digits, other_digits = (len(rest) - len(rest.lstrip(b"0123456789")) for rest in (one, other))
-    if shared and not shared.strip(b"0"):  # more leading zeros sort first
-        if bool(digits) != bool(other_digits):
-            return -1 if digits else 1
-    elif b"0" not in ((shared or one)[:1], (shared or other)[:1]) and (
-        shared or (digits and other_digits)
-    ):
-        return (digits > other_digits) - (digits < other_digits) or _order(one, other)
+    digits, other_digits = (len(rest) - len(rest.lstrip(_DIGITS)) for rest in (one, other))
+    only_zeros_so_far = shared and not shared.strip(b"0")
+    if only_zeros_so_far and bool(digits) != bool(other_digits):
+        return -1 if digits else 1
+    both_are_numbers = shared or (digits and other_digits)
+    is_fraction = (shared or one).startswith(b"0") or (shared or other).startswith(b"0")
+    if both_are_numbers and not is_fraction and digits != other_digits:
+        return -1 if digits < other_digits else 1
     return _order(one, other)
 
 

@@ -20,6 +20,7 @@ class Builtin(NamedTuple):
     function: Callable[..., Result]
     takes: Sequence[Any]
     undefined: Result | None
+    error_first: bool
     lazy: bool
 
     def accepts(self, count: int) -> bool:
@@ -33,18 +34,23 @@ BUILTINS: dict[str, Builtin] = {}
 
 
 def builtin(
-    names: str, *takes: Any, undefined: Result | None = UNDEFINED, lazy: bool = False
+    names: str,
+    *takes: Any,
+    undefined: Result | None = UNDEFINED,
+    error_first: bool = False,
+    lazy: bool = False,
 ) -> Callable[[_Function], _Function]:
     """Enter a function, which is called with the scope and then the arguments.
 
-    Its signature says how many arguments there may be, and `takes` gives their types. An error or
-    a wrong type makes the call an error, and an undefined argument makes it `undefined`; if that
-    is None, the function sees every argument as it is. A lazy function gets them unevaluated.
+    Its signature says how many arguments there may be, and `takes` gives their types. An undefined
+    argument makes the call `undefined`; failing that, or with `error_first`, an error makes it an
+    error, as does a wrong type. If `undefined` is None the function sees every argument as it is,
+    and a lazy function sees them unevaluated.
     """
 
     def enter(function: _Function) -> _Function:
         for name in names.split():
-            BUILTINS[fold(name)] = Builtin(function, takes, undefined, lazy)
+            BUILTINS[fold(name)] = Builtin(function, takes, undefined, error_first, lazy)
         return function
 
     return enter
@@ -54,7 +60,7 @@ def call(name: str, arguments: Sequence[Node], compile_node: Callable[[Node], Co
     entry = BUILTINS.get(fold(name))
     if entry is None or not entry.accepts(len(arguments)):
         return lambda scope: ERROR
-    function, takes, undefined, lazy = entry
+    function, takes, undefined, error_first, lazy = entry
     if lazy:
         programs = [Program(argument) for argument in arguments]
         return lambda scope: function(scope, *programs)
@@ -68,7 +74,7 @@ def call(name: str, arguments: Sequence[Node], compile_node: Callable[[Node], Co
                 scope.evaluation.spend_on_text(len(value))
         if undefined is not None:
             if UNDEFINED in values:
-                return undefined
+                return ERROR if error_first and ERROR in values else undefined
             if ERROR in values or not all(map(isinstance, values, takes)):
                 return ERROR
         return function(scope, *values)

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta, timezone
 
 from ..scopes import Result, Scope
 from ..values import ERROR, AbsTime, RelTime, Value, abs_time, rel_time
-from .conversions import to_integer, to_real
+from .conversions import to_integer
 from .table import builtin
 
 _MOMENT = re.compile(r"\D*+(\d{4})" + r"\D*+(\d\d)?" * 5 + r"\D*+", re.ASCII)
@@ -37,23 +37,21 @@ def _local(seconds: float) -> AbsTime | Value:
 def absolute_time(scope: Scope, when: Result | None = None, offset: Result | None = None) -> Result:
     match when:
         case None:
-            moment = _local(now(scope))
+            return _local(now(scope))
         case str():
-            moment = _read_moment(when)
-        case bool():
-            return ERROR
-        case int() | float():
-            moment = _local(when)
+            return _read_moment(when)
         case AbsTime() | Value():
-            moment = when
-        case RelTime(seconds):
-            moment = _local(seconds)
-        case _:
-            return ERROR
-    if offset is None or isinstance(moment, Value):
-        return moment
-    east = to_real(scope, offset)
-    return ERROR if isinstance(east, Value) else abs_time(moment.seconds, east)
+            return when
+    seconds, east = _seconds(when), _seconds(offset)
+    if seconds is not None and offset is None:
+        return _local(seconds)
+    return ERROR if seconds is None or east is None else abs_time(seconds, east)
+
+
+def _seconds(value: Result | None) -> float | None:
+    if isinstance(value, RelTime):
+        return value.seconds
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
 def _read_moment(text: str) -> AbsTime | Value:
@@ -74,10 +72,9 @@ def _read_moment(text: str) -> AbsTime | Value:
 
 @builtin("relTime")
 def relative_time(scope: Scope, length: Result) -> Result:
-    if isinstance(length, AbsTime | RelTime):
-        return rel_time(length.seconds)
-    if isinstance(length, int | float) and not isinstance(length, bool):
-        return rel_time(length)
+    seconds = length.seconds if isinstance(length, AbsTime) else _seconds(length)
+    if seconds is not None:
+        return rel_time(seconds)
     if not (isinstance(length, str) and (found := _LENGTH.fullmatch(length.strip()))):
         return ERROR
     days, hours, minutes, seconds = (float(field or 0) for field in found.groups()[1:])
