@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum, IntFlag
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,7 @@ from minicondor.wire.address import Address
 from minicondor.wire.queue import Action, Outcome, Selection
 
 if TYPE_CHECKING:
-    from minicondor.htcondor.submit import Submit, SubmitResult
+    from minicondor.htcondor.submit import Items, Submit, SubmitResult
 
 _JOBS_PER_MESSAGE = 500
 
@@ -72,7 +72,7 @@ class Schedd:
         description: Submit,
         count: int = 0,
         spool: bool = False,
-        itemdata: Iterable[str] | Iterable[Mapping[str, object]] | None = None,
+        itemdata: Items | None = None,
         queue: str | None = None,
     ) -> SubmitResult:
         """Queue `count` jobs for each item, or else what the queue statement asks for."""
@@ -80,7 +80,9 @@ class Schedd:
 
         if spool:
             raise MinicondorError("spooling is not offered; submit on the schedd's own host")
-        clusters = self.submit_clusters(description.builder(count, itemdata, queue))
+        clusters = self.submit_clusters(
+            lambda new: description._clusters(new, self.peer.pool, count, itemdata, queue)
+        )
         return SubmitResult(clusters[0])
 
     def submit_clusters(

@@ -51,6 +51,7 @@ _STATUS_FILTERS = {
 
 
 class Listing(NamedTuple):
+    source: str
     ads: list[ClassAd]
     totals: QueueTotals | None  # a file has none
 
@@ -72,9 +73,7 @@ def main(args: Arguments) -> int:
     if _is_global(args) and not (listings := [each for each in listings if each.ads]):
         print("All queues are empty")
     for listing in listings:
-        if listing.totals:
-            now = time.strftime("%m/%d/%y %H:%M:%S")
-            print(f"\n\n-- Schedd: {listing.totals.schedd} : {listing.totals.address} @ {now}")
+        print(f"\n\n-- {listing.source} @ {time.strftime('%m/%d/%y %H:%M:%S')}")
         if "totals" not in args:
             print_lines(_table(args, view, listing.ads), output.width)
         print_lines(_totals(args, view, request, listing))
@@ -122,15 +121,20 @@ def _listings(args: Arguments, request: QueryJobs) -> Iterator[Listing]:
     if args.one_of("jobads", "global", "name", "addr") == "jobads":
         ads = ads_in_file(args, "jobads", as_constraint(request.selection))
         ads.sort(key=lambda ad: (ad.integer("ClusterId", 0), ad.integer("ProcId", 0)))
-        yield Listing(ads[: request.limit], None)
+        yield Listing(f"Jobads: {args.value('jobads')}", ads[: request.limit], None)
     elif _is_global(args):
         from minicondor.htcondor.collector import AdType, Collector
 
         wanted = all_of(args.values("schedd-constraint"))
         for place in Collector(args.value("pool")).query(AdType.Schedd, wanted, ["MyAddress"]):
-            yield Listing(*Schedd(place).peer.ads(request))
+            yield _ask(Schedd(place), request)
     else:
-        yield Listing(*chosen_schedd(args).peer.ads(request))
+        yield _ask(chosen_schedd(args), request)
+
+
+def _ask(schedd: Schedd, request: QueryJobs) -> Listing:
+    ads, totals = schedd.peer.ads(request)
+    return Listing(f"Schedd: {totals.schedd} : {totals.address}", ads, totals)
 
 
 def _table(args: Arguments, view: jobs.View | None, ads: list[ClassAd]) -> list[str]:
@@ -146,7 +150,7 @@ def _totals(
     args: Arguments, view: jobs.View | None, request: QueryJobs, listing: Listing
 ) -> list[str]:
     totals, alone = listing.totals, "totals" in args
-    if not alone and (totals is None or (view and ("run" in args or "idle" in args))):
+    if view and not alone and ("run" in args or "idle" in args):
         return []
     lines = [] if alone else [""]
     lines.append(jobs.totals_line("query", Counter(map(jobs.status, listing.ads))) + " ")

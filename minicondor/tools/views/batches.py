@@ -1,7 +1,7 @@
 """mc_q's usual table: a row for each cluster, batch name or DAG."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId, JobStatus
@@ -19,6 +19,8 @@ class Batch:
         self.owner, self.name = owner, name
         self.submitted = ads[0].real("QDate")
         dags = [ad for ad in ads if "DAG_NodesTotal" in ad]
+        self.is_dag = bool(dags)
+        self.is_over = all(status(ad) in (JobStatus.COMPLETED, JobStatus.REMOVED) for ad in ads)
         # A DAGMan job stands for its DAG, and is itself counted only when there is nothing else.
         jobs = [ad for ad in ads if "DAG_NodesTotal" not in ad]
         waiting = [dag for dag in dags if status(dag) != JobStatus.RUNNING]
@@ -33,7 +35,7 @@ class Batch:
         for queued in clusters.values():
             total = queued[0].integer("TotalSubmitProcs", 0)
             self.total += total
-            self.done += max(0, queued[0].integer("JobMaterializeNextProcId", total) - len(queued))
+            self.done += max(0, queued[-1].integer("JobMaterializeNextProcId", total) - len(queued))
 
     def count(self, *statuses: JobStatus) -> int | str:
         return sum(self.counts[each] for each in statuses) or "_"
@@ -56,15 +58,19 @@ def batch_name(job: ClassAd) -> str:
     return f"{'DAG' if 'DAG_NodesTotal' in job else 'ID'}: {job.integer('ClusterId', 0)}"
 
 
-def batch_table(jobs: Iterable[ClassAd], *, whole_clusters: bool) -> list[str]:
-    """Only with `whole_clusters` can a job that is not listed be taken as done."""
+def batches_of(jobs: Iterable[ClassAd], name: Callable[[ClassAd], str] = batch_name) -> list[Batch]:
     groups: dict[tuple[str, str], list[ClassAd]] = {}
     for job in jobs:
-        groups.setdefault((job.text("Owner", "???"), batch_name(job)), []).append(job)
-    batches = [Batch(*key, ads) for key, ads in sorted(groups.items(), key=lambda g: g[0][0])]
+        groups.setdefault((job.text("Owner", "???"), name(job)), []).append(job)
+    return [Batch(*key, ads) for key, ads in sorted(groups.items(), key=lambda group: group[0][0])]
+
+
+def batch_table(jobs: Iterable[ClassAd], *, whole_clusters: bool) -> list[str]:
+    """Only with `whole_clusters` can a job that is not listed be taken as done."""
+    batches = batches_of(jobs)
     columns: list[Column[Batch]] = [
         Column("OWNER", -8 if batches else -5, lambda batch: batch.owner),
-        Column("BATCH_NAME", -11 if batches else -13, lambda batch: batch.name),
+        Column("BATCH_NAME", -11 if batches else -13, lambda batch: batch.name + " "),
         Column("SUBMITTED", 11, lambda batch: date(batch.submitted)),
         Column("DONE", 6, lambda batch: (whole_clusters and batch.done) or "_"),
         Column("RUN ", 6, lambda b: b.count(JobStatus.RUNNING, JobStatus.TRANSFERRING_OUTPUT)),

@@ -33,10 +33,7 @@ class Field:
         try:
             return ad.eval(self.text, self._target)
         except KeyError:
-            return Value.Undefined if self._target is None else self._other(ad)
-
-    def _other(self, ad: ClassAd) -> Any:
-        return ExprTree(self.text).eval(ad, self._target)
+            return ExprTree(self.text).eval(ad, self._target) if self._target else Value.Undefined
 
     def plain(self, ad: ClassAd) -> str:
         value = self.value(ad)
@@ -102,11 +99,12 @@ class Fields:
         widths = [len(heading) for heading in self._headings]
         for ad in ads if look_ahead else ():
             widths = self._widened(widths, ad)
-        if ads or not look_ahead:
-            yield self._padded(self._headings, widths)
+        yield self._padded(self._headings, widths)
         for ad in ads:
-            widths = self._widened(widths, ad)
-            yield self._padded([cell(ad) for cell in self._cells], widths)
+            texts = [cell(ad) for cell in self._cells]
+            if not look_ahead:
+                widths = list(map(max, self._widened(widths, ad), map(len, texts)))
+            yield self._padded(texts, widths)
 
     def _widened(self, widths: list[int], ad: ClassAd) -> list[int]:
         return [max(width, room(ad)) for width, room in zip(widths, self._room, strict=True)]
@@ -185,8 +183,6 @@ def _argument(letter: str, field: Field, ad: ClassAd) -> str | float | None:
         return None
     if letter in "TY":
         return duration(value).rjust(12) if letter == "T" else date(value)
-    return (
-        int(value) % {"c": 128, "x": 2**64, "X": 2**64, "o": 2**64}[letter]
-        if letter in "cxXo"
-        else int(value)
-    )
+    if letter == "c":
+        return int(value) % 128
+    return int(value) % 2**64 if letter in "xXo" else int(value)

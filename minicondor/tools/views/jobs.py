@@ -49,9 +49,14 @@ def _size(job: ClassAd) -> str:
 
 def _command(job: ClassAd, program: str) -> str:
     arguments = job.text("Args") or job.text("Arguments")
-    if description := job.text("JobDescription"):
-        program = f"({description})"
     return f"{program} {arguments}" if arguments else program
+
+
+def _short_command(job: ClassAd) -> str:
+    description = job.text("JobDescription")
+    return _command(
+        job, f"({description})" if description else os.path.basename(job.text("Cmd", ""))
+    )
 
 
 def _host(job: ClassAd) -> str:
@@ -84,7 +89,7 @@ def every_job(clock: Column[ClassAd]) -> View:
             Column("ST", -2, _letter),
             Column("PRI", -3, lambda job: job.integer("JobPrio", 0)),
             Column("SIZE", 4, _size),
-            Column("CMD", 0, lambda job: _command(job, os.path.basename(job.text("Cmd", "")))),
+            Column("CMD", 0, _short_command),
         ],
         [
             *(*_IDENTITY, *_COMMAND, *_TIMES),

@@ -85,8 +85,12 @@ def _version(daemon: ClassAd) -> str:
     return [*daemon.text("CondorVersion", "").split()[1:], ""][0]
 
 
+def _load(slot: ClassAd) -> float:
+    return slot.real("CondorLoadAvg", slot.real("LoadAvg", 0))
+
+
 def _mean_load(slots: Group) -> str:
-    return f"{sum(slot.real('LoadAvg', 0) for slot in slots) / len(slots):.3f}"
+    return f"{sum(map(_load, slots)) / len(slots):.3f}"
 
 
 def roll_up(slots: Sequence[ClassAd], dynamic: Sequence[ClassAd]) -> list[ClassAd]:
@@ -115,7 +119,7 @@ def _machine(slots: Group) -> ClassAd:
     return machine
 
 
-_LOAD = _real("LoadAv", 6, "LoadAvg", 3)
+_LOAD = Column[ClassAd]("LoadAv", 6, lambda slot: f"{_load(slot):.3f}")
 _MACHINES = Column[Group]("Machines", 9, len)
 _STATES = [
     Column[Group]("Total", 6, len),
@@ -149,7 +153,7 @@ CLAIMED = View(
 STATE = View(
     [
         *(_text("Name", -17), _number("Cpu", 3, "Cpus"), _number("Mem ", 5, "Memory"), _LOAD),
-        Column("KbdIdle  ", 11, lambda slot: duration(slot.real("KeyboardIdle", 0))),
+        Column("KbdIdle   ", 11, lambda slot: duration(slot.real("KeyboardIdle", 0))),
         *(_text("State", -9), _since("StateTime ", 12, "EnteredCurrentState")),
         *(_text("Activ", -5, "Activity"), _since("ActvtyTime", 12, "EnteredCurrentActivity")),
     ],

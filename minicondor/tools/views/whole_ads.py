@@ -59,6 +59,6 @@ FORMS = {
 def whole_ads(ads: Sequence[ClassAd], form: Form, attributes: Sequence[str]) -> Iterator[str]:
     yield form.opening
     shown = (ad.project(sorted(attributes or ad, key=str.lower)) for ad in ads)
-    for number, ad in enumerate(filter(None, shown)):
-        yield f"{form.between if number else ''}{form.write(ad)}\n"
+    for number, text in enumerate(filter(None, map(form.write, shown))):
+        yield f"{form.between if number else ''}{text}\n"
     yield form.closing
