@@ -1,0 +1,119 @@
+"""Blocking work on a run's scratch folder."""
+
+import contextlib
+import errno
+import os
+import shutil
+import stat
+import time
+
+from minicondor.files.plan import CREDENTIALS, STDERR, STDOUT, Item, Plan
+from minicondor.files.problems import FileProblem
+from minicondor.files.walking import Listing, walk
+
+JOB_AD, MACHINE_AD, CHIRP_CONFIG = ".job.ad", ".machine.ad", ".chirp.config"
+OWN_FILES = frozenset({JOB_AD, MACHINE_AD, CHIRP_CONFIG})
+_RECENT_NS = 2 * 10**9
+
+
+class Scratch:
+    def __init__(self, path: str, plan: Plan) -> None:
+        self.path = path
+        self.exists = False
+        self._plan = plan
+        self._inputs: dict[str, tuple[int, int]] = {}
+
+    def make(self, files: dict[str, str]) -> None:
+        os.mkdir(self.path, 0o700)
+        self.exists = True
+        for name, text in files.items():
+            self.write(name, text)
+
+    def write(self, name: str, text: str) -> None:
+        file = os.open(f"{self.path}/{name}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            data = memoryview(os.fsencode(text))
+            while data:
+                data = data[os.write(file, data) :]
+        finally:
+            os.close(file)
+
+    def make_runnable(self) -> None:
+        """Whichever of the job's programs have arrived."""
+        for item in filter(None, (self._plan.executable, *self._plan.plugins.values())):
+            with contextlib.suppress(OSError):
+                os.chmod(f"{self.path}/{item.name}", 0o755)
+
+    def remember_inputs(self) -> None:
+        self.make_runnable()
+        for name, status in self._top_files().items():
+            if time.time_ns() - status.st_mtime_ns < _RECENT_NS:
+                # File times tick coarsely; a write in this same tick must still show.
+                with contextlib.suppress(OSError):
+                    os.utime(f"{self.path}/{name}", ns=(status.st_atime_ns, status.st_mtime_ns - 1))
+                    status = os.stat(f"{self.path}/{name}")
+            self._inputs[name] = status.st_mtime_ns, status.st_size
+
+    def outputs(self, *, streams_only: bool) -> Listing:
+        plan = self._plan
+        streams = [Item(name, name) for name in plan.streams if name not in plan.streamed]
+        yield from walk((item for item in streams if self._has(item)), self.path)
+        if streams_only:
+            return
+        for item in self._changed() if plan.outputs is None else plan.outputs:
+            if os.path.normpath(item.source).partition("/")[0] == "..":
+                yield FileProblem(errno.EPERM, f"the output {item.source} is outside the sandbox")
+            elif item.source not in plan.streams.values() or self._has(item):
+                yield from self._without_own_files(item)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        if os.path.lexists(self.path):
+            _unlock(self.path)
+            shutil.rmtree(self.path, ignore_errors=True)
+        self.exists = False
+
+    def _has(self, item: Item) -> bool:
+        return os.path.lexists(os.path.join(self.path, item.source))
+
+    def _without_own_files(self, item: Item) -> Listing:
+        """An output of `.` stands for what the job has there, not for what we put there."""
+        whole = os.path.normpath(item.source) == "."
+        for entry in walk([item], self.path):
+            if isinstance(entry, FileProblem) or not (whole and _is_own(entry.name)):
+                yield entry
+
+    def _changed(self) -> list[Item]:
+        job, program = self._plan.job, self._plan.executable
+        staying = {program and program.name}
+        staying |= {job.text(s) for s in ("Out", "Err") if not job.boolean(f"Transfer{s}", True)}
+        return [
+            Item(name, name)
+            for name, status in self._top_files().items()
+            if name not in staying
+            and self._inputs.get(name) != (status.st_mtime_ns, status.st_size)
+        ]
+
+    def _top_files(self) -> dict[str, os.stat_result]:
+        found = {}
+        with contextlib.suppress(FileNotFoundError):
+            for name in sorted(os.listdir(self.path)):
+                if not _is_own(name):
+                    with contextlib.suppress(OSError):
+                        if stat.S_ISREG((status := os.stat(f"{self.path}/{name}")).st_mode):
+                            found[name] = status
+        return found
+
+
+def _is_own(name: str) -> bool:
+    return name in OWN_FILES or name.partition("/")[0] in (STDOUT, STDERR, CREDENTIALS)
+
+
+def _unlock(top: str) -> None:
+    """Jobs leave read-only folders behind."""
+    folders = [top]
+    while folders:
+        with contextlib.suppress(OSError):
+            os.chmod(folder := folders.pop(), 0o700)
+            with os.scandir(folder) as listing:
+                folders += [each.path for each in listing if each.is_dir(follow_symlinks=False)]

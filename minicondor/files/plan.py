@@ -1,0 +1,241 @@
+"""What a job's ad says about its files. Both ends of a transfer read it the same way."""
+
+import os
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from minicondor.classad import ClassAd
+from minicondor.model.jobs import Universe
+
+STDOUT, STDERR = "_condor_stdout", "_condor_stderr"
+CREDENTIALS = ".condor_creds"
+S3_CREDENTIALS = {
+    "EC2AccessKeyId": "s3.access_key_id",
+    "EC2SecretAccessKey": "s3.secret_access_key",
+    "EC2SessionToken": "s3.session_token",
+}
+
+_URL = re.compile(r"(?:[A-Za-z][\w.+-]*\+)?([A-Za-z][\w.-]*)://")
+_REMAP = re.compile(r"((?:\\.|[^=;\\])+)=((?:\\.|[^;\\])*)", re.DOTALL)
+_ESCAPE = re.compile(r"\\([;=\\])")
+_NOT_PLAIN_IN_URLS = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
+
+
+class Item(NamedTuple):
+    """Something to send: a path or a URL, and the relative name under which it arrives.
+
+    A folder with the empty name arrives as its content.
+    """
+
+    source: str
+    name: str
+
+
+class Target(NamedTuple):
+    """Where a file goes: a path or URL that the user wrote, and any names below it."""
+
+    named: str
+    below: str = ""
+
+    @property
+    def url(self) -> str | None:
+        if not scheme_of(self.named):
+            return None
+        if not self.below:
+            return self.named
+        base, mark, query = self.named.partition("?")
+        return f"{base.removesuffix('/')}/{self.below.translate(_NOT_PLAIN_IN_URLS)}{mark}{query}"
+
+
+def scheme_of(name: str) -> str | None:
+    """None unless the name is a URL. The scheme of `service+https://` is `https`."""
+    url = _URL.match(name) if "://" in name else None
+    return url[1].lower() if url else None
+
+
+def is_safe(name: str) -> bool:
+    """Whether the name stays inside whatever folder it is joined to."""
+    return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
+
+
+class Plan:
+    def __init__(self, job: ClassAd) -> None:
+        self.job = job
+        self.home = job.text("Iwd", "/")
+        self.spooled = "StageInFinish" in job
+        self.when = job.text("WhenToTransferOutput", "ON_EXIT").upper()
+        self.checkpoint_code = job.integer("SuccessCheckpointExitCode")
+        self.keeps_checkpoints = self.when == "ON_EXIT_OR_EVICT" or self.checkpoint_code is not None
+
+    def transfers_to(self, slot: ClassAd) -> bool:
+        """Whether the job runs in a sandbox there, rather than in its own folder."""
+        mode = self.job.text("ShouldTransferFiles", "NO").upper()
+        if self.job.integer("JobUniverse") in (Universe.LOCAL, Universe.SCHEDULER):
+            return False
+        if mode != "IF_NEEDED" or self.spooled:
+            return mode == "YES" or self.spooled
+        domains = {ad.text("FileSystemDomain", "").lower() for ad in (self.job, slot)}
+        return len(domains) > 1 or bool(self.downloads) or self.has_uploads
+
+    # Inputs
+
+    @cached_property
+    def executable(self) -> Item | None:
+        return self._single("Cmd", "TransferExecutable")
+
+    @cached_property
+    def stdin(self) -> Item | None:
+        return self._single("In", "TransferIn")
+
+    @cached_property
+    def plugins(self) -> dict[str, Item]:
+        """The plugins that the job brings, by scheme."""
+        entries = (each.partition("=") for each in self.job.text("TransferPlugins", "").split(";"))
+        return {
+            scheme: _item(path.strip())
+            for schemes, _, path in entries
+            for scheme in schemes.lower().replace(",", " ").split()
+            if path.strip()
+        }
+
+    @cached_property
+    def inputs(self) -> list[Item]:
+        """What comes from the access point. Of two with one name, the later stays."""
+        return [item for item in self._all_inputs if not scheme_of(item.source)]
+
+    @cached_property
+    def downloads(self) -> list[Item]:
+        return [item for item in self._all_inputs if scheme_of(item.source)]
+
+    @cached_property
+    def _all_inputs(self) -> list[Item]:
+        listed = self._listed("TransferInput") or []
+        keys = [
+            Item(path, f"{CREDENTIALS}/{name}")
+            for attribute, name in S3_CREDENTIALS.items()
+            if (path := self.job.text(attribute))
+        ]
+        items = [*listed, *keys, *self.plugins.values(), self.stdin, self.executable]
+        return list(dict.fromkeys(filter(None, items)))
+
+    # Outputs
+
+    @cached_property
+    def outputs(self) -> list[Item] | None:
+        """None stands for every new or changed file at the top of the sandbox."""
+        return self._listed("TransferOutput")
+
+    @cached_property
+    def checkpoint_files(self) -> list[Item] | None:
+        return self._listed("TransferCheckpoint")
+
+    @cached_property
+    def stdout(self) -> str | None:
+        """The name in the sandbox of what the job prints, if that is to come back."""
+        return STDOUT if self._single("Out", "TransferOut") else None
+
+    @cached_property
+    def stderr(self) -> str | None:
+        if not self._single("Err", "TransferErr"):
+            return None
+        out, err = (os.path.join(self.home, self.job.text(name, "")) for name in ("Out", "Err"))
+        return STDOUT if self.stdout and os.path.normpath(out) == os.path.normpath(err) else STDERR
+
+    @cached_property
+    def streams(self) -> dict[str, str]:
+        """For those files, the names that the user gave them."""
+        given = {self.stderr: self.job.text("Err", ""), self.stdout: self.job.text("Out", "")}
+        return {name: path for name, path in given.items() if name}
+
+    @cached_property
+    def streamed(self) -> list[str]:
+        """Those that come back while the job runs."""
+        asked = {self.stderr: "StreamErr", self.stdout: "StreamOut"}
+        names = (name for name, flag in asked.items() if name and self.job.boolean(flag))
+        return [name for name in names if not self.target(name).url]
+
+    @cached_property
+    def has_uploads(self) -> bool:
+        places = (self._destination, *self._remaps.values(), *self.streams.values())
+        return any(map(scheme_of, places))
+
+    def expects(self, name: str) -> bool:
+        """Whether an output may arrive under this name."""
+        if not is_safe(name):
+            return False
+        if name in self.streams or "" in self._output_names:
+            return True
+        if self.outputs is None:
+            return "/" not in name
+        return any(head in self._output_names for head, _ in _splits(name))
+
+    def target(self, name: str) -> Target:
+        """Where the output that arrives under this name belongs."""
+        if given := self.streams.get(name):
+            return self._from_home(self._remaps.get(given) or self._remaps.get(name, given))
+        for head, below in _splits(name) if self._remaps else ():
+            if remapped := self._remaps.get(head):
+                if remapped.endswith("/"):
+                    remapped += os.path.basename(head)
+                if self._destination and not (scheme_of(remapped) or os.path.isabs(remapped)):
+                    return Target(self._destination, f"{remapped}/{below}".rstrip("/"))
+                return self._from_home(remapped, below)
+        if self._destination:
+            return Target(self._destination, name)
+        for head, below in _splits(name):
+            if head in self._output_names:
+                return self._from_home(head, below)
+        return Target(self.home, name)
+
+    def _from_home(self, place: str, below: str = "") -> Target:
+        return Target(place if scheme_of(place) else os.path.join(self.home, place), below)
+
+    @cached_property
+    def _output_names(self) -> set[str]:
+        return {item.name for item in self.outputs or ()}
+
+    @cached_property
+    def _destination(self) -> str:
+        return self.job.text("OutputDestination", "")
+
+    @cached_property
+    def _remaps(self) -> dict[str, str]:
+        pairs = _REMAP.findall(self.job.text("TransferOutputRemaps", ""))
+        remaps = {
+            os.path.normpath(_ESCAPE.sub(r"\1", old.strip())): _ESCAPE.sub(r"\1", new.strip())
+            for old, new in pairs
+        }
+        # A remap to a URL may also name the file by its path in the sandbox.
+        for item in self.outputs or ():
+            if item.name and scheme_of(url := remaps.get(os.path.normpath(item.source), "")):
+                remaps.setdefault(item.name, url)
+        return remaps
+
+    def _single(self, attribute: str, switch: str) -> Item | None:
+        path = self.job.text(attribute) or os.devnull
+        return _item(path) if path != os.devnull and self.job.boolean(switch, True) else None
+
+    def _listed(self, attribute: str) -> list[Item] | None:
+        text = self.job.text(attribute)
+        if text is None:
+            return None
+        preserve = self.job.boolean("PreserveRelativePaths", False)
+        return [_item(path, preserve) for path in map(str.strip, text.split(",")) if path]
+
+
+def _item(source: str, preserve: bool = False) -> Item:
+    if scheme_of(source):
+        name = source.partition("?")[0].rpartition("/")[2]
+    elif preserve and not os.path.isabs(source):
+        name = os.path.normpath(source)
+        return Item(source, "" if name == "." else name)
+    else:
+        name = os.path.basename(source)
+    return Item(source, "" if name in (".", "..") else name)
+
+
+def _splits(name: str) -> list[tuple[str, str]]:
+    """Each way to cut a name into a head and what lies below it, the longest head first."""
+    parts = name.split("/")
+    return [("/".join(parts[:cut]), "/".join(parts[cut:])) for cut in range(len(parts), 0, -1)]
