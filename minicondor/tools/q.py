@@ -8,6 +8,7 @@ from typing import NamedTuple
 from minicondor.classad import ClassAd
 from minicondor.htcondor.schedd import Schedd
 from minicondor.htcondor.selection import all_of, as_constraint, from_words
+from minicondor.model.jobs import Universe
 from minicondor.tools.cli import Arguments, Command, Flag
 from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
 from minicondor.tools.views import batches, jobs
@@ -63,7 +64,7 @@ def main(args: Arguments) -> int:
     request = QueryJobs(
         _selection(args, with_nodes="dag" in args or not (output or view or "totals" in args)),
         output.projection() if output else _projection(args, view),
-        args.integer("limit", least=0),
+        args.integer("limit", least=1),
         mine=not (args.words or "allusers" in args or "submitter" in args),
     )
     listings = list(_listings(args, request))
@@ -95,9 +96,8 @@ def _job_view(args: Arguments) -> jobs.View | None:
 
 
 def _projection(args: Arguments, view: jobs.View | None) -> list[str]:
-    if "totals" in args:
-        return ["JobStatus"]
-    return [*view.attributes, *jobs.DAG_ATTRIBUTES] if view else batches.ATTRIBUTES
+    shown = [*view.attributes, *jobs.DAG_ATTRIBUTES] if view else batches.ATTRIBUTES
+    return ["JobStatus", "JobUniverse", *([] if "totals" in args else shown)]
 
 
 def _selection(args: Arguments, *, with_nodes: bool) -> Selection:
@@ -153,7 +153,9 @@ def _totals(
     if view and not alone and ("run" in args or "idle" in args):
         return []
     lines = [] if alone else [""]
-    lines.append(jobs.totals_line("query", Counter(map(jobs.status, listing.ads))) + " ")
+    # As in HTCondor, DAGMan and other jobs of the scheduler universe are not counted.
+    counted = [ad for ad in listing.ads if ad.integer("JobUniverse") != Universe.SCHEDULER]
+    lines.append(jobs.totals_line("query", Counter(map(jobs.status, counted))) + " ")
     if totals and request.mine and not totals.superuser:
         lines.append(jobs.totals_line(totals.caller, totals.mine) + " ")
     if totals:

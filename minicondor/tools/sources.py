@@ -1,5 +1,6 @@
 """Where a tool gets its ads: which schedd it talks to, or which file it reads instead."""
 
+import re
 import sys
 
 from minicondor.classad import ClassAd, ClassAdException, ExprTree, ParserType, parseAds
@@ -39,6 +40,8 @@ def ads_in_file(args: Arguments, flag: str, constraint: str | None = None) -> li
         with open(source, encoding="utf-8", errors="surrogateescape") as file:
             # HTCondor's history files end each ad with a line of stars.
             text = "".join("\n" if line.startswith("***") else line for line in file)
+        if text.startswith("{\n["):  # -long:new makes a list of its ads
+            text = re.sub(r"(?m)^[{,}]$", "", text)
         try:
             ads += parseAds(text, forms[form])
         except ClassAdException as error:

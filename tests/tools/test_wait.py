@@ -1,0 +1,97 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from minicondor.eventlog import events as ev
+from minicondor.eventlog.writer import append
+from minicondor.model.jobs import JobId
+from minicondor.tools import wait, watch_q
+
+SUBMITTED, ENDED = ev.Submitted("<127.0.0.1:1>"), ev.Terminated(ev.Exit(0))
+
+
+@pytest.fixture
+def log(tmp_path):
+    path = str(tmp_path / "job.log")
+    for proc in range(3):
+        add(path, SUBMITTED, proc)
+    add(path, ev.Executing("<127.0.0.1:2>"), 0)
+    add(path, ENDED, 0)
+    add(path, ev.Aborted(), 1)
+    return path
+
+
+def add(log, event, proc):
+    append(log, [ev.render(event, JobId(1, proc), 1_800_000_000)], sync=False)
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["1.1"], "All jobs done.\n"),
+        (["77"], "All jobs done.\n"),
+        (["-num", "2"], "Specifed number of jobs (2) done.\n"),
+        (
+            ["1.0", "-status"],
+            "1.0.0 submitted\n1.0.0 executing on host <127.0.0.1:2>\n1.0.0 completed\n"
+            "All jobs done.\n",
+        ),
+        (
+            ["1.1", "-echo:ISO_DATE,UTC"],
+            "000 (001.001.000) 2027-01-15 08:00:00Z Job submitted from host: <127.0.0.1:1>\n...\n"
+            "009 (001.001.000) 2027-01-15 08:00:00Z Job was aborted.\n...\nAll jobs done.\n",
+        ),
+    ],
+)
+def test_what_has_already_happened(log, capsys, words, said):
+    assert wait.main([log, *words]) == 0
+    assert capsys.readouterr().out == said
+
+
+def test_echo_as_json(log, capsys):
+    assert wait.main([log, "1.1", "-echo:JSON"]) == 0
+    assert json.JSONDecoder().raw_decode(capsys.readouterr().out)[0]["MyType"] == "SubmitEvent"
+
+
+def test_a_factory_is_waited_for_between_its_jobs(log, capsys):
+    add(log, ENDED, 2)
+    add(log, ev.ClusterSubmitted("<127.0.0.1:1>"), -1)
+    assert wait.main([log, "-wait", "1"]) == 1
+    add(log, ev.ClusterRemoved(3, 0), -1)
+    assert wait.main([log]) == 0
+    assert capsys.readouterr().out == "Time expired.\nAll jobs done.\n"
+
+
+def test_it_waits_through_damage_for_the_last_job(log):
+    program = "import sys; from minicondor.tools.wait import main; sys.exit(main())"
+    with subprocess.Popen(
+        [sys.executable, "-c", program, "-status", "-wait", "60", log, "1.2"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as tool:
+        assert tool.stdout.readline() == "1.2.0 submitted\n"
+        with open(log, "a") as file:
+            file.write("stray output")
+        add(log, ENDED, 2)
+        out, err = tool.communicate()
+    assert (out, tool.returncode) == ("1.2.0 completed\nAll jobs done.\n", 0)
+    assert "stray output" in err
+
+
+def test_a_missing_log_is_named(tmp_path, capsys):
+    assert wait.main([str(tmp_path / "nope.log")]) == 1
+    assert "nope.log: No such file" in capsys.readouterr().err
+
+
+def test_watching_a_log(log, capsys):
+    add(log, ev.Held("why", 1), 2)
+    assert watch_q.main(["-files", log, "-exit", "all,done", "-exit", "any,held,3"]) == 3
+    assert capsys.readouterr().out.splitlines() == [
+        "BATCH         DONE   RUN  IDLE  HELD TOTAL PROGRESS",
+        "ID: 1            2     -     -     1     3 [################!!!!!!!!]",
+        "Total: 3 jobs; 2 done, 0 running, 0 idle, 1 held",
+        "",
+    ]
