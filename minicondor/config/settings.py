@@ -11,7 +11,7 @@ from minicondor.config.values import ConfigError
 from minicondor.macros.reader import Reader
 from minicondor.macros.source import Place, read_file, split_lines
 from minicondor.macros.table import Definition, Macros
-from minicondor.macros.template import NAME, replace_references
+from minicondor.macros.template import NAME, with_old_value
 
 FORMAT = 1
 _HEADER = f"# minicondor settings, format {FORMAT}. `minicondor up --set` rewrites this file.\n"
@@ -59,7 +59,7 @@ def _merged(old: Mapping[str, str], new: Mapping[str, str]) -> str:
     for name, value in new.items():
         key = name.lower()
         if key in rows and rows[key][1] != value:
-            value = replace_references(value, [key], rows[key][1].strip)
+            value = with_old_value(value, key, rows[key][1])
         rows[key] = (name, value)
     return _HEADER + "".join(_statement(name, value) for name, value in rows.values())
 

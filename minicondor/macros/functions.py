@@ -16,16 +16,19 @@ class Scope(Protocol):
     """What a function may ask of the table that calls it."""
 
     environ: Mapping[str, str]
-    folder: Path
 
     def get(self, name: str) -> str | None: ...
+
+    def expand(self, text: str) -> str: ...
+
+    def working_folder(self) -> Path: ...
 
 
 def call(function: str, arguments: str, scope: Scope) -> str:
     try:
         if function in _FUNCTIONS:
             return _FUNCTIONS[function](arguments, scope)
-        return _file_parts(function[1:].lower(), _operand(arguments, scope), scope.folder)
+        return file_parts(function[1:].lower(), _operand(arguments, scope), scope.working_folder)
     except SourceError as error:
         if error.place is None:
             error.problem = f"${function}({arguments[:60]}): {error.problem}"
@@ -60,7 +63,9 @@ def _split_format(arguments: str) -> tuple[str, str]:
 
 def _env(arguments: str, scope: Scope) -> str:
     name, colon, default = arguments.partition(":")
-    return scope.environ.get(name.strip(), default if colon else "UNDEFINED")
+    if (value := scope.environ.get(name.strip())) is not None:
+        return scope.expand(value)
+    return default if colon else "UNDEFINED"
 
 
 def _int(arguments: str, scope: Scope) -> str:
@@ -131,19 +136,19 @@ def _substr(arguments: str, scope: Scope) -> str:
 
 def _basename(arguments: str, scope: Scope) -> str:
     name, _, suffix = arguments.partition(",")
-    base = _file_parts("nx", _operand(name, scope), scope.folder)
+    base = file_parts("nx", _operand(name, scope), scope.working_folder)
     return base.removesuffix(suffix.strip())
 
 
 def _dirname(arguments: str, scope: Scope) -> str:
-    return _file_parts("p", _operand(arguments, scope), scope.folder)
+    return file_parts("p", _operand(arguments, scope), scope.working_folder)
 
 
-def _file_parts(letters: str, path: str, current: Path) -> str:
+def file_parts(letters: str, path: str, current: Callable[[], Path]) -> str:
     if len(path) > 1 and path[0] == path[-1] and path[0] in "\"'":
         path = path[1:-1]
     if "f" in letters:
-        path = os.path.join(current, path.removeprefix("./"))
+        path = os.path.join(current(), path.removeprefix("./"))
     if "u" in letters:
         path = path.replace("\\", "/")
     if any(letter in letters for letter in "pdnx"):
@@ -181,4 +186,5 @@ _FUNCTIONS: dict[str, Callable[[str, Scope], str]] = {
     "STRING": _string,
     "SUBSTR": _substr,
 }
-FUNCTION_NAME = "|".join([*_FUNCTIONS, "F[fpduwnxbqaFPDUWNXBQA]*"])
+FILE_FUNCTION = "F[fpduwnxbqaFPDUWNXBQA]*"
+FUNCTION_NAME = "|".join([*_FUNCTIONS, FILE_FUNCTION])

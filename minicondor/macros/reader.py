@@ -102,7 +102,7 @@ class Reader:
         elif keyword in _OWN_KEYWORDS and ":" in rest:
             options, _, argument = rest.partition(":")
             yield from self._act(keyword, options.lower().split(), argument.strip(), place)
-        elif not (place.text[0] == "[" and place.text[-1] == "]"):  # a heading, as in INI files
+        elif not re.fullmatch(r"\[\w+\]", place.text):  # a heading, as in INI files
             raise self._not_a_statement(place)
 
     def _branch(self, keyword: str, rest: str, place: Place, branches: list[Branch]) -> None:

@@ -8,14 +8,15 @@ from minicondor.macros import functions
 from minicondor.macros.source import Place, SourceError
 from minicondor.macros.template import (
     MAX_DEPTH,
+    MAX_VALUE_LENGTH,
     NAME,
+    TOO_LONG,
     Reference,
     Template,
     parse,
-    replace_references,
+    with_old_value,
 )
 
-MAX_VALUE_LENGTH = 16 << 20
 MAX_STEPS = 200_000
 
 
@@ -39,6 +40,7 @@ class Macros:
         environ: Mapping[str, str],
         fallback: Callable[[str], Definition | None] = lambda key: None,
         prefixes: tuple[str, ...] = (),
+        folder_macros: tuple[str, ...] = (),
     ) -> None:
         self.folder = folder
         self.environ = environ
@@ -49,28 +51,28 @@ class Macros:
         self.missing: dict[str, str] = {}  # each undefined name that a value used, and which value
         self._fallback = fallback
         self._prefixes = prefixes
+        self._folder_macros = folder_macros
         self._trail: list[str] = []
         self._depth = 0
         self._steps = 0
 
     def define(self, name: str, value: str, place: Place) -> None:
         """In `X = $(X) more`, and in `SCHEDD.X = $(X) more`, the old value is taken at once."""
-        keys = [name.lower()]
-        if self._prefixes and "." in name:
-            keys.append(keys[0].partition(".")[2])
-        size = len(value)
+        key = name.lower()
+        if "$" in value:
+            try:
+                value = self._with_old_values(key, value)
+            except SourceError as error:
+                raise SourceError(error.problem, place) from None
+        self.definitions[key] = Definition(name, value, place)
 
-        def old_value() -> str:
-            nonlocal size
-            found = (self.definitions.get(key) or self._fallback(key) for key in keys)
-            old = next((definition.value for definition in found if definition), "")
-            size += len(old)
-            if size > MAX_VALUE_LENGTH:
-                raise SourceError(_TOO_LONG, place)
-            return old
-
-        value = replace_references(value, keys, old_value).strip()
-        self.definitions[keys[0]] = Definition(name, value, place)
+    def _with_old_values(self, key: str, value: str) -> str:
+        old = self.definitions.get(key) or self._fallback(key)
+        value = with_old_value(value, key, old.value if old else "")
+        if self._prefixes and (plain := key.partition(".")[2]):
+            old = old or self.definitions.get(plain) or self._fallback(plain)
+            value = with_old_value(value, plain, old.value if old else "")
+        return value
 
     def find(self, name: str) -> Definition | None:
         key = name.lower()
@@ -96,6 +98,13 @@ class Macros:
 
     def expand(self, text: str) -> str:
         return self._render(parse(text)) if "$" in text else text
+
+    def working_folder(self) -> Path:
+        """Where `$Ff()` starts from."""
+        for key in self._folder_macros:
+            if key not in self._trail and (chosen := self.get(key)):
+                return self.folder / chosen
+        return self.folder
 
     def _expand_named(self, key: str, value: str, place: Place | None) -> str:
         if key in self._trail:
@@ -128,7 +137,7 @@ class Macros:
                     self.varying_reads += part.function.startswith("RANDOM")
                     text += functions.call(part.function, self._render(part.arguments), self)
                 if len(text) > MAX_VALUE_LENGTH:
-                    raise SourceError(_TOO_LONG)
+                    raise SourceError(TOO_LONG)
             return text
         finally:
             self._depth -= 1
@@ -142,9 +151,12 @@ class Macros:
         if name == "dollar":
             return "$"
         value = self.get(name)
-        if value is None and default is None and self._trail:
-            self.missing[name.lower()] = self._trail[-1]
-        return value or (self._render(default) if default else "")
-
-
-_TOO_LONG = f"this value grows beyond the limit of {MAX_VALUE_LENGTH >> 20} MiB"
+        if value:
+            return value
+        if default is None:
+            if value is None and self._trail:
+                self.missing[name.lower()] = self._trail[-1]
+            return ""
+        # A definition that merely expands to nothing still hides the default.
+        written = name.lower() not in self.variables and self.find(name)
+        return "" if written and written.value else self._render(default)

@@ -2,13 +2,15 @@
 
 import functools
 import re
-from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from minicondor.macros.functions import FUNCTION_NAME
+from minicondor.macros.functions import FILE_FUNCTION, FUNCTION_NAME, file_parts
 from minicondor.macros.source import SourceError
 
 MAX_DEPTH = 100
+MAX_VALUE_LENGTH = 16 << 20
+TOO_LONG = f"this value grows beyond the limit of {MAX_VALUE_LENGTH >> 20} MiB"
 NAME = re.compile(r"[A-Za-z0-9_./]+")
 
 # `$$(` belongs to match time, so it is found only in order to be passed over.
@@ -34,20 +36,22 @@ def parse(text: str) -> Template:
     return _Parser(text).parts(0, len(text), depth=0)
 
 
-def replace_references(text: str, names: list[str], value: Callable[[], str]) -> str:
-    """Put `value()` in place of each `$(name)`, and leave every other macro as it is written."""
-    lowered = text.lower()
-    if not any(f"$({name}" in lowered for name in names):
+def with_old_value(text: str, key: str, old: str) -> str:
+    """Put `old` in place of each `$(key)` or `$F(key)`, and leave other macros as they are."""
+    if f"({key}" not in text.lower():
         return text
     closing = _closing_brackets(text)
-    opening = re.compile(rf"(?<!\$)\$(\()(?:{'|'.join(map(re.escape, names))})[:)]", re.IGNORECASE)
-    pieces, done = [], 0
+    opening = re.compile(rf"(?<!\$)\$({FILE_FUNCTION}|)(\()(?i:{re.escape(key)})[:)]")
+    result, done = "", 0
     for match in opening.finditer(text):
-        end = closing.get(match.start(1))
+        end = closing.get(match.start(2))
         if end is not None and match.start() >= done:
-            pieces += [text[done : match.start()], value() or text[match.end() : end]]
+            value = file_parts(match[1][1:].lower(), old, Path.cwd) if match[1] else old
+            result += text[done : match.start()] + (value or text[match.end() : end])
             done = end + 1
-    return "".join([*pieces, text[done:]])
+            if len(result) > MAX_VALUE_LENGTH:
+                raise SourceError(TOO_LONG)
+    return result + text[done:]
 
 
 def _closing_brackets(text: str) -> dict[int, int]:

@@ -2,7 +2,7 @@
 
 import os
 
-from minicondor.submit.job import Attributes, Job, absolute
+from minicondor.submit.job import Attributes, Job
 
 _REGISTRIES = ("docker", "oras", "library")
 
@@ -47,7 +47,7 @@ def image_to_send(job: Job) -> str | None:
     shared = image.startswith(tuple(job.config.words("CONTAINER_SHARED_FS")))
     if shared or job.boolean("transfer_container") is False:
         return None
-    if image.startswith("/") and job.files.size(absolute("/", image)) is None:
+    if image.startswith("/") and job.files.size(image) is None:
         job.warn("container_image", "no such image is here, so the execute host must have it")
         return None
     return image.rstrip("/")

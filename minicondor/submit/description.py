@@ -66,7 +66,10 @@ class Description(MutableMapping[str, str]):
         self._warned: set[str] = set()
         self._standard_input = standard_input
         self._macros = Macros(
-            folder=Path(os.path.abspath(folder)), environ=environ, fallback=self._built_in
+            folder=Path(os.path.abspath(folder)),
+            environ=environ,
+            fallback=self._built_in,
+            folder_macros=("initialdir", "initial_dir"),
         )
         self._reader = Reader(self._macros, ("queue", "use"), self._warn)
         self._batches: list[_Batch] = []
@@ -171,6 +174,8 @@ class Description(MutableMapping[str, str]):
         keyword, words, place, block = directive
         if keyword == "use":
             raise SourceError("minicondor has no templates for submit files; use `include`", place)
+        if place.source != self._source.source:
+            self._warn(not_portable(place, "`queue` in an included file"))
         standing = self._macros.definitions
         self._macros.definitions = dict(standing)
         try:

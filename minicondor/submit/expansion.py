@@ -115,11 +115,18 @@ class ClusterBuilder:
     def _rules(self, written: dict[str, str]) -> Iterable[Rule]:
         job = self._job
         job.keys = {SPELLINGS[key].name: key for key in reversed(SPELLINGS) if key in written}
-        job.defaults = {row.name: row.default_knob for row in COMMANDS if row.default_knob}
+        configured = job.config.words("SUBMIT_ATTRS")
+        overruled = {name.lower() for name in configured}
+        job.defaults = {
+            row.name: row.default_knob
+            for row in COMMANDS
+            if row.default_knob and row.attribute.lower() not in overruled
+        }
         yield lambda job: _AT_FIRST | {"ClusterId": self.cluster.id}
-        yield _configured_attributes
+        yield lambda job: _from_config(job, [name for name in configured if name[0] != "+"])
         yield from RULES
         yield from (row.rule for row in COMMANDS if row.name in job.keys or row.default_knob)
+        yield lambda job: _from_config(job, [name[1:] for name in configured if name[0] == "+"])
         for key, name in written.items():
             if key.startswith("request_") and key not in SPELLINGS:
                 job.keys[key] = key
@@ -147,16 +154,15 @@ class ClusterBuilder:
                 if not varied.keys().isdisjoint(outcome.attributes):
                     varied = {k: v for k, v in varied.items() if k not in outcome.attributes}
         self._requirements = {}
-        self._own_requirements_vary = False
         self._add_requirements(varied)
         if not self._shared:
             self._shared = self._fixed | varied
             self.cluster.ad.update({self._spellings[k]: v for k, v in self._shared.items()})
-        absent: Attributes = dict.fromkeys(self._shared, Value.Undefined)
+        absent: Attributes = dict.fromkeys(self._shared.keys() - self._fixed, Value.Undefined)
         self._fixed_changes = {
             key: value
             for key, value in (absent | self._fixed).items()
-            if not _same(value, self._shared.get(key))
+            if value is not (shared := self._shared.get(key)) and not _same(value, shared)
         }
         return varied
 
@@ -226,6 +232,5 @@ def _custom_attribute(job: Job, key: str) -> AttributeValue:
     return Value.Undefined if value is None else value
 
 
-def _configured_attributes(job: Job) -> Attributes:
-    names = [word.removeprefix("+") for word in job.config.words("SUBMIT_ATTRS")]
+def _from_config(job: Job, names: list[str]) -> Attributes:
     return {name: value for name in names if (value := job.config.expression(name)) is not None}

@@ -48,20 +48,22 @@ def standard_input(job: Job) -> Attributes:
 
 
 def standard_output(job: Job) -> Attributes:
-    return _output_stream(job, "output", "Out", "TransferOut")
+    return _output_stream(job, "output", "Out", "TransferOut", "StreamOut")
 
 
 def standard_error(job: Job) -> Attributes:
-    return _output_stream(job, "error", "Err", "TransferErr")
+    return _output_stream(job, "error", "Err", "TransferErr", "StreamErr")
 
 
-def _output_stream(job: Job, command: str, attribute: str, transferred: str) -> Attributes:
+def _output_stream(
+    job: Job, command: str, attribute: str, transferred: str, streamed: str
+) -> Attributes:
     name = job.file_name(command) or os.devnull
     if name == os.devnull or job.boolean(f"transfer_{command}") is False:
         return {attribute: name, transferred: False}
     if "://" not in name and "output_destination" not in job.keys:
         _place_to_write(job, command, name)
-    return {attribute: name}
+    return {attribute: name, streamed: False}
 
 
 def log_file(job: Job, command: str) -> str | None:
@@ -140,7 +142,7 @@ def _names(job: Job, command: str) -> list[str] | None:
 
 
 def _expand_patterns(job: Job, names: list[str], start: str) -> list[str]:
-    expanded = []
+    expanded: list[str] = []
     for name in names:
         is_pattern = _WILDCARD.search(name) and not _URL.match(name) and "$$(" not in name
         if is_pattern and job.files.size(absolute(start, name)) is None:
@@ -151,10 +153,11 @@ def _expand_patterns(job: Job, names: list[str], start: str) -> list[str]:
                 problem = f"{comma} has a comma in its name; rename it, or send its folder"
                 raise job.error("transfer_input_files", problem, name)
             job.not_portable("transfer_input_files", "a pattern; list the files, or their folder")
-            expanded += found or [name]
+            listed = {*names, *expanded}
+            expanded += [match for match in found if match not in listed] if found else [name]
         else:
             expanded.append(name)
-    return list(dict.fromkeys(expanded))
+    return expanded
 
 
 def _input_size(job: Job, command: str, name: str, start: str) -> int:

@@ -1,11 +1,11 @@
 """One job's commands, as the rules that make its attributes read them."""
 
-import os
 import re
 from collections.abc import Callable, Mapping
 from typing import TypeAlias, TypeVar
 
 from minicondor.classad import ClassAdException, ClassAdSyntaxError, ExprTree, Value
+from minicondor.classad.expression import unparsed
 from minicondor.config import Config
 from minicondor.macros.arithmetic import to_boolean, to_expression, to_integer
 from minicondor.macros.source import Place, SourceError, Warn, did_you_mean, not_portable
@@ -37,6 +37,7 @@ class Job:
         self.keys: dict[str, str] = {}  # for each command that is given, the macro that holds it
         self.defaults: dict[str, str] = {}  # for some commands, the knob that stands in
         self.queue_place = queue_place
+        self.inherited: dict[tuple[str, ...], str] = {}  # what `getenv` gave, which is slow to find
         self._warn = warn
 
     def written(self, command: str) -> str | None:
@@ -45,10 +46,9 @@ class Job:
         return (key and (self.macros.get(key) or "").strip()) or None
 
     def text(self, command: str) -> str | None:
-        text = self.written(command)
-        if text is None and command in self.defaults:
-            return self.config.get(self.defaults[command])
-        return text
+        if command in self.keys and (text := self.written(command)):
+            return text
+        return self.config.get(self.defaults[command]) if command in self.defaults else None
 
     def boolean(self, command: str) -> bool | None:
         text = self.text(command)
@@ -121,7 +121,7 @@ class Job:
             raise self.error(command, 'these are curly quotes; type straight ones (")', text[0])
 
     def initial_folder(self) -> str:
-        name = self.file_name("initialdir")
+        name = self.file_name("initialdir") if "initialdir" in self.keys else None
         return self.folder if name is None else absolute(self.folder, name)
 
     def should_check(self, name: str) -> bool:
@@ -153,11 +153,11 @@ class Job:
         self._warn(not_portable(self.place(command), what))
 
 
+def trusted(text: str) -> ExprTree:
+    """An expression that cannot be wrong. Most submissions then never load the parser."""
+    return unparsed(text).public()
+
+
 def absolute(folder: str, name: str) -> str:
-    """`..` is kept, because it means something else after a symbolic link."""
-    path = name if name.startswith("/") else f"{folder}/{name}"
-    if "/." not in path and "//" not in path and not path.endswith("/"):
-        return path
-    if ".." in path.split("/"):
-        return path.rstrip("/")
-    return os.path.normpath(path)
+    """Dots are kept as they were typed: `..` means something else after a symbolic link."""
+    return name if name.startswith("/") else f"{folder.rstrip('/')}/{name}"

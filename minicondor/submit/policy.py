@@ -32,7 +32,7 @@ def retries(job: Job) -> Attributes:
         return {} if own is None else {"OnExitRemove": own}
     if limit is None:
         limit = job.config.integer("DEFAULT_JOB_MAX_RETRIES")
-    attributes: Attributes = {"JobMaxRetries": limit}
+    attributes: Attributes = {"JobMaxRetries": limit, "OnExitHold": False}
     reasons = ["NumJobCompletions > JobMaxRetries", "ExitCode =?= 0"]
     if success is not None:
         attributes["JobSuccessExitCode"] = success

@@ -4,7 +4,6 @@ import fnmatch
 import re
 import shlex
 
-from minicondor.macros.arithmetic import to_boolean
 from minicondor.macros.source import SourceError
 from minicondor.model.arguments import QuotingError, join_words, split_old_words, split_words
 from minicondor.model.environment import join_environment, split_environment, split_old_environment
@@ -99,6 +98,8 @@ def arguments(job: Job) -> Attributes:
             job.warn("arguments", "curly quotes do not group words; straight single ones do")
     if text[0] == '"':
         inside = _inside_quotes(job, "arguments", text)
+        if "'" not in inside:
+            return {"Arguments": " ".join(split_old_words(inside))}
         try:
             return {"Arguments": join_words(split_words(inside))}
         except QuotingError as error:
@@ -127,9 +128,14 @@ def _inside_quotes(job: Job, command: str, text: str) -> str:
 
 def environment(job: Job) -> Attributes:
     try:
-        return {"Environment": join_environment(_inherited(job) | _declared(job))}
+        declared = _declared(job)
     except QuotingError as error:
         raise job.error("environment", str(error)) from None
+    key = (job.text("getenv") or "", *declared)
+    if key not in job.inherited:
+        others = {name: value for name, value in _inherited(job).items() if name not in declared}
+        job.inherited[key] = join_environment(others)
+    return {"Environment": f"{job.inherited[key]} {join_environment(declared)}".strip(" ")}
 
 
 def _declared(job: Job) -> dict[str, str]:
@@ -140,7 +146,7 @@ def _declared(job: Job) -> dict[str, str]:
     if text[0] == '"':
         return split_environment(_inside_quotes(job, "environment", text))
     try:
-        words = [] if ";" in text or "\n" in text else shlex.split(text)
+        words = shlex.split(text) if " " in text and ";" not in text and "\n" not in text else []
     except ValueError:  # an odd quote is plain text in the old syntax
         words = []
     if len(words) > 1 and all(map(_ASSIGNMENT.match, words)):
@@ -150,13 +156,12 @@ def _declared(job: Job) -> dict[str, str]:
 
 
 def _inherited(job: Job) -> dict[str, str]:
-    text = job.unquoted("getenv")
+    text = job.text("getenv")
     if text is None:
         return {}
-    patterns = text.replace(",", " ").replace(";", " ").split()
+    patterns = text.strip('"').replace(",", " ").replace(";", " ").split()
     if text.lower() in ("true", "false", "yes", "no", "0", "1"):
-        job.boolean("getenv")
-        if not to_boolean(text):
+        if not job.boolean("getenv"):
             return {}
         patterns = ["*"]
     wanted = [pattern for pattern in patterns if pattern[0] != "!"] or ["*"]

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from minicondor.classad import ExprTree, Value
+from minicondor.classad import ExprTree, Value, quote
+from minicondor.classad.literals import read_constant
 from minicondor.model.jobs import Universe
-from minicondor.submit.job import AttributeValue, Job
+from minicondor.submit.job import AttributeValue, Job, trusted
 from minicondor.submit.policy import bracketed, condition
 from minicondor.submit.vocabulary import ATTRIBUTES
 
@@ -39,19 +40,21 @@ def requirements(job: Job, ad: Ad, spellings: Mapping[str, str]) -> AttributeVal
     if (appended := job.config.expression(knob)) is not None:
         clauses.append(f"({job.config.text(knob)})")
         named |= appended.references()
+    all_ours = not clauses
     clauses += _platform(job, ad, named)
     clauses += _resources(ad, named, spellings)
     if vanilla:
         clauses += _transfer(ad, named)
-    return job.parsed("requirements", " && ".join(clauses) or "true")
+    text = " && ".join(clauses)
+    return trusted(text) if all_ours else job.parsed("requirements", text)
 
 
 def _platform(job: Job, ad: Ad, named: frozenset[str]) -> Iterator[str]:
     if "arch" not in named:
-        yield f'(TARGET.Arch == "{job.config.text("ARCH")}")'
+        yield f"(TARGET.Arch == {quote(job.config.text('ARCH'))})"
     wanted = [test for key, test in _CONTAINER_TESTS.items() if _constant(ad.get(key)) is True]
     if not wanted and not any(name.startswith("opsys") for name in named):
-        yield f'(TARGET.OpSys == "{job.config.text("OPSYS")}")'
+        yield f"(TARGET.OpSys == {quote(job.config.text('OPSYS'))})"
     yield from (f"TARGET.{test}" for test in wanted)
 
 
@@ -86,7 +89,7 @@ def _transfer(ad: Ad, named: frozenset[str]) -> Iterator[str]:
     elif "hasfiletransfer" not in named:
         schemes = _constant(ad.get("wanttransferpluginmethods"))
         tests = ["TARGET.HasFileTransfer"] + [
-            f'stringListIMember("{scheme}", TARGET.HasFileTransferPluginMethods)'
+            f"stringListIMember({quote(scheme)}, TARGET.HasFileTransferPluginMethods)"
             for scheme in (schemes.split(",") if isinstance(schemes, str) else [])
         ]
         able = f"({' && '.join(tests)})"
@@ -95,4 +98,5 @@ def _transfer(ad: Ad, named: frozenset[str]) -> Iterator[str]:
 
 
 def _constant(value: AttributeValue | None) -> object:
-    return value.eval() if isinstance(value, ExprTree) and not value.references() else value
+    constant = read_constant(repr(value)) if isinstance(value, ExprTree) else None
+    return value if constant is None else constant

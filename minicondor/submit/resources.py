@@ -4,8 +4,7 @@ import math
 import re
 
 from minicondor.classad import ExprTree
-from minicondor.macros.arithmetic import to_expression
-from minicondor.submit.job import Attributes, AttributeValue, Job
+from minicondor.submit.job import Attributes, AttributeValue, Job, trusted
 from minicondor.submit.vocabulary import ATTRIBUTES
 
 _AMOUNT = re.compile(r"(\d{1,15}\.?\d{0,30}|\.\d{1,30})\s*(?:([KMGT])(iB|i|B)?)?", re.IGNORECASE)
@@ -47,11 +46,13 @@ def quantity(job: Job, command: str) -> AttributeValue | None:
     text = job.text(command)
     if text is None or text.lower() == "undefined":
         return None
+    if text.lower() in ATTRIBUTES:
+        return trusted(text)
     value = job.parsed(command, text)
     if isinstance(value, int):
         return value
     if isinstance(value, ExprTree) and value.references():
-        known = text.lower() in ATTRIBUTES or f"my.{text.lower()}" in job.keys
+        known = f"my.{text.lower()}" in job.keys or job.config.get(text) is not None
         if _WORD.fullmatch(text) and not known:
             problem = (
                 f"{command} needs a number; a macro is written $({text}), an attribute MY.{text}"
@@ -98,7 +99,7 @@ def gpu_properties(job: Job) -> Attributes:
         if command in given and attribute.lower() not in named
     ]
     if own is None:
-        return {"RequireGPUs": to_expression(" && ".join(tests))}
+        return {"RequireGPUs": trusted(" && ".join(tests))}
     if tests:
         own = job.parsed("require_gpus", " && ".join([f"({job.text('require_gpus')})", *tests]))
     return {"RequireGPUs": own}

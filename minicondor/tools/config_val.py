@@ -35,7 +35,7 @@ COMMAND = Command(
 
 @COMMAND.main
 def main(args: Arguments) -> int:
-    if args.words[:1] == ["use"]:
+    if args.words[:1] == ["use"] and args.words[1:]:
         return _show_templates(" ".join(args.words[1:]))
     subsystem = args.one_of(*_DAEMONS) or args.value("subsystem") or "TOOL"
     config = load_config(subsystem=subsystem, local_name=args.value("local-name"))
@@ -58,13 +58,15 @@ def main(args: Arguments) -> int:
 
 def _show(config: Config, name: str, args: Arguments) -> int:
     definition = default_of(name.lower()) if "default" in args else config.definition(name)
-    if definition is None or not definition.value:
+    value = definition.value if definition else ""
+    if "raw" not in args and "default" not in args:
+        value = config.macros.get(name) or ""
+    if definition is None or not value:
         hint = "" if definition or find_knob(name) else did_you_mean(name, config.names())
         print(f"Not defined: {name}", file=sys.stderr)
         if hint:
             print(f"({hint.lstrip('; ')})", file=sys.stderr)
         return 1
-    value = definition.value if "raw" in args or "default" in args else config.text(name)
     if "evaluate" in args:
         result = evaluate(value)
         if isinstance(result, int | float | str):

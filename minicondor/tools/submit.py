@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from minicondor.config import load_config
 from minicondor.errors import MinicondorError
@@ -13,9 +12,7 @@ from minicondor.macros.source import decode
 from minicondor.model.cluster import Cluster
 from minicondor.submit import Description
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-
-if TYPE_CHECKING:
-    from minicondor.htcondor.schedd import Schedd
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 
 _ASSIGNMENT = re.compile(r"\+?[\w.]+\s*=")
 _QUEUE = re.compile(r"\s*queue(?![\w.])(?!\s*=)", re.IGNORECASE)
@@ -41,9 +38,10 @@ COMMAND = Command(
         Flag("single-cluster", "fail if there would be more than one cluster"),
         Flag("d|isable", "do not check that input files and output folders exist"),
         Flag("allow-crlf-script", "accept a script that has Windows line ends"),
-        Flag("n|ame r|emote", "submit to this schedd", takes="NAME"),
-        Flag("p|ool", "find the schedd through this collector", takes="HOST[:PORT]"),
-        Flag("addr", "submit to the schedd at this address", takes="ADDRESS"),
+        *(
+            flag._replace(spelling="n|ame r|emote") if flag.name == "name" else flag
+            for flag in SCHEDD_FLAGS
+        ),
     ],
     lacks="capabilities debug dump factory interactive password spool unused",
     epilogue="NAME=VALUE is read before FILE, so FILE can test it or override it.",
@@ -71,7 +69,7 @@ def main(args: Arguments) -> int:
         if target != "-":
             _report(clusters, style, "Dry-Run job(s)", "dry-run")
     else:
-        clusters = _schedd(args).submit_clusters(build, _warn)
+        clusters = chosen_schedd(args).submit_clusters(build, _warn)
         _report(clusters, style, "Submitting job(s)", "submitted")
     return 0
 
@@ -118,17 +116,6 @@ def _standard_input() -> str:
 
 def _warn(warning: str) -> None:
     print(f"WARNING: {warning}", file=sys.stderr)
-
-
-def _schedd(args: Arguments) -> "Schedd":
-    from minicondor.htcondor.collector import Collector, DaemonType
-    from minicondor.htcondor.schedd import Schedd
-
-    if address := args.value("addr"):
-        return Schedd({"MyAddress": address})
-    if "name" in args or "pool" in args:
-        return Schedd(Collector(args.value("pool")).locate(DaemonType.Schedd, args.value("name")))
-    return Schedd()
 
 
 def _write_ads(clusters: list[Cluster], target: str) -> None:

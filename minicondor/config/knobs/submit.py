@@ -35,7 +35,12 @@ KNOBS = (
         "Takes the place of APPEND_REQUIREMENTS in the vanilla universe.",
     ),
     Knob("APPEND_RANK", Kind.EXPRESSION, None, "Added to each job's rank."),
-    Knob("SUBMIT_ATTRS", Kind.WORDS, None, "Macros to copy into each job ad as attributes."),
+    Knob(
+        "SUBMIT_ATTRS",
+        Kind.WORDS,
+        None,
+        "Macros to copy into each job ad. One listed as `+NAME` also beats the job's commands.",
+    ),
     Knob("SUBMIT_ALLOW_GETENV", Kind.BOOLEAN, "true", "Whether `getenv = true` is allowed."),
     Knob(
         "SUBMIT_SKIP_FILECHECK",
