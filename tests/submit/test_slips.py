@@ -1,0 +1,193 @@
+"""A slip is read as its writer meant it, or refused with its cause. It is never misread."""
+
+import pytest
+
+from minicondor.macros.source import SourceError
+from minicondor.model.arguments import job_arguments
+from minicondor.model.environment import job_environment
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+def test_files_saved_on_windows(desk, encoding):
+    desk.write("items", "\r\nålpha\r\n\r\nbeta\r\n\r\n".encode(encoding))
+    text = "executable = job.sh\r\narguments = $(x)\r\nqueue x from items\r\n"
+    jobs = desk.submit_file(text.encode(encoding))
+    assert [job_arguments(job) for job in jobs] == [["ålpha"], ["beta"]]
+    assert len(desk.warnings) == 3
+    assert all("not portable" in warning for warning in desk.warnings)
+
+
+def test_a_name_that_is_not_utf8_keeps_its_bytes(desk):
+    [job] = desk.submit_file(b"executable = job.sh\noutput = caf\xe9\nqueue")
+    assert job["Out"].encode("utf-8", "surrogateescape") == b"caf\xe9"
+
+
+@pytest.mark.parametrize(
+    ("lines", "attribute", "value"),
+    [
+        ("request_memory = 256MB  # enough", "RequestMemory", 256),
+        ("universe = local # here", "JobUniverse", 12),
+        ('+Tag = "a # b" # remark', "Tag", "a # b"),
+        ("output = out # remark", "Out", "out"),
+        ("getenv = COLOUR # remark", "Environment", "COLOUR=red"),
+        ('arguments = "a # b" # remark', "Arguments", "a # b"),
+        ("if true # remark\npriority = 1\nendif", "JobPrio", 1),
+        ("n = 5\nif $(n) > 3\npriority = 1\nendif", "JobPrio", 1),
+        ("hold = yes", "JobStatus", 5),
+        ("leave_in_queue = no", "LeaveJobInQueue", False),
+        ("getenv = yes", "Environment", "PATH=/usr/bin:/bin COLOUR=red"),
+        ("environment = A=1 B=2", "Environment", "A=1 B=2"),
+        ('environment = A="1" B="x y"', "Environment", "A=1 'B=x y'"),
+        ('output = "o o.txt"', "Out", "o o.txt"),
+        ('executable = "job.sh"', "ExecutableSize", 1),
+        ("request_memory = 2GiB", "RequestMemory", 2048),
+        ("request_cpu = 4", "RequestCpus", 4),
+        ("kill_sig = int", "KillSig", "SIGINT"),
+        ("transfer_input_files = job.s*", "TransferInput", "job.sh,job.sub"),
+    ],
+)
+def test_read_as_meant_with_one_warning(desk, lines, attribute, value):
+    [job] = desk.submit(lines)
+    assert job.eval(attribute) == value
+    [warning] = desk.warnings
+    assert warning.startswith("job.sub, line ")
+    assert "not portable" in warning
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("request_memory = lots", "needs a number"),
+        ("request_cpus = four", "needs a number"),
+        ("request_cpus = -1", "not negative"),
+        ('request_memory = "2GB"', "no quotes"),
+        ("request_disk = 2 gigs", "KB, MB, GB or TB"),
+        ("allowed_job_duration = 2h", "number of seconds"),
+        ("when_to_transfer_output = ALWAYS", "ON_EXIT, ON_EXIT_OR_EVICT, ON_SUCCESS"),
+        ("universe = vanila", "did you mean vanilla"),
+        ("universe = parallel", "no parallel universe"),
+        ("cron_minute = 5", "does not support cron_minute"),
+        ("arguments = \u201ca b\u201d", "curly quotes"),
+        ("+Project = \u201cx\u201d", "curly quote"),
+        ("output = \u201co\u201d", "curly quotes"),
+        ("+Project = my project", "double quotes"),
+        ("+ProcId = 4", "cannot be given"),
+        ('requirements = "Memory > 5"', "take away the quotes"),
+        ("input = absent", "absent does not exist"),
+        ("transfer_input_files = job.shh", "did you mean job.sh"),
+        ("transfer_input_files = job.sh job.sub", "separate names with commas"),
+        ("transfer_input_files = *.csv", "nothing in"),
+        ("transfer_input_files = ~/data", "$ENV(HOME)"),
+        ("transfer_plugins = demo = absent", "absent does not exist"),
+        ("transfer_output_remaps = a b", "remaps are written"),
+        ("output_destination = results", "must be a URL"),
+        ("output = absent/o", "the folder for output"),
+        ("log = absent/l", "the folder for log"),
+        ("error = .", "is a folder"),
+        ("executable = sh", "did you mean /"),
+        ("executable = job.sh -v", "`arguments =`"),
+        ("arguments = $CHOICE(2, a, b)", "choices are 0 to 1"),
+        ("arguments = $(arguments_)$(a)\na = $(arguments)", "arguments -> a -> arguments"),
+        ("if $(item)\nendif", "before Item has a value"),
+        ("if $(Process) > 1\nendif", "neither true nor false"),
+        ("request memory = 5", "no blanks"),
+        ("qeue 5", "did you mean queue"),
+    ],
+)
+def test_refused_with_place_and_cause(desk, lines, cause):
+    with pytest.raises(SourceError) as refusal:
+        desk.submit(lines, "queue in (true)")
+    assert str(refusal.value).startswith("job.sub, line ")
+    assert cause in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("", "no `queue` statement"),
+        ("queue from false |", "failed with status 1"),
+        ("queue from empty", "no items"),
+        ("queue matching *.absent", "no items"),
+        ("queue a, b from semicolons", "not by `;`"),
+        ("queue in [1] (a b)", "a slice is written"),
+        ("queue x (a b)", "not a number of jobs"),
+        ("queue 10000000000", "MAX_JOBS_PER_SUBMISSION"),
+        ("if true\nqueue", "no `endif`"),
+    ],
+)
+def test_refused_queue_statements(desk, statement, cause):
+    desk.write("empty", "\n")
+    desk.write("semicolons", "a;1\nb;2\n")
+    with pytest.raises(SourceError, match=cause):
+        desk.submit("", statement)
+
+
+@pytest.mark.parametrize(
+    ("lines", "advice"),
+    [
+        ("reqest_cpus = 4", "did you mean request_cpus?"),
+        ("request_memroy = 4", "did you mean request_memory?"),
+        ('requirements = FILESYSTEM_DOMAIN == "x"', "did you mean FileSystemDomain?"),
+        ('requirements = Machine == "$(FILESYSTEM_DOMAIN)"', "the attribute FileSystemDomain?"),
+        ("output = o.$(Proces)", "did you mean Process?"),
+        ("arguments = $(COLOUR)", "did you mean $ENV(COLOUR)?"),
+        ("n = 4 # cores\narguments = $(n)", "part of the value"),
+        ("machine_count = 4", "does not support machine_count"),
+        ("require_gpus = Capability > 7", "no effect without request_gpus"),
+    ],
+)
+def test_advice(desk, lines, advice):
+    desk.submit(lines, "queue 3")
+    [warning] = desk.warnings
+    assert warning.startswith("job.sub, line 2: ")
+    assert advice in warning
+
+
+def test_a_line_after_the_last_queue_is_pointed_out(desk):
+    desk.submit("priority = 1", "queue\npriority = 2")
+    assert desk.warnings == [
+        "job.sub, line 4: priority comes after the last `queue`, so it has no effect"
+    ]
+
+
+def test_what_workflow_tools_write_draws_no_warning(desk):
+    [job] = desk.submit(
+        'MY.Name = "w-$F(MY.JobId)"\nMY.JobId = "$(ClusterId).$(ProcId)"\nmachine_count = 1\n'
+        "requirements =\n+project =\nRequestMemory = 1024.0\nrequest_disk = 2097152.000KB\n"
+        "arguments = $(optional)\nenvironment = OPTS=-a b"
+    )
+    assert (job["Name"], job_environment(job)) == ("w-1.0", {"OPTS": "-a b"})
+    assert desk.warnings == []
+
+
+def test_the_caret_stands_under_the_mistake(desk):
+    with pytest.raises(SourceError) as refusal:
+        desk.submit('requirements = OpSys = "LINUX"')
+    assert str(refusal.value).splitlines()[1:] == [
+        '    requirements = OpSys = "LINUX"',
+        "                         ^",
+    ]
+
+
+def test_an_error_shows_the_value_of_the_job_that_has_it(desk):
+    with pytest.raises(SourceError) as refusal:
+        desk.submit("priority = $(p)", "queue p in 1 2 high")
+    assert "priority = high" in str(refusal.value)
+
+
+def test_arguments_may_be_emptied_or_change_form_between_queues(desk):
+    jobs = desk.submit('arguments = "a b"\nqueue\narguments = c\nqueue\narguments =')
+    assert [job_arguments(job) for job in jobs] == [["a", "b"], ["c"], []]
+
+
+def test_queue_zero_makes_no_job(desk):
+    assert desk.submit("", "queue 0") == []
+
+
+def test_queue_may_stand_in_a_conditional(desk):
+    assert len(desk.submit("if false\nqueue in (\na\n)\nelse\nqueue 2 # two", "endif")) == 2
+
+
+def test_file_checks_can_be_skipped(desk):
+    [job] = desk.submit("skip_filechecks = true\ninput = later\noutput = later/o")
+    assert job["In"] == "later"
