@@ -191,13 +191,8 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
 
     def printOld(self) -> str:
         """One `Name = value` on each line."""
-        name_of, scalar = printing.write_name, printing.old_scalar
-        return "".join(
-            [
-                f"{name_of(name)} = {item.old_text if isinstance(item, Program) else scalar(item)}\n"
-                for name, item in self._rows()
-            ]
-        )
+        name_of = printing.write_name
+        return "".join([f"{name_of(name)} = {_old_text(value)}\n" for name, value in self._rows()])
 
     def printJson(self) -> str:
         return printing.json_object(
@@ -215,6 +210,12 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
 
 def _exact_text(value: Stored) -> str:
     return value.text if isinstance(value, Program) else write_scalar(value)
+
+
+def _old_text(value: Stored) -> str:
+    if type(value) is int:
+        return str(value)
+    return value.old_text if isinstance(value, Program) else printing.old_scalar(value)
 
 
 def _same(one: Stored, other: Stored) -> bool:

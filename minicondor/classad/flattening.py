@@ -27,7 +27,7 @@ def _is_data(node: Node) -> bool:
 
 
 def _value(node: Node, scope: Scope) -> Node:
-    scope.evaluation.spend(20)
+    scope.evaluation.spend(30)
     return result_to_node(Program(node).code(scope), scope.evaluation)
 
 
@@ -41,16 +41,9 @@ def _flatten(node: Node, scope: Scope) -> Node:
             return inner if _is_known(inner) else tree.Parentheses(inner)
         case tree.Conditional(condition, then, otherwise):
             condition = _flatten(condition, scope)
-            if not _is_known(condition):
-                return tree.Conditional(
-                    condition, _flatten(then, scope), _flatten(otherwise, scope)
-                )
-            choice = truth(condition)
-            return (
-                _flatten(then if choice else otherwise, scope)
-                if isinstance(choice, bool)
-                else choice
-            )
+            if isinstance(condition, int | float):
+                return _flatten(then if condition else otherwise, scope)
+            node = tree.Conditional(condition, _flatten(then, scope), _flatten(otherwise, scope))
         case tree.Chain(operands, symbols):
             return _chain([_flatten(operand, scope) for operand in operands], symbols, scope)
         case tree.List(items):
@@ -77,8 +70,7 @@ def _reference(node: tree.Name | tree.Select, scope: Scope) -> Node:
     else:
         return node if base is UNDEFINED else _value(node, scope)
     holder = owner.holder(key)
-    stored = holder and holder.stored(key)
-    if holder is None or stored is None or stored is UNDEFINED:
+    if holder is None or (stored := holder.stored(key)) is None or stored is UNDEFINED:
         return node
     if not isinstance(stored, Program):
         return stored
@@ -93,9 +85,9 @@ def _reference(node: tree.Name | tree.Select, scope: Scope) -> Node:
 
 
 def _chain(operands: list[Node], symbols: Sequence[str], scope: Scope) -> Node:
-    if symbols[0] in ("&&", "||"):
-        return _logical(operands, symbols[0])
     known = next((i for i, each in enumerate(operands) if not _is_known(each)), len(operands))
+    if symbols[0] in ("&&", "||") and known < len(operands):
+        return _logical(operands, symbols[0])
     if known > 1:
         head = tree.Chain(tuple(operands[:known]), tuple(symbols[: known - 1]))
         operands, symbols = [_value(head, scope), *operands[known:]], symbols[known - 1 :]
@@ -105,14 +97,10 @@ def _chain(operands: list[Node], symbols: Sequence[str], scope: Scope) -> Node:
 def _logical(operands: list[Node], symbol: str) -> Node:
     decisive = symbol == "||"
     kept: list[Node] = []
-    all_known = True
     for operand in operands:
         value = truth(operand) if _is_known(operand) else None
-        if value is decisive or (value is ERROR and all_known):
+        if value is decisive or (operand is ERROR and not kept):
             return decisive if value is decisive else ERROR
-        all_known = all_known and value is not None
         if value is not True:
-            kept.append(operand)
-    if all_known:
-        return UNDEFINED if UNDEFINED in kept else not decisive
+            kept.append(False if value is False else operand)
     return kept[0] if len(kept) == 1 else tree.Chain(tuple(kept), (symbol,) * (len(kept) - 1))

@@ -4,7 +4,7 @@ import re
 
 from .errors import ClassAdSyntaxError
 
-_TOKEN = re.compile(r"\w+|/\*|[=<>!&|*?]+|.", re.DOTALL)
+_TOKEN = re.compile(r"\d+\.|\w+|/\*|[=<>!&|*?]+|.", re.DOTALL)
 _BRACKET = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|//.*|(?s:/\*.*?\*/)|[][(){}]""")
 _CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
 _ADVICE = {
@@ -35,6 +35,8 @@ def explain(text: str, offset: int) -> ClassAdSyntaxError:
 def _unexpected(token: str, before: str) -> str:
     if before[-1:].isdigit() and re.fullmatch(r"(?i)[kmgt](i?b)?", token):
         return f"unexpected {token!r}; a number in an expression takes no unit"
+    if token.endswith(".") and token[0].isdigit():
+        return f"a digit must follow the point: write {token[:40]}0"
     return _ADVICE.get(token.lower(), f"unexpected {token[:40]!r}")
 
 

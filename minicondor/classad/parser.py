@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import os
 import re
 import sys
@@ -17,19 +18,17 @@ import platformdirs
 from . import tree
 from .errors import ClassAdException, ClassAdSyntaxError
 from .hints import explain
-from .limits import MAX_NESTING, MAX_TEXT
-from .literals import CONSTANTS, read_number, unescape
+from .limits import MAX_NESTING, MAX_TEXT, MAX_TOKENS
+from .literals import COMMENT, CONSTANTS, QUOTED_NAME, STRING, read_number, unescape
 from .tree import Node
 from .values import fold
 
 _SYNONYMS = {"=?=": "is", "=!=": "isnt"}
+_ROUGH_TOKEN = rf"{STRING}?|{QUOTED_NAME}?|{COMMENT}|[A-Za-z_]\w*|\d+|==|!=|&&|\|\||\S"
 
 
 def parse(text: str) -> Node:
-    if len(text) > MAX_TEXT:
-        raise ClassAdSyntaxError(
-            f"the text is longer than the limit of {MAX_TEXT:,} characters", text, MAX_TEXT
-        )
+    _check_size(text)
     try:
         root = cast(Node, lark_parser().parse(text))
     except lark.UnexpectedInput as fault:
@@ -43,6 +42,18 @@ def parse(text: str) -> Node:
             f"the expression nests deeper than the limit of {MAX_NESTING} levels", text, 0
         )
     return root
+
+
+def _check_size(text: str) -> None:
+    """Counting is far quicker than parsing, so an outsize text is refused at once."""
+    if len(text) > MAX_TEXT:
+        reason = f"the text is longer than the limit of {MAX_TEXT:,} characters"
+        raise ClassAdSyntaxError(reason, text, MAX_TEXT)
+    if len(text) > MAX_TOKENS:
+        tokens = re.finditer(_ROUGH_TOKEN, text)
+        if excess := next(itertools.islice(tokens, MAX_TOKENS, None), None):
+            reason = f"the text is longer than the limit of {MAX_TOKENS:,} tokens"
+            raise ClassAdSyntaxError(reason, text, excess.start())
 
 
 class _BadToken(Exception):

@@ -6,6 +6,7 @@ travels. What people see differs only token by token, so it is made from that te
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections.abc import Callable
@@ -41,7 +42,8 @@ def unparse(node: Node, at_least: int = 0) -> str:
                 parts += operator, unparse(operand, later)
             text = " ".join(parts)
         case tree.Select(base, name):
-            text = f"{unparse(base, _TIGHTEST)}.{write_name(name)}"
+            owner = f"({base})" if type(base) is int else unparse(base, _TIGHTEST)  # not `1.a`
+            text = f"{owner}.{write_name(name)}"
         case tree.Subscript(base, position):
             text = f"{unparse(base, _TIGHTEST)}[{unparse(position)}]"
         case tree.Unary(operator, operand):
@@ -70,6 +72,7 @@ def is_plain_name(name: str) -> bool:
     return (lower := name.lower()) not in CONSTANTS and lower not in ("is", "isnt")
 
 
+@functools.lru_cache(1024)
 def write_name(name: str) -> str:
     return name if is_plain_name(name) else "'" + escape(name).replace("'", "\\'") + "'"
 

@@ -113,7 +113,7 @@ def _old_line(line: str) -> tuple[str, tree.Node]:
     name = head[1]
     if name.startswith("'") and isinstance(quoted := parse(name), tree.Name):
         name = quoted.name
-    # In old syntax a backslash is itself, unless it comes before a quote that does not end the line.
+    # A backslash is itself, unless it comes before a quote that does not end the line.
     value = re.sub(r'\\(?!"(?!$))', r"\\\\", line[head.end() :])
     try:
         return name, parse(value)

@@ -98,14 +98,14 @@ class Scope:
         stored: Any = None if self.ad is None else self.ad._find(key)
         if stored is None or type(stored) in SCALAR_TYPES:
             return stored  # type: ignore[no-any-return]
-        return self.follow(stored, (id(self.ad), key))
+        return self.follow(stored, (id(self.ad), key), UNDEFINED)
 
-    def follow(self, program: Program, place: Hashable) -> Result:
-        """Evaluate what is stored at some place. If that needs itself, it finds undefined."""
+    def follow(self, program: Program, place: Hashable, if_circular: Result) -> Result:
+        """Evaluate what is stored at some place., unless that is already under way."""
         evaluation = self.evaluation
         waiting = evaluation.waiting
         if place in waiting:
-            return UNDEFINED
+            return if_circular
         evaluation.steps -= program.cost
         if evaluation.steps < 0 or len(waiting) >= MAX_REFERENCE_DEPTH:
             raise Exhausted
@@ -124,7 +124,7 @@ class Scope:
 
 
 class Context(Scope):
-    """An ad that `evalInEachContext` visits. Unlike other nested ads, it falls back on the target."""
+    """An ad that `evalInEachContext` visits. Unlike other nested ads, it looks in the target."""
 
     __slots__ = ()
 
@@ -154,7 +154,7 @@ class ListValue:
     def __getitem__(self, index: int) -> Result:
         item: Any = self.items[index]
         if type(item) not in SCALAR_TYPES and not isinstance(item, Scope | ListValue):
-            item = self.scope.follow(item, (id(self.scope.ad), item))
+            item = self.scope.follow(item, (id(self.scope.ad), item), ERROR)
         length = len(item) if type(item) is str else 0
         self.scope.evaluation.spend(10 + length // CHARACTERS_PER_STEP)
         return item  # type: ignore[no-any-return]

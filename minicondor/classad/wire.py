@@ -94,8 +94,9 @@ def warm_up() -> None:
 
     # Lark compiles a lexer for each parser state on first use, so this visits most of them.
     ad = ClassAd("""[
-        a = (MY.b[0] ?: c + -c + 1.5 * .d << 2 >= 3) == 'e' & 1 ^ 2 | 3 && !f() || [g = 1;].g ? 1 : 2;
-        b = { random(), regexp("a" "+", "a"), true, absTime(0) }; c = b[1]; d = b[3]
+        a = (MY.b[0] ?: c + -c + 1.5 * .d << 2 >= 3) == 'e' & 1 ^ 2 | 3 && !f() || e ? 1 : 2;
+        b = { random(), regexp("a" "+", "a"), true, absTime(0) };
+        c = b[1]; d = b[3]; e = [g = 1;].g
     ]""")
     for name in ad:
         ad.eval(name)

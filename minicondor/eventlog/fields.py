@@ -1,5 +1,6 @@
 """The details of an event's text, under the names that HTCondor's bindings give them."""
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,13 +9,15 @@ from minicondor.classad import ClassAd, ClassAdException, ExprTree
 
 Fields = dict[str, Any]
 
+_compiled = functools.cache(re.compile)
+
 
 def read_fields(code: int, body: str) -> Fields:
     """`body` is what follows the time in the header. A detail that is not there is left out."""
     layout = _LAYOUTS.get(code, _UNKNOWN)
     fields: Fields = {"MyType": layout.my_type}
-    for pattern in layout.patterns:
-        if found := re.search(pattern, body, re.MULTILINE):
+    for pattern in map(_compiled, layout.patterns):
+        if found := pattern.search(body):
             for name, text in found.groupdict().items():
                 if text:
                     fields[name] = _NUMBERS.get(name, str)(text)
@@ -24,13 +27,12 @@ def read_fields(code: int, body: str) -> Fields:
 
 
 def _literal(text: str) -> Any:
-    try:
+    if text.isdecimal() and len(text) < 19:
         return int(text)
-    except ValueError:
-        try:
-            return ExprTree(text).eval()
-        except ClassAdException:
-            return text
+    try:
+        return ExprTree(text).eval()
+    except ClassAdException:
+        return text
 
 
 def _attributes(body: str) -> Fields:
@@ -79,7 +81,7 @@ def _resources(body: str) -> Fields:
 
 def _remote_error(body: str, _: Fields) -> Fields:
     head, *lines = body.removesuffix("\n").split("\n")
-    if lines and re.fullmatch(_HOLD_CODES, lines[-1]):
+    if lines and re.fullmatch(_HOLD_CODES, f"\n{lines[-1]}"):
         lines.pop()
     message = "\n".join(line.removeprefix("\t") for line in lines)
     fields: Fields = {"ErrorMsg": message} if message else {}
@@ -109,13 +111,13 @@ class _Layout(NamedTuple):
 
 
 def _labelled(name: str, label: str) -> str:
-    return rf"^\t+(?P<{name}>\d+)  -  {label}"
+    return rf"\n\t+(?P<{name}>\d+)  -  {label}"
 
 
 _REASON = r"\A.*\n\s*(?P<Reason>.*)"
-_HOLD_CODES = r"^\tCode (?P<HoldReasonCode>-?\d+) Subcode (?P<HoldReasonSubCode>-?\d+)"
+_HOLD_CODES = r"\n\tCode (?P<HoldReasonCode>-?\d+) Subcode (?P<HoldReasonSubCode>-?\d+)"
 _STATUS = (
-    r"^\t\(\d\) (?:Normal termination \(return value (?P<ReturnValue>-?\d+)"
+    r"\n\t\(\d\) (?:Normal termination \(return value (?P<ReturnValue>-?\d+)"
     r"|Abnormal termination \(signal (?P<TerminatedBySignal>\d+))"
     r".*(?:\n\t\(1\) Corefile in: (?P<CoreFile>.*))?"
 )
@@ -124,13 +126,13 @@ _RUN_BYTES = (
     _labelled("ReceivedBytes", "Run Bytes Received"),
 )
 _RUN = (
-    r"^\t\t(?P<RunRemoteUsage>Usr .*)  -  Run Remote Usage",
-    r"^\t\t(?P<RunLocalUsage>Usr .*)  -  Run Local Usage",
+    r"\n\t\t(?P<RunRemoteUsage>Usr .*)  -  Run Remote Usage",
+    r"\n\t\t(?P<RunLocalUsage>Usr .*)  -  Run Local Usage",
     *_RUN_BYTES,
 )
 _TOTAL = (
-    r"^\t\t(?P<TotalRemoteUsage>Usr .*)  -  Total Remote Usage",
-    r"^\t\t(?P<TotalLocalUsage>Usr .*)  -  Total Local Usage",
+    r"\n\t\t(?P<TotalRemoteUsage>Usr .*)  -  Total Remote Usage",
+    r"\n\t\t(?P<TotalLocalUsage>Usr .*)  -  Total Local Usage",
     _labelled("TotalSentBytes", "Total Bytes Sent"),
     _labelled("TotalReceivedBytes", "Total Bytes Received"),
 )
@@ -152,7 +154,9 @@ _LAYOUTS = {
         _submission,
     ),
     1: _Layout(
-        "ExecuteEvent", (r"host: (?P<ExecuteHost>.*)", r"^\tSlotName: (?P<SlotName>.*)"), _execution
+        "ExecuteEvent",
+        (r"host: (?P<ExecuteHost>.*)", r"\n\tSlotName: (?P<SlotName>.*)"),
+        _execution,
     ),
     2: _Layout("ExecutableErrorEvent", (r"\A\((?P<ExecuteErrorType>\d+)\)",)),
     4: _Layout(
@@ -161,7 +165,7 @@ _LAYOUTS = {
             *_RUN,
             _STATUS,
             r"\AJob was evicted\. Code (?P<ReasonCode>-?\d+) Subcode (?P<ReasonSubCode>-?\d+)",
-            r"^\t(?:Reason:|\(1\) Normal.*\n|\(0\) Abnormal.*\n.*\n)\s*"
+            r"\n\t(?:Reason:|\(1\) Normal.*\n|\(0\) Abnormal.*\n.*\n)\s*"
             r"(?!\s|Partitionable Resources)(?P<Reason>.*)",
         ),
         _eviction,
@@ -181,11 +185,11 @@ _LAYOUTS = {
     11: _Layout("JobUnsuspendedEvent"),
     12: _Layout(
         "JobHeldEvent",
-        (r"\A.*\n\t(?:Reason unspecified$|(?P<HoldReason>.*))", rf"{_HOLD_CODES}\n\Z"),
+        (r"\A.*\n\t(?:Reason unspecified\n|(?P<HoldReason>.*))", rf"{_HOLD_CODES}\n\Z"),
     ),
     13: _Layout("JobReleaseEvent", (_REASON,)),
     16: _Layout(
-        "PostScriptTerminatedEvent", (_STATUS, r"^    DAG Node: (?P<DAGNodeName>.*)"), _exit
+        "PostScriptTerminatedEvent", (_STATUS, r"\n    DAG Node: (?P<DAGNodeName>.*)"), _exit
     ),
     21: _Layout(
         "RemoteErrorEvent",
@@ -204,8 +208,8 @@ _LAYOUTS = {
         "JobReconnectedEvent",
         (
             r"reconnected to (?P<StartdName>.*)",
-            r"^    startd address: (?P<StartdAddr>.*)",
-            r"^    starter address: (?P<StarterAddr>.*)",
+            r"\n    startd address: (?P<StartdAddr>.*)",
+            r"\n    starter address: (?P<StarterAddr>.*)",
         ),
         _described("Job reconnected"),
     ),
@@ -225,7 +229,7 @@ _LAYOUTS = {
     ),
     40: _Layout(
         "FileTransferEvent",
-        (r"in queue: (?P<QueueingDelay>\d+)", r"^\tTransferring to host: (?P<Host>.*)"),
+        (r"in queue: (?P<QueueingDelay>\d+)", r"\n\tTransferring to host: (?P<Host>.*)"),
         _transfer,
     ),
 }

@@ -15,7 +15,7 @@ from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.growth import GrowthWatch
 
 _CHUNK = 1 << 18
-_END = re.compile(rb"^\.\.\.\r?\n", re.MULTILINE)
+_END = re.compile(rb"\n\.\.\.\r?\n")
 _HEADER = re.compile(
     r"\s*(\d{3}) \((\d{1,10})\.(-?\d{1,10})\.(-?\d{1,10})\) "
     r"((?:\d{4}-\d\d-\d\d[ T]|\d\d/\d\d )\d\d:\d\d:\d\d(?:\.\d+)?Z?) "

@@ -39,7 +39,9 @@ def _total(numbers: list[float]) -> Result:
 
 
 def _real_if_any_is(chosen: float, numbers: list[float]) -> float:
-    return float(chosen) if float in map(type, numbers) else chosen
+    if len(numbers) == 1:
+        return chosen
+    return float(chosen) if float in map(type, numbers) else int(chosen)
 
 
 _add_summary("sum", _total, 0)

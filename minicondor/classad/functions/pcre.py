@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 import time
 
@@ -56,6 +57,10 @@ def compile_pattern(evaluation: Evaluation, pattern: str, options: str) -> Patte
     flags = sum(flag for letter, flag in _FLAGS.items() if letter in options)
     evaluation.spend_once((pattern, flags), 200 + 20 * len(pattern))
     source, written_out = _translated(pattern)
+    if "#" in pattern and ("x" in options or re.search(r"\(\?(#|[a-z]*x)", pattern)):
+        # A comment can hide what a count applies to, so suppose the worst.
+        counts = re.findall(r"\{(\d{1,9})", pattern)
+        written_out = len(pattern) * math.prod(int(count) or 1 for count in counts)
     if written_out > MAX_REPEATS:
         return None
     evaluation.spend_once((source, flags), written_out)
@@ -76,12 +81,8 @@ def _translated(pattern: str) -> tuple[bytes, int]:
             last *= max(int(token["count"][:9]), 1)
         elif part == b"(":
             sizes.append(0)
-        else:
-            last = (
-                sizes.pop() + 1
-                if part == b")" and len(sizes) > 1
-                else max(last * part.isspace(), 1)
-            )
+        elif not part.isspace():
+            last = sizes.pop() + 1 if part == b")" and len(sizes) > 1 else 1
             sizes[-1] += last
     return b"".join(parts), sum(sizes)
 

@@ -13,7 +13,7 @@ from ..values import ERROR, UNDEFINED, fold
 
 _Function = TypeVar("_Function", bound=Callable[..., Result])
 _VARIABLE_ARGUMENTS = 0x04  # the flag of a code object that takes *args
-_CALL_STEPS = 15
+_CALL_STEPS = 20
 
 
 class Builtin(NamedTuple):
