@@ -22,6 +22,7 @@ from .tasks import Bell
 
 Statement = tuple[str, Sequence[object]]
 RETRY_PAUSE = 1.0
+LEISURE = 1.0
 STATEMENTS_PER_TURN = 1000
 
 
@@ -42,7 +43,7 @@ class Database:
         self._path = path
         self._pending: list[Statement] = []
         self._attempts: list[_Attempt] = []
-        self._written = self._saved = 0
+        self._written = self._saved = self._attempts_open = 0
         self._bell = Bell()
         try:
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
@@ -59,20 +60,17 @@ class Database:
     def write(self, sql: str, *parameters: object) -> None:
         self._pending.append((sql, parameters))
         self._written += 1
-        if len(self._pending) == 1:
+        if self._written == self._saved + 1:
             self._bell.ring()
 
-    @property
-    def mark(self) -> int:
-        """Stands for everything written so far."""
-        return self._written
+    def write_sometime(self, sql: str, *parameters: object) -> None:
+        """For housekeeping that nobody waits for, and that is not worth a sync of its own."""
+        self._pending.append((sql, parameters))
+        self._bell.ring()
 
-    def is_saved(self, mark: int) -> bool:
-        return self._saved >= mark
-
-    async def saved(self, mark: int | None = None) -> None:
+    async def saved(self) -> None:
         """Wait until what has been written is on disk, however long the disk stays full."""
-        goal = self._written if mark is None else mark
+        goal = self._written
         await self._bell.until(lambda: self._saved >= goal)
 
     async def saved_or_troubled(self) -> bool:
@@ -87,19 +85,29 @@ class Database:
         """
         attempt = _Attempt(statements, on_commit)
         self._attempts.append(attempt)
+        self._attempts_open += 1
         self._bell.ring()
         await attempt.over.wait()
         if attempt.failed:
             raise Refused(Cause.UNAVAILABLE, f"{self.trouble}; nothing was changed")
 
+    async def attempts_over(self) -> None:
+        await self._bell.until(lambda: not self._attempts_open)
+
     async def run(self) -> NoReturn:
         try:
             while True:
                 await self._bell.until(lambda: self._pending or self._attempts)
+                if not self._is_awaited():
+                    with trio.move_on_after(LEISURE):
+                        await self._bell.until(self._is_awaited)
                 await self._commit_batch()
         finally:
             self._reader.close()
             self._writer.close()
+
+    def _is_awaited(self) -> bool:
+        return self._written > self._saved or bool(self._attempts)
 
     async def _commit_batch(self) -> None:
         batch, attempts, goal = self._pending, self._attempts, self._written
@@ -120,6 +128,7 @@ class Database:
             if not attempt.failed:
                 attempt.on_commit()
             attempt.over.set()
+            self._attempts_open -= 1
         self._bell.ring()
         if self.trouble:
             await trio.sleep(RETRY_PAUSE)

@@ -16,6 +16,9 @@ class Bell:
         if self._sleepers:
             self._sleepers.unpark_all()
 
+    async def rung(self) -> None:
+        await self._sleepers.park()
+
     async def until(self, condition: Callable[[], object]) -> None:
         """Return when the condition holds; at once, with no checkpoint, if it already does."""
         while not condition():

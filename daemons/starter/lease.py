@@ -39,10 +39,6 @@ class Lease:
         await self._changed.until(lambda: self._confirmed and self._time_left() > 0)
         await self._promise()
 
-    def give_up(self) -> None:
-        self._why_over = "the claim was released"
-        self._changed.ring()
-
     async def hold(self) -> str:
         """Keep the lease, and our keep-alives, going. Returns why that has ended."""
         async with alongside(self._keep_renewing):

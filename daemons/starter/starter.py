@@ -107,7 +107,12 @@ class Starter:
         return run
 
     async def _release(self, request: ReleaseClaim, exchange: Exchange[Any]) -> Done:
-        self._lease.give_up()
+        async def end_after_answering() -> None:
+            with trio.move_on_after(FAREWELL):
+                await exchange.session.closed.wait()
+            self.over.set()
+
+        self._tasks.start_soon(end_after_answering)
         return Done()
 
     async def _ping(self, request: Ping, exchange: Exchange[Any]) -> Done:

@@ -34,14 +34,12 @@ class Submitter(Message):
     claims: list[ClaimInUse] = field(default_factory=list)
 
 
-class Demands(Message):
-    """A schedd's whole position. It counts matches in flight, which the collector cannot."""
+class Negotiate(Request[Done]):
+    """Ask what the schedd's idle jobs want. `significant` names what slots read from job ads.
 
-    submitters: list[Submitter]
-
-
-class Negotiate(Request[Demands]):
-    """Ask what the schedd's idle jobs want. `significant` names what slots read from job ads."""
+    Submitter messages follow, several for a name with many demands. They count the matches in
+    flight, which the collector cannot.
+    """
 
     level: ClassVar = Level.NEGOTIATION
     significant: list[str]

@@ -9,7 +9,7 @@ KNOBS = (
     Knob(
         "MAX_HISTORY_JOBS",
         Kind.INTEGER,
-        "1000000",
+        "200000",
         "How many finished jobs the history keeps. The oldest are dropped.",
     ),
     Knob(

@@ -1,0 +1,1 @@
+"""The negotiator decides whose jobs get which slots."""

@@ -1,0 +1,1 @@
+"""The schedd keeps the queue, claims slots for its jobs, and records how they end."""

@@ -1,0 +1,157 @@
+"""Getting events into users' logs exactly once.
+
+An event is committed with the change that it reports, and copied from the database to its log by
+a task for that log alone, with its owner's rights. A stalled log therefore stalls nothing else.
+"""
+
+import errno
+import functools
+import os
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import trio
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.eventlog.writer import append
+
+from ..core.database import Database, Statement
+from ..core.host import Host
+from ..core.tasks import Bell, backoff
+
+PATIENCE = 1.0
+"""Seconds for which anybody waits for a log. One that takes longer counts as stalled."""
+RETIREMENT = 5.0
+"""Seconds that a log's task outlasts its work. It must remember the offset for longer than
+two events can share a time stamp."""
+EVENTS_PER_WRITE = 5000
+_PASSING = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE)
+
+
+class LogName(NamedTuple):
+    path: bytes
+    owner: str
+
+
+def logs_of(ad: ClassAd) -> list[LogName]:
+    names = (ad.text(name) for name in ("UserLog", "DAGManNodesLog"))
+    paths = [os.path.join(ad.text("Iwd", "/"), name) for name in names if name and "\0" not in name]
+    return [LogName(os.fsencode(path), ad.text("Owner", "")) for path in dict.fromkeys(paths)]
+
+
+def adding_event(log: LogName, text: str) -> Statement:
+    row = *log, text.encode(errors="surrogateescape")
+    return "INSERT INTO events (path, owner, text) VALUES (?, ?, ?)", row
+
+
+@dataclass
+class _Writer:
+    wake: Bell
+    unsure_after: int | None = None
+    """An offset after which the next events may stand already."""
+    last_serial: int = 0
+    asked: int = 0
+    done: int = 0
+    busy_since: float | None = None
+    trouble: str | None = None
+
+
+class JobLogs:
+    def __init__(self, host: Host, config: Config, db: Database, tasks: trio.Nursery) -> None:
+        self._host = host
+        self._db = db
+        self._tasks = tasks
+        self._sync = config.boolean("ENABLE_USERLOG_FSYNC")
+        self._writers: dict[LogName, _Writer] = {}
+        self._progress = Bell()
+        for path, owner, offset in db.read(
+            "SELECT DISTINCT path, owner, coalesce(offset, 0) "
+            "FROM events LEFT JOIN log_ends USING (path, owner)"
+        ).fetchall():
+            self.wake(LogName(path, owner)).unsure_after = offset
+
+    def add(self, log: LogName, text: str) -> None:
+        sql, parameters = adding_event(log, text)
+        self._db.write(sql, *parameters)
+        self.wake(log)
+
+    def wake(self, log: LogName) -> _Writer:
+        if not (writer := self._writers.get(log)):
+            writer = self._writers[log] = _Writer(Bell())
+            self._tasks.start_soon(self._keep_writing, log, writer)
+        writer.asked += 1
+        writer.wake.ring()
+        return writer
+
+    def trouble(self, log: LogName) -> str | None:
+        return self._writers[log].trouble if log in self._writers else None
+
+    async def flushed(self) -> None:
+        """Wait until the events so far can be read, in every log that is not stalled."""
+        now = trio.current_time()
+        awaited = [
+            (writer, writer.asked)
+            for writer in self._writers.values()
+            if writer.done < writer.asked and now - (writer.busy_since or now) < PATIENCE
+        ]
+        with trio.move_on_after(PATIENCE):
+            for writer, goal in awaited:
+                await self._progress.until(lambda: writer.done >= goal or writer.trouble)  # noqa: B023
+
+    async def _keep_writing(self, log: LogName, writer: _Writer) -> None:
+        while writer.done < writer.asked:
+            goal = writer.asked
+            await self._db.saved()
+            writer.busy_since = trio.current_time()
+            while await self._write_some(log, writer) == EVENTS_PER_WRITE:
+                pass
+            writer.done, writer.busy_since = goal, None
+            self._progress.ring()
+            if writer.done == writer.asked:
+                with trio.move_on_after(RETIREMENT):
+                    await writer.wake.until(lambda: writer.done < writer.asked)
+        del self._writers[log]
+        self._db.write_sometime("DELETE FROM log_ends WHERE path = ? AND owner = ?", *log)
+
+    async def _write_some(self, log: LogName, writer: _Writer) -> int:
+        rows = self._db.read(
+            "SELECT serial, text FROM events WHERE path = ? AND owner = ? AND serial > ? "
+            f"ORDER BY serial LIMIT {EVENTS_PER_WRITE}",
+            *log,
+            writer.last_serial,
+        ).fetchall()
+        if rows:
+            texts = [text.decode(errors="surrogateescape") for _, text in rows]
+            end = await self._append(log, writer, texts)
+            writer.last_serial = rows[-1][0]
+            forgetting = "DELETE FROM events WHERE path = ? AND owner = ? AND serial <= ?"
+            self._db.write_sometime(forgetting, *log, writer.last_serial)
+            self._db.write_sometime("REPLACE INTO log_ends VALUES (?, ?, ?)", *log, end)
+        return len(rows)
+
+    async def _append(self, log: LogName, writer: _Writer, texts: list[str]) -> int:
+        """Keeps trying while there is hope, as on a full disk."""
+        path, pauses = os.fsdecode(log.path), backoff(0.5, 30)
+        while owner := self._host.accounts.find(log.owner):
+            work = functools.partial(
+                append, path, texts, maybe_written_after=writer.unsure_after, sync=self._sync
+            )
+            try:
+                end = await self._host.disk.work_as(owner, work)
+            except OSError as error:
+                if not writer.trouble:
+                    self._host.log.note(f"cannot write the job log {path}: {error.strerror}")
+                writer.trouble = f"cannot write the job log {path}: {error.strerror}"
+                self._progress.ring()
+                if error.errno not in _PASSING:
+                    break
+                writer.unsure_after = writer.unsure_after or 0
+                await trio.sleep(next(pauses))
+            else:
+                # After a crash, more than one write's worth of events may stand there already.
+                if len(texts) < EVENTS_PER_WRITE:
+                    writer.unsure_after = None
+                writer.trouble = None
+                return end if writer.unsure_after is None else writer.unsure_after
+        return 0

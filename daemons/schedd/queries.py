@@ -1,0 +1,88 @@
+"""Listing the queue and the history."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.security.levels import Principal
+from minicondor.wire.message import Done
+from minicondor.wire.queue import QueryHistory, QueryJobs, QueueTotals, Selection
+
+from ..core.host import Host
+from ..core.listing import parse_constraint, projected, send_ads
+from ..core.session import Exchange
+from .queue import Queue
+from .rights import Rights
+
+
+class Queries:
+    def __init__(self, host: Host, config: Config, queue: Queue) -> None:
+        self._host = host
+        self._queue = queue
+        self._rights = Rights(host, config)
+        self._name = config.text("SCHEDD_NAME")
+
+    async def jobs(self, request: QueryJobs, tool: Exchange[Any]) -> QueueTotals:
+        constraint, world = parse_constraint(request.selection.constraint), self._host.world
+        only_own = request.mine and not self._rights.is_superuser(tool.peer)
+        now = int(self._host.now())
+
+        def answers() -> Iterator[ClassAd | None]:
+            for job in self._queue.candidates(request.selection):
+                if (only_own and job.owner != tool.peer.user) or (
+                    constraint is not None and not constraint.holds(job.ad, world=world)
+                ):
+                    yield None
+                else:
+                    ad = projected(job.ad, request.projection)
+                    if wants_time:
+                        ad["ServerTime"] = now
+                    yield ad
+
+        wants_time = "servertime" in map(str.lower, request.projection or ["ServerTime"])
+        await send_ads(tool, answers(), request.limit)
+        totals = self._totals(tool.peer)
+        # Whoever has seen a job gone must find it in the history, and its last event in its log.
+        await self._queue.settled()
+        return totals
+
+    async def history(self, request: QueryHistory, tool: Exchange[Any]) -> Done:
+        selection, world = request.selection, self._host.world
+        constraint, since = parse_constraint(selection.constraint), parse_constraint(request.since)
+        await self._queue.settled()
+
+        def answers() -> Iterator[ClassAd | None]:
+            scope = Selection() if since is not None else selection
+            for ad in self._queue.store.history(scope, forwards=request.forwards):
+                if since is not None and since.holds(ad, world=world):
+                    return
+                passes = _names(selection, ad) and (
+                    constraint is None or constraint.holds(ad, world=world)
+                )
+                yield projected(ad, request.projection) if passes else None
+
+        await send_ads(tool, answers(), request.limit)
+        return Done()
+
+    def _totals(self, asker: Principal) -> QueueTotals:
+        mine: Counter[int] = Counter()
+        everyone: Counter[int] = Counter()
+        for (owner, _, status), count in self._queue.tally.items():
+            everyone[int(status)] += count
+            if owner == asker.user:
+                mine[int(status)] += count
+        address, superuser = str(self._host.network.address), self._rights.is_superuser(asker)
+        return QueueTotals(self._name, address, asker.user, superuser, dict(mine), dict(everyone))
+
+
+def _names(selection: Selection, ad: ClassAd) -> bool:
+    if not (selection.jobs or selection.clusters or selection.owners):
+        return True
+    cluster = ad.integer("ClusterId")
+    return (
+        cluster in selection.clusters
+        or (cluster, ad.integer("ProcId")) in selection.jobs
+        or ad.text("Owner") in selection.owners
+    )

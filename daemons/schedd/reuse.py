@@ -1,0 +1,56 @@
+"""Choosing the next job for a claim that is free, with no help from the negotiator."""
+
+import trio
+
+from minicondor.config import Config
+from minicondor.model.slots import consumption, resources_of
+
+from ..core.host import Host
+from .claim import Claim
+from .idle import Group
+from .job import Job
+from .queue import Queue
+
+_MAY_GO_UNUSED = ("Memory", "Disk")
+
+
+class Reuse:
+    def __init__(self, host: Host, config: Config, queue: Queue) -> None:
+        self._host = host
+        self._idle = queue.idle
+        self._worklife = config.real("CLAIM_WORKLIFE")
+        self._linger = config.real("CLAIM_LINGER")
+
+    async def next_job(self, claim: Claim) -> Job | None:
+        """None if the claim should be given up. There is no checkpoint if a job is waiting."""
+        if not self._is_usable(claim):
+            return None
+        for group in self._idle.in_order(claim.terms.submitter):
+            if self._fits(claim, group):
+                return group.first()
+        # Workflows submit a job as the last one ends. A different job deserves a fresh match.
+        with trio.move_on_after(self._linger):
+            await self._idle.changed.until(lambda: self._idle.groups)
+        for group in self._idle.in_order(claim.terms.submitter):
+            if group.kind == claim.last_kind and self._is_usable(claim) and self._fits(claim, group):
+                return group.first()
+        return None
+
+    def _is_usable(self, claim: Claim) -> bool:
+        worn_out = claim.last_kind and 0 <= self._worklife <= self._host.now() - claim.terms.since
+        return bool(claim.terms.startd) and not (claim.is_spent or worn_out)
+
+    def _fits(self, claim: Claim, group: Group) -> bool:
+        job, slot = group.first(), claim.terms.slot
+        if (
+            not group.needs_slot
+            or job.owner != claim.terms.owner.name
+            or job.ad.text("ConcurrencyLimits", "") != claim.terms.concurrency_limits
+            or not slot.symmetricMatch(job.ad, world=self._host.world)
+            or (taken := consumption(job.ad, slot)) is None
+        ):
+            return False
+        # Cores that the job would leave idle are better given back to the partitionable slot.
+        held = resources_of(slot).items()
+        exact = all(taken[name] == amount for name, amount in held if name not in _MAY_GO_UNUSED)
+        return exact or not slot.boolean("DynamicSlot", False)

@@ -1,0 +1,72 @@
+"""The schedd's whole life: load the queue, take up its claims again, and answer until stopped."""
+
+from minicondor.config import Config
+from minicondor.security.capabilities import Capability
+from minicondor.security.levels import Level
+from minicondor.wire.claims import ClaimLost, RenewLease, ShadowReady
+from minicondor.wire.negotiation import Matches, Negotiate
+from minicondor.wire.queue import (
+    ActOnJobs,
+    EditJobs,
+    NewCluster,
+    QueryHistory,
+    QueryJobs,
+    Reschedule,
+    Submit,
+)
+
+from ..core.gate import Gate
+from ..core.host import Host
+from ..core.serving import serve
+from ..core.session import Commands
+from ..core.supervision import keep_alive
+from ..core.tasks import alongside
+from .actions import Actions
+from .claims import Claims
+from .local import LocalJobs
+from .matching import Matching
+from .periodic import enforce_periodic_policy
+from .queries import Queries
+from .queue import Queue
+from .submission import Submissions
+
+
+async def main(host: Host, config: Config, brief: bytes) -> None:
+    queue = Queue(host, config)
+    async with alongside(lambda: keep_alive(host, config), queue.store.db.run) as tasks:
+        await queue.load(tasks)
+        claims = Claims(host, config, queue, tasks)
+        matching = Matching(host, config, queue, claims, tasks)
+        local_jobs = LocalJobs(host, config, queue, claims, tasks)
+        submissions = Submissions(host, config, queue)
+        queries = Queries(host, config, queue)
+        actions = Actions(host, config, queue)
+
+        def capability(purpose: Level, subject: str) -> Capability | None:
+            return matching.capability if purpose is Level.NEGOTIATION else claims.find(subject)
+
+        commands = (
+            Commands()
+            .on(NewCluster, submissions.new_cluster)
+            .on(Submit, submissions.submit)
+            .on(QueryJobs, queries.jobs)
+            .on(QueryHistory, queries.history)
+            .on(ActOnJobs, actions.act)
+            .on(EditJobs, actions.edit)
+            .on(Reschedule, matching.reschedule)
+            .on(Negotiate, matching.negotiate)
+            .on(Matches, matching.take_matches)
+            .on(ShadowReady, claims.shadow_ready)
+            .on(ClaimLost, claims.claim_lost)
+            .on(RenewLease, claims.renew_lease)
+        )
+        tasks.start_soon(serve, host, Gate(host, capability, users=config), commands)
+        tasks.start_soon(matching.advertise)
+        tasks.start_soon(local_jobs.start_as_they_come)
+        tasks.start_soon(enforce_periodic_policy, config, queue)
+        host.log.note(f"started at {host.network.address} with {len(queue)} jobs")
+
+        await host.processes.stop_requested()
+        claims.closing = True
+        await local_jobs.stop()
+        await queue.settled()

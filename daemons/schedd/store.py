@@ -1,0 +1,154 @@
+"""The schedd's file: queue, history, claims, and the events not yet in their logs."""
+
+from collections.abc import Iterator
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.model.jobs import JobId
+from minicondor.wire.codec import from_json, to_json
+from minicondor.wire.queue import Selection
+
+from ..core.database import Database, Statement
+from ..core.host import Host
+from .claim import Claim, RunRecord, Terms
+from .job import Job
+
+# Ads are JSON in the wire's form. A job's row holds only what differs from its cluster's, whose
+# row stays for as long as the queue or the history has one of its jobs.
+MIGRATIONS = [
+    """
+    CREATE TABLE reservations (
+        cluster INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT NOT NULL, made REAL NOT NULL);
+    CREATE TABLE clusters (id INTEGER PRIMARY KEY, ad BLOB NOT NULL);
+    CREATE TABLE jobs (
+        cluster INTEGER, proc INTEGER, ad BLOB NOT NULL, dormant INTEGER NOT NULL,
+        PRIMARY KEY (cluster, proc)) WITHOUT ROWID;
+    CREATE TABLE history (
+        serial INTEGER PRIMARY KEY, cluster INTEGER NOT NULL, proc INTEGER NOT NULL,
+        ad BLOB NOT NULL);
+    CREATE INDEX history_by_id ON history (cluster, proc);
+    CREATE TABLE claims (id TEXT PRIMARY KEY, terms BLOB NOT NULL, run BLOB);
+    CREATE TABLE events (
+        serial INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL, owner TEXT NOT NULL,
+        text BLOB NOT NULL);
+    CREATE INDEX events_by_log ON events (path, owner, serial);
+    CREATE TABLE log_ends (
+        path BLOB, owner TEXT, offset INTEGER NOT NULL, PRIMARY KEY (path, owner))
+    """
+]
+RESERVATION_LIFETIME = 7 * 86400
+PAGE = 250
+PRUNING_STRIDE = 100
+
+
+class Store:
+    def __init__(self, host: Host, config: Config) -> None:
+        self.db = Database(host, config.path("SPOOL") / "job_queue.sqlite", MIGRATIONS)
+        self._host = host
+        self._history_limit = max(0, config.integer("MAX_HISTORY_JOBS"))
+        sequence = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'reservations'"
+        self.last_cluster: int = self.db.read(sequence).fetchone()[0]
+        self._last_serial = self.db.read("SELECT max(serial) FROM history").fetchone()[0] or 0
+
+    # Submitting
+
+    async def reserve_cluster(self, user: str) -> int:
+        self.last_cluster = cluster = self.last_cluster + 1
+        now = self._host.now()
+        statements: list[Statement] = [
+            ("DELETE FROM reservations WHERE made < ?", [now - RESERVATION_LIFETIME]),
+            ("INSERT INTO reservations VALUES (?, ?, ?)", (cluster, user, now)),
+        ]
+        await self.db.attempt(statements, lambda: None)
+        return cluster
+
+    def reserved_by(self, cluster: int) -> str | None:
+        row = self.db.read("SELECT user FROM reservations WHERE cluster = ?", cluster).fetchone()
+        return row[0] if row else None
+
+    def has_cluster(self, cluster: int) -> bool:
+        return bool(self.db.read("SELECT 1 FROM clusters WHERE id = ?", cluster).fetchone())
+
+    @staticmethod
+    def adding_cluster(cluster: int, ad: ClassAd) -> list[Statement]:
+        return [
+            ("DELETE FROM reservations WHERE cluster = ?", [cluster]),
+            ("INSERT INTO clusters VALUES (?, ?)", (cluster, to_json(ad))),
+        ]
+
+    @staticmethod
+    def writing_job(job: JobId, ad: ClassAd, *, dormant: bool = False) -> Statement:
+        return "REPLACE INTO jobs VALUES (?, ?, ?, ?)", (*job, to_json(ad.own()), dormant)
+
+    # The queue
+
+    def clusters(self) -> Iterator[tuple[int, ClassAd]]:
+        rows = self.db.read("SELECT id, ad FROM clusters WHERE id IN (SELECT cluster FROM jobs)")
+        return ((cluster, from_json(ad, ClassAd)) for cluster, ad in rows.fetchall())
+
+    def jobs_of(self, cluster: int) -> Iterator[tuple[ClassAd, bool]]:
+        sql = "SELECT ad, dormant FROM jobs WHERE cluster = ? ORDER BY proc"
+        for ad, dormant in self.db.read(sql, cluster).fetchall():
+            yield from_json(ad, ClassAd), dormant
+
+    def save(self, job: Job) -> None:
+        sql, parameters = self.writing_job(job.id, job.ad)
+        self.db.write(sql, *parameters)
+
+    def drop_dormant(self, cluster: int) -> None:
+        self.db.write("DELETE FROM jobs WHERE cluster = ? AND dormant", cluster)
+
+    # History
+
+    def archive(self, job: Job) -> None:
+        self._last_serial += 1
+        row = self._last_serial, *job.id, to_json(job.ad.own())
+        self.db.write("DELETE FROM jobs WHERE cluster = ? AND proc = ?", *job.id)
+        self.db.write("INSERT INTO history VALUES (?, ?, ?, ?)", *row)
+        if self._last_serial % PRUNING_STRIDE == 0 and self._last_serial > self._history_limit:
+            self._prune_history(self._last_serial - self._history_limit)
+
+    def history(self, wanted: Selection, *, forwards: bool) -> Iterator[ClassAd]:
+        """At least the jobs that `wanted` names. It reads by pages, so it may be paused."""
+        named = sorted({*wanted.clusters, *(job.cluster for job in wanted.jobs)})
+        narrowing = f"AND cluster IN ({','.join(map(str, named))})" * (
+            bool(named) and not wanted.owners
+        )
+        low, high = self._last_serial - self._history_limit, self._last_serial + 1
+        while rows := self.db.read(
+            "SELECT serial, cluster, ad FROM history WHERE serial > ? AND serial < ? "
+            f"{narrowing} ORDER BY serial {'ASC' if forwards else 'DESC'} LIMIT {PAGE}",
+            *(low, high),
+        ).fetchall():
+            shared = {id: self._cluster_ad(id) for id in {cluster for _, cluster, _ in rows}}
+            yield from (from_json(ad, ClassAd).chained_to(shared[id]) for _, id, ad in rows)
+            low, high = (rows[-1][0], high) if forwards else (low, rows[-1][0])
+
+    def _cluster_ad(self, cluster: int) -> ClassAd:
+        (ad,) = self.db.read("SELECT ad FROM clusters WHERE id = ?", cluster).fetchone()
+        return from_json(ad, ClassAd)
+
+    def _prune_history(self, up_to: int) -> None:
+        self.db.write(
+            "DELETE FROM clusters WHERE id IN (SELECT cluster FROM history WHERE serial <= ?1) "
+            "AND NOT EXISTS (SELECT 1 FROM history WHERE cluster = id AND serial > ?1) "
+            "AND NOT EXISTS (SELECT 1 FROM jobs WHERE cluster = id)",
+            up_to,
+        )
+        self.db.write("DELETE FROM history WHERE serial <= ?", up_to)
+
+    # Claims
+
+    def claims(self) -> Iterator[Claim]:
+        for terms, run in self.db.read("SELECT terms, run FROM claims ORDER BY rowid").fetchall():
+            yield Claim(from_json(terms, Terms), from_json(run, RunRecord) if run else None)
+
+    def add_claim(self, claim: Claim) -> None:
+        self.db.write("INSERT INTO claims VALUES (?, ?, NULL)", claim.id, to_json(claim.terms))
+
+    def save_run(self, claim: Claim) -> None:
+        run = to_json(claim.run) if claim.run else None
+        self.db.write("UPDATE claims SET run = ? WHERE id = ?", run, claim.id)
+
+    def drop_claim(self, claim: Claim) -> None:
+        self.db.write("DELETE FROM claims WHERE id = ?", claim.id)

@@ -1,0 +1,166 @@
+"""Taking jobs into the queue: all of a submission or none, and never twice."""
+
+from typing import Any
+
+import trio
+
+from minicondor.classad import ClassAd, ClassAdException
+from minicondor.classad.wire import check
+from minicondor.config import Config
+from minicondor.eventlog import events
+from minicondor.model.jobs import JobId, Universe
+from minicondor.security.levels import Principal
+from minicondor.wire.message import Cause, Refused
+from minicondor.wire.queue import (
+    ClusterAd,
+    ClusterReserved,
+    Commit,
+    NewCluster,
+    ProcAds,
+    Submit,
+    Submitted,
+)
+
+from ..core.database import Statement
+from ..core.host import Host
+from ..core.session import Exchange
+from .job import HELD, IDLE, Cluster, Job
+from .job_logs import LogName, adding_event, logs_of
+from .queue import Queue, new_job
+
+_SET_BY_SCHEDD = ("ClusterId", "Owner", "User", "QDate", "TotalSubmitProcs", "NumShadowStarts")
+
+
+class Draft:
+    """A submission on its way in. Nobody can see it until it is committed."""
+
+    def __init__(self) -> None:
+        self.clusters: list[Cluster] = []
+        self.jobs: list[Job] = []
+        self.size = 0
+        self.statements: list[Statement] = []
+        self.logs: dict[LogName, None] = {}
+        self.warnings: dict[str, None] = {}
+
+    def log(self, id: JobId, ad: ClassAd, event: events.Event, now: float) -> None:
+        for log in logs_of(ad):
+            self.logs[log] = None
+            self.statements.append(adding_event(log, events.render(event, id, now)))
+
+
+class Submissions:
+    def __init__(self, host: Host, config: Config, queue: Queue) -> None:
+        self._host = host
+        self._queue = queue
+        self._store = queue.store
+        self._name = config.text("SCHEDD_NAME")
+        self._domain = config.text("UID_DOMAIN")
+        self._most_jobs = config.integer("MAX_JOBS_PER_SUBMISSION")
+
+    async def new_cluster(self, request: NewCluster, tool: Exchange[Any]) -> ClusterReserved:
+        self._check_user(tool.peer)
+        return ClusterReserved(await self._store.reserve_cluster(tool.peer.name))
+
+    async def submit(self, request: Submit, tool: Exchange[Any]) -> Submitted:
+        self._check_user(tool.peer)
+        draft, now = Draft(), self._host.now()
+        while not isinstance(part := await tool.receive(ClusterAd, ProcAds, Commit), Commit):
+            try:
+                if isinstance(part, ClusterAd):
+                    self._add_cluster(draft, part, tool.peer, now)
+                elif isinstance(part, ProcAds):
+                    self._add_jobs(draft, part.ads, now)
+            except ClassAdException as error:
+                raise Refused(Cause.INVALID, f"nothing was queued: {error}") from None
+            await trio.lowlevel.checkpoint()
+        # An earlier sending, whose asker has gone, may be in the middle of its commit.
+        await self._store.db.attempts_over()
+        if self._is_new(draft, tool.peer):
+            await self._commit(draft)
+        await self._queue.logs.flushed()
+        troubles = filter(None, map(self._queue.logs.trouble, draft.logs))
+        return Submitted([*draft.warnings, *troubles])
+
+    def _check_user(self, user: Principal) -> None:
+        own = self._host.accounts.own
+        if user.name != f"{user.user}@{self._domain}" or not self._host.accounts.find(user.user):
+            text = f"{user.name} has no account on this schedd's host, in the domain {self._domain}"
+            raise Refused(Cause.PERMISSION, text)
+        if user.user != own.name and own.uid != 0:
+            text = f"only {own.name} may submit here; a pool for many users is started by root"
+            raise Refused(Cause.PERMISSION, text)
+
+    def _add_cluster(self, draft: Draft, part: ClusterAd, user: Principal, now: float) -> None:
+        check(part.ad)
+        if not 0 < part.cluster <= self._store.last_cluster or any(
+            part.cluster == cluster.id for cluster in draft.clusters
+        ):
+            raise Refused(Cause.INVALID, f"cluster {part.cluster} was not reserved")
+        part.ad.update(ClusterId=part.cluster, Owner=user.user, User=user.name, MyType="Job")
+        part.ad.update(QDate=int(now), EnteredCurrentStatus=int(now))
+        part.ad.update(NumShadowStarts=0, TotalSubmitProcs=0)
+        draft.clusters.append(cluster := Cluster(part.cluster, part.ad))
+        if cluster.is_throttled:
+            event = events.ClusterSubmitted(str(self._host.network.address))
+            draft.log(JobId(cluster.id, -1), cluster.ad, event, now)
+
+    def _add_jobs(self, draft: Draft, ads: list[ClassAd], now: float) -> None:
+        draft.size += len(ads)
+        if not draft.clusters:
+            raise Refused(Cause.INVALID, "jobs were sent before their cluster")
+        if draft.size > self._most_jobs:
+            text = f"MAX_JOBS_PER_SUBMISSION is {self._most_jobs}; submit in several parts"
+            raise Refused(Cause.INVALID, text)
+        cluster = draft.clusters[-1]
+        dormant, first = cluster.is_throttled, cluster.ad.integer("TotalSubmitProcs", 0)
+        cluster.ad["TotalSubmitProcs"] = first + len(ads)
+        for proc, ad in enumerate(ads, first):
+            id = JobId(cluster.id, proc)
+            self._admit(id, ad, cluster, now)
+            draft.statements.append(self._store.writing_job(id, ad, dormant=dormant))
+            if dormant:
+                cluster.dormant.append(ad)
+            else:
+                draft.jobs.append(new_job(cluster, ad))
+                draft.log(id, ad, self._queue.submit_event(ad), now)
+
+    def _admit(self, id: JobId, ad: ClassAd, cluster: Cluster, now: float) -> None:
+        check(ad)
+        for name in _SET_BY_SCHEDD:
+            if name in ad:
+                del ad[name]
+        ad.chained_to(cluster.ad)
+        ad["ProcId"] = id.proc
+        ad["GlobalJobId"] = f"{self._name}#{id}#{int(now)}"
+        status = ad.get("JobStatus")
+        if type(status) is not int or status not in (IDLE, HELD):
+            raise Refused(Cause.INVALID, f"job {id} must start with JobStatus 1 (idle) or 5 (held)")
+        if ad.integer("JobUniverse") not in tuple(Universe):
+            raise Refused(Cause.INVALID, f"job {id} must be in universe vanilla, local or scheduler")
+
+    def _is_new(self, draft: Draft, user: Principal) -> bool:
+        holders = {self._store.reserved_by(cluster.id) for cluster in draft.clusters}
+        if holders == {user.name}:
+            return True
+        if all(self._store.has_cluster(cluster.id) for cluster in draft.clusters):
+            return False
+        raise Refused(Cause.INVALID, "nothing was queued: the cluster is not reserved for you")
+
+    async def _commit(self, draft: Draft) -> None:
+        queue = self._queue
+        for cluster in draft.clusters:
+            if not cluster.ad.integer("TotalSubmitProcs"):
+                raise Refused(Cause.INVALID, f"cluster {cluster.id} has no jobs")
+            draft.statements += self._store.adding_cluster(cluster.id, cluster.ad)
+
+        def enter_queue() -> None:
+            queue.clusters.update((cluster.id, cluster) for cluster in draft.clusters)
+            for job in draft.jobs:
+                queue.enter(job)
+            for cluster in draft.clusters:
+                queue.materialize(cluster)
+            for log in draft.logs:
+                queue.logs.wake(log)
+
+        await self._store.db.attempt(draft.statements, enter_queue)
+        self._host.log.note(f"queued {draft.size} jobs, from cluster {draft.clusters[0].id}")

@@ -1,0 +1,48 @@
+"""`$$(Name)`, `$$(Name:default)` and `$$([expression])`: job text filled in from the slot."""
+
+import re
+
+from minicondor.classad import ClassAd, ClassAdException, ExprTree, Value, World
+from minicondor.classad.wire import from_wire, to_wire
+from minicondor.errors import MinicondorError
+
+_REFERENCE = re.compile(r"\$\$\((?:\[(.*?)\]|([\w.]+)(?::([^)]*))?)\)", re.DOTALL)
+_NEVER_FILLED_IN = ("HoldReason", "LastHoldReason", "RemoveReason", "ReleaseReason")
+
+
+class Unmatched(MinicondorError):
+    pass
+
+
+def substitute(job: ClassAd, slot: ClassAd, world: World) -> tuple[ClassAd, dict[str, str]]:
+    """The ad that the starter gets, and the `MATCH_` attributes that record what was used."""
+    values = to_wire(job)
+    recorded: dict[str, str] = {}
+
+    def fill(reference: re.Match[str]) -> str:
+        expression, name, default = reference.groups()
+        if name and name.upper() == "DOLLARDOLLAR":
+            return "$$"
+        try:
+            value = ExprTree(expression or f"TARGET.{name}").eval(job, slot, world=world)
+        except ClassAdException:
+            value = Value.Error
+        if isinstance(value, Value) and default is None:
+            where = slot.text("Name", "the slot")
+            raise Unmatched(
+                f"Cannot expand {reference[0]}: it has no value on {where}. "
+                "Require it, or give a default as in $$(Name:default)"
+            )
+        text = default if isinstance(value, Value) else _as_text(value)
+        if name and name.isidentifier():
+            recorded[f"MATCH_{name}"] = text
+        return text
+
+    for key, value in values.items():
+        if type(value) is str and "$$(" in value and key not in _NEVER_FILLED_IN:
+            values[key] = _REFERENCE.sub(fill, value)
+    return from_wire(values | recorded), recorded
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else ClassAd({"x": value}).printOld()[4:-1]
