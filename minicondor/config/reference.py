@@ -6,10 +6,10 @@ from minicondor.config.table import SECTIONS
 _INTRODUCTION = """\
 # Knobs
 
+Generated from the knob table: `python -m minicondor.config.reference > docs/knobs.md`
+
 Every setting that minicondor reads. [Configuration](configuration.md) says how to set them. In a
 name, `<N>` stands for a number and any other `<WORD>` for a name.
-
-This page is generated from the knob table by `python -m minicondor.config.reference`.
 """
 
 

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from minicondor.config.table import KNOBS, default_of
 from minicondor.errors import MinicondorError
-from minicondor.macros.arithmetic import to_boolean, to_expression, to_number
+from minicondor.macros.arithmetic import may_vary, to_boolean, to_expression, to_number
 from minicondor.macros.source import Place, SourceError
 from minicondor.macros.table import Definition, Macros
 
@@ -20,6 +20,7 @@ T = TypeVar("T")
 DETECTED = Place("<Detected>")
 _INHERITED = Place("the pool's configuration")
 _ROOT = Path("/")
+_MOST_REMEMBERED = 4096
 _ENVIRONMENT_CALL = re.compile(r"\$ENV\(\w+(:[^$()]*)?\)")
 
 
@@ -28,7 +29,10 @@ class ConfigError(SourceError):
 
 
 class Config:
-    """The knobs as one subsystem sees them: `SCHEDD.KNOB` hides `KNOB` from the schedd."""
+    """The knobs as one subsystem sees them: `SCHEDD.KNOB` hides `KNOB` from the schedd.
+
+    A read is worked out once, unless it depends on chance or the clock, so it is fit for a loop.
+    """
 
     def __init__(
         self,
@@ -43,6 +47,7 @@ class Config:
         self.warnings: list[str] = []  # what was noticed while reading them
         self.consulted: set[str] = set()  # the macros that decided what was read
         self._local_name = local_name
+        self._remembered: dict[tuple[int, str, object], Any] = {}
         self.macros = Macros(
             folder=folder,
             environ=environ or {},
@@ -103,10 +108,7 @@ class Config:
 
     def get(self, name: str) -> str | None:
         """The expanded value. An empty one counts as unset."""
-        try:
-            return (self.macros.get(name) or "").strip() or None
-        except SourceError as error:
-            raise ConfigError(error.problem, error.place) from None
+        return self._read(name, None, self._expanded)
 
     def text(self, name: str, default: str = "") -> str:
         return self.get(name) or default
@@ -125,9 +127,37 @@ class Config:
         return self.text(name).replace(",", " ").split()
 
     def path(self, name: str) -> Path:
-        return self._typed(name, lambda text: Path(os.path.expanduser(text)), "a path", None)
+        return self._typed(name, _to_path, "a path", None)
 
     def expression(self, name: str) -> "ExprTree | None":
+        return self._read(name, to_expression, self._parsed)
+
+    def error(self, name: str, problem: str) -> ConfigError:
+        """An error that points at the line which set `name`."""
+        definition = self.definition(name)
+        return ConfigError(problem, definition.place if definition else None)
+
+    def _read(self, name: str, kind: object, work_out: Callable[[str], T]) -> T:
+        key = (self.macros.revision, name, kind)
+        value: T
+        if key in self._remembered:
+            value = self._remembered[key]
+            return value
+        varying_reads = self.macros.varying_reads
+        value = work_out(name)
+        if self.macros.varying_reads == varying_reads:
+            if len(self._remembered) >= _MOST_REMEMBERED:  # users choose names such as X_LIMIT
+                self._remembered.clear()
+            self._remembered[key] = value
+        return value
+
+    def _expanded(self, name: str) -> str | None:
+        try:
+            return (self.macros.get(name) or "").strip() or None
+        except SourceError as error:
+            raise ConfigError(error.problem, error.place) from None
+
+    def _parsed(self, name: str) -> "ExprTree | None":
         text = self.get(name)
         try:
             return None if text is None else to_expression(text)
@@ -135,21 +165,23 @@ class Config:
             reason = str(error).partition("\n")[0]
             raise self.error(name, f"{name} is not a ClassAd expression: {reason}") from None
 
-    def error(self, name: str, problem: str) -> ConfigError:
-        """An error that points at the line which set `name`."""
-        definition = self.definition(name)
-        return ConfigError(problem, definition.place if definition else None)
-
     def _typed(
         self, name: str, convert: Callable[[str], T | None], wanted: str, default: T | None
     ) -> T:
+        value = self._read(name, convert, lambda name: self._converted(name, convert, wanted))
+        if value is not None:
+            return value
+        if default is None:
+            raise self.error(name, f"{name} is not set; set it to {wanted}")
+        return default
+
+    def _converted(self, name: str, convert: Callable[[str], T | None], wanted: str) -> T | None:
         text = self.get(name)
         if text is None and (built_in := default_of(name.lower())):  # the knob was emptied
             text = self.macros.expand(built_in.value).strip() or None
         if text is None:
-            if default is None:
-                raise self.error(name, f"{name} is not set; set it to {wanted}")
-            return default
+            return None
+        self.macros.varying_reads += may_vary(text)
         value = convert(text)
         if value is None:
             raise self.error(name, f"{name} is {text[:60]!r}; set it to {wanted}")
@@ -167,3 +199,7 @@ def _truncated(text: str) -> int | None:
     """`$(DETECTED_MEMORY) * 0.9` is a fair way to write an integer."""
     number = to_number(text)
     return None if number is None else int(number)
+
+
+def _to_path(text: str) -> Path:
+    return Path(os.path.expanduser(text))

@@ -16,6 +16,12 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _REAL = re.compile(r"[-+]?([0-9]{1,30}\.[0-9]*|\.[0-9]+)")
 _PLAIN_BACKSLASH = re.compile(r'\\(?!"(?!$))')
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+_CLOCK_OR_CHANCE = re.compile(r"\b(\w*time|random|eval)\s*\(|\bCurrentTime\b", re.IGNORECASE)
+
+
+def may_vary(text: str) -> bool:
+    """Whether, as an expression, it could have another value the next time."""
+    return _CLOCK_OR_CHANCE.search(text) is not None
 
 
 def to_expression(text: str) -> "ExprTree":

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from minicondor.macros.arithmetic import evaluate, to_integer, to_number
+from minicondor.macros.arithmetic import evaluate, may_vary, to_integer, to_number
 from minicondor.macros.source import SourceError
 
 _FORMAT = re.compile(r"([^%]*(?:%%[^%]*)*)(%[-+ #0]*\d{0,3}(?:\.\d{0,3})?)l*([a-zA-Z])(.*)", re.S)
@@ -16,6 +16,7 @@ class Scope(Protocol):
     """What a function may ask of the table that calls it."""
 
     environ: Mapping[str, str]
+    varying_reads: int
 
     def get(self, name: str) -> str | None: ...
 
@@ -38,7 +39,9 @@ def call(function: str, arguments: str, scope: Scope) -> str:
 def _operand(text: str, scope: Scope) -> str:
     """A macro's value if `text` is its bare name, and otherwise `text` itself."""
     value = scope.get(text.strip())
-    return text.strip() if value is None else value
+    operand = text.strip() if value is None else value
+    scope.varying_reads += may_vary(operand)
+    return operand
 
 
 def _number(text: str, scope: Scope) -> int | float:

@@ -30,7 +30,8 @@ class Macros:
     """A table of macros, whose names ignore case. A value is expanded when it is asked for.
 
     `variables` hide definitions and change from job to job. `varying_reads` counts the uses of
-    those and of random functions: whatever was worked out while it stood still holds for all jobs.
+    those, of chance and of the clock: whatever was worked out while it stood still holds until
+    `revision`, the count of definitions, moves.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class Macros:
         self.definitions: dict[str, Definition] = {}
         self.variables: dict[str, str] = {}
         self.varying_reads = 0
+        self.revision = 0
         self.asked: set[str] = set()  # every name that was looked up, defined or not
         self.missing: dict[str, str] = {}  # each undefined name that a value used, and which value
         self._fallback = fallback
@@ -65,6 +67,7 @@ class Macros:
             except SourceError as error:
                 raise SourceError(error.problem, place) from None
         self.definitions[key] = Definition(name, value, place)
+        self.revision += 1
 
     def _with_old_values(self, key: str, value: str) -> str:
         old = self.definitions.get(key) or self._fallback(key)

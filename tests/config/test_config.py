@@ -6,6 +6,7 @@ import pytest
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config, ConfigError, PoolFolder, load_config
+from minicondor.config.reference import reference
 from minicondor.config.settings import read_settings, save_settings
 from minicondor.config.table import KNOBS, SECTIONS
 from minicondor.config.templates import TEMPLATES
@@ -73,6 +74,36 @@ def test_typed_reads():
     assert (config.words("W"), config.path("P")) == (["a", "b", "c"], Path("/p"))
     assert (config.text("NONE"), config.expression("NONE")) == ("", None)
     assert config.integer("NONE", default=0) == 0
+
+
+def test_a_read_is_worked_out_once():
+    config = Config.from_text("N = 4\nI = $(N) * 2")
+    assert config.integer("I") == 8
+    config.macros.asked.clear()
+    assert (config.integer("I"), config.text("I"), config.macros.asked) == (8, "4 * 2", set())
+
+
+def test_a_read_follows_a_new_definition():
+    config = Config.from_text("N = 4\nI = $(N) * 2")
+    assert config.integer("I") == 8
+    config.macros.define("N", "5", config.definition("N").place)
+    assert config.integer("I") == 10
+
+
+def test_a_default_is_not_remembered():
+    config = Config.from_text("")
+    assert [config.integer("NONE", default) for default in (1, 2)] == [1, 2]
+
+
+@pytest.mark.parametrize("value", ["$RANDOM_INTEGER(1, 999)", "$INT(R)", "$(R)"])
+def test_chance_is_drawn_for_each_read(value):
+    config = Config.from_text(f"R = random(999)\nA = {value}\nB = $(A)")
+    assert len({config.integer("B") for _ in range(20)}) > 1
+
+
+def test_the_knob_reference_is_fresh():
+    page = Path(__file__).parents[2] / "docs" / "knobs.md"
+    assert page.read_text() == reference(), "run the command at the top of docs/knobs.md"
 
 
 def test_an_emptied_knob_has_its_default():
