@@ -101,7 +101,7 @@ class Scope:
         return self.follow(stored, (id(self.ad), key), UNDEFINED)
 
     def follow(self, program: Program, place: Hashable, if_circular: Result) -> Result:
-        """Evaluate what is stored at some place., unless that is already under way."""
+        """Evaluate what is stored at some place, unless that is already under way."""
         evaluation = self.evaluation
         waiting = evaluation.waiting
         if place in waiting:
