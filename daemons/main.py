@@ -2,11 +2,13 @@
 
 import sys
 
+import trio
+
 from minicondor.config import PoolFolder
 
 from .collector import collector
 from .core.host import Program
-from .linux import spawner
+from .linux import families, spawner
 from .master import master
 from .negotiator import negotiator
 from .schedd import schedd
@@ -31,6 +33,8 @@ def main(arguments: list[str]) -> int:
             spawner.start_master(PoolFolder(folder), PROGRAMS)
         case ["spawner", folder]:
             spawner.replace_spawner(PoolFolder(folder), PROGRAMS)
+        case ["sweep", folder]:
+            trio.run(families.clear_all, PoolFolder(folder))
         case _:
             sys.exit("The `minicondor` command runs this program; see `minicondor --help`.")
     return 0

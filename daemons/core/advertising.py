@@ -88,16 +88,18 @@ class Advertiser:
         await with_collector(self._host, self._config, self._keep_listed)
 
     async def _keep_listed(self, session: Session) -> None:
-        sent: dict[AdKey, bytes] = {}
+        sent = await self._send_changes(session, {})
+        self._host.log.note("listed by the collector")
         while True:
-            sent = dict.fromkeys(sent, b"")  # all go out again before they expire
             renewal = trio.current_time() + self._config.real("UPDATE_INTERVAL")
             while trio.current_time() < renewal:
-                sent = await self._send_changes(session, sent)
                 with trio.move_on_at(renewal):
                     await self._bell.until(lambda: self._stale)
                     with trio.move_on_after(LEISURE):
                         await self._bell.until(lambda: self._urgent)
+                if trio.current_time() >= renewal:
+                    sent = dict.fromkeys(sent, b"")  # all go out again before they expire
+                sent = await self._send_changes(session, sent)
 
     async def _send_changes(self, session: Session, sent: dict[AdKey, bytes]) -> dict[AdKey, bytes]:
         self._stale = self._urgent = False

@@ -158,6 +158,14 @@ class RealFamilies:
         return f"{hashlib.sha256(os.fsencode(self._pool.path)).hexdigest()[:8]}.{process_name}"
 
 
+async def clear_all(pool: PoolFolder) -> None:
+    """Kill what was left by starters whose supervisors are dead too."""
+    families = RealFamilies(pool, "sweep", Config(), RealDisk())
+    for note in pool.run.glob("*.families"):
+        if not find_process(pool, note.stem):
+            await families.clear(note.stem)
+
+
 def _open_streams(launch: Launch, opened: contextlib.ExitStack) -> list[int]:
     def open_one(path: str, flags: int, code: HoldCode, role: str) -> int:
         try:

@@ -5,14 +5,19 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 
 import msgspec
 import trio
 
 from minicondor.config import Config, PoolFolder
-from minicondor.config.process_records import LiveProcess, OwnRecord, find_process, record_path
+from minicondor.config.process_records import (
+    LiveProcess,
+    OwnRecord,
+    daemons_command,
+    find_process,
+    record_path,
+)
 from minicondor.errors import MinicondorError
 from minicondor.model.accounts import Account
 from minicondor.wire.address import Address
@@ -127,9 +132,9 @@ class RealProcesses:
     def _new_spawner(self) -> socket.socket:
         ours, theirs = socket.socketpair()
         ours.setblocking(False)
-        command = [sys.executable, "-P", "-m", "minicondor.daemons.main", "spawner"]
+        command = daemons_command("spawner", self._pool.path)
         with theirs:
-            subprocess.Popen([*command, self._pool.path], stdin=theirs, start_new_session=True)
+            subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
         return ours
 
 

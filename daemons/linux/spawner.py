@@ -11,6 +11,7 @@ import os
 import resource
 import signal
 import socket
+import sys
 from collections.abc import Mapping
 
 import trio
@@ -30,12 +31,15 @@ from .processes import Order
 def start_master(pool: PoolFolder, programs: Mapping[str, Program]) -> None:
     """Fork the master, and stay behind as its spawner."""
     _warm_up()
+    if not sys.stdin.read():  # `minicondor up` has been making the pool's keys meanwhile
+        return
+    config = load_config(pool, subsystem="MASTER").snapshot()
+    _leave_terminal()
     requests, masters = socket.socketpair()
     masters.setblocking(False)
     if os.fork() == 0:
         requests.close()
-        order = Order("master", load_config(pool, subsystem="MASTER").snapshot())
-        live(pool, programs, order, masters, None)
+        live(pool, programs, Order("master", config), masters, None)
     masters.close()
     _serve(pool, programs, requests)
 
@@ -43,10 +47,15 @@ def start_master(pool: PoolFolder, programs: Mapping[str, Program]) -> None:
 def replace_spawner(pool: PoolFolder, programs: Mapping[str, Program]) -> None:
     """Serve the daemon whose line is our standard input."""
     requests = socket.socket(fileno=os.dup(0))
-    with open(os.devnull) as nothing:
-        os.dup2(nothing.fileno(), 0)
+    _leave_terminal()
     _warm_up()
     _serve(pool, programs, requests)
+
+
+def _leave_terminal() -> None:
+    os.chdir("/")
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
 
 
 def _warm_up() -> None:
@@ -75,11 +84,11 @@ def _serve(pool: PoolFolder, programs: Mapping[str, Program], requests: socket.s
         with (
             socket.socket(fileno=descriptors[0]) as line,
             socket.socket(fileno=descriptors[1]) as own,
+            contextlib.suppress(OSError),
         ):
-            with contextlib.suppress(OSError):
-                if os.fork() == 0:
-                    requests.close()
-                    _take_order(pool, programs, line, own)
+            if os.fork() == 0:
+                requests.close()
+                _take_order(pool, programs, line, own)
     record_path(pool, name).unlink(missing_ok=True)
 
 

@@ -93,7 +93,7 @@ class TreeTracker:
 
     def members(self) -> list[psutil.Process]:
         siblings = self._sessions - {self.leader}
-        found = []
+        found: list[psutil.Process] = []
         for child in psutil.Process().children():
             with contextlib.suppress(OSError, psutil.Error):
                 if os.getsid(child.pid) in siblings:
@@ -138,7 +138,7 @@ async def kill_strays(marker: str) -> None:
     """Kill the processes that carry a dead starter's marker, and their descendants."""
     pauses = backoff(0.005, 0.5)
     while True:
-        strays = []
+        strays: list[psutil.Process] = []
         for process in psutil.process_iter(["environ"]):
             if (process.info["environ"] or {}).get(MARKER) == marker:
                 with contextlib.suppress(psutil.Error):

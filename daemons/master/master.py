@@ -7,6 +7,7 @@ import trio
 
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
+from minicondor.model.daemons import MASTERS_DAEMONS
 from minicondor.wire.collector import AdType, Listing
 
 from ..core.advertising import Advertiser, daemon_ad
@@ -17,15 +18,13 @@ from ..core.session import Commands
 from ..core.supervision import keep_alive, supervise
 from ..core.tasks import alongside
 
-STOPPING_ORDER = ("negotiator", "startd", "schedd", "collector")
-"""The schedd outlasts the startd, so that it can record the evictions."""
 STOPPING_SLACK = 5.0
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
     host.log.note("started")
     wanted = [name.lower() for name in config.words("DAEMON_LIST")]
-    daemons = [name for name in reversed(STOPPING_ORDER) if name in wanted]
+    daemons = [name for name in MASTERS_DAEMONS if name in wanted]
     listing = Listing(daemon_ad(host, config, AdType.MASTER))
     async with alongside(
         lambda: keep_alive(host, config),
@@ -34,7 +33,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
     ):
         async with alongside(*(functools.partial(keep_running, host, config, d) for d in daemons)):
             await host.processes.stop_requested()
-        for name in STOPPING_ORDER:
+        for name in reversed(MASTERS_DAEMONS):
             await stop(host, config, name)
     host.log.note("stopped")
 

@@ -11,7 +11,7 @@ def match(submitters: list[Submitter], offers: list[Listing], world: World) -> l
     matches: dict[str, Match] = {}
     for demand in (demand for submitter in submitters for demand in submitter.demands):
         wanted = demand.count
-        for offer in sorted(offers, key=lambda offer: -demand.ad.real("Rank", 0, target=offer.ad)):  # noqa: B023
+        for offer in sorted(offers, key=lambda offer: -demand.ad.real("Rank", 0, target=offer.ad)):
             while wanted and _take(demand, offer, world):
                 assert offer.capability
                 found = Match(offer.ad, offer.capability, [])

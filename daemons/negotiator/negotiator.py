@@ -1,4 +1,4 @@
-"""The negotiator's whole life: follow the collector, and run a cycle whenever it may find a match."""
+"""The negotiator's whole life: follow the collector, and run a cycle on any news."""
 
 import trio
 

@@ -51,7 +51,11 @@ class Actions:
         def act_on(job: Job) -> Outcome:
             if job.status not in applies_to:
                 return Outcome.ALREADY_DONE if job.status is done else Outcome.BAD_STATUS
-            if request.action is Action.REMOVE and job.cluster.dormant and _is_whole(selection, job):
+            if (
+                request.action is Action.REMOVE
+                and job.cluster.dormant
+                and _is_whole(selection, job)
+            ):
                 self._queue.drop_dormant(job.cluster)
             self._apply(request, job, reason)
             return Outcome.SUCCESS

@@ -40,7 +40,9 @@ class Matching:
         self, host: Host, config: Config, queue: Queue, claims: Claims, tasks: trio.Nursery
     ) -> None:
         self._name = config.text("SCHEDD_NAME")
-        self.capability = Capability(Level.NEGOTIATION, "negotiator", Secret(host.random.randbytes(32)))
+        self.capability = Capability(
+            Level.NEGOTIATION, "negotiator", Secret(host.random.randbytes(32))
+        )
         self._host = host
         self._queue = queue
         self._claims = claims

@@ -91,7 +91,9 @@ class Policy:
         knob = _KNOBS[name]
         value = self._system_value(knob, ad)
         if isinstance(value, int | float) and bool(value) is when:
-            text = f"The system macro {knob} expression '{self._system[knob]}' evaluated to {outcome}"
+            text = (
+                f"The system macro {knob} expression '{self._system[knob]}' evaluated to {outcome}"
+            )
             given, number = (self._system_value(knob + s, ad) for s in ("_REASON", "_SUBCODE"))
             reason = given if given and isinstance(given, str) else text
             subcode = number if isinstance(number, int) else 0

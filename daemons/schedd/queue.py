@@ -55,7 +55,7 @@ class Queue:
             self.materialize(cluster)
 
     async def settled(self) -> bool:
-        """Wait until all that has happened is on disk and in the logs. False if the disk is full."""
+        """Wait until all so far is on disk and in the logs. False if the disk is full."""
         saved = await self.store.db.saved_or_troubled()
         if saved:
             await self.logs.flushed()

@@ -32,7 +32,11 @@ class Reuse:
         with trio.move_on_after(self._linger):
             await self._idle.changed.until(lambda: self._idle.groups)
         for group in self._idle.in_order(claim.terms.submitter):
-            if group.kind == claim.last_kind and self._is_usable(claim) and self._fits(claim, group):
+            if (
+                group.kind == claim.last_kind
+                and self._is_usable(claim)
+                and self._fits(claim, group)
+            ):
                 return group.first()
         return None
 

@@ -173,7 +173,8 @@ def _event_for(
             run.executed = True
             job.count("NumJobStarts")
             job.ad["JobCurrentStartExecutingDate"] = int(note.time)
-            facts = {"CondorScratchDir": note.text, **resources_of(claim.terms.slot)}
+            facts: dict[str, str | int | float] = {"CondorScratchDir": note.text}
+            facts |= resources_of(claim.terms.slot)
             return events.Executing(claim.startd_address, claim.slot_name, facts)
         case Milestone.SUSPENDED:
             job.count("TotalSuspensions")

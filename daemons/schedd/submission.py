@@ -136,7 +136,9 @@ class Submissions:
         if type(status) is not int or status not in (IDLE, HELD):
             raise Refused(Cause.INVALID, f"job {id} must start with JobStatus 1 (idle) or 5 (held)")
         if ad.integer("JobUniverse") not in tuple(Universe):
-            raise Refused(Cause.INVALID, f"job {id} must be in universe vanilla, local or scheduler")
+            raise Refused(
+                Cause.INVALID, f"job {id} must be in universe vanilla, local or scheduler"
+            )
 
     def _is_new(self, draft: Draft, user: Principal) -> bool:
         holders = {self._store.reserved_by(cluster.id) for cluster in draft.clusters}

@@ -92,7 +92,9 @@ class Claims:
             await claim.changed.until(lambda: claim.starter or id not in claims)
             if claim.starter and claim.starter.address:
                 return ClaimActivated(claim.starter.address)
-        raise Refused(Cause.NOT_FOUND, self._why_ended.get(id, "Job not found at execution machine"))
+        raise Refused(
+            Cause.NOT_FOUND, self._why_ended.get(id, "Job not found at execution machine")
+        )
 
     async def end_all(self) -> None:
         self._machine.closing = True
@@ -176,7 +178,7 @@ class Claims:
                 secret = self._keys.supervision(claim.terms.id)
                 async with dial(self._host, starter.address, secret) as session:
                     with session.open(SuperviseStarter()) as exchange:
-                        async with alongside(lambda: _send_orders(claim, exchange)):  # noqa: B023
+                        async with alongside(lambda: _send_orders(claim, exchange)):
                             while True:
                                 self._take_status(claim, await exchange.receive(StarterStatus))
             await trio.sleep(pause)
@@ -191,4 +193,4 @@ class Claims:
 async def _send_orders(claim: Claim, starter: Exchange[Any]) -> None:
     while True:
         await starter.send(sent := claim.orders)
-        await claim.changed.until(lambda: claim.orders is not sent)  # noqa: B023
+        await claim.changed.until(lambda: claim.orders is not sent)

@@ -30,7 +30,9 @@ class Keys:
 
     def find(self, purpose: Level, subject: str) -> Capability | None:
         recent = (str(self._period()), str(self._period() - 1))
-        if purpose is Level.CLAIM or (purpose is Level.MATCH and subject.partition("/")[2] in recent):
+        if purpose is Level.CLAIM or (
+            purpose is Level.MATCH and subject.partition("/")[2] in recent
+        ):
             return Capability.derive(self._root, purpose, subject)
         return None
 

@@ -74,15 +74,21 @@ class Machine:
             for name, total in self._total.items()
         }
         ad = self._slot_ad(f"slot{SLOT_ID}", free, self._common["DaemonStartTime"])
-        ad.update(SlotType="Partitionable", PartitionableSlot=True, NumDynamicSlots=len(self.claims))
+        ad.update(
+            SlotType="Partitionable", PartitionableSlot=True, NumDynamicSlots=len(self.claims)
+        )
         ad.update(State=State.UNCLAIMED, Activity=Activity.IDLE)
         return ad
 
     def claimed_ad(self, claim: Claim) -> ClassAd:
         terms = claim.terms
-        ad = self._slot_ad(f"slot{SLOT_ID}_{terms.dynamic_id}", terms.resources, claim.activity_since)
+        ad = self._slot_ad(
+            f"slot{SLOT_ID}_{terms.dynamic_id}", terms.resources, claim.activity_since
+        )
         ad.update(SlotType="Dynamic", DynamicSlot=True, PublicClaimId=terms.id)
-        ad.update(State=State.CLAIMED, Activity=claim.activity, EnteredCurrentState=int(terms.since))
+        ad.update(
+            State=State.CLAIMED, Activity=claim.activity, EnteredCurrentState=int(terms.since)
+        )
         ad.update(RemoteUser=terms.user, RemoteOwner=terms.user, AccountingGroup=terms.submitter)
         ad["RemoteScheddName"] = terms.schedd
         if (job := claim.status.job) is not None:

@@ -35,7 +35,7 @@ class Lease:
             self._changed.ring()
 
     async def confirmed(self) -> None:
-        """Wait until a job may start. Its RunJob may have been on its way for any length of time."""
+        """Wait until a job may start. Its RunJob may have been long on its way."""
         await self._changed.until(lambda: self._confirmed and self._time_left() > 0)
         await self._promise()
 
@@ -68,7 +68,7 @@ class Lease:
             while self._is_fresh(terms := self._duration):
                 with trio.move_on_at(self._since + terms / 3):
                     await self._changed.until(
-                        lambda: self._duration != terms or not self._confirmed  # noqa: B023
+                        lambda: self._duration != terms or not self._confirmed
                     )
 
     def _is_fresh(self, duration: float) -> bool:

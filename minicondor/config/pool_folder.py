@@ -30,6 +30,11 @@ class PoolFolder:
     def socket(self, daemon: str) -> Path:
         return self.run / f"{daemon}.sock"
 
+    def how_to_start(self) -> str:
+        is_default = self.path == self.locate({}).path
+        command = "minicondor up" if is_default else f"minicondor up --dir {self.path}"
+        return f"Start one with `{command}`, or set MINICONDOR_POOL to the folder of another."
+
     def is_running(self) -> bool:
         try:
             with self.presence.open("rb") as file:

@@ -30,6 +30,11 @@ class LiveProcess(NamedTuple):
         return self.name.partition(".")[0]
 
 
+def daemons_command(*arguments: object) -> list[str]:
+    """How to run the program that knows the daemons, which no tool may import."""
+    return [sys.executable, "-P", "-m", "minicondor.daemons.main", *map(str, arguments)]
+
+
 def record_path(pool: PoolFolder, name: str) -> Path:
     return pool.run / (name + _SUFFIX)
 

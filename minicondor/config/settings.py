@@ -1,9 +1,10 @@
 """The pool's own configuration file, which remembers what it was told to set."""
 
+import contextlib
 import fcntl
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from minicondor.config.pool_folder import PoolFolder
@@ -52,6 +53,18 @@ def save_settings(pool: PoolFolder, settings: Mapping[str, str]) -> None:
             os.close(folder)
     except OSError as error:
         raise ConfigError(f"cannot write {pool.settings}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def undone_on_error(pool: PoolFolder) -> Iterator[None]:
+    """Settings that turn out to be wrong are not kept."""
+    before = settings_text(pool)
+    try:
+        yield
+    except BaseException:
+        if settings_text(pool) != before:
+            _replace(pool.settings, before or _HEADER)
+        raise
 
 
 def _merged(old: Mapping[str, str], new: Mapping[str, str]) -> str:

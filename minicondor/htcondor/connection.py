@@ -183,12 +183,7 @@ def _connect_locally(daemon: str, pool: PoolFolder) -> Connection:
 def _explain_absence(daemon: str, pool: PoolFolder, given_up: bool) -> None:
     """Raise, unless a master is there to bring the daemon back."""
     if not pool.is_running():
-        is_default = pool.path == PoolFolder.locate({}).path
-        command = "minicondor up" if is_default else f"minicondor up --dir {pool.path}"
-        raise NoPool(
-            f"no pool is running in {pool.path}\n"
-            f"Start one with `{command}`, or set MINICONDOR_POOL to the folder of another."
-        ) from None
+        raise NoPool(f"no pool is running in {pool.path}\n{pool.how_to_start()}") from None
     if given_up or not pool.socket(daemon).exists():
         raise NoPool(
             f"the pool in {pool.path} has no {daemon} that answers\n"

@@ -153,8 +153,12 @@ class Command:
             if not _is_flag(word):
                 words.append(word)
                 continue
+            word, equals, joined = word.partition("=") if word.startswith("--") else (word, "", "")
             typed, colon, modifiers = word.removeprefix("-").removeprefix("-").partition(":")
             flag = self._find(typed)
+            if equals and not flag.takes:
+                raise UsageError(f"-{flag.name} takes no value")
+            pending += [joined] * bool(equals)
             if colon and not flag.modifiers:
                 raise UsageError(f"-{flag.name} takes nothing after a colon")
             uses.append(Use(flag.name, _take_values(flag, pending), modifiers))

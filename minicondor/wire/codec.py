@@ -72,7 +72,8 @@ def name_of(payload: bytes) -> str:
 def decode(payload: bytes, expected: Iterable[type[M]]) -> M:
     """The message, if it is of an expected type. A refusal is raised as `Refused`."""
     name = name_of(payload)
-    kinds: dict[str, Any] = {kind.__name__: kind for kind in (Refusal, *expected)}
+    kinds: dict[str, Any] = {kind.__name__: kind for kind in expected}
+    kinds["Refusal"] = Refusal
     if name not in kinds:
         raise ProtocolError(f"the message {name!r} came out of turn")
     try:

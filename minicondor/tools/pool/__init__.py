@@ -1,0 +1,42 @@
+"""The `minicondor` command. Each subcommand is the module of its name, loaded when asked for."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+from minicondor import __version__
+from minicondor.tools.cli import Main, did_you_mean
+
+SUBCOMMANDS = {
+    "up": "start a pool",
+    "down": "stop it; the queue is kept",
+    "restart": "restart its daemons, under running jobs",
+    "ps": "list its processes",
+    "logs": "show its daemons' logs",
+}
+
+
+def main(argv: Sequence[str] | None = None, /) -> int:
+    name, *rest = (sys.argv[1:] if argv is None else argv) or ["help"]
+    if name.lstrip("-") in ("h", "help"):
+        if rest:
+            return main([rest[0], "--help"])
+        print(_usage())
+    elif name.lstrip("-") == "version":
+        print(f"minicondor {__version__}")
+    elif name in SUBCOMMANDS:
+        subcommand: Main = importlib.import_module(f"{__name__}.{name}").main
+        return subcommand(rest)
+    else:
+        guess = did_you_mean(name, list(SUBCOMMANDS))
+        print(f"minicondor: unknown command {name!r}{guess}\n\n{_usage()}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _usage() -> str:
+    rows = "".join(f"  {name:11}{summary}\n" for name, summary in SUBCOMMANDS.items())
+    return (
+        f"Usage: minicondor COMMAND [FLAG ...]\n\n{rows}\n"
+        "Each has --help. Jobs are handled by mc_submit, mc_q, mc_rm and the other mc_ tools."
+    )

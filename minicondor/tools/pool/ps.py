@@ -1,0 +1,64 @@
+"""minicondor ps: the processes of a pool on this host."""
+
+import contextlib
+import json
+import sys
+import time
+from typing import Any
+
+import psutil
+
+from minicondor.config.process_records import LiveProcess, live_processes
+from minicondor.tools.cli import Arguments, Command, Flag
+from minicondor.tools.pool.choosing import DIR, chosen_pool, expect_no_words
+
+COMMAND = Command(
+    "minicondor ps",
+    usage="[FLAG ...]",
+    summary="List the pool's processes on this host, other than jobs.",
+    flags=[DIR, Flag("j|son", "print a JSON list")],
+)
+_ORDER = ("master", "spawner", "collector", "negotiator", "schedd", "shadow", "startd", "starter")
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    expect_no_words(args)
+    pool, rows = chosen_pool(args), []
+    for process in sorted(live_processes(pool), key=_place):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            rows.append(_row(process))
+    if "json" in args:
+        print(json.dumps(rows, indent=2))
+    elif not rows:
+        print(f"no pool is running in {pool.path}\n{pool.how_to_start()}", file=sys.stderr)
+        return 1
+    else:
+        print(f"{'PROCESS':22}{'PID':>8}  {'STATE':10}{'UP':>8}  ADDRESS")
+        for row in rows:
+            up = _duration(time.time() - row["started"])
+            line = f"{row['name']:22}{row['pid']:8}  {row['state']:10}{up:>8}  {row['address']}"
+            print(line.rstrip())
+    return 0
+
+
+def _place(process: LiveProcess) -> tuple[int, int]:
+    return _ORDER.index(process.daemon) if process.daemon in _ORDER else len(_ORDER), process.pid
+
+
+def _row(process: LiveProcess) -> dict[str, Any]:
+    seen = psutil.Process(process.pid)
+    return {
+        "daemon": process.daemon,
+        "name": process.name,
+        "pid": process.pid,
+        "address": process.address,
+        "state": seen.status(),
+        "started": round(seen.create_time(), 2),
+    }
+
+
+def _duration(seconds: float) -> str:
+    units = (("d", 86400), ("h", 3600), ("min", 60))
+    name, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("s", 1))
+    return f"{max(0, seconds) // size:.0f} {name}"

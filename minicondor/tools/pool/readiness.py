@@ -1,0 +1,87 @@
+"""Waiting until a pool that is starting could run a job, or it is clear why it cannot."""
+
+import time
+from collections.abc import Callable
+
+from minicondor.classad import quote
+from minicondor.config import Config, PoolFolder
+from minicondor.config.process_records import find_process
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.peer import Peer
+from minicondor.tools.pool.logs import LogReader
+from minicondor.wire.collector import AdType, QueryAds
+
+PATIENCE = 120.0
+REMOTE_PATIENCE = 10.0
+POLL_INTERVAL = 0.01
+DEATHS_TOLERATED = 2
+_AD_TYPES = {"negotiator": AdType.NEGOTIATOR, "schedd": AdType.SCHEDD, "startd": AdType.SLOT}
+
+
+class Readiness:
+    def __init__(self, pool: PoolFolder, config: Config, daemons: list[str]) -> None:
+        self._pool = pool
+        self._config = config
+        self._daemons = daemons
+        self._logs = LogReader(config.path("LOG"), ["master", *daemons], from_end=True)
+        self._entries: list[str] = []
+
+    def wait(self, master_may_come: Callable[[], bool], warn: Callable[[str], None]) -> None:
+        began = time.monotonic()
+        while missing := self._not_running():
+            self._check_health(missing, master_may_come(), began)
+        if "collector" in self._daemons:
+            while missing := self._not_listed(Peer("collector", None, self._pool)):
+                self._check_health(missing, master_may_come(), began)
+        elif trouble := self._wait_for_remote_collector():
+            warn(f"the collector does not list this host yet; it will keep trying\n{trouble}")
+
+    def _not_running(self) -> list[str]:
+        found = {name: find_process(self._pool, name) for name in ("master", *self._daemons)}
+        return [name for name, process in found.items() if not process or not process.address]
+
+    def _not_listed(self, collector: Peer) -> list[str]:
+        try:
+            here = f"Machine == {quote(self._config.text('FULL_HOSTNAME'))}"
+            ads = collector.ads(QueryAds(None, here, ["MyType"]))[0]
+        except MinicondorError:
+            return ["collector"]
+        listed = {ad.text("MyType") for ad in ads}
+        return [d for d in self._daemons if d in _AD_TYPES and _AD_TYPES[d] not in listed]
+
+    def _wait_for_remote_collector(self) -> str | None:
+        """This host may hold no token to ask with, so its daemons' logs must tell."""
+        deadline = time.monotonic() + REMOTE_PATIENCE
+        while time.monotonic() < deadline:
+            self._entries += self._logs.new_entries()
+            if all(self._logged(f" {name}: listed by the collector") for name in self._daemons):
+                return None
+            if not self._entries and time.monotonic() > deadline - REMOTE_PATIENCE + 0.5:
+                return None  # they were all running before
+            time.sleep(POLL_INTERVAL)
+        return "".join(self._logged("no contact with the collector")[-1:]).rstrip()
+
+    def _check_health(self, missing: list[str], master_may_come: bool, began: float) -> None:
+        self._entries += self._logs.new_entries()
+        dying = [
+            name
+            for name in self._daemons
+            if len(self._logged(f"master: the {name} has ended")) >= DEATHS_TOLERATED
+        ]
+        if dying:
+            causes = self._logged(f" {dying[0]}: ending: ", f" {dying[0]}: BUG", "cannot start the")
+            raise self._failure(f"the {dying[0]} does not stay up", causes[-1:])
+        if not (master_may_come or find_process(self._pool, "master")):
+            raise self._failure("the master ended", self._entries[-3:])
+        if time.monotonic() - began > PATIENCE:
+            raise self._failure(f"the {missing[0]} does not answer", self._entries[-3:])
+        time.sleep(POLL_INTERVAL)
+
+    def _logged(self, *phrases: str) -> list[str]:
+        return [entry for entry in self._entries if any(phrase in entry for phrase in phrases)]
+
+    def _failure(self, what: str, entries: list[str]) -> MinicondorError:
+        return MinicondorError(
+            f"the pool in {self._pool.path} did not start: {what}\n{''.join(entries)}"
+            f"`minicondor logs --dir {self._pool.path}` has the whole story."
+        )

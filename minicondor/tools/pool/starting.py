@@ -1,0 +1,135 @@
+"""Bringing a pool up: its settings, its folders, its master, and the wait until it can work."""
+
+import contextlib
+import fcntl
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from minicondor.config import Config, PoolFolder, load_config
+from minicondor.config.loading import CONFIG_VARIABLE
+from minicondor.config.log_files import log_file
+from minicondor.config.process_records import daemons_command, find_process
+from minicondor.config.settings import read_settings, save_settings, undone_on_error
+from minicondor.errors import MinicondorError
+from minicondor.model.daemons import MASTERS_DAEMONS
+
+
+def start_pool(
+    pool: PoolFolder,
+    settings: Mapping[str, str],
+    warn: Callable[[str], None],
+    *,
+    afresh: bool = False,
+    environ: Mapping[str, str] = os.environ,
+) -> None:
+    """Start what is not running. With `afresh` or new settings, replace the daemons that are."""
+    _make_pool_folder(pool)
+    with _locked(pool.run / "starting", fcntl.LOCK_EX), _locked(pool.presence, fcntl.LOCK_SH):
+        before = read_settings(pool)
+        with undone_on_error(pool):
+            save_settings(pool, {**_named_configuration(environ), **settings})
+            config = load_config(pool, subsystem="MASTER", environ=environ)
+            for warning in config.check():
+                warn(warning)
+            daemons = _daemons_of(config)
+            _make_folders(config, daemons)
+        adopting = any(find_process(pool, name) for name in ("master", *daemons))
+        if adopting and (afresh or read_settings(pool) != before):
+            from minicondor.tools.pool.stopping import kill_daemons
+
+            kill_daemons(pool)
+        with _master_starting(pool, config, environ) as master:
+            # These are slow to import, and the master is meanwhile importing its own.
+            from minicondor.tools.pool.credentials import make_key_and_tokens, make_tls_identity
+            from minicondor.tools.pool.readiness import Readiness
+
+            make_tls_identity(pool)
+            make_key_and_tokens(config, daemons)
+            readiness = Readiness(pool, config, daemons)
+        try:
+            readiness.wait(lambda: master is None or master.is_alive(), warn)
+        except BaseException:
+            if not adopting:
+                from minicondor.tools.pool.stopping import stop_pool
+
+                stop_pool(pool)
+            raise
+
+
+def _make_pool_folder(pool: PoolFolder) -> None:
+    try:
+        # Root's pool serves other users, who must reach its sockets and their sandboxes.
+        for folder in (pool.path, pool.run):
+            _make_folder(folder, 0o755 if os.geteuid() == 0 else 0o700)
+        owner = pool.run.stat().st_uid
+    except OSError as error:
+        text = f"cannot make the pool's folder {pool.path}: {error.strerror}"
+        raise MinicondorError(f"{text}; choose another with --dir") from None
+    if owner != os.geteuid():
+        raise MinicondorError(f"the pool in {pool.path} is another user's; choose one with --dir")
+
+
+def _make_folder(path: Path, mode: int) -> None:
+    if not path.is_dir():
+        path.mkdir(parents=True, exist_ok=True)
+        path.chmod(mode)
+
+
+def _make_folders(config: Config, daemons: list[str]) -> None:
+    for knob in ("LOG", "SPOOL", *["EXECUTE"] * ("startd" in daemons)):
+        try:
+            _make_folder(config.path(knob), 0o755)
+        except OSError as error:
+            problem = f"cannot make {knob}, {config.path(knob)}: {error.strerror}"
+            raise config.error(knob, problem) from None
+
+
+def _named_configuration(environ: Mapping[str, str]) -> dict[str, str]:
+    """The pool remembers its main file, so that a later command need not be told."""
+    name = environ.get(CONFIG_VARIABLE, "")
+    return {CONFIG_VARIABLE: os.path.abspath(name)} if os.path.isfile(name) else {}
+
+
+def _daemons_of(config: Config) -> list[str]:
+    names = [name.lower() for name in config.words("DAEMON_LIST")]
+    for name in names:
+        if name not in ("master", "shared_port", *MASTERS_DAEMONS):
+            known = ", ".join(MASTERS_DAEMONS).upper()
+            problem = f"DAEMON_LIST names {name.upper()}; minicondor has MASTER, {known}"
+            raise config.error("DAEMON_LIST", problem)
+    return [name for name in MASTERS_DAEMONS if name in names]
+
+
+@contextlib.contextmanager
+def _locked(path: Path, how: int) -> Iterator[None]:
+    with path.open("ab") as file:
+        fcntl.flock(file, how)
+        yield
+
+
+@contextlib.contextmanager
+def _master_starting(
+    pool: PoolFolder, config: Config, environ: Mapping[str, str]
+) -> Iterator[threading.Thread | None]:
+    """Unless one runs, start a master that waits for this block to end. Gives its reaper."""
+    if find_process(pool, "master"):
+        yield None
+        return
+    with (config.path("LOG") / log_file("master")).open("ab") as log:
+        process = subprocess.Popen(
+            daemons_command("master", pool.path),
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            env=environ,
+            start_new_session=True,
+        )
+    assert process.stdin
+    reaper = threading.Thread(target=process.wait, daemon=True)
+    reaper.start()
+    with contextlib.suppress(BrokenPipeError), process.stdin:
+        yield reaper
+        process.stdin.write(b"go")

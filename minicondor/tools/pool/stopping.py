@@ -1,0 +1,102 @@
+"""Ending a pool's processes, whichever of them are still there."""
+
+import contextlib
+import signal
+import subprocess
+import time
+from collections.abc import Iterable
+
+import psutil
+
+from minicondor.config import PoolFolder, load_config
+from minicondor.config.process_records import (
+    LiveProcess,
+    daemons_command,
+    live_processes,
+    record_path,
+    recorded_names,
+)
+from minicondor.errors import MinicondorError
+from minicondor.model.daemons import MASTERS_DAEMONS
+
+SLACK = 6.0
+POLL_INTERVAL = 0.005
+
+
+def stop_pool(pool: PoolFolder) -> bool:
+    """Returns when every process and job is gone: whether there were any."""
+    found = live_processes(pool)
+    everyone = _handles(found)
+    try:
+        patience = load_config(pool).real("SHUTDOWN_GRACEFUL_TIMEOUT") + SLACK
+    except MinicondorError:  # a broken configuration must not keep a pool up
+        patience = 2 * SLACK
+    # The master stops the rest in this same order, if it is there and well.
+    for daemon in ("master", *reversed(MASTERS_DAEMONS), "starter"):
+        alike = _handles(each for each in live_processes(pool) if each.daemon == daemon)
+        _signal(alike, signal.SIGTERM, signal.SIGCONT)
+        _wait(alike, patience * (3 if daemon == "master" else 1))
+        _signal(alike, signal.SIGKILL)
+    _kill(pool, sparing=None)
+    _wait(everyone, SLACK)
+    if any(pool.run.glob("*.families")):
+        subprocess.run(daemons_command("sweep", pool.path), check=False)
+    _forget_the_dead(pool)
+    return bool(found)
+
+
+def kill_daemons(pool: PoolFolder) -> None:
+    """A crash loses nothing, so it is also how a daemon restarts. Starters keep their jobs."""
+    _kill(pool, sparing="starter")
+    _forget_the_dead(pool, only="spawner.")
+
+
+def _kill(pool: PoolFolder, sparing: str | None) -> None:
+    while found := [each for each in live_processes(pool) if each.daemon != sparing]:
+        # Those who would replace the others go first.
+        found.sort(key=lambda each: (each.daemon != "master", "." in each.name))
+        _signal(doomed := _handles(found), signal.SIGKILL)
+        if not _wait(doomed, 10 * SLACK):
+            raise MinicondorError("a process of the pool is stuck in the kernel: `minicondor ps`")
+
+
+def _forget_the_dead(pool: PoolFolder, only: str = ".") -> None:
+    """A daemon's record stays, for the sake of its port."""
+    alive = {each.name for each in live_processes(pool)}
+    for name in recorded_names(pool):
+        if only in name and name not in alive:
+            record_path(pool, name).unlink(missing_ok=True)
+
+
+def _handles(processes: Iterable[LiveProcess]) -> list[psutil.Process]:
+    handles = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            handles.append(psutil.Process(process.pid))
+    return handles
+
+
+def _signal(processes: list[psutil.Process], *numbers: int) -> None:
+    for process in processes:
+        try:
+            for number in numbers:
+                process.send_signal(number)
+        except psutil.NoSuchProcess:
+            pass
+        except psutil.AccessDenied:
+            raise MinicondorError("only the user who started this pool can stop it") from None
+
+
+def _wait(processes: list[psutil.Process], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while (processes := list(filter(_is_alive, processes))) and time.monotonic() < deadline:
+        time.sleep(POLL_INTERVAL)
+    return not processes
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        # A zombie keeps its locks until its last thread is done.
+        ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+        return process.is_running() and not ended
+    return False

@@ -1,0 +1,69 @@
+"""minicondor up: start a pool, or whatever part of it is not running."""
+
+import os
+import shlex
+import signal
+import sys
+
+from minicondor.config import PoolFolder, load_config
+from minicondor.config.process_records import find_process
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.pool.choosing import DIR, chosen_pool, expect_no_words
+from minicondor.tools.pool.starting import start_pool
+
+COMMAND = Command(
+    "minicondor up",
+    usage="[FLAG ...]",
+    summary="Start a pool, and return once it could run a job.",
+    flags=[
+        DIR,
+        Flag("s|et", "set a knob, for this start and later ones", "KNOB=VALUE"),
+        Flag("f|oreground", "stay and show the logs; Ctrl-C stops the pool"),
+    ],
+    epilogue="On a running pool, new settings restart the daemons. Jobs carry on meanwhile.",
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    expect_no_words(args)
+    pool, settings = chosen_pool(args), dict(map(_setting, args.values("set")))
+    if "foreground" in args:
+        return _stay(pool, settings)
+    _start(pool, settings)
+    return 0
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise UsageError(f"--set needs KNOB=VALUE, such as NUM_CPUS=4, not {text!r}")
+    return name.strip(), value
+
+
+def _start(pool: PoolFolder, settings: dict[str, str]) -> None:
+    start_pool(pool, settings, warn=lambda text: print(f"WARNING: {text}", file=sys.stderr))
+    print(f"The pool in {pool.path} is up.")
+    if pool.path != PoolFolder.locate().path:
+        print(f"To use it: export MINICONDOR_POOL={shlex.quote(os.fspath(pool.path))}")
+
+
+def _stay(pool: PoolFolder, settings: dict[str, str]) -> int:
+    from minicondor.tools.pool.logs import LogReader, follow
+    from minicondor.tools.pool.stopping import stop_pool
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    reader = LogReader(load_config(pool).path("LOG"), [], from_end=True)
+    _start(pool, settings)
+    try:
+        follow(reader, lambda: pool.is_running() or bool(find_process(pool, "master")))
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        stop_pool(pool)
+        return 0
+    except BrokenPipeError:
+        stop_pool(pool)
+        raise
+    # A master that was killed leaves its daemons for the next one to adopt.
+    return 1 if any(find_process(pool, name) for name in ("schedd", "startd")) else 0
