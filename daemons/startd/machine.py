@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from minicondor.classad import ClassAd, ExprTree
@@ -39,7 +39,9 @@ class Claim:
 
 
 class Machine:
-    def __init__(self, host: Host, config: Config, keys: Keys) -> None:
+    def __init__(
+        self, host: Host, config: Config, keys: Keys, abilities: Mapping[str, object]
+    ) -> None:
         self.claims: dict[str, Claim] = {}
         self.closing = False
         self._keys = keys
@@ -50,7 +52,7 @@ class Machine:
         }
         ad = self._common = daemon_ad(host, config, AdType.SLOT)
         ad.update(Arch=config.text("ARCH"), OpSys=config.text("OPSYS"), SlotID=SLOT_ID)
-        ad.update(UidDomain=config.text("UID_DOMAIN"), HasFileTransfer=True, LoadAvg=0.0)
+        ad.update(abilities, UidDomain=config.text("UID_DOMAIN"), LoadAvg=0.0)
         ad.update(FileSystemDomain=config.text("FILESYSTEM_DOMAIN"), Rank=0)
         ad.update(Start=config.expression("START"), Requirements=ExprTree("START"))
         ad.update(SlotWeight=ExprTree("Cpus"), MachineResources=" ".join(self._total))

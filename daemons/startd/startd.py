@@ -10,6 +10,7 @@ from ..core.serving import serve
 from ..core.session import Commands
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside
+from ..transfer.plugins import transfer_attributes
 from .claims import Claims
 from .keys import Keys
 from .machine import Machine
@@ -20,7 +21,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
     store = Store(host, config)
     async with alongside(lambda: keep_alive(host, config), store.db.run) as tasks:
         keys = Keys(host, await store.root_secret())
-        machine = Machine(host, config, keys)
+        machine = Machine(host, config, keys, await transfer_attributes(host, config))
         advertiser = Advertiser(host, config, machine.listings)
         claims = Claims(host, config, store, keys, machine, advertiser, tasks)
         commands = Commands().on(RequestClaim, claims.grant).on(ActivateClaim, claims.activate)

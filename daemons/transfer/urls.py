@@ -1,0 +1,128 @@
+"""Moving one run's URLs, each with the plugin for its scheme."""
+
+import errno
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+import trio
+
+from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.files.plan import Plan
+from minicondor.files.problems import FileProblem, cannot
+from minicondor.model.environment import job_environment
+
+from ..core.families import CannotStart, Launch
+from ..core.host import Host
+from .ledger import Ledger
+from .plugin_call import NOT_STARTED, Errand, PluginCall, without_secrets
+from .plugins import Plugin, plugin_environment, pool_plugins, query, run_for
+from .streams import UserFiles
+
+
+class UrlTransfers:
+    def __init__(
+        self,
+        host: Host,
+        config: Config,
+        files: UserFiles,
+        plan: Plan,
+        sandbox: str,
+        variables: Mapping[str, str],
+    ) -> None:
+        """`variables` tell a plugin where the sandbox's own files are."""
+        self._host = host
+        self._config = config
+        self._files = files
+        self._plan = plan
+        self._sandbox = sandbox
+        self._variables = variables
+
+    async def move(self, errands: Sequence[Errand], ledger: Ledger, *, upload: bool) -> None:
+        """A plugin that fails does not stop the next. The first failure is raised at the end."""
+        plugins = await self._plugins(errands)
+        shares: dict[str, tuple[Plugin, list[Errand]]] = {}
+        problems: list[FileProblem] = []
+        for errand in sorted(errands, key=lambda errand: errand.scheme):
+            if plugin := plugins.get(errand.scheme):
+                shares.setdefault(plugin.command[-1], (plugin, []))[1].append(errand)
+            elif not problems:
+                known = ", ".join(sorted(plugins)) or "none"
+                text = f"no plugin handles {without_secrets(errand.url)}; this host has {known}"
+                problems.append(FileProblem(errno.EPROTONOSUPPORT, text))
+        for plugin, share in shares.values():
+            try:
+                for part in _calls(plugin, share):
+                    await self._call(plugin, part, ledger, upload)
+            except FileProblem as problem:
+                problems.append(problem)
+        if problems:
+            raise problems[0]
+
+    async def _plugins(self, errands: Sequence[Errand]) -> dict[str, Plugin]:
+        host, user, brought = self._host, self._files.user, self._plan.plugins
+        if not self._config.boolean("ENABLE_URL_TRANSFERS"):
+            raise FileProblem(errno.EPERM, "this host runs no plugins (ENABLE_URL_TRANSFERS)")
+        plugins = {}
+        if any(errand.scheme not in brought for errand in errands):
+            plugins = await pool_plugins(host, self._config, user, self._sandbox)
+        for scheme, item in brought.items():
+            plugin = Plugin.at(path := f"{self._sandbox}/{item.name}")
+            # A job's plugin need not answer -classad, so it is asked only when that matters.
+            if any(errand.is_folder and errand.scheme == scheme for errand in errands):
+                answers = (await query(host, path, user, self._sandbox)).values()
+                plugin = plugin._replace(takes_folders=any(a.takes_folders for a in answers))
+            plugins[scheme] = plugin
+        return plugins
+
+    async def _call(
+        self, plugin: Plugin, errands: Sequence[Errand], ledger: Ledger, upload: bool
+    ) -> None:
+        call = PluginCall(plugin, errands, self._sandbox, upload=upload)
+        launch = Launch(
+            plugin.command[0],
+            [*plugin.command[1:], *call.arguments()],
+            self._environment(plugin),
+            self._sandbox,
+            self._files.user,
+            stdout=call.log,
+            stderr=call.log,
+        )
+        began, most = trio.current_time(), self._config.real("MAX_FILE_TRANSFER_PLUGIN_LIFETIME")
+        try:
+            await self._files.do(call.prepare, self._plan.job)
+            exited = await run_for(self._host, launch, most)
+        except OSError as error:
+            raise cannot("write", error.filename or self._sandbox, error) from None
+        except CannotStart as error:
+            await self._files.do(call.clear)
+            raise call.problem(NOT_STARTED, str(error)) from None
+        for record in await self._files.do(call.verdict, exited, trio.current_time() - began):
+            ledger.record(record)
+
+    def _environment(self, plugin: Plugin) -> dict[str, str]:
+        prefix = re.split(r"_plugin|\.", plugin.name)[0].upper() + "_"
+        try:
+            chosen = job_environment(self._plan.job)
+        except MinicondorError:
+            chosen = {}  # starting the job will report it
+        return {
+            **plugin_environment(self._host, self._files.user),
+            **{name: text for name, text in chosen.items() if name.startswith(prefix)},
+            **self._variables,
+        }
+
+
+def _calls(plugin: Plugin, errands: list[Errand]) -> list[list[Errand]]:
+    if plugin.takes_folders:
+        folders = {(each.url, each.path) for each in errands if each.is_folder}
+        errands = [each for each in errands if _parent(each) not in folders]
+    elif plugin.protocol == 1:
+        errands = [each for each in errands if not each.is_folder]
+    return [[each] for each in errands] if plugin.protocol == 1 else [errands]
+
+
+def _parent(errand: Errand) -> tuple[str, str]:
+    base, mark, query = errand.url.partition("?")
+    return base.rpartition("/")[0] + mark + query, os.path.dirname(errand.path)

@@ -1,0 +1,40 @@
+"""File transfer"""
+
+from minicondor.config.knob import Kind, Knob
+
+KNOBS = (
+    Knob("ENABLE_URL_TRANSFERS", Kind.BOOLEAN, "true", "Whether this host runs transfer plugins."),
+    Knob(
+        "FILETRANSFER_PLUGINS",
+        Kind.WORDS,
+        "",
+        "Plugins to offer beside the shipped ones. The last to claim a scheme gets it.",
+    ),
+    Knob(
+        "MAX_FILE_TRANSFER_PLUGIN_LIFETIME",
+        Kind.REAL,
+        "72000",
+        "Seconds after which a plugin is killed and its job held.",
+    ),
+    Knob(
+        "MAX_TRANSFER_INPUT_MB",
+        Kind.EXPRESSION,
+        "-1",
+        "The most input that a job without `max_transfer_input_mb` may have; -1 for no limit.",
+    ),
+    Knob("MAX_TRANSFER_OUTPUT_MB", Kind.EXPRESSION, "-1", "The same for output."),
+    Knob(
+        "MAX_CONCURRENT_UPLOADS",
+        Kind.INTEGER,
+        "100",
+        "How many large input transfers a schedd allows at once; 0 for no limit.",
+    ),
+    Knob("MAX_CONCURRENT_DOWNLOADS", Kind.INTEGER, "100", "The same for output."),
+    Knob(
+        "CHIRP_DELAYED_UPDATE_PREFIX",
+        Kind.WORDS,
+        "Chirp*",
+        "The attributes that `mc_chirp set_job_attr_delayed` may set.",
+    ),
+    Knob("CHIRP_DELAYED_UPDATE_MAX_ATTRS", Kind.INTEGER, "100", "How many of them a run may set."),
+)
