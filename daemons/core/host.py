@@ -44,6 +44,9 @@ class Network(Protocol):
     async def connect(self, address: Address) -> Link:
         """Raises OSError or trio.BrokenResourceError if nobody answers."""
 
+    async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:
+        """Open a plain port on the loopback interface. The function waits for its next caller."""
+
 
 class Process(Protocol):
     """Another process of the pool on this host. It need not be our child."""

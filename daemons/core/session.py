@@ -63,7 +63,8 @@ class Exchange(Generic[Reply]):
     def peer(self) -> Principal:
         return self.session.peer
 
-    async def send(self, item: Message | bytes) -> None:
+    async def send(self, item: Message | bytes | Frame) -> None:
+        """A Frame is one that came in another exchange, and is passed on as it is."""
         await self._bell.until(lambda: self._window.open or self.ended)
         if self.ended:
             if self._inbox and self._inbox[-1].kind is Kind.CLOSE and self._inbox[-1].payload:
@@ -72,17 +73,19 @@ class Exchange(Generic[Reply]):
             raise self.session.lost()
         if isinstance(item, Message):
             frame = self.session.post_message(Kind.MESSAGE, self, item)
+        elif isinstance(item, Frame):
+            self.session.post(frame := item._replace(exchange=self.number))
         else:
             self.session.post(frame := Frame(Kind.DATA, self.number, item))
         self._window.sent(frame)
 
     async def receive(self, *kinds: type[M]) -> M:
-        message = codec.decode((await self._next()).payload, kinds)
+        message = codec.decode((await self.next_frame()).payload, kinds)
         self.session.trace_arrival(self, message)
         return message
 
     async def receive_data(self) -> bytes:
-        frame = await self._next()
+        frame = await self.next_frame()
         if frame.kind is not Kind.DATA:
             codec.decode(frame.payload, [])  # raises: only a refusal may stand in for data
         return frame.payload
@@ -90,7 +93,7 @@ class Exchange(Generic[Reply]):
     async def reply(self) -> Reply:
         return await self.receive(self._reply)
 
-    async def _next(self) -> Frame:
+    async def next_frame(self) -> Frame:
         await self._bell.until(lambda: self._inbox or self.ended)
         if not self._inbox:
             raise self.session.lost()

@@ -76,6 +76,17 @@ class RealNetwork:
         stream = await _shake_hands(plain, client_context(), server_side=False)
         return Link(stream, hashlib.sha256(stream.getpeercert(True) or b"").digest())
 
+    async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:
+        listener = trio.socket.from_stdlib_socket(listen_on_tcp("127.0.0.1", 0, insist=True))
+
+        async def accept() -> trio.abc.Stream:
+            while True:
+                with contextlib.suppress(OSError):
+                    return trio.SocketStream((await listener.accept())[0])
+                await trio.sleep(0.1)
+
+        return Address(*listener.getsockname()), accept
+
     async def _accept_one(self, listener: trio.socket.SocketType, race: trio.CancelScope) -> None:
         try:
             self._accepted.append((await listener.accept())[0])

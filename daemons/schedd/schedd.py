@@ -14,6 +14,7 @@ from minicondor.wire.queue import (
     Reschedule,
     Submit,
 )
+from minicondor.wire.visits import VisitJob
 
 from ..core.gate import Gate
 from ..core.host import Host
@@ -29,6 +30,7 @@ from .periodic import enforce_periodic_policy
 from .queries import Queries
 from .queue import Queue
 from .submission import Submissions
+from .visits import Visits
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
@@ -53,6 +55,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
             .on(QueryHistory, queries.history)
             .on(ActOnJobs, actions.act)
             .on(EditJobs, actions.edit)
+            .on(VisitJob, Visits(host, config, queue).put_through)
             .on(Reschedule, matching.reschedule)
             .on(Negotiate, matching.negotiate)
             .on(Matches, matching.take_matches)

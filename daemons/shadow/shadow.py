@@ -22,9 +22,11 @@ from minicondor.wire.claims import (
 from minicondor.wire.codec import from_json
 from minicondor.wire.message import Cause, ConnectionLost, Message, Refused, Request
 from minicondor.wire.runs import Orders, Progress, RunEnded, RunJob
+from minicondor.wire.visits import VisitRun
 
 from ..core.dialling import dial
 from ..core.host import Host
+from ..core.relay import relay
 from ..core.session import Commands, Exchange, Session
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside, backoff
@@ -51,6 +53,7 @@ class Shadow:
         """Ends only by raising."""
         brief = self._brief
         from_schedd = Commands().on(RunJob, self._relay_run).on(ReleaseClaim, self._ask_starter)
+        from_schedd.on(VisitRun, lambda request, schedd: relay(request, schedd, self._starter))
         from_starter = self._files.commands().on(RenewLease, self._ask_schedd)
         async with (
             dial(self._host, brief.schedd, brief.claim, from_schedd) as self._schedd,

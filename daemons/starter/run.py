@@ -53,11 +53,12 @@ class Run:
         self.id = request.run
         self.ad = request.ad
         self.report: RunEnded | None = None
+        self.has_started = False
         self._host = host
         self._config = config
         self._brief = brief
-        self._changed = changed
-        self._sandbox = Sandbox(host, config, brief, request, serial)
+        self.changed = changed
+        self.sandbox = Sandbox(host, config, brief, request, serial)
         self._notes: list[Note] = []
         self._results = ClassAd()
         self._orders = Orders()
@@ -95,14 +96,14 @@ class Run:
         self._notes.append(
             Note(len(self._notes) + 1, milestone, self._host.now(), attributes, text)
         )
-        self._changed.ring()
+        self.changed.ring()
 
     async def tell(self, schedd: Exchange[Any], seen: int) -> RunEnded:
         """Send the notes after the first `seen` as they come, and return the report."""
         while True:
-            await self._changed.until(lambda: self.report or len(self._notes) > seen)  # noqa: B023
+            await self.changed.until(lambda: self.report or len(self._notes) > seen)  # noqa: B023
             with trio.move_on_after(GATHERING):
-                await self._changed.until(lambda: self.report)
+                await self.changed.until(lambda: self.report)
             unseen, seen = self._notes[seen:], len(self._notes)
             if report := self.report:
                 spent = report.claim_is_spent or self._slot_orders.retire
@@ -124,20 +125,20 @@ class Run:
             await self.abandon()
             ending = Failed(HoldCode.UNSPECIFIED, 0, f"The starter failed: {error!r}")
         self._host.log.note(f"job {self.id} ended: {ending}")
-        self._results.update(self._sandbox.statistics())
+        self._results.update(self.sandbox.statistics())
         self.report = RunEnded(self.id, ending, self._results, claim_is_spent=spent)
-        self._changed.ring()
+        self.changed.ring()
 
     async def abandon(self) -> None:
         if family := self._family:
             await family.kill()
 
     async def clean_up(self) -> None:
-        await self._sandbox.remove()
+        await self.sandbox.remove()
 
     async def _stage_and_execute(self, shadow: ShadowLine, lease: Lease) -> Ending:
         with self._staging:
-            await self._sandbox.prepare(self.ad, shadow, self.note)
+            await self.sandbox.prepare(self.ad, shadow, self.note)
             await lease.confirmed()
         if self._stop():
             return self._stopped()
@@ -145,16 +146,17 @@ class Run:
         if exited is None:
             return self._stopped()
         with trio.CancelScope() as self._staging:
-            await self._sandbox.deliver(self.ad, shadow, self.note)
+            await self.sandbox.deliver(self.ad, shadow, self.note)
             return exited
         return self._stopped()
 
     async def _execute(self) -> Exited | None:
         """None if the job was stopped, whatever its exit status."""
-        launch = launch_of(self.ad, self._brief, self._sandbox, self.id)
+        launch = launch_of(self.ad, self._brief, self.sandbox, self.id)
         family = self._family = await self._host.families.start(launch)
         began = self._host.now()
-        self.note(Milestone.EXECUTING, text=self._sandbox.path)
+        self.has_started = True
+        self.note(Milestone.EXECUTING, text=self.sandbox.path)
         async with alongside(lambda: self._enforce_orders(family), lambda: self._sample(family)):
             exited = await family.wait()
         stopped = self._stop()
@@ -165,14 +167,14 @@ class Run:
 
     async def _enforce_orders(self, family: Family) -> None:
         while not self._stop():
-            await self._changed.until(lambda: self._stop() or self._wants_frozen() != self._frozen)
+            await self.changed.until(lambda: self._stop() or self._wants_frozen() != self._frozen)
             await self._set_frozen(family, self._wants_frozen())
         if self._stop() is Stop.SOFT:
             name = self._orders.signal or self.ad.text("KillSig", "")
             await family.signal(signal_number(name) or signal.SIGTERM)
             most = self._brief.slot.real("MachineMaxVacateTime", math.inf, target=self.ad)
             with trio.move_on_after(max(0, min(most, self.ad.real("JobMaxVacateTime", most)))):
-                await self._changed.until(lambda: self._stop() is Stop.HARD)
+                await self.changed.until(lambda: self._stop() is Stop.HARD)
         await family.kill()
 
     async def _set_frozen(self, family: Family, frozen: bool) -> None:
@@ -205,7 +207,7 @@ class Run:
     def _react(self) -> None:
         if self._stop():
             self._staging.cancel()
-        self._changed.ring()
+        self.changed.ring()
 
 
 def _usage_attributes(usage: Usage) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class Sandbox:
         self._slot = brief.slot
         self._plan = plan = Plan(request.ad)
         self._transfers = plan.transfers_to(brief.slot)
-        self._files = UserFiles(host.disk, brief.account)
+        self.files = UserFiles(host.disk, brief.account)
         self._scratch = Scratch(self.path, plan)
         self._received, self._sent = Ledger(Direction.INPUT), Ledger(Direction.OUTPUT)
         self.places = _places(plan, self.path if self._transfers else None)
@@ -58,7 +58,7 @@ class Sandbox:
     ) -> None:
         ads = {JOB_AD: job.printOld(), MACHINE_AD: self._slot.printOld()}
         try:
-            await self._files.do(self._scratch.make, ads)
+            await self.files.do(self._scratch.make, ads)
         except OSError as error:
             raise NoSandbox(f"cannot make the sandbox {self.path}: {error.strerror}") from None
         if self._transfers:
@@ -68,7 +68,7 @@ class Sandbox:
                     _check(await shadow.persist(self._fetch))
                 except FileProblem as problem:
                     raise self._failure(Direction.INPUT, problem) from None
-                await self._files.do(self._scratch.remember_inputs)
+                await self.files.do(self._scratch.remember_inputs)
             note(Milestone.INPUT_FINISHED)
 
     async def deliver(
@@ -93,22 +93,22 @@ class Sandbox:
 
     async def remove(self) -> None:
         if self._scratch.exists:
-            await self._files.do(self._scratch.remove)
+            await self.files.do(self._scratch.remove)
 
     async def _fetch(self, shadow: Session) -> Transferred:
         self._received.restart()
         unpacker = Unpacker(into(self.path, dropping=OWN_FILES))
         with shadow.open(FetchInputs(self._run)) as exchange:
-            early = await self._files.receive(unpacker, exchange, self._received.watch)
+            early = await self.files.receive(unpacker, exchange, self._received.watch)
             return early or await exchange.reply()
 
     async def _send(self, shadow: Session) -> None:
         self._sent.restart()
         problems: list[FileProblem] = []
         loads = pack(self._scratch.outputs(streams_only=False), problems.append)
-        if first := await self._files.do(self._first_load, loads):
+        if first := await self.files.do(self._first_load, loads):
             with shadow.open(DeliverOutputs(self._run)) as exchange:
-                await self._files.send(loads, exchange, self._sent.watch, first)
+                await self.files.send(loads, exchange, self._sent.watch, first)
                 _check(await exchange.reply())
         if problems:
             raise problems[0]

@@ -15,6 +15,7 @@ from minicondor.wire.claims import Ping, ReleaseClaim, SlotOrders, StarterStatus
 from minicondor.wire.codec import from_json
 from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.runs import Orders, RunEnded, RunJob
+from minicondor.wire.visits import VisitRun
 
 from ..core.gate import Gate
 from ..core.host import Host
@@ -24,6 +25,7 @@ from ..core.tasks import Bell, alongside
 from .lease import Lease
 from .run import Run
 from .shadow_line import ShadowLine
+from .visits import Visits
 
 STATUS_INTERVAL = 0.25
 """The startd hears of changes no more often than this."""
@@ -54,6 +56,7 @@ class Starter:
         self._slot_orders = SlotOrders()
         self._run: Run | None = None
         self._runs_begun = 0
+        self._visits = Visits(lambda: self._run, self._changed)
 
     def capability(self, purpose: Level, subject: str) -> Capability | None:
         held = (self._brief.claim, self._brief.supervision)
@@ -61,6 +64,7 @@ class Starter:
 
     def commands(self) -> Commands:
         commands = Commands().on(RunJob, self._run_job).on(ReleaseClaim, self._release)
+        commands.on(VisitRun, self._visits.receive)
         return commands.on(Ping, self._ping).on(SuperviseStarter, self._be_supervised)
 
     async def hold_lease(self) -> None:
@@ -112,6 +116,8 @@ class Starter:
                 await exchange.session.closed.wait()
             self.over.set()
 
+        with trio.move_on_after(FAREWELL):
+            await self._visits.over()
         self._tasks.start_soon(end_after_answering)
         return Done()
 

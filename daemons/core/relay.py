@@ -1,0 +1,28 @@
+"""Passing a whole exchange on to another daemon."""
+
+from typing import Any
+
+from minicondor.wire import codec
+from minicondor.wire.frames import Kind
+from minicondor.wire.message import Reply, Request, reply_type
+
+from .session import Exchange, Session
+from .tasks import alongside
+
+
+async def relay(request: Request[Reply], asker: Exchange[Any], onward: Session) -> Reply:
+    """Ask `onward`, and carry whatever either end then sends to the other, unread, until the reply.
+
+    A slow end slows the other, and an asker that leaves is missed at the far end.
+    """
+    with onward.open(request) as answerer:
+
+        async def carry_onward() -> None:
+            while True:
+                await answerer.send(await asker.next_frame())
+
+        async with alongside(carry_onward):
+            while (frame := await answerer.next_frame()).kind is not Kind.CLOSE:
+                await asker.send(frame)
+    reply: Reply = codec.decode(frame.payload, [reply_type(type(request))])
+    return reply

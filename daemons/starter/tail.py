@@ -1,0 +1,72 @@
+"""Showing a visitor the ends of a running job's files."""
+
+import contextlib
+import errno
+import math
+import os
+from typing import Any
+
+import trio
+
+from minicondor.files.growing import CHUNK, GrowingFile
+from minicondor.files.plan import is_safe
+from minicondor.files.problems import FileProblem
+from minicondor.wire.message import Cause, Refused
+from minicondor.wire.visits import Excerpt, Tail
+
+from ..core.session import Exchange
+from .run import Run
+from .sandbox import Places
+
+LOOKING_INTERVAL = 0.2
+LONGEST_SILENCE = 60.0
+
+
+async def tail(run: Run, request: Tail, visitor: Exchange[Any]) -> None:
+    most = max(0, request.max_bytes)
+    files = [GrowingFile(path, last_bytes=most) for path in _paths(request, run.sandbox.places)]
+    spoke = trio.current_time()
+
+    async def show(file: GrowingFile, left: float) -> None:
+        nonlocal spoke
+        try:
+            while data := await run.sandbox.files.do(file.read, int(min(left, CHUNK))):
+                await visitor.send(Excerpt(data))
+                left, spoke = left - len(data), trio.current_time()
+        except FileProblem as problem:
+            if not (request.follow and problem.subcode == errno.ENOENT):
+                raise
+
+    await run.changed.until(lambda: run.has_started or run.report)
+    with contextlib.ExitStack() as opened:
+        for file in files:
+            opened.callback(file.close)
+            await show(file, most)
+        following = request.follow
+        while following:
+            with trio.move_on_after(LOOKING_INTERVAL):
+                await run.changed.until(lambda: run.report)
+            following = not run.report
+            for file in files:
+                await show(file, math.inf)
+            if trio.current_time() > spoke + LONGEST_SILENCE:
+                await visitor.send(Excerpt())
+                spoke = trio.current_time()
+
+
+def _paths(request: Tail, places: Places) -> list[str]:
+    paths = []
+    for wanted, path, command in (
+        (request.stdout, places.stdout, "output"),
+        (request.stderr, places.stderr, "error"),
+    ):
+        if wanted and path != os.devnull:
+            paths.append(path)
+        elif wanted and not (request.files or (request.stdout and request.stderr)):
+            text = f"the job keeps no standard {command}; its submit file needs `{command} = FILE`"
+            raise Refused(Cause.NOT_FOUND, text)
+    for name in map(os.path.normpath, request.files):
+        if not is_safe(name):
+            raise Refused(Cause.INVALID, f"{name} is not inside the job's folder")
+        paths.append(f"{places.folder}/{name}")
+    return list(dict.fromkeys(paths))
