@@ -11,6 +11,7 @@ from minicondor.config.log_files import MESSAGE_LOG, log_file
 from minicondor.model.jobs import JobId
 from minicondor.wire.codec import to_json
 from minicondor.wire.message import Message
+from minicondor.wire.trace import Sent
 
 from ..core.host import kind_of
 
@@ -55,5 +56,5 @@ class RealLog:
         self.note(f"BUG while {text}:\n{''.join(traceback.format_exception(error))}")
 
     def message(self, sender: str, receiver: str, message: Message, job: JobId | None) -> None:
-        entry = (time.time(), sender, receiver, type(message).__name__, job)
+        entry = Sent(time.time(), sender, receiver, type(message).__name__, job)
         self._messages.append(to_json(entry) + b"\n")

@@ -1,0 +1,162 @@
+"""A pool of real processes, in a folder of its own."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sysconfig
+import tempfile
+import time
+import warnings
+import weakref
+from pathlib import Path
+
+from minicondor.config import PoolFolder, load_config
+from minicondor.config.log_files import MESSAGE_LOG
+from minicondor.config.process_records import live_processes
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.collector import Collector
+from minicondor.htcondor.schedd import Schedd
+from minicondor.model.jobs import JobId
+from minicondor.testing.verbs import Verbs
+from minicondor.tools.pool.logs import LogReader
+from minicondor.tools.pool.starting import start_pool
+from minicondor.tools.pool.stopping import stop_pool
+from minicondor.wire.trace import Sent, read_trace
+
+_DEFAULT_KNOBS = {"NUM_CPUS": 4, "MEMORY": 4096, "SHUTDOWN_GRACEFUL_TIMEOUT": 1}
+
+
+class Pool(Verbs):
+    """Running from the moment it is made. Keywords in capitals are knobs.
+
+    It ignores the user's own configuration, and offers 4 cores and 4 GiB on any machine.
+    """
+
+    def __init__(
+        self, folder: str | os.PathLike[str] | None = None, *, timeout: float = 60, **knobs: object
+    ) -> None:
+        top = Path(tempfile.mkdtemp(prefix="minicondor-"))
+        top.chmod(0o755)
+        self.directory = top / "pool"
+        """The pool's own folder, as `--dir` and MINICONDOR_POOL would name it."""
+        self.folder = Path(folder or top / "work").absolute()
+        self.timeout = timeout
+        self._home = PoolFolder(self.directory)
+        self._finalizer = weakref.finalize(self, _clear_away, self._home, os.getpid())
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self.up(**{**_DEFAULT_KNOBS, **knobs})
+        except BaseException:
+            self.stop()
+            raise
+        self.schedd, self.collector = Schedd(pool=self._home), Collector(self._home)
+
+    def stop(self) -> None:
+        self._finalizer()
+
+    def up(self, **knobs: object) -> None:
+        """As `minicondor up`: start what is not running, and restart the rest on new settings."""
+        settings = {name: str(value) for name, value in knobs.items()}
+        start_pool(self._home, settings, warnings.warn, environ=self._whole_environment())
+
+    def down(self) -> None:
+        """As `minicondor down`: the queue is kept for the next `up`."""
+        stop_pool(self._home)
+
+    def restart(self) -> None:
+        start_pool(self._home, {}, warnings.warn, afresh=True, environ=self._whole_environment())
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that point a program at this pool."""
+        path = [sysconfig.get_path("scripts"), *os.get_exec_path()]
+        return {"MINICONDOR_POOL": str(self.directory), "PATH": os.pathsep.join(path)}
+
+    def run(
+        self, *command: object, input: str = "", check: bool = True
+    ) -> "subprocess.CompletedProcess[str]":
+        """Run a command, such as `mc_q`, in `folder` and against this pool."""
+        __tracebackhide__ = True
+        words = [str(word) for word in command]
+        result = subprocess.run(
+            words,
+            input=input,
+            cwd=self.folder,
+            env=self._whole_environment(),
+            capture_output=True,
+            errors="surrogateescape",
+            timeout=self.timeout,
+        )
+        if check and result.returncode:
+            printed = result.stdout + result.stderr
+            raise AssertionError(f"{' '.join(words)} exited with {result.returncode}:\n{printed}")
+        return result
+
+    def script(self, name: str, text: str) -> Path:
+        """Write a program into `folder`. Without a `#!` line it is a shell script."""
+        path = self.folder / name
+        path.write_text(text if text.startswith("#!") else f"#!/bin/sh\n{text}\n")
+        path.chmod(0o755)
+        return path
+
+    def pids(self, daemon: str) -> list[int]:
+        """`daemon` is a kind, such as `shadow`, or a name from `minicondor ps`."""
+        return [p.pid for p in live_processes(self._home) if daemon in (p.daemon, p.name)]
+
+    def kill(self, daemon: str) -> None:
+        killed = self._signal(daemon, signal.SIGKILL)
+        self.wait_until(lambda: not set(killed) & set(self.pids(daemon)))
+
+    def freeze(self, daemon: str) -> None:
+        self._signal(daemon, signal.SIGSTOP)
+
+    def thaw(self, daemon: str) -> None:
+        """Does nothing to a daemon that has been replaced meanwhile."""
+        for pid in self.pids(daemon):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)
+
+    def logs(self, *daemons: str) -> str:
+        return "".join(LogReader(self._log_folder(), list(daemons)).new_entries())
+
+    def messages(self, job: JobId | None = None) -> list[Sent]:
+        sent = read_trace(self._log_folder() / MESSAGE_LOG)
+        return [message for message in sent if job is None or message.job == job]
+
+    def now(self) -> float:
+        return time.time()
+
+    def report(self) -> str:
+        self.thaw("schedd")
+        return super().report()
+
+    def _pause(self, waited: float) -> None:
+        time.sleep(min(0.002 + waited / 10, 0.1))
+
+    def _signal(self, daemon: str, number: int) -> list[int]:
+        if not (pids := self.pids(daemon)):
+            running = ", ".join(sorted({each.daemon for each in live_processes(self._home)}))
+            raise MinicondorError(f"no {daemon} is running; there are: {running}")
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+        return pids
+
+    def _log_folder(self) -> Path:
+        return load_config(self._home, environ={}).path("LOG")
+
+    def _whole_environment(self) -> dict[str, str]:
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if name != "MINICONDOR_CONFIG" and not name.upper().startswith("_CONDOR_")
+        }
+        return kept | self.environment
+
+
+def _clear_away(home: PoolFolder, maker: int) -> None:
+    if os.getpid() == maker:  # and not a child that it forked
+        stop_pool(home)
+        shutil.rmtree(home.path.parent, ignore_errors=True)
