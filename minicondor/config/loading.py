@@ -14,9 +14,13 @@ from minicondor.config.table import find_knob
 from minicondor.config.values import DETECTED, Config, ConfigError
 from minicondor.macros.reader import Directive, Reader
 from minicondor.macros.source import (
+    CURLY_QUOTES,
+    REMARK_IS_KEPT,
     Place,
     SourceError,
     command_output,
+    has_remark,
+    not_portable,
     read_file,
     without_remark,
 )
@@ -24,6 +28,9 @@ from minicondor.macros.table import Definition
 
 CONFIG_VARIABLE = "MINICONDOR_CONFIG"
 _OVERRIDE_PREFIX = "_CONDOR_"
+_QUOTES = ('"', *CURLY_QUOTES)
+_QUOTED = re.compile(r'"([^"]*)"')
+_FREE_TEXT = re.compile(r"_(ARGS|ARGUMENTS|ENV|ENVIRONMENT|REGEXP|REASON)$")
 # HTCondor puts these in a job's environment to inform it. They are not knobs.
 _JOB_VARIABLES = re.compile(
     r"ANCESTOR_|(SCRATCH_DIR|SLOT|SLOT_NAME|JOB_AD|MACHINE_AD|JOB_IWD|JOB_PIDS|CHIRP_CONFIG|BIN"
@@ -125,9 +132,27 @@ class Loader:
         if name.startswith("+"):
             problem = f"`+` belongs in submit files; define {name[1:]} and list it in SUBMIT_ATTRS"
             raise ConfigError(problem, place._replace(column=0))
-        if "#" in value and (knob := find_knob(name)) and knob.kind is not Kind.TEXT:
-            value = without_remark(value, place, self._warn)
+        if "#" in value or value[:1] in _QUOTES:
+            value = self._as_meant(name, value, place)
         self._macros.define(name, value, place)
+
+    def _as_meant(self, name: str, value: str, place: Place) -> str:
+        """Less the remarks and quotes that a knob of this kind cannot contain."""
+        knob = find_knob(name)
+        if knob is None or (knob.kind is Kind.TEXT and _FREE_TEXT.search(knob.name)):
+            if has_remark(value) and "\n" not in value:
+                self._warn(f"{place}: {REMARK_IS_KEPT}")
+            return value
+        value = "\n".join(without_remark(line, place, self._warn) for line in value.split("\n"))
+        # A macro that merely fits a pattern such as <NAME>_LIMIT may hold anything.
+        if knob.kind is Kind.EXPRESSION or "<" in knob.name:
+            return value
+        if value[:1] in tuple(CURLY_QUOTES):
+            raise ConfigError(f"these are curly quotes; {name} takes none", place)
+        if quoted := _QUOTED.fullmatch(value):
+            self._warn(not_portable(place, f"{name} takes no quotes"))
+            return quoted[1]
+        return value
 
     def _use(self, directive: Directive) -> None:
         from minicondor.config.templates import expand_use

@@ -14,6 +14,7 @@ from minicondor.macros.source import (
     command_output,
     did_you_mean,
     read_file,
+    without_quotes,
     without_remark,
 )
 from minicondor.macros.table import Definition, Macros
@@ -152,7 +153,7 @@ class Reader:
             text = command_output(what, self.macros.folder, self.macros.environ, self._warn)
             what = f"the output of `{what}`"
         else:
-            what = self._locate(what, place)
+            what = self._locate(without_quotes(what, place, self._warn), place)
             if options and not os.path.isfile(self.macros.folder / what):
                 return
             text = read_file(what, self.macros.folder, self._warn)

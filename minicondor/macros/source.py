@@ -11,6 +11,8 @@ from minicondor.errors import MinicondorError
 Warn = Callable[[str], None]
 
 MAX_FILE_BYTES = 256 << 20
+CURLY_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
+REMARK_IS_KEPT = "the text after # is part of the value, not a remark"
 _EXCERPT_WIDTH = 100
 _STRING_OR_REMARK = re.compile(r'"(?:\\.|[^"\\])*"|\([^()]*\)|((?<!\S)#)')
 
@@ -77,6 +79,24 @@ def without_remark(text: str, place: Place, warn: Warn) -> str:
                 warn(not_portable(place, "a remark after a value; give it a line of its own"))
                 return text[: match.start()].rstrip()
     return text
+
+
+def has_remark(text: str) -> bool:
+    """Whether a value that may contain a `#` has one that looks like a remark's."""
+    return "#" in text and any(
+        match[1] and text[match.end() : match.end() + 1] in (" ", "\t") and match.start() > 0
+        for match in _STRING_OR_REMARK.finditer(text)
+    )
+
+
+def without_quotes(name: str, place: Place, warn: Warn) -> str:
+    """A file's name, less the quotes that a shell would have wanted."""
+    if name[:1] in tuple(CURLY_QUOTES):
+        raise SourceError("these are curly quotes; a file name takes none", place.at(name))
+    if len(name) < 3 or name[0] not in "\"'" or name[-1] != name[0]:
+        return name
+    warn(not_portable(place, "a file name takes no quotes, even if it has blanks"))
+    return name[1:-1]
 
 
 def decode(data: bytes, source: str, warn: Warn) -> str:

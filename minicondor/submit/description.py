@@ -1,7 +1,6 @@
 """A submit description: its commands and macros, and its queue statements."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from pathlib import Path
@@ -10,9 +9,11 @@ from typing import NamedTuple
 from minicondor.config import Config
 from minicondor.macros.reader import Directive, Reader
 from minicondor.macros.source import (
+    REMARK_IS_KEPT,
     Place,
     SourceError,
     Warn,
+    has_remark,
     not_portable,
     read_file,
     without_remark,
@@ -30,7 +31,6 @@ _GIVEN = Place("the submit description")
 _BUILT_IN = Place("<Built in>")
 _CONFIGURED_MACROS = ("arch", "opsys", "opsysver", "opsysmajorver", "opsysandver", "spool")
 _CLUSTER_MACROS = ("cluster", "clusterid")
-_REMARK = re.compile(r"\s#\s")
 
 
 class _Batch(NamedTuple):
@@ -166,8 +166,8 @@ class Description(MutableMapping[str, str]):
                 return quoted[0] + without_remark(value[quoted.end() :], place, self._warn)
         elif command or key.startswith(("my.", "request_")) or key in UNSUPPORTED:
             return value if "\n" in value else without_remark(value, place, self._warn)
-        elif _REMARK.search(value):
-            self._warn(f"{place}: the text after # is part of the value, not a remark")
+        if has_remark(value) and "\n" not in value:
+            self._warn(f"{place}: {REMARK_IS_KEPT}")
         return value
 
     def _queue(self, directive: Directive, append: Sequence[str]) -> None:

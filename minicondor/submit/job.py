@@ -8,16 +8,24 @@ from minicondor.classad import ClassAdException, ClassAdSyntaxError, ExprTree, V
 from minicondor.classad.expression import unparsed
 from minicondor.config import Config
 from minicondor.macros.arithmetic import to_boolean, to_expression, to_integer
-from minicondor.macros.source import Place, SourceError, Warn, did_you_mean, not_portable
+from minicondor.macros.source import (
+    CURLY_QUOTES,
+    Place,
+    SourceError,
+    Warn,
+    did_you_mean,
+    not_portable,
+    without_quotes,
+)
 from minicondor.macros.table import Macros
 from minicondor.submit.filesystem import FileSystem
+from minicondor.submit.proofreading import unknown_functions
 
 T = TypeVar("T")
 AttributeValue: TypeAlias = bool | int | float | str | ExprTree | Value
 Attributes: TypeAlias = dict[str, AttributeValue]
 Rule: TypeAlias = Callable[["Job"], Attributes]
 
-CURLY_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
 _QUOTES = "\"'" + CURLY_QUOTES
 _PLAIN_CONSTANT = re.compile(r'(0|[1-9][0-9]{0,17})|"([^"\\]*)"')
 
@@ -76,7 +84,7 @@ class Job:
         if constant := _PLAIN_CONSTANT.fullmatch(text):
             return int(text) if constant[1] else constant[2]
         try:
-            return to_expression(text)
+            expression = to_expression(text)
         except ClassAdSyntaxError as error:
             words = text.replace("-", " ").replace("_", " ").split()
             prose = command.startswith("my.") and len(words) > 1 and all(map(str.isalnum, words))
@@ -84,6 +92,10 @@ class Job:
             raise self.error(command, problem, min(error.offset, len(text))) from None
         except ClassAdException as error:
             raise self.error(command, str(error)) from None
+        if "(" in text:
+            for problem in unknown_functions(expression):
+                self.warn(command, problem)
+        return expression
 
     def choice(self, command: str, choices: Mapping[str, T]) -> T | None:
         text = self.text(command)
@@ -111,10 +123,7 @@ class Job:
         if name[0] not in _QUOTES:
             return name
         self.refuse_curly_quotes(command, name)
-        if len(name) < 3 or name[-1] != name[0]:
-            return name
-        self.not_portable(command, "a file name takes no quotes, even if it has blanks")
-        return name[1:-1]
+        return without_quotes(name, self.place(command), self._warn)
 
     def refuse_curly_quotes(self, command: str, text: str) -> None:
         if text[0] in CURLY_QUOTES:

@@ -15,16 +15,17 @@ from minicondor.macros.source import (
     not_portable,
     read_file,
     split_lines,
+    without_quotes,
 )
 from minicondor.macros.table import Macros
+from minicondor.submit import item_lists
 
 _KEYWORD = re.compile(r"(?:^|\s)(in|from|matching)(?![^\s(\[])\s*", re.IGNORECASE)
 _VARIABLES = re.compile(r"(?:^|\s)([A-Za-z_][\w.,\s]*)$")
 _KIND = re.compile(r"(files?|dirs?|any)(?![^\s(\[])\s*", re.IGNORECASE)
 _BOUND = r"\s*(-?\d{1,9})?\s*"
 _SLICE = re.compile(rf"\[{_BOUND}:{_BOUND}(?::{_BOUND})?\]\s*")
-_FIELD_GAP = re.compile(r"[ \t]*,[ \t]*|[ \t]+")
-_UNIT_SEPARATOR = "\x1f"  # what programs put between fields that may hold commas and blanks
+_REMARK = re.compile(r"\s#\s")
 _NOWHERE = Place("queue")
 
 
@@ -98,9 +99,9 @@ class _Resolver(NamedTuple):
         kind = _KIND.match(rest) if form == "matching" else None
         chosen, rest = self.chosen(rest[kind.end() :] if kind else rest)
         if form == "from":
-            fields = self.split_rows(self.lines_from(rest), len(variables))
+            fields = self.rows_from(rest, variables, chosen)
         else:
-            items = _words(self.listed(rest) or [rest] * (not rest.startswith("(")))
+            items = self.words_in(rest)
             if form == "matching":
                 items = self.matching(items, kind[1].lower() if kind else "any")
             if len(variables) > 1:
@@ -153,6 +154,7 @@ class _Resolver(NamedTuple):
             command = source[:-1].strip()
             text = command_output(command, self.macros.folder, self.macros.environ, self.warn)
         else:
+            source = without_quotes(source, self.statement.place, self.warn)
             text = read_file(source, self.macros.folder, self.warn)
         lines = [line.strip() for line in split_lines(text.removesuffix("\n").removesuffix("\r"))]
         kept = [line for line in lines if line.strip(",;\t ")]
@@ -160,28 +162,28 @@ class _Resolver(NamedTuple):
             self.warn(not_portable(self.statement.place, f"the empty rows in {source} are skipped"))
         return kept
 
-    def split_rows(self, lines: list[str], width: int) -> list[list[str]]:
-        if width == 1:
-            return [[line] for line in lines]
-        rows = [
-            line.split(_UNIT_SEPARATOR, width - 1)
-            if _UNIT_SEPARATOR in line
-            else _FIELD_GAP.split(line, width - 1)
-            for line in lines
-        ]
-        for mark in ";|":
-            if rows and all(row[0].count(mark) >= width - 1 for row in rows):
-                raise SourceError(f"fields are separated by commas or blanks, not by `{mark}`")
-        if any(row[0].startswith('"') for row in rows):
-            self.warn(
-                f"{self.statement.place}: quotes in a row stay in its values and do not group; "
-                "only the last variable can hold commas or blanks"
-            )
-        return [row + [""] * (width - len(row)) for row in rows]
+    def rows_from(self, source: str, variables: tuple[str, ...], chosen: slice) -> list[list[str]]:
+        lines = self.lines_from(source)
+        rows = item_lists.split_rows(lines, len(variables))
+        for doubt in item_lists.doubts(lines[chosen], variables):
+            self.warn(f"{self.statement.place}: {doubt}")
+        return rows
+
+    def words_in(self, text: str) -> list[str]:
+        place = self.statement.place
+        lines = self.listed(text) or [text] * (not text.startswith("("))
+        kept = [_REMARK.split(line)[0] for line in lines]  # `#f00` is an item
+        if kept != lines:
+            self.warn(not_portable(place, "a remark after an item; give it a line of its own"))
+        words = _words(kept)
+        if any(word[0] in "\"'" and word.count(word[0]) == 1 for word in words):
+            self.warn(f"{place}: quotes do not group items; use `from`, with an item on each line")
+        return words
 
     def matching(self, patterns: list[str], kind: str) -> list[str]:
         found: dict[str, None] = {}
-        for pattern in patterns:
+        for written in patterns:
+            pattern = without_quotes(written, self.statement.place, self.warn)
             names = [
                 name.rstrip("/") + "/" if os.path.isdir(self.macros.folder / name) else name
                 for name in glob.glob(pattern, root_dir=self.macros.folder)

@@ -7,7 +7,7 @@ from minicondor.classad.literals import read_constant
 from minicondor.model.jobs import Universe
 from minicondor.submit.job import AttributeValue, Job, trusted
 from minicondor.submit.policy import bracketed, condition
-from minicondor.submit.vocabulary import ATTRIBUTES
+from minicondor.submit.proofreading import doubtful_names
 
 # Attributes by their names in lower case.
 Ad = Mapping[str, AttributeValue]
@@ -31,9 +31,9 @@ def requirements(job: Job, ad: Ad, spellings: Mapping[str, str]) -> AttributeVal
     own = condition(job, "requirements")
     clauses = [] if own is None else [bracketed(job, "requirements")]
     named = own.references() if isinstance(own, ExprTree) else frozenset()
-    for name in named:
-        if (meant := ATTRIBUTES.get(name.replace("_", ""))) and "_" in name and name not in ad:
-            job.warn("requirements", f"no attribute is named {name.upper()}; did you mean {meant}?")
+    if isinstance(own, ExprTree):
+        for problem in doubtful_names(own, ad):
+            job.warn("requirements", problem)
     vanilla = ad.get("jobuniverse") == Universe.VANILLA
     special = vanilla and job.config.get("APPEND_REQ_VANILLA")
     knob = "APPEND_REQ_VANILLA" if special else "APPEND_REQUIREMENTS"

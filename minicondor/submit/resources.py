@@ -4,6 +4,7 @@ import math
 import re
 
 from minicondor.classad import ExprTree
+from minicondor.classad.values import INT_MAX
 from minicondor.submit.job import Attributes, AttributeValue, Job, trusted
 from minicondor.submit.vocabulary import ATTRIBUTES
 
@@ -34,7 +35,10 @@ def _size(job: Job, command: str, unit: int) -> AttributeValue | None:
         if "i" in (amount[3] or "").lower():
             job.not_portable(command, f"write {amount[2].upper()}B, which means the same")
         scale = _UNITS[amount[2].upper()] if amount[2] else unit
-        return math.ceil(float(amount[1]) * scale / unit)
+        size = math.ceil(float(amount[1]) * scale / unit)
+        if size > INT_MAX:
+            raise job.error(command, f"{command} is too large for a 64-bit integer")
+        return size
     if wordy := _NUMBER_AND_WORD.fullmatch(text):
         problem = "a size is a number such as 1.5 with a unit: KB, MB, GB or TB"
         raise job.error(command, problem, wordy.start(1))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minicondor.classad import ClassAd, ClassAdException, ClassAdSyntaxError, ExprTree, parseNext
+from minicondor.macros.source import decode
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use
 
 
@@ -66,7 +67,8 @@ def _assignments(word: str) -> ClassAd:
 
 
 def _first_ad(name: str) -> ClassAd:
-    text = sys.stdin.read() if name == "-" else Path(name).read_text("utf-8", "surrogateescape")
+    data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+    text = decode(data, name, lambda warning: print(f"WARNING: {warning}", file=sys.stderr))
     try:
         ad = parseNext(text)
     except ClassAdSyntaxError as fault:

@@ -39,6 +39,8 @@ def main(args: Arguments) -> int:
         return _show_templates(" ".join(args.words[1:]))
     subsystem = args.one_of(*_DAEMONS) or args.value("subsystem") or "TOOL"
     config = load_config(subsystem=subsystem, local_name=args.value("local-name"))
+    if "check" not in args:
+        _warn(config.warnings)
     match args.one_of("dump", "summary", "config", "check"):
         case "dump":
             _dump(config, args)
@@ -47,13 +49,17 @@ def main(args: Arguments) -> int:
         case "config":
             print("Configuration source:", *(config.files or ["(defaults only)"]), sep="\n\t")
         case "check":
-            for warning in config.check():
-                print(f"WARNING: {warning}", file=sys.stderr)
+            _warn(config.check())
         case _ if args.words:
             return max(_show(config, name, args) for name in args.words)
         case _:
             raise UsageError("name a knob, or use -dump")
     return 0
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        print(f"WARNING: {warning}", file=sys.stderr)
 
 
 def _show(config: Config, name: str, args: Arguments) -> int:

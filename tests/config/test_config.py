@@ -124,6 +124,7 @@ def test_a_snapshot_means_the_same_elsewhere(load):
         ("SCHEDD.SUBMIT_ALLOW_GETENV = perhaps", "set it to true or false"),
         ("APPEND_RANK = (1 +", "not a ClassAd expression"),
         ("A = $(B)\nB = $(A)", "defined by each other"),
+        ("UID_DOMAIN = \u201clab\u201d", "curly quotes"),
         ("MAX JOBS = 10", "no blanks"),
         ("A = $CHOICE(5, a, b)", "choices are 0 to 1"),
         ("use ROLE : Persnal", "did you mean Personal"),
@@ -151,6 +152,23 @@ def test_a_file_from_notepad_with_a_remark(load):
     config = load("DEFAULT_JOB_MAX_RETRIES = 7 # lucky\r\n".encode("utf-16"))
     assert config.integer("DEFAULT_JOB_MAX_RETRIES") == 7
     assert ["not portable" in warning for warning in config.check()] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "value", "warning"),
+    [
+        ("UID_DOMAIN = lab # ours", "UID_DOMAIN", "lab", "not portable"),
+        ('UID_DOMAIN = "lab"', "UID_DOMAIN", "lab", "takes no quotes"),
+        ('LOG = "/my logs"', "LOG", "/my logs", "takes no quotes"),
+        ("APPEND_RANK @=end\n1 # one\n+ 2\n@end", "APPEND_RANK", "1\n+ 2", "not portable"),
+        ("Mine = 4 # four", "Mine", "4 # four", "part of the value"),
+    ],
+)
+def test_remarks_and_quotes(load, text, name, value, warning):
+    config = load(text)
+    assert config.get(name) == value
+    [given] = config.warnings
+    assert warning in given
 
 
 def test_a_blank_in_the_name_of_a_local_folder(load, tmp_path):

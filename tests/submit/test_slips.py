@@ -61,6 +61,7 @@ def test_read_as_meant_with_one_warning(desk, lines, attribute, value):
         ("request_cpus = four", "needs a number"),
         ("request_cpus = -1", "not negative"),
         ('request_memory = "2GB"', "no quotes"),
+        ("request_disk = 999999999999999T", "too large"),
         ("request_disk = 2 gigs", "KB, MB, GB or TB"),
         ("allowed_job_duration = 2h", "number of seconds"),
         ("when_to_transfer_output = ALWAYS", "ON_EXIT, ON_EXIT_OR_EVICT, ON_SUCCESS"),
@@ -132,6 +133,12 @@ def test_refused_queue_statements(desk, statement, cause):
         ("output = o.$(Proces)", "did you mean Process?"),
         ("arguments = $(COLOUR)", "did you mean $ENV(COLOUR)?"),
         ("n = 4 # cores\narguments = $(n)", "part of the value"),
+        ("environment = A=1 # note", "part of the value"),
+        ("arguments = -v # loud", "part of the value"),
+        ('requirements = regex("a", Machine)', "no function is named regex; did you mean regexp?"),
+        ("periodic_hold = tim() > 5", "did you mean time?"),
+        ("requirements = Memroy > 5", "did you mean Memory?"),
+        ("requirements = TARGET.OpSys == LINUX", 'write "LINUX"'),
         ("machine_count = 4", "does not support machine_count"),
         ("require_gpus = Capability > 7", "no effect without request_gpus"),
     ],
@@ -141,6 +148,55 @@ def test_advice(desk, lines, advice):
     [warning] = desk.warnings
     assert warning.startswith("job.sub, line 2: ")
     assert advice in warning
+
+
+@pytest.mark.parametrize(
+    ("statement", "items"),
+    [
+        ('queue from "my items"', ["a"]),
+        ('queue matching "job.sh"', ["job.sh"]),
+        ("queue in (\na # the first\nb\n)", ["a", "b"]),
+    ],
+)
+def test_queue_statements_read_as_meant(desk, statement, items):
+    desk.write("my items", "a")
+    assert [job["Args"] for job in desk.submit("arguments = $(Item)", statement)] == items
+    [warning] = desk.warnings
+    assert "not portable" in warning
+
+
+@pytest.mark.parametrize(
+    ("rows", "doubt"),
+    [
+        ("City,Size\nBern,1", "'City,Size' looks like a heading"),
+        ("Report\nBern,1\nOslo,2", "'Report' has fewer fields"),
+        ("# Exported today\nBern,1", "'# Exported today' becomes a job"),
+        ("sep=,\nBern,1", "'sep=,' becomes a job"),
+        ("Bern,1 # small\nOslo,2", "keeps the text after #"),
+        ("Bern,1\nNew York,2", "'New York,2' is split at blanks"),
+        ("Bern,1,\nOslo,2,", "final comma in $(size)"),
+        ('"Bern","1"', "keeps its quotes"),
+    ],
+)
+def test_a_doubtful_row_is_pointed_out_and_queued(desk, rows, doubt):
+    desk.write("rows", rows)
+    assert len(desk.submit("", "queue city, size from rows")) == len(rows.splitlines())
+    [warning] = desk.warnings
+    assert doubt in warning
+
+
+@pytest.mark.parametrize(
+    ("rows", "statement"),
+    [
+        ("city,size\nBern,1", "queue city, size from [1:] rows"),
+        ("a.dat -n 1,2\nb.dat -n 3,4", "queue file, options from rows"),
+        ("a.dat, -n 1\nb.dat\nc.dat, #3", "queue file, options from rows"),
+    ],
+)
+def test_ordinary_rows_draw_no_warning(desk, rows, statement):
+    desk.write("rows", rows)
+    assert desk.submit("", statement)
+    assert desk.warnings == []
 
 
 def test_a_line_after_the_last_queue_is_pointed_out(desk):

@@ -11,6 +11,6 @@ from . import (  # noqa: F401
     strings,
     times,
 )
-from .table import call
+from .table import BUILTINS, call
 
-__all__ = ["call"]
+__all__ = ["BUILTINS", "call"]

@@ -12,6 +12,7 @@ from .table import builtin
 _WORD = re.compile(r"(?:'(?:[^']|'')*+'|[^' \t\r\n])++|'")
 _QUOTED = re.compile(r"'((?:[^']|'')*+)'")
 _NEEDS_QUOTES = re.compile(r"[' \t\r\n]+")
+_OWN_SEPARATORS = tuple("!#$%&*+,-/:<>?@^`|~\x1f")  # a text may begin with the one that it uses
 
 
 def _written(scope: Scope, settings: list[str]) -> Result:
@@ -29,7 +30,8 @@ def _written(scope: Scope, settings: list[str]) -> Result:
 @builtin("envV1ToV2", str)
 def env_v1_to_v2(scope: Scope, text: str) -> Result:
     scope.evaluation.spend(len(text))
-    settings = (setting.lstrip(" \t\r") for setting in re.split("[;\n]", text))
+    separator = text[0] if text.startswith(_OWN_SEPARATORS) else ";"
+    settings = (setting.lstrip(" \t\r") for setting in text.replace(separator, "\n").split("\n"))
     return _written(scope, list(filter(None, settings)))
 
 

@@ -1,0 +1,71 @@
+"""The lines after `queue ... from`, as rows of fields.
+
+The list has no comments, headings or quoting, and HTCondor makes a job of whatever it finds. So do
+we, but a line that looks as if it was not meant for that is pointed out.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from minicondor.macros.source import SourceError, has_remark
+
+_FIELD_GAP = re.compile(r"[ \t]*,[ \t]*|[ \t]+")
+_UNIT_SEPARATOR = "\x1f"  # what programs put between fields that may hold commas and blanks
+_NOT_DATA = re.compile(r"#|```|sep=.?$")
+_SHOWN = 60
+
+
+def split_rows(lines: list[str], width: int) -> list[list[str]]:
+    """The last field takes the rest of its line, and missing fields are empty."""
+    if width == 1:
+        return [[line] for line in lines]
+    rows = [_fields(line, width) for line in lines]
+    for mark in ";|":
+        if rows and all(row[0].count(mark) >= width - 1 for row in rows):
+            raise SourceError(f"fields are separated by commas or blanks, not by `{mark}`")
+    return [row + [""] * (width - len(row)) for row in rows]
+
+
+def _fields(line: str, width: int) -> list[str]:
+    if _UNIT_SEPARATOR in line:
+        return line.split(_UNIT_SEPARATOR, width - 1)
+    return _FIELD_GAP.split(line, width - 1)
+
+
+def doubts(lines: list[str], variables: Sequence[str]) -> Iterator[str]:
+    """For each kind of doubt, the first line that raises it."""
+    seen: set[str] = set()
+    for line, doubt in _each_doubt(lines, variables) if lines else ():
+        if doubt not in seen:
+            seen.add(doubt)
+            yield f"the row {line[:_SHOWN]!r} {doubt}"
+
+
+def _each_doubt(lines: list[str], variables: Sequence[str]) -> Iterator[tuple[str, str]]:
+    width = len(variables)
+    first = [field.lower() for field in _fields(lines[0], width)]
+    if lines[1:] and first == [name.lower() for name in variables]:
+        yield lines[0], "looks like a heading, but becomes a job; `from [1:] ...` skips it"
+    elif lines[2:] and len(first) < width == len(_fields(lines[1], width)):
+        yield lines[0], "has fewer fields than the next; if it is a title, `from [1:] ...` skips it"
+    # Where commas alone would give each row its fields, the writer did not count on blanks.
+    only_commas = all(line.count(",") == width - 1 for line in lines) and any(
+        not _cut_at_a_blank(line) for line in lines
+    )
+    for line in lines:
+        if _NOT_DATA.match(line):
+            yield line, "becomes a job; delete it if it is not data"
+        elif has_remark(line):
+            yield line, "keeps the text after # as part of a value"
+        elif width == 1 or _UNIT_SEPARATOR in line:
+            continue
+        elif line.startswith('"'):
+            yield line, "keeps its quotes; only the last variable can hold commas or blanks"
+        elif only_commas and _cut_at_a_blank(line):
+            yield line, "is split at blanks as well as commas; only the last variable can hold them"
+        elif line.endswith(",") and _fields(line, width)[-1].endswith(","):
+            yield line, f"leaves its final comma in $({variables[-1]})"
+
+
+def _cut_at_a_blank(line: str) -> bool:
+    return any(len(field.split()) > 1 for field in line.split(",")[:-1])
