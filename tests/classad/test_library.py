@@ -1,11 +1,14 @@
 """The library and `mc_classad_eval`, as their users meet them."""
 
+import doctest
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from minicondor.classad import ClassAd, ClassAdSyntaxError, ExprTree, Value, World, parseNext
+from minicondor.classad.functions import BUILTINS
 from minicondor.tools.classad_eval import main
 
 
@@ -87,3 +90,18 @@ def test_the_tool_names_the_file_and_line_of_a_mistake(tmp_path, capsys):
     (tmp_path / "job").write_text("A = 1\nB = (\n")
     assert main(["-file", str(tmp_path / "job"), "A"]) == 1
     assert "job: line 2: " in capsys.readouterr().err
+
+
+def test_the_manual_has_true_examples_and_every_function():
+    manual = Path(__file__).parents[2] / "docs" / "classads.md"
+    failed, tried = doctest.testfile(str(manual), module_relative=False)
+    assert (failed, tried > 0) == (0, True)
+    text = manual.read_text("utf-8").lower()
+    assert [name for name in BUILTINS if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("pow(-2, 3)", -8), ("-4 >>> 0", -4), ('stringListMax("-1.5")', -1.5)]
+)
+def test_htcondors_mistakes_are_not_copied(text, value):
+    assert ExprTree(text).eval() == value
