@@ -12,6 +12,7 @@ from minicondor.macros.source import SourceError, has_remark
 _FIELD_GAP = re.compile(r"[ \t]*,[ \t]*|[ \t]+")
 _UNIT_SEPARATOR = "\x1f"  # what programs put between fields that may hold commas and blanks
 _NOT_DATA = re.compile(r"#|```|sep=.?$")
+_TOTAL = re.compile(r"totals?:?", re.IGNORECASE)
 _SHOWN = 60
 
 
@@ -46,8 +47,10 @@ def _each_doubt(lines: list[str], variables: Sequence[str]) -> Iterator[tuple[st
     first = [field.lower() for field in _fields(lines[0], width)]
     if lines[1:] and first == [name.lower() for name in variables]:
         yield lines[0], "looks like a heading, but becomes a job; `from [1:] ...` skips it"
-    elif lines[2:] and len(first) < width == len(_fields(lines[1], width)):
+    elif lines[2:] and _filled(lines[0], width) == 1 < _filled(lines[1], width):
         yield lines[0], "has fewer fields than the next; if it is a title, `from [1:] ...` skips it"
+    if lines[1:] and width > 1 and _TOTAL.fullmatch(_fields(lines[-1], width)[0]):
+        yield lines[-1], "looks like a sum, but becomes a job; `from [:-1] ...` skips it"
     # Where commas alone would give each row its fields, the writer did not count on blanks.
     only_commas = all(line.count(",") == width - 1 for line in lines) and any(
         not _cut_at_a_blank(line) for line in lines
@@ -65,6 +68,10 @@ def _each_doubt(lines: list[str], variables: Sequence[str]) -> Iterator[tuple[st
             yield line, "is split at blanks as well as commas; only the last variable can hold them"
         elif line.endswith(",") and _fields(line, width)[-1].endswith(","):
             yield line, f"leaves its final comma in $({variables[-1]})"
+
+
+def _filled(line: str, width: int) -> int:
+    return sum(1 for field in _fields(line, width) if field.strip(","))
 
 
 def _cut_at_a_blank(line: str) -> bool:

@@ -170,6 +170,8 @@ def test_queue_statements_read_as_meant(desk, statement, items):
     [
         ("City,Size\nBern,1", "'City,Size' looks like a heading"),
         ("Report\nBern,1\nOslo,2", "'Report' has fewer fields"),
+        ("Report,\nBern,1\nOslo,2", "'Report,' has fewer fields"),
+        ("Bern,1\nOslo,2\nTotal,3", "'Total,3' looks like a sum"),
         ("# Exported today\nBern,1", "'# Exported today' becomes a job"),
         ("sep=,\nBern,1", "'sep=,' becomes a job"),
         ("Bern,1 # small\nOslo,2", "keeps the text after #"),
