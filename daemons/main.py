@@ -4,10 +4,10 @@ import sys
 
 import trio
 
-from minicondor.config import PoolFolder
+from minicondor.config import Config, PoolFolder
 
 from .collector import collector
-from .core.host import Program
+from .core.host import Host, Program
 from .linux import families, spawner
 from .master import master
 from .negotiator import negotiator
@@ -15,6 +15,14 @@ from .schedd import schedd
 from .shadow import shadow
 from .startd import startd
 from .starter import starter
+
+
+async def gateway(host: Host, config: Config, brief: bytes) -> None:
+    """Imported after the fork, so that a pool with no gateway spends nothing on it."""
+    from .gateway.gateway import main
+
+    await main(host, config, brief)
+
 
 PROGRAMS = {
     "master": Program(master.main, spawns=True),
@@ -24,6 +32,7 @@ PROGRAMS = {
     "shadow": Program(shadow.main, listens=False),
     "startd": Program(startd.main, spawns=True),
     "starter": Program(starter.main),
+    "gateway": Program(gateway, speaks_plainly=True),
 }
 
 

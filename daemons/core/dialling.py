@@ -8,7 +8,7 @@ import trio
 from minicondor.config import Config
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level, Principal, with_implied
-from minicondor.security.tokens import choose_token, stored_tokens
+from minicondor.security.tokens import Token, choose_token, stored_tokens
 from minicondor.wire import handshake
 from minicondor.wire.address import Address
 from minicondor.wire.handshake import Credential, Greeting, Method, Welcome
@@ -19,13 +19,14 @@ from .host import Host, kind_of
 from .session import Commands, Session
 
 CONNECT_TIMEOUT = 20.0
+Proving = Capability | Token | Config
 
 
 @contextlib.asynccontextmanager
 async def dial(
-    host: Host, address: Address, secret: Capability | Config, commands: Commands | None = None
+    host: Host, address: Address, secret: Proving, commands: Commands | None = None
 ) -> AsyncIterator[Session]:
-    """Authenticate with a capability, or with a token from the folder that a Config names.
+    """Authenticate with a capability, a token, or a token from the folder that a Config names.
 
     The other end may ask for `commands` in turn, having proved that it knows the same secret.
     """
@@ -45,12 +46,13 @@ async def dial(
         yield session
 
 
-async def _authenticate(host: Host, channel: Channel, secret: Capability | Config) -> Session:
+async def _authenticate(host: Host, channel: Channel, secret: Proving) -> Session:
     greeting = await channel.hear(Greeting)
     if isinstance(secret, Capability):
         credential, peer = Credential.of(secret), secret.principal
     else:
-        credential = _token_for(host, secret, greeting)
+        token = secret if isinstance(secret, Token) else _token_for(host, secret, greeting)
+        credential = Credential(Method.TOKEN, token.claims.text, token.signature)
         peer = Principal(f"condor@{greeting.issuer}", with_implied([Level.DAEMON]))
     seen = channel.link.certificate_hash
     proof = handshake.prove(credential, greeting, host.random.randbytes(32), seen, host.name)
@@ -60,9 +62,9 @@ async def _authenticate(host: Host, channel: Channel, secret: Capability | Confi
     return Session(host, channel, peer, greeting.daemon, dialled=True)
 
 
-def _token_for(host: Host, config: Config, greeting: Greeting) -> Credential:
+def _token_for(host: Host, config: Config, greeting: Greeting) -> Token:
     folder = config.path("SEC_TOKEN_DIRECTORY")
     tokens = stored_tokens(folder, kind_of(host.name))
     if token := choose_token(tokens, greeting.issuer, greeting.key_names, host.now()):
-        return Credential(Method.TOKEN, token.claims.text, token.signature)
+        return token
     raise Refused(Cause.AUTHENTICATION, f"{folder} has no token from {greeting.issuer!r}")

@@ -137,6 +137,8 @@ class Program(NamedTuple):
     listens: bool = True
     serves_tools: bool = False
     spawns: bool = False
+    speaks_plainly: bool = False
+    """It listens without TLS, and therefore on the loopback interface only."""
 
 
 def kind_of(process_name: str) -> str:

@@ -13,24 +13,16 @@ from .channel import TRANSPORT_ERRORS, Channel
 from .gate import Gate
 from .host import Host, Link
 from .session import Commands, Session
-
-HANDSHAKE_TIMEOUT = 20.0
-MAX_STRANGERS = 256
+from .strangers import Strangers
 
 
 async def serve(host: Host, gate: Gate, commands: Commands) -> NoReturn:
-    strangers: list[trio.CancelScope] = []
+    strangers = Strangers()
 
     async def attend(secure: Callable[[], Awaitable[Link]]) -> None:
-        # The longest wait gives way, so idle sockets cannot lock honest callers out.
-        if len(strangers) >= MAX_STRANGERS:
-            strangers.pop(0).cancel()
         session = None
-        with trio.move_on_after(HANDSHAKE_TIMEOUT) as scope:
-            strangers.append(scope)
+        with strangers.one_more():
             session = await _greet(host, gate, secure)
-        if scope in strangers:
-            strangers.remove(scope)
         if session:
             async with session.running(commands):
                 await session.closed.wait()

@@ -71,9 +71,9 @@ def _settle(
         raise MinicondorError("one is running already") from None
     if name == "master":
         fcntl.flock(os.open(pool.presence, os.O_RDONLY | os.O_CREAT, 0o644), fcntl.LOCK_SH)
-    tcp = _listen(name, config, record.earlier_address) if program.listens else None
+    tcp = _listen(name, program, config, record.earlier_address) if program.listens else None
     local = listen_for_tools(pool.socket(name)) if program.serves_tools else None
-    network = RealNetwork(pool.tls_identity, tcp, local)
+    network = RealNetwork(None if program.speaks_plainly else pool.tls_identity, tcp, local)
     record.publish(str(network.address) if tcp else "")
     record.promise(config.real("NOT_RESPONDING_TIMEOUT"))
     log = RealLog(name, config)
@@ -88,9 +88,9 @@ def _settle(
     return host, processes
 
 
-def _listen(name: str, config: Config, earlier: str) -> socket.socket:
+def _listen(name: str, program: Program, config: Config, earlier: str) -> socket.socket:
     """Keep the port of our last life, which other hosts may remember."""
-    interface = config.text("NETWORK_INTERFACE")
+    interface = "127.0.0.1" if program.speaks_plainly else config.text("NETWORK_INTERFACE")
     if name == "collector" and (configured := config.text("COLLECTOR_HOST")):
         return listen_on_tcp(interface, Address.parse(configured, COLLECTOR_PORT).port, insist=True)
     return listen_on_tcp(interface, Address.parse(earlier).port if earlier else 0, insist=False)

@@ -55,12 +55,13 @@ def listen_for_tools(path: Path) -> socket.socket:
 
 class RealNetwork:
     def __init__(
-        self, identity: Path, tcp: socket.socket | None, local: socket.socket | None
+        self, identity: Path | None, tcp: socket.socket | None, local: socket.socket | None
     ) -> None:
         self._listeners = [trio.socket.from_stdlib_socket(each) for each in (tcp, local) if each]
         self._accepted: list[trio.socket.SocketType] = []
         self.address = Address(*tcp.getsockname()[:2]) if tcp else Address("", 0)
-        if tcp:
+        self._context: ssl.SSLContext | None = None
+        if tcp and identity:
             self._context = tls.server_context(identity)
             self._certificate_hash = hashlib.sha256(tls.certificate_in(identity)).digest()
 
@@ -99,6 +100,8 @@ class RealNetwork:
         plain = trio.SocketStream(accepted)
         if accepted.family == socket.AF_UNIX:
             return Link(plain, b"", user_name(_peer_uid(accepted)))
+        if not self._context:
+            return Link(plain, b"")
         stream = await _shake_hands(plain, self._context, server_side=True)
         return Link(stream, self._certificate_hash)
 

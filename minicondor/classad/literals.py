@@ -66,6 +66,11 @@ def unescape(text: str) -> str:
     return from_bytes(re.sub(rb"(?s)\\(?:([0-3][0-7]{0,2}|[4-7][0-7]?)|.)", _byte, to_bytes(text)))
 
 
+def from_old_syntax(expression: str) -> str:
+    """There a backslash is itself, unless it comes before a quote that does not end the text."""
+    return re.sub(r'\\(?!"(?!$))', r"\\\\", expression) if "\\" in expression else expression
+
+
 def _byte(escaped: re.Match[bytes]) -> bytes:
     last = escaped[0][-1]
     byte = int(escaped[1], 8) if escaped[1] else _LETTERS.get(last, last)

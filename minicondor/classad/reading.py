@@ -12,7 +12,7 @@ from .ad import ClassAd
 from .conversion import node_to_stored
 from .errors import ClassAdException, ClassAdSyntaxError
 from .expression import parse
-from .literals import COMMENT, QUOTED_NAME, STRING
+from .literals import COMMENT, QUOTED_NAME, STRING, from_old_syntax
 
 _Ads = Iterator[tuple[ClassAd, int]]  # each ad, and the offset of the text that follows it
 _GAP = rf"(?:\s+|#[^\n]*|{COMMENT})*+"
@@ -113,8 +113,7 @@ def _old_line(line: str) -> tuple[str, tree.Node]:
     name = head[1]
     if name.startswith("'") and isinstance(quoted := parse(name), tree.Name):
         name = quoted.name
-    # A backslash is itself, unless it comes before a quote that does not end the line.
-    value = re.sub(r'\\(?!"(?!$))', r"\\\\", line[head.end() :])
+    value = from_old_syntax(line[head.end() :])
     try:
         return name, parse(value)
     except ClassAdSyntaxError as fault:

@@ -1,7 +1,10 @@
 """The names of the files in the LOG folder, which are HTCondor's."""
 
 MESSAGE_LOG = "Messages"
-LOGGING_DAEMONS = ("master", "collector", "negotiator", "schedd", "shadow", "startd", "starter")
+LOGGING_DAEMONS = (
+    *("master", "collector", "negotiator", "schedd", "shadow", "startd", "starter"),
+    "gateway",
+)
 
 
 def log_file(daemon: str) -> str:

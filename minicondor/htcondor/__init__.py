@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from minicondor.errors import MinicondorError as HTCondorException
-from minicondor.htcondor.release import platform, version
+from minicondor.model.release import platform, version
 
 if TYPE_CHECKING:
     from minicondor.eventlog.event_types import FileTransferEventType, JobEventType

@@ -20,6 +20,7 @@ from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId
 from minicondor.testing.verbs import Verbs
+from minicondor.tools.pool.gateway import client_variables, with_gateway
 from minicondor.tools.pool.logs import LogReader
 from minicondor.tools.pool.starting import start_pool
 from minicondor.tools.pool.stopping import stop_pool
@@ -31,11 +32,17 @@ _DEFAULT_KNOBS = {"NUM_CPUS": 4, "MEMORY": 4096, "SHUTDOWN_GRACEFUL_TIMEOUT": 1}
 class Pool(Verbs):
     """Running from the moment it is made. Keywords in capitals are knobs.
 
-    It ignores the user's own configuration, and offers 4 cores and 4 GiB on any machine.
+    It ignores the user's own configuration, and offers 4 cores and 4 GiB on any machine. With
+    `cedar`, it also serves HTCondor's own tools and bindings.
     """
 
     def __init__(
-        self, folder: str | os.PathLike[str] | None = None, *, timeout: float = 60, **knobs: object
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        timeout: float = 60,
+        cedar: bool = False,
+        **knobs: object,
     ) -> None:
         top = Path(tempfile.mkdtemp(prefix="minicondor-"))
         top.chmod(0o755)
@@ -44,6 +51,8 @@ class Pool(Verbs):
         self.folder = Path(folder or top / "work").absolute()
         self.timeout = timeout
         self._home = PoolFolder(self.directory)
+        self._cedar = cedar
+        self._client_variables: dict[str, str] = {}
         self._finalizer = weakref.finalize(self, _clear_away, self._home, os.getpid())
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -59,7 +68,10 @@ class Pool(Verbs):
     def up(self, **knobs: object) -> None:
         """As `minicondor up`: start what is not running, and restart the rest on new settings."""
         settings = {name: str(value) for name, value in knobs.items()}
+        if self._cedar:
+            settings = with_gateway(self._home, settings)
         start_pool(self._home, settings, warnings.warn, environ=self._whole_environment())
+        self._client_variables = client_variables(load_config(self._home, environ={}))
 
     def down(self) -> None:
         """As `minicondor down`: the queue is kept for the next `up`."""
@@ -72,7 +84,8 @@ class Pool(Verbs):
     def environment(self) -> dict[str, str]:
         """The variables that point a program at this pool."""
         path = [sysconfig.get_path("scripts"), *os.get_exec_path()]
-        return {"MINICONDOR_POOL": str(self.directory), "PATH": os.pathsep.join(path)}
+        ours = {"MINICONDOR_POOL": str(self.directory), "PATH": os.pathsep.join(path)}
+        return ours | self._client_variables
 
     def run(
         self, *command: object, input: str = "", check: bool = True

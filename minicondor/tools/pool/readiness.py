@@ -8,6 +8,7 @@ from minicondor.config import Config, PoolFolder
 from minicondor.config.process_records import find_process
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.peer import Peer
+from minicondor.tools.pool.gateway import gateway_is_ready
 from minicondor.tools.pool.logs import LogReader
 from minicondor.wire.collector import AdType, QueryAds
 
@@ -30,6 +31,8 @@ class Readiness:
         began = time.monotonic()
         while missing := self._not_running():
             self._check_health(missing, master_may_come(), began)
+        while "gateway" in self._daemons and not gateway_is_ready(self._pool, self._config):
+            self._check_health(["gateway"], master_may_come(), began)
         if "collector" in self._daemons:
             while missing := self._not_listed(Peer("collector", None, self._pool)):
                 self._check_health(missing, master_may_come(), began)

@@ -9,6 +9,7 @@ from minicondor.config import PoolFolder, load_config
 from minicondor.config.process_records import find_process
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.pool.choosing import DIR, chosen_pool, expect_no_words
+from minicondor.tools.pool.gateway import with_gateway
 from minicondor.tools.pool.starting import start_pool
 
 COMMAND = Command(
@@ -18,6 +19,7 @@ COMMAND = Command(
     flags=[
         DIR,
         Flag("s|et", "set a knob, for this start and later ones", "KNOB=VALUE"),
+        Flag("c|edar", "also serve HTCondor's own tools and bindings, from now on"),
         Flag("f|oreground", "stay and show the logs; Ctrl-C stops the pool"),
     ],
     epilogue="On a running pool, new settings restart the daemons. Jobs carry on meanwhile.",
@@ -28,6 +30,8 @@ COMMAND = Command(
 def main(args: Arguments) -> int:
     expect_no_words(args)
     pool, settings = chosen_pool(args), dict(map(_setting, args.values("set")))
+    if "cedar" in args:
+        settings = with_gateway(pool, settings)
     if "foreground" in args:
         return _stay(pool, settings)
     _start(pool, settings)

@@ -1,0 +1,103 @@
+"""Holding, releasing, removing and the like: `condor_rm` and its kin, and `Schedd.act`."""
+
+import re
+
+from minicondor.classad import ClassAd
+from minicondor.model.jobs import JobId
+from minicondor.wire.message import Cause, Refused
+from minicondor.wire.queue import (
+    Action,
+    ActOnJobs,
+    Outcome,
+    Outcomes,
+    QueryJobs,
+    Reschedule,
+    Selection,
+)
+
+from .line import Line
+from .proxy import Proxy
+from .query_ads import expression_in
+
+_ACTIONS = {
+    1: (Action.HOLD, "HoldReason"),
+    2: (Action.RELEASE, "ReleaseReason"),
+    3: (Action.REMOVE, "RemoveReason"),
+    4: (Action.FORCE_REMOVE, "RemoveReason"),
+    5: (Action.VACATE, "VacateReason"),
+    6: (Action.VACATE_FAST, "VacateReason"),
+    8: (Action.SUSPEND, "SuspendReason"),
+    9: (Action.CONTINUE, "ContinueReason"),
+}
+"""By HTCondor's number for each, with the attribute in which a client gives its reason."""
+_OUTCOMES = {
+    Outcome.SUCCESS: 1,
+    Outcome.NOT_FOUND: 2,
+    Outcome.BAD_STATUS: 3,
+    Outcome.ALREADY_DONE: 4,
+    Outcome.PERMISSION_DENIED: 5,
+}
+_JOB_BY_JOB = 1
+_ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})|\.-1)?")
+
+
+async def act(line: Line, schedd: Proxy) -> None:
+    asked = (await line.receive()).ad()
+    request = _request(asked)
+    if asked.integer("ActionResultType") == _JOB_BY_JOB:
+        request.selection = await _one_by_one(schedd, request.selection)
+    outcomes = await schedd.call(request)
+    report = _report(asked, outcomes)
+    report["TotalJobAds"] = sum((await schedd.totals()).everyone.values())
+    await line.send(report)
+    if report["ActionResult"]:
+        # HTCondor's schedd commits only when the client has answered. Ours has committed already.
+        await line.receive()
+        await line.send(1)
+
+
+async def reschedule(line: Line, schedd: Proxy) -> None:
+    await schedd.call(Reschedule())
+
+
+def _request(asked: ClassAd) -> ActOnJobs:
+    if (number := asked.integer("JobAction", 0)) not in _ACTIONS:
+        raise Refused(Cause.INVALID, f"minicondor has no action {number}")
+    action, reason = _ACTIONS[number]
+    subcode = asked.integer("HoldReasonSubCode", 0)
+    return ActOnJobs(action, _selection(asked), asked.text(reason), subcode)
+
+
+def _selection(asked: ClassAd) -> Selection:
+    """Nothing at all never stands for every job."""
+    if constraint := expression_in(asked, "ActionConstraint"):
+        return Selection(constraint=constraint)
+    words = asked.text("ActionIds", "").replace(",", " ").split()
+    ids = [found for word in words if (found := _ID.fullmatch(word))]
+    if len(ids) < len(words):
+        raise Refused(Cause.INVALID, "a job is named as CLUSTER or as CLUSTER.PROC")
+    jobs = [JobId(int(id[1]), int(id[2])) for id in ids if id[2]]
+    clusters = [int(id[1]) for id in ids if not id[2]]
+    return Selection(jobs, clusters, constraint=None if ids else "false")
+
+
+async def _one_by_one(schedd: Proxy, selection: Selection) -> Selection:
+    """The schedd tells the outcome for each job only if each is named."""
+    if not selection.constraint:
+        return selection
+    ads, _ = await schedd.jobs(QueryJobs(selection, ["ClusterId", "ProcId"]))
+    jobs = [JobId(ad["ClusterId"], ad["ProcId"]) for ad in ads]
+    return Selection(jobs, constraint=selection.constraint if jobs else "false")
+
+
+def _report(asked: ClassAd, outcomes: Outcomes) -> ClassAd:
+    report = asked.project(["JobAction", "ActionResultType"])
+    report["ActionResult"] = int(Outcome.SUCCESS in outcomes.totals)
+    if asked.integer("ActionResultType") == _JOB_BY_JOB:
+        for job, outcome in outcomes.named:
+            report[f"job_{job.cluster}_{job.proc}"] = _OUTCOMES[outcome]
+    else:
+        report["result_total_0"] = 0
+        for outcome, number in _OUTCOMES.items():
+            report[f"result_total_{number}"] = outcomes.totals.get(outcome, 0)
+    return report

@@ -1,0 +1,43 @@
+"""The file that CONDOR_CONFIG names, which points HTCondor's clients at the gateway."""
+
+import os
+from pathlib import Path
+
+from minicondor.config import Config
+from minicondor.wire.address import Address
+
+OUR_SCHEDD = "schedd@gateway"
+"""A name with an @ is one that clients do not look up in DNS."""
+ELSEWHERE = "alias=another-schedd"
+_SHARED_KNOBS = ("UID_DOMAIN", "FILESYSTEM_DOMAIN")
+
+
+def address_for_clients(gateway: Address, *, elsewhere: bool = False) -> str:
+    """A client repeats the address that it dialled, so a mark shows which schedd it meant."""
+    return f"<{gateway.host}:{gateway.port}?{ELSEWHERE + '&' if elsewhere else ''}noUDP>"
+
+
+def client_config(gateway: Address, config: Config) -> str:
+    knobs = {
+        "COLLECTOR_HOST": address_for_clients(gateway),
+        "SCHEDD_HOST": OUR_SCHEDD,
+        "NETWORK_INTERFACE": gateway.host,
+        "NETWORK_HOSTNAME": "localhost",
+        "BIND_ALL_INTERFACES": "false",
+        "ENABLE_IPV6": "false",
+        "SEC_CLIENT_AUTHENTICATION_METHODS": "FS",
+        "SEC_CLIENT_ENCRYPTION": "OPTIONAL",
+        "SEC_CLIENT_INTEGRITY": "OPTIONAL",
+        "CONDOR_IDS": "0.0",
+        "LOCAL_CONFIG_DIR": "",
+        "USER_CONFIG_FILE": "",
+        **{name: config.text(name) for name in _SHARED_KNOBS},
+    }
+    header = "# For HTCondor's own clients. minicondor's gateway rewrites this file as it starts.\n"
+    return header + "".join(f"{name} = {value}\n" for name, value in knobs.items())
+
+
+def write_whole(path: Path, text: str) -> None:
+    draft = path.with_suffix(".new")
+    draft.write_text(text)
+    os.replace(draft, path)

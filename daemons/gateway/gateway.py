@@ -1,0 +1,106 @@
+"""The gateway's whole life: tell clients where it is, then serve one command on each connection."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+import trio
+
+from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.security.authorization import levels_of
+from minicondor.security.levels import Level
+from minicondor.wire.message import Cause, ConnectionLost, Refused
+
+from ..core.host import Host, Link
+from ..core.strangers import Strangers
+from ..core.supervision import keep_alive
+from ..core.tasks import alongside
+from . import actions, handshake, job_queries, pool_queries, queue_management
+from .client_config import ELSEWHERE, client_config, write_whole
+from .handshake import Caller
+from .line import Line
+from .proxy import Daemon, Proxy
+
+
+class Command(NamedTuple):
+    daemon: Daemon
+    level: Level
+    serve: Callable[[Line, Proxy], Awaitable[None]]
+
+
+# One for each type of ad, though the query names the type as well.
+_AD_QUERIES = (5, 6, 7, 9, 12, 20, 43, 46, 48, 50, 53, 56, 71, 74, 78)
+COMMANDS = {
+    **dict.fromkeys(_AD_QUERIES, Command("collector", Level.READ, pool_queries.query)),
+    421: Command("schedd", Level.WRITE, actions.reschedule),
+    478: Command("schedd", Level.WRITE, actions.act),
+    515: Command("schedd", Level.READ, job_queries.history),
+    516: Command("schedd", Level.READ, job_queries.queue),
+    519: Command("schedd", Level.READ, job_queries.queue),
+    1111: Command("schedd", Level.READ, queue_management.manage),
+    1112: Command("schedd", Level.WRITE, queue_management.manage),
+}
+"""By HTCondor's number for each."""
+
+
+async def main(host: Host, config: Config, brief: bytes) -> None:
+    text = client_config(host.network.address, config)
+    await host.disk.own_work(lambda: write_whole(config.path("GATEWAY_CLIENT_CONFIG"), text))
+    host.log.note(f"started at {host.network.address}")
+    gateway = Gateway(host, config)
+    async with alongside(lambda: keep_alive(host, config), gateway.listen):
+        await host.processes.stop_requested()
+
+
+class Gateway:
+    def __init__(self, host: Host, config: Config) -> None:
+        self._host = host
+        self._config = config
+        self._strangers = Strangers()
+
+    async def listen(self) -> None:
+        async with trio.open_nursery() as nursery:
+            while True:
+                nursery.start_soon(self._attend, await self._host.network.accept())
+
+    async def _attend(self, accept: Callable[[], Awaitable[Link]]) -> None:
+        host, caller = self._host, None
+        try:
+            async with (await accept()).stream as stream:
+                line = Line(stream)
+                with self._strangers.one_more():
+                    caller = await handshake.authenticate(host, line)
+                if caller:
+                    await self._serve(line, caller)
+        except (MinicondorError, OSError) as error:
+            if type(error) is not ConnectionLost:
+                host.log.note(f"refused {caller.user if caller else 'a connection'}: {error}")
+        except Exception as error:
+            host.log.bug(f"serving {caller}", error)
+
+    async def _serve(self, line: Line, caller: Caller) -> None:
+        identity = f"{caller.user}@{self._config.text('UID_DOMAIN')}"
+        async with alongside() as tasks:
+            try:
+                command = self._command(caller, identity)
+                proxy = Proxy(self._host, self._config, command.daemon, caller.user, tasks)
+                await proxy.session()
+            except MinicondorError as refusal:
+                await handshake.turn_away(line, identity, str(refusal))
+                raise
+            await handshake.admit(line, identity)
+            await command.serve(line, proxy)
+
+    def _command(self, caller: Caller, identity: str) -> Command:
+        """The daemons enforce levels too, but most commands cannot pass on their refusal."""
+        if not (command := COMMANDS.get(caller.command)):
+            why = f"minicondor's gateway does not offer command {caller.command}"
+        elif command.level not in levels_of(identity, self._config, self._host.accounts.own.name):
+            why = f"this needs the {command.level} level, which {identity} does not have"
+        elif caller.needs_encryption:
+            why = "minicondor's gateway does not encrypt; use the CONDOR_CONFIG of `minicondor env`"
+        elif ELSEWHERE in caller.dialled:
+            why = "minicondor's gateway serves only the schedd on its own host"
+        else:
+            return command
+        raise Refused(Cause.INVALID, why)

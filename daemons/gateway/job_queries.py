@@ -1,0 +1,106 @@
+"""Listing jobs: `condor_q`, `condor_history`, `Schedd.query` and `Schedd.history`.
+
+Both answers end with an ad whose Owner is 0, which holds the totals or says what went wrong.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from minicondor.classad import ClassAd
+from minicondor.model.jobs import JobStatus
+from minicondor.wire.message import Cause, Refused
+from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
+
+from ..core.listing import projected
+from .line import Line
+from .proxy import Proxy
+from .query_ads import expression_in, limit_in, projection_in
+
+_NOT_OFFERED = {
+    "QueryDefaultAutocluster": "autoclusters",
+    "ProjectionIsGroupBy": "grouped jobs",
+    "NoProcAds": "the ads of clusters and job sets",
+    "HistoryRecordSource": "any history but that of finished jobs",
+    "ScanLimit": "a history by -scanlimit; use -limit or -since",
+}
+
+
+async def queue(line: Line, schedd: Proxy) -> None:
+    asked = (await line.receive()).ad()
+    try:
+        last = await _list_queue(line, schedd, _checked(asked))
+    except Refused as refusal:
+        last = _failure(refusal)
+    await line.send(last)
+
+
+async def history(line: Line, schedd: Proxy) -> None:
+    asked = (await line.receive()).ad()
+    try:
+        last = await _list_history(line, schedd, _checked(asked))
+    except Refused as refusal:
+        last = _failure(refusal)
+    await line.send(last)
+
+
+async def _list_queue(line: Line, schedd: Proxy, asked: ClassAd) -> ClassAd:
+    only_totals = asked.boolean("SummaryOnly", False)
+    wanted = ["JobStatus"] if only_totals else projection_in(asked)
+    if wanted and asked.boolean("SendServerTime", True):
+        wanted.append("ServerTime")
+    listed: Counter[int] = Counter()
+
+    async def send(ads: list[ClassAd]) -> None:
+        listed.update(ad.integer("JobStatus", 0) for ad in ads)
+        if not only_totals:
+            await line.send_each(projected(ad, wanted) for ad in ads)
+
+    request = QueryJobs(
+        Selection(constraint=expression_in(asked, "Requirements")),
+        wanted and [*wanted, "JobStatus"],
+        limit_in(asked),
+        mine=asked.get("MyJobs", False) is not False,
+    )
+    totals = await schedd.relay(request, send)
+    last = ClassAd({"Owner": 0, "MyType": "Summary", "ServerTime": int(schedd.host.now())})
+    last.update(ErrorCode=0, **_counts("", listed), **_counts("Allusers", totals.everyone))
+    if request.mine and not totals.superuser:
+        last.update(MyName=totals.caller, **_counts("My", totals.mine))
+    return last
+
+
+async def _list_history(line: Line, schedd: Proxy, asked: ClassAd) -> ClassAd:
+    sent = 0
+
+    async def send(ads: list[ClassAd]) -> None:
+        nonlocal sent
+        sent += len(ads)
+        await line.send_part(ads)
+
+    request = QueryHistory(
+        Selection(constraint=expression_in(asked, "Requirements")),
+        projection_in(asked),
+        limit_in(asked, "NumJobMatches"),
+        expression_in(asked, "Since"),
+        forwards=asked.boolean("HistoryReadForwards", False),
+    )
+    await schedd.relay(request, send)
+    return ClassAd({"Owner": 0, "NumJobMatches": sent, "MalformedAds": 0})
+
+
+def _checked(asked: ClassAd) -> ClassAd:
+    for name, what in _NOT_OFFERED.items():
+        if asked.get(name, False) is not False:
+            raise Refused(Cause.INVALID, f"minicondor's gateway does not list {what}")
+    return asked
+
+
+def _counts(prefix: str, by_status: Mapping[int, int]) -> dict[str, int]:
+    counts = {status.name.title(): by_status.get(status, 0) for status in JobStatus}
+    counts["Running"] += counts.pop("Transferring_Output")
+    counts["Jobs"] = sum(by_status.values())
+    return {prefix + name: count for name, count in counts.items()}
+
+
+def _failure(refusal: Refused) -> ClassAd:
+    return ClassAd({"Owner": 0, "ErrorCode": 1, "ErrorString": str(refusal)})

@@ -1,0 +1,109 @@
+"""Speaking to one of our daemons as the user who called the gateway.
+
+The gateway signs a token for that user, so the daemon decides what they may do just as if they had
+called it themselves. The token never leaves this process.
+"""
+
+import contextlib
+from collections.abc import Awaitable, Callable
+from typing import Literal, TypeVar
+
+import trio
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.security.keys import POOL, Keyring
+from minicondor.security.levels import Level
+from minicondor.security.tokens import Token, issue_token
+from minicondor.wire.address import Address
+from minicondor.wire.message import Cause, ConnectionLost, Refused, Reply, Request, reply_type
+from minicondor.wire.queue import Ads, QueryJobs, QueueTotals, Selection
+
+from ..core.advertising import collector_address
+from ..core.dialling import dial
+from ..core.host import Host
+from ..core.session import Session
+from ..core.tasks import backoff
+
+T = TypeVar("T")
+Daemon = Literal["collector", "schedd"]
+PATIENCE = 15.0
+"""Seconds to wait for a daemon that is being restarted. Clients give up after 20."""
+
+
+class Proxy:
+    def __init__(
+        self, host: Host, config: Config, daemon: Daemon, user: str, tasks: trio.Nursery
+    ) -> None:
+        self.host = host
+        self.config = config
+        self.user = user
+        self.identity = f"{user}@{config.text('UID_DOMAIN')}"
+        self._daemon = daemon
+        self._tasks = tasks
+        self._session: Session | None = None
+
+    async def session(self) -> Session:
+        """The open one, or else a new one."""
+        pauses, why = backoff(0.02, 0.5), "it does not answer"
+        with trio.move_on_after(PATIENCE):
+            while not self._session or self._session.closed.is_set():
+                try:
+                    await self._tasks.start(self._hold_session)
+                except ConnectionLost as loss:
+                    why = str(loss)
+                    await trio.sleep(next(pauses))
+            return self._session
+        raise Refused(Cause.UNAVAILABLE, f"no contact with the {self._daemon}: {why}")
+
+    async def converse(self, talk: Callable[[Session], Awaitable[T]]) -> T:
+        """Run `talk`, and once more if the daemon goes away meanwhile."""
+        with contextlib.suppress(ConnectionLost):
+            return await talk(await self.session())
+        return await talk(await self.session())
+
+    async def call(self, request: Request[Reply]) -> Reply:
+        return await self.converse(lambda session: session.call(request))
+
+    async def relay(
+        self, request: Request[Reply], take: Callable[[list[ClassAd]], Awaitable[None]]
+    ) -> Reply:
+        """Hand over the answer to a query as it arrives."""
+        with (await self.session()).open(request) as exchange:
+            while isinstance(part := await exchange.receive(Ads, reply_type(type(request))), Ads):
+                await take(part.ads)
+        reply: Reply = part
+        return reply
+
+    async def jobs(self, request: QueryJobs) -> tuple[list[ClassAd], QueueTotals]:
+        found: list[ClassAd] = []
+
+        async def keep(ads: list[ClassAd]) -> None:
+            found.extend(ads)
+
+        return found, await self.relay(request, keep)
+
+    async def totals(self) -> QueueTotals:
+        return await self.call(QueryJobs(Selection(), limit=0))
+
+    async def _hold_session(self, task_status: trio.TaskStatus[None]) -> None:
+        async with dial(self.host, self._address(), self._token()) as session:
+            self._session = session
+            task_status.started()
+            await session.closed.wait()
+
+    def _address(self) -> Address:
+        if self._daemon == "collector":
+            return collector_address(self.host, self.config)
+        if (schedd := self.host.processes.find("schedd")) and schedd.address:
+            return schedd.address
+        raise ConnectionLost("none runs on this host")
+
+    def _token(self) -> Token:
+        if not (key := Keyring(self.config).key(POOL)):
+            text = "this host lacks the pool's signing key; run the gateway beside the collector"
+            raise Refused(Cause.AUTHENTICATION, text)
+        issuer, now = self.config.text("TRUST_DOMAIN"), self.host.now()
+        return issue_token(
+            POOL, key, issuer=issuer, identity=self.identity, now=now, levels=[Level.WRITE]
+        )

@@ -1,0 +1,19 @@
+"""What every query ad of a client says in the same way."""
+
+from minicondor.classad import ClassAd
+
+
+def expression_in(query: ClassAd, name: str) -> str | None:
+    return repr(query.lookup(name)) if name in query else None
+
+
+def projection_in(query: ClassAd, name: str = "Projection") -> list[str] | None:
+    """Clients send a list, or a string of names. With no names, they want every attribute."""
+    names = query.get(name)
+    if isinstance(names, str):
+        names = names.replace(",", " ").split()
+    return [str(each) for each in names] if isinstance(names, list) and names else None
+
+
+def limit_in(query: ClassAd, name: str = "LimitResults") -> int | None:
+    return limit if (limit := query.integer(name, -1)) >= 0 else None
