@@ -16,16 +16,21 @@ class GrowthWatch:
     def __init__(self, path: str) -> None:
         self._inotify = _watch(path)
 
-    def wait(self, seconds: float) -> None:
-        """Return on a write, after `seconds`, or earlier for no reason."""
+    def wait(self, seconds: float, *others: int) -> None:
+        """Return on a write, after `seconds`, or earlier for no reason.
+
+        Bytes on any of the `others`, which are descriptors that do not block, also end the wait.
+        """
         poller = select.poll()
+        for other in others:
+            poller.register(other, select.POLLIN)
         longest = _POLL_WITHOUT_INOTIFY
         if self._inotify is not None:
             poller.register(self._inotify, select.POLLIN)
             longest = _POLL_BESIDE_INOTIFY
-        for inotify, _ in poller.poll(1000 * min(seconds, longest)):
+        for readable, _ in poller.poll(1000 * min(seconds, longest)):
             with contextlib.suppress(BlockingIOError):
-                os.read(inotify, 65536)
+                os.read(readable, 65536)
 
     def close(self) -> None:
         if self._inotify is not None:

@@ -1,0 +1,6 @@
+"""DAGMan: the job that runs a DAG. Start reading at `dagman`.
+
+Unlike the daemons beside it, it is a user's job, and so a client like any other: it runs with its
+owner's rights, asks the schedd through the blocking API, and learns of its jobs from their log.
+It has no Host and does not import trio, which would double the time that it takes to start.
+"""

@@ -1,0 +1,139 @@
+"""DAGMan's whole life: find out where the run stands, drive it to its end, and report."""
+
+import fcntl
+import os
+import time
+
+from minicondor.classad import ClassAd
+from minicondor.dag.files import DagFiles, discard
+from minicondor.dag.graph import When
+from minicondor.dag.journal import Ended, Journal, Status, read_journal
+from minicondor.dag.options import Options
+from minicondor.dag.parser import read_dag
+from minicondor.dag.progress import Progress
+from minicondor.dag.rescue import write_rescue
+from minicondor.dag.settings import configure
+from minicondor.errors import MinicondorError
+
+from .describing import Describer
+from .diary import Diary
+from .jobs import Jobs
+from .outset import outset
+from .queue import Queue
+from .reports import Reports
+from .scripts import Scripts
+from .waking import Waker
+
+EXIT_WHEN_REMOVED = 2
+
+
+def main(arguments: list[str]) -> int:
+    """A signal, other than the one that removal sends, simply kills it: it can always resume."""
+    waker = Waker()
+    options = Options.from_words(arguments)
+    files = DagFiles.of(options)
+    diary = Diary(files.out)
+    try:
+        queue = Queue(diary)
+        own = queue.own_ad()
+        diary.note(f"DAGMan starts as job {own['ClusterId']}.{own['ProcId']}, pid {os.getpid()}")
+        _lock(files.lock)
+        code = _ended_already(files, own)
+        if code is None:
+            code = Dagman(options, queue, own, diary, waker).run()
+        discard(files.lock)
+    except (MinicondorError, OSError) as error:
+        diary.note(f"ERROR: {error}")
+        code = 1
+    diary.note(f"**** DAGMan pid {os.getpid()} EXITING WITH STATUS {code}")
+    return code
+
+
+class Dagman:
+    def __init__(
+        self, options: Options, queue: Queue, own: ClassAd, diary: Diary, waker: Waker
+    ) -> None:
+        self._files = files = DagFiles.of(options)
+        self._diary = diary
+        self._waker = waker
+        dag = read_dag(options, diary.warn)
+        config, settings = configure(dag, options, diary.warn)
+        start = outset(dag, options, settings, own.text("GlobalJobId", ""), diary)
+        self._rescue = files.rescue(start.began.rescue)
+        self._progress = progress = Progress(dag, settings, start.records, start.stopped)
+        self._journal = Journal(
+            files.journal, [start.began, *filter(None, [start.stopped]), *progress.records.values()]
+        )
+        describer = Describer(progress, options, config, settings, own, diary)
+        self._scripts = Scripts(progress, settings, own.integer("ClusterId", 0), diary)
+        self._jobs = Jobs(progress, settings, files.nodes_log, queue, describer, diary)
+        self._reports = Reports(progress, self._jobs.tally, options, queue, own, diary)
+        self._jobs.on_event = self._reports.event
+        self._inherited = start.inherited
+        self._obeyed: object = None
+
+    def run(self) -> int:
+        progress, jobs, scripts = self._progress, self._jobs, self._scripts
+        self._waker.watch(self._files.nodes_log)
+        jobs.recover(self._inherited)
+        while True:
+            jobs.read_log()
+            scripts.reap()
+            if self._waker.take_removal():
+                self._diary.note("The DAG is being removed")
+                progress.stop(Status.REMOVED, EXIT_WHEN_REMOVED)
+            self._obey_any_stop()
+            busy = jobs.submit_some(before_commit=lambda: self._save(sync=True))
+            self._save()
+            scripts.start_due()
+            if progress.stopped is not self._obeyed or progress.changes:
+                continue
+            if (code := progress.exit_code) is not None:
+                return self._end(code)
+            wakings = self._reports.update(), scripts.next_due(), jobs.check_now_and_then()
+            if not (busy or progress.changes):
+                self._waker.wait(min(wakings) - time.monotonic())
+
+    def _obey_any_stop(self) -> None:
+        if self._progress.stopped is not self._obeyed:
+            self._obeyed = self._progress.stopped
+            self._save(sync=True)
+            self._write_any_rescue()  # now, in case what follows takes too long for the schedd
+            self._scripts.kill_halted()
+            self._jobs.remove_halted()
+
+    def _save(self, *, sync: bool = False) -> None:
+        changes, self._progress.changes = self._progress.changes, []
+        if changes:
+            self._journal.add(changes, sync=sync)
+            self._reports.changed(changes)
+
+    def _write_any_rescue(self) -> None:
+        if self._progress.status is not Status.OK:
+            write_rescue(self._rescue, self._progress.dag, self._progress.records.values())
+
+    def _end(self, code: int) -> int:
+        self._scripts.wait_for(When.HOLD)
+        self._write_any_rescue()
+        self._reports.finish(code)
+        if self._progress.status is not Status.OK:
+            self._diary.note(f"Wrote {self._rescue}; submit the DAG again to run what is left")
+        self._journal.add([Ended(code)], sync=True)
+        return code
+
+
+def _lock(path: str) -> None:
+    """Held until this process ends."""
+    lock = os.open(path, os.O_WRONLY | os.O_CREAT, 0o644)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise MinicondorError(f"another DAGMan is running this DAG, and holds {path}") from None
+
+
+def _ended_already(files: DagFiles, own: ClassAd) -> int | None:
+    """The exit code of this same job, if it was killed with nothing left to do but exit."""
+    past = read_journal(files.journal)
+    if past and past.ended and past.began.job == own.text("GlobalJobId"):
+        return past.ended.exit_code
+    return None

@@ -1,0 +1,148 @@
+"""Telling others how the run stands: the diary, DAGMan's own job ad, and files that a DAG names."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from minicondor.classad import ClassAd
+from minicondor.dag.drawing import draw
+from minicondor.dag.files import replace_file
+from minicondor.dag.graph import Node, Report
+from minicondor.dag.journal import Record, State, Stopped
+from minicondor.dag.options import Options
+from minicondor.dag.progress import Progress
+from minicondor.errors import MinicondorError
+from minicondor.eventlog.event_types import JobEventType
+from minicondor.eventlog.reader import JobEvent
+from minicondor.macros.source import read_file
+
+from .diary import Diary
+from .jobstate import JobstateLog
+from .queue import Queue
+from .summaries import ad_attributes, counts_table, status_file
+from .tally import Tally
+
+SECONDS_BETWEEN_ADS = 0.5
+_MOST_OF_THE_TIME = 0.1
+"""The share of its time that DAGMan may spend on one report, however large the DAG."""
+
+
+@dataclass
+class _Routine:
+    write: Callable[[], None]
+    interval: float
+    always: bool = False
+    due: float = 0
+    stale: bool = True
+
+
+class Reports:
+    def __init__(
+        self,
+        progress: Progress,
+        tally: Tally,
+        options: Options,
+        queue: Queue,
+        own: ClassAd,
+        diary: Diary,
+    ) -> None:
+        self._progress = progress
+        self._tally = tally
+        self._options = options
+        self._queue = queue
+        self._cluster = own.integer("ClusterId", 0)
+        self._diary = diary
+        self._exit_code: int | None = None
+        self._told = {name: Record(name) for name in progress.records}
+        self._drawings = 0
+        dag = progress.dag
+        self._jobstate = JobstateLog(dag.jobstate_log, self._cluster) if dag.jobstate_log else None
+        self._routines = [_Routine(self._write_counts, SECONDS_BETWEEN_ADS)]
+        if status := dag.status_file:
+            interval = max(status.interval or 0, SECONDS_BETWEEN_ADS)
+            routine = _Routine(lambda: self._write_status(status), interval, status.always)
+            self._routines.append(routine)
+        if (dot := dag.dot) and dot.interval:
+            self._routines.append(_Routine(lambda: self._write_dot(dot), dot.interval))
+        elif dot:
+            self._attempt(lambda: self._write_dot(dot))
+
+    def event(self, node: Node, event: JobEvent) -> None:
+        self._go_stale()
+        if self._jobstate:
+            self._jobstate.event(node, event)
+        if event.type is JobEventType.JOB_HELD:
+            job, reason = f"{event.cluster}.{event.proc}", event.get("HoldReason", "")
+            self._diary.note(f"Node {node.name} waits for job {job}, which is held: {reason}")
+
+    def changed(self, changes: Iterable[Record | Stopped]) -> None:
+        self._go_stale()
+        for change in changes:
+            if isinstance(change, Stopped):
+                self._diary.note("Stopping the DAG: its jobs are removed, and no more are submitted")
+                continue
+            old, self._told[change.name] = self._told[change.name], change
+            if self._jobstate:
+                self._jobstate.change(old, change)
+            if news := _news(old, change, self._progress.dag.nodes[change.name]):
+                self._diary.note(f"Node {change.name} {news}")
+
+    def update(self) -> float:
+        """Write what is due, and return when more will be."""
+        for routine in self._routines:
+            if routine.stale and (began := time.monotonic()) >= routine.due:
+                self._attempt(routine.write)
+                pause = max(routine.interval, (time.monotonic() - began) / _MOST_OF_THE_TIME)
+                routine.due, routine.stale = began + pause, routine.always
+        return min((each.due for each in self._routines if each.stale), default=math.inf)
+
+    def finish(self, exit_code: int) -> None:
+        self._exit_code = exit_code
+        for routine in self._routines:
+            self._attempt(routine.write)
+        for record in self._progress.records.values():
+            if record.state is State.ERROR:
+                self._diary.note(f"ERROR: node {record.name} failed: {record.detail}")
+        if self._jobstate:
+            self._jobstate.finish(exit_code)
+
+    def _go_stale(self) -> None:
+        for routine in self._routines:
+            routine.stale = True
+
+    def _attempt(self, write: Callable[[], None]) -> None:
+        try:
+            write()
+        except (OSError, MinicondorError) as error:
+            self._diary.warn(f"a report was not written: {error}")
+
+    def _write_counts(self) -> None:
+        self._diary.note(counts_table(self._progress))
+        self._queue.edit(self._cluster, ad_attributes(self._progress, self._tally, time.time()))
+
+    def _write_status(self, report: Report) -> None:
+        text = status_file(
+            self._progress, self._tally, self._options.dag, report, self._exit_code, time.time()
+        )
+        replace_file(report.path, text)
+
+    def _write_dot(self, report: Report) -> None:
+        header = report.header and read_file(report.header, Path(), self._diary.warn)
+        states = {name: record.state for name, record in self._progress.records.items()}
+        while report.numbered and os.path.exists(f"{report.path}.{self._drawings}"):
+            self._drawings += 1
+        path = f"{report.path}.{self._drawings}" if report.numbered else report.path
+        replace_file(path, draw(self._progress.dag, states if report.interval else None, header))
+
+
+def _news(old: Record, new: Record, node: Node) -> str:
+    if new.retry > old.retry and new.detail:
+        return f"has retry {new.retry} of {node.retries}, because {new.detail}"
+    if new.state is State.SUBMITTED:
+        return f"runs on {new.host}" if old.state is new.state else f"is cluster {new.cluster}"
+    if new.state is State.ERROR:
+        return f"failed: {new.detail}"
+    return "is done" if new.state is State.DONE else ""

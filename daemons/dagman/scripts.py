@@ -1,0 +1,144 @@
+"""Running PRE, POST and HOLD scripts, so many at a time."""
+
+import contextlib
+import heapq
+import math
+import os
+import signal
+import subprocess
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+
+from minicondor.dag.graph import Node, Script, When
+from minicondor.dag.journal import State
+from minicondor.dag.progress import Progress
+from minicondor.dag.settings import Settings
+
+from .diary import Diary
+
+CANNOT_RUN = 127
+
+
+class Scripts:
+    def __init__(self, progress: Progress, settings: Settings, dag_id: int, diary: Diary) -> None:
+        self._progress = progress
+        self._dag_id = dag_id
+        self._diary = diary
+        self._most = {
+            When.PRE: settings.max_pre,
+            When.POST: settings.max_post,
+            When.HOLD: settings.max_hold,
+        }
+        self._waiting: dict[When, deque[Node]] = {when: deque() for when in When}
+        self._running: dict[When, dict[subprocess.Popen[bytes], Node]] = {when: {} for when in When}
+        self._deferred: list[tuple[float, str, When]] = []
+
+    def start_due(self) -> None:
+        progress = self._progress
+        while progress.scripts_due:
+            node, when = progress.scripts_due.popleft()
+            self._waiting[when].append(node)
+        while self.next_due() <= time.monotonic():
+            _, name, when = heapq.heappop(self._deferred)
+            self._waiting[when].append(progress.dag.nodes[name])
+        for when, waiting in self._waiting.items():
+            while waiting and not 0 < self._most[when] <= len(self._running[when]):
+                if not progress.is_halted(node := waiting.popleft()):
+                    self._start(node, when)
+
+    def next_due(self) -> float:
+        return self._deferred[0][0] if self._deferred else math.inf
+
+    def reap(self) -> None:
+        for when, running in self._running.items():
+            for process in [each for each in running if each.poll() is not None]:
+                self._ended(running.pop(process), when, process.returncode)
+
+    def kill_halted(self) -> None:
+        for running in self._running.values():
+            for process in [p for p, node in running.items() if self._progress.is_halted(node)]:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+                del running[process]
+
+    def wait_for(self, when: When) -> None:
+        for process in self._running[when]:
+            process.wait()
+
+    def _start(self, node: Node, when: When) -> None:
+        script, macros = node.scripts[when], self._macros(node, when)
+        program, *words = script.words
+        words = [str(macros.get(word.upper(), word)) for word in words]
+        self._diary.note(f"Node {node.name} runs its {when} script: {' '.join([program, *words])}")
+        try:
+            with _streams(script, node.folder) as (stdout, stderr):
+                process = subprocess.Popen(
+                    [os.path.abspath(os.path.join(node.folder, program)), *words],
+                    cwd=node.folder or None,
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
+                    process_group=0,
+                )
+        except OSError as error:
+            problem = f"{error.filename}: {error.strerror}"
+            self._diary.note(f"ERROR: the {when} script of {node.name} cannot start: {problem}")
+            self._progress.script_ended(node, when, CANNOT_RUN)
+        else:
+            self._running[when][process] = node
+
+    def _ended(self, node: Node, when: When, code: int) -> None:
+        script = node.scripts[when]
+        if self._progress.is_halted(node):
+            return
+        if code == script.defer_status:
+            self._diary.note(f"The {when} script of {node.name} asks to run again later")
+            due = time.monotonic() + script.defer_seconds
+            heapq.heappush(self._deferred, (due, node.name, when))
+        else:
+            self._progress.script_ended(node, when, code)
+
+    def _macros(self, node: Node, when: When) -> dict[str, object]:
+        """Each stands for a whole argument, never for a part of one."""
+        progress, record = self._progress, self._progress.records[node.name]
+        macros: dict[str, object] = {
+            "$JOB": node.name,
+            "$NODE": node.name,
+            "$RETRY": record.retry,
+            "$MAX_RETRIES": node.retries,
+            "$DAGID": self._dag_id,
+            "$DAG_STATUS": int(progress.status),
+            "$NODE_COUNT": len(progress.records),
+            "$QUEUED_COUNT": progress.counts[State.SUBMITTED],
+            "$DONE_COUNT": progress.counts[State.DONE],
+            "$FAILED_COUNT": progress.counts[State.ERROR],
+            "$FUTILE_COUNT": progress.counts[State.FUTILE],
+        }
+        if when is not When.PRE:
+            macros["$CLUSTERID"] = record.cluster
+            macros["$JOBID"] = f"{record.cluster}.{record.jobs - 1}"
+            macros["$JOB_COUNT"] = record.jobs
+        if when is When.POST:
+            codes = sorted(Counter(code for code in record.returns if code is not None).items())
+            macros |= {
+                "$RETURN": record.job_return,
+                "$PRE_SCRIPT_RETURN": record.pre_return,
+                "$SUCCESS": record.job_return == 0,
+                "$EXIT_CODES": ",".join(str(code) for code, _ in codes),
+                "$EXIT_CODE_COUNTS": ",".join(f"{code}:{count}" for code, count in codes),
+                "$JOB_ABORT_COUNT": record.returns.count(None),
+            }
+        return macros
+
+
+@contextlib.contextmanager
+def _streams(script: Script, folder: str) -> Iterator[tuple[int, int]]:
+    """What DEBUG does not ask for goes to DAGMan's own output and error files."""
+    if not script.debug_file:
+        yield 1, 2
+        return
+    with open(os.path.join(folder, script.debug_file), "ab") as file:
+        kept = file.fileno()
+        yield {"STDOUT": (kept, 2), "STDERR": (1, kept), "ALL": (kept, kept)}[script.debug_streams]

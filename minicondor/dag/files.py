@@ -1,0 +1,58 @@
+"""The names of DAGMan's own files."""
+
+import contextlib
+import os
+from typing import Self
+
+from minicondor.dag.options import Options
+
+
+class DagFiles:
+    """They lie beside the DAG file, or the first of several, unless a folder is named."""
+
+    def __init__(self, dag: str, state_dir: str = "", outfile_dir: str = "", *, many: bool = False):
+        name = os.path.basename(dag)
+        stem = os.path.join(state_dir, name) if state_dir else dag
+        self.submit = f"{stem}.condor.sub"
+        self.out = f"{os.path.join(outfile_dir, name) if outfile_dir else stem}.dagman.out"
+        self.own_log = f"{stem}.dagman.log"
+        self.stdout = f"{stem}.lib.out"
+        self.stderr = f"{stem}.lib.err"
+        self.nodes_log = f"{stem}.nodes.log"
+        self.journal = f"{stem}.journal"
+        self.lock = f"{stem}.lock"
+        self.rescue_stem = f"{stem}{'_multi' if many else ''}.rescue"
+
+    @classmethod
+    def of(cls, options: Options, folder: str = "") -> Self:
+        dag, state, out = (
+            name and os.path.join(folder, name)
+            for name in (options.dag[0], options.state_dir, options.outfile_dir)
+        )
+        return cls(dag, state, out, many=len(options.dag) > 1)
+
+    def rescue(self, number: int) -> str:
+        return f"{self.rescue_stem}{number:03d}"
+
+    def rescue_numbers(self) -> list[int]:
+        folder, stem = os.path.split(self.rescue_stem)
+        names = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
+        endings = (name.removeprefix(stem) for name in names if name.startswith(stem))
+        return sorted(int(ending) for ending in endings if ending.isdecimal() and len(ending) > 2)
+
+
+def replace_file(path: str, text: str, *, sync: bool = False) -> None:
+    """A reader, or a crash, finds either the old text or the new."""
+    draft = f"{path}.new"
+    with open(draft, "w", encoding="utf-8", errors="surrogateescape") as file:
+        file.write(text)
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
+    os.replace(draft, path)
+
+
+def discard(*paths: str) -> None:
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)

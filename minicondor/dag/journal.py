@@ -1,0 +1,150 @@
+"""The journal of a run: a line of JSON for each change, from which a killed DAGMan resumes.
+
+The latest record of a node is the truth about it. A job's cluster is recorded before the job is
+submitted, so no job can exist that the journal does not know.
+"""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import msgspec
+from msgspec import Struct
+
+from minicondor.dag.files import DagFiles, replace_file
+from minicondor.errors import MinicondorError
+
+FORMAT = 1
+
+
+class State(IntEnum):
+    """A node's state, under its name and number in HTCondor's node status file."""
+
+    NOT_READY = 0
+    READY = 1
+    PRERUN = 2
+    SUBMITTED = 3
+    POSTRUN = 4
+    DONE = 5
+    ERROR = 6
+    FUTILE = 7
+    """It can never run, because an ancestor has failed."""
+
+
+class Status(IntEnum):
+    """`DAG_Status`."""
+
+    OK = 0
+    ERROR = 1
+    NODE_FAILED = 2
+    ABORTED = 3
+    REMOVED = 4
+
+
+class Began(Struct, tag=True):
+    job: str
+    """The GlobalJobId of DAGMan's own job."""
+    rescue: int
+    """The number of the rescue file that this run would write."""
+    format: int = FORMAT
+
+
+class Record(Struct, tag=True, omit_defaults=True):
+    """Where one node stands."""
+
+    name: str
+    state: State = State.NOT_READY
+    retry: int = 0
+    pre_return: int = -1
+    cluster: int = -1
+    jobs: int = 0
+    log_offset: int = 0
+    """The size of the nodes' log before the job was submitted."""
+    returns: tuple[int | None, ...] = ()
+    """How each job ended, while the POST script needs that. None stands for removed."""
+    job_return: int = 0
+    host: str = ""
+    detail: str = ""
+
+
+class Stopped(Struct, tag=True):
+    """Nothing more will start, except the FINAL node."""
+
+    status: Status
+    exit_code: int
+
+
+class Ended(Struct, tag=True):
+    exit_code: int
+
+
+Entry = Began | Record | Stopped | Ended
+
+
+@dataclass
+class Past:
+    """What a journal says."""
+
+    began: Began
+    records: dict[str, Record] = field(default_factory=dict)
+    stopped: Stopped | None = None
+    ended: Ended | None = None
+
+
+def read_journal(path: str) -> Past | None:
+    try:
+        with open(path, "rb") as file:
+            # What follows the last line break was being written at a crash.
+            lines = file.read().split(b"\n")[:-1]
+    except FileNotFoundError:
+        return None
+    past = None
+    for number, line in enumerate(lines, 1):
+        try:
+            entry = msgspec.convert(json.loads(line), Entry)
+        except ValueError:
+            entry = None
+        match entry:
+            case Began(format=written) if written == FORMAT:
+                past = Past(entry)
+            case Record() if past:
+                past.records[entry.name] = entry
+            case Stopped() if past:
+                past.stopped = entry
+            case Ended() if past:
+                past.ended = entry
+            case _:
+                raise MinicondorError(
+                    f"{path}, line {number}: this is damaged, or from a newer minicondor; "
+                    "delete the file to go on from the latest rescue file, or use -force"
+                )
+    return past
+
+
+def read_states(files: DagFiles) -> dict[str, State]:
+    """The state of each node in the present or latest run; empty before the first."""
+    past = read_journal(files.journal)
+    return {name: record.state for name, record in past.records.items()} if past else {}
+
+
+class Journal:
+    def __init__(self, path: str, entries: Iterable[Entry]) -> None:
+        replace_file(path, _text(entries), sync=True)
+        self._file = os.open(path, os.O_WRONLY | os.O_APPEND)
+
+    def add(self, entries: Iterable[Entry], *, sync: bool = False) -> None:
+        data = _text(entries).encode()
+        while data:
+            data = data[os.write(self._file, data) :]
+        if sync:
+            os.fsync(self._file)
+
+    def close(self) -> None:
+        os.close(self._file)
+
+
+def _text(entries: Iterable[Entry]) -> str:
+    # msgspec's own encoder refuses names that are not UTF-8.
+    return "".join(f"{json.dumps(msgspec.to_builtins(entry))}\n" for entry in entries)

@@ -1,0 +1,283 @@
+"""From DAG files to one graph.
+
+A file and all that it includes make a scope, with its own names; a splice is a scope within it.
+Lines that declare a name are read first, so the others may stand in any order.
+"""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from minicondor.dag.commands import ABOUT_NODES, ABOUT_THE_RUN, UNSUPPORTED, USAGE, spelled
+from minicondor.dag.graph import Dag, Inline, Link, Node
+from minicondor.dag.line import Line
+from minicondor.dag.options import Options
+from minicondor.macros.source import (
+    Lines,
+    Place,
+    SourceError,
+    Warn,
+    did_you_mean,
+    not_portable,
+    read_file,
+    without_remark,
+)
+
+MAX_NESTING = 50
+MAX_FILES = 100_000
+_RESERVED = ("PARENT", "CHILD", "ALL_NODES")
+_FREE_TEXT = ("SCRIPT", "ENV")
+
+
+def read_dag(options: Options, warn: Warn = lambda warning: None, folder: str = ".") -> Dag:
+    """Read and check `options.dag`, as if submitted from `folder`. A mistake is a SourceError."""
+    parser = _Parser(Path(folder), warn)
+    for number, file in enumerate(options.dag):
+        prefix = f"{number}." if len(options.dag) > 1 else ""
+        parser.read(_Scope(prefix, os.path.dirname(file) if options.usedagdir else ""), file, None)
+    dag = parser.dag
+    dag.in_order()
+    for node in dag.nodes.values():
+        if node.host_of and not (node.is_final or dag.precedes(node.host_of[0], node)):
+            other, place = node.host_of
+            problem = f"{other} must run before {node.name}; add `PARENT {other} CHILD {node.name}`"
+            raise SourceError(problem, place)
+    return dag
+
+
+@dataclass
+class _Scope:
+    prefix: str
+    folder: str
+    is_splice: bool = False
+    nodes: dict[str, Node] = field(default_factory=dict)
+    splices: dict[str, "_Scope"] = field(default_factory=dict)
+    places: dict[str, Place] = field(default_factory=dict)
+    descriptions: dict[str, Inline] = field(default_factory=dict)
+    postponed: list[tuple[str, Line]] = field(default_factory=list)
+    # What a link to the whole scope joins:
+    first: list[str] = field(default_factory=list)
+    last: list[str] = field(default_factory=list)
+
+
+class _Parser:
+    def __init__(self, folder: Path, warn: Warn) -> None:
+        self.dag = Dag()
+        self._folder = folder
+        self._warn = warn
+        self._open: list[str] = []
+        self._files = 0
+
+    def read(self, scope: _Scope, file: str, named_at: Place | None) -> None:
+        self._declarations(scope, file, named_at)
+        for node in scope.nodes.values():
+            node.inline = node.inline or scope.descriptions.get(node.file)
+        for keyword, line in scope.postponed:
+            self._apply(scope, keyword, line)
+            line.end()
+        scope.postponed.clear()
+        nodes, own = self.dag.nodes, [node.name for node in scope.nodes.values()]
+        first = [*own, *(name for splice in scope.splices.values() for name in splice.first)]
+        last = [*own, *(name for splice in scope.splices.values() for name in splice.last)]
+        scope.first = [name for name in first if not nodes[name].above]
+        scope.last = [name for name in last if not nodes[name].below]
+
+    def _declarations(self, scope: _Scope, file: str, named_at: Place | None) -> None:
+        lines = Lines(self._enter(file, named_at), Place(file, 1))
+        for place in lines:
+            if not place.text:
+                continue
+            keyword, line = self._command(place)
+            match keyword:
+                case "JOB" | "NODE" | "FINAL" | "SUBDAG":
+                    self._node(scope, keyword, line, lines)
+                case "SPLICE":
+                    self._splice(scope, line)
+                case "INCLUDE":
+                    included = os.path.join(scope.folder, line.word("a file"))
+                    self._declarations(scope, included, line.here)
+                case "SUBMIT-DESCRIPTION":
+                    name = line.word("a name")
+                    if not (inline := _inline(line.word("{"), line, lines)[0]):
+                        raise line.misuse("expected {")
+                    scope.descriptions[name] = inline
+                case _:
+                    scope.postponed.append((keyword, line))
+                    continue
+            line.end()
+        self._open.pop()
+
+    def _enter(self, file: str, named_at: Place | None) -> str:
+        self._files += 1
+        try:
+            text = read_file(file, self._folder, self._warn)
+        except SourceError as error:
+            raise SourceError(error.problem, named_at) from None
+        real = os.path.realpath(self._folder / file)
+        if real in self._open:
+            raise SourceError(f"{file} would contain itself; remove this line", named_at)
+        if len(self._open) >= MAX_NESTING or self._files > MAX_FILES:
+            limits = f"{MAX_NESTING} deep and {MAX_FILES:,} in all"
+            raise SourceError(f"splices and includes may go {limits}; use SUBDAG", named_at)
+        self._open.append(real)
+        return text
+
+    def _command(self, place: Place) -> tuple[str, Line]:
+        keyword = place.text.split(None, 1)[0].upper().replace("_", "-")
+        if keyword == "REJECT":
+            raise SourceError("this DAG is marked as not to be run", place)
+        if keyword in UNSUPPORTED:
+            raise SourceError(f"minicondor does not support {spelled(keyword)}", place)
+        if keyword not in USAGE:
+            hint = did_you_mean(keyword, [spelled(each) for each in USAGE], cutoff=0.7)
+            if not hint and "=" in place.text:
+                hint = "; if this is a submit file, use mc_submit"
+            raise SourceError(f"this is not a DAG command{hint}", place)
+        if keyword not in _FREE_TEXT:
+            place = place._replace(text=without_remark(place.text, place, self._warn))
+        line = Line(place)
+        line.usage = USAGE[keyword].replace(keyword, spelled(keyword))
+        line.word("a command")
+        return keyword, line
+
+    def _declare(self, scope: _Scope, line: Line) -> str:
+        name = line.word("a name")
+        if name.upper() in _RESERVED or len(name.split()) != 1:
+            raise line.error(f"{name!r} cannot be a name; choose another")
+        twin = self.dag.nodes.get(scope.prefix + name)
+        if earlier := twin.place if twin else scope.places.get(name):
+            raise line.error(f"the name {name} is taken, by {earlier}; choose another")
+        scope.places[name] = line.place
+        return name
+
+    def _node(self, scope: _Scope, keyword: str, line: Line, lines: Lines) -> None:
+        if keyword == "SUBDAG":
+            line.choice("EXTERNAL")
+        name = self._declare(scope, line)
+        node = Node(scope.prefix + name, line.word("a file"), line.here, scope.folder)
+        node.is_subdag, node.is_final = keyword == "SUBDAG", keyword == "FINAL"
+        node.inline, closing = (None, None) if node.is_subdag else _inline(node.file, line, lines)
+        allowed = ("DIR", "NOOP") if node.is_final else ("DIR", "NOOP", "DONE")
+        for words in filter(None, (line, closing)):
+            while words.peek():
+                match words.choice(*allowed):
+                    case "DIR":
+                        node.folder = os.path.join(scope.folder, words.word("a folder"))
+                    case "NOOP":
+                        node.noop = True
+                    case "DONE":
+                        node.done = True
+        if node.is_final:
+            if scope.is_splice:
+                raise SourceError("a splice cannot have a FINAL node; use SUBDAG", line.place)
+            if self.dag.final:
+                raise SourceError(f"{self.dag.final.place} has the one FINAL node", line.place)
+            self.dag.final = node
+        scope.nodes[name] = self.dag.nodes[node.name] = node
+
+    def _splice(self, scope: _Scope, line: Line) -> None:
+        name, file, named_at = self._declare(scope, line), line.word("a file"), line.here
+        folder = scope.folder
+        if line.takes("DIR"):
+            folder = os.path.join(folder, line.word("a folder"))
+        splice = scope.splices[name] = _Scope(f"{scope.prefix}{name}+", folder, is_splice=True)
+        self.read(splice, os.path.join(folder, file), named_at)
+
+    def _apply(self, scope: _Scope, keyword: str, line: Line) -> None:
+        def targets() -> list[Node]:
+            return self._targets(scope, line.word("a node"), line)
+
+        if keyword in ABOUT_NODES:
+            ABOUT_NODES[keyword](line, targets)
+        elif keyword in ABOUT_THE_RUN and scope.is_splice:
+            self._warn(f"{line.place}: {spelled(keyword)} has no effect in a splice")
+            line.rest()
+        elif keyword in ABOUT_THE_RUN:
+            ABOUT_THE_RUN[keyword](line, self.dag, scope.folder)
+        elif keyword == "PARENT":
+            self._link(scope, line)
+        elif keyword == "CATEGORY":
+            self._category(scope, line)
+        elif keyword == "MAXJOBS":
+            self._limit(scope, line.word("a category"), line)
+        else:
+            self._same_host(scope, targets(), line)
+
+    def _targets(self, scope: _Scope, name: str, line: Line) -> list[Node]:
+        if name.upper() == "ALL_NODES":
+            return [node for node in scope.nodes.values() if not node.is_final]
+        return [self._find(scope, name, line)]
+
+    def _find(self, scope: _Scope, name: str, line: Line) -> Node:
+        if node := self.dag.nodes.get(scope.prefix + name):
+            return node
+        if name in scope.splices:
+            raise line.error(f"{name} is a splice; name one of its nodes, as {name}+NODE")
+        hint = did_you_mean(name, list(scope.places), cutoff=0.7) or "; declare it with JOB"
+        raise line.error(f"there is no node named {name}{hint}")
+
+    def _link(self, scope: _Scope, line: Line) -> None:
+        parents: dict[str, None] = {}
+        children: dict[str, None] = {}
+        side = parents
+        for name in line.words():
+            if name.upper() == "CHILD" and side is parents:
+                side = children
+            elif splice := scope.splices.get(name):
+                if not splice.first:
+                    raise line.error(f"the splice {name} has no nodes to link")
+                side.update(dict.fromkeys(splice.last if side is parents else splice.first))
+            elif (node := self._find(scope, name, line)).is_final:
+                raise line.error("the FINAL node runs last of all; take it off this line")
+            else:
+                side[node.name] = None
+        if not (parents and children):
+            raise line.misuse(f"no {'child' if parents else 'parent'} is named")
+        self.dag.link(Link(tuple(parents), tuple(children), line.place))
+
+    def _category(self, scope: _Scope, line: Line) -> None:
+        name = line.word("a node")
+        is_node = name.upper() == "ALL_NODES" or scope.prefix + name in self.dag.nodes
+        if not is_node and line.peek().isdecimal():  # as htcondor2.dags writes a limit
+            self._warn(not_portable(line.place, f"{name} is no node, so this is read as MAXJOBS"))
+            self._limit(scope, name, line)
+            return
+        nodes = self._targets(scope, name, line)
+        category = _category_name(scope, line.word("a category"))
+        for node in nodes:
+            node.category = category
+
+    def _limit(self, scope: _Scope, category: str, line: Line) -> None:
+        self.dag.limits[_category_name(scope, category)] = line.integer("the number", least=0)
+
+    def _same_host(self, scope: _Scope, nodes: list[Node], line: Line) -> None:
+        other = self._find(scope, line.word("an earlier node"), line)
+        for node in (other, *nodes):
+            if node.is_subdag or node.noop:
+                raise line.error(f"{node.name} has no job of its own, so it has no host")
+        for node in nodes:
+            if node is not other:
+                node.host_of = other.name, line.here
+
+
+def _category_name(scope: _Scope, written: str) -> str:
+    """One that begins with + is shared by all splices."""
+    return written if written.startswith("+") else scope.prefix + written
+
+
+def _inline(opening: str, line: Line, lines: Lines) -> tuple[Inline | None, Line | None]:
+    """The description that `{` or `@=tag` opens, and whatever follows its end."""
+    if opening != "{" and not opening.startswith("@="):
+        return None, None
+    end = "}" if opening == "{" else f"@{opening[2:]}"
+    start = line.place.line + 1
+    taken: list[str] = []
+    for place in lines:
+        if place.text.split(None, 1)[:1] == [end]:
+            closing = Line(place)
+            closing.usage = line.usage
+            closing.word(end)
+            return Inline("\n".join(taken), Place(place.source, start)), closing
+        taken += [""] * (place.line - start - len(taken))  # so that its errors name the right line
+        taken.append(place.text)
+    raise line.error(f"no line `{end}` ends this description")

@@ -1,0 +1,138 @@
+"""Getting a DAG ready to run: checking it, and writing the submit file of DAGMan's own job."""
+
+import fcntl
+import os
+import sys
+from pathlib import Path
+
+from minicondor.config import PoolFolder
+from minicondor.dag.checks import check_files
+from minicondor.dag.commands import VARIABLE_NAME, split_assignments
+from minicondor.dag.files import DagFiles, discard, replace_file
+from minicondor.dag.graph import Dag
+from minicondor.dag.journal import read_journal
+from minicondor.dag.options import Options
+from minicondor.dag.parser import read_dag
+from minicondor.dag.rescue import already_done, chosen_rescue, retire_rescues
+from minicondor.dag.settings import configure
+from minicondor.errors import MinicondorError
+from minicondor.macros.source import Place, Warn, read_file
+from minicondor.model.environment import join_environment
+from minicondor.submit import Description
+
+JOB_VARIABLE = "MINICONDOR_DAGMAN_JOB"
+"""Tells DAGMan its own cluster."""
+_INHERITED = (
+    "MINICONDOR_CONFIG,_CONDOR_*,PATH,PYTHONPATH,PERL*,PEGASUS_*,TZ,HOME,USER,LANG,LC_ALL,"
+    "BEARER_TOKEN,BEARER_TOKEN_FILE,XDG_RUNTIME_DIR"
+)
+
+
+def prepare(options: Options, pool: PoolFolder, warn: Warn) -> str:
+    """Write the submit file, and say what the run will go on from, if anything.
+
+    Names are found from the current folder. A refusal leaves an earlier run's files as they were.
+    """
+    dag, files = read_dag(options, warn), DagFiles.of(options)
+    config, settings = configure(dag, options, warn, pool)
+    rescue = chosen_rescue(options, files, settings.auto_rescue and not options.force)
+    check_files(dag, already_done(dag, options, files, rescue, warn), warn)
+    anew = options.force or bool(options.start_at or options.dorescuefrom)
+    past = None if anew else read_journal(files.journal)
+    unfinished = past is not None and not past.ended
+    _refuse_to_overwrite(files, allowed=anew or unfinished or rescue > 0 or options.update_submit)
+    for folder in filter(None, (options.state_dir, options.outfile_dir)):
+        os.makedirs(folder, exist_ok=True)
+
+    lines = _submit_lines(dag, options, files, pool, warn)
+    trial = Description(config, warn=warn)
+    for line in lines:
+        trial.read(line.text, line.source, line=line.line)
+    if len(trial.statements) != 1:
+        raise MinicondorError("DAGMan runs once, so a `queue` statement cannot be added to its job")
+    trial.clusters(lambda: 1)
+
+    if anew:
+        retire_rescues(files, after=options.dorescuefrom)
+        _close_journal(files, keep=bool(options.start_at or options.dorescuefrom))
+    if options.force:
+        discard(files.own_log, files.stdout, files.stderr)
+    replace_file(files.submit, "".join(f"{line.text}\n" for line in lines))
+    return files.journal if unfinished else files.rescue(rescue) if rescue else ""
+
+
+def _refuse_to_overwrite(files: DagFiles, *, allowed: bool) -> None:
+    try:
+        with open(files.lock, "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        problem = f"this DAG is running ({files.lock} is held); wait, or remove it with mc_rm"
+        raise MinicondorError(problem) from None
+    except FileNotFoundError:
+        pass
+    if not allowed and os.path.exists(files.submit):
+        raise MinicondorError(
+            f"{files.submit} is left from an earlier submission of this DAG\n"
+            "Use -force to run every node again, or -start_at NODE to run a part."
+        )
+
+
+def _close_journal(files: DagFiles, *, keep: bool) -> None:
+    """Keep the next run from resuming this journal. It may still learn where nodes ran."""
+    try:
+        past = read_journal(files.journal) if keep else None
+    except MinicondorError:
+        past = None
+    if not (past and past.ended):
+        discard(files.journal)
+
+
+def _submit_lines(
+    dag: Dag, options: Options, files: DagFiles, pool: PoolFolder, warn: Warn
+) -> list[Place]:
+    """Each with the place that an error in it should name."""
+    for assignment in options.var:
+        name, equals, _ = assignment.partition("=")
+        if not (equals and VARIABLE_NAME.fullmatch(name.strip())) or "\n" in assignment:
+            raise MinicondorError(f"-var takes NAME=VALUE on one line, not {assignment!r}")
+    environment = dag.environment | {"MINICONDOR_POOL": str(pool.path)}
+    for text in options.insert_env:
+        if (variables := split_assignments(text)) is None:
+            raise MinicondorError(f"-insert_env takes NAME=VALUE;NAME=VALUE, not {text!r}")
+        environment |= variables
+    assignments = _literal(join_environment(environment)).replace('"', '""')
+    inherited = ",".join([_INHERITED, *dag.getenv, *options.include_env])
+    # -P, so that a `random.py` beside the DAG is not taken for Python's own.
+    arguments = ["-P", "-m", "minicondor.daemons.dagman", *options.words()]
+    batch_name = _literal(options.batch_name)
+    commands = {
+        "universe": "scheduler",
+        "executable": _literal(sys.executable),
+        "transfer_executable": "false",
+        "arguments": f'"{" ".join(arguments)}"',
+        "description": _literal(f"dagman {' '.join(options.dag)}"),
+        "getenv": "true" if options.import_env else inherited,
+        "environment": f'"{JOB_VARIABLE}=$(Cluster) {assignments}"',
+        "output": _literal(files.stdout),
+        "error": _literal(files.stderr),
+        "log": _literal(files.own_log),
+        "batch_name": batch_name or f"{_literal(os.path.basename(options.dag[0]))}+$(Cluster)",
+        "notification": _literal(options.notification),
+        "priority": str(options.priority or ""),
+        "remove_kill_sig": "SIGUSR1",
+        "on_exit_remove": "ExitBySignal =!= true || ExitSignal =?= 11",
+        "MY.OtherJobRemoveRequirements": '"DAGManJobId =?= $(Cluster)"',
+    }
+    own = "# DAGMan's own job. If it is killed, the schedd starts it again, and it resumes.\n"
+    own += "\n".join(f"{name} = {value}" for name, value in commands.items() if value)
+    lines = [Place("DAGMan's own job", 0, own), *dag.submit_lines]
+    if inserted := options.insert_sub_file:
+        lines.append(Place(inserted, 1, read_file(inserted, Path(), warn)))
+    lines += [Place("-append", 0, line) for line in options.append]
+    return [*lines, Place("DAGMan's own job", 0, "queue")]
+
+
+def _literal(text: str) -> str:
+    if "\n" in text or "\r" in text:
+        raise MinicondorError(f"{text!r} cannot stand in a submit file, for it has a line break")
+    return text.replace("$", "$(DOLLAR)")
