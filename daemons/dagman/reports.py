@@ -82,7 +82,9 @@ class Reports:
         self._go_stale()
         for change in changes:
             if isinstance(change, Stopped):
-                self._diary.note("Stopping the DAG: its jobs are removed, and no more are submitted")
+                self._diary.note(
+                    "Stopping the DAG: its jobs are removed, and no more are submitted"
+                )
                 continue
             old, self._told[change.name] = self._told[change.name], change
             if self._jobstate:

@@ -2,8 +2,10 @@
 
 import msgspec
 
+from minicondor.classad import ClassAdException, ExprTree
 from minicondor.eventlog import events
 from minicondor.model.jobs import JobStatus
+from minicondor.wire.queue import Selection
 from minicondor.wire.runs import Stop
 
 from .claim import Postponed
@@ -49,12 +51,29 @@ def force_out(queue: Queue, job: Job) -> None:
     if job.claim:
         order(queue, job, stop=Stop.HARD)
         queue.log(job, events.Aborted(job.ad.text("RemoveReason", "")))
+        _remove_dependents(queue, job)
     queue.leave(job)
 
 
 def abort(queue: Queue, job: Job) -> None:
     queue.log(job, events.Aborted(job.ad.text("RemoveReason", "")))
     retire(queue, job)
+    _remove_dependents(queue, job)
+
+
+def _remove_dependents(queue: Queue, job: Job) -> None:
+    """As a DAG's nodes go with it. This comes last, so a running DAGMan can do it in good order."""
+    if not (text := job.ad.text("OtherJobRemoveRequirements")):
+        return
+    try:
+        wanted = ExprTree(text)
+    except ClassAdException:
+        return
+    for other in queue.candidates(Selection(owners=[job.owner])):
+        if other.status is not REMOVED and wanted.holds(other.ad, world=queue.host.world):
+            if other.cluster.dormant and wanted.holds(other.cluster.ad, world=queue.host.world):
+                queue.drop_dormant(other.cluster)
+            remove(queue, other, f"job {job.id}, which it belongs to, was removed")
 
 
 def retire(queue: Queue, job: Job) -> None:

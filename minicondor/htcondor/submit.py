@@ -1,14 +1,17 @@
 """Submit: a job description as a mapping, and what came of submitting it."""
 
 import functools
+import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from pathlib import Path
 from typing import Any
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config, PoolFolder, load_config
 from minicondor.errors import MinicondorError
+from minicondor.macros.source import read_file
 from minicondor.model.cluster import Cluster
 from minicondor.submit import Description, Queue, QueueStatement
 
@@ -70,6 +73,21 @@ class Submit(MutableMapping[str, str]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (dict(self), self.getQArgs())
+
+    @staticmethod
+    def from_dag(
+        filename: str | os.PathLike[str], options: Mapping[str, object] | None = None
+    ) -> "Submit":
+        """Check a DAG, and describe the job that runs it. `options` are mc_submit_dag's flags."""
+        from minicondor.dag import DagFiles, Options
+        from minicondor.dag.submission import prepare
+
+        chosen = Options.of([("dag", os.fspath(filename)), *(options or {}).items()])
+        try:
+            prepare(chosen, PoolFolder.locate(), warnings.warn)
+        except OSError as error:
+            raise MinicondorError(f"{error.filename}: {error.strerror}") from None
+        return Submit(read_file(DagFiles.of(chosen).submit, Path(), warnings.warn))
 
     def expand(self, attr: str) -> str:
         """A value with its macros expanded, as far as they are known before any job is."""

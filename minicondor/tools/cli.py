@@ -133,6 +133,7 @@ class Command:
         flags: Sequence[Flag] = (),
         lacks: str = "",
         epilogue: str = "",
+        ignore_case: bool = False,
     ) -> None:
         self.name = name
         self.usage = usage
@@ -140,6 +141,7 @@ class Command:
         self.flags = [*flags, _HELP, _VERSION]
         self.lacks = lacks.split()
         self.epilogue = epilogue
+        self.ignore_case = ignore_case
 
     def parse(self, argv: Sequence[str]) -> Arguments:
         uses: list[Use] = []
@@ -155,7 +157,7 @@ class Command:
                 continue
             word, equals, joined = word.partition("=") if word.startswith("--") else (word, "", "")
             typed, colon, modifiers = word.removeprefix("-").removeprefix("-").partition(":")
-            flag = self._find(typed)
+            flag = self._find(typed.lower() if self.ignore_case else typed)
             if equals and not flag.takes:
                 raise UsageError(f"-{flag.name} takes no value")
             pending += [joined] * bool(equals)

@@ -97,7 +97,9 @@ def _options(args: Arguments) -> Options:
     args.one_of("force", "dorescuefrom")
     named = {flag.name for flag in _OPTIONS}
     given: list[tuple[str, object]] = [("dag", args.words)]
-    given += [(name, values[0] if values else True) for name, values, _ in args.uses if name in named]
+    given += [
+        (name, values[0] if values else True) for name, values, _ in args.uses if name in named
+    ]
     if "dontalwaysrunpost" in args:
         given.append(("alwaysrunpost", False))
     try:

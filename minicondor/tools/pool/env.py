@@ -1,0 +1,29 @@
+"""minicondor env: the settings that select a pool, for a shell to evaluate."""
+
+import json
+import os
+import shlex
+
+from minicondor.tools.cli import Arguments, Command, Flag
+from minicondor.tools.pool.choosing import DIR, existing_pool, expect_no_words
+from minicondor.tools.pool.selecting import selecting_variables
+
+COMMAND = Command(
+    "minicondor env",
+    usage="[FLAG ...]",
+    summary="Print the settings that select the pool and put the condor_ names on PATH.",
+    flags=[DIR, Flag("j|son", "print a JSON object")],
+    epilogue='To apply them: eval "$(minicondor env)"',
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    expect_no_words(args)
+    variables = selecting_variables(existing_pool(args), os.environ)
+    if "json" in args:
+        print(json.dumps(variables, indent=2))
+    else:
+        for name, value in variables.items():
+            print(f"export {name}={shlex.quote(value)}")
+    return 0

@@ -1,0 +1,36 @@
+"""minicondor shell: a shell, or one command, with the settings of `minicondor env`."""
+
+import os
+import signal
+import sys
+
+from minicondor.tools.cli import Arguments, Command
+from minicondor.tools.pool.choosing import DIR, existing_pool
+from minicondor.tools.pool.selecting import selecting_variables
+
+COMMAND = Command(
+    "minicondor shell",
+    usage="[FLAG ...] [-- COMMAND ...]",
+    summary="Run COMMAND, or else $SHELL, with the pool selected and the condor_ names on PATH.",
+    flags=[DIR],
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    pool = existing_pool(args)
+    environment = {**os.environ, **selecting_variables(pool, os.environ)}
+    command = args.words or [os.environ.get("SHELL") or "/bin/sh"]
+    if not args.words and sys.stdin.isatty():
+        print(f"This shell uses the pool in {pool.path}. Leave it with `exit`.", flush=True)
+    for number in (
+        signal.SIGPIPE,
+        signal.SIGXFSZ,
+    ):  # Python ignores these, and exec would keep that
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], command, environment)
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        print(f"minicondor shell: cannot run {command[0]!r}: {reason}", file=sys.stderr)
+        return 127
