@@ -20,8 +20,9 @@ from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId
 from minicondor.testing.verbs import Verbs
-from minicondor.tools.pool.gateway import client_variables, with_gateway
+from minicondor.tools.pool.gateway import with_gateway
 from minicondor.tools.pool.logs import LogReader
+from minicondor.tools.pool.selecting import selecting_variables
 from minicondor.tools.pool.starting import start_pool
 from minicondor.tools.pool.stopping import stop_pool
 from minicondor.wire.trace import Sent, read_trace
@@ -52,7 +53,6 @@ class Pool(Verbs):
         self.timeout = timeout
         self._home = PoolFolder(self.directory)
         self._cedar = cedar
-        self._client_variables: dict[str, str] = {}
         self._finalizer = weakref.finalize(self, _clear_away, self._home, os.getpid())
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -71,7 +71,6 @@ class Pool(Verbs):
         if self._cedar:
             settings = with_gateway(self._home, settings)
         start_pool(self._home, settings, warnings.warn, environ=self._whole_environment())
-        self._client_variables = client_variables(load_config(self._home, environ={}))
 
     def down(self) -> None:
         """As `minicondor down`: the queue is kept for the next `up`."""
@@ -82,10 +81,9 @@ class Pool(Verbs):
 
     @property
     def environment(self) -> dict[str, str]:
-        """The variables that point a program at this pool."""
+        """The variables that point a program at this pool, as `minicondor env` prints them."""
         path = [sysconfig.get_path("scripts"), *os.get_exec_path()]
-        ours = {"MINICONDOR_POOL": str(self.directory), "PATH": os.pathsep.join(path)}
-        return ours | self._client_variables
+        return selecting_variables(self._home, {"PATH": os.pathsep.join(path)})
 
     def run(
         self, *command: object, input: str = "", check: bool = True

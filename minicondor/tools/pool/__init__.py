@@ -12,6 +12,8 @@ SUBCOMMANDS = {
     "down": "stop it; the queue is kept",
     "restart": "restart its daemons, under running jobs",
     "ps": "list its processes",
+    "env": "print the settings that select it and put the condor_ names on PATH",
+    "shell": "run a shell, or a command, with those settings",
     "logs": "show its daemons' logs",
 }
 

@@ -15,6 +15,7 @@ from minicondor.config.process_records import daemons_command, find_process
 from minicondor.config.settings import read_settings, save_settings, undone_on_error
 from minicondor.errors import MinicondorError
 from minicondor.model.daemons import MASTERS_DAEMONS
+from minicondor.tools.pool.selecting import link_condor_names
 
 
 def start_pool(
@@ -36,6 +37,7 @@ def start_pool(
                 warn(warning)
             daemons = _daemons_of(config)
             _make_folders(config, daemons)
+            link_condor_names(pool)
         adopting = any(find_process(pool, name) for name in ("master", *daemons))
         if adopting and (afresh or read_settings(pool) != before):
             from minicondor.tools.pool.stopping import kill_daemons
