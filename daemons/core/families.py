@@ -24,6 +24,8 @@ class Launch:
     stderr: str = "/dev/null"
     run: RunId | None = None
     """Set for a job itself, and not for the plugins and hooks around it."""
+    appends: bool = False
+    """Whether what stdout and stderr already hold is kept."""
 
 
 class CannotStart(Exception):
@@ -38,6 +40,14 @@ class Usage(NamedTuple):
     system_seconds: float = 0.0
     peak_memory_kib: int = 0
     processes: int = 0
+
+    def then(self, later: "Usage") -> "Usage":
+        """Of a job that was started again."""
+        return later._replace(
+            user_seconds=self.user_seconds + later.user_seconds,
+            system_seconds=self.system_seconds + later.system_seconds,
+            peak_memory_kib=max(self.peak_memory_kib, later.peak_memory_kib),
+        )
 
 
 class Family(Protocol):

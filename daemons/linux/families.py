@@ -176,7 +176,8 @@ def _open_streams(launch: Launch, opened: contextlib.ExitStack) -> list[int]:
         opened.callback(os.close, stream)
         return stream
 
-    writing, no_output = os.O_WRONLY | os.O_CREAT | os.O_TRUNC, HoldCode.UNABLE_TO_OPEN_OUTPUT
+    writing = os.O_WRONLY | os.O_CREAT | (0 if launch.appends else os.O_TRUNC)
+    no_output = HoldCode.UNABLE_TO_OPEN_OUTPUT
     with file_rights_of(launch.user):
         stdin = open_one(launch.stdin, os.O_RDONLY, HoldCode.UNABLE_TO_OPEN_INPUT, "standard input")
         stdout = open_one(launch.stdout, writing | os.O_APPEND, no_output, "standard output")

@@ -10,7 +10,7 @@ from minicondor.classad import ClassAdException
 from minicondor.classad.wire import check
 from minicondor.config import Config
 from minicondor.eventlog import events
-from minicondor.model.jobs import HoldCode, JobStatus
+from minicondor.model.jobs import PROTECTED, HoldCode, JobStatus
 from minicondor.security.levels import Principal
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import Action, ActOnJobs, EditJobs, Outcome, Outcomes, Selection
@@ -20,7 +20,7 @@ from ..core.host import Host
 from ..core.listing import parse_constraint
 from ..core.session import Exchange
 from . import lifecycle
-from .job import COMPLETED, HELD, IDLE, PROTECTED, REMOVED, RUNNING, SUSPENDED, Job
+from .job import COMPLETED, HELD, IDLE, REMOVED, RUNNING, SUSPENDED, Job
 from .queue import JOBS_PER_TURN, Queue
 from .rights import Rights
 

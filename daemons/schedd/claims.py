@@ -27,6 +27,7 @@ from .claim import Claim, RunRecord, Terms
 from .job import Job
 from .queue import Queue
 from .reuse import Reuse
+from .spool import make_room
 from .throttle import StartThrottle
 
 
@@ -119,6 +120,7 @@ class Claims:
         await self._dismiss_shadow(claim)
         await self._queue.store.db.saved()
         await claim.changed.until(lambda: terms.startd or claim.starter)
+        make_room(self._config, terms.owner)
         try:
             starter = None if terms.startd else claim.starter
             brief = ShadowBrief(terms.capability, self._host.network.address, terms.startd, starter)

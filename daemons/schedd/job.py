@@ -33,15 +33,6 @@ TRANSITIONS: dict[tuple[JobStatus, JobStatus], str] = {
     (COMPLETED, REMOVED): "removed while left in the queue",
 }
 
-PROTECTED = frozenset(
-    name.lower()
-    for name in (
-        *("ClusterId", "ProcId", "GlobalJobId", "MyType", "Owner", "User", "QDate"),
-        *("JobStatus", "JobUniverse", "NumShadowStarts", "TotalSubmitProcs"),
-    )
-)
-"""Attributes that neither an edit nor a running job may change."""
-
 
 @dataclass(slots=True, eq=False)
 class Cluster:

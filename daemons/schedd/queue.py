@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import trio
 
@@ -36,6 +36,7 @@ class Queue:
         self.tally: Counter[tuple[str, str, JobStatus]] = Counter()
         """How many jobs there are of each owner, submitter and status."""
         self.changed = Bell()
+        self.on_leaving: list[Callable[[Job], None]] = []
         self._config = config
 
     def __len__(self) -> int:
@@ -113,6 +114,8 @@ class Queue:
         self._unindex(job)
         del cluster.jobs[job.id.proc]
         self.store.archive(job)
+        for hear in self.on_leaving:
+            hear(job)
         self.materialize(cluster)
         self._close_if_empty(cluster)
 

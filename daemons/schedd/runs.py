@@ -4,11 +4,20 @@ from minicondor.classad import ClassAd
 from minicondor.eventlog import events
 from minicondor.model.jobs import HoldCode
 from minicondor.model.slots import resources_of
-from minicondor.wire.runs import Evicted, Exited, Failed, Milestone, Note, RunEnded, RunId
+from minicondor.wire.runs import (
+    NOT_FOR_RUNS,
+    Evicted,
+    Exited,
+    Failed,
+    Milestone,
+    Note,
+    RunEnded,
+    RunId,
+)
 
 from . import lifecycle, usage
 from .claim import Claim, RunRecord
-from .job import COMPLETED, IDLE, PROTECTED, REMOVED, RUNNING, SUSPENDED, Job
+from .job import COMPLETED, IDLE, REMOVED, RUNNING, SUSPENDED, Job
 from .policy import Fate
 from .queue import Queue
 from .substitution import Unmatched, substitute
@@ -195,8 +204,7 @@ def _event_for(
 
 
 def _merge(job: Job, attributes: ClassAd, but: frozenset[str] = frozenset()) -> None:
-    """An execute host is trusted with the job, but not with its owner's other files."""
-    barred = PROTECTED | but | {"userlog", "dagmannodeslog", "iwd"}
+    barred = NOT_FOR_RUNS | but
     job.ad.update(attributes.project([name for name in attributes if name.lower() not in barred]))
 
 

@@ -4,6 +4,7 @@ from minicondor.config import Config
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
 from minicondor.wire.claims import ClaimLost, RenewLease, ShadowReady
+from minicondor.wire.files import AwaitTurn, RetrieveOutputs, SpoolInputs
 from minicondor.wire.negotiation import Matches, Negotiate
 from minicondor.wire.queue import (
     ActOnJobs,
@@ -29,7 +30,9 @@ from .matching import Matching
 from .periodic import enforce_periodic_policy
 from .queries import Queries
 from .queue import Queue
+from .spool import Spool
 from .submission import Submissions
+from .transfer_queue import TransferQueue
 from .visits import Visits
 
 
@@ -42,6 +45,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         local_jobs = LocalJobs(host, config, queue, claims, tasks)
         submissions = Submissions(host, config, queue)
         queries = Queries(host, config, queue)
+        spool = Spool(host, config, queue, tasks)
         actions = Actions(host, config, queue)
 
         def capability(purpose: Level, subject: str) -> Capability | None:
@@ -55,6 +59,9 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
             .on(QueryHistory, queries.history)
             .on(ActOnJobs, actions.act)
             .on(EditJobs, actions.edit)
+            .on(SpoolInputs, spool.take_inputs)
+            .on(RetrieveOutputs, spool.give_outputs)
+            .on(AwaitTurn, TransferQueue(config).give_turn)
             .on(VisitJob, Visits(host, config, queue).put_through)
             .on(Reschedule, matching.reschedule)
             .on(Negotiate, matching.negotiate)

@@ -1,28 +1,39 @@
 """Serving the current run's files to its starter."""
 
+import contextlib
+import errno
+import functools
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.files.destinations import homeward
+from minicondor.files.destinations import homeward, into
+from minicondor.files.growing import write_at
 from minicondor.files.packing import pack
-from minicondor.files.plan import Plan
-from minicondor.files.problems import FileProblem
+from minicondor.files.plan import Item, Plan, Target
+from minicondor.files.problems import FileProblem, cannot
+from minicondor.files.spool import JobSpool
 from minicondor.files.unpacking import CarefulUnpacker
 from minicondor.files.walking import walk
-from minicondor.wire.files import DeliverOutputs, FetchInputs, Transferred
-from minicondor.wire.message import Cause, Refused
+from minicondor.wire.files import DeliverOutputs, FetchInputs, StreamOutput, Transferred, UseFiles
+from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.runs import RunId
 
 from ..core.host import Host
-from ..core.session import Commands, Exchange
+from ..core.session import Commands, Exchange, Session
 from ..core.tasks import Bell
 from ..transfer.failures import Direction
-from ..transfer.streams import UserFiles, unwatched
+from ..transfer.streams import UserFiles, Watcher
+from .chirp import answer_file_calls
+from .meter import Meter
 
 
 class JobFiles:
-    def __init__(self, host: Host, config: Config) -> None:
+    def __init__(self, host: Host, config: Config, schedd: Callable[[], Session]) -> None:
+        self._host = host
+        self._config = config
+        self._schedd = schedd
         self._files = UserFiles(host.disk, host.accounts.own)
         self._where = f"access point {config.text('FULL_HOSTNAME')}"
         self._run: RunId | None = None
@@ -34,7 +45,70 @@ class JobFiles:
             self._begun.ring()
 
     def commands(self) -> Commands:
-        return Commands().on(FetchInputs, self._send_inputs).on(DeliverOutputs, self._take_outputs)
+        commands = Commands().on(FetchInputs, self._send_inputs).on(UseFiles, self._serve_chirp)
+        return commands.on(DeliverOutputs, self._take_outputs).on(StreamOutput, self._take_stream)
+
+    async def _send_inputs(self, request: FetchInputs, starter: Exchange[Any]) -> Transferred:
+        plan = await self._plan(request.run)
+        if request.checkpoint:
+            saved = await self._files.do(self._spool(request.run).checkpoint)
+            items = [Item(saved, "")] if saved else []
+        else:
+            items = [Item(self._spool(request.run).inputs, "")] if plan.spooled else plan.inputs
+        sending = functools.partial(self._files.send, pack(walk(items, plan.home)), starter)
+        return await self._metered(Direction.INPUT, plan, sending)
+
+    async def _take_outputs(self, request: DeliverOutputs, starter: Exchange[Any]) -> Transferred:
+        plan, tag = await self._plan(request.run), str(request.run.job)
+
+        async def take_outputs(watch: Watcher) -> None:
+            unpacker = CarefulUnpacker(self._homeward(request.run, plan), tag)
+            await self._files.receive(unpacker, starter, watch)
+
+        async def take_checkpoint(watch: Watcher) -> None:
+            if not plan.keeps_checkpoints:
+                raise FileProblem(errno.EPERM, "the job keeps no checkpoints")
+            spool = self._spool(request.run)
+            unpacker = CarefulUnpacker(into(spool.next_checkpoint), tag)
+            try:
+                await self._files.do(spool.begin_checkpoint)
+                if not await self._files.receive(unpacker, starter, watch):
+                    await self._files.do(spool.commit_checkpoint)
+            except OSError as error:
+                raise cannot("write", spool.next_checkpoint, error) from None
+
+        taking = take_checkpoint if request.checkpoint else take_outputs
+        return await self._metered(Direction.OUTPUT, plan, taking)
+
+    async def _take_stream(self, request: StreamOutput, starter: Exchange[Any]) -> Transferred:
+        plan = await self._plan(request.run)
+        try:
+            if request.name not in plan.streamed or request.offset < 0:
+                raise FileProblem(errno.EPERM, f"the job does not stream {request.name}")
+            path = self._homeward(request.run, plan)(request.name).path
+            writing = functools.partial(write_at, last=request.last)
+            await self._files.do(writing, path, request.offset, request.data)
+        except FileProblem as problem:
+            return Transferred(Direction.OUTPUT.failure(self._where, problem))
+        return Transferred()
+
+    async def _serve_chirp(self, request: UseFiles, starter: Exchange[Any]) -> Done:
+        plan = await self._plan(request.run)
+        if not plan.job.boolean("WantIOProxy", False):
+            raise Refused(Cause.PERMISSION, "the job has not asked for want_io_proxy")
+        home = self._spool(request.run).inputs if plan.spooled else plan.home
+        await answer_file_calls(self._files, home, starter)
+
+    async def _metered(
+        self, direction: Direction, plan: Plan, transfer: Callable[[Watcher], Awaitable[None]]
+    ) -> Transferred:
+        meter = Meter(direction, plan.job, self._config, self._host.world, self._schedd())
+        try:
+            with contextlib.closing(meter):
+                await transfer(meter.watch)
+        except FileProblem as problem:
+            return Transferred(direction.failure(self._where, problem))
+        return Transferred()
 
     async def _plan(self, run: RunId) -> Plan:
         await self._begun.until(lambda: self._run)
@@ -42,18 +116,8 @@ class JobFiles:
             raise Refused(Cause.INVALID, f"job {run} is over")
         return Plan(self._ad)
 
-    async def _send_inputs(self, request: FetchInputs, starter: Exchange[Any]) -> Transferred:
-        plan = await self._plan(request.run)
-        try:
-            await self._files.send(pack(walk(plan.inputs, plan.home)), starter, unwatched)
-        except FileProblem as problem:
-            return Transferred(Direction.INPUT.failure(self._where, problem))
-        return Transferred()
+    def _spool(self, run: RunId) -> JobSpool:
+        return JobSpool(self._config.path("SPOOL"), self._ad.text("Owner", ""), run.job)
 
-    async def _take_outputs(self, request: DeliverOutputs, starter: Exchange[Any]) -> Transferred:
-        unpacker = CarefulUnpacker(homeward(await self._plan(request.run)), str(request.run.job))
-        try:
-            await self._files.receive(unpacker, starter, unwatched)
-        except FileProblem as problem:
-            return Transferred(Direction.OUTPUT.failure(self._where, problem))
-        return Transferred()
+    def _homeward(self, run: RunId, plan: Plan) -> Callable[[str], Target]:
+        return homeward(plan, self._spool(run).outputs if plan.spooled else None)

@@ -47,7 +47,7 @@ class Shadow:
         self._host = host
         self._config = config
         self._brief = brief
-        self._files = JobFiles(host, config)
+        self._files = JobFiles(host, config, lambda: self._schedd)
 
     async def serve(self) -> None:
         """Ends only by raising."""

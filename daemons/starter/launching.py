@@ -31,10 +31,8 @@ def launch_of(job: ClassAd, brief: StarterBrief, sandbox: Sandbox, run: RunId) -
         **chosen,
         **dict.fromkeys(SCRATCH_VARIABLES, sandbox.path),
         "BATCH_SYSTEM": "HTCondor",
-        "_CONDOR_SCRATCH_DIR": sandbox.path,
+        **sandbox.variables,
         "_CONDOR_JOB_IWD": places.folder,
-        "_CONDOR_JOB_AD": f"{sandbox.path}/.job.ad",
-        "_CONDOR_MACHINE_AD": f"{sandbox.path}/.machine.ad",
         "_CONDOR_SLOT": slot.text("Name", "").partition("@")[0],
     }
     for resource in slot.text("MachineResources", "").split():
@@ -42,5 +40,12 @@ def launch_of(job: ClassAd, brief: StarterBrief, sandbox: Sandbox, run: RunId) -
             environment[f"_CONDOR_Assigned{resource}"] = assigned
     streams = places.stdin, places.stdout, places.stderr
     return Launch(
-        places.executable, arguments, environment, places.folder, brief.account, *streams, run
+        places.executable,
+        arguments,
+        environment,
+        places.folder,
+        brief.account,
+        *streams,
+        run,
+        appends=sandbox.resumes,
     )

@@ -38,6 +38,10 @@ from .shadow_line import ShadowLine
 GATHERING = 0.03
 """Seconds that a note waits for others. A very short job is reported in a single message."""
 FIRST_SAMPLE = 1.0
+MOST_UNTOLD = 200
+"""A job that is this many notes ahead of its schedd must wait."""
+LAST_WORDS = 2.0
+"""Seconds for the streams of a job that was stopped to catch up."""
 
 
 class Run:
@@ -54,12 +58,16 @@ class Run:
         self.ad = request.ad
         self.report: RunEnded | None = None
         self.has_started = False
+        self.delayed = ClassAd()
+        """Attributes from chirp that wait for the next update."""
         self._host = host
         self._config = config
         self._brief = brief
         self.changed = changed
         self.sandbox = Sandbox(host, config, brief, request, serial)
         self._notes: list[Note] = []
+        self._told = 0
+        self._usage = Usage()
         self._results = ClassAd()
         self._orders = Orders()
         self._slot_orders = SlotOrders()
@@ -98,6 +106,9 @@ class Run:
         )
         self.changed.ring()
 
+    async def catch_up(self) -> None:
+        await self.changed.until(lambda: len(self._notes) - self._told < MOST_UNTOLD or self.report)
+
     async def tell(self, schedd: Exchange[Any], seen: int) -> RunEnded:
         """Send the notes after the first `seen` as they come, and return the report."""
         while True:
@@ -109,11 +120,13 @@ class Run:
                 spent = report.claim_is_spent or self._slot_orders.retire
                 return RunEnded(self.id, report.ending, report.attributes, unseen, spent)
             await schedd.send(Progress(self.id, unseen))
+            self._told = seen
+            self.changed.ring()
 
-    async def carry_out(self, shadow: ShadowLine, lease: Lease) -> None:
+    async def carry_out(self, shadow: ShadowLine, lease: Lease, chirp: str) -> None:
         spent = False
         try:
-            ending = await self._stage_and_execute(shadow, lease)
+            ending = await self._stage_and_execute(shadow, lease, chirp)
         except CannotStart as error:
             ending = Failed(error.code, error.errno, str(error))
         except TransferFailed as error:
@@ -125,7 +138,7 @@ class Run:
             await self.abandon()
             ending = Failed(HoldCode.UNSPECIFIED, 0, f"The starter failed: {error!r}")
         self._host.log.note(f"job {self.id} ended: {ending}")
-        self._results.update(self.sandbox.statistics())
+        self._results.update(self.delayed, **self.sandbox.statistics())
         self.report = RunEnded(self.id, ending, self._results, claim_is_spent=spent)
         self.changed.ring()
 
@@ -136,34 +149,59 @@ class Run:
     async def clean_up(self) -> None:
         await self.sandbox.remove()
 
-    async def _stage_and_execute(self, shadow: ShadowLine, lease: Lease) -> Ending:
+    async def _stage_and_execute(self, shadow: ShadowLine, lease: Lease, chirp: str) -> Ending:
         with self._staging:
-            await self.sandbox.prepare(self.ad, shadow, self.note)
+            await self.sandbox.prepare(self.ad, chirp, shadow, self.note)
             await lease.confirmed()
-        if self._stop():
-            return self._stopped()
-        exited = await self._execute()
-        if exited is None:
-            return self._stopped()
-        with trio.CancelScope() as self._staging:
-            await self.sandbox.deliver(self.ad, shadow, self.note)
-            return exited
+        plan = self.sandbox.plan
+        while not self._stop():
+            exited, stopped = await self._execute(shadow)
+            if exited.code is not None and exited.code == plan.checkpoint_code:
+                await self._checkpoint(shadow, evicted=False)
+            elif not stopped:
+                with trio.CancelScope() as self._staging:
+                    await self.sandbox.deliver(exited, shadow, self.note)
+                    return exited
+            elif plan.when == "ON_EXIT_OR_EVICT" and exited.signal != signal.SIGKILL:
+                await self._checkpoint(shadow, evicted=True)
+        if self.has_started:
+            with trio.move_on_after(LAST_WORDS):
+                await self.sandbox.finish_streams(shadow)
         return self._stopped()
 
-    async def _execute(self) -> Exited | None:
-        """None if the job was stopped, whatever its exit status."""
+    async def _checkpoint(self, shadow: ShadowLine, *, evicted: bool) -> None:
+        """A soft stop leaves the job's vacate time for this."""
+
+        async def cut_short() -> None:
+            await self.changed.until(self._stop)
+            await self._allow_vacate_time()
+            saving.cancel()
+
+        with trio.CancelScope() as saving:
+            async with alongside(cut_short):
+                await self.sandbox.save_checkpoint(shadow, evicted=evicted)
+            now, number = int(self._host.now()), self.ad.integer("JobCheckpointNumber", -1) + 1
+            times = {"JobLastCheckpointTime": now, "JobCurrentStartExecutingDate": now}
+            self.note(Milestone.UPDATE, {"JobCheckpointNumber": number, **times})
+
+    async def _execute(self, shadow: ShadowLine) -> tuple[Exited, bool]:
+        """How the job ended, and whether it had been told to stop."""
         launch = launch_of(self.ad, self._brief, self.sandbox, self.id)
         family = self._family = await self._host.families.start(launch)
         began = self._host.now()
-        self.has_started = True
-        self.note(Milestone.EXECUTING, text=self.sandbox.path)
-        async with alongside(lambda: self._enforce_orders(family), lambda: self._sample(family)):
+        if not self.has_started:
+            self.has_started = True
+            self.note(Milestone.EXECUTING, text=self.sandbox.path)
+        tasks = (lambda: self._enforce_orders(family)), (lambda: self._sample(family))
+        async with alongside(*tasks, *self.sandbox.streaming(shadow)):
             exited = await family.wait()
-        stopped = self._stop()
-        self._results.update(_usage_attributes(await family.close()))
-        self._results["ActivationExecutionDuration"] = int(self._host.now() - began)
+        stopped = bool(self._stop())
+        self._usage = self._usage.then(await family.close())
+        self._results.update(_usage_attributes(self._usage))
+        before = self._results.integer("ActivationExecutionDuration", 0)
+        self._results["ActivationExecutionDuration"] = before + int(self._host.now() - began)
         self._family, self._frozen = None, False
-        return None if stopped else exited
+        return exited, stopped
 
     async def _enforce_orders(self, family: Family) -> None:
         while not self._stop():
@@ -172,10 +210,13 @@ class Run:
         if self._stop() is Stop.SOFT:
             name = self._orders.signal or self.ad.text("KillSig", "")
             await family.signal(signal_number(name) or signal.SIGTERM)
-            most = self._brief.slot.real("MachineMaxVacateTime", math.inf, target=self.ad)
-            with trio.move_on_after(max(0, min(most, self.ad.real("JobMaxVacateTime", most)))):
-                await self.changed.until(lambda: self._stop() is Stop.HARD)
+            await self._allow_vacate_time()
         await family.kill()
+
+    async def _allow_vacate_time(self) -> None:
+        most = self._brief.slot.real("MachineMaxVacateTime", math.inf, target=self.ad)
+        with trio.move_on_after(max(0, min(most, self.ad.real("JobMaxVacateTime", most)))):
+            await self.changed.until(lambda: self._stop() is Stop.HARD)
 
     async def _set_frozen(self, family: Family, frozen: bool) -> None:
         if frozen != self._frozen:
@@ -188,7 +229,8 @@ class Run:
         interval = self._config.real("STARTER_UPDATE_INTERVAL")
         await trio.sleep(min(FIRST_SAMPLE, interval))
         while True:
-            self.note(Milestone.UPDATE, _usage_attributes(await family.usage()))
+            used = _usage_attributes(self._usage.then(await family.usage()))
+            self.note(Milestone.UPDATE, {**self.delayed, **used})
             await trio.sleep(interval)
 
     def _stop(self) -> Stop:

@@ -1,28 +1,37 @@
 """A run's scratch folder, and getting the job's files into it and out of it."""
 
+import contextlib
+import errno
+import functools
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, NamedTuple
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.files.destinations import into
 from minicondor.files.packing import Load, Loads, pack
-from minicondor.files.plan import Plan
+from minicondor.files.plan import CREDENTIALS, Plan, is_safe
 from minicondor.files.problems import FileProblem
 from minicondor.files.unpacking import Unpacker
+from minicondor.files.walking import Listing
 from minicondor.wire.briefs import StarterBrief
-from minicondor.wire.files import DeliverOutputs, FetchInputs, Transferred
-from minicondor.wire.runs import Milestone, RunJob
+from minicondor.wire.files import DeliverOutputs, FetchInputs
+from minicondor.wire.runs import Exited, Milestone, RunJob
 
 from ..core.host import Host
 from ..core.session import Session
-from ..transfer.failures import Direction
+from ..transfer.failures import Direction, check
 from ..transfer.failures import TransferFailed as TransferFailed
 from ..transfer.ledger import Ledger
-from ..transfer.streams import UserFiles
-from .scratch import JOB_AD, MACHINE_AD, OWN_FILES, Scratch
+from ..transfer.plugin_call import Errand, without_secrets
+from ..transfer.streams import UserFiles, unwatched
+from ..transfer.urls import UrlTransfers
+from .scratch import CHIRP_CONFIG, JOB_AD, MACHINE_AD, OWN_FILES, Scratch
 from .shadow_line import ShadowLine
+from .streaming import OutputStream
+
+Noter = Callable[[Milestone], None]
 
 
 class NoSandbox(Exception):
@@ -44,72 +53,146 @@ class Sandbox:
         self, host: Host, config: Config, brief: StarterBrief, request: RunJob, serial: int
     ) -> None:
         self.path = f"{brief.scratch}/dir_{serial}"
+        self.plan = plan = Plan(request.ad)
+        self.files = UserFiles(host.disk, brief.account)
+        self.variables = {
+            "_CONDOR_SCRATCH_DIR": self.path,
+            "_CONDOR_JOB_AD": f"{self.path}/{JOB_AD}",
+            "_CONDOR_MACHINE_AD": f"{self.path}/{MACHINE_AD}",
+            "_CONDOR_CHIRP_CONFIG": f"{self.path}/{CHIRP_CONFIG}",
+        }
         self._run = request.run
         self._slot = brief.slot
-        self._plan = plan = Plan(request.ad)
         self._transfers = plan.transfers_to(brief.slot)
-        self.files = UserFiles(host.disk, brief.account)
         self._scratch = Scratch(self.path, plan)
         self._received, self._sent = Ledger(Direction.INPUT), Ledger(Direction.OUTPUT)
+        self._urls = UrlTransfers(host, config, self.files, plan, self.path, self.variables)
+        streamed = plan.streamed if self._transfers else []
+        self._streams = [OutputStream(self._run, self.path, name, self.files) for name in streamed]
         self.places = _places(plan, self.path if self._transfers else None)
+        self.resumes = plan.checkpoint_code is not None and "JobCheckpointNumber" in plan.job
+        """Whether the job goes on from a checkpoint, and so adds to what it has printed."""
 
-    async def prepare(
-        self, job: ClassAd, shadow: ShadowLine, note: Callable[[Milestone], None]
-    ) -> None:
-        ads = {JOB_AD: job.printOld(), MACHINE_AD: self._slot.printOld()}
+    async def prepare(self, job: ClassAd, chirp: str, shadow: ShadowLine, note: Noter) -> None:
+        own = {JOB_AD: job.printOld(), MACHINE_AD: self._slot.printOld(), CHIRP_CONFIG: chirp}
         try:
-            await self.files.do(self._scratch.make, ads)
+            await self.files.do(self._scratch.make, own)
         except OSError as error:
             raise NoSandbox(f"cannot make the sandbox {self.path}: {error.strerror}") from None
-        if self._transfers:
-            note(Milestone.INPUT_STARTED)
-            if self._plan.inputs:
-                try:
-                    _check(await shadow.persist(self._fetch))
-                except FileProblem as problem:
-                    raise self._failure(Direction.INPUT, problem) from None
-                await self.files.do(self._scratch.remember_inputs)
-            note(Milestone.INPUT_FINISHED)
+        if not self._transfers:
+            return
+        note(Milestone.INPUT_STARTED)
+        with self._holding_for(Direction.INPUT):
+            if self.plan.inputs:
+                await shadow.persist(self._fetch_inputs)
+            if self.plan.downloads:
+                await self._download()
+            if self.plan.keeps_checkpoints and self._run.number > 1:
+                await shadow.persist(self._fetch_checkpoint)
+        note(Milestone.INPUT_FINISHED)
 
-    async def deliver(
-        self, job: ClassAd, shadow: ShadowLine, note: Callable[[Milestone], None]
-    ) -> None:
-        if self._transfers:
-            note(Milestone.OUTPUT_STARTED)
+    def streaming(self, shadow: ShadowLine) -> list[Callable[[], Awaitable[None]]]:
+        """The tasks to run beside the job."""
+        return [functools.partial(stream.follow, shadow) for stream in self._streams]
+
+    async def deliver(self, exited: Exited, shadow: ShadowLine, note: Noter) -> None:
+        """Whatever fails, all the rest is still sent."""
+        if not self._transfers:
+            return
+        note(Milestone.OUTPUT_STARTED)
+        outputs = functools.partial(self._scratch.outputs, streams_only=self._withholds(exited))
+        steps = [functools.partial(stream.finish, shadow) for stream in self._streams]
+        if self.plan.has_uploads:
+            steps.append(functools.partial(self._upload, outputs()))
+        steps.append(functools.partial(shadow.persist, lambda line: self._send(line, outputs())))
+        failures = []
+        for step in steps:
             try:
-                await shadow.persist(self._send)
-            except FileProblem as problem:
-                raise self._failure(Direction.OUTPUT, problem) from None
-            note(Milestone.OUTPUT_FINISHED)
+                with self._holding_for(Direction.OUTPUT):
+                    await step()
+            except TransferFailed as failure:
+                failures.append(failure)
+        if failures:
+            raise failures[0]
+        note(Milestone.OUTPUT_FINISHED)
+
+    async def save_checkpoint(self, shadow: ShadowLine, *, evicted: bool) -> None:
+        async def send(line: Session) -> None:
+            with line.open(DeliverOutputs(self._run, checkpoint=True)) as exchange:
+                loads = pack(self._scratch.checkpoint(evicted=evicted))
+                await self.files.send(loads, exchange, unwatched)
+                check(await exchange.reply())
+
+        self.resumes = True
+        if self._transfers:
+            with self._holding_for(Direction.CHECKPOINT):
+                await shadow.persist(send)
+
+    async def finish_streams(self, shadow: ShadowLine) -> None:
+        """For a job that was stopped, whose last words are worth having but not worth a hold."""
+        for stream in self._streams:
+            with contextlib.suppress(FileProblem, TransferFailed):
+                await stream.finish(shadow)
 
     def statistics(self) -> dict[str, Any]:
-        job = self._plan.job
+        job = self.plan.job
         return {
             "BytesRecvd": float(self._received.total_bytes),
             "BytesSent": float(self._sent.total_bytes),
             **self._received.attributes(job, {}),
-            **self._sent.attributes(job, self._plan.streams),
+            **self._sent.attributes(job, self.plan.streams),
         }
 
     async def remove(self) -> None:
+        for stream in self._streams:
+            stream.close()
         if self._scratch.exists:
             await self.files.do(self._scratch.remove)
 
-    async def _fetch(self, shadow: Session) -> Transferred:
+    async def _fetch_inputs(self, shadow: Session) -> None:
         self._received.restart()
-        unpacker = Unpacker(into(self.path, dropping=OWN_FILES))
+        unpacker = Unpacker(into(self.path, dropping=OWN_FILES), self._scratch.remember_inputs)
         with shadow.open(FetchInputs(self._run)) as exchange:
             early = await self.files.receive(unpacker, exchange, self._received.watch)
-            return early or await exchange.reply()
+            check(early or await exchange.reply())
 
-    async def _send(self, shadow: Session) -> None:
+    async def _fetch_checkpoint(self, shadow: Session) -> None:
+        """It comes after the inputs are remembered, so its files count as the job's own work."""
+        unpacker = Unpacker(into(self.path, dropping=OWN_FILES))
+        with shadow.open(FetchInputs(self._run, checkpoint=True)) as exchange:
+            check(await self.files.receive(unpacker, exchange, unwatched) or await exchange.reply())
+
+    async def _download(self) -> None:
+        errands = []
+        for url, name in self.plan.downloads:
+            if name and not is_safe(name):
+                raise FileProblem(errno.EINVAL, f"{without_secrets(url)} names no file")
+            if name not in (*OWN_FILES, CREDENTIALS):
+                errands.append(Errand(url, f"{self.path}/{name}"))
+        await self._urls.move(errands, self._received, upload=False)
+        await self.files.do(self._scratch.remember_inputs)
+
+    async def _upload(self, outputs: Listing) -> None:
+        def list_errands() -> list[Errand]:
+            # Any problem is met again, and reported, when the other outputs are sent.
+            entries = (entry for entry in outputs if not isinstance(entry, FileProblem))
+            urls = ((self.plan.target(entry.name).url, entry) for entry in entries)
+            return [Errand(url, entry.path, entry.is_folder) for url, entry in urls if url]
+
+        if errands := await self.files.do(list_errands):
+            await self._urls.move(errands, self._sent, upload=True)
+
+    async def _send(self, shadow: Session, outputs: Listing) -> None:
         self._sent.restart()
+        if self.plan.has_uploads:
+            target = self.plan.target
+            outputs = (e for e in outputs if isinstance(e, FileProblem) or not target(e.name).url)
         problems: list[FileProblem] = []
-        loads = pack(self._scratch.outputs(streams_only=False), problems.append)
+        loads = pack(outputs, problems.append)
         if first := await self.files.do(self._first_load, loads):
             with shadow.open(DeliverOutputs(self._run)) as exchange:
                 await self.files.send(loads, exchange, self._sent.watch, first)
-                _check(await exchange.reply())
+                check(await exchange.reply())
         if problems:
             raise problems[0]
 
@@ -120,14 +203,17 @@ class Sandbox:
         self._scratch.remove()  # here, because it saves a short job one trip to a thread
         return None
 
-    def _failure(self, direction: Direction, problem: FileProblem) -> TransferFailed:
-        where = f"execution point {self._slot.text('Name', '')}"
-        return TransferFailed(direction.failure(where, problem))
+    def _withholds(self, exited: Exited) -> bool:
+        success = self.plan.job.integer("JobSuccessExitCode", 0)
+        return self.plan.when == "ON_SUCCESS" and exited.code != success
 
-
-def _check(reply: Transferred) -> None:
-    if reply.failure:
-        raise TransferFailed(reply.failure)
+    @contextlib.contextmanager
+    def _holding_for(self, direction: Direction) -> Iterator[None]:
+        try:
+            yield
+        except FileProblem as problem:
+            where = f"execution point {self._slot.text('Name', '')}"
+            raise TransferFailed(direction.failure(where, problem)) from None
 
 
 def _places(plan: Plan, sandbox: str | None) -> Places:

@@ -3,13 +3,14 @@
 import contextlib
 import errno
 import os
-import shutil
 import stat
 import time
 
 from minicondor.files.plan import CREDENTIALS, STDERR, STDOUT, Item, Plan
 from minicondor.files.problems import FileProblem
 from minicondor.files.walking import Listing, walk
+
+from ..core.scratch import remove_tree
 
 JOB_AD, MACHINE_AD, CHIRP_CONFIG = ".job.ad", ".machine.ad", ".chirp.config"
 OWN_FILES = frozenset({JOB_AD, MACHINE_AD, CHIRP_CONFIG})
@@ -27,9 +28,9 @@ class Scratch:
         os.mkdir(self.path, 0o700)
         self.exists = True
         for name, text in files.items():
-            self.write(name, text)
+            self._write(name, text)
 
-    def write(self, name: str, text: str) -> None:
+    def _write(self, name: str, text: str) -> None:
         file = os.open(f"{self.path}/{name}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
             data = memoryview(os.fsencode(text))
@@ -38,14 +39,14 @@ class Scratch:
         finally:
             os.close(file)
 
-    def make_runnable(self) -> None:
+    def _make_runnable(self) -> None:
         """Whichever of the job's programs have arrived."""
         for item in filter(None, (self._plan.executable, *self._plan.plugins.values())):
             with contextlib.suppress(OSError):
                 os.chmod(f"{self.path}/{item.name}", 0o755)
 
     def remember_inputs(self) -> None:
-        self.make_runnable()
+        self._make_runnable()
         for name, status in self._top_files().items():
             if time.time_ns() - status.st_mtime_ns < _RECENT_NS:
                 # File times tick coarsely; a write in this same tick must still show.
@@ -60,17 +61,30 @@ class Scratch:
         yield from walk((item for item in streams if self._has(item)), self.path)
         if streams_only:
             return
-        for item in self._changed() if plan.outputs is None else plan.outputs:
+        yield from self._named(self._changed() if plan.outputs is None else plan.outputs)
+
+    def checkpoint(self, *, evicted: bool) -> Listing:
+        """Each file keeps its place in the sandbox. Only a list made for this must be complete."""
+        plan = self._plan
+        listed = plan.outputs if plan.checkpoint_files is None else plan.checkpoint_files
+        items = [_in_place(item, self.path) for item in listed or ()]
+        if listed is None:
+            items = self._changed()
+        if evicted or plan.checkpoint_files is None:
+            items = [item for item in items if self._has(item)]
+        if plan.checkpoint_code is not None:
+            items += filter(self._has, (Item(name, name) for name in plan.streams))
+        yield from self._named(items)
+
+    def _named(self, items: list[Item]) -> Listing:
+        for item in items:
             if os.path.normpath(item.source).partition("/")[0] == "..":
                 yield FileProblem(errno.EPERM, f"the output {item.source} is outside the sandbox")
-            elif item.source not in plan.streams.values() or self._has(item):
+            elif item.source not in self._plan.streams.values() or self._has(item):
                 yield from self._without_own_files(item)
 
     def remove(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
-        if os.path.lexists(self.path):
-            _unlock(self.path)
-            shutil.rmtree(self.path, ignore_errors=True)
+        remove_tree(self.path)
         self.exists = False
 
     def _has(self, item: Item) -> bool:
@@ -105,15 +119,10 @@ class Scratch:
         return found
 
 
+def _in_place(item: Item, sandbox: str) -> Item:
+    name = os.path.relpath(os.path.join(sandbox, item.source), sandbox)
+    return Item(item.source, "" if name == "." else name) if name[:3] != "../" else item
+
+
 def _is_own(name: str) -> bool:
     return name in OWN_FILES or name.partition("/")[0] in (STDOUT, STDERR, CREDENTIALS)
-
-
-def _unlock(top: str) -> None:
-    """Jobs leave read-only folders behind."""
-    folders = [top]
-    while folders:
-        with contextlib.suppress(OSError):
-            os.chmod(folder := folders.pop(), 0o700)
-            with os.scandir(folder) as listing:
-                folders += [each.path for each in listing if each.is_dir(follow_symlinks=False)]

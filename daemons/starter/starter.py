@@ -22,6 +22,7 @@ from ..core.host import Host
 from ..core.serving import serve
 from ..core.session import Commands, Exchange
 from ..core.tasks import Bell, alongside
+from .chirp.server import ChirpServer
 from .lease import Lease
 from .run import Run
 from .shadow_line import ShadowLine
@@ -36,6 +37,7 @@ FAREWELL = 2.0
 async def main(host: Host, config: Config, brief: bytes) -> None:
     async with alongside() as tasks:
         starter = Starter(host, config, from_json(brief, StarterBrief), tasks)
+        await starter.chirp.start(tasks)
         tasks.start_soon(serve, host, Gate(host, starter.capability), starter.commands())
         tasks.start_soon(starter.hold_lease)
         tasks.start_soon(starter.stop_on_request)
@@ -52,6 +54,7 @@ class Starter:
         self._tasks = tasks
         self._changed = Bell()
         self._shadow = ShadowLine()
+        self.chirp = ChirpServer(host, config, self._shadow)
         self._lease = Lease(host, config, self._shadow)
         self._slot_orders = SlotOrders()
         self._run: Run | None = None
@@ -107,7 +110,7 @@ class Starter:
             self._host, self._config, self._brief, request, self._runs_begun, self._changed
         )
         run.obey_slot(self._slot_orders, already=True)
-        self._tasks.start_soon(run.carry_out, self._shadow, self._lease)
+        self._tasks.start_soon(run.carry_out, self._shadow, self._lease, self.chirp.invite(run))
         return run
 
     async def _release(self, request: ReleaseClaim, exchange: Exchange[Any]) -> Done:

@@ -4,23 +4,41 @@ from enum import Enum
 
 from minicondor.files.problems import FileProblem
 from minicondor.model.jobs import HoldCode
+from minicondor.wire.files import Transferred
 from minicondor.wire.runs import Failed
 
 _LONGEST_REASON = 1500
 
 
+class TooLarge(FileProblem):
+    """The files are over a limit that the job or the pool has set."""
+
+
 class Direction(Enum):
     INPUT = "Input"
     OUTPUT = "Output"
+    CHECKPOINT = "Checkpoint"
 
     def failure(self, where: str, problem: FileProblem) -> Failed:
-        inward = self is Direction.INPUT
-        code = HoldCode.TRANSFER_INPUT_ERROR if inward else HoldCode.TRANSFER_OUTPUT_ERROR
+        usual, too_large = _CODES[self]
+        code = too_large if isinstance(problem, TooLarge) else usual
         reason = f"Transfer {self.value.lower()} files failure at {where}: {problem}"
         return Failed(code, problem.subcode, " ".join(reason.splitlines())[:_LONGEST_REASON])
+
+
+_CODES = {
+    Direction.INPUT: (HoldCode.TRANSFER_INPUT_ERROR, HoldCode.MAX_TRANSFER_INPUT_SIZE_EXCEEDED),
+    Direction.OUTPUT: (HoldCode.TRANSFER_OUTPUT_ERROR, HoldCode.MAX_TRANSFER_OUTPUT_SIZE_EXCEEDED),
+    Direction.CHECKPOINT: (HoldCode.FAILED_TO_CHECKPOINT,) * 2,
+}
 
 
 class TransferFailed(Exception):
     def __init__(self, ending: Failed) -> None:
         super().__init__(ending.reason)
         self.ending = ending
+
+
+def check(reply: Transferred) -> None:
+    if reply.failure:
+        raise TransferFailed(reply.failure)

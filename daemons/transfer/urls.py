@@ -9,7 +9,7 @@ import trio
 
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
-from minicondor.files.plan import Plan
+from minicondor.files.plan import CREDENTIALS, Plan
 from minicondor.files.problems import FileProblem, cannot
 from minicondor.model.environment import job_environment
 
@@ -111,6 +111,7 @@ class UrlTransfers:
             **plugin_environment(self._host, self._files.user),
             **{name: text for name, text in chosen.items() if name.startswith(prefix)},
             **self._variables,
+            "_CONDOR_CREDS": f"{self._sandbox}/{CREDENTIALS}",
         }
 
 

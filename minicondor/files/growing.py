@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 
-from minicondor.files.problems import FileProblem, unreadable
+from minicondor.files.problems import FileProblem, cannot, unreadable
 
 CHUNK = 1 << 19
 
@@ -45,3 +45,21 @@ class GrowingFile:
         if self._last_bytes is not None:
             self.offset = max(0, status.st_size - self._last_bytes)
         return descriptor
+
+
+def write_at(path: str, offset: int, data: bytes, *, last: bool) -> None:
+    """Keep a copy of such a file. A piece that comes twice does no harm."""
+    try:
+        if not offset:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_NOCTTY | (0 if offset else os.O_TRUNC)
+        with open(os.open(path, flags, 0o644), "wb") as file:
+            is_plain = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+            if is_plain:
+                file.seek(offset)
+            file.write(data)
+            if is_plain and last:
+                file.flush()
+                os.fsync(file)
+    except OSError as error:
+        raise cannot("write", path, error) from None

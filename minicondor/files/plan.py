@@ -39,6 +39,10 @@ class Target(NamedTuple):
     below: str = ""
 
     @property
+    def path(self) -> str:
+        return f"{self.named}/{self.below}" if self.below else self.named
+
+    @property
     def url(self) -> str | None:
         if not scheme_of(self.named):
             return None

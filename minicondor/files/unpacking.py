@@ -32,8 +32,10 @@ class _Open(NamedTuple):
 class Unpacker:
     """Writes in place, which will do for a folder that nobody looks at before it is complete."""
 
-    def __init__(self, destinations: Destinations) -> None:
+    def __init__(self, destinations: Destinations, then: Callable[[], None] | None = None) -> None:
+        """`then` follows the last batch, which saves its caller a trip to a thread."""
         self._destinations = destinations
+        self._then = then
         self._file: _Open | None = None
         self._ready_folder = Target("")
 
@@ -78,8 +80,7 @@ class Unpacker:
         target = self._destinations(piece.name)
         if target is None:
             return None
-        named, below = target
-        path, permissions = f"{named}/{below}" if below else named, piece.mode & 0o777
+        (named, below), path, permissions = target, target.path, piece.mode & 0o777
         try:
             if stat.S_ISDIR(piece.mode):
                 self._make_folders(target, permissions | stat.S_IRWXU)
@@ -129,7 +130,8 @@ class Unpacker:
         pass
 
     def _finish(self) -> None:
-        pass
+        if self._then:
+            self._then()
 
 
 class CarefulUnpacker(Unpacker):

@@ -75,26 +75,47 @@ class Schedd:
         itemdata: Items | None = None,
         queue: str | None = None,
     ) -> SubmitResult:
-        """Queue `count` jobs for each item, or else what the queue statement asks for."""
+        """Queue `count` jobs for each item, or else what the queue statement asks for.
+
+        With `spool` they are held until `Schedd.spool` has sent their inputs.
+        """
         from minicondor.htcondor.submit import SubmitResult
 
-        if spool:
-            raise MinicondorError("spooling is not offered; submit on the schedd's own host")
         clusters = self.submit_clusters(
-            lambda new: description._clusters(new, self.peer.pool, count, itemdata, queue)
+            lambda new: description._clusters(new, self.peer.pool, count, itemdata, queue),
+            spool=spool,
         )
         return SubmitResult(clusters[0])
+
+    def spool(self, result: SubmitResult) -> None:
+        """Send the inputs of jobs that were submitted with `spool=True`, which releases them."""
+        from minicondor.htcondor import spooling
+
+        spooling.spool(self.peer, [result._cluster])
+
+    def retrieve(self, job_spec: JobSpec) -> None:
+        """Put the outputs of finished, spooled jobs where their descriptions asked for them."""
+        from minicondor.htcondor import spooling
+
+        spooling.retrieve(self.peer, select(job_spec), warnings.warn)
 
     def submit_clusters(
         self,
         build: Callable[[Callable[[], int]], list[Cluster]],
         warn: Callable[[str], object] = warnings.warn,
+        *,
+        spool: bool = False,
     ) -> list[Cluster]:
         """Queue what `build(new_cluster)` returns, all or nothing, and return it.
 
         The schedd's warnings about the jobs go to `warn`.
         """
         clusters = build(lambda: self.peer.call(queue.NewCluster()).cluster)
+        if spool:
+            from minicondor.htcondor.spooling import hold_for_spooling
+
+            for cluster in clusters:
+                hold_for_spooling(cluster, remote=self.peer.address is not None)
         if clusters:
             for warning in self.peer.converse(lambda line: _send(line, clusters)).warnings:
                 warn(warning)

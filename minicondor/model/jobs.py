@@ -3,6 +3,15 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+PROTECTED = frozenset(
+    name.lower()
+    for name in (
+        *("ClusterId", "ProcId", "GlobalJobId", "MyType", "Owner", "User", "QDate"),
+        *("JobStatus", "JobUniverse", "NumShadowStarts", "TotalSubmitProcs"),
+    )
+)
+"""Attributes that neither an edit nor a running job may change."""
+
 
 class JobId(NamedTuple):
     cluster: int

@@ -1,5 +1,6 @@
 """mc_submit: queue the jobs that a submit file describes."""
 
+import contextlib
 import itertools
 import os
 import re
@@ -8,10 +9,11 @@ from collections.abc import Callable
 
 from minicondor.config import load_config
 from minicondor.errors import MinicondorError
+from minicondor.htcondor.schedd import JobAction, Schedd
 from minicondor.macros.source import decode
 from minicondor.model.cluster import Cluster
 from minicondor.submit import Description
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 
 _ASSIGNMENT = re.compile(r"\+?[\w.]+\s*=")
@@ -38,12 +40,13 @@ COMMAND = Command(
         Flag("single-cluster", "fail if there would be more than one cluster"),
         Flag("d|isable", "do not check that input files and output folders exist"),
         Flag("allow-crlf-script", "accept a script that has Windows line ends"),
-        *(
-            flag._replace(spelling="n|ame r|emote") if flag.name == "name" else flag
-            for flag in SCHEDD_FLAGS
+        Flag(
+            "s|pool", "hand the inputs to the schedd, which keeps the outputs for mc_transfer_data"
         ),
+        Flag("r|emote", "the same as -spool -name NAME", takes="NAME"),
+        *SCHEDD_FLAGS,
     ],
-    lacks="capabilities debug dump factory interactive password spool unused",
+    lacks="capabilities debug dump factory interactive password unused",
     epilogue="NAME=VALUE is read before FILE, so FILE can test it or override it.",
 )
 
@@ -69,9 +72,24 @@ def main(args: Arguments) -> int:
         if target != "-":
             _report(clusters, style, "Dry-Run job(s)", "dry-run")
     else:
-        clusters = chosen_schedd(args).submit_clusters(build, _warn)
+        args.uses += [Use("name", [name]) for name in args.values("remote")]
+        schedd, spool = chosen_schedd(args), "spool" in args or "remote" in args
+        clusters = schedd.submit_clusters(build, _warn, spool=spool)
+        if spool:
+            _spool(schedd, clusters)
         _report(clusters, style, "Submitting job(s)", "submitted")
     return 0
+
+
+def _spool(schedd: Schedd, clusters: list[Cluster]) -> None:
+    from minicondor.htcondor.spooling import spool
+
+    try:
+        spool(schedd.peer, clusters)
+    except BaseException:
+        with contextlib.suppress(MinicondorError):
+            schedd.act(JobAction.Remove, [str(c.id) for c in clusters], "spooling failed")
+        raise
 
 
 def _describe(args: Arguments) -> Description:

@@ -8,8 +8,9 @@ from typing import ClassVar
 
 import msgspec
 
+from minicondor.model.jobs import JobId
 from minicondor.security.levels import Level
-from minicondor.wire.message import Message, Request
+from minicondor.wire.message import Done, Message, Request
 from minicondor.wire.runs import Failed, RunId
 
 
@@ -42,6 +43,8 @@ class FetchInputs(Request[Transferred]):
 
     level: ClassVar = Level.CLAIM
     run: RunId
+    checkpoint: bool = False
+    """Send the job's latest checkpoint instead, if it has one."""
 
 
 class DeliverOutputs(Request[Transferred]):
@@ -49,3 +52,71 @@ class DeliverOutputs(Request[Transferred]):
 
     level: ClassVar = Level.CLAIM
     run: RunId
+    checkpoint: bool = False
+    """They are kept for the job's next run instead, in place of any earlier checkpoint."""
+
+
+class StreamOutput(Request[Transferred]):
+    """Starter to shadow: the job has printed this. Offset 0 starts the file afresh."""
+
+    level: ClassVar = Level.CLAIM
+    run: RunId
+    name: str
+    offset: int
+    data: bytes
+    last: bool = False
+
+
+class AwaitTurn(Request[Done]):
+    """Shadow to schedd: may a long transfer go on? A Done message says yes.
+
+    The turn lasts until the shadow closes the exchange.
+    """
+
+    level: ClassVar = Level.CLAIM
+    inputs: bool
+
+
+class UseFiles(Request[Done]):
+    """Starter to shadow, for one chirp connection: each FileCall gets a FileAnswer."""
+
+    level: ClassVar = Level.CLAIM
+    run: RunId
+
+
+class FileCall(Message):
+    """A chirp request about a file on the access point."""
+
+    verb: str
+    arguments: list[str]
+    data: bytes = b""
+
+
+class FileAnswer(Message):
+    """Chirp's number, which is negative for an error, and what follows it."""
+
+    result: int = 0
+    data: bytes = b""
+
+
+class SpoolInputs(Request[Transferred]):
+    """Tool to schedd: the inputs of a job that is held for them follow. They release it."""
+
+    level: ClassVar = Level.WRITE
+    job: JobId
+
+
+class SpooledLog(Message):
+    """The events of a finished job whose log is on another host than its schedd."""
+
+    text: bytes
+
+
+class RetrieveOutputs(Request[Transferred]):
+    """Tool to schedd: send a spooled job's outputs and then its SpooledLog.
+
+    The tool says Done when they are in place.
+    """
+
+    level: ClassVar = Level.WRITE
+    job: JobId

@@ -6,9 +6,21 @@ from typing import ClassVar, NamedTuple
 from msgspec import field
 
 from minicondor.classad import ClassAd
-from minicondor.model.jobs import JobId
+from minicondor.model.jobs import PROTECTED, JobId
 from minicondor.security.levels import Level
 from minicondor.wire.message import Message, Request
+
+NOT_FOR_RUNS = PROTECTED | {
+    name.lower()
+    for name in (
+        *("UserLog", "SUBMIT_UserLog", "DAGManNodesLog", "Iwd", "Cmd", "In", "Out", "Err"),
+        *("TransferExecutable", "TransferIn", "TransferOut", "TransferErr", "TransferPlugins"),
+        *("TransferInput", "TransferOutput", "TransferOutputRemaps", "OutputDestination"),
+        *("PreserveRelativePaths", "StageInFinish", "WantIOProxy"),
+        *("EC2AccessKeyId", "EC2SecretAccessKey", "EC2SessionToken"),
+    )
+}
+"""What a run cannot change. Its host is trusted with the job, not with the owner's other files."""
 
 
 class RunId(NamedTuple):

@@ -1,0 +1,65 @@
+"""Chirp requests about the job's ad and its log."""
+
+import fnmatch
+import os
+import re
+
+from minicondor.classad import ClassAdException, ExprTree
+from minicondor.config import Config
+from minicondor.wire.chirp import ChirpError, Code
+from minicondor.wire.runs import NOT_FOR_RUNS, Milestone
+
+from ...core.host import Log
+from ..run import Run
+
+VERBS = ("get_job_attr", "set_job_attr", "get_job_attr_delayed", "set_job_attr_delayed", "ulog")
+OUTSIDE_THE_PREFIX = 1
+LONGEST_DELAYED_VALUE = 993
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def answer(run: Run, verb: str, words: list[str], config: Config, log: Log) -> tuple[int, bytes]:
+    delayed = verb.endswith("_delayed")
+    if not (delayed or run.ad.boolean("WantRemoteUpdates") or run.ad.boolean("WantIOProxy")):
+        raise ChirpError(Code.INVALID_REQUEST)
+    if verb == "ulog":
+        run.note(Milestone.REMARK, text=" ".join(words))
+        return 0, b""
+    name, text = (words[0] if words else ""), " ".join(words[1:])
+    if not _NAME.fullmatch(name):
+        raise ChirpError(Code.INVALID_REQUEST)
+    if verb.startswith("get"):
+        value = os.fsencode(_written(run, name))
+        return len(value), value
+    if name.lower() in NOT_FOR_RUNS:
+        raise ChirpError(Code.NOT_ALLOWED)
+    if delayed and not _may_delay(run, name, text, config):
+        return OUTSIDE_THE_PREFIX, b""
+    try:
+        expression = ExprTree(text)
+    except ClassAdException as error:  # jobs written for HTCondor count on this succeeding
+        log.note(f"job {run.id} cannot set {name}: {error}")
+        return 0, b""
+    if delayed:
+        run.delayed[name] = expression
+    else:
+        run.delayed.pop(name, None)
+        run.note(Milestone.UPDATE, {name: expression})
+    return 0, b""
+
+
+def _written(run: Run, name: str) -> str:
+    for ad in (run.delayed, run.ad):
+        if name in ad:
+            return ad.project([name]).printOld().partition(" = ")[2].removesuffix("\n")
+    return "UNDEFINED"
+
+
+def _may_delay(run: Run, name: str, text: str, config: Config) -> bool:
+    patterns = config.words("CHIRP_DELAYED_UPDATE_PREFIX")
+    if not any(fnmatch.fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns):
+        return False
+    is_full = len(run.delayed) >= config.integer("CHIRP_DELAYED_UPDATE_MAX_ATTRS")
+    if len(os.fsencode(text)) > LONGEST_DELAYED_VALUE or (is_full and name not in run.delayed):
+        raise ChirpError(Code.TOO_BIG)
+    return True
