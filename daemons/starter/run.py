@@ -180,9 +180,9 @@ class Run:
         with trio.CancelScope() as saving:
             async with alongside(cut_short):
                 await self.sandbox.save_checkpoint(shadow, evicted=evicted)
-            now, number = int(self._host.now()), self.ad.integer("JobCheckpointNumber", -1) + 1
+            now, number = int(self._host.now()), self.ad.integer("CheckpointNumber", -1) + 1
             times = {"JobLastCheckpointTime": now, "JobCurrentStartExecutingDate": now}
-            self.note(Milestone.UPDATE, {"JobCheckpointNumber": number, **times})
+            self.note(Milestone.UPDATE, {"CheckpointNumber": number, **times})
 
     async def _execute(self, shadow: ShadowLine) -> tuple[Exited, bool]:
         """How the job ended, and whether it had been told to stop."""

@@ -70,8 +70,10 @@ class Sandbox:
         streamed = plan.streamed if self._transfers else []
         self._streams = [OutputStream(self._run, self.path, name, self.files) for name in streamed]
         self.places = _places(plan, self.path if self._transfers else None)
-        self.resumes = plan.checkpoint_code is not None and "JobCheckpointNumber" in plan.job
-        """Whether the job goes on from a checkpoint, and so adds to what it has printed."""
+        self.resumes = plan.checkpoint_code is not None and (
+            self._transfers or "CheckpointNumber" in plan.job
+        )
+        """Whether whatever the job's stdout and stderr hold is from its own checkpoint."""
 
     async def prepare(self, job: ClassAd, chirp: str, shadow: ShadowLine, note: Noter) -> None:
         own = {JOB_AD: job.printOld(), MACHINE_AD: self._slot.printOld(), CHIRP_CONFIG: chirp}
@@ -157,8 +159,7 @@ class Sandbox:
             check(early or await exchange.reply())
 
     async def _fetch_checkpoint(self, shadow: Session) -> None:
-        """It comes after the inputs are remembered, so its files count as the job's own work."""
-        unpacker = Unpacker(into(self.path, dropping=OWN_FILES))
+        unpacker = Unpacker(into(self.path, dropping=OWN_FILES), self._scratch.remember_checkpoint)
         with shadow.open(FetchInputs(self._run, checkpoint=True)) as exchange:
             check(await self.files.receive(unpacker, exchange, unwatched) or await exchange.reply())
 

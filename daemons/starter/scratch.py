@@ -15,6 +15,8 @@ from ..core.scratch import remove_tree
 JOB_AD, MACHINE_AD, CHIRP_CONFIG = ".job.ad", ".machine.ad", ".chirp.config"
 OWN_FILES = frozenset({JOB_AD, MACHINE_AD, CHIRP_CONFIG})
 _RECENT_NS = 2 * 10**9
+Stamps = dict[str, tuple[int, int]]
+"""The time and size of each file at the top of the sandbox."""
 
 
 class Scratch:
@@ -22,7 +24,8 @@ class Scratch:
         self.path = path
         self.exists = False
         self._plan = plan
-        self._inputs: dict[str, tuple[int, int]] = {}
+        self._inputs: Stamps = {}
+        self._at_start: Stamps = {}
 
     def make(self, files: dict[str, str]) -> None:
         os.mkdir(self.path, 0o700)
@@ -47,13 +50,25 @@ class Scratch:
 
     def remember_inputs(self) -> None:
         self._make_runnable()
+        self._inputs = self._at_start = self._stamps(self._inputs)
+
+    def remember_checkpoint(self) -> None:
+        """As in HTCondor, what an eviction saved goes home only if this run changes it."""
+        stamps = self._stamps(self._inputs)
+        if self._plan.checkpoint_code is None:
+            self._at_start = stamps
+
+    def _stamps(self, earlier: Stamps) -> Stamps:
+        stamps = {}
         for name, status in self._top_files().items():
-            if time.time_ns() - status.st_mtime_ns < _RECENT_NS:
+            is_new = earlier.get(name) != (status.st_mtime_ns, status.st_size)
+            if is_new and time.time_ns() - status.st_mtime_ns < _RECENT_NS:
                 # File times tick coarsely; a write in this same tick must still show.
                 with contextlib.suppress(OSError):
                     os.utime(f"{self.path}/{name}", ns=(status.st_atime_ns, status.st_mtime_ns - 1))
                     status = os.stat(f"{self.path}/{name}")
-            self._inputs[name] = status.st_mtime_ns, status.st_size
+            stamps[name] = status.st_mtime_ns, status.st_size
+        return stamps
 
     def outputs(self, *, streams_only: bool) -> Listing:
         plan = self._plan
@@ -61,7 +76,8 @@ class Scratch:
         yield from walk((item for item in streams if self._has(item)), self.path)
         if streams_only:
             return
-        yield from self._named(self._changed() if plan.outputs is None else plan.outputs)
+        listed = plan.outputs
+        yield from self._named(self._changed(self._at_start) if listed is None else listed)
 
     def checkpoint(self, *, evicted: bool) -> Listing:
         """Each file keeps its place in the sandbox. Only a list made for this must be complete."""
@@ -69,7 +85,7 @@ class Scratch:
         listed = plan.outputs if plan.checkpoint_files is None else plan.checkpoint_files
         items = [_in_place(item, self.path) for item in listed or ()]
         if listed is None:
-            items = self._changed()
+            items = self._changed(self._inputs)
         if evicted or plan.checkpoint_files is None:
             items = [item for item in items if self._has(item)]
         if plan.checkpoint_code is not None:
@@ -97,15 +113,14 @@ class Scratch:
             if isinstance(entry, FileProblem) or not (whole and _is_own(entry.name)):
                 yield entry
 
-    def _changed(self) -> list[Item]:
+    def _changed(self, since: Stamps) -> list[Item]:
         job, program = self._plan.job, self._plan.executable
         staying = {program and program.name}
         staying |= {job.text(s) for s in ("Out", "Err") if not job.boolean(f"Transfer{s}", True)}
         return [
             Item(name, name)
             for name, status in self._top_files().items()
-            if name not in staying
-            and self._inputs.get(name) != (status.st_mtime_ns, status.st_size)
+            if name not in staying and since.get(name) != (status.st_mtime_ns, status.st_size)
         ]
 
     def _top_files(self) -> dict[str, os.stat_result]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import trio
 
 from minicondor.files.packing import Load, Loads
+from minicondor.files.problems import FileProblem
 from minicondor.files.unpacking import Unpacker
 from minicondor.model.accounts import Account
 from minicondor.wire.files import Batch, Transferred
@@ -50,21 +51,23 @@ class UserFiles(NamedTuple):
         """Returns the sender's reply if that came before the last batch. Raises FileProblem."""
         try:
             while isinstance(batch := await exchange.receive(Batch, Transferred), Batch):
-                data = await exchange.receive_data()
+                await self.do(unpacker.write, batch, await exchange.receive_data())
                 await watch(batch)
-                await self.do(unpacker.write, batch, data)
                 if batch.last:
                     return None
-        except BaseException:
-            await self._abandon(unpacker)
+        except FileProblem:
+            await self._clear_up(unpacker.salvage)
             raise
-        await self._abandon(unpacker)
+        except BaseException:
+            await self._clear_up(unpacker.abandon)
+            raise
+        await self._clear_up(unpacker.abandon)
         assert isinstance(batch, Transferred)
         return batch
 
-    async def _abandon(self, unpacker: Unpacker) -> None:
+    async def _clear_up(self, work: Callable[[], None]) -> None:
         with trio.move_on_after(CLEARING_UP, shield=True):
-            await self.do(unpacker.abandon)
+            await self.do(work)
 
 
 async def unwatched(batch: Batch) -> None:

@@ -59,6 +59,10 @@ class Unpacker:
             with contextlib.suppress(OSError):
                 os.close(file.descriptor)
 
+    def salvage(self) -> None:
+        """Clear up after a transfer that will not be tried again, keeping the whole files."""
+        self.abandon()
+
     def _write_piece(self, piece: Piece, data: memoryview) -> None:
         if not is_safe(piece.name):
             raise FileProblem(errno.EPERM, f"the name {piece.name!r} would leave the job's folder")
@@ -71,7 +75,6 @@ class Unpacker:
                 while data:
                     data = data[os.write(file.descriptor, data) :]
                 if not piece.more:
-                    self._file = None
                     self._close(file)
             except OSError as error:
                 raise cannot("write", file.path, error) from None
@@ -124,6 +127,7 @@ class Unpacker:
         return descriptor
 
     def _close(self, file: _Open) -> None:
+        self._file = None
         os.close(file.descriptor)
 
     def _made(self, folder: str) -> None:
@@ -145,7 +149,22 @@ class CarefulUnpacker(Unpacker):
         super().__init__(destinations)
         self._tag = tag
         self._drafts: dict[str, tuple[str, int]] = {}
+        self._unfinished: str | None = None
         self._changed_folders: set[str] = set()
+        self._skipped = ""
+        self._problem: FileProblem | None = None
+
+    def write(self, batch: Batch, data: bytes) -> None:
+        """A file that has no place is reported at the end, so that it costs no other."""
+        super().write(batch, data)
+        if batch.last and self._problem:
+            raise self._problem
+
+    def salvage(self) -> None:
+        self._drop_unfinished()
+        with contextlib.suppress(FileProblem):
+            self._finish()
+        self.abandon()
 
     def abandon(self) -> None:
         super().abandon()
@@ -153,20 +172,35 @@ class CarefulUnpacker(Unpacker):
             with contextlib.suppress(OSError):
                 os.unlink(self._drafts.popitem()[1][0])
 
+    def _begin(self, piece: Piece) -> _Open | None:
+        try:
+            return None if piece.name == self._skipped else super()._begin(piece)
+        except FileProblem as problem:
+            self._skipped, self._problem = piece.name, self._problem or problem
+            self._drop_unfinished()
+            return None
+
+    def _drop_unfinished(self) -> None:
+        if draft := self._drafts.pop(self._unfinished or "", None):
+            with contextlib.suppress(OSError):
+                os.unlink(draft[0])
+        self._unfinished = None
+
     def _create(self, path: str, permissions: int) -> int:
         folder, name = os.path.split(path)
         if os.path.isdir(path) and not os.path.islink(path):
             raise IsADirectoryError(errno.EISDIR, path)
         digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:24]
         draft = f"{folder}/.partial.{self._tag}.{digest}"
-        self._drafts[path] = draft, permissions
+        self._drafts[path], self._unfinished = (draft, permissions), path
         return super()._create(draft, 0o600)
 
     def _close(self, file: _Open) -> None:
         if file.path in self._drafts and hasattr(os, "posix_fadvise"):
             # This starts the writing, so that syncing many files waits for the disk only once.
             os.posix_fadvise(file.descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-        os.close(file.descriptor)
+        super()._close(file)
+        self._unfinished = None
         if len(self._drafts) >= _MOST_DRAFTS:
             self._finish()
 
