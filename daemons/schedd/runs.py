@@ -91,6 +91,7 @@ def reconnected(queue: Queue, claim: Claim) -> None:
 def lost(queue: Queue, claim: Claim, reason: str) -> None:
     """The claim is over and its run, if it had one, is known to be dead."""
     if run := claim.run:
+        disconnected(queue, claim, reason)
         if run.disconnected:
             _log(queue, run, events.ReconnectFailed(reason, claim.slot_name))
         end(queue, claim, RunEnded(run.id, Evicted(reason), ClassAd()))

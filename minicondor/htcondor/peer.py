@@ -20,6 +20,8 @@ class Peer:
     Every call has its own connection, so a Peer may be shared by threads and survives a fork.
     """
 
+    patience = PATIENCE
+
     def __init__(
         self, daemon: str, address: Address | None = None, pool: PoolFolder | None = None
     ) -> None:
@@ -44,7 +46,7 @@ class Peer:
         while True:
             begun = False
             try:
-                with connect(self.daemon, self.address, self.pool) as connection:
+                with self._connect() as connection:
                     begun = self._has_answered = True
                     return talk(connection)
             except ProtocolError:
@@ -52,8 +54,19 @@ class Peer:
             except ConnectionLost as loss:
                 if begun and not repeatable:
                     raise ConnectionLost(f"{loss}; it may or may not have acted") from None
-                deadline = deadline or time.monotonic() + PATIENCE
+                deadline = deadline or self._now() + self.patience
                 # An address that has never answered is more likely mistyped than restarting.
-                if not self._has_answered or time.monotonic() > deadline:
+                if not self._has_answered or self._now() > deadline:
                     raise
-            time.sleep(0.1)
+            self._pause()
+
+    # The simulation replaces these.
+
+    def _connect(self) -> Connection:
+        return connect(self.daemon, self.address, self.pool)
+
+    def _now(self) -> float:
+        return time.monotonic()
+
+    def _pause(self) -> None:
+        time.sleep(0.1)

@@ -19,15 +19,13 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId
-from minicondor.testing.verbs import Verbs
+from minicondor.testing.verbs import DEFAULT_KNOBS, Verbs
 from minicondor.tools.pool.gateway import with_gateway
 from minicondor.tools.pool.logs import LogReader
 from minicondor.tools.pool.selecting import selecting_variables
 from minicondor.tools.pool.starting import start_pool
 from minicondor.tools.pool.stopping import stop_pool
 from minicondor.wire.trace import Sent, read_trace
-
-_DEFAULT_KNOBS = {"NUM_CPUS": 4, "MEMORY": 4096, "SHUTDOWN_GRACEFUL_TIMEOUT": 1}
 
 
 class Pool(Verbs):
@@ -56,7 +54,7 @@ class Pool(Verbs):
         self._finalizer = weakref.finalize(self, _clear_away, self._home, os.getpid())
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self.up(**{**_DEFAULT_KNOBS, **knobs})
+            self.up(**{**DEFAULT_KNOBS, **knobs})
         except BaseException:
             self.stop()
             raise
@@ -104,13 +102,6 @@ class Pool(Verbs):
             printed = result.stdout + result.stderr
             raise AssertionError(f"{' '.join(words)} exited with {result.returncode}:\n{printed}")
         return result
-
-    def script(self, name: str, text: str) -> Path:
-        """Write a program into `folder`. Without a `#!` line it is a shell script."""
-        path = self.folder / name
-        path.write_text(text if text.startswith("#!") else f"#!/bin/sh\n{text}\n")
-        path.chmod(0o755)
-        return path
 
     def pids(self, daemon: str) -> list[int]:
         """`daemon` is a kind, such as `shadow`, or a name from `minicondor ps`."""

@@ -19,8 +19,10 @@ from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 from minicondor.wire.trace import Sent
 
 T = TypeVar("T")
+DEFAULT_KNOBS = {"NUM_CPUS": 4, "MEMORY": 4096, "SHUTDOWN_GRACEFUL_TIMEOUT": 1}
+DEFAULT_LOG = "jobs.log"
 _DEFAULT_COMMANDS = {
-    "log": "jobs.log",
+    "log": DEFAULT_LOG,
     "output": "$(ClusterId).$(ProcId).out",
     "error": "$(ClusterId).$(ProcId).err",
 }
@@ -63,6 +65,13 @@ class Verbs(ABC):
         """Let a little time pass between two looks at a condition."""
 
     # Jobs
+
+    def script(self, name: str, text: str) -> Path:
+        """Write a program into `folder`. Without a `#!` line it is a shell script."""
+        path = self.folder / name
+        path.write_text(text if text.startswith("#!") else f"#!/bin/sh\n{text}\n")
+        path.chmod(0o755)
+        return path
 
     def submit(
         self, description: Mapping[str, object] | str | None = None, /, **commands: object

@@ -15,6 +15,7 @@ SUBCOMMANDS = {
     "env": "print the settings that select it and put the condor_ names on PATH",
     "shell": "run a shell, or a command, with those settings",
     "logs": "show its daemons' logs",
+    "simulate": "hunt for bugs in simulated pools",
 }
 
 

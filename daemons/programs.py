@@ -1,0 +1,31 @@
+"""The table of daemons, which the spawner and the simulation both start theirs from."""
+
+from minicondor.config import Config
+
+from .collector import collector
+from .core.host import Host, Program
+from .master import master
+from .negotiator import negotiator
+from .schedd import schedd
+from .shadow import shadow
+from .startd import startd
+from .starter import starter
+
+
+async def gateway(host: Host, config: Config, brief: bytes) -> None:
+    """Imported after the fork, so that a pool with no gateway spends nothing on it."""
+    from .gateway.gateway import main
+
+    await main(host, config, brief)
+
+
+PROGRAMS = {
+    "master": Program(master.main, spawns=True),
+    "collector": Program(collector.main, serves_tools=True),
+    "negotiator": Program(negotiator.main),
+    "schedd": Program(schedd.main, serves_tools=True, spawns=True),
+    "shadow": Program(shadow.main, listens=False),
+    "startd": Program(startd.main, spawns=True),
+    "starter": Program(starter.main),
+    "gateway": Program(gateway, speaks_plainly=True),
+}

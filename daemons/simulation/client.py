@@ -1,0 +1,83 @@
+"""The real blocking client, on the simulated network and clock."""
+
+import socket
+from collections.abc import Callable
+from typing import cast
+
+import trio
+
+from minicondor.config import PoolFolder
+from minicondor.htcondor.connection import Connection
+from minicondor.htcondor.peer import Peer
+from minicondor.wire.address import Address
+from minicondor.wire.handshake import VERSION, Method, Proof
+from minicondor.wire.message import ConnectionLost
+
+from .life import Life
+from .loop import Loop
+from .machine import Machine
+from .network import Adapter
+
+PATIENCE = 3600.0
+
+
+class SimulatedPeer(Peer):
+    """A daemon, as a tool on its own machine reaches it."""
+
+    patience = PATIENCE
+
+    def __init__(
+        self, loop: Loop, machine: Machine, daemon: str, folder: PoolFolder, user: Callable[[], str]
+    ) -> None:
+        super().__init__(daemon, None, folder)
+        self._has_answered = True
+        self._loop = loop
+        self._machine = machine
+        self._user = user
+
+    def _now(self) -> float:
+        return self._loop.clock.current_time()
+
+    def _pause(self) -> None:
+        self._loop.run(lambda: trio.sleep(1))
+
+    def _connect(self) -> Connection:
+        connection = Connection(cast(socket.socket, self._loop.run(self._dial)), self.daemon)
+        connection.greeting()
+        connection.introduce(Proof(VERSION, Method.LOCAL, caller="tool"))
+        return connection
+
+    async def _dial(self) -> "_Socket":
+        machine = self._machine
+        adapter = Adapter(machine.world.wires, Life(), "tool", Address(machine.ip, 0))
+        try:
+            address = machine.processes[self.daemon].adapter.address
+            return _Socket(self._loop, (await adapter.connect(address, self._user())).stream)
+        except (KeyError, OSError):
+            raise ConnectionLost(f"no {self.daemon} runs on {machine.name}") from None
+
+
+class _Socket:
+    def __init__(self, loop: Loop, stream: trio.abc.Stream) -> None:
+        self._loop = loop
+        self._stream = stream
+        self._timeout = 0.0
+
+    def settimeout(self, seconds: float) -> None:
+        self._timeout = seconds
+
+    def sendall(self, data: bytes) -> None:
+        self._loop.run(lambda: self._stream.send_all(data))
+
+    def recv(self, size: int) -> bytes:
+        async def receive() -> bytes:
+            try:
+                with trio.fail_after(self._timeout):
+                    return bytes(await self._stream.receive_some())
+            except (trio.BrokenResourceError, trio.TooSlowError) as error:
+                raise OSError(str(error) or "timed out") from None
+
+        return self._loop.run(receive)
+
+    def close(self) -> None:
+        self._loop.run(self._stream.aclose)

@@ -1,0 +1,109 @@
+"""Choosing faults at random. Each one ends by itself, as if an operator saw to it."""
+
+import random
+from collections.abc import Callable
+
+from ..core.host import kind_of
+from .lab import Lab
+from .machine import Machine, Process
+from .network import End, Tripwire
+
+MESSAGES = (
+    *("ClusterReserved", "Commit", "Submitted", "Matches", "RequestClaim", "ClaimGranted"),
+    *("ActivateClaim", "ClaimActivated", "ShadowReady", "RunJob", "RenewLease", "FetchInputs"),
+    *("Progress", "Orders", "DeliverOutputs", "Transferred", "RunEnded", "ReleaseClaim"),
+)
+
+
+class Mischief:
+    def __init__(self, lab: Lab, dice: random.Random, gentle: bool) -> None:
+        self._lab = lab
+        self._dice = dice
+        self._gentle = gentle
+
+    def strike(self) -> None:
+        faults: dict[Callable[[], None], int] = {
+            self._hit_a_process: 5,
+            self._hit_at_a_message: 4,
+            self._cut: 2,
+            self._partition: 2,
+            self._delay: 1,
+            self._reboot: 1,
+        }
+        self._dice.choices(list(faults), list(faults.values()))[0]()
+
+    def stop(self) -> None:
+        lab = self._lab
+        lab.wires.tripwires.clear()
+        lab.heal()
+        for process in lab.processes():
+            lab.thaw(process)
+        for machine in lab.machines.values():
+            lab.up(machine)
+
+    def _hit_a_process(self) -> None:
+        if everyone := self._lab.processes():
+            weights = [1 if process.name == "master" else 4 for process in everyone]
+            self._hit(self._dice.choices(everyone, weights)[0])
+
+    def _hit_at_a_message(self) -> None:
+        senders_turn = self._dice.random() < 0.6
+
+        def hit(end: End) -> None:
+            adapter = (end if senders_turn else end.peer).adapter
+            for process in self._lab.processes():
+                if process.adapter is adapter:
+                    self._hit(process)
+
+        delivered = self._dice.random() < 0.7
+        self._lab.wires.tripwires.append(Tripwire(self._dice.choice(MESSAGES), hit, delivered))
+
+    def _hit(self, process: Process) -> None:
+        lab = self._lab
+        if not self._is_fair_game(process):
+            return
+        if self._dice.random() < 0.6:
+            lab.kill(process)
+            if process.name == "master":
+                lab.later(self._outage(), lambda: lab.up(process.machine))
+        else:
+            lab.freeze(process)
+            lab.later(self._outage(), lambda: lab.thaw(process))
+
+    def _is_fair_game(self, process: Process) -> bool:
+        """A job is safe while its starter or that starter's supervisor is well, but no longer."""
+        machine = process.machine
+        if kind_of(process.name) == "starter":
+            supervisor = machine.processes.get("startd") or machine.processes.get("schedd")
+            return not self._gentle and bool(supervisor and not supervisor.life.frozen)
+        return process.name not in ("startd", "schedd") or not _has_unwatched_job(machine)
+
+    def _cut(self) -> None:
+        self._lab.cut_at(self._dice.choice(MESSAGES), delivered=self._dice.random() < 0.5)
+
+    def _partition(self) -> None:
+        lab, machines = self._lab, self._lab.hosts(None)
+        others = machines if self._dice.random() < 0.5 else [self._dice.choice(machines)]
+        if others != [machine := self._dice.choice(machines)]:
+            lab.partition(machine, others, one_way=self._dice.random() < 0.4)
+            lab.later(self._outage(), lab.heal)
+
+    def _delay(self) -> None:
+        self._lab.delay(self._dice.choice(self._lab.hosts(None)), self._dice.uniform(0.05, 4))
+        self._lab.later(self._outage(), self._lab.heal)
+
+    def _reboot(self) -> None:
+        machine = self._dice.choice(self._lab.hosts(None))
+        if machine.has_power and not (self._gentle and machine.name != "central"):
+            self._lab.power_off(machine)
+            self._lab.later(self._outage(), lambda: self._lab.up(machine))
+
+    def _outage(self) -> float:
+        return self._dice.choice([1, 10, 100]) * self._dice.random()
+
+
+def _has_unwatched_job(machine: Machine) -> bool:
+    starters = machine.processes
+    return any(
+        process.life.frozen for name, process in starters.items() if kind_of(name) == "starter"
+    ) or any(job.is_running and job.parent not in starters for job in machine.families)

@@ -1,0 +1,118 @@
+"""What must hold whatever goes wrong. It is judged from outside: by processes, logs and files."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+
+from minicondor.classad import ClassAd
+from minicondor.eventlog.event_types import JobEventType as Event
+from minicondor.eventlog.reader import EventLogError, JobEventLog
+from minicondor.model.jobs import JobId
+from minicondor.wire.briefs import StarterBrief
+from minicondor.wire.codec import from_json
+
+from .families import SimulatedFamily
+from .machine import Machine
+from .story import Story
+
+
+class Phase(Enum):
+    UNBORN = auto()
+    WAITING = auto()
+    RUNNING = auto()
+    HELD = auto()
+    OVER = auto()
+
+
+_ALIVE = (Phase.WAITING, Phase.RUNNING, Phase.HELD)
+LEGAL: dict[Event, tuple[tuple[Phase, ...], Phase]] = {
+    Event.SUBMIT: ((Phase.UNBORN,), Phase.WAITING),
+    Event.EXECUTE: ((Phase.WAITING,), Phase.RUNNING),
+    Event.JOB_SUSPENDED: ((Phase.RUNNING,), Phase.RUNNING),
+    Event.JOB_UNSUSPENDED: ((Phase.RUNNING,), Phase.RUNNING),
+    Event.JOB_EVICTED: ((Phase.WAITING, Phase.RUNNING), Phase.WAITING),
+    Event.JOB_HELD: ((Phase.WAITING, Phase.RUNNING), Phase.HELD),
+    Event.JOB_RELEASED: ((Phase.HELD,), Phase.WAITING),
+    Event.JOB_TERMINATED: ((Phase.RUNNING,), Phase.OVER),
+    Event.JOB_ABORTED: (_ALIVE, Phase.OVER),
+}
+"""The phases in which an event may come, and the one that follows. Others change nothing."""
+_CONTACT = {
+    Event.JOB_DISCONNECTED: True,
+    Event.JOB_RECONNECTED: False,
+    Event.JOB_RECONNECT_FAILED: False,
+}
+
+
+@dataclass
+class Biography:
+    events: list[Event] = field(default_factory=list)
+    phase: Phase = Phase.UNBORN
+    disconnected: bool = False
+    runs: list[SimulatedFamily] = field(default_factory=list)
+
+    def add(self, event: Event) -> bool:
+        """Whether the event may come now."""
+        self.events.append(event)
+        allowed, after = LEGAL.get(event, (_ALIVE, self.phase))
+        legal, self.phase = self.phase in allowed, after
+        if event in _CONTACT:
+            legal &= self.disconnected != _CONTACT[event]
+            self.disconnected = _CONTACT[event]
+        return legal
+
+
+class Invariants:
+    def __init__(self, story: Story) -> None:
+        self.jobs: defaultdict[JobId, Biography] = defaultdict(Biography)
+        self._story = story
+        self._slots: dict[SimulatedFamily, ClassAd] = {}
+        self._logs: dict[Path, int] = {}
+        """How far each job log has been read."""
+
+    def watch_log(self, path: Path) -> None:
+        self._logs.setdefault(path, 0)
+
+    def on_job_start(self, machine: Machine, family: SimulatedFamily) -> None:
+        if not (run := family.launch.run):
+            return
+        self._story.tell(f"{machine.name}/{family.parent}", f"job {run} starts")
+        self.read_logs()
+        job = self.jobs[run.job]
+        for earlier in job.runs:
+            if earlier.is_running:
+                self._story.violate(f"job {run} began beside job {earlier.launch.run}")
+            if earlier.launch.run == run:
+                self._story.violate(f"job {run} began twice")
+        if Event.JOB_TERMINATED in job.events:
+            self._story.violate(f"job {run} began after the job had completed")
+        job.runs.append(family)
+        self._slots[family] = from_json(machine.processes[family.parent].brief, StarterBrief).slot
+        self._check_load(machine)
+
+    def read_logs(self) -> None:
+        for path, offset in self._logs.items():
+            if path.exists() and path.stat().st_size > offset:
+                with JobEventLog(path, offset) as log:
+                    self._read(log)
+                    self._logs[path] = log.offset
+
+    def _read(self, log: JobEventLog) -> None:
+        try:
+            for event in log.events(0):
+                id = JobId(event.cluster, event.proc)
+                if id.proc >= 0 and not self.jobs[id].add(event.type):
+                    codes = " ".join(f"{code:03}" for code in self.jobs[id].events)
+                    self._story.violate(f"job {id} logged an impossible sequence: {codes}")
+        except EventLogError as error:
+            self._story.violate(f"a job log is damaged: {error}")
+
+    def _check_load(self, machine: Machine) -> None:
+        running = (job for job in machine.families if job.is_running and job in self._slots)
+        slots = [self._slots[job] for job in running if "Cpus" in self._slots[job]]
+        if len({slot["Name"] for slot in slots}) < len(slots):
+            self._story.violate(f"two jobs share a slot on {machine.name}")
+        for resource, knob in (("Cpus", "NUM_CPUS"), ("Memory", "MEMORY")):
+            if sum(slot[resource] for slot in slots) > machine.config.integer(knob):
+                self._story.violate(f"{machine.name} has given out more {resource} than it has")

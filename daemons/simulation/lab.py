@@ -1,0 +1,130 @@
+"""The machines of one simulation, and the faults that can befall them.
+
+Whatever changes something must be called on the simulation's loop.
+"""
+
+import random
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import trio
+
+from minicondor.config import PoolFolder, load_config
+from minicondor.config.settings import save_settings
+from minicondor.errors import MinicondorError
+from minicondor.tools.pool.credentials import make_key_and_tokens
+
+from ..core.host import kind_of
+from ..programs import PROGRAMS
+from .invariants import Invariants
+from .machine import Machine, Process, Surroundings
+from .network import End, Tripwire, Wires
+from .story import Story
+
+
+class Lab:
+    def __init__(self, top: Path, seed: int, tasks: trio.Nursery, story: Story) -> None:
+        dice = random.Random(seed)
+        self.top = top
+        self.story = story
+        self.invariants = Invariants(story)
+        self.wires = Wires(dice)
+        self.machines: dict[str, Machine] = {}
+        self._world = Surroundings(
+            PROGRAMS, tasks, dice, self.wires, story, self.invariants.on_job_start
+        )
+
+    def add_machine(self, name: str, knobs: Mapping[str, object]) -> None:
+        """The first is the central manager."""
+        home, count = PoolFolder(self.top / name), len(self.machines)
+        settings = {
+            "UID_DOMAIN": "simulation",
+            "COLLECTOR_HOST": "10.0.0.1",
+            "SEC_PASSWORD_DIRECTORY": self.top / "keys",
+            "SEC_TOKEN_DIRECTORY": self.top / "tokens",
+            "FULL_HOSTNAME": name,
+            "HOSTNAME": name,
+            **knobs,
+        }
+        save_settings(home, {knob: str(value) for knob, value in settings.items()})
+        config = load_config(home, environ={})
+        for knob in ("LOG", "SPOOL", "EXECUTE"):
+            config.path(knob).mkdir(parents=True, exist_ok=True)
+        if not count:
+            make_key_and_tokens(config, ["collector"])
+        ip = f"10.0.{count // 250}.{count % 250 + 1}"
+        self.machines[name] = Machine(self._world, name, ip, config)
+        self.machines[name].boot()
+
+    def machine(self, name: str) -> Machine:
+        if name not in self.machines:
+            raise MinicondorError(f"no host is called {name}; there are {', '.join(self.machines)}")
+        return self.machines[name]
+
+    def hosts(self, name: str | None) -> list[Machine]:
+        return [self.machine(name)] if name else list(self.machines.values())
+
+    def processes(self, daemon: str | None = None, host: str | None = None) -> list[Process]:
+        everyone = (each for machine in self.hosts(host) for each in machine.processes.values())
+        return [each for each in everyone if daemon in (None, each.name, kind_of(each.name))]
+
+    def later(self, seconds: float, action: Callable[[], object]) -> None:
+        async def wait_and_act() -> None:
+            await trio.sleep(seconds)
+            action()
+
+        self._world.tasks.start_soon(wait_and_act)
+
+    # Faults
+
+    def kill(self, process: Process) -> None:
+        self._tell(f"kill {process}")
+        process.life.end()
+
+    def freeze(self, process: Process) -> None:
+        self._tell(f"freeze {process}")
+        process.life.frozen = True
+
+    def thaw(self, process: Process) -> None:
+        if process.life.alive and process.life.frozen:
+            self._tell(f"thaw {process}")
+            process.life.thaw()
+
+    def power_off(self, machine: Machine) -> None:
+        self._tell(f"power off {machine.name}")
+        machine.lose_power()
+
+    def up(self, machine: Machine) -> None:
+        if "master" not in machine.processes:
+            self._tell(f"start the master on {machine.name}")
+            machine.boot()
+
+    def partition(self, machine: Machine, others: list[Machine], *, one_way: bool) -> None:
+        others = [other for other in others if other is not machine]
+        names = ", ".join(other.name for other in others)
+        self._tell(f"partition {machine.name} {'->' if one_way else '<->'} {names}")
+        self.wires.blocked.update((machine.ip, other.ip) for other in others)
+        if not one_way:
+            self.wires.blocked.update((other.ip, machine.ip) for other in others)
+
+    def delay(self, machine: Machine, seconds: float) -> None:
+        self._tell(f"delay the traffic of {machine.name} by {seconds:.2f} s")
+        self.wires.delays[machine.ip] = seconds
+
+    def heal(self) -> None:
+        if self.wires.blocked or self.wires.delays:
+            self._tell("heal the network")
+            self.wires.blocked.clear()
+            self.wires.delays.clear()
+            self.wires.changed.ring()
+
+    def cut_at(self, message: str, *, delivered: bool) -> None:
+        def cut(end: End) -> None:
+            when = "after" if delivered else "before"
+            self._tell(f"cut the connection of {end.adapter.name} {when} {message}")
+            end.cut()
+
+        self.wires.tripwires.append(Tripwire(message, cut, delivered))
+
+    def _tell(self, text: str) -> None:
+        self.story.tell("FAULT", text)

@@ -1,0 +1,215 @@
+"""A simulated machine: its processes, and the Host that each of them is given."""
+
+import itertools
+import os
+import random
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+import trio
+
+from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.model.accounts import Account
+from minicondor.model.jobs import JobId
+from minicondor.wire.address import Address
+from minicondor.wire.codec import to_json
+from minicondor.wire.message import Message
+from minicondor.wire.trace import Sent
+
+from ..core.advertising import COLLECTOR_PORT
+from ..core.host import Host, Program, kind_of
+from .families import SimulatedFamilies, SimulatedFamily
+from .life import Life, Revoked
+from .network import Adapter, Wires
+from .story import Story
+
+T = TypeVar("T")
+FORK_TIME = (0.003, 0.02)
+DISK_TIME = (0.0001, 0.003)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What all the machines of a simulation share."""
+
+    programs: Mapping[str, Program]
+    tasks: trio.Nursery
+    dice: random.Random
+    wires: Wires
+    story: Story
+    on_job_start: Callable[["Machine", SimulatedFamily], None]
+
+
+class Machine:
+    def __init__(self, world: Surroundings, name: str, ip: str, config: Config) -> None:
+        self.world = world
+        self.name = name
+        self.ip = ip
+        self.config = config
+        self.processes: dict[str, Process] = {}
+        self.families: list[SimulatedFamily] = []
+        self._ports = {"collector": COLLECTOR_PORT}
+        self._free_ports = itertools.count(10_000)
+
+    @property
+    def has_power(self) -> bool:
+        return self.ip not in self.world.wires.powerless
+
+    def boot(self) -> None:
+        """Or, on a running machine, do as `minicondor up` does."""
+        self.world.wires.powerless.discard(self.ip)
+        self.world.wires.changed.ring()
+        if "master" not in self.processes:
+            self.start("master", self.config, b"", None)
+
+    def lose_power(self) -> None:
+        self.world.wires.powerless.add(self.ip)
+        for process in list(self.processes.values()):
+            process.life.end()
+        for family in self.families:
+            family.destroy()
+
+    def start(self, name: str, config: Config, brief: bytes, user: Account | None) -> "Process":
+        if name in self.processes:
+            raise MinicondorError(f"cannot start the {name}: one is running already")
+        program = self.world.programs[kind_of(name)]
+        port = self._ports.setdefault(name, next(self._free_ports)) if program.listens else 0
+        process = self.processes[name] = Process(self, name, Address(self.ip, port), brief, user)
+        process.life.at_death.append(lambda: self.processes.__delitem__(name))
+        self.world.tasks.start_soon(process.live, program, config.for_subsystem(kind_of(name)))
+        return process
+
+
+class Process:
+    """It is its own Host's Processes, Disk, Accounts and Log, so that each knows who is asking."""
+
+    def __init__(
+        self, machine: Machine, name: str, address: Address, brief: bytes, user: Account | None
+    ) -> None:
+        self.machine = machine
+        self.name = name
+        self.brief = brief
+        self.life = Life()
+        self.adapter = Adapter(machine.world.wires, self.life, name, address)
+        self.promised_until = trio.current_time() + machine.config.real("NOT_RESPONDING_TIMEOUT")
+        self.stop = trio.Event()
+        self._accounts = Accounts(user or Account("root", 0, 0))
+        self._world = machine.world
+
+    def __str__(self) -> str:
+        return f"{self.machine.name}/{self.name}"
+
+    async def live(self, program: Program, config: Config) -> None:
+        world, machine = self._world, self.machine
+        families = SimulatedFamilies(
+            self.name, self.life, machine.families, lambda job: world.on_job_start(machine, job)
+        )
+        dice = random.Random(world.dice.getrandbits(64))
+        parts = self.adapter, self, families, self, self._accounts, self
+        try:
+            with self.life.scope:
+                await program.main(
+                    Host(self.name, world.story.now, dice, *parts), config, self.brief
+                )
+        except MinicondorError as error:
+            self.note(f"ending: {error}")
+        except (Exception, Revoked, BaseExceptionGroup) as error:
+            self.bug("running", error)
+        self.life.act_when_able(self.life.end)
+
+    # Processes
+
+    async def spawn(
+        self, name: str, config: Config, brief: Message | None = None, user: Account | None = None
+    ) -> "Handle":
+        await self._take(FORK_TIME)
+        child = self.machine.start(name, config, to_json(brief) if brief else b"", user)
+        await self._take(DISK_TIME)
+        return Handle(child, self.life)
+
+    def find(self, name: str) -> "Handle | None":
+        process = self.machine.processes.get(name)
+        return Handle(process, self.life) if process else None
+
+    async def keep_alive(self, seconds: float) -> None:
+        asked = trio.current_time()
+        await self.life.act()
+        self.promised_until = asked + seconds
+
+    async def stop_requested(self) -> None:
+        await self.stop.wait()
+
+    # Disk. Like a thread, the work cannot be cancelled; it can only die with its process.
+
+    async def own_work(self, work: Callable[[], T]) -> T:
+        result = await self.work_as(self._accounts.own, work)
+        with trio.CancelScope(shield=True):
+            await self._take(DISK_TIME)
+        return result
+
+    async def work_as(self, user: Account, work: Callable[[], T]) -> T:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        with trio.CancelScope(shield=True):
+            await self._take(DISK_TIME)
+        return work()
+
+    async def _take(self, duration: tuple[float, float]) -> None:
+        await trio.sleep(self._world.dice.uniform(*duration))
+        await self.life.act()
+
+    # Log
+
+    def note(self, text: str) -> None:
+        if self.life.alive:
+            self._world.story.tell(str(self), text)
+
+    def bug(self, text: str, error: BaseException) -> None:
+        if self.life.alive:
+            details = "".join(traceback.format_exception(error))
+            self._world.story.violate(f"{self} failed while {text}: {error!r}\n{details}")
+
+    def message(self, sender: str, receiver: str, message: Message, job: JobId | None) -> None:
+        if self.life.alive:
+            story = self._world.story
+            sent = Sent(story.now(), sender, receiver, type(message).__name__, job)
+            story.sent(self.machine.name, sent)
+
+
+class Handle:
+    """One process, as another sees it."""
+
+    def __init__(self, process: Process, holder: Life) -> None:
+        self.name = process.name
+        self.address = process.adapter.address if process.adapter.address.port else None
+        self._process = process
+        self._holder = holder
+
+    def time_left(self) -> float:
+        return self._process.promised_until - trio.current_time()
+
+    async def wait(self) -> None:
+        life = self._process.life
+        await life.changed.until(lambda: not life.alive)
+        await self._holder.act()
+
+    async def ask_to_stop(self) -> None:
+        await self._holder.act()
+        self._process.life.thaw()
+        self._process.stop.set()
+
+    async def kill(self) -> None:
+        await self._holder.act()
+        self._process.life.end()
+
+
+class Accounts:
+    """Every name is a user, and all their files belong to whoever runs the simulation."""
+
+    def __init__(self, own: Account) -> None:
+        self.own = own
+
+    def find(self, name: str) -> Account | None:
+        return Account(name, os.geteuid(), os.getegid())

@@ -1,0 +1,166 @@
+"""A whole pool on simulated machines, driven by the same verbs as a real one."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import trio
+
+from minicondor.config import PoolFolder
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.collector import Collector
+from minicondor.htcondor.schedd import Schedd
+from minicondor.model.jobs import JobId
+from minicondor.testing.verbs import DEFAULT_KNOBS, DEFAULT_LOG, Verbs
+from minicondor.wire.trace import Sent
+
+from .client import SimulatedPeer
+from .lab import Lab
+from .loop import Loop
+from .machine import Process
+from .story import Story
+
+T = TypeVar("T")
+_MEMORY_FOLDER = "/dev/shm"
+_SETTLING = 1.0
+_LINES_REPORTED = 40
+
+
+class SimulatedPool(Verbs):
+    """The hosts `central`, `submit`, `worker1`, `worker2`, ... Keywords in capitals are knobs.
+
+    Time stands still except inside `advance`, a wait, or a request to a daemon.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        seed: int = 0,
+        workers: int = 1,
+        timeout: float = 86400,
+        **knobs: object,
+    ) -> None:
+        quick = _MEMORY_FOLDER if os.access(_MEMORY_FOLDER, os.W_OK) else None
+        top = Path(tempfile.mkdtemp(prefix="minicondor-", dir=quick))
+        self.folder = Path(folder or top / "work").absolute()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.timeout = timeout
+        self.user = "root"
+        """Who submits and acts from now on. Any name will do."""
+        self._knobs = {**DEFAULT_KNOBS, **knobs}
+        self._loop = loop = Loop(seed)
+        self._finalizer = weakref.finalize(self, _clear_away, loop, top)
+        self._lab = loop.call(lambda: Lab(top, seed, loop.tasks, Story(loop.clock.current_time)))
+        self._lab.invariants.watch_log(self.folder / DEFAULT_LOG)
+        self.add_host("central", DAEMON_LIST="COLLECTOR NEGOTIATOR")
+        self.add_host("submit", DAEMON_LIST="SCHEDD")
+        for number in range(1, workers + 1):
+            self.add_host(f"worker{number}")
+        self.schedd = Schedd(pool=PoolFolder(top / "submit"))
+        self.schedd.peer = self._peer("submit", "schedd")
+        self.collector = Collector(PoolFolder(top / "central"))
+        self.collector.peer = self._peer("central", "collector")
+        self.advance(_SETTLING)
+
+    def add_host(self, name: str, **knobs: object) -> None:
+        """Switch on another machine. Unless DAEMON_LIST says otherwise, it runs a startd."""
+        settings = {**self._knobs, "DAEMON_LIST": "STARTD", **knobs}
+        self._loop.call(lambda: self._lab.add_machine(name, settings))
+
+    def stop(self) -> None:
+        self._finalizer()
+
+    def now(self) -> float:
+        return self._lab.story.now()
+
+    def advance(self, seconds: float) -> None:
+        self._loop.run(lambda: trio.sleep(seconds))
+
+    # Faults. A daemon is named by its kind, on one host or on all.
+
+    def kill(self, daemon: str, host: str | None = None) -> None:
+        self._each(self._named(daemon, host), self._lab.kill)
+
+    def freeze(self, daemon: str, host: str | None = None) -> None:
+        self._each(self._named(daemon, host), self._lab.freeze)
+
+    def thaw(self, daemon: str, host: str | None = None) -> None:
+        """Does nothing to a daemon that has been replaced meanwhile."""
+        self._each(self._lab.processes(daemon, host), self._lab.thaw)
+
+    def power_off(self, host: str) -> None:
+        self._each(self._lab.hosts(host), self._lab.power_off)
+
+    def up(self, host: str | None = None) -> None:
+        """Switch machines on, and start a master wherever there is none."""
+        self._each(self._lab.hosts(host), self._lab.up)
+
+    def reboot(self, host: str) -> None:
+        self.power_off(host)
+        self.up(host)
+
+    def partition(self, host: str, other: str | None = None, *, one_way: bool = False) -> None:
+        """Let nothing pass from `host` to the other, or to any; nor back, unless `one_way`."""
+        self._lab.partition(self._lab.machine(host), self._lab.hosts(other), one_way=one_way)
+
+    def delay(self, host: str, seconds: float) -> None:
+        """Make all that passes between this host and others that much later."""
+        self._lab.delay(self._lab.machine(host), seconds)
+
+    def heal(self) -> None:
+        """End every partition and delay."""
+        self._loop.call(self._lab.heal)
+
+    def cut_at(self, message: str, *, delivered: bool = False) -> None:
+        """Break the connection that next carries this type of message, before or just after it."""
+        self._lab.cut_at(message, delivered=delivered)
+
+    # Looking
+
+    def messages(self, job: JobId | None = None) -> list[Sent]:
+        return [sent for sent in self._lab.story.messages if job is None or sent.job == job]
+
+    def story(self, *, verbose: bool = False) -> str:
+        """Faults, the daemons' logs and the messages about jobs; with `verbose`, every message."""
+        lines = (line for line in self._lab.story.lines if verbose or not line.is_routine)
+        return "".join(f"{line}\n" for line in lines).replace(str(self._lab.top), "")
+
+    def starts(self, job: JobId) -> int:
+        """How often the job's program has really begun, whatever the schedd believes."""
+        return len(self._lab.invariants.jobs[job].runs)
+
+    def check(self) -> None:
+        """Raise AssertionError if an invariant has been broken so far."""
+        __tracebackhide__ = True
+        self._lab.invariants.read_logs()
+        if violations := self._lab.story.violations:
+            raise AssertionError("\n".join(violations))
+
+    def report(self) -> str:
+        return "\n".join([super().report(), "", *self.story().splitlines()[-_LINES_REPORTED:]])
+
+    def _pause(self, waited: float) -> None:
+        self.check()
+        self.advance(0.01 + waited / 10)
+
+    def _peer(self, host: str, daemon: str) -> SimulatedPeer:
+        home, machine = PoolFolder(self._lab.top / host), self._lab.machine(host)
+        return SimulatedPeer(self._loop, machine, daemon, home, lambda: self.user)
+
+    def _each(self, victims: list[T], fault: Callable[[T], object]) -> None:
+        self._loop.call(lambda: [fault(victim) for victim in victims])
+
+    def _named(self, daemon: str, host: str | None) -> list[Process]:
+        if not (found := self._lab.processes(daemon, host)):
+            raise MinicondorError(f"no {daemon} is running on {host or 'any host'}")
+        return found
+
+
+def _clear_away(loop: Loop, top: Path) -> None:
+    loop.stop()
+    shutil.rmtree(top, ignore_errors=True)
