@@ -1,8 +1,10 @@
 """DAGMan's whole life: find out where the run stands, drive it to its end, and report."""
 
+import contextlib
 import fcntl
 import os
 import time
+from collections.abc import Iterator
 
 from minicondor.classad import ClassAd
 from minicondor.dag.files import DagFiles, discard
@@ -37,11 +39,10 @@ def main(arguments: list[str]) -> int:
         queue = Queue(diary)
         own = queue.own_ad()
         diary.note(f"DAGMan starts as job {own['ClusterId']}.{own['ProcId']}, pid {os.getpid()}")
-        _lock(files.lock)
-        code = _ended_already(files, own)
-        if code is None:
-            code = Dagman(options, queue, own, diary, waker).run()
-        discard(files.lock)
+        with _locked(files.lock):
+            code = _ended_already(files, own)
+            if code is None:
+                code = Dagman(options, queue, own, diary, waker).run()
     except (MinicondorError, OSError) as error:
         diary.note(f"ERROR: {error}")
         code = 1
@@ -79,6 +80,7 @@ class Dagman:
         while True:
             jobs.read_log()
             scripts.reap()
+            self._save()
             if self._waker.take_removal():
                 self._diary.note("The DAG is being removed")
                 progress.stop(Status.REMOVED, EXIT_WHEN_REMOVED)
@@ -122,13 +124,18 @@ class Dagman:
         return code
 
 
-def _lock(path: str) -> None:
-    """Held until this process ends."""
+@contextlib.contextmanager
+def _locked(path: str) -> Iterator[None]:
     lock = os.open(path, os.O_WRONLY | os.O_CREAT, 0o644)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise MinicondorError(f"another DAGMan is running this DAG, and holds {path}") from None
+    try:
+        yield
+    finally:
+        discard(path)
+        os.close(lock)
 
 
 def _ended_already(files: DagFiles, own: ClassAd) -> int | None:

@@ -115,13 +115,14 @@ class Describer:
 
     def _subdag_file(self, node: Node, priority: int, again: bool) -> str:
         outer = self._options
+        anew = outer.force or bool(outer.start_at)
         inner = Options(
             (node.file,),
             usedagdir=outer.usedagdir,
             alwaysrunpost=outer.alwaysrunpost,
             autorescue=outer.autorescue,
             priority=priority,
-            force=outer.force and not self._progress.records[node.name].retry,
+            force=anew and not self._progress.records[node.name].retry,
             update_submit=True,
             outfile_dir=outer.outfile_dir and os.path.abspath(outer.outfile_dir),
             state_dir=outer.state_dir and os.path.abspath(f"{outer.state_dir}/{node.name}"),

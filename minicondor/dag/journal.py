@@ -141,9 +141,6 @@ class Journal:
         if sync:
             os.fsync(self._file)
 
-    def close(self) -> None:
-        os.close(self._file)
-
 
 def _text(entries: Iterable[Entry]) -> str:
     # msgspec's own encoder refuses names that are not UTF-8.
