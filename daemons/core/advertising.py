@@ -17,7 +17,7 @@ from minicondor.wire.message import ConnectionLost
 
 from .dialling import CONNECT_TIMEOUT, dial
 from .host import Host
-from .session import Session
+from .session import Commands, Session
 from .tasks import Bell, alongside, backoff
 
 COLLECTOR_PORT = 9618
@@ -50,14 +50,17 @@ def collector_address(host: Host, config: Config) -> Address:
 
 
 async def with_collector(
-    host: Host, config: Config, work: Callable[[Session], Awaitable[object]]
+    host: Host,
+    config: Config,
+    work: Callable[[Session], Awaitable[object]],
+    commands: Commands | None = None,
 ) -> NoReturn:
     """Do `work` on a session with the collector, and again on a new one whenever that is lost."""
     pauses, last_complaint = backoff(0.02, 2), ""
     while True:
         try:
             async with (
-                dial(host, collector_address(host, config), config) as session,
+                dial(host, collector_address(host, config), config, commands) as session,
                 alongside(lambda: work(session)),
             ):
                 pauses, last_complaint = backoff(0.02, 2), ""
@@ -70,9 +73,19 @@ async def with_collector(
 
 
 class Advertiser:
-    """Sends whatever has changed in the listings that `build` gives."""
+    """Sends whatever has changed in the listings that `build` gives.
 
-    def __init__(self, host: Host, config: Config, build: Callable[[], Iterable[Listing]]) -> None:
+    The collector may ask for `commands` in turn, on behalf of an administrator.
+    """
+
+    def __init__(
+        self,
+        host: Host,
+        config: Config,
+        build: Callable[[], Iterable[Listing]],
+        commands: Commands | None = None,
+    ) -> None:
+        self._commands = commands
         self._host = host
         self._config = config
         self._build = build
@@ -85,7 +98,7 @@ class Advertiser:
             self._bell.ring()
 
     async def run(self) -> NoReturn:
-        await with_collector(self._host, self._config, self._keep_listed)
+        await with_collector(self._host, self._config, self._keep_listed, self._commands)
 
     async def _keep_listed(self, session: Session) -> None:
         sent = await self._send_changes(session, {})

@@ -33,7 +33,7 @@ class Mirror:
         self._fresh = False
 
     def offers(self) -> list[Listing]:
-        return [slot for slot in self._of(AdType.SLOT) if slot.ad.integer("Cpus", 0) > 0]
+        return [slot for slot in self._of(AdType.SLOT) if slot.ad["State"] == "Unclaimed"]
 
     def schedds_with_idle_jobs(self) -> list[Listing]:
         return [each for each in self._of(AdType.SCHEDD) if each.ad.integer("TotalIdleJobs")]

@@ -1,22 +1,18 @@
-"""The life of a claim on this machine: granted, given a starter, watched, and cleared away."""
+"""The life of a claim on this machine: given a starter, watched, and cleared away."""
 
 import contextlib
+import math
 from pathlib import Path
 from typing import Any
 
 import trio
 
-from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
-from minicondor.model.accounts import Account
-from minicondor.model.slots import consumption
 from minicondor.wire.briefs import StarterBrief
 from minicondor.wire.claims import (
     ActivateClaim,
     ClaimActivated,
-    ClaimGranted,
-    RequestClaim,
     StarterStatus,
     SuperviseStarter,
 )
@@ -30,12 +26,17 @@ from ..core.scratch import make_scratch, remove_scratch
 from ..core.session import Exchange
 from ..core.supervision import supervise
 from ..core.tasks import Bell, alongside, backoff
-from .keys import Keys, offered_slot
-from .machine import Claim, Machine
-from .store import Store, Terms
+from .claim import Claim
+from .keys import Keys
+from .machine import Machine
+from .policy import Tenancy
+from .states import Phase, Standing
+from .store import Store
 
 REASONS_KEPT = 1000
 STOPPING_SLACK = 3.0
+MOMENT = 0.001
+"""A wait is never shorter, so that rounding cannot keep a deadline from arriving."""
 
 
 class Claims:
@@ -60,29 +61,8 @@ class Claims:
         self._tended = 0
         self._one_ended = Bell()
         for terms in store.claims():
-            self._adopt(Claim(terms, host.now()), inherited=True)
-
-    async def grant(self, request: RequestClaim, schedd: Exchange[Any]) -> ClaimGranted:
-        machine, job, now = self._machine, request.ad, self._host.now()
-        self._advertiser.refresh()
-        slot = machine.partitionable_ad()
-        resources = consumption(job, slot)
-        if machine.closing or not (resources and slot.symmetricMatch(job, world=self._host.world)):
-            raise Refused(Cause.UNAVAILABLE, f"job {request.job} no longer fits the slot")
-        terms = Terms(
-            self._host.random.randbytes(6).hex(),
-            offered_slot(schedd.peer.name),
-            machine.free_dynamic_id(),
-            resources,
-            self._account_for(job),
-            job.text("User", ""),
-            request.submitter,
-            request.schedd,
-            now,
-        )
-        self._adopt(claim := Claim(terms, now), inherited=False)
-        self._host.log.note(f"claim {terms.id} granted to {terms.user}: {resources}")
-        return ClaimGranted(self._keys.claim(terms.id), machine.claimed_ad(claim))
+            standing = Standing(Phase.UNCLAIMED, terms.since, terms.since)
+            self.adopt(Claim(terms, standing), inherited=True)
 
     async def activate(self, request: ActivateClaim, shadow: Exchange[Any]) -> ClaimActivated:
         id, claims = shadow.peer.name, self._machine.claims
@@ -98,9 +78,9 @@ class Claims:
 
     async def end_all(self) -> None:
         self._machine.closing = True
+        self._machine.reconsider()
         self._advertiser.refresh(urgent=True)
         for claim in list(self._machine.claims.values()):
-            claim.changed.ring()
             if claim.starter:
                 await claim.starter.ask_to_stop()
         with trio.move_on_after(self._config.real("SHUTDOWN_GRACEFUL_TIMEOUT") + STOPPING_SLACK):
@@ -110,17 +90,8 @@ class Claims:
                 await claim.starter.kill()
         await self._one_ended.until(lambda: not self._tended)
 
-    def _account_for(self, job: ClassAd) -> Account:
-        accounts = self._host.accounts
-        if accounts.own.uid != 0:
-            return accounts.own
-        user, _, domain = job.text("User", "").partition("@")
-        known = accounts.find(user) if domain == self._config.text("UID_DOMAIN") else None
-        if account := known or accounts.find("nobody"):
-            return account
-        raise Refused(Cause.UNAVAILABLE, f"this host has no account for {user}, nor `nobody`")
-
-    def _adopt(self, claim: Claim, *, inherited: bool) -> None:
+    def adopt(self, claim: Claim, *, inherited: bool) -> None:
+        claim.move(Phase.CLAIMED, claim.terms.since)
         self._machine.claims[claim.terms.id] = claim
         self._tended += 1
         self._tasks.start_soon(self._tend, claim, inherited)
@@ -138,7 +109,10 @@ class Claims:
             claim.changed.ring()
             if self._machine.closing:
                 await starter.ask_to_stop()
-            async with alongside(lambda: self._keep_in_touch(claim, starter)):
+            async with alongside(
+                lambda: self._keep_in_touch(claim, starter),
+                lambda: self._enforce_policy(claim, starter),
+            ):
                 hung = await supervise(self._host, starter)
             why = "The starter stopped responding" if hung else "The starter ended"
             claim.starter = None
@@ -164,7 +138,10 @@ class Claims:
     def _forget(self, claim: Claim, why: str) -> None:
         """From now on the claim is said to be over, so nothing of it may be running."""
         self._host.log.note(f"claim {claim.terms.id} is over: {why}")
-        del self._machine.claims[claim.terms.id]
+        self._machine.remove(claim)
+        if claim.heir:  # before anybody else can ask for what was freed
+            with contextlib.suppress(Refused):
+                claim.heir.claim = claim.heir.take_over()
         self._why_ended[claim.terms.id] = why
         if len(self._why_ended) > REASONS_KEPT:
             del self._why_ended[next(iter(self._why_ended))]
@@ -180,17 +157,46 @@ class Claims:
                     with session.open(SuperviseStarter()) as exchange:
                         async with alongside(lambda: _send_orders(claim, exchange)):
                             while True:
-                                self._take_status(claim, await exchange.receive(StarterStatus))
+                                claim.take_status(await exchange.receive(StarterStatus))
+                                self._advertiser.refresh()
             await trio.sleep(pause)
 
-    def _take_status(self, claim: Claim, status: StarterStatus) -> None:
-        before, claim.status = claim.activity, status
-        if claim.activity is not before:
-            claim.activity_since = self._host.now()
-        self._advertiser.refresh()
+    async def _enforce_policy(self, claim: Claim, starter: Process) -> None:
+        polling = self._machine.slot_of(claim).has_moving_policy
+        interval = self._config.real("POLLING_INTERVAL") if polling else math.inf
+        while claim.standing.phase is not Phase.KILLING:
+            if (pause := self._apply_policy(claim)) > 0:
+                with trio.move_on_after(max(MOMENT, min(pause, interval))):
+                    await claim.changed.rung()
+        await trio.sleep(self._config.real("KILLING_TIMEOUT"))
+        if claim.status.job is not None:
+            await starter.kill()
+
+    def _apply_policy(self, claim: Claim) -> float:
+        """Gives the seconds until it must be applied again."""
+        machine, status, now = self._machine, claim.status, self._host.now()
+        slot, bookings, before = machine.slot_of(claim), machine.bookings, claim.standing.phase
+        last_job = claim.terms.admission != machine.admission(slot) or not machine.fits_layout(
+            claim
+        )
+        if status.job is None:
+            pause = claim.apply_policy(None, (), now, last_job=last_job)
+        else:
+            ad = machine.claimed_ad(claim).chained_to(slot.private)
+            tenancy = Tenancy(ad, status.job, self._host.world)
+            pressures = bookings.pressures(tenancy, status.began, now)
+            pause = claim.apply_policy(tenancy, pressures, now, last_job=last_job)
+            pause = min(pause, bookings.next_pressure(tenancy, status.began, now) - now)
+        if (phase := claim.standing.phase) is not before:
+            self._advertiser.refresh()
+            if {before, phase} != {Phase.CLAIMED, Phase.BUSY}:
+                self._host.log.note(f"{claim.terms.slot_name}: {before} -> {phase}")
+        return pause
 
 
 async def _send_orders(claim: Claim, starter: Exchange[Any]) -> None:
+    sent = None
     while True:
-        await starter.send(sent := claim.orders)
         await claim.changed.until(lambda: claim.orders is not sent)
+        if sent := claim.orders:
+            await starter.send(sent)

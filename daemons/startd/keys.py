@@ -18,9 +18,9 @@ class Keys:
         self._host = host
         self._root = root
 
-    def offer(self, slot_id: int) -> Capability:
-        """The power to ask for a claim on this slot, which the negotiator passes to a schedd."""
-        return Capability.derive(self._root, Level.MATCH, f"{slot_id}/{self._period()}")
+    def offer(self, slot_id: int, occupant: str = "") -> Capability:
+        """The power to ask for this slot, in place of the claim `occupant` if there is one."""
+        return Capability.derive(self._root, Level.MATCH, f"{slot_id}/{occupant}/{self._period()}")
 
     def claim(self, id: str) -> Capability:
         return Capability.derive(self._root, Level.CLAIM, id)
@@ -31,7 +31,7 @@ class Keys:
     def find(self, purpose: Level, subject: str) -> Capability | None:
         recent = (str(self._period()), str(self._period() - 1))
         if purpose is Level.CLAIM or (
-            purpose is Level.MATCH and subject.partition("/")[2] in recent
+            purpose is Level.MATCH and subject.rpartition("/")[2] in recent
         ):
             return Capability.derive(self._root, purpose, subject)
         return None
@@ -40,5 +40,6 @@ class Keys:
         return int(self._host.now() // OFFER_PERIOD)
 
 
-def offered_slot(subject: str) -> int:
-    return int(subject.partition("/")[0])
+def offered(subject: str) -> tuple[int, str]:
+    slot_id, occupant, _ = subject.split("/")
+    return int(slot_id), occupant

@@ -1,104 +1,183 @@
-"""The machine as one partitionable slot, the claims carved from it, and their ads."""
+"""The machine: its slots, the claims on them, and their ads."""
 
+import hashlib
 import itertools
-import shutil
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
-from minicondor.model.slots import Activity, Resources, State
-from minicondor.wire.claims import SlotOrders, StarterStatus
+from minicondor.model.slots import Allotment, State
 from minicondor.wire.collector import AdType, Listing
 
 from ..core.advertising import daemon_ad
-from ..core.host import Host, Process
-from ..core.tasks import Bell
+from ..core.host import Host
+from .bookings import Bookings
+from .claim import Claim
+from .facts import Facts
+from .inventory import Inventory
 from .keys import Keys
-from .store import Terms
-
-SLOT_ID = 1
-
-
-@dataclass(eq=False)
-class Claim:
-    terms: Terms
-    activity_since: float
-    changed: Bell = field(default_factory=Bell)
-    wanted: bool = False
-    """A shadow has asked for its starter."""
-    starter: Process | None = None
-    status: StarterStatus = field(default_factory=StarterStatus)
-    orders: SlotOrders = field(default_factory=SlotOrders)
-
-    @property
-    def activity(self) -> Activity:
-        if self.status.job is None:
-            return Activity.IDLE
-        return Activity.SUSPENDED if self.status.suspended else Activity.BUSY
+from .layout import lay_out
+from .policy import next_free_phase
+from .slot import Slot, configured_ad, private_ad
+from .states import Phase, Standing
 
 
 class Machine:
     def __init__(
-        self, host: Host, config: Config, keys: Keys, abilities: Mapping[str, object]
+        self, host: Host, config: Config, keys: Keys, inventory: Inventory, facts: Facts
     ) -> None:
         self.claims: dict[str, Claim] = {}
+        self.bookings = Bookings()
         self.closing = False
-        self._keys = keys
-        self._total = {
-            "Cpus": config.integer("NUM_CPUS"),
-            "Memory": config.integer("MEMORY"),
-            "Disk": shutil.disk_usage(config.path("EXECUTE")).free >> 10,
+        self.facts = facts
+        self.last_claimed = now = host.now()
+        self.slots = {
+            plan.id: Slot(
+                plan,
+                Standing(Phase.UNCLAIMED, now, now),
+                configured_ad(config, inventory, plan),
+                private_ad(config, plan),
+            )
+            for plan in lay_out(config, inventory.whole)
         }
+        self._host = host
+        self._keys = keys
+        self._inventory = inventory
+        self._bases: dict[int, ClassAd] = {}
+        self._admission: dict[int, str] = {}
         ad = self._common = daemon_ad(host, config, AdType.SLOT)
-        ad.update(Arch=config.text("ARCH"), OpSys=config.text("OPSYS"), SlotID=SLOT_ID)
-        ad.update(abilities, UidDomain=config.text("UID_DOMAIN"), LoadAvg=0.0)
-        ad.update(FileSystemDomain=config.text("FILESYSTEM_DOMAIN"), Rank=0)
-        ad.update(Start=config.expression("START"), Requirements=ExprTree("START"))
-        ad.update(SlotWeight=ExprTree("Cpus"), MachineResources=" ".join(self._total))
-        ad.update(MachineMaxVacateTime=config.expression("MachineMaxVacateTime"))
-        for name, amount in self._total.items():
-            ad[f"Total{name}"] = amount
-            ad[f"Consumption{name}"] = config.expression(f"MODIFY_REQUEST_EXPR_REQUEST{name}")
+        ad.update(Arch=config.text("ARCH"), OpSys=config.text("OPSYS"), LoadAvg=0.0)
+        ad.update(UidDomain=config.text("UID_DOMAIN"), TotalSlots=len(self.slots))
+        ad.update(FileSystemDomain=config.text("FILESYSTEM_DOMAIN"))
 
-    def free_dynamic_id(self) -> int:
-        taken = {claim.terms.dynamic_id for claim in self.claims.values()}
+    def reconsider(self) -> None:
+        """Take in a change of facts or of bookings."""
+        for id, slot in self.slots.items():
+            ad = self._bases[id] = self._common.copy()
+            ad.update(self.facts.ad())
+            ad.update(slot.configured)
+            ad.update(self.bookings.attributes())
+            reserved = " && ReservationsAllow" if self.bookings.reservations else ""
+            ad["Requirements"] = False if self.is_closed else ExprTree(f"START{reserved}")
+            rules = ad.project(["Requirements", *sorted(ad.references(["Requirements"]))])
+            self._admission[id] = hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
+        self._settle_free_slots()
+        for claim in self.claims.values():
+            claim.changed.ring()
+
+    @property
+    def is_closed(self) -> bool:
+        return self.closing or self.bookings.is_draining or bool(self.facts.out_of_order)
+
+    def admission(self, slot: Slot) -> str:
+        """Changes when the rule for admitting jobs does. A schedd reuses a claim by the old one."""
+        return self._admission[slot.plan.id]
+
+    def _settle_free_slots(self) -> None:
+        for slot in self._free_slots():
+            withheld = bool(self.facts.out_of_order) or self._is_owners(slot)
+            while slot.standing.phase is not (
+                phase := next_free_phase(
+                    slot.standing.phase,
+                    draining=self.bookings.is_draining,
+                    host_is_empty=not self.claims,
+                    withheld=withheld,
+                )
+            ):
+                slot.standing.move(phase, self._host.now())
+
+    def remove(self, claim: Claim) -> None:
+        self.last_claimed = now = self._host.now()
+        if (
+            claim.standing.phase.state is State.CLAIMED
+            and claim.standing.phase is not Phase.CLAIMED
+        ):
+            claim.move(Phase.CLAIMED, now)
+        claim.move(Phase.UNCLAIMED, now)
+        del self.claims[claim.terms.id]
+        if self.fits_layout(claim) and not claim.terms.dynamic_id:
+            self.slot_of(claim).standing = claim.standing
+        self._settle_free_slots()
+        if self.bookings.is_draining and not self.claims:
+            self.facts.changed.ring()
+
+    def slot_of(self, claim: Claim) -> Slot:
+        """A claim from before a change of layout borrows the first slot's policy."""
+        return self.slots.get(claim.terms.slot_id) or self.slots[1]
+
+    def fits_layout(self, claim: Claim) -> bool:
+        terms, slot = claim.terms, self.slots.get(claim.terms.slot_id)
+        return slot is not None and slot.plan.partitionable == bool(terms.dynamic_id)
+
+    def is_free(self, slot: Slot) -> bool:
+        return slot in self._free_slots()
+
+    def free_dynamic_id(self, slot: Slot) -> int:
+        taken = {claim.terms.dynamic_id for claim in self._claims_on(slot)}
         return next(number for number in itertools.count(1) if number not in taken)
 
     def listings(self) -> Iterator[Listing]:
         if not self.closing:
-            yield Listing(self.partitionable_ad(), self._keys.offer(SLOT_ID))
-        yield from (Listing(self.claimed_ad(claim)) for claim in self.claims.values())
+            for slot in self._free_slots():
+                yield Listing(self.free_ad(slot), self._keys.offer(slot.plan.id))
+        for id, claim in self.claims.items():
+            yield Listing(self.claimed_ad(claim), self._keys.offer(claim.terms.slot_id, id))
 
-    def partitionable_ad(self) -> ClassAd:
-        free = {
-            name: total - sum(claim.terms.resources[name] for claim in self.claims.values())
-            for name, total in self._total.items()
+    def free_share(self, slot: Slot) -> Allotment:
+        own = _without(slot.plan.share, self._claims_on(slot))
+        # Claims from before a change of layout may hold what is now this slot's.
+        anywhere = _without(self._inventory.whole, self.claims.values())
+        items = {
+            name: [id for id in ids if id in anywhere.items[name]]
+            for name, ids in own.items.items()
         }
-        ad = self._slot_ad(f"slot{SLOT_ID}", free, self._common["DaemonStartTime"])
-        ad.update(
-            SlotType="Partitionable", PartitionableSlot=True, NumDynamicSlots=len(self.claims)
-        )
-        ad.update(State=State.UNCLAIMED, Activity=Activity.IDLE)
+        amounts = {name: min(there, anywhere.amounts[name]) for name, there in own.amounts.items()}
+        return Allotment(amounts | {name: len(ids) for name, ids in items.items()}, items)
+
+    def free_ad(self, slot: Slot) -> ClassAd:
+        ad = self._slot_ad(slot, f"slot{slot.plan.id}", self.free_share(slot))
+        ad.update(slot.standing.attributes(), SlotType="Static")
+        if slot.plan.partitionable:
+            ad.update(SlotType="Partitionable", PartitionableSlot=True)
+            ad["NumDynamicSlots"] = len(self._claims_on(slot))
+        if slot.standing.phase is not Phase.UNCLAIMED:
+            ad["Requirements"] = False
         return ad
 
     def claimed_ad(self, claim: Claim) -> ClassAd:
         terms = claim.terms
-        ad = self._slot_ad(
-            f"slot{SLOT_ID}_{terms.dynamic_id}", terms.resources, claim.activity_since
-        )
-        ad.update(SlotType="Dynamic", DynamicSlot=True, PublicClaimId=terms.id)
-        ad.update(
-            State=State.CLAIMED, Activity=claim.activity, EnteredCurrentState=int(terms.since)
-        )
-        ad.update(RemoteUser=terms.user, RemoteOwner=terms.user, AccountingGroup=terms.submitter)
-        ad["RemoteScheddName"] = terms.schedd
-        if (job := claim.status.job) is not None:
-            ad["JobId"] = f"{job.integer('ClusterId')}.{job.integer('ProcId')}"
+        ad = self._slot_ad(self.slot_of(claim), terms.slot_name, terms.share)
+        ad.update(SlotID=terms.slot_id, SlotType="Static")
+        if terms.dynamic_id:
+            ad.update(SlotType="Dynamic", DynamicSlot=True, DSlotId=terms.dynamic_id)
+        claim.describe(ad)
         return ad
 
-    def _slot_ad(self, slot: str, resources: Resources, activity_since: float) -> ClassAd:
-        ad = self._common.copy()
-        ad.update(resources, Name=f"{slot}@{ad['Machine']}")
-        ad.update(EnteredCurrentActivity=int(activity_since))
+    def _slot_ad(self, slot: Slot, name: str, share: Allotment) -> ClassAd:
+        ad = self._bases[slot.plan.id].copy()
+        ad.update(self._inventory.describe(share), Name=f"{name}@{ad['Machine']}")
         return ad
+
+    def _is_owners(self, slot: Slot) -> bool:
+        if slot.configured.get("IsOwner") is False:
+            return False
+        return self.free_ad(slot).boolean("IsOwner", False, world=self._host.world)
+
+    def _claims_on(self, slot: Slot) -> list[Claim]:
+        return [claim for claim in self.claims.values() if claim.terms.slot_id == slot.plan.id]
+
+    def _free_slots(self) -> list[Slot]:
+        """A partitionable slot is free whatever is left of it, unless its name is in use."""
+        taken = {c.terms.slot_id for c in self.claims.values() if not c.terms.dynamic_id}
+        return [slot for id, slot in self.slots.items() if id not in taken]
+
+
+def _without(share: Allotment, claims: Iterable[Claim]) -> Allotment:
+    amounts, items = dict(share.amounts), dict(share.items)
+    for claim in claims:
+        held = claim.terms.share
+        for name in amounts:
+            amounts[name] = max(0, amounts[name] - held.amounts.get(name, 0))
+        for name in items:
+            items[name] = [id for id in items[name] if id not in held.items.get(name, ())]
+    return Allotment(amounts, items)

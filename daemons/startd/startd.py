@@ -1,7 +1,9 @@
 """The startd's whole life: take up its claims again, advertise its slots, and grant new claims."""
 
 from minicondor.config import Config
+from minicondor.wire.administration import LeaveBrief, Obey
 from minicondor.wire.claims import ActivateClaim, RequestClaim
+from minicondor.wire.codec import from_json
 
 from ..core.advertising import Advertiser
 from ..core.gate import Gate
@@ -12,8 +14,12 @@ from ..core.supervision import keep_alive
 from ..core.tasks import alongside
 from ..transfer.plugins import transfer_attributes
 from .claims import Claims
+from .facts import Facts
+from .granting import Granting
+from .inventory import take_inventory
 from .keys import Keys
 from .machine import Machine
+from .orders import Orders
 from .store import Store
 
 
@@ -21,12 +27,19 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
     store = Store(host, config)
     async with alongside(lambda: keep_alive(host, config), store.db.run) as tasks:
         keys = Keys(host, await store.root_secret())
-        machine = Machine(host, config, keys, await transfer_attributes(host, config))
-        advertiser = Advertiser(host, config, machine.listings)
+        facts = Facts()
+        facts.publish("transfer", await transfer_attributes(host, config))
+        machine = Machine(host, config, keys, take_inventory(config, probed={}), facts)
+        orders = Orders(
+            host, config, store, machine, from_json(brief, LeaveBrief) if brief else None
+        )
+        advertiser = Advertiser(host, config, machine.listings, Commands().on(Obey, orders.obey))
         claims = Claims(host, config, store, keys, machine, advertiser, tasks)
-        commands = Commands().on(RequestClaim, claims.grant).on(ActivateClaim, claims.activate)
+        granting = Granting(host, config, keys, machine, claims, advertiser)
+        commands = Commands().on(RequestClaim, granting.grant).on(ActivateClaim, claims.activate)
         tasks.start_soon(serve, host, Gate(host, keys.find), commands)
         tasks.start_soon(advertiser.run)
+        tasks.start_soon(orders.keep_watch, advertiser)
         host.log.note(f"started at {host.network.address} with {len(machine.claims)} claims")
 
         await host.processes.stop_requested()

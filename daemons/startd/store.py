@@ -1,19 +1,21 @@
-"""The startd's file: its secret, and the claims that may have processes running."""
+"""The startd's file: its secret, its bookings, and the claims that may have processes running."""
 
 import msgspec
 
 from minicondor.config import Config
 from minicondor.model.accounts import Account
-from minicondor.model.slots import Resources
+from minicondor.model.slots import Allotment
 from minicondor.security.capabilities import Secret
 from minicondor.wire.codec import from_json, to_json
 
 from ..core.database import Database
 from ..core.host import Host
+from .bookings import Bookings
 
 MIGRATIONS = [
     """
     CREATE TABLE secret (value BLOB NOT NULL);
+    CREATE TABLE bookings (one INTEGER PRIMARY KEY, value BLOB NOT NULL);
     CREATE TABLE claims (id TEXT PRIMARY KEY, terms BLOB NOT NULL)
     """
 ]
@@ -25,12 +27,21 @@ class Terms(msgspec.Struct):
     id: str
     slot_id: int
     dynamic_id: int
-    resources: Resources
+    """0 on a static slot."""
+    share: Allotment
     account: Account
     user: str
     submitter: str
     schedd: str
     since: float
+    concurrency_limits: str
+    rank: float
+    admission: str
+    """Stands for the rule by which its first job was let in."""
+
+    @property
+    def slot_name(self) -> str:
+        return f"slot{self.slot_id}_{self.dynamic_id}" if self.dynamic_id else f"slot{self.slot_id}"
 
 
 class Store:
@@ -45,6 +56,13 @@ class Store:
         self.db.write("INSERT INTO secret VALUES (?)", value)
         await self.db.saved()
         return Secret(value)
+
+    def bookings(self) -> Bookings:
+        row = self.db.read("SELECT value FROM bookings").fetchone()
+        return from_json(row[0], Bookings) if row else Bookings()
+
+    def save_bookings(self, bookings: Bookings) -> None:
+        self.db.write("REPLACE INTO bookings VALUES (1, ?)", to_json(bookings))
 
     def claims(self) -> list[Terms]:
         rows = self.db.read("SELECT terms FROM claims ORDER BY rowid").fetchall()

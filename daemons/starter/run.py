@@ -60,6 +60,7 @@ class Run:
         self.has_started = False
         self.delayed = ClassAd()
         """Attributes from chirp that wait for the next update."""
+        self._arrived = host.now()
         self._host = host
         self._config = config
         self._brief = brief
@@ -81,7 +82,9 @@ class Run:
         return self.id, len(self._notes), bool(self.report)
 
     def status(self) -> StarterStatus:
-        return StarterStatus() if self.report else StarterStatus(self.ad, self._frozen)
+        if self.report:
+            return StarterStatus()
+        return StarterStatus(self.ad, self._frozen, self._arrived, self._slot_orders)
 
     def obey(self, orders: Orders) -> None:
         self._orders = orders
@@ -91,6 +94,8 @@ class Run:
 
     def obey_slot(self, orders: SlotOrders, *, already: bool = False) -> None:
         """A slot that was retiring before this run came does not let it begin."""
+        if self._slot_orders.kill or (self._slot_orders.vacate and not orders.kill):
+            return  # there is no way back from a signal
         self._slot_orders = orders
         if already and orders.retire:
             self._slot_orders = SlotOrders(orders.reason, retire=True, kill=True)

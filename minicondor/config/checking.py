@@ -1,5 +1,6 @@
 """Finding a configuration's mistakes before a daemon meets them."""
 
+import re
 from collections.abc import Callable
 
 from minicondor.config.knob import Kind
@@ -7,6 +8,7 @@ from minicondor.config.table import KNOBS, find_knob
 from minicondor.config.values import Config, ConfigError
 from minicondor.macros.source import SourceError, did_you_mean
 
+_FOR_SOME_SLOTS = re.compile(r"slot(?:_type_)?\d+_(.+)")
 _READS: dict[Kind, Callable[[Config, str], object]] = {
     Kind.INTEGER: Config.integer,
     Kind.REAL: Config.real,
@@ -43,9 +45,9 @@ def _names_in_use(config: Config) -> set[str]:
         if key.endswith("_attrs"):
             used.update(word.lstrip("+") for word in text.lower().replace(",", " ").split())
     used |= probe.macros.asked
-    # STARTD_ATTRS = X also publishes SLOT1_X.
-    slots = (key for key in config.macros.definitions if key.startswith("slot"))
-    return used | {key for key in slots if key.partition("_")[2] in used}
+    # A slot, or a type of slot, may have its own START, and its own X if STARTD_ATTRS = X.
+    slots = filter(None, map(_FOR_SOME_SLOTS.fullmatch, config.macros.definitions))
+    return used | {found[0] for found in slots if found[1] in used or found[1] in KNOBS}
 
 
 def _spellings() -> dict[str, str]:

@@ -1,8 +1,9 @@
 """Slot states, and the arithmetic of what a job takes from a slot."""
 
 from enum import StrEnum
+from typing import NamedTuple
 
-from minicondor.classad import ClassAd
+from minicondor.classad import ClassAd, Value
 
 Resources = dict[str, int]
 """Amounts by name: Cpus, Memory in MiB, Disk in KiB, and whatever else a machine counts."""
@@ -25,6 +26,14 @@ class Activity(StrEnum):
     KILLING = "Killing"
 
 
+class Allotment(NamedTuple):
+    """A share of a machine."""
+
+    amounts: Resources
+    items: dict[str, list[str]]
+    """For each named resource, such as GPUs, which ones."""
+
+
 def resources_of(slot: ClassAd) -> Resources:
     return {name: slot.integer(name, 0) for name in slot.text("MachineResources", "").split()}
 
@@ -34,7 +43,38 @@ def consumption(job: ClassAd, slot: ClassAd) -> Resources | None:
     taken = {}
     for name, there in resources_of(slot).items():
         amount = slot.integer(f"Consumption{name}", target=job)
-        if amount is None or not 0 <= amount <= there:
+        if amount is None or amount < 0:
             return None
-        taken[name] = amount
+        # Rounding must not keep a job from the last of a resource.
+        if amount > there and not 0 < job.real(f"Request{name}", 0, target=slot) <= there:
+            return None
+        taken[name] = min(amount, there)
     return taken
+
+
+def allot(job: ClassAd, slot: ClassAd) -> Allotment | None:
+    """As `consumption`, with items that pass the job's test for them, such as RequireGPUs."""
+    if (amounts := consumption(job, slot)) is None:
+        return None
+    items = {}
+    for name, amount in amounts.items():
+        if amount and f"Available{name}" in slot:
+            items[name] = suitable_items(job, slot, name)[:amount]
+            if len(items[name]) < amount:
+                return None
+    return Allotment(amounts, items)
+
+
+def items_of(slot: ClassAd, resource: str) -> list[ClassAd]:
+    items = slot.get(f"Available{resource}")
+    return [item for item in items if isinstance(item, ClassAd)] if isinstance(items, list) else []
+
+
+def suitable_items(job: ClassAd, slot: ClassAd, resource: str) -> list[str]:
+    test = f"Require{resource}"
+    return [
+        item.text("Id", "")
+        for item in items_of(slot, resource)
+        if job.get(test, Value.Undefined) is Value.Undefined
+        or job.lookup(test).holds(item.copy().chained_to(job), slot)
+    ]

@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from msgspec import field
+
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId
 from minicondor.security.capabilities import Capability
@@ -18,13 +20,17 @@ class ClaimGranted(Message):
 
 
 class RequestClaim(Request[ClaimGranted]):
-    """Schedd to startd: claim the matched slot, or a piece of it that fits this job."""
+    """Schedd to startd: claim the matched slot, or a piece of it that fits this job.
+
+    If the match was for a slot in use, the answer comes when that slot's job has left.
+    """
 
     level: ClassVar = Level.MATCH
     job: JobId
     ad: ClassAd
     schedd: str
     submitter: str
+    concurrency_limits: str = ""
 
 
 class ClaimActivated(Message):
@@ -79,13 +85,6 @@ class Ping(Request[Done]):
     level: ClassVar = Level.CLAIM
 
 
-class StarterStatus(Message):
-    """What a starter is doing: the ad of its job, with the latest usage, or None between jobs."""
-
-    job: ClassAd | None = None
-    suspended: bool = False
-
-
 class SlotOrders(Message):
     """What the machine wants of a starter. Each one replaces the last."""
 
@@ -97,6 +96,16 @@ class SlotOrders(Message):
     suspend: bool = False
     hold_subcode: int | None = None
     """If set, the job that is stopped goes on hold rather than back to the queue."""
+
+
+class StarterStatus(Message):
+    """What a starter is doing: the ad of its job, with the latest usage, or None between jobs."""
+
+    job: ClassAd | None = None
+    suspended: bool = False
+    began: float = 0
+    orders: SlotOrders = field(default_factory=SlotOrders)
+    """Those that it is following, from which a restarted startd carries on."""
 
 
 class SuperviseStarter(Request[Done]):

@@ -1,0 +1,104 @@
+"""Answering a schedd that asks for a slot: at once if it is free, or after its job has left."""
+
+from typing import Any
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.model.accounts import Account
+from minicondor.model.slots import allot
+from minicondor.wire.claims import ClaimGranted, RequestClaim
+from minicondor.wire.message import Cause, Refused
+
+from ..core.advertising import Advertiser
+from ..core.host import Host
+from ..core.session import Exchange
+from .claim import Claim, Heir
+from .claims import Claims
+from .keys import Keys, offered
+from .machine import Machine
+from .slot import Slot
+from .states import Phase, Standing
+from .store import Terms
+
+
+class Granting:
+    def __init__(
+        self,
+        host: Host,
+        config: Config,
+        keys: Keys,
+        machine: Machine,
+        claims: Claims,
+        advertiser: Advertiser,
+    ) -> None:
+        self._host = host
+        self._config = config
+        self._keys = keys
+        self._machine = machine
+        self._claims = claims
+        self._advertiser = advertiser
+
+    async def grant(self, request: RequestClaim, schedd: Exchange[Any]) -> ClaimGranted:
+        slot_id, occupant = offered(schedd.peer.name)
+        self._advertiser.refresh()
+        if not (slot := self._machine.slots.get(slot_id)):
+            raise Refused(Cause.UNAVAILABLE, f"there is no slot{slot_id} any more")
+        if victim := self._machine.claims.get(occupant):
+            claim = await self._succeed(victim, slot, request)
+        else:
+            claim = self._carve(slot, request)
+        return ClaimGranted(self._keys.claim(claim.terms.id), self._machine.claimed_ad(claim))
+
+    async def _succeed(self, victim: Claim, slot: Slot, request: RequestClaim) -> Claim:
+        """If the schedd stops waiting, the job that was to make way is reprieved."""
+        ad, job, world = self._machine.claimed_ad(victim), request.ad, self._host.world
+        gain = ad.real("Rank", 0, target=job, world=world) - ad.real("CurrentRank", 0)
+        if victim.heir or gain < 0 or not (allot(job, ad) and ad.symmetricMatch(job, world=world)):
+            raise Refused(Cause.UNAVAILABLE, f"job {request.job} can no longer preempt this slot")
+        cause = "a job that the machine ranks higher" if gain else "a user with a better priority"
+        heir = victim.heir = Heir(
+            request, f"preempted by {cause}", lambda: self._carve(slot, request)
+        )
+        victim.changed.ring()
+        try:
+            await victim.changed.until(lambda: victim.terms.id not in self._machine.claims)
+        finally:
+            victim.heir = None
+            victim.changed.ring()
+            self._advertiser.refresh()
+        return heir.claim or self._carve(slot, request)
+
+    def _carve(self, slot: Slot, request: RequestClaim) -> Claim:
+        machine, job, now, world = self._machine, request.ad, self._host.now(), self._host.world
+        ad, plan = machine.free_ad(slot), slot.plan
+        share = allot(job, ad) if machine.is_free(slot) else None
+        if not (share and ad.symmetricMatch(job, world=world)):
+            raise Refused(Cause.UNAVAILABLE, f"job {request.job} no longer fits the slot")
+        terms = Terms(
+            id=self._host.random.randbytes(6).hex(),
+            slot_id=plan.id,
+            dynamic_id=machine.free_dynamic_id(slot) if plan.partitionable else 0,
+            share=share if plan.partitionable else machine.free_share(slot),
+            account=self._account_for(job),
+            user=job.text("User", ""),
+            submitter=request.submitter,
+            schedd=request.schedd,
+            since=now,
+            concurrency_limits=request.concurrency_limits,
+            rank=ad.real("Rank", 0, target=job, world=world),
+            admission=machine.admission(slot),
+        )
+        claim = Claim(terms, Standing(Phase.UNCLAIMED, now, now))
+        self._claims.adopt(claim, inherited=False)
+        self._host.log.note(f"claim {terms.id} granted to {terms.user}: {terms.share.amounts}")
+        return claim
+
+    def _account_for(self, job: ClassAd) -> Account:
+        accounts = self._host.accounts
+        if accounts.own.uid != 0:
+            return accounts.own
+        user, _, domain = job.text("User", "").partition("@")
+        known = accounts.find(user) if domain == self._config.text("UID_DOMAIN") else None
+        if account := known or accounts.find("nobody"):
+            return account
+        raise Refused(Cause.UNAVAILABLE, f"this host has no account for {user}, nor `nobody`")

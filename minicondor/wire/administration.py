@@ -1,0 +1,142 @@
+"""An administrator's orders to a daemon.
+
+They go through the collector, which checks the right to give them and passes them on over the
+connection by which the daemon advertises. So a host needs neither a key nor an open port to obey.
+"""
+
+from enum import StrEnum
+from typing import ClassVar
+
+from msgspec import field
+
+from minicondor.security.levels import Level
+from minicondor.wire.message import Message, Request
+
+
+class Pace(StrEnum):
+    """How running jobs are treated when a slot must be emptied, from gentle to harsh."""
+
+    PEACEFUL = "peaceful"  # they finish, however long that takes
+    GRACEFUL = "graceful"  # they get their retirement time, and then their vacate time
+    QUICK = "quick"  # they get their vacate time
+    FAST = "fast"  # they are killed
+
+
+class Signature(Message):
+    """Who gave an order, and when."""
+
+    author: str
+    time: float
+
+
+class Drain(Message, tag=True):
+    """To a startd: start no more jobs, and empty the slots."""
+
+    pace: Pace = Pace.GRACEFUL
+    reason: str = ""
+    resume: bool = False
+    """Take jobs again as soon as the slots are empty."""
+    check: str | None = None
+    """An expression that must hold for every slot, or nothing is done."""
+
+
+class CancelDrain(Message, tag=True):
+    """To a startd: take jobs again."""
+
+
+class Reserve(Message, tag=True):
+    """To a startd: from `start` to `end`, run only the jobs of `users`, who may be nobody."""
+
+    id: str
+    start: int
+    end: int
+    users: list[str] = field(default_factory=list)
+    reason: str = ""
+
+
+class CancelReservation(Message, tag=True):
+    """To a startd: forget a reservation."""
+
+    id: str
+
+
+class TurnOff(Message, tag=True):
+    """To a master: stop these daemons, and keep them stopped across restarts."""
+
+    daemons: list[str]
+    pace: Pace = Pace.GRACEFUL
+    reason: str = ""
+
+
+class TurnOn(Message, tag=True):
+    """To a master: run these daemons again; with none named, all that are off."""
+
+    daemons: list[str]
+
+
+class Restart(Message, tag=True):
+    """To a master: replace these daemons, or all, with fresh ones. Running jobs carry on."""
+
+    daemons: list[str]
+
+
+class Reconfigure(Message, tag=True):
+    """To a master: read the configuration again, and put what has changed into effect."""
+
+
+class AdjustAccount(Message, tag=True):
+    """To the negotiator: change what is given of a submitter's account, or of all accounts."""
+
+    name: str | None
+    factor: float | None = None
+    priority: float | None = None
+    floor: int | None = None
+    ceiling: int | None = None
+    reset_usage: bool = False
+    delete: bool = False
+
+
+Order = (
+    Drain
+    | CancelDrain
+    | Reserve
+    | CancelReservation
+    | TurnOff
+    | TurnOn
+    | Restart
+    | Reconfigure
+    | AdjustAccount
+)
+
+
+class Obeyed(Message):
+    """What the daemon did, for a person."""
+
+    text: str
+    warnings: list[str] = field(default_factory=list)
+
+
+class Administer(Request[Obeyed]):
+    """Tool to collector: pass an order on.
+
+    `name` is a host or one of its ads. It may be left out if only one daemon could be meant.
+    """
+
+    level: ClassVar = Level.ADMINISTRATOR
+    name: str | None
+    order: Order
+
+
+class Obey(Request[Obeyed]):
+    """Collector to daemon: carry out an administrator's order."""
+
+    level: ClassVar = Level.DAEMON
+    order: Order
+    signature: Signature
+
+
+class LeaveBrief(Message):
+    """Master to the daemon that it spawns: wind up your work, and then take your leave."""
+
+    order: TurnOff
+    signature: Signature
