@@ -3,22 +3,29 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-clients lint clean
+.PHONY: demo test test-scenarios simulate soak lint clean
 
 demo: .venv/installed
 	examples/sweep/run.sh
 
 test: .venv/installed-dev
-	pytest -n 3
+	$(BIN)/pytest -n 3
 
-test-clients: .venv/installed-clients
-	pytest -m clients tests/clients
+test-scenarios: .venv/installed-dev
+	$(BIN)/pytest -n 3 -m scenario
+
+simulate: .venv/installed-dev
+	$(BIN)/pytest -s -m simulation
+	$(BIN)/minicondor simulate --seeds 2000
+
+soak: .venv/installed-dev
+	$(BIN)/pytest -s -m soak
 
 lint: .venv/installed-dev
-	ruff check .
-	ruff format --check .
-	mypy
-	lint-imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 clean:
 	rm -rf .venv build *.egg-info
@@ -33,7 +40,3 @@ clean:
 .venv/installed-dev: pyproject.toml | .venv/bin/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/installed
-
-.venv/installed-clients: .venv/installed-dev
-	$(BIN)/pip install --quiet --editable '.[dev,clients]'
-	touch $@

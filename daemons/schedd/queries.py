@@ -7,7 +7,7 @@ from typing import Any
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.security.levels import Principal
-from minicondor.wire.message import Done
+from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.queue import QueryHistory, QueryJobs, QueueTotals, Selection
 
 from ..core.host import Host
@@ -51,7 +51,9 @@ class Queries:
     async def history(self, request: QueryHistory, tool: Exchange[Any]) -> Done:
         selection, world = request.selection, self._host.world
         constraint, since = parse_constraint(selection.constraint), parse_constraint(request.since)
-        await self._queue.settled()
+        if not await self._queue.settled():
+            text = f"{self._queue.store.db.trouble}; jobs that have ended since are not on record"
+            raise Refused(Cause.UNAVAILABLE, text)
 
         def answers() -> Iterator[ClassAd | None]:
             scope = Selection() if since is not None else selection

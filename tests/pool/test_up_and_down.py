@@ -1,0 +1,139 @@
+"""The `minicondor` command, as a person at a terminal meets it."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from minicondor.htcondor import JobEventType, JobStatus
+from minicondor.testing import Pool
+
+MINICONDOR = str(Path(sys.executable).with_name("minicondor"))
+
+
+def minicondor(*words):
+    return subprocess.run([MINICONDOR, *map(str, words)], capture_output=True, text=True)
+
+
+def processes(folder):
+    return json.loads(minicondor("ps", "--json", "--dir", folder).stdout)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.fixture
+def folder(tmp_path):
+    yield tmp_path / "pool"
+    assert minicondor("down", "--dir", tmp_path / "pool").returncode == 0
+
+
+def test_up_starts_separate_daemons_remembers_settings_and_down_ends_them(folder, monkeypatch):
+    started = minicondor("up", "--dir", folder, "--set", "NUM_CPUS=7", "--set=MEMORY=700")
+    assert (started.returncode, started.stderr) == (0, "")
+    assert f"export MINICONDOR_POOL={folder}" in started.stdout
+    first = processes(folder)
+    daemons = {"master", "spawner", "collector", "negotiator", "schedd", "startd"}
+    assert {each["daemon"] for each in first} == daemons
+    assert len({each["pid"] for each in first}) == len(daemons)
+
+    assert minicondor("up", "--dir", folder).returncode == 0
+    assert [each["pid"] for each in processes(folder)] == [each["pid"] for each in first]
+    assert "schedd: started" in minicondor("logs", "--dir", folder, "schedd").stdout
+
+    assert minicondor("down", "--dir", folder).returncode == 0
+    assert all(is_gone(each["pid"]) for each in first)
+
+    assert minicondor("up", "--dir", folder, "--set", "MEMORY=900").returncode == 0
+    monkeypatch.setenv("MINICONDOR_POOL", str(folder))
+    status = [Path(MINICONDOR).with_name("mc_status"), "-af", "Cpus", "Memory"]
+    assert subprocess.check_output(status, text=True) == "7 900\n"
+
+
+def test_a_wrong_setting_is_refused_and_not_kept(folder):
+    refused = minicondor("up", "--dir", folder, "--set", "NUM_CPUS=many")
+    assert refused.returncode == 1
+    assert "NUM_CPUS is 'many'" in refused.stderr
+    assert "many" not in (folder / "settings.conf").read_text()
+    assert processes(folder) == []
+
+
+def test_a_daemon_that_cannot_start_fails_up_with_the_cause(folder):
+    with socket.create_server(("127.0.0.1", 0)) as squatter:
+        taken = f"COLLECTOR_HOST=127.0.0.1:{squatter.getsockname()[1]}"
+        failed = minicondor("up", "--dir", folder, "--set", taken)
+    assert failed.returncode == 1
+    assert "Address already in use" in failed.stderr
+    assert processes(folder) == []
+
+
+def test_foreground_shows_logs_and_stops_the_pool_on_a_signal(folder):
+    command = [MINICONDOR, "up", "--foreground", "--dir", folder]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as up:
+        assert any("startd: started" in line for line in up.stdout)
+        up.send_signal(signal.SIGTERM)
+        up.stdout.read()
+    assert up.returncode == 0
+    assert processes(folder) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "told"),
+    [
+        (["stat"], "unknown command 'stat'"),
+        (["dwon"], "did you mean down?"),
+        (["up", "NUM_CPUS=2"], "did you mean --set NUM_CPUS=2?"),
+        (["up", "--set", "NUM_CPUS"], "needs KNOB=VALUE"),
+        (["logs", "shedd"], "did you mean schedd?"),
+        (["ps"], "Start one with `minicondor up --dir"),
+        (["restart"], "there is no pool in"),
+    ],
+)
+def test_mistakes_lead_to_the_cure(words, told, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINICONDOR_POOL", str(tmp_path))
+    result = minicondor(*words)
+    assert result.returncode == 1
+    assert told in result.stderr
+
+
+def test_the_queue_and_the_history_survive_down_and_up(pool):
+    done = pool.submit(executable="/bin/true")
+    held = pool.submit(executable="/bin/true", hold=True)
+    running = pool.submit(executable=pool.script("job.sh", "[ -e again ] || sleep 1000"))
+    pool.wait_for(done)
+    pool.wait_for(running, JobEventType.EXECUTE)
+    pool.down()
+    assert " Job was evicted" in (pool.folder / "jobs.log").read_text()
+    assert not list((pool.directory / "execute").iterdir())
+    (pool.folder / "again").touch()
+    pool.up()
+    assert pool.wait_for(running)["NumJobStarts"] == 2
+    assert (pool.status(done), pool.status(held)) == (JobStatus.COMPLETED, JobStatus.HELD)
+    assert pool.submit(executable="/bin/true").cluster == running.cluster + 1
+
+
+def test_down_ends_jobs_whose_daemons_are_all_dead(pool):
+    pool.submit(executable=pool.script("job.sh", "echo $$ > pid.new; mv pid.new pid; sleep 1000"))
+    pool.wait_until((pool.folder / "pid").exists)
+    for daemon in ("master", "startd", "starter"):
+        pool.kill(daemon)
+    pool.down()
+    assert is_gone(int((pool.folder / "pid").read_text()))
+    assert processes(pool.directory) == []
+
+
+def test_two_pools_live_side_by_side(pool):
+    with Pool() as other:
+        jobs = [each.submit(executable="/bin/echo", arguments=id(each)) for each in (pool, other)]
+        for each, job in zip((pool, other), jobs, strict=True):
+            each.wait_for(job)
+            assert each.stdout(job) == f"{id(each)}\n"

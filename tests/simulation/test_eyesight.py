@@ -1,0 +1,53 @@
+"""The simulator can see: with a protection taken out, an invariant breaks."""
+
+import pytest
+from minicondor.daemons.core.database import Database
+from minicondor.daemons.schedd import claims
+from minicondor.daemons.simulation.scenario import play
+
+from minicondor.wire.runs import RunId
+
+pytestmark = pytest.mark.simulation
+SEEDS = range(1000)
+
+
+def without_run_numbers(monkeypatch):
+    monkeypatch.setattr(RunId, "__eq__", lambda a, b: isinstance(b, RunId) and a.job == b.job)
+    monkeypatch.setattr(RunId, "__ne__", lambda a, b: not a == b)  # noqa: SIM201
+
+
+def without_lease_margin(monkeypatch):
+    monkeypatch.setattr(claims, "LEASE_MARGIN", 0)
+
+
+def without_commit_before_acknowledging(monkeypatch):
+    async def attempt(self, statements, on_commit):
+        for sql, parameters in statements:
+            self.write(sql, *parameters)
+        if any("INTO reservations" in sql for sql, _ in statements):
+            await self.saved()  # or no submission at all would get through
+        on_commit()
+
+    async def at_once(self):
+        pass
+
+    monkeypatch.setattr(Database, "attempt", attempt)
+    monkeypatch.setattr("minicondor.daemons.schedd.job_logs.JobLogs.flushed", at_once)
+
+
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize(
+    ("remove_protection", "symptom"),
+    [
+        (without_run_numbers, ""),
+        (without_lease_margin, "began beside"),
+        (without_commit_before_acknowledging, "is lost"),
+    ],
+)
+def test_some_seed_misses_the_protection(remove_protection, symptom, monkeypatch):
+    remove_protection(monkeypatch)
+    seed, violations = next((s, found) for s in SEEDS if (found := play(s).violations))
+    print(f"{remove_protection.__name__}: seed {seed}: {violations[0].splitlines()[0]}")
+    assert symptom in violations[0]
+    monkeypatch.undo()
+    assert not play(seed).violations

@@ -1,0 +1,88 @@
+"""Single faults whose handling takes minutes or hours, or a split second's timing."""
+
+import pytest
+
+from minicondor.htcondor import JobEventType as Event
+
+ENDINGS = {Event.JOB_EVICTED, Event.JOB_TERMINATED}
+CONTACT = {Event.JOB_DISCONNECTED, Event.JOB_RECONNECTED, Event.JOB_RECONNECT_FAILED}
+
+
+def running_job(pool, seconds, **commands):
+    job = pool.submit(executable=pool.script("job.sh", f"sleep {seconds}; echo done"), **commands)
+    pool.wait_for(job, Event.EXECUTE)
+    return job
+
+
+def codes(pool, job):
+    return [e.type.value for e in pool.events(job) if e.type in {Event.EXECUTE} | ENDINGS | CONTACT]
+
+
+def test_a_partition_shorter_than_the_lease_costs_nothing(simulated_pool):
+    pool = simulated_pool
+    job = running_job(pool, 600)
+    pool.partition("worker1")
+    pool.advance(1500)
+    pool.heal()
+    pool.wait_for(job)
+    assert (pool.starts(job), pool.stdout(job)) == (1, "done\n")
+    assert codes(pool, job) == [1, 22, 23, 5]
+
+
+@pytest.mark.pool(workers=2)
+@pytest.mark.parametrize("one_way", [False, True])
+def test_after_the_lease_the_job_runs_elsewhere_and_never_twice_at_once(simulated_pool, one_way):
+    pool = simulated_pool
+    job = running_job(pool, 500, job_lease_duration=200)
+    first = pool.ad(job)["RemoteHost"].partition("@")[2]
+    pool.partition(first, one_way=one_way)
+    assert not pool.wait_for(job)["LastRemoteHost"].endswith(first)
+    assert codes(pool, job) == [1, 22, 24, 4, 1, 5]
+
+
+def test_a_reboot_is_noticed_long_before_the_lease_ends(simulated_pool):
+    pool = simulated_pool
+    job = running_job(pool, 600)
+    pool.reboot("worker1")
+    pool.wait_for(job, Event.EXECUTE, times=2, timeout=15)
+    (why,) = (e for e in pool.events(job) if e.type is Event.JOB_RECONNECT_FAILED)
+    assert "may have rebooted" in str(why)
+
+
+@pytest.mark.parametrize("message", ["ClusterReserved", "Commit", "Submitted"])
+@pytest.mark.parametrize("delivered", [False, True])
+def test_a_submission_whose_connection_is_cut_is_queued_once(simulated_pool, message, delivered):
+    simulated_pool.cut_at(message, delivered=delivered)
+    jobs = simulated_pool.submit_many(3, executable="/bin/true", hold=True)
+    assert "FAULT" in simulated_pool.story()
+    queued = simulated_pool.schedd.query()
+    assert [(ad["ClusterId"], ad["ProcId"]) for ad in queued] == jobs
+
+
+def test_the_master_restarts_at_once_and_then_ever_more_slowly(simulated_pool):
+    pool, waits = simulated_pool, []
+
+    def starts():
+        return pool.story().count("the schedd is running at")
+
+    for _ in range(8):
+        before, began = starts(), pool.now()
+        pool.kill("schedd")
+        pool.wait_until(lambda: starts() > before)  # noqa: B023
+        waits.append(pool.now() - began)
+    assert waits[0] < 0.1
+    assert waits == sorted(waits)
+    assert waits[-1] > 10
+
+
+def test_a_hung_starter_loses_its_job(simulated_pool):
+    job = running_job(simulated_pool, 1000)
+    simulated_pool.freeze("starter")
+    simulated_pool.wait_for(job, Event.EXECUTE, times=2, timeout=140)
+    assert "stopped responding" in "".join(map(str, simulated_pool.events(job)))
+
+
+def test_a_program_that_cannot_be_simulated_holds_its_job_and_says_so(simulated_pool):
+    job = simulated_pool.submit(executable=simulated_pool.script("job.sh", "gcc main.c"))
+    with pytest.raises(AssertionError, match=r"held: Cannot simulate .*'gcc'"):
+        simulated_pool.wait_for(job)
