@@ -6,8 +6,9 @@ from pathlib import Path
 from minicondor.config import Config
 from minicondor.wire.address import Address
 
+# Clients find both without DNS: they never look up a name that has an @.
+OUR_HOST = "localhost"
 OUR_SCHEDD = "schedd@gateway"
-"""A name with an @ is one that clients do not look up in DNS."""
 ELSEWHERE = "alias=another-schedd"
 _SHARED_KNOBS = ("UID_DOMAIN", "FILESYSTEM_DOMAIN")
 
@@ -20,15 +21,15 @@ def address_for_clients(gateway: Address, *, elsewhere: bool = False) -> str:
 def client_config(gateway: Address, config: Config) -> str:
     knobs = {
         "COLLECTOR_HOST": address_for_clients(gateway),
-        "SCHEDD_HOST": OUR_SCHEDD,
+        "SCHEDD_HOST": OUR_SCHEDD,  # without it, condor_history looks for a file
         "NETWORK_INTERFACE": gateway.host,
-        "NETWORK_HOSTNAME": "localhost",
+        "NETWORK_HOSTNAME": OUR_HOST,
         "BIND_ALL_INTERFACES": "false",
         "ENABLE_IPV6": "false",
         "SEC_CLIENT_AUTHENTICATION_METHODS": "FS",
         "SEC_CLIENT_ENCRYPTION": "OPTIONAL",
         "SEC_CLIENT_INTEGRITY": "OPTIONAL",
-        "CONDOR_IDS": "0.0",
+        "CONDOR_IDS": "0.0",  # otherwise root calls as the user `condor`
         "LOCAL_CONFIG_DIR": "",
         "USER_CONFIG_FILE": "",
         **{name: config.text(name) for name in _SHARED_KNOBS},

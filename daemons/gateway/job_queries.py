@@ -19,7 +19,9 @@ from .query_ads import expression_in, limit_in, projection_in
 _NOT_OFFERED = {
     "QueryDefaultAutocluster": "autoclusters",
     "ProjectionIsGroupBy": "grouped jobs",
-    "NoProcAds": "the ads of clusters and job sets",
+    "IncludeClusterAd": "the ads of clusters",
+    "IncludeJobsetAds": "job sets",
+    "NoProcAds": "anything but jobs",
     "HistoryRecordSource": "any history but that of finished jobs",
     "ScanLimit": "a history by -scanlimit; use -limit or -since",
 }

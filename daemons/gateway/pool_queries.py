@@ -1,17 +1,18 @@
 """Questions for the collector: `condor_status`, `Collector.query` and `Collector.locate`."""
 
-from minicondor.classad import ClassAd
+from minicondor.classad import ClassAd, ExprTree, quote
 from minicondor.model.release import platform, version
 from minicondor.wire.collector import AdType, QueryAds
 
-from .client_config import OUR_SCHEDD, address_for_clients
+from ..core.listing import projected
+from .client_config import OUR_HOST, OUR_SCHEDD, address_for_clients
 from .line import Line
 from .proxy import Proxy
 from .query_ads import expression_in, limit_in, projection_in
 
-_SYNONYMS = {"slot": AdType.SLOT, "any": None}
-_ADDRESSES = ("MyAddress", "ScheddIpAddr", "StartdIpAddr")
-_WHOSE = ["MyType", "Name"]
+_SYNONYMS = {"slot": AdType.SLOT, "startd": AdType.SLOT, "any": None}
+_OLD_ADDRESS_NAMES: dict[str, str] = {AdType.SCHEDD: "ScheddIpAddr", AdType.SLOT: "StartdIpAddr"}
+_NEEDED_TO_COMPLETE = ["MyType", "Name", "MyAddress", "LoadAvg"]
 
 
 async def query(line: Line, collector: Proxy) -> None:
@@ -19,6 +20,9 @@ async def query(line: Line, collector: Proxy) -> None:
     if asked.text("LocationQuery") == OUR_SCHEDD:
         await line.send_part([1, _our_schedd(collector)])
     else:
+        if asked.text("LocationQuery") == OUR_HOST:
+            here = collector.config.text("FULL_HOSTNAME")
+            asked["Requirements"] = ExprTree(f"Machine == {quote(here)}")
         for kind in asked.text("TargetType", "Any").replace(",", " ").split():
             await _list(line, collector, _request(asked, kind))
     await line.send(0)
@@ -41,11 +45,11 @@ def _request(asked: ClassAd, kind: str) -> QueryAds:
 async def _list(line: Line, collector: Proxy, request: QueryAds) -> None:
     wanted = request.projection
     if wanted:
-        request.projection = [*wanted, *_WHOSE]
+        request.projection = [*wanted, *_NEEDED_TO_COMPLETE]
 
     def shown(ad: ClassAd) -> ClassAd:
-        _redirect(ad, collector)
-        return ad.project([*wanted, "MyType", *ad.references(wanted)]) if wanted else ad
+        _complete(ad, collector)
+        return projected(ad, wanted and [*wanted, "MyType"])
 
     async def send(ads: list[ClassAd]) -> None:
         await line.send_part(field for ad in ads for field in (1, shown(ad)))
@@ -53,19 +57,22 @@ async def _list(line: Line, collector: Proxy, request: QueryAds) -> None:
     await collector.relay(request, send)
 
 
-def _redirect(ad: ClassAd, collector: Proxy) -> None:
-    """No daemon but this one would understand the client, so it is given no other address."""
-    ours = collector.config.text("SCHEDD_NAME")
-    elsewhere = ad.text("MyType") == AdType.SCHEDD and ad.text("Name") != ours
-    address = address_for_clients(collector.host.network.address, elsewhere=elsewhere)
-    ad.update({name: address for name in _ADDRESSES if name in ad})
-    ad.setdefault("CondorVersion", version())
-    ad.setdefault("CondorPlatform", platform())
+def _complete(ad: ClassAd, collector: Proxy) -> None:
+    """Add what clients expect. No other daemon would understand them, so each address is ours."""
+    kind, here = ad.text("MyType", ""), collector.host.network.address
+    elsewhere = kind == AdType.SCHEDD and ad.text("Name") != collector.config.text("SCHEDD_NAME")
+    if "MyAddress" in ad:
+        names = ("MyAddress", _OLD_ADDRESS_NAMES.get(kind, "MyAddress"))
+        ad.update(dict.fromkeys(names, address_for_clients(here, elsewhere=elsewhere)))
+        ad.setdefault("CondorVersion", version())
+        ad.setdefault("CondorPlatform", platform())
+    if "LoadAvg" in ad:
+        ad.setdefault("CondorLoadAvg", ad["LoadAvg"])
 
 
 def _our_schedd(collector: Proxy) -> ClassAd:
     """Told from the configuration, so that clients find it even while it is being restarted."""
     ad = ClassAd({"MyType": AdType.SCHEDD, "MyAddress": ""})
     ad["Name"], ad["Machine"] = map(collector.config.text, ("SCHEDD_NAME", "FULL_HOSTNAME"))
-    _redirect(ad, collector)
+    _complete(ad, collector)
     return ad

@@ -59,13 +59,10 @@ class QueueManager:
             return await CALLS[number](self, call)
         except Refused as refusal:
             self._fail(refusal)
-            failure: list[Field] = [-1, _ERRNOS.get(refusal.cause, errno.EINVAL)]
-            if CALLS[number] in (QueueManager.new_cluster, QueueManager.commit):
-                failure.append(ClassAd({"ErrorReason": str(refusal)}))
-            return failure
+            return [-1, _errno(refusal)]
 
     async def capabilities(self, call: Fields) -> Answer:
-        return [ClassAd(CAPABILITIES)]
+        return [CAPABILITIES]
 
     async def begin(self, call: Fields) -> Answer:
         return [0]
@@ -80,8 +77,11 @@ class QueueManager:
         return [0]
 
     async def new_cluster(self, call: Fields) -> Answer:
-        reserved = await self._schedd.call(NewCluster())
-        self._transaction.add_cluster(reserved.cluster)
+        try:
+            reserved = await self._schedd.call(NewCluster())
+            self._transaction.add_cluster(reserved.cluster)
+        except Refused as refusal:
+            return _explained(refusal)
         return [reserved.cluster]
 
     async def drop_cluster(self, call: Fields) -> Answer:
@@ -123,6 +123,13 @@ class QueueManager:
 
     async def commit(self, call: Fields) -> Answer:
         transaction, self._transaction = self._transaction, Transaction(self._most_jobs)
+        try:
+            warnings = await self._carry_out(transaction)
+        except Refused as refusal:
+            return _explained(refusal)
+        return [0, ClassAd({"WarningReason": "\n".join(warnings)})]
+
+    async def _carry_out(self, transaction: Transaction) -> list[str]:
         if transaction.failure:
             raise transaction.failure
         warnings = []
@@ -133,10 +140,11 @@ class QueueManager:
             warnings += submitted.warnings
         for request in transaction.edits():
             await self._schedd.call(request)
-        return [0, ClassAd({"WarningReason": "\n".join(warnings)})]
+        return warnings
 
     async def _edit(self, selection: Selection, name: str, value: str, flags: int) -> int:
         """Clients want to hear now whether the edit can be made, and to how many jobs."""
+        # No job is in cluster 0, so this only has the schedd judge the name and the value.
         await self._schedd.call(EditJobs(Selection(clusters=[0]), ad_of([(name, value)])))
         query = QueryJobs(
             selection, ["ClusterId", "ProcId", "User"], mine=bool(flags & ONLY_MY_JOBS)
@@ -175,6 +183,15 @@ CALLS: dict[int, Callable[[QueueManager, Fields], Awaitable[Answer]]] = {
     10036: QueueManager.capabilities,
 }
 """Where two numbers share a method, the later call adds flags."""
+
+
+def _errno(refusal: Refused) -> int:
+    return _ERRNOS.get(refusal.cause, errno.EINVAL)
+
+
+def _explained(refusal: Refused) -> Answer:
+    """Only two calls can fail in words. Why another did is in our log."""
+    return [-1, _errno(refusal), ClassAd({"ErrorReason": str(refusal)})]
 
 
 def _naming(job: JobId) -> Selection:
