@@ -29,7 +29,7 @@ def outset(dag: Dag, options: Options, settings: Settings, job: str, diary: Diar
         diary.note(f"Resuming from {files.journal}")
         return Outset(past.began, past.records, past.stopped)
     began = Began(job, rescue=max(files.rescue_numbers(), default=0) + 1)
-    if past and not past.ended:
+    if past and not (past.ended or options.force or options.dorescuefrom):
         diary.note(f"Taking over the unfinished run in {files.journal}")
         records = {
             name: record

@@ -7,6 +7,8 @@ from minicondor.model.jobs import HoldCode
 from minicondor.submit.commands import REFUSED, UNSUPPORTED
 from minicondor.wire.message import Cause, Refused
 
+from .dags import runs_dagman, use_our_dagman
+
 _THROTTLES = {
     "max_materialize": "JobMaterializeLimit",
     "max_idle": "JobMaterializeMaxIdle",
@@ -37,6 +39,8 @@ def adopt(cluster: Cluster, config: Config) -> list[str]:
     for command, attribute in _THROTTLES.items():
         if command in ad:
             ad[attribute] = ad.pop(command)
+    if runs_dagman(ad):
+        use_our_dagman(cluster, config)
     used = [command for command in sorted(UNSUPPORTED) if _uses(ad, command)]
     if refused := [command for command in used if command in REFUSED]:
         raise Refused(Cause.INVALID, f"minicondor does not support {refused[0]}")

@@ -1,10 +1,12 @@
 """The file that CONDOR_CONFIG names, which points HTCondor's clients at the gateway."""
 
-import os
 from pathlib import Path
 
 from minicondor.config import Config
+from minicondor.errors import MinicondorError
 from minicondor.wire.address import Address
+
+from .dags import DAGMAN, STAND_IN
 
 # Clients find both without DNS: they never look up a name that has an @.
 OUR_HOST = "localhost"
@@ -18,7 +20,14 @@ def address_for_clients(gateway: Address, *, elsewhere: bool = False) -> str:
     return f"<{gateway.host}:{gateway.port}?{ELSEWHERE + '&' if elsewhere else ''}noUDP>"
 
 
-def client_config(gateway: Address, config: Config) -> str:
+def write_client_files(gateway: Address, config: Config) -> None:
+    names = config.path("MINICONDOR_POOL") / "bin"
+    names.mkdir(exist_ok=True)
+    _replace(names / DAGMAN, STAND_IN, 0o755)
+    _replace(config.path("GATEWAY_CLIENT_CONFIG"), _client_config(gateway, config), 0o644)
+
+
+def _client_config(gateway: Address, config: Config) -> str:
     knobs = {
         "COLLECTOR_HOST": address_for_clients(gateway),
         "SCHEDD_HOST": OUR_SCHEDD,  # without it, condor_history looks for a file
@@ -38,7 +47,11 @@ def client_config(gateway: Address, config: Config) -> str:
     return header + "".join(f"{name} = {value}\n" for name, value in knobs.items())
 
 
-def write_whole(path: Path, text: str) -> None:
-    draft = path.with_suffix(".new")
-    draft.write_text(text)
-    os.replace(draft, path)
+def _replace(path: Path, text: str, mode: int) -> None:
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        draft.write_text(text)
+        draft.chmod(mode)
+        draft.replace(path)
+    except OSError as error:
+        raise MinicondorError(f"cannot write {path}: {error.strerror}") from None

@@ -16,7 +16,7 @@ from ..core.strangers import Strangers
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside
 from . import actions, handshake, job_queries, pool_queries, queue_management
-from .client_config import ELSEWHERE, client_config, write_whole
+from .client_config import ELSEWHERE, write_client_files
 from .handshake import Caller
 from .line import Line
 from .proxy import Daemon, Proxy
@@ -44,8 +44,7 @@ COMMANDS = {
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
-    text = client_config(host.network.address, config)
-    await host.disk.own_work(lambda: write_whole(config.path("GATEWAY_CLIENT_CONFIG"), text))
+    await host.disk.own_work(lambda: write_client_files(host.network.address, config))
     host.log.note(f"started at {host.network.address}")
     gateway = Gateway(host, config)
     async with alongside(lambda: keep_alive(host, config), gateway.listen):

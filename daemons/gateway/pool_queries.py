@@ -10,7 +10,7 @@ from .line import Line
 from .proxy import Proxy
 from .query_ads import expression_in, limit_in, projection_in
 
-_SYNONYMS = {"slot": AdType.SLOT, "startd": AdType.SLOT, "any": None}
+_SYNONYMS = {"slot": AdType.SLOT, "any": None}
 _OLD_ADDRESS_NAMES: dict[str, str] = {AdType.SCHEDD: "ScheddIpAddr", AdType.SLOT: "StartdIpAddr"}
 _NEEDED_TO_COMPLETE = ["MyType", "Name", "MyAddress", "LoadAvg"]
 
@@ -20,12 +20,17 @@ async def query(line: Line, collector: Proxy) -> None:
     if asked.text("LocationQuery") == OUR_SCHEDD:
         await line.send_part([1, _our_schedd(collector)])
     else:
-        if asked.text("LocationQuery") == OUR_HOST:
+        if _seeks_a_daemon_on_its_own_host(asked):
             here = collector.config.text("FULL_HOSTNAME")
             asked["Requirements"] = ExprTree(f"Machine == {quote(here)}")
         for kind in asked.text("TargetType", "Any").replace(",", " ").split():
             await _list(line, collector, _request(asked, kind))
     await line.send(0)
+
+
+def _seeks_a_daemon_on_its_own_host(asked: ClassAd) -> bool:
+    is_for_startd = expression_in(asked, "Requirements") == f'((Machine == "{OUR_HOST}"))'
+    return is_for_startd or asked.text("LocationQuery") == OUR_HOST
 
 
 def _request(asked: ClassAd, kind: str) -> QueryAds:

@@ -8,6 +8,7 @@ import errno
 from collections.abc import Awaitable, Callable
 
 from minicondor.classad import ClassAd
+from minicondor.errors import MinicondorError
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobId
 from minicondor.wire.message import Cause, Refused
@@ -125,8 +126,8 @@ class QueueManager:
         transaction, self._transaction = self._transaction, Transaction(self._most_jobs)
         try:
             warnings = await self._carry_out(transaction)
-        except Refused as refusal:
-            return _explained(refusal)
+        except MinicondorError as error:
+            return _explained(error)
         return [0, ClassAd({"WarningReason": "\n".join(warnings)})]
 
     async def _carry_out(self, transaction: Transaction) -> list[str]:
@@ -185,13 +186,13 @@ CALLS: dict[int, Callable[[QueueManager, Fields], Awaitable[Answer]]] = {
 """Where two numbers share a method, the later call adds flags."""
 
 
-def _errno(refusal: Refused) -> int:
-    return _ERRNOS.get(refusal.cause, errno.EINVAL)
+def _errno(error: MinicondorError) -> int:
+    return _ERRNOS.get(error.cause, errno.EINVAL) if isinstance(error, Refused) else errno.EINVAL
 
 
-def _explained(refusal: Refused) -> Answer:
+def _explained(error: MinicondorError) -> Answer:
     """Only two calls can fail in words. Why another did is in our log."""
-    return [-1, _errno(refusal), ClassAd({"ErrorReason": str(refusal)})]
+    return [-1, _errno(error), ClassAd({"ErrorReason": str(error)})]
 
 
 def _naming(job: JobId) -> Selection:

@@ -50,7 +50,8 @@ def load_config(
     pool = pool or PoolFolder.locate(environ)
     config = Config(subsystem, local_name=local_name, folder=Path(), environ=environ)
     loader = Loader(config)
-    config.macros.define("LOCAL_DIR", _literal(pool.path), DETECTED)
+    for name in ("MINICONDOR_POOL", "LOCAL_DIR"):
+        config.macros.define(name, _literal(pool.path), DETECTED)
     with _as_config_error():
         settings = settings_text(pool)
         main = environ.get(CONFIG_VARIABLE) or read_settings(pool).get(CONFIG_VARIABLE)

@@ -22,6 +22,7 @@ from minicondor.submit import Description
 
 JOB_VARIABLE = "MINICONDOR_DAGMAN_JOB"
 """Tells DAGMan its own cluster."""
+ON_EXIT_REMOVE = "ExitBySignal =!= true || ExitSignal =?= 11"
 _INHERITED = (
     "MINICONDOR_CONFIG,_CONDOR_*,PATH,PYTHONPATH,PERL*,PEGASUS_*,TZ,HOME,USER,LANG,LC_ALL,"
     "BEARER_TOKEN,BEARER_TOKEN_FILE,XDG_RUNTIME_DIR"
@@ -59,6 +60,11 @@ def prepare(options: Options, pool: PoolFolder, warn: Warn) -> str:
         discard(files.own_log, files.stdout, files.stderr)
     replace_file(files.submit, "".join(f"{line.text}\n" for line in lines))
     return files.journal if unfinished else files.rescue(rescue) if rescue else ""
+
+
+def python_arguments(options: Options) -> list[str]:
+    # -P, so that a `random.py` beside the DAG is not taken for Python's own.
+    return ["-P", "-m", "minicondor.daemons.dagman", *options.words()]
 
 
 def _refuse_to_overwrite(files: DagFiles, *, allowed: bool) -> None:
@@ -102,14 +108,12 @@ def _submit_lines(
         environment |= variables
     assignments = _literal(join_environment(environment)).replace('"', '""')
     inherited = ",".join([_INHERITED, *dag.getenv, *options.include_env])
-    # -P, so that a `random.py` beside the DAG is not taken for Python's own.
-    arguments = ["-P", "-m", "minicondor.daemons.dagman", *options.words()]
     batch_name = _literal(options.batch_name)
     commands = {
         "universe": "scheduler",
         "executable": _literal(sys.executable),
         "transfer_executable": "false",
-        "arguments": f'"{" ".join(arguments)}"',
+        "arguments": f'"{" ".join(python_arguments(options))}"',
         "description": _literal(f"dagman {' '.join(options.dag)}"),
         "getenv": "true" if options.import_env else inherited,
         "environment": f'"{JOB_VARIABLE}=$(Cluster) {assignments}"',
@@ -120,7 +124,7 @@ def _submit_lines(
         "notification": _literal(options.notification),
         "priority": str(options.priority or ""),
         "remove_kill_sig": "SIGUSR1",
-        "on_exit_remove": "ExitBySignal =!= true || ExitSignal =?= 11",
+        "on_exit_remove": ON_EXIT_REMOVE,
         "MY.OtherJobRemoveRequirements": '"DAGManJobId =?= $(Cluster)"',
     }
     own = "# DAGMan's own job. If it is killed, the schedd starts it again, and it resumes.\n"

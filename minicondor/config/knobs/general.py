@@ -29,6 +29,7 @@ KNOBS = (
         "Whether a missing LOCAL_CONFIG_FILE is an error.",
     ),
     Knob("CONFIG_ROOT", Kind.PATH, None, "Detected: the folder of the main configuration file."),
+    Knob("MINICONDOR_POOL", Kind.PATH, None, "Detected: the pool folder."),
     Knob("LOCAL_DIR", Kind.PATH, None, "Where this host keeps its state. Unset: the pool folder."),
     Knob("LOG", Kind.PATH, "$(LOCAL_DIR)/log", "The folder of the daemons' logs."),
     Knob("SPOOL", Kind.PATH, "$(LOCAL_DIR)/spool", "The folder of the queue and spooled files."),

@@ -1,0 +1,81 @@
+"""Turning a job that would run HTCondor's `condor_dagman` into one that runs our DAGMan."""
+
+import os
+import sys
+
+from minicondor.classad import ClassAd, ExprTree
+from minicondor.config import Config
+from minicondor.dag.options import Options
+from minicondor.dag.submission import JOB_VARIABLE, ON_EXIT_REMOVE, python_arguments
+from minicondor.errors import MinicondorError
+from minicondor.model.arguments import job_arguments, join_words
+from minicondor.model.cluster import Cluster
+from minicondor.model.environment import job_environment, join_environment
+from minicondor.model.jobs import Universe
+
+DAGMAN = "condor_dagman"
+STAND_IN = """#!/bin/sh
+echo "condor_dagman: minicondor's gateway runs its own DAGMan in place of this program." >&2
+echo "Submit the DAG with HTCondor's own clients, or with mc_submit_dag." >&2
+exit 1
+"""
+"""Clients submit a DAG only if they find the program on PATH, and the wheel has none."""
+
+_WITH_VALUE = (
+    *("dag", "maxidle", "maxjobs", "maxpre", "maxpost", "maxhold", "priority"),
+    *("autorescue", "dorescuefrom", "outfile_dir"),
+)
+_SWITCHES = {
+    "usedagdir": ("usedagdir", True),
+    "force": ("force", True),
+    "alwaysrunpost": ("alwaysrunpost", True),
+    "dontalwaysrunpost": ("alwaysrunpost", False),
+}
+# The client has applied these to the job already, or they are what our DAGMan always does.
+_SETTLED_WITH_VALUE = (
+    *("p", "l", "lockfile", "csdversion", "dagman", "submitmethod"),
+    *("notification", "include_env", "insert_env"),
+)
+_SETTLED = (
+    *("f", "verbose", "dorecov", "import_env", "update_submit"),
+    *("allowversionmismatch", "suppress_notification"),
+)
+_HTCONDORS_VARIABLES = ("_CONDOR_DAGMAN_LOG", "_CONDOR_MAX_DAGMAN_LOG")
+
+
+def runs_dagman(ad: ClassAd) -> bool:
+    is_beside_schedd = ad.integer("JobUniverse") == Universe.SCHEDULER
+    return is_beside_schedd and os.path.basename(ad.text("Cmd", "")) == DAGMAN
+
+
+def use_our_dagman(cluster: Cluster, config: Config) -> None:
+    ad, environment = cluster.ad, job_environment(cluster.ad)
+    options = _options(job_arguments(ad), environment.pop("_CONDOR_DAGMAN_CONFIG_FILE", ""))
+    for name in _HTCONDORS_VARIABLES:
+        environment.pop(name, None)
+    environment[JOB_VARIABLE] = str(cluster.id)
+    environment["MINICONDOR_POOL"] = str(config.path("MINICONDOR_POOL"))
+    for name in ("Args", "Env"):
+        ad.pop(name, None)
+    ad.update(Cmd=sys.executable, Arguments=join_words(python_arguments(options)))
+    ad.update(Environment=join_environment(environment), OnExitRemove=ExprTree(ON_EXIT_REMOVE))
+    ad.setdefault("JobDescription", f"dagman {' '.join(options.dag)}")
+    ad.setdefault("JobBatchName", f"{os.path.basename(options.dag[0])}+{cluster.id}")
+
+
+def _options(arguments: list[str], config_file: str) -> Options:
+    given: list[tuple[str, object]] = [("config", config_file)]
+    words = iter(arguments)
+    for word in words:
+        flag = word.lower().removeprefix("-")
+        if flag in _WITH_VALUE:
+            given.append((flag, next(words, "")))
+        elif flag in _SWITCHES:
+            given.append(_SWITCHES[flag])
+        elif flag in _SETTLED_WITH_VALUE:
+            next(words, "")
+        elif flag not in _SETTLED:
+            raise MinicondorError(f"minicondor's DAGMan has no {word}; submit the DAG without it")
+    if not (options := Options.of(given)).dag:
+        raise MinicondorError(f"the arguments of {DAGMAN} name no -Dag")
+    return options
