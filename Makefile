@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-scenarios simulate soak lint clean
+.PHONY: demo test test-scenarios test-htcondor-clients simulate soak lint clean
 
 demo: .venv/installed
 	examples/sweep/run.sh
@@ -20,6 +20,17 @@ simulate: .venv/installed-dev
 
 soak: .venv/installed-dev
 	$(BIN)/pytest -s -m soak
+
+CLIENTS := build/htcondor-clients
+
+test-htcondor-clients: .venv/installed-dev $(CLIENTS)/installed
+	$(BIN)/pytest -m htcondor_clients tests/gateway
+
+$(CLIENTS)/installed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(CLIENTS)/tools --channel conda-forge 'htcondor-utils=25'
+	$(PYTHON) -m venv $(CLIENTS)/24
+	$(CLIENTS)/24/bin/pip install --quiet 'htcondor==24.*' 'snakemake==9.*' 'snakemake-executor-plugin-htcondor==0.3.*'
+	touch $@
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

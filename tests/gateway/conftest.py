@@ -82,7 +82,7 @@ def client(pool, python):
 def two_nodes(tmp_path):
     """A DAG whose nodes write their names to `steps`. B fails while a file `broken` exists."""
     (tmp_path / "step").write_text(
-        f'#!/bin/sh\ncd {tmp_path}\n[ $1 = B -a -e broken ] && exit 1\necho $1 >> steps\n'
+        f"#!/bin/sh\ncd {tmp_path}\n[ $1 = B -a -e broken ] && exit 1\necho $1 >> steps\n"
     )
     (tmp_path / "step").chmod(0o755)
     (tmp_path / "step.sub").write_text(f"executable = {tmp_path}/step\narguments = $(JOB)\nqueue\n")

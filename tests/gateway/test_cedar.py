@@ -4,16 +4,16 @@ import struct
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from minicondor.classad import ClassAd
 from minicondor.daemons.gateway import cedar, transaction
 from minicondor.daemons.gateway.cedar import Fields, MessageReader, pack
+
+from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId
 from minicondor.wire.message import ProtocolError, Refused
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100)
 integers = st.integers(-(2**63), 2**63 - 1)
-texts = st.text(st.sampled_from('ab \\"=\n\'é') | st.characters(min_codepoint=32, codec="utf-8"))
+texts = st.text(st.sampled_from("ab \\\"=\n'é") | st.characters(min_codepoint=32, codec="utf-8"))
 names = st.sampled_from(["Cmd", "Owner", "A_1", "x"])
 values = integers | st.booleans() | texts.filter(lambda text: '"\n' not in text)
 fields = integers | texts | st.dictionaries(names, values).map(ClassAd)

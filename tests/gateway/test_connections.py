@@ -7,9 +7,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+from minicondor.daemons.gateway.cedar import MAX_MESSAGE, MessageReader, pack
 
 from minicondor.classad import ClassAd
-from minicondor.daemons.gateway.cedar import MAX_MESSAGE, MessageReader, pack
 from minicondor.testing import Pool
 
 QUERY_JOBS, WRITE_QUEUE = 516, 1112
