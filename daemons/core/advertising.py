@@ -10,6 +10,7 @@ from minicondor import __version__
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
+from minicondor.model.release import platform, version
 from minicondor.wire.address import Address
 from minicondor.wire.codec import to_json
 from minicondor.wire.collector import AdKey, AdType, Advertise, Changes, Listing
@@ -36,6 +37,8 @@ def daemon_ad(host: Host, config: Config, kind: AdType, name: str | None = None)
             "Machine": machine,
             "MyAddress": str(host.network.address),
             "MinicondorVersion": __version__,
+            "CondorVersion": version(),
+            "CondorPlatform": platform(),
             "DaemonStartTime": int(host.now()),
         }
     )

@@ -60,8 +60,10 @@ async def authenticate(host: Host, line: Line) -> Caller:
         raise Refused(Cause.AUTHENTICATION, f"no known user made the folder in {MEETING_PLACE}")
     await line.send(0)  # no key follows
     demands = (wishes.text("Encryption"), wishes.text("Integrity"))
-    command, dialled = wishes.integer("Command", -1), wishes.text("ConnectSinful", "")
-    return Caller(user, command, dialled, "REQUIRED" in demands)
+    if (command := wishes.integer("Command", -1)) == AUTHENTICATE:
+        # The command itself would follow by UDP. `condor_release` asks for a reschedule so.
+        command = wishes.integer("AuthCommand", command)
+    return Caller(user, command, wishes.text("ConnectSinful", ""), "REQUIRED" in demands)
 
 
 async def admit(line: Line, identity: str) -> None:

@@ -1,9 +1,9 @@
 """Questions for the collector: `condor_status`, `Collector.query` and `Collector.locate`."""
 
 from minicondor.classad import ClassAd, ExprTree, quote
-from minicondor.model.release import platform, version
 from minicondor.wire.collector import AdType, QueryAds
 
+from ..core.advertising import daemon_ad
 from ..core.listing import projected
 from .client_config import OUR_HOST, OUR_SCHEDD, address_for_clients
 from .line import Line
@@ -69,15 +69,13 @@ def _complete(ad: ClassAd, collector: Proxy) -> None:
     if "MyAddress" in ad:
         names = ("MyAddress", _OLD_ADDRESS_NAMES.get(kind, "MyAddress"))
         ad.update(dict.fromkeys(names, address_for_clients(here, elsewhere=elsewhere)))
-        ad.setdefault("CondorVersion", version())
-        ad.setdefault("CondorPlatform", platform())
     if "LoadAvg" in ad:
         ad.setdefault("CondorLoadAvg", ad["LoadAvg"])
 
 
 def _our_schedd(collector: Proxy) -> ClassAd:
     """Told from the configuration, so that clients find it even while it is being restarted."""
-    ad = ClassAd({"MyType": AdType.SCHEDD, "MyAddress": ""})
-    ad["Name"], ad["Machine"] = map(collector.config.text, ("SCHEDD_NAME", "FULL_HOSTNAME"))
+    host, config = collector.host, collector.config
+    ad = daemon_ad(host, config, AdType.SCHEDD, config.text("SCHEDD_NAME"))
     _complete(ad, collector)
     return ad

@@ -37,7 +37,7 @@ def sleeper(**commands):
 
 @pytest.fixture(scope="module")
 def shared_pool():
-    with Pool(cedar=True, DENY_WRITE="daemon@*", DENY_READ="bin@*") as pool:
+    with Pool(cedar=True, timeout=20, DENY_WRITE="daemon@*", DENY_READ="bin@*") as pool:
         pool.folder.chmod(0o777)
         yield pool
         assert "BUG" not in pool.logs()

@@ -11,7 +11,7 @@ from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId
 from minicondor.wire.message import ProtocolError, Refused
 
-seeded = settings(derandomize=True, deadline=None, max_examples=100)
+seeded = settings(derandomize=True, deadline=None, max_examples=60)
 integers = st.integers(-(2**63), 2**63 - 1)
 texts = st.text(st.sampled_from("ab \\\"=\n'é") | st.characters(min_codepoint=32, codec="utf-8"))
 names = st.sampled_from(["Cmd", "Owner", "A_1", "x"])

@@ -10,6 +10,7 @@ import pytest
 from minicondor.daemons.gateway.cedar import MAX_MESSAGE, MessageReader, pack
 
 from minicondor.classad import ClassAd
+from minicondor.model.release import version
 from minicondor.testing import Pool
 
 QUERY_JOBS, WRITE_QUEUE = 516, 1112
@@ -98,6 +99,7 @@ def test_a_refusal_says_why(raw, command, wishes, why):
 
 def test_a_schedd_on_another_host_is_not_mistaken_for_ours(pool, client):
     other = {"MyType": "Scheduler", "Name": "s@far", "Machine": "far", "MyAddress": "<127.0.0.1:1>"}
+    other["CondorVersion"] = version()
     pool.collector.advertise([ClassAd(other)], "UPDATE_SCHEDD_AD")
     client("""
         far = htcondor.Schedd(collector.locate(htcondor.DaemonType.Schedd, "s@far"))

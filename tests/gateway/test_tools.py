@@ -12,9 +12,12 @@ SLEEPERS = "executable = /bin/sleep\narguments = 600\nqueue 3\n"
 
 
 @pytest.fixture
-def tool(pool, installed):
+def tool(pool, installed, monkeypatch):
+    monkeypatch.setenv("PATH", str(installed / "tools/bin"), prepend=":")
+    assert "minicondor" not in pool.run("condor_version").stdout
+
     def run(name, *arguments, fails=False, **keywords):
-        result = pool.run(installed / "tools/bin" / name, *arguments, check=not fails, **keywords)
+        result = pool.run(name, *arguments, check=not fails, **keywords)
         assert bool(result.returncode) == fails
         return result.stdout + result.stderr
 
@@ -80,10 +83,9 @@ def test_running_jobs_are_listed_edited_held_released_and_removed(tool, pool):
     assert tool("condor_history", cluster, "-af", "JobStatus") == "3\n" * 3
 
 
-def test_a_dag_fails_is_rescued_and_is_forced_to_run_again(tool, pool, installed, two_nodes):
+def test_a_dag_fails_is_rescued_and_is_forced_to_run_again(tool, pool, two_nodes):
     def exit_code(*flags):
-        program = installed / "tools/bin/condor_dagman"
-        printed = tool("condor_submit_dag", "-dagman", program, *flags, two_nodes)
+        printed = tool("condor_submit_dag", *flags, two_nodes)
         job = JobId(int(re.search(r"submitted to cluster (\d+)", printed)[1]), 0)
         return pool.wait_for(job, JobStatus.COMPLETED)["ExitCode"]
 
