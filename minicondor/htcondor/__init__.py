@@ -14,7 +14,14 @@ if TYPE_CHECKING:
     from minicondor.eventlog.reader import JobEvent, JobEventLog
     from minicondor.htcondor.collector import AdType, AdTypes, Collector, DaemonType, DaemonTypes
     from minicondor.htcondor.knobs import param, reload_config
-    from minicondor.htcondor.schedd import JobAction, QueryOpt, QueryOpts, Schedd
+    from minicondor.htcondor.schedd import (
+        JobAction,
+        QueryOpt,
+        QueryOpts,
+        Schedd,
+        TransactionFlag,
+        TransactionFlags,
+    )
     from minicondor.htcondor.submit import Submit, SubmitResult
     from minicondor.model.jobs import JobStatus
 
@@ -36,6 +43,8 @@ __all__ = [
     "Schedd",
     "Submit",
     "SubmitResult",
+    "TransactionFlag",
+    "TransactionFlags",
     "param",
     "platform",
     "reload_config",
@@ -47,7 +56,7 @@ _HOMES = {
     "eventlog.reader": "JobEvent JobEventLog",
     "htcondor.collector": "AdType AdTypes Collector DaemonType DaemonTypes",
     "htcondor.knobs": "param reload_config",
-    "htcondor.schedd": "JobAction QueryOpt QueryOpts Schedd",
+    "htcondor.schedd": "JobAction QueryOpt QueryOpts Schedd TransactionFlag TransactionFlags",
     "htcondor.submit": "Submit SubmitResult",
     "model.jobs": "JobStatus",
 }

@@ -79,8 +79,9 @@ class Collector:
         ad_type: AdType | str = AdType.Any,
         constraint: str | ExprTree | None = None,
         projection: Sequence[str] | None = None,
+        statistics: str | None = None,
     ) -> list[ClassAd]:
-        """The ads of one type, which may also be given as a `MyType`."""
+        """The ads of one type, which may also be a `MyType`. They always hold all `statistics`."""
         my_type = ad_type if isinstance(ad_type, str) else _MY_TYPES.get(ad_type)
         names = [*projection, "MyType"] if projection else None
         ads = self.peer.ads(wire.QueryAds(my_type, text_of(constraint), names))[0]

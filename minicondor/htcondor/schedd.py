@@ -42,7 +42,17 @@ class QueryOpt(IntFlag):
     SummaryOnly = 8
 
 
+class TransactionFlag(IntFlag):
+    """Every edit is durable and reaches a running job, whichever of these is given."""
+
+    Default = 0
+    NonDurable = 1
+    SetDirty = 4
+    ShouldLog = 8
+
+
 QueryOpts = QueryOpt
+TransactionFlags = TransactionFlag
 
 _ACTIONS = {
     JobAction.Hold: Action.HOLD,
@@ -172,8 +182,16 @@ class Schedd:
         result["TotalJobAds"] = sum(totals.values()) - result["TotalNotFound"]
         return result
 
-    def edit(self, job_spec: JobSpec, attr: str, value: object) -> int:
+    def edit(
+        self,
+        job_spec: JobSpec,
+        attr: str,
+        value: object,
+        flags: TransactionFlag = TransactionFlag.Default,
+    ) -> int:
         """Set an attribute and say how many jobs got it. A string is read as an expression."""
+        if flags & TransactionFlag.ShouldLog and attr.lower() != "jobprio":
+            warnings.warn("only a change of JobPrio is written to a job's log", stacklevel=2)
         changes = ClassAd({attr: ExprTree(value) if isinstance(value, str) else value})
         totals = self.peer.call(queue.EditJobs(select(job_spec), changes)).totals
         if Outcome.PERMISSION_DENIED in totals and Outcome.SUCCESS not in totals:

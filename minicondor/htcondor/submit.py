@@ -155,6 +155,9 @@ class SubmitResult:
     def __int__(self) -> int:
         return self.cluster()
 
+    def __str__(self) -> str:
+        return f"Submitted {self.num_procs()} jobs into cluster {self.cluster()}"
+
     def __repr__(self) -> str:
         return f"SubmitResult(cluster={self.cluster()}, first_proc=0, num_procs={self.num_procs()})"
 
