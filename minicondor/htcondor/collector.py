@@ -69,9 +69,9 @@ class Collector:
     def __init__(self, pool: str | Mapping[str, Any] | PoolFolder | None = None) -> None:
         folder = pool if isinstance(pool, PoolFolder) else PoolFolder.locate()
         if isinstance(pool, Mapping):
-            place = pool["MyAddress"]
-        else:
-            place = pool if isinstance(pool, str) and pool else _collector_elsewhere(folder)
+            self.peer = Peer.located("collector", pool, folder)
+            return
+        place = pool if isinstance(pool, str) and pool else _collector_elsewhere(folder)
         self.peer = Peer("collector", Address.parse(place, _USUAL_PORT) if place else None, folder)
 
     def query(

@@ -1,11 +1,14 @@
 """Asking a daemon things, across its restarts."""
 
+import contextlib
 import time
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypeVar
 
 from minicondor.classad import ClassAd
 from minicondor.config.pool_folder import PoolFolder
+from minicondor.config.process_records import find_process
+from minicondor.errors import MinicondorError
 from minicondor.htcondor.connection import PATIENCE, Connection, connect
 from minicondor.wire.address import Address
 from minicondor.wire.message import ConnectionLost, ProtocolError, Reply, Request
@@ -29,6 +32,18 @@ class Peer:
         self.address = address
         self.pool = pool or PoolFolder.locate()
         self._has_answered = False
+
+    @classmethod
+    def located(cls, daemon: str, ad: Mapping[str, Any], pool: PoolFolder | None) -> Self:
+        """If the collector's ad is of the folder's own daemon, no token is needed to reach it."""
+        if "MyAddress" not in ad:
+            raise MinicondorError("this ad has no MyAddress; get one from Collector.locate")
+        address, pool = Address.parse(ad["MyAddress"]), pool or PoolFolder.locate()
+        with contextlib.suppress(PermissionError):
+            own = find_process(pool, daemon) if "Name" in ad else None
+            if own and own.address and Address.parse(own.address) == address:
+                return cls(daemon, None, pool)
+        return cls(daemon, address, pool)
 
     def call(self, request: Request[Reply], *, repeatable: bool = True) -> Reply:
         return self.converse(lambda connection: connection.call(request), repeatable=repeatable)

@@ -16,7 +16,6 @@ from minicondor.htcondor.selection import JobSpec, select, stop_at, text_of
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobStatus
 from minicondor.wire import queue
-from minicondor.wire.address import Address
 from minicondor.wire.queue import Action, Outcome, Selection
 
 if TYPE_CHECKING:
@@ -72,10 +71,10 @@ class Schedd:
     def __init__(
         self, location: Mapping[str, Any] | None = None, *, pool: PoolFolder | None = None
     ) -> None:
-        if location is not None and "MyAddress" not in location:
-            raise MinicondorError("this ad has no MyAddress; get one from Collector.locate")
-        address = None if location is None else Address.parse(location["MyAddress"])
-        self.peer = Peer("schedd", address, pool)
+        if location is None:
+            self.peer = Peer("schedd", None, pool)
+        else:
+            self.peer = Peer.located("schedd", location, pool)
 
     def submit(
         self,

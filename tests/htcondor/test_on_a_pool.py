@@ -5,7 +5,7 @@ import minicondor.htcondor as htcondor
 
 def test_jobs_from_submission_to_history(pool, monkeypatch):
     monkeypatch.chdir(pool.folder)
-    collector = htcondor.Collector()
+    collector = htcondor.Collector(htcondor.Collector().locate(htcondor.DaemonType.Collector))
     schedd = htcondor.Schedd(collector.locate(daemon_type=htcondor.DaemonType.Schedd))
     job = htcondor.Submit(
         executable="/bin/echo", arguments="$(word)", output="$(word)", log="log", hold=True
