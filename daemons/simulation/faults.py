@@ -1,13 +1,14 @@
 """Choosing faults at random. Each one ends by itself, as if an operator saw to it."""
 
 import random
-from collections.abc import Callable
 
 from ..core.host import kind_of
 from .lab import Lab
 from .machine import Machine, Process
 from .network import End, Tripwire
 
+TASTES = (0.1, 1, 1, 10)
+VICTIMS = ("collector", "negotiator", "schedd", "shadow", "startd", "starter")
 MESSAGES = (
     *("ClusterReserved", "Commit", "Submitted", "Matches", "RequestClaim", "ClaimGranted"),
     *("ActivateClaim", "ClaimActivated", "ShadowReady", "RunJob", "RenewLease", "FetchInputs"),
@@ -20,17 +21,24 @@ class Mischief:
         self._lab = lab
         self._dice = dice
         self._gentle = gentle
+        # Each seed has its own tastes. An even mix would seldom pile up faults of one kind.
+        self._faults = {
+            fault: weight * dice.choice(TASTES)
+            for fault, weight in (
+                (self._hit_a_process, 5),
+                (self._hit_at_a_message, 4),
+                (self._cut, 2),
+                (self._partition, 2),
+                (self._delay, 1),
+                (self._reboot, 1),
+            )
+        }
+        self._victims = {kind: dice.choice(TASTES) for kind in VICTIMS}
+        self._share_of_kills = dice.choice([0.1, 0.6, 0.9])
+        self._outages = dice.choice([(1, 10, 100), (1, 10), (100,)])
 
     def strike(self) -> None:
-        faults: dict[Callable[[], None], int] = {
-            self._hit_a_process: 5,
-            self._hit_at_a_message: 4,
-            self._cut: 2,
-            self._partition: 2,
-            self._delay: 1,
-            self._reboot: 1,
-        }
-        self._dice.choices(list(faults), list(faults.values()))[0]()
+        self._dice.choices(list(self._faults), list(self._faults.values()))[0]()
 
     def stop(self) -> None:
         lab = self._lab
@@ -43,7 +51,7 @@ class Mischief:
 
     def _hit_a_process(self) -> None:
         if everyone := self._lab.processes():
-            weights = [1 if process.name == "master" else 4 for process in everyone]
+            weights = [self._victims.get(kind_of(process.name), 0.1) for process in everyone]
             self._hit(self._dice.choices(everyone, weights)[0])
 
     def _hit_at_a_message(self) -> None:
@@ -62,7 +70,7 @@ class Mischief:
         lab = self._lab
         if not self._is_fair_game(process):
             return
-        if self._dice.random() < 0.6:
+        if self._dice.random() < self._share_of_kills:
             lab.kill(process)
             if process.name == "master":
                 lab.later(self._outage(), lambda: lab.up(process.machine))
@@ -99,7 +107,7 @@ class Mischief:
             self._lab.later(self._outage(), lambda: self._lab.up(machine))
 
     def _outage(self) -> float:
-        return self._dice.choice([1, 10, 100]) * self._dice.random()
+        return self._dice.choice(self._outages) * self._dice.random()
 
 
 def _has_unwatched_job(machine: Machine) -> bool:

@@ -52,6 +52,10 @@ class Biography:
     disconnected: bool = False
     runs: list[SimulatedFamily] = field(default_factory=list)
 
+    @property
+    def has_phantom_start(self) -> bool:
+        return self.events.count(Event.EXECUTE) > len(self.runs)
+
     def add(self, event: Event) -> bool:
         """Whether the event may come now."""
         self.events.append(event)
@@ -83,7 +87,7 @@ class Invariants:
         for earlier in job.runs:
             if earlier.is_running:
                 self._story.violate(f"job {run} began beside job {earlier.launch.run}")
-            if earlier.launch.run == run:
+            if earlier.launch.run and earlier.launch.run.number == run.number:
                 self._story.violate(f"job {run} began twice")
         if Event.JOB_TERMINATED in job.events:
             self._story.violate(f"job {run} began after the job had completed")
@@ -105,6 +109,8 @@ class Invariants:
                 if id.proc >= 0 and not self.jobs[id].add(event.type):
                     codes = " ".join(f"{code:03}" for code in self.jobs[id].events)
                     self._story.violate(f"job {id} logged an impossible sequence: {codes}")
+                if id.proc >= 0 and self.jobs[id].has_phantom_start:
+                    self._story.violate(f"job {id} logged a start that never happened")
         except EventLogError as error:
             self._story.violate(f"a job log is damaged: {error}")
 

@@ -14,6 +14,7 @@ from .faults import Mischief
 from .pool import SimulatedPool
 
 STEPS = 14
+MOST_MESSAGES = 50_000
 TIME_TO_FINISH = 20_000
 TIME_TO_TIDY = 3000
 
@@ -66,6 +67,7 @@ class Scenario:
         pool, dice = self._pool, self._dice
         pool.script("job.sh", "sleep $1; echo $_CONDOR_SCRATCH_DIR")
         steps: list[Callable[[], object]] = [self._submit, self._meddle, self._strike]
+        pool._loop.call(self._watch_for_a_storm)
         self._strike()
         self._submit()
         for step in dice.choices(steps, weights=[2, 2, 6], k=STEPS):
@@ -79,6 +81,16 @@ class Scenario:
         self._check_results()
         self._check_tidy()
         pool.check()
+
+    def _watch_for_a_storm(self) -> None:
+        lab = self._lab
+        if len(lab.story.messages) < MOST_MESSAGES:
+            lab.later(5, self._watch_for_a_storm)
+            return
+        lab.invariants.read_logs()
+        lab.story.violate("the daemons talk without end")
+        for machine in lab.hosts(None):
+            lab.power_off(machine)
 
     def _strike(self) -> None:
         self._pool._loop.call(self._mischief.strike)

@@ -39,7 +39,7 @@ def without_commit_before_acknowledging(monkeypatch):
 @pytest.mark.parametrize(
     ("remove_protection", "symptom"),
     [
-        (without_run_numbers, ""),
+        (without_run_numbers, "a start that never happened"),
         (without_lease_margin, "began beside"),
         (without_commit_before_acknowledging, "is lost"),
     ],
