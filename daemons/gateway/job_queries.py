@@ -4,10 +4,10 @@ Both answers end with an ad whose Owner is 0, which holds the totals or says wha
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from minicondor.classad import ClassAd
-from minicondor.model.jobs import JobStatus
+from minicondor.model.jobs import JobStatus, Universe
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 
@@ -28,20 +28,22 @@ _NOT_OFFERED = {
 
 
 async def queue(line: Line, schedd: Proxy) -> None:
-    asked = (await line.receive()).ad()
-    try:
-        last = await _list_queue(line, schedd, _checked(asked))
-    except Refused as refusal:
-        last = _failure(refusal)
-    await line.send(last)
+    await _answer(line, schedd, _list_queue)
 
 
 async def history(line: Line, schedd: Proxy) -> None:
+    await _answer(line, schedd, _list_history)
+
+
+async def _answer(
+    line: Line, schedd: Proxy, send_jobs: Callable[[Line, Proxy, ClassAd], Awaitable[ClassAd]]
+) -> None:
     asked = (await line.receive()).ad()
     try:
-        last = await _list_history(line, schedd, _checked(asked))
+        _check_offered(asked)
+        last = await send_jobs(line, schedd, asked)
     except Refused as refusal:
-        last = _failure(refusal)
+        last = ClassAd({"Owner": 0, "ErrorCode": 1, "ErrorString": str(refusal)})
     await line.send(last)
 
 
@@ -50,22 +52,27 @@ async def _list_queue(line: Line, schedd: Proxy, asked: ClassAd) -> ClassAd:
     wanted = ["JobStatus"] if only_totals else projection_in(asked)
     if wanted and asked.boolean("SendServerTime", True):
         wanted.append("ServerTime")
-    listed: Counter[int] = Counter()
+    # HTCondor counts DAGMan, and other jobs of the scheduler universe, apart.
+    listed: dict[str, Counter[int]] = {"": Counter(), "Scheduler": Counter()}
 
     async def send(ads: list[ClassAd]) -> None:
-        listed.update(ad.integer("JobStatus", 0) for ad in ads)
+        for ad in ads:
+            prefix = "Scheduler" if ad.integer("JobUniverse") == Universe.SCHEDULER else ""
+            listed[prefix][ad.integer("JobStatus", 0)] += 1
         if not only_totals:
             await line.send_each(projected(ad, wanted) for ad in ads)
 
     request = QueryJobs(
         Selection(constraint=expression_in(asked, "Requirements")),
-        wanted and [*wanted, "JobStatus"],
+        wanted and [*wanted, "JobStatus", "JobUniverse"],
         limit_in(asked),
         mine=asked.get("MyJobs", False) is not False,
     )
     totals = await schedd.relay(request, send)
     last = ClassAd({"Owner": 0, "MyType": "Summary", "ServerTime": int(schedd.host.now())})
-    last.update(ErrorCode=0, **_counts("", listed), **_counts("Allusers", totals.everyone))
+    last.update(ErrorCode=0, **_counts("Allusers", totals.everyone))
+    for prefix, counts in listed.items():
+        last.update(_counts(prefix, counts))
     if request.mine and not totals.superuser:
         last.update(MyName=totals.caller, **_counts("My", totals.mine))
     return last
@@ -90,11 +97,10 @@ async def _list_history(line: Line, schedd: Proxy, asked: ClassAd) -> ClassAd:
     return ClassAd({"Owner": 0, "NumJobMatches": sent, "MalformedAds": 0})
 
 
-def _checked(asked: ClassAd) -> ClassAd:
+def _check_offered(asked: ClassAd) -> None:
     for name, what in _NOT_OFFERED.items():
         if asked.get(name, False) is not False:
             raise Refused(Cause.INVALID, f"minicondor's gateway does not list {what}")
-    return asked
 
 
 def _counts(prefix: str, by_status: Mapping[int, int]) -> dict[str, int]:
@@ -102,7 +108,3 @@ def _counts(prefix: str, by_status: Mapping[int, int]) -> dict[str, int]:
     counts["Running"] += counts.pop("Transferring_Output")
     counts["Jobs"] = sum(by_status.values())
     return {prefix + name: count for name, count in counts.items()}
-
-
-def _failure(refusal: Refused) -> ClassAd:
-    return ClassAd({"Owner": 0, "ErrorCode": 1, "ErrorString": str(refusal)})

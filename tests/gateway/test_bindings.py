@@ -107,6 +107,9 @@ def test_a_long_queue_is_listed_whole_in_part_and_in_sum(client):
         assert set(some[0]) == {"ProcId", "ServerTime"}
         (totals,) = schedd.query("Third == 1", opts=htcondor.QueryOpt.SummaryOnly)
         assert (totals["Jobs"], totals["Held"], totals["AllusersJobs"]) == (200, 200, 600)
+        schedd.submit(sleeper(hold="true", universe="scheduler"))
+        (totals,) = schedd.query(opts=htcondor.QueryOpt.SummaryOnly)
+        assert (totals["Jobs"], totals["SchedulerHeld"]) == (600, 1)
     """)
 
 

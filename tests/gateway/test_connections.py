@@ -1,12 +1,14 @@
 """What no real client does: a hand-made one skips or botches the handshake, or sends nonsense."""
 
 import contextlib
+import json
 import socket
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
+from minicondor.daemons.core.strangers import MAX_STRANGERS
 from minicondor.daemons.gateway.cedar import MAX_MESSAGE, MessageReader, pack
 
 from minicondor.classad import ClassAd
@@ -97,6 +99,14 @@ def test_a_refusal_says_why(raw, command, wishes, why):
     assert raw.ask() is None
 
 
+def test_idle_connections_do_not_lock_a_client_out(raw, pool, client):
+    with contextlib.ExitStack() as idle:
+        for address in listening(pool) * MAX_STRANGERS:
+            idle.enter_context(socket.create_connection(address))
+        assert raw.ask() is None
+        client("assert schedd.query() == []")
+
+
 def test_a_schedd_on_another_host_is_not_mistaken_for_ours(pool, client):
     other = {"MyType": "Scheduler", "Name": "s@far", "Machine": "far", "MyAddress": "<127.0.0.1:1>"}
     other["CondorVersion"] = version()
@@ -139,7 +149,8 @@ def test_the_gateway_stays_on_loopback_whatever_the_pool_listens_on():
         first = pool.pids("gateway")
         ((host, port),) = listening(pool)
         assert host == "127.0.0.1"
-        written = (pool.directory / "htcondor-clients.conf").read_text()
+        variables = json.loads(pool.run("minicondor", "env", "--json").stdout)
+        written = Path(variables["CONDOR_CONFIG"]).read_text()
         assert f"COLLECTOR_HOST = <127.0.0.1:{port}?" in written
         pool.run("minicondor", "up", "--cedar")
         assert pool.pids("gateway") == first
