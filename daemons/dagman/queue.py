@@ -18,7 +18,7 @@ from minicondor.wire.queue import Action, Selection
 from .diary import Diary
 
 T = TypeVar("T")
-_OWN = ["ClusterId", "ProcId", "GlobalJobId", "JobBatchName", "JobBatchId", "JobPrio"]
+_OWN = ["ClusterId", "ProcId", "GlobalJobId", "JobBatchName", "JobBatchId"]
 _OWN += ["AcctGroup", "AcctGroupUser"]
 _OF_NODES = ["ClusterId", "ProcId", "DAGManNodesLog", "JobStatus", "ExitCode", "ExitSignal"]
 _OF_NODES += ["ExitBySignal", "LastRemoteHost"]

@@ -122,7 +122,6 @@ def _submit_lines(
         "log": _literal(files.own_log),
         "batch_name": batch_name or f"{_literal(os.path.basename(options.dag[0]))}+$(Cluster)",
         "notification": _literal(options.notification),
-        "priority": str(options.priority or ""),
         "remove_kill_sig": "SIGUSR1",
         "on_exit_remove": ON_EXIT_REMOVE,
         "MY.OtherJobRemoveRequirements": '"DAGManJobId =?= $(Cluster)"',
