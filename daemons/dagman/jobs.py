@@ -1,5 +1,6 @@
 """Submitting the nodes' jobs, and following them in their log."""
 
+import math
 import os
 import time
 from collections import defaultdict
@@ -23,7 +24,7 @@ from .diary import Diary
 from .queue import Queue
 from .tally import Batch, Tally
 
-NODES_PER_SUBMISSION = 50
+NODES_PER_SUBMISSION = 100
 _STATUS_AFTER = {
     Kind.SUBMIT: JobStatus.IDLE,
     Kind.EXECUTE: JobStatus.RUNNING,
@@ -79,13 +80,13 @@ class Jobs:
         """Whether there was anything to submit, and so may be more."""
         progress, most_idle = self._progress, self._settings.max_idle
         made: list[tuple[Node, Cluster]] = []
-        idle, tried = self.tally.idle, 0
+        idle, tried, ids = self.tally.idle, 0, self._cluster_ids()
         while tried < NODES_PER_SUBMISSION and (
             node := progress.take_job(has_room=not 0 < most_idle <= idle)
         ):
             tried += 1
             try:
-                cluster = self._describer.describe(node, self._queue.new_cluster, again=False)
+                cluster = self._describer.describe(node, ids.__next__, again=False)
             except MinicondorError as error:
                 self._not_submitted(node, error)
             else:
@@ -118,6 +119,16 @@ class Jobs:
             self._check()
             self._next_check = time.monotonic() + self._settings.check_interval
         return self._next_check
+
+    def _cluster_ids(self) -> Iterator[int]:
+        """For one submission. Each request costs a commit, and each id left over leaves a gap."""
+        most_idle, taken = self._settings.max_idle, 0
+        room = min(most_idle - self.tally.idle if most_idle else math.inf, NODES_PER_SUBMISSION)
+        while True:
+            # A limit may hold the ready nodes back, so ask for no more than have gone through.
+            count = max(1, int(min(taken, room - taken, self._progress.counts[State.READY])))
+            yield from self._queue.reserve(count)
+            taken += count
 
     def _commit(self, made: list[tuple[Node, Cluster]]) -> None:
         try:

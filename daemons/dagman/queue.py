@@ -39,8 +39,9 @@ class Queue:
             return ad
         raise MinicondorError(f"DAGMan's own job, {cluster}.0, is not in the queue")
 
-    def new_cluster(self) -> int:
-        return self._patiently(lambda: self._schedd.peer.call(queue.NewCluster())).cluster
+    def reserve(self, count: int) -> range:
+        first = self._patiently(lambda: self._schedd.peer.call(queue.NewCluster(count))).cluster
+        return range(first, first + count)
 
     def submit(self, clusters: list[Cluster]) -> None:
         """All or none. Clusters that were queued before are not queued again."""

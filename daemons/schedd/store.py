@@ -52,15 +52,16 @@ class Store:
 
     # Submitting
 
-    async def reserve_cluster(self, user: str) -> int:
-        self.last_cluster = cluster = self.last_cluster + 1
+    async def reserve_cluster(self, user: str, count: int) -> int:
+        clusters = range(self.last_cluster + 1, self.last_cluster + 1 + count)
+        self.last_cluster = clusters[-1]
         now = self._host.now()
         statements: list[Statement] = [
             ("DELETE FROM reservations WHERE made < ?", [now - RESERVATION_LIFETIME]),
-            ("INSERT INTO reservations VALUES (?, ?, ?)", (cluster, user, now)),
+            *(("INSERT INTO reservations VALUES (?, ?, ?)", (id, user, now)) for id in clusters),
         ]
         await self.db.attempt(statements, lambda: None)
-        return cluster
+        return clusters[0]
 
     def reserved_by(self, cluster: int) -> str | None:
         row = self.db.read("SELECT user FROM reservations WHERE cluster = ?", cluster).fetchone()

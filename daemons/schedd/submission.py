@@ -59,7 +59,7 @@ class Submissions:
 
     async def new_cluster(self, request: NewCluster, tool: Exchange[Any]) -> ClusterReserved:
         self._check_user(tool.peer)
-        return ClusterReserved(await self._store.reserve_cluster(tool.peer.name))
+        return ClusterReserved(await self._store.reserve_cluster(tool.peer.name, request.count))
 
     async def submit(self, request: Submit, tool: Exchange[Any]) -> Submitted:
         self._check_user(tool.peer)

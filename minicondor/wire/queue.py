@@ -1,9 +1,9 @@
 """What tools ask of a schedd."""
 
 from enum import StrEnum
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from msgspec import field
+from msgspec import Meta, field
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId
@@ -18,9 +18,13 @@ class ClusterReserved(Message):
 
 
 class NewCluster(Request[ClusterReserved]):
-    """Reserve a cluster id, which a submit file may use in its macros."""
+    """Reserve a cluster id, which a submit file may use in its macros.
+
+    With a `count`, the ids that follow the one in the answer are reserved too.
+    """
 
     level: ClassVar = Level.WRITE
+    count: Annotated[int, Meta(ge=1, le=1000)] = 1
 
 
 class ClusterAd(Message):

@@ -132,3 +132,15 @@ def test_from_dag_runs_a_dag_of_any_name(desk, chain, monkeypatch):
     cluster = desk.pool.schedd.submit(Submit.from_dag(name)).cluster()
     assert desk.end(JobId(cluster, 0))["ExitCode"] == 0
     assert desk.order() == ["A", "B"]
+
+
+def test_many_nodes_get_cluster_ids_without_gaps(desk):
+    names = [f"n{i}" for i in range(13)]
+    job = desk.start(
+        "".join(f"JOB {name} step.sub\n" for name in names) + 'VARS ALL_NODES hold="1"'
+    )
+    queued = desk.pool.wait_until(lambda: desk.nodes(job))
+    assert [(ad["ClusterId"] - job.cluster, ad["DAGNodeName"]) for ad in queued] == list(
+        enumerate(names, 1)
+    )
+    assert desk.pool.submit(executable="/bin/true").cluster == job.cluster + 14
