@@ -3,13 +3,16 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-scenarios test-htcondor-clients simulate soak lint clean
+.PHONY: demo test test-clients test-scenarios test-htcondor-clients simulate soak lint clean
 
 demo: .venv/installed
 	examples/sweep/run.sh
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 3
+
+test-clients: .venv/installed-clients
+	$(BIN)/pytest -m clients tests/clients
 
 test-scenarios: .venv/installed-dev
 	$(BIN)/pytest -n 3 -m scenario
@@ -51,3 +54,7 @@ clean:
 .venv/installed-dev: pyproject.toml | .venv/bin/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/installed
+
+.venv/installed-clients: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable '.[dev,clients]'
+	touch $@
