@@ -1,0 +1,60 @@
+"""Jobs whose files go through the schedd's spool."""
+
+import contextlib
+
+import pytest
+
+from minicondor.errors import MinicondorError
+from minicondor.htcondor import Submit
+from minicondor.model.jobs import JobId, JobStatus
+
+
+def submit(pool, script, count=1, **commands):
+    description = Submit(executable=pool.script("job.sh", script), log="log", **commands)
+    with contextlib.chdir(pool.folder):
+        result = pool.schedd.submit(description, count, spool=True)
+    return result, JobId(result.cluster(), 0)
+
+
+def test_spool_and_retrieve(site):
+    (site.folder / "in").mkdir()
+    (site.folder / "in/data").write_bytes(b"x" * 6_000_000)
+    result, job = submit(
+        site,
+        "mkdir -p a/b; cp in/data a/b/copy; wc -c <in/data >size; echo said",
+        output="out",
+        transfer_input_files="in",
+        transfer_output_files="a/b/copy, size",
+        transfer_output_remaps='"size = sizes/$(Process)"',
+        preserve_relative_paths=True,
+        leave_in_queue="StageOutFinish =?= undefined",
+    )
+    assert site.ad(job)["HoldReasonCode"] == 16
+    site.schedd.spool(result)
+    (site.folder / "in/data").unlink()
+    site.wait_for(job)
+    assert not (site.folder / "out").exists()
+    site.schedd.retrieve(job.cluster)
+    assert (site.folder / "out").read_text() == "said\n"
+    assert (site.folder / "sizes/0").read_text() == "6000000\n"
+    assert (site.folder / "a/b/copy").stat().st_size == 6_000_000
+    site.wait_until(lambda: not list(site.directory.glob(f"spool/*/*/{job}")))
+    assert "Job terminated" in (site.folder / "log").read_text()
+
+
+def test_a_job_submitted_on_hold_stays_held_and_has_nothing_to_fetch(site):
+    result, job = submit(site, "true", hold=True)
+    with pytest.warns(UserWarning, match="was not spooled"):
+        site.schedd.retrieve(job)
+    site.schedd.spool(result)
+    site.schedd.spool(result)
+    assert (site.status(job), site.ad(job)["HoldReasonCode"]) == (JobStatus.HELD, 15)
+
+
+def test_what_cannot_be_spooled_is_refused(site):
+    with pytest.raises(MinicondorError, match="vanilla"):
+        submit(site, "true", universe="local")
+    text = "executable = /bin/true\ntransfer_input_files = absent\nqueue"
+    refused = site.run("mc_submit", "-spool", "-disable", "-", input=text, check=False)
+    assert refused.returncode == 1 and "absent" in refused.stderr
+    assert not site.schedd.query('TransferInput == "absent"')
