@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-clients test-scenarios test-htcondor-clients simulate soak lint clean
+.PHONY: demo test test-files test-clients test-scenarios test-htcondor-clients simulate soak lint clean
 
 demo: .venv/installed
 	examples/sweep/run.sh
@@ -34,6 +34,14 @@ $(CLIENTS)/installed:
 	$(PYTHON) -m venv $(CLIENTS)/24
 	$(CLIENTS)/24/bin/pip install --quiet 'htcondor==24.*' 'snakemake==9.*' 'snakemake-executor-plugin-htcondor==0.3.*'
 	touch $@
+
+# Against HTCondor's curl_plugin and condor_chirp, MinIO and rsync.
+test-files: .venv/installed-dev build/file-servers
+	$(BIN)/pip install --quiet --editable '.[s3]'
+	PATH="$$PATH:$(CURDIR)/build/file-servers/bin" $(BIN)/pytest -m outside tests/files
+
+build/file-servers:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge 'htcondor-utils=25' minio-server rsync
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

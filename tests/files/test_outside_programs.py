@@ -12,11 +12,12 @@ import pytest
 
 from minicondor.model.jobs import JobStatus
 
-pytestmark = pytest.mark.outside_programs
+pytestmark = pytest.mark.outside
 
 
 def htcondors(name):
-    return Path(shutil.which("condor_version")).parents[1] / "libexec/condor" / name
+    places = (Path(folder).parent / "libexec/condor" / name for folder in os.get_exec_path())
+    return next(path for path in places if path.exists() and not path.is_symlink())
 
 
 def free_port():

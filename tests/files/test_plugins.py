@@ -77,7 +77,8 @@ def test_a_plugin_may_take_a_folder_as_one_item(site, declares, urls):
 def test_the_pools_plugins_are_asked_advertised_and_timed(own_site):
     pool = own_site
     plugin = """
-        [ $1 = -classad ] && exec printf 'SupportedMethods = "Old,slow"\\nStartdAttrs = "Tape"\\nTape = 7'
+        [ $1 = -classad ] &&
+            exec printf '%s\\n' 'SupportedMethods = "Old,slow"' 'StartdAttrs = "Tape"' 'Tape = 7'
         case $1 in slow*) exec sleep 100 ;; *) echo "$1" >$2 ;; esac
     """
     paths = [pool.script("old_plugin", plugin), pool.script("mute", "exit 1"), "/absent"]

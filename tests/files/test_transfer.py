@@ -150,7 +150,7 @@ def test_long_transfers_take_turns_and_short_ones_need_none(own_site):
 
 
 # A file too large to arrive before the cut is swapped for a small one, for the second attempt.
-ENDLESS = 1 << 36
+ENDLESS = 1 << 34
 
 
 def has_begun(paths):
