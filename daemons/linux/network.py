@@ -21,6 +21,7 @@ from minicondor.wire.address import Address
 
 from ..core.host import Link
 from .accounts import user_name
+from .tls_stream import TlsStream
 
 BACKLOG = 1024
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
@@ -74,8 +75,8 @@ class RealNetwork:
 
     async def connect(self, address: Address) -> Link:
         plain = await trio.open_tcp_stream(address.host, address.port)
-        stream = await _shake_hands(plain, client_context(), server_side=False)
-        return Link(stream, hashlib.sha256(stream.getpeercert(True) or b"").digest())
+        stream, certificate = await _shake_hands(plain, client_context(), server=False)
+        return Link(stream, hashlib.sha256(certificate).digest())
 
     async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:
         listener = trio.socket.from_stdlib_socket(listen_on_tcp("127.0.0.1", 0, insist=True))
@@ -102,23 +103,21 @@ class RealNetwork:
             return Link(plain, b"", user_name(_peer_uid(accepted)))
         if not self._context:
             return Link(plain, b"")
-        stream = await _shake_hands(plain, self._context, server_side=True)
+        stream, _ = await _shake_hands(plain, self._context, server=True)
         return Link(stream, self._certificate_hash)
 
 
 async def _shake_hands(
-    plain: trio.SocketStream, context: ssl.SSLContext, *, server_side: bool
-) -> trio.SSLStream[trio.SocketStream]:
-    # Frames have lengths, so a cut connection is noticed without TLS's own goodbye.
-    stream = trio.SSLStream(plain, context, server_side=server_side, https_compatible=True)
+    plain: trio.SocketStream, context: ssl.SSLContext, *, server: bool
+) -> tuple[TlsStream, bytes]:
+    with contextlib.suppress(OSError):
+        plain.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    stream = TlsStream(socket.socket(fileno=plain.socket.detach()), context, server=server)
     try:
-        with contextlib.suppress(OSError):
-            plain.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        await stream.do_handshake()
+        return stream, await stream.shake_hands()
     except BaseException:
-        plain.socket.close()
+        await trio.aclose_forcefully(stream)
         raise
-    return stream
 
 
 def _peer_uid(connection: trio.socket.SocketType) -> int:
