@@ -1,6 +1,7 @@
 # Every target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo test test-files test-clients test-scenarios test-htcondor-clients simulate soak lint clean

@@ -3,17 +3,14 @@
 Names are loaded when first used, since pytest imports this package in every project that has it.
 """
 
-import importlib
 from typing import TYPE_CHECKING
+
+from minicondor.lazy import lazy_names
 
 if TYPE_CHECKING:
     from .pool import SimulatedPool
 
 __all__ = ["SimulatedPool"]
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name in __all__:
-            return getattr(importlib.import_module(f"{__name__}.pool"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if not TYPE_CHECKING:  # or a type checker would accept any name at all
+    __getattr__ = lazy_names(__name__, {"daemons.simulation.pool": "SimulatedPool"})

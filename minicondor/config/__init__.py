@@ -1,7 +1,16 @@
 """Configuration: the knob table, and the files and variables that set knobs."""
 
-from minicondor.config.loading import load_config
+from typing import TYPE_CHECKING
+
 from minicondor.config.pool_folder import PoolFolder
-from minicondor.config.values import Config, ConfigError
+from minicondor.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from minicondor.config.loading import load_config
+    from minicondor.config.values import Config, ConfigError
+else:  # most tools need only the folder
+    __getattr__ = lazy_names(
+        __name__, {"config.loading": "load_config", "config.values": "Config ConfigError"}
+    )
 
 __all__ = ["Config", "ConfigError", "PoolFolder", "load_config"]

@@ -3,10 +3,10 @@
 Each name is loaded when first used, so a tool pays only for what it needs.
 """
 
-import importlib
 from typing import TYPE_CHECKING
 
 from minicondor.errors import MinicondorError as HTCondorException
+from minicondor.lazy import lazy_names
 from minicondor.model.release import platform, version
 
 if TYPE_CHECKING:
@@ -67,9 +67,4 @@ def __dir__() -> list[str]:
 
 
 if not TYPE_CHECKING:  # or a type checker would accept any name at all
-
-    def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
-            if name in names.split():
-                return getattr(importlib.import_module(f"minicondor.{home}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__ = lazy_names(__name__, _HOMES)

@@ -1,6 +1,5 @@
 """Capabilities: secrets that grant one power and belong to nobody's login."""
 
-import hmac
 from typing import NamedTuple
 
 from minicondor.security.levels import Level, Principal
@@ -18,6 +17,8 @@ class Secret:
         return "<secret>"
 
     def __eq__(self, other: object) -> bool:
+        import hmac  # it loads OpenSSL, which a local tool can do without
+
         return isinstance(other, Secret) and hmac.compare_digest(self.value, other.value)
 
     def __hash__(self) -> int:
@@ -33,6 +34,8 @@ class Capability(NamedTuple):
     @classmethod
     def derive(cls, root: Secret, purpose: Level, subject: str) -> "Capability":
         """The holder of `root` can work the secret out again, and so need not store it."""
+        import hmac
+
         digest = hmac.digest(root.value, f"{purpose}:{subject}".encode(), "sha256")
         return cls(purpose, subject, Secret(digest))
 

@@ -3,8 +3,9 @@
 Names are loaded when first used, since pytest imports this package in every project that has it.
 """
 
-import importlib
 from typing import TYPE_CHECKING
+
+from minicondor.lazy import lazy_names
 
 if TYPE_CHECKING:
     from minicondor.testing.pool import Pool
@@ -12,9 +13,5 @@ if TYPE_CHECKING:
 
 __all__ = ["GaveUp", "Pool"]
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if home := {"Pool": "pool", "GaveUp": "verbs"}.get(name):
-            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if not TYPE_CHECKING:  # or a type checker would accept any name at all
+    __getattr__ = lazy_names(__name__, {"testing.pool": "Pool", "testing.verbs": "GaveUp"})

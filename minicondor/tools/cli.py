@@ -17,6 +17,7 @@ A flag has one dash or two and may be shortened. `argparse` can express neither 
 HTCondor's rules for shortening, and importing it would slow every tool.
 """
 
+import gc
 import io
 import os
 import signal
@@ -203,7 +204,10 @@ class Command:
                 ) from None
 
         def main(argv: Sequence[str] | None = None, /) -> int:
-            return run(lambda: dispatch(sys.argv[1:] if argv is None else argv))
+            status = run(lambda: dispatch(sys.argv[1:] if argv is None else argv))
+            if argv is None:
+                gc.freeze()  # the process is ending, and need not first collect its garbage
+            return status
 
         return main
 

@@ -43,7 +43,7 @@ def test_a_project_that_wants_no_pool_loads_next_to_nothing(tmp_path):
 import sys
 
 def test_it():
-    assert len([name for name in sys.modules if name.startswith("minicondor")]) <= 6
+    assert len([name for name in sys.modules if name.startswith("minicondor")]) <= 7
     assert not {"trio", "lark", "msgspec", "cryptography", "psutil"} & set(sys.modules)
 """
     result = run_pytest(tmp_path, text)
