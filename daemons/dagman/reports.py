@@ -58,8 +58,8 @@ class Reports:
         self._exit_code: int | None = None
         self._told = {name: Record(name) for name in progress.records}
         self._drawings = 0
-        dag = progress.dag
-        self._jobstate = JobstateLog(dag.jobstate_log, self._cluster) if dag.jobstate_log else None
+        dag, log = progress.dag, progress.dag.jobstate_log
+        self._jobstate = JobstateLog(log.path, self._cluster) if log else None
         self._routines = [_Routine(self._write_counts, SECONDS_BETWEEN_ADS)]
         if status := dag.status_file:
             interval = max(status.interval or 0, SECONDS_BETWEEN_ADS)

@@ -12,6 +12,10 @@ _MOST_WARNINGS = 10
 
 def check_files(dag: Dag, done: Collection[str], warn: Warn) -> None:
     """A missing file is an error, or only a warning if something runs first that may write it."""
+    for report in filter(None, (dag.dot, dag.status_file, dag.jobstate_log)):
+        if not os.path.isdir(folder := os.path.dirname(report.path) or "."):
+            problem = f"the folder {folder} does not exist; make it, or correct the name"
+            raise SourceError(problem, report.place)
     exists = functools.cache(os.path.exists)
     doubts: dict[str, Place] = {}
     for node in dag.nodes.values():

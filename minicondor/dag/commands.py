@@ -143,7 +143,7 @@ def _config(line: Line, dag: Dag, folder: str) -> None:
 
 
 def _dot(line: Line, dag: Dag, folder: str) -> None:
-    report = Report(os.path.join(folder, line.word("a file")))
+    report = Report(os.path.join(folder, line.word("a file")), line.here)
     while line.peek():
         match line.choice("UPDATE", "DONT-UPDATE", "OVERWRITE", "DONT-OVERWRITE", "INCLUDE"):
             case "UPDATE" | "DONT-UPDATE" as word:
@@ -157,14 +157,16 @@ def _dot(line: Line, dag: Dag, folder: str) -> None:
 
 def _status_file(line: Line, dag: Dag, folder: str) -> None:
     path, interval = os.path.join(folder, line.word("a file")), _SECONDS_BETWEEN_STATUS_FILES
+    place = line.here
     if line.peek() and not line.peek()[0].isalpha():
         interval = line.integer("the seconds", least=0)
-    dag.status_file = dag.status_file or Report(path, interval, line.takes("ALWAYS-UPDATE"))
+    report = Report(path, place, interval, line.takes("ALWAYS-UPDATE"))
+    dag.status_file = dag.status_file or report
 
 
 def _jobstate_log(line: Line, dag: Dag, folder: str) -> None:
     path = os.path.join(folder, line.word("a file"))
-    dag.jobstate_log = dag.jobstate_log or path
+    dag.jobstate_log = dag.jobstate_log or Report(path, line.here)
 
 
 def _job_attribute(line: Line, dag: Dag, folder: str) -> None:

@@ -83,6 +83,7 @@ class Report(NamedTuple):
     """A file that is kept up to date during a run."""
 
     path: str
+    place: Place
     interval: int | None = None
     """The least seconds between updates; None if it is written only once."""
     always: bool = False
@@ -100,7 +101,7 @@ class Dag:
     config: tuple[str, Place] | None = None
     dot: Report | None = None
     status_file: Report | None = None
-    jobstate_log: str = ""
+    jobstate_log: Report | None = None
     submit_lines: list[Place] = field(default_factory=list)
     """What SET_JOB_ATTR adds to DAGMan's own job."""
     getenv: list[str] = field(default_factory=list)

@@ -47,7 +47,7 @@ def test_each_command_is_read(parse, warnings):
     assert [(n.retries, n.unless_exit) for n in (a, b, final)] == [(2, 7), (5, None), (0, None)]
     assert (a.abort, a.pre_skip, b.priority, b.is_subdag) == ((-9, 247), 4, -3, True)
     assert (a.category, dag.limits, dag.final, pairs(dag)) == ("big", {"big": 2}, final, {"A>B"})
-    assert (dag.dot.path, dag.status_file[:3]) == ("g.dot", ("status", 5, True))
+    assert (dag.dot.path, dag.status_file[2:4]) == ("g.dot", (5, True))
     assert (dag.environment, warnings) == ({"A": "1;2", "B": "3"}, [])
 
 

@@ -41,6 +41,7 @@ def test_no_submit_writes_a_job_and_will_not_overwrite_it(submit):
         ("JOB A a.sub DIR d", "", "line 1: the submit file d/a.sub"),
         ("SUBDAG EXTERNAL A in.dag", "", "line 1: the DAG file in.dag"),
         ("JOB A a.sub\nSCRIPT PRE A gone.sh", "", "the PRE script gone.sh of node A"),
+        ("JOB A a.sub\nJOBSTATE_LOG gone/log", "", "line 2: the folder gone does not exist"),
         ("JOB A a.sub\nCONFIG gone", "", "line 2: cannot read gone"),
         ("JOB A a.sub\nSET_JOB_ATTR X = 1 +", "", "work.dag, line 2"),
         ("JOB align a.sub", "-start_at allign", "did you mean align?"),
