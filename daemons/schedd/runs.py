@@ -107,6 +107,8 @@ def end(queue: Queue, claim: Claim, report: RunEnded) -> None:
     _merge(job, report.attributes, but=usage.PER_RUN)
     used = usage.settle(job, claim, run, report, queue.host.now())
     job.keep_as_last("RemoteHost", "PublicClaimId")
+    for name in ("TransferringInput", "TransferringOutput"):
+        job.ad.pop(name, None)
     job.claim = None
     if job.is_active and isinstance(report.ending, Exited):
         _exited(queue, job, report.ending, used)
@@ -201,7 +203,9 @@ def _event_for(
             return events.Unsuspended()
         case Milestone.REMARK:
             return events.Generic(note.text)
-    return _TRANSFERS.get(note.milestone)
+    if transfer := _TRANSFERS.get(note.milestone):
+        job.ad[f"Transferring{transfer.files.title()}"] = transfer.stage == "Started"
+    return transfer
 
 
 def _merge(job: Job, attributes: ClassAd, but: frozenset[str] = frozenset()) -> None:

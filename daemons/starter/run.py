@@ -8,7 +8,7 @@ import trio
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.model.jobs import HoldCode
+from minicondor.model.jobs import HoldCode, JobStatus
 from minicondor.model.signals import signal_number
 from minicondor.wire.briefs import StarterBrief
 from minicondor.wire.claims import SlotOrders, StarterStatus
@@ -182,6 +182,8 @@ class Run:
             await self._allow_vacate_time()
             saving.cancel()
 
+        if self.ad.integer("JobStatus") == JobStatus.REMOVED:
+            return
         with trio.CancelScope() as saving:
             async with alongside(cut_short):
                 await self.sandbox.save_checkpoint(shadow, evicted=evicted)

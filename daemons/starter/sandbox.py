@@ -171,6 +171,8 @@ class Sandbox:
             if name not in (*OWN_FILES, CREDENTIALS):
                 errands.append(Errand(url, f"{self.path}/{name}"))
         await self._urls.move(errands, self._received, upload=False)
+        if not all(name for _, name in self.plan.downloads):
+            await self.files.do(self._scratch.restore_own_files)
         await self.files.do(self._scratch.remember_inputs)
 
     async def _upload(self, outputs: Listing) -> None:

@@ -24,13 +24,22 @@ class Scratch:
         self.path = path
         self.exists = False
         self._plan = plan
+        self._own: dict[str, str] = {}
         self._inputs: Stamps = {}
         self._at_start: Stamps = {}
 
     def make(self, files: dict[str, str]) -> None:
         os.mkdir(self.path, 0o700)
-        self.exists = True
+        self.exists, self._own = True, files
         for name, text in files.items():
+            self._write(name, text)
+
+    def restore_own_files(self) -> None:
+        """A plugin that fetches a folder's content may have brought others of the same names."""
+        for name, text in self._own.items():
+            remove_tree(f"{self.path}/{name}")
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(f"{self.path}/{name}")
             self._write(name, text)
 
     def _write(self, name: str, text: str) -> None:

@@ -1,6 +1,8 @@
 """Plugins, called by a real starter."""
 
 import shutil
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 
 from minicondor.htcondor import JobEventType
 from minicondor.model.jobs import JobStatus
+from minicondor.security.tls import new_identity, server_context
 
 EXAMPLE = Path(__file__).parents[2] / "examples/plugin"
 GOOD = '[ TransferUrl = "demo://x/result"; TransferSuccess = true ]'
@@ -127,6 +130,27 @@ def test_file_urls_move_folders_and_stdout(site):
     site.wait_for(job)
     assert (site.folder / "store/in/sub/a").read_text() == "a"
     assert (site.folder / "store/told").read_text() == "a"
+
+
+def test_a_fetched_folders_content_does_not_replace_the_ads(site):
+    (site.folder / "in").mkdir()
+    for name in (".job.ad", "data"):
+        (site.folder / "in" / name).write_text("Stale = true\n")
+    job = site.job("grep -l ^Stale .job.ad data", transfer_input_files=f"file://{site.folder}/in/")
+    site.wait_for(job)
+    assert site.stdout(job) == "data\n"
+
+
+def test_https_trusts_only_the_certificates_that_the_host_does(web, tmp_path):
+    (identity := tmp_path / "identity.pem").write_bytes(new_identity())
+    web.socket = server_context(identity).wrap_socket(web.socket, server_side=True)
+    web.files["/a"] = b"a"
+    url = web.url.replace("http", "https")
+    (tmp_path / "in").write_text(f'[ Url = "{url}/a"; LocalFileName = "{tmp_path}/a" ]')
+    command = [sys.executable, "-m", "minicondor.plugins.http", "-infile", "in", "-outfile", "out"]
+    assert subprocess.run(command, cwd=tmp_path, env={"HTTP_TRIES": "1"}).returncode == 1
+    assert "CERTIFICATE_VERIFY_FAILED" in (tmp_path / "out").read_text()
+    assert not (tmp_path / "a").exists()
 
 
 def test_the_example(site, monkeypatch):

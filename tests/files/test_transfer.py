@@ -143,7 +143,8 @@ def test_long_transfers_take_turns_and_short_ones_need_none(own_site):
     waiting = pool.job("head -c 3000000 /dev/zero >second")
     pool.wait_until(lambda: sum(m.type == "AwaitTurn" for m in pool.messages()) == 2)
     pool.wait_for(pool.job("echo short"))
-    assert pool.status(waiting) is JobStatus.RUNNING
+    pool.wait_until(lambda: pool.ad(waiting).get("TransferringOutput"))
+    assert not (pool.folder / "second").exists()
     (pool.folder / "pipe").read_text()
     pool.wait_for(stalled)
     pool.wait_for(waiting)
