@@ -15,6 +15,8 @@ LEVEL_TO_ADVERTISE = {
     AdType.SUBMITTER.lower(): Level.ADVERTISE_SCHEDD,
     AdType.MASTER.lower(): Level.ADVERTISE_MASTER,
     AdType.NEGOTIATOR.lower(): Level.NEGOTIATOR,
+    AdType.ACCOUNTING.lower(): Level.NEGOTIATOR,
+    AdType.LIMIT.lower(): Level.NEGOTIATOR,
     AdType.COLLECTOR.lower(): Level.DAEMON,
 }
 

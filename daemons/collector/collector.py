@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import trio
 
 from minicondor.config import Config
+from minicondor.wire.administration import Administer, Obeyed, Signature
 from minicondor.wire.collector import AdKey, AdType, Advertise, Listing, QueryAds, WatchAds
 from minicondor.wire.message import Done
 
@@ -20,6 +21,8 @@ from ..core.session import Commands, Exchange, Session
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside
 from .board import Board, Entry
+from .offline import OfflineHosts
+from .orders import pass_on
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
@@ -27,7 +30,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
     async with alongside(lambda: keep_alive(host, config)) as tasks:
         collector = Collector(host, config, tasks)
         commands = Commands().on(Advertise, collector.advertise).on(QueryAds, collector.query)
-        commands.on(WatchAds, collector.watch)
+        commands.on(WatchAds, collector.watch).on(Administer, collector.administer)
         tasks.start_soon(serve, host, Gate(host, users=config), commands)
         tasks.start_soon(collector.expire_ads)
         await host.processes.stop_requested()
@@ -40,6 +43,8 @@ class Collector:
         self._lifetime = config.real("CLASSAD_LIFETIME")
         self._advertisers: set[Session] = set()
         self._board = Board()
+        self._offline = OfflineHosts(host, config, self._board)
+        tasks.start_soon(self._offline.db.run)
         own = daemon_ad(host, config, AdType.COLLECTOR)
         self._board.post(AdKey.of(own), Entry(Listing(own), host.name, math.inf, None))
 
@@ -56,7 +61,11 @@ class Collector:
             listing.ad["LastHeardFrom"] = int(self._host.now())
             expires = trio.current_time() + listing.ad.real("ClassAdLifetime", self._lifetime)
             self._board.post(key, Entry(listing, exchange.peer.name, expires, session))
+        await self._offline.take_note(listed, request.changes.withdrawn)
         return Done()
+
+    async def administer(self, request: Administer, tool: Exchange[Any]) -> Obeyed:
+        return await pass_on(self._board, request, Signature(tool.peer.name, self._host.now()))
 
     async def query(self, request: QueryAds, exchange: Exchange[Any]) -> Done:
         constraint, world = parse_constraint(request.constraint), self._host.world
@@ -89,13 +98,17 @@ class Collector:
         while True:
             await trio.sleep(self._lifetime / 10)
             now, entries = trio.current_time(), self._board.entries
-            self._board.withdraw(key for key in entries if entries[key].expires < now)
+            gone = [key for key in entries if entries[key].expires < now]
+            self._board.withdraw(gone)
+            self._offline.restore(gone)
 
     async def _withdraw_when_closed(self, session: Session) -> None:
         await session.closed.wait()
         self._advertisers.remove(session)
         entries = self._board.entries
-        self._board.withdraw(key for key in entries if entries[key].connection is session)
+        gone = [key for key in entries if entries[key].connection is session]
+        self._board.withdraw(gone)
+        self._offline.restore(gone)
 
 
 def _natural(key: AdKey) -> tuple[str, str, str]:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Awaitable, Callable, Iterable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import trio
 
@@ -12,13 +12,15 @@ from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.model.release import platform, version
 from minicondor.wire.address import Address
+from minicondor.wire.administration import Obey, Obeyed
 from minicondor.wire.codec import to_json
 from minicondor.wire.collector import AdKey, AdType, Advertise, Changes, Listing
 from minicondor.wire.message import ConnectionLost
 
 from .dialling import CONNECT_TIMEOUT, dial
 from .host import Host
-from .session import Commands, Session
+from .leaving import watch_for_shutdown
+from .session import Commands, Exchange, Session
 from .tasks import Bell, alongside, backoff
 
 COLLECTOR_PORT = 9618
@@ -78,7 +80,7 @@ async def with_collector(
 class Advertiser:
     """Sends whatever has changed in the listings that `build` gives.
 
-    The collector may ask for `commands` in turn, on behalf of an administrator.
+    The collector may bring an administrator's orders in turn, for `obey` to carry out.
     """
 
     def __init__(
@@ -86,9 +88,11 @@ class Advertiser:
         host: Host,
         config: Config,
         build: Callable[[], Iterable[Listing]],
-        commands: Commands | None = None,
+        obey: Callable[[Obey], Awaitable[Obeyed]] | None = None,
     ) -> None:
-        self._commands = commands
+        self._obey = obey
+        self._begun = self._finished = 0
+        """How many times changes have been sent."""
         self._host = host
         self._config = config
         self._build = build
@@ -100,8 +104,24 @@ class Advertiser:
             self._stale, self._urgent = True, urgent
             self._bell.ring()
 
+    async def flush(self) -> None:
+        """Wait until the collector has the listings as they are now."""
+        goal = self._begun + 1
+        self.refresh(urgent=True)
+        await self._bell.until(lambda: self._finished >= goal)
+
     async def run(self) -> NoReturn:
-        await with_collector(self._host, self._config, self._keep_listed, self._commands)
+        host, config = self._host, self._config
+        commands = Commands().on(Obey, self._pass_on) if self._obey else None
+        async with alongside(lambda: watch_for_shutdown(host, config, self._build)):
+            await with_collector(host, config, self._keep_listed, commands)
+
+    async def _pass_on(self, request: Obey, collector: Exchange[Any]) -> Obeyed:
+        assert self._obey
+        outcome = await self._obey(request)
+        self._host.log.note(f"{request.signature.author} ordered {request.order}")
+        await self.flush()
+        return outcome
 
     async def _keep_listed(self, session: Session) -> None:
         sent = await self._send_changes(session, {})
@@ -119,6 +139,7 @@ class Advertiser:
 
     async def _send_changes(self, session: Session, sent: dict[AdKey, bytes]) -> dict[AdKey, bytes]:
         self._stale = self._urgent = False
+        self._begun += 1
         listings = {AdKey.of(listing.ad): listing for listing in self._build()}
         current = {key: to_json(listing) for key, listing in listings.items()}
         changed = (listings[key] for key in current if current[key] != sent.get(key))
@@ -129,4 +150,6 @@ class Advertiser:
             if patience.cancelled_caught:
                 raise ConnectionLost("it does not answer")
             withdrawn = []
+        self._finished = self._begun
+        self._bell.ring()
         return current

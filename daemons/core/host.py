@@ -78,8 +78,14 @@ class Processes(Protocol):
 
     def find(self, name: str) -> Process | None: ...
 
+    def reread_config(self) -> Config:
+        """This host's configuration as its files have it now."""
+
     async def keep_alive(self, seconds: float) -> None:
         """Tell whoever watches this process to kill it unless it calls again in time."""
+
+    def request_stop(self) -> None:
+        """Ask this very process to stop."""
 
     async def stop_requested(self) -> None:
         """Wait until this process is asked to stop."""

@@ -10,7 +10,7 @@ import time
 import msgspec
 import trio
 
-from minicondor.config import Config, PoolFolder
+from minicondor.config import Config, PoolFolder, load_config
 from minicondor.config.process_records import (
     LiveProcess,
     OwnRecord,
@@ -86,9 +86,15 @@ class RealProcesses:
         found = find_process(self._pool, name)
         return RealProcess(self._pool, found) if found else None
 
+    def reread_config(self) -> Config:
+        return load_config(self._pool, subsystem="MASTER")
+
     async def keep_alive(self, seconds: float) -> None:
         with contextlib.suppress(OSError):
             self._record.promise(seconds)
+
+    def request_stop(self) -> None:
+        self.stop.set()
 
     async def stop_requested(self) -> None:
         await self.stop.wait()

@@ -62,7 +62,10 @@ class CgroupTracker:
         return counters["user_usec"] / 1e6, counters["system_usec"] / 1e6
 
     def freeze(self, frozen: bool) -> None:
-        self._leaf.write("cgroup.freeze", str(int(frozen)))
+        # The freezer only keeps them from forking meanwhile: `ps` would not show them as stopped.
+        self._leaf.write("cgroup.freeze", "1")
+        signal_all(self.members(), signal.SIGSTOP if frozen else signal.SIGCONT)
+        self._leaf.write("cgroup.freeze", "0")
 
     def kill(self) -> None:
         self._leaf.kill()

@@ -1,49 +1,72 @@
 """The negotiator's copy of the collector's ads, kept up to date change by change."""
 
-import trio
+from collections.abc import Callable
 
+from minicondor.config import Config
 from minicondor.wire.collector import AdKey, AdType, Changes, Listing, WatchAds
 
 from ..core.session import Session
-from ..core.tasks import Bell
+from .market import RANK_KNOBS
+from .offers import Offer
+from .preemption import PREEMPTION_KNOBS, may_be_preempted
 
 
 class Mirror:
-    def __init__(self) -> None:
-        self._listings: dict[AdKey, Listing] = {}
-        self._fresh = False
-        self._bell = Bell()
+    def __init__(self, config: Config) -> None:
+        self.offers: dict[str, Offer] = {}
+        self.schedds: dict[str, Listing] = {}
+        self.usage: dict[str, float] = {}
+        """The slot weight that each submitter holds."""
+        self.significant: set[str] = set()
+        """The attributes that some slot, or the negotiator itself, may read from a job."""
+        self._config = config
+        for rule in map(config.expression, RANK_KNOBS + PREEMPTION_KNOBS):
+            self.significant |= set() if rule is None else rule.references()
 
-    async def follow(self, collector: Session) -> None:
-        self._listings.clear()
+    async def follow(self, collector: Session, on_news: Callable[[], None]) -> None:
+        """`on_news` is called after a change that could alter what a cycle decides."""
+        self.offers, self.schedds, self.usage = {}, {}, {}
         with collector.open(WatchAds()) as exchange:
             while True:
-                changes = await exchange.receive(Changes)
-                for key in changes.withdrawn:
-                    self._listings.pop(key, None)
-                for listing in changes.listed:
-                    if listing.capability:
-                        self._listings[AdKey.of(listing.ad)] = listing
-                        self._fresh = True
-                self._bell.ring()
+                if self.apply(await exchange.receive(Changes)):
+                    on_news()
 
-    async def news(self) -> None:
-        await trio.lowlevel.checkpoint()
-        await self._bell.until(lambda: self._fresh)
-        self._fresh = False
+    def apply(self, changes: Changes) -> bool:
+        news = [self._replace(key, None) for key in changes.withdrawn]
+        news += [self._replace(AdKey.of(each.ad), each) for each in changes.listed]
+        return any(news)
 
-    def offers(self) -> list[Listing]:
-        return [slot for slot in self._of(AdType.SLOT) if slot.ad["State"] == "Unclaimed"]
+    def _replace(self, key: AdKey, listing: Listing | None) -> bool:
+        if listing and not listing.capability:
+            listing = None  # a record of a host that is offline, or a tool's invention
+        if key.type == AdType.SLOT:
+            return self._replace_slot(key.name, listing)
+        return key.type == AdType.SCHEDD and self._replace_schedd(key.name, listing)
 
-    def schedds_with_idle_jobs(self) -> list[Listing]:
-        return [each for each in self._of(AdType.SCHEDD) if each.ad.integer("TotalIdleJobs")]
+    def _replace_schedd(self, name: str, new: Listing | None) -> bool:
+        old = self.schedds.pop(name, None)
+        if new:
+            self.schedds[name] = new
+        if not (old and new) or old.capability != new.capability:
+            return True
+        return old.ad.integer("RescheduleCount") != new.ad.integer("RescheduleCount")
 
-    def significant(self) -> list[str]:
-        """The attributes that some slot may read from a job."""
-        names: set[str] = set()
-        for slot in self._of(AdType.SLOT):
-            names |= slot.ad.references(["Requirements", "Rank"])
-        return sorted(names)
-
-    def _of(self, kind: AdType) -> list[Listing]:
-        return [listing for key, listing in self._listings.items() if key.type == kind]
+    def _replace_slot(self, name: str, listing: Listing | None) -> bool:
+        old, new = self.offers.get(name), None
+        if listing and listing.capability:
+            new = self.offers[name] = Offer.of(listing.ad, listing.capability)
+            self.significant |= new.ad.references(new.ad)
+            self.significant.update(f"require{resource.lower()}" for resource in new.resources)
+        elif old:
+            del self.offers[name]
+        for offer, sign in ((old, -1), (new, +1)):
+            if offer and (tenant := offer.tenant):
+                self.usage[tenant.submitter] = (
+                    self.usage.get(tenant.submitter, 0) + sign * offer.weight
+                )
+                if self.usage[tenant.submitter] < 1e-6:
+                    del self.usage[tenant.submitter]
+        if old and new and old.tenant and new.tenant and old.tenant.claim == new.tenant.claim:
+            is_same_job = old.tenant.is_evictable and old.ad.get("JobId") == new.ad.get("JobId")
+            return may_be_preempted(new, self._config) and not is_same_job
+        return True

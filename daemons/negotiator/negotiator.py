@@ -1,65 +1,121 @@
 """The negotiator's whole life: follow the collector, and run a cycle on any news."""
 
+import math
+from collections.abc import Iterator
+from typing import NoReturn
+
 import trio
 
 from minicondor.config import Config
-from minicondor.errors import MinicondorError
-from minicondor.wire.address import Address
+from minicondor.wire.administration import AdjustAccount, Obey, Obeyed
 from minicondor.wire.collector import AdType, Listing
-from minicondor.wire.message import Done
-from minicondor.wire.negotiation import Matches, Negotiate, Submitter
+from minicondor.wire.message import Cause, Refused
 
 from ..core.advertising import Advertiser, daemon_ad, with_collector
-from ..core.dialling import CONNECT_TIMEOUT, dial
 from ..core.gate import Gate
 from ..core.host import Host
+from ..core.leaving import take_leave
 from ..core.serving import serve
 from ..core.session import Commands, Session
 from ..core.supervision import keep_alive
-from ..core.tasks import alongside
-from .matchmaking import match
+from ..core.tasks import Bell, alongside
+from .books import Books
+from .cycle import Cycle
 from .mirror import Mirror
+from .publishing import LastCycle, listings
+from .recalls import Kept
+from .schedds import Schedds
+
+SAVING_INTERVAL = 1.0
+"""However fast claims come and go, the accounts are written no more often than this."""
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
+    if brief:  # it is turned off, and has nothing to wind up
+        take_leave(host, config)
+        return
     host.log.note("started")
-    mirror = Mirror()
-    listing = Listing(daemon_ad(host, config, AdType.NEGOTIATOR))
+    books = Books(host, config)
+    async with alongside(lambda: keep_alive(host, config), books.db.run) as tasks:
+        negotiator = Negotiator(host, config, books, tasks)
+        tasks.start_soon(serve, host, Gate(host), Commands())
+        tasks.start_soon(with_collector, host, config, negotiator.follow)
+        tasks.start_soon(negotiator.advertiser.run)
+        tasks.start_soon(negotiator.keep_negotiating)
+        tasks.start_soon(negotiator.keep_books)
 
-    async def keep_negotiating() -> None:
-        while True:
-            with trio.move_on_after(config.real("NEGOTIATOR_INTERVAL")):
-                await mirror.news()
-            for schedd in mirror.schedds_with_idle_jobs():
-                if mirror.offers():
-                    await negotiate(host, mirror, schedd)
-
-    async with alongside(
-        lambda: keep_alive(host, config),
-        lambda: serve(host, Gate(host), Commands()),
-        lambda: with_collector(host, config, mirror.follow),
-        Advertiser(host, config, lambda: [listing]).run,
-        keep_negotiating,
-    ):
         await host.processes.stop_requested()
+        books.accountant.accrue(host.now(), {})
+        books.save()
+        await books.db.saved_or_troubled()
 
 
-async def negotiate(host: Host, mirror: Mirror, schedd: Listing) -> None:
-    assert schedd.capability
-    try:
-        with trio.fail_after(CONNECT_TIMEOUT):
-            address = Address.parse(schedd.ad.text("MyAddress", ""))
-            async with dial(host, address, schedd.capability) as session:
-                submitters = await _ask(session, mirror.significant())
-                if matches := match(submitters, mirror.offers(), host.world):
-                    await session.call(Matches(matches))
-    except (MinicondorError, trio.TooSlowError) as error:
-        host.log.note(f"cannot negotiate with {schedd.ad.text('Name')}: {error or 'no answer'}")
+class Negotiator:
+    def __init__(self, host: Host, config: Config, books: Books, tasks: trio.Nursery) -> None:
+        self.advertiser = Advertiser(host, config, self._listings, self._obey)
+        self._host = host
+        self._config = config
+        self._books = books
+        self._ad = daemon_ad(host, config, AdType.NEGOTIATOR)
+        self._mirror = Mirror(config)
+        self._schedds = Schedds(host, config, tasks, self._hear_news)
+        self._has_news = False
+        self._news = Bell()
+        self._cycled = Bell()
+        self._kept: Kept = {}
+        self._last = LastCycle()
 
+    async def follow(self, collector: Session) -> None:
+        await self._mirror.follow(collector, self._hear_news)
 
-async def _ask(schedd: Session, significant: list[str]) -> list[Submitter]:
-    submitters = []
-    with schedd.open(Negotiate(significant)) as exchange:
-        while isinstance(part := await exchange.receive(Submitter, Done), Submitter):
-            submitters.append(part)
-    return submitters
+    async def keep_negotiating(self) -> NoReturn:
+        interval, next_chance = self._config.real("NEGOTIATOR_INTERVAL"), math.inf
+        while True:
+            with trio.move_on_after(max(0.01, min(interval, next_chance - self._host.now()))):
+                await self._news.until(lambda: self._has_news)
+            self._has_news = False
+            next_chance = await self._negotiate()
+            self.advertiser.refresh()
+            self._cycled.ring()
+
+    async def keep_books(self) -> NoReturn:
+        while True:
+            await self._cycled.rung()
+            await trio.sleep(SAVING_INTERVAL)
+            self._books.accountant.accrue(self._host.now())
+            self._books.save()
+
+    async def _negotiate(self) -> float:
+        """Gives the time at which another cycle is due even without news."""
+        mirror, accountant = self._mirror, self._books.accountant
+        if not any(each.ad.integer("TotalIdleJobs") for each in mirror.schedds.values()):
+            self._kept, self._last = {}, LastCycle(self._last.attributes | {"SlotsKept": []})
+            await self._schedds.tell({})
+            return math.inf
+        began = self._host.now()
+        reports = await self._schedds.ask(sorted(mirror.significant))
+        accountant.accrue(self._host.now())
+        offers = mirror.offers.values()
+        cycle = Cycle(self._config, self._host.world, accountant, offers, reports, self._kept)
+        decided = cycle.run()
+        self._kept, self._last = cycle.kept, LastCycle.of(cycle, began, self._host.now())
+        await self._schedds.tell(decided)
+        return cycle.next_chance
+
+    def _hear_news(self) -> None:
+        self._books.accountant.accrue(self._host.now(), self._mirror.usage)
+        self._schedds.keep_up_with(self._mirror.schedds)
+        self._has_news = True
+        self._news.ring()
+
+    async def _obey(self, request: Obey) -> Obeyed:
+        if not isinstance(request.order, AdjustAccount):
+            raise Refused(Cause.INVALID, "this is not an order for the negotiator")
+        whose = self._books.adjust(request.order)
+        self._hear_news()
+        await self._books.db.saved()
+        return Obeyed(whose)
+
+    def _listings(self) -> Iterator[Listing]:
+        self._books.accountant.accrue(self._host.now())
+        return listings(self._ad, self._config, self._books.accountant, self._mirror, self._last)

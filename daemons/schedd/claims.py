@@ -40,7 +40,7 @@ class Claims:
         self._config = config
         self._queue = queue
         self._tasks = tasks
-        self._reuse = Reuse(host, config, queue)
+        self.reuse = Reuse(host, config, queue)
         self._throttle = StartThrottle(config)
         for claim in queue.store.claims():
             claim.may_have_run = True
@@ -151,7 +151,7 @@ class Claims:
         runs.reconnected(self._queue, claim)
         while True:
             # With no pause here, one commit both ends a run and begins the next.
-            while not (claim.run or self.closing) and (job := await self._reuse.next_job(claim)):
+            while not (claim.run or self.closing) and (job := await self.reuse.next_job(claim)):
                 self._begin(claim, job)
             await self._queue.store.db.saved()
             if not claim.run:

@@ -28,6 +28,8 @@ class Group:
     jobs: dict[JobId, Job] = field(default_factory=dict)
     promised: int = 0
     """How many claims are being asked for on its behalf."""
+    failures: dict[str, tuple[int, float]] = field(default_factory=dict)
+    """For each slot that could not be claimed lately: how often, and until when it is avoided."""
     _order: list[JobId] = field(default_factory=list)
 
     def add(self, job: Job) -> None:

@@ -48,9 +48,15 @@ _DURATIONS = (
 class Policy:
     def __init__(self, config: Config, world: World) -> None:
         self._world = world
+        named = {
+            name: [knob, *(f"{knob}_{tag}" for tag in config.words(f"{knob}_NAMES"))]
+            for name, knob in _KNOBS.items()
+        }
+        self._knobs = {name: list(filter(config.get, knobs)) for name, knobs in named.items()}
         self._system = {
             knob + suffix: expression
-            for knob in _KNOBS.values()
+            for knobs in self._knobs.values()
+            for knob in knobs
             for suffix in ("", "_REASON", "_SUBCODE")
             if (expression := config.expression(knob + suffix)) is not None
         }
@@ -88,9 +94,10 @@ class Policy:
             reason = ad.text(f"{name}Reason", world=world) or text
             subcode = ad.integer(f"{name}SubCode", 0, world=world)
             return Verdict(fate, reason, HoldCode.JOB_POLICY, subcode)
-        knob = _KNOBS[name]
-        value = self._system_value(knob, ad)
-        if isinstance(value, int | float) and bool(value) is when:
+        for knob in self._knobs[name]:
+            value = self._system_value(knob, ad)
+            if not isinstance(value, int | float) or bool(value) is not when:
+                continue
             text = (
                 f"The system macro {knob} expression '{self._system[knob]}' evaluated to {outcome}"
             )

@@ -15,9 +15,11 @@ from minicondor.wire.queue import Selection
 
 from ..core.host import Host
 from ..core.tasks import Bell
+from .deferrals import Deferrals
 from .idle import IdleJobs
 from .job import IDLE, TRANSITIONS, Cluster, Job, submitter_of
 from .job_logs import JobLogs, logs_of
+from .mail import Outbox
 from .policy import Policy
 from .store import Store
 
@@ -38,12 +40,16 @@ class Queue:
         self.changed = Bell()
         self.on_leaving: list[Callable[[Job], None]] = []
         self._config = config
+        self._outbox = Outbox(host, config, self.store.db)
+        self._deferrals = Deferrals(host.world)
 
     def __len__(self) -> int:
         return self.tally.total()
 
     async def load(self, tasks: trio.Nursery) -> None:
         self.logs = JobLogs(self.host, self._config, self.store.db, tasks)
+        tasks.start_soon(self._outbox.keep_sending)
+        tasks.start_soon(self._deferrals.let_in_when_due, self._refile)
         for number, ad in self.store.clusters():
             cluster = self.clusters[number] = Cluster(number, ad)
             for count, (proc, dormant) in enumerate(self.store.jobs_of(number), 1):
@@ -107,6 +113,7 @@ class Queue:
 
     def log(self, job: Job, event: events.Event, when: float | None = None) -> None:
         self._log(job.id, job.ad, event, when)
+        self._outbox.consider(job.id, job.ad, event)
 
     def leave(self, job: Job) -> None:
         """Move the job to the history."""
@@ -154,10 +161,15 @@ class Queue:
             for log in logs:
                 self.logs.add(log, text)
 
+    def _refile(self, id: JobId) -> None:
+        if job := self.get(id):
+            self._unindex(job)
+            self._index(job)
+
     def _index(self, job: Job) -> None:
         job.submitter = sys.intern(submitter_of(job.ad))
         self._tally(job, +1)
-        if job.status is IDLE and not job.claim:
+        if job.status is IDLE and not job.claim and not self._deferrals.holds_back(job):
             self.idle.add(job)
 
     def _unindex(self, job: Job) -> None:

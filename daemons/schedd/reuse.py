@@ -3,15 +3,14 @@
 import trio
 
 from minicondor.config import Config
-from minicondor.model.slots import consumption, resources_of
+from minicondor.model.slots import allot, is_worth_reusing, resources_of
+from minicondor.wire.negotiation import Recall
 
 from ..core.host import Host
 from .claim import Claim
 from .idle import Group
 from .job import Job
 from .queue import Queue
-
-_MAY_GO_UNUSED = ("Memory", "Disk")
 
 
 class Reuse:
@@ -20,9 +19,22 @@ class Reuse:
         self._idle = queue.idle
         self._worklife = config.real("CLAIM_WORKLIFE")
         self._linger = config.real("CLAIM_LINGER")
+        self._recalls: dict[str, list[Recall]] = {}
+
+    def recall(self, recalls: list[Recall]) -> None:
+        """The negotiator wants some claims back, for a user or a job that reuse would starve."""
+        self._recalls = {}
+        for recall in recalls:
+            for id in recall.claims:
+                self._recalls.setdefault(id, []).append(recall)
 
     async def next_job(self, claim: Claim) -> Job | None:
         """None if the claim should be given up. There is no checkpoint if a job is waiting."""
+        if claim.last_kind:
+            for recall in self._recalls.pop(claim.id, ()):
+                if recall.count > 0:
+                    recall.count -= 1
+                    return None
         if not self._is_usable(claim):
             return None
         for group in self._idle.in_order(claim.terms.submitter):
@@ -49,12 +61,10 @@ class Reuse:
         if (
             not group.needs_slot
             or job.owner != claim.terms.owner.name
-            or job.ad.text("ConcurrencyLimits", "") != claim.terms.concurrency_limits
+            or job.ad.text("ConcurrencyLimits", "", target=slot) != claim.terms.concurrency_limits
             or not slot.symmetricMatch(job.ad, world=self._host.world)
-            or (taken := consumption(job.ad, slot)) is None
+            or (taken := allot(job.ad, slot)) is None
         ):
             return False
-        # Cores that the job would leave idle are better given back to the partitionable slot.
-        held = resources_of(slot).items()
-        exact = all(taken[name] == amount for name, amount in held if name not in _MAY_GO_UNUSED)
+        exact = is_worth_reusing(taken.amounts, resources_of(slot))
         return exact or not slot.boolean("DynamicSlot", False)

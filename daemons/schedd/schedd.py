@@ -3,7 +3,9 @@
 from minicondor.config import Config
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
+from minicondor.wire.administration import LeaveBrief
 from minicondor.wire.claims import ClaimLost, RenewLease, ShadowReady
+from minicondor.wire.codec import from_json
 from minicondor.wire.files import AwaitTurn, RetrieveOutputs, SpoolInputs
 from minicondor.wire.negotiation import Matches, Negotiate
 from minicondor.wire.queue import (
@@ -34,6 +36,7 @@ from .spool import Spool
 from .submission import Submissions
 from .transfer_queue import TransferQueue
 from .visits import Visits
+from .winding_up import wind_up
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
@@ -74,6 +77,8 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         tasks.start_soon(matching.advertise)
         tasks.start_soon(local_jobs.start_as_they_come)
         tasks.start_soon(enforce_periodic_policy, config, queue)
+        if brief:
+            tasks.start_soon(wind_up, host, config, from_json(brief, LeaveBrief), queue, claims)
         host.log.note(f"started at {host.network.address} with {len(queue)} jobs")
 
         await host.processes.stop_requested()

@@ -32,6 +32,7 @@ MIGRATIONS = [
         serial INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL, owner TEXT NOT NULL,
         text BLOB NOT NULL);
     CREATE INDEX events_by_log ON events (path, owner, serial);
+    CREATE TABLE letters (serial INTEGER PRIMARY KEY AUTOINCREMENT, letter BLOB NOT NULL);
     CREATE TABLE log_ends (
         path BLOB, owner TEXT, offset INTEGER NOT NULL, PRIMARY KEY (path, owner))
     """

@@ -10,6 +10,7 @@ from minicondor.config import Config
 from minicondor.eventlog import events
 from minicondor.model.jobs import JobId, Universe
 from minicondor.security.levels import Principal
+from minicondor.wire.collector import AdType
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import (
     ClusterAd,
@@ -21,9 +22,11 @@ from minicondor.wire.queue import (
     Submitted,
 )
 
+from ..core.advertising import daemon_ad
 from ..core.database import Statement
 from ..core.host import Host
 from ..core.session import Exchange
+from .admission import Admission
 from .job import HELD, IDLE, Cluster, Job
 from .job_logs import LogName, adding_event, logs_of
 from .queue import Queue, new_job
@@ -55,6 +58,8 @@ class Submissions:
         self._store = queue.store
         self._name = config.text("SCHEDD_NAME")
         self._domain = config.text("UID_DOMAIN")
+        own = daemon_ad(host, config, AdType.SCHEDD, self._name)
+        self._admission = Admission(config, host.world, own)
         self._most_jobs = config.integer("MAX_JOBS_PER_SUBMISSION")
 
     async def new_cluster(self, request: NewCluster, tool: Exchange[Any]) -> ClusterReserved:
@@ -117,6 +122,7 @@ class Submissions:
         for proc, ad in enumerate(ads, first):
             id = JobId(cluster.id, proc)
             self._admit(id, ad, cluster, now)
+            draft.warnings |= dict.fromkeys(self._admission.admit(ad))
             draft.statements.append(self._store.writing_job(id, ad, dormant=dormant))
             if dormant:
                 cluster.dormant.append(ad)

@@ -134,10 +134,16 @@ class Process:
         process = self.machine.processes.get(name)
         return Handle(process, self.life) if process else None
 
+    def reread_config(self) -> Config:
+        return self.machine.config.for_subsystem("master")
+
     async def keep_alive(self, seconds: float) -> None:
         asked = trio.current_time()
         await self.life.act()
         self.promised_until = asked + seconds
+
+    def request_stop(self) -> None:
+        self.stop.set()
 
     async def stop_requested(self) -> None:
         await self.stop.wait()

@@ -39,6 +39,8 @@ class Claim:
     orders: SlotOrders | None = None
     """None until the starter has said what an earlier startd may have ordered."""
     heir: Heir | None = None
+    safe_until: float = 0
+    """When its job will have too little retirement time left to be spared by a preemption."""
     _eviction: Pressure | None = None
     _suspended_by_policy: bool = False
     _suspended_for: float = 0
@@ -66,6 +68,8 @@ class Claim:
         standing, pressure = self.standing, None
         if tenancy and standing.phase is not Phase.CLAIMED:
             suspended = self._suspended_by_policy
+            grace = tenancy.grace(Pressure("", Pace.GRACEFUL), ran_for=0)
+            self.safe_until = self.status.began + self._suspended_for + grace if grace else 0
             self._eviction = self._eviction or tenancy.eviction(suspended)
             self._suspended_by_policy = tenancy.wants_suspension(suspended)
             better_match = Pressure(self.heir.reason, Pace.GRACEFUL) if self.heir else None
@@ -126,6 +130,7 @@ class Claim:
         if (job := self.status.job) is not None:
             ad["JobId"] = f"{job.integer('ClusterId')}.{job.integer('ProcId')}"
             ad["JobStart"] = int(self.status.began)
+            ad["RetirementEnds"] = math.ceil(min(self.safe_until, 2**53))
             ad["TotalJobSuspendTime"] = int(self._suspended_for)
             ad["CurrentRank"] = ad.real("Rank", 0, target=job)
             ad.update(job.project(["GlobalJobId", "JobUniverse"]))

@@ -117,7 +117,7 @@ class Machine:
         return next(number for number in itertools.count(1) if number not in taken)
 
     def listings(self) -> Iterator[Listing]:
-        if not self.closing:
+        if self.bookings.leave or not self.closing:  # the collector keeps an offline host's ads
             for slot in self._free_slots():
                 yield Listing(self.free_ad(slot), self._keys.offer(slot.plan.id))
         for id, claim in self.claims.items():

@@ -1,7 +1,6 @@
 """Carrying out an administrator's orders, and what follows from them as time passes."""
 
 import math
-from typing import Any
 
 import trio
 from msgspec.structs import replace
@@ -21,8 +20,8 @@ from minicondor.wire.message import Cause, Refused
 
 from ..core.advertising import Advertiser
 from ..core.host import Host
+from ..core.leaving import take_leave
 from ..core.listing import parse_constraint
-from ..core.session import Exchange
 from .bookings import Bookings
 from .machine import Machine
 from .store import Store
@@ -39,7 +38,7 @@ class Orders:
         machine.bookings = replace(store.bookings(), leave=leave)
         machine.reconsider()
 
-    async def obey(self, request: Obey, collector: Exchange[Any]) -> Obeyed:
+    async def obey(self, request: Obey) -> Obeyed:
         bookings = self._machine.bookings
         match request.order:
             case Drain() as drain:
@@ -62,12 +61,11 @@ class Orders:
                 text = f"the reservation {id} is cancelled"
             case _:
                 raise Refused(Cause.INVALID, "this is not an order for a startd")
-        self._host.log.note(f"{request.signature.author} ordered {request.order}")
         await self._store.db.saved()
         return Obeyed(text)
 
     async def keep_watch(self, advertiser: Advertiser) -> None:
-        """Follow the clock and the facts. Returns when the host is to leave the pool."""
+        """Follow the clock and the facts. A host that is turned off leaves once it is empty."""
         machine, changed = self._machine, self._machine.facts.changed
         owners = any(
             isinstance(s.configured.get("IsOwner"), ExprTree) for s in machine.slots.values()
@@ -85,6 +83,21 @@ class Orders:
             ends = [each.end - now for each, _ in machine.bookings.reservations]
             with trio.move_on_after(min([polling, *ends])):
                 await changed.rung()
+        await advertiser.flush()
+        take_leave(self._host, self._config)
+
+    async def shut_down_when_unused(self) -> None:
+        machine, limit = self._machine, self._config.real("STARTD_NOCLAIM_SHUTDOWN")
+        if limit > 0:
+            while (
+                unused := 0 if machine.claims else self._host.now() - machine.last_claimed
+            ) < limit:
+                await trio.sleep(max(0.01, limit - unused))
+            self._host.log.note(
+                f"no claim for {limit:g} s (STARTD_NOCLAIM_SHUTDOWN): stopping this host"
+            )
+            if master := self._host.processes.find("master"):
+                await master.ask_to_stop()
 
     def _book(self, bookings: Bookings) -> None:
         self._machine.bookings = bookings

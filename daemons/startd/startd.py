@@ -1,7 +1,7 @@
 """The startd's whole life: take up its claims again, advertise its slots, and grant new claims."""
 
 from minicondor.config import Config
-from minicondor.wire.administration import LeaveBrief, Obey
+from minicondor.wire.administration import LeaveBrief
 from minicondor.wire.claims import ActivateClaim, RequestClaim
 from minicondor.wire.codec import from_json
 
@@ -14,6 +14,7 @@ from ..core.supervision import keep_alive
 from ..core.tasks import alongside
 from ..transfer.plugins import transfer_attributes
 from .claims import Claims
+from .cron import cron_jobs, keep_running
 from .facts import Facts
 from .granting import Granting
 from .inventory import take_inventory
@@ -33,13 +34,16 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         orders = Orders(
             host, config, store, machine, from_json(brief, LeaveBrief) if brief else None
         )
-        advertiser = Advertiser(host, config, machine.listings, Commands().on(Obey, orders.obey))
+        advertiser = Advertiser(host, config, machine.listings, orders.obey)
         claims = Claims(host, config, store, keys, machine, advertiser, tasks)
         granting = Granting(host, config, keys, machine, claims, advertiser)
         commands = Commands().on(RequestClaim, granting.grant).on(ActivateClaim, claims.activate)
         tasks.start_soon(serve, host, Gate(host, keys.find), commands)
         tasks.start_soon(advertiser.run)
         tasks.start_soon(orders.keep_watch, advertiser)
+        tasks.start_soon(orders.shut_down_when_unused)
+        for job in cron_jobs(config):
+            tasks.start_soon(keep_running, host, config, job, facts)
         host.log.note(f"started at {host.network.address} with {len(machine.claims)} claims")
 
         await host.processes.stop_requested()

@@ -30,6 +30,7 @@ from ..core.families import CannotStart, Family, Usage
 from ..core.host import Host
 from ..core.session import Exchange
 from ..core.tasks import Bell, alongside
+from .deferral import wait_for_deferral_time
 from .launching import launch_of
 from .lease import Lease
 from .sandbox import NoSandbox, Sandbox, TransferFailed
@@ -157,6 +158,7 @@ class Run:
     async def _stage_and_execute(self, shadow: ShadowLine, lease: Lease, chirp: str) -> Ending:
         with self._staging:
             await self.sandbox.prepare(self.ad, chirp, shadow, self.note)
+            await wait_for_deferral_time(self._host, self.ad)
             await lease.confirmed()
         plan = self.sandbox.plan
         while not self._stop():

@@ -1,5 +1,6 @@
 """Slot states, and the arithmetic of what a job takes from a slot."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -36,6 +37,12 @@ class Allotment(NamedTuple):
 
 def resources_of(slot: ClassAd) -> Resources:
     return {name: slot.integer(name, 0) for name in slot.text("MachineResources", "").split()}
+
+
+def allotment_of(slot: ClassAd) -> Allotment:
+    amounts = resources_of(slot)
+    assigned = {name: slot.text(f"Assigned{name}") for name in amounts}
+    return Allotment(amounts, {name: ids.split(",") for name, ids in assigned.items() if ids})
 
 
 def consumption(job: ClassAd, slot: ClassAd) -> Resources | None:
@@ -78,3 +85,28 @@ def suitable_items(job: ClassAd, slot: ClassAd, resource: str) -> list[str]:
         if job.get(test, Value.Undefined) is Value.Undefined
         or job.lookup(test).holds(item.copy().chained_to(job), slot)
     ]
+
+
+def is_worth_reusing(taken: Resources, held: Resources) -> bool:
+    """Cores that a job would leave idle are better given back to the partitionable slot."""
+    return all(taken[name] == held[name] for name in held if name not in ("Memory", "Disk"))
+
+
+def emptied(slot: ClassAd, dynamic_slots: Iterable[ClassAd]) -> ClassAd:
+    """A partitionable slot's ad as it would be if these claims on it had ended."""
+    ad = slot.copy()
+    for part in dynamic_slots:
+        for name, amount in resources_of(part).items():
+            ad[name] = ad.integer(name, 0) + amount
+            if items := items_of(part, name):
+                ad[f"Available{name}"] = items_of(ad, name) + items
+    return ad
+
+
+def parent_name(slot: ClassAd) -> str:
+    """For a dynamic slot, the name of the slot that it was carved from; for others, their own."""
+    name = slot.text("Name", "")
+    if not slot.boolean("DynamicSlot", False):
+        return name
+    prefix, at, machine = name.partition("@")
+    return prefix.rpartition("_")[0] + at + machine

@@ -114,6 +114,7 @@ class Obeyed(Message):
 
     text: str
     warnings: list[str] = field(default_factory=list)
+    host: str = ""
 
 
 class Administer(Request[Obeyed]):

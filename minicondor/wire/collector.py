@@ -20,6 +20,8 @@ class AdType(StrEnum):
     MASTER = "DaemonMaster"
     NEGOTIATOR = "Negotiator"
     COLLECTOR = "Collector"
+    ACCOUNTING = "Accounting"
+    LIMIT = "ConcurrencyLimit"
 
 
 class AdKey(NamedTuple):

@@ -5,6 +5,7 @@ from typing import ClassVar
 from msgspec import field
 
 from minicondor.classad import ClassAd
+from minicondor.model.slots import Allotment
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
 from minicondor.wire.message import Done, Message, Request
@@ -16,14 +17,23 @@ class Demand(Message):
     group: int
     count: int
     ad: ClassAd
+    waited: float = 0
+    """Seconds for which the first has been idle."""
+    avoid: list[str] = field(default_factory=list)
+    """Slots that were matched with them lately, and could not be claimed."""
 
 
 class ClaimInUse(Message):
-    """A claim that the schedd holds or is asking for."""
+    """A claim that the schedd holds or, with no id yet, is asking for.
+
+    A new one says where it is and what it takes, since the slot's ad may not show it yet.
+    """
 
     id: str
     weight: float
     concurrency_limits: str = ""
+    slot: str = ""
+    share: Allotment | None = None
 
 
 class Submitter(Message):
@@ -46,15 +56,25 @@ class Negotiate(Request[Done]):
 
 
 class Match(Message):
-    """A slot, the capability to claim it, and the group of each job that it was found for."""
+    """A slot, the capability to claim it, and each claim to ask for, with its group of jobs."""
 
-    slot: ClassAd
+    slot: str
+    address: str
     capability: Capability
-    groups: list[int]
+    claims: list[tuple[int, ClaimInUse]]
+    preempts: bool = False
+
+
+class Recall(Message):
+    """Of these claims, give back the first `count` to fall free, rather than reuse them."""
+
+    claims: list[str]
+    count: int
 
 
 class Matches(Request[Done]):
-    """Hand the schedd the slots that this cycle found for it."""
+    """Hand the schedd what this cycle decided for it. The recalls replace all earlier ones."""
 
     level: ClassVar = Level.NEGOTIATION
-    matches: list[Match]
+    matches: list[Match] = field(default_factory=list)
+    recalls: list[Recall] = field(default_factory=list)

@@ -40,6 +40,8 @@ KNOBS = (
         "5",
         "Seconds between SIGTERM and SIGKILL for the jobs of a pool that is stopping.",
     ),
+    Knob("DAEMON_SHUTDOWN", Kind.EXPRESSION, None, "A daemon stops once this is true of its ad."),
+    Knob("DAEMON_SHUTDOWN_FAST", Kind.EXPRESSION, None, "Another name for DAEMON_SHUTDOWN."),
     Knob(
         "MAX_DEFAULT_LOG",
         Kind.INTEGER,

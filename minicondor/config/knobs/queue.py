@@ -25,6 +25,12 @@ KNOBS = (
         "Seconds for which a claim takes further jobs: 0 means one job, -1 for ever.",
     ),
     Knob(
+        "REQUEST_CLAIM_TIMEOUT",
+        Kind.REAL,
+        "1800",
+        "The most seconds that a job waits for the slot whose job it preempts.",
+    ),
+    Knob(
         "CLAIM_LINGER",
         Kind.REAL,
         "0.5",

@@ -35,6 +35,18 @@ KNOBS = (
     Knob("WANT_VACATE", Kind.EXPRESSION, "true", "Whether an eviction begins with a soft kill."),
     Knob("KILL", Kind.EXPRESSION, "false", "When to cut a job's vacate time short."),
     Knob("KILLING_TIMEOUT", Kind.REAL, "30", "Seconds after SIGKILL until the starter is killed."),
+    Knob("STARTD_NOCLAIM_SHUTDOWN", Kind.REAL, "0", "Seconds with no claim that stop the host."),
+    Knob("STARTD_CRON_JOBLIST", Kind.WORDS, None, "Programs whose output joins the slots' ads."),
+    Knob("STARTD_CRON_<NAME>_EXECUTABLE", Kind.PATH, None, "One such program."),
+    Knob("STARTD_CRON_<NAME>_ARGS", Kind.TEXT, None, "Its arguments, as in a submit file."),
+    Knob("STARTD_CRON_<NAME>_ENV", Kind.TEXT, None, "Its variables, as in a submit file."),
+    Knob("STARTD_CRON_<NAME>_CWD", Kind.PATH, None, "The folder that it runs in. Unset: LOG."),
+    Knob(
+        "STARTD_CRON_<NAME>_MODE", Kind.TEXT, None, "Periodic (if unset), WaitForExit or OneShot."
+    ),
+    Knob("STARTD_CRON_<NAME>_PERIOD", Kind.TEXT, None, "The time between runs: `30`, `5m`, `1h`."),
+    Knob("STARTD_CRON_<NAME>_PREFIX", Kind.TEXT, None, "Goes before each attribute's name."),
+    Knob("STARTD_CRON_<NAME>_KILL", Kind.BOOLEAN, None, "Whether a run ends when the next is due."),
     Knob("POLLING_INTERVAL", Kind.REAL, "5", "Seconds between evaluations of policy that varies."),
     Knob(
         "MachineMaxVacateTime",

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from minicondor.classad import quote
 from minicondor.config import Config, PoolFolder
+from minicondor.config.absences import order_file
 from minicondor.config.process_records import find_process
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.peer import Peer
@@ -23,12 +24,15 @@ class Readiness:
     def __init__(self, pool: PoolFolder, config: Config, daemons: list[str]) -> None:
         self._pool = pool
         self._config = config
-        self._daemons = daemons
+        self._off = [name for name in daemons if order_file(config, name).exists()]
+        self._daemons = [name for name in daemons if name not in self._off]
         self._logs = LogReader(config.path("LOG"), ["master", *daemons], from_end=True)
         self._entries: list[str] = []
 
     def wait(self, master_may_come: Callable[[], bool], warn: Callable[[str], None]) -> None:
         began = time.monotonic()
+        for name in self._off:
+            warn(f"the {name} was turned off, and stays so until `mc_on`")
         while missing := self._not_running():
             self._check_health(missing, master_may_come(), began)
         while "gateway" in self._daemons and not gateway_is_ready(self._pool, self._config):

@@ -1,0 +1,63 @@
+"""Evaluating an expression for every slot, at the cost of one evaluation for each kind of slot.
+
+Slots are of one kind, as far as an expression goes, if they agree in all that it reads.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from minicondor.classad import ClassAd
+
+T = TypeVar("T")
+
+
+class _Kinds(NamedTuple):
+    labels: list[int]
+    examples: list[ClassAd]
+
+
+class Census:
+    def __init__(self, slots: Sequence[ClassAd]) -> None:
+        self._slots = slots
+        self._kinds: dict[frozenset[str], _Kinds] = {}
+        self._led_to: dict[frozenset[str], frozenset[str]] = {}
+        self._columns: dict[Hashable, list[Any]] = {}
+
+    def reach(self, names: Iterable[str], job: ClassAd) -> frozenset[str]:
+        """These lower-case names, and all that they lead to in the job or in any slot."""
+        found = frozenset(names)
+        while (more := found | job.references(found) | self._leads_to(found)) != found:
+            found = more
+        return found
+
+    def column(
+        self, question: Hashable, reads: frozenset[str], job: ClassAd, ask: Callable[[ClassAd], T]
+    ) -> list[T]:
+        """`ask(slot)` for each slot. Jobs that agree in `reads` share the very same list."""
+        key = question, reads, job.fingerprint(sorted(reads))
+        if key not in self._columns:
+            kinds = self._sorted_by(reads)
+            answers = [ask(example) for example in kinds.examples]
+            self._columns[key] = [answers[label] for label in kinds.labels]
+        return self._columns[key]
+
+    def _leads_to(self, names: frozenset[str]) -> frozenset[str]:
+        if names not in self._led_to:
+            if len(names) == 1:
+                examples = self._sorted_by(names).examples
+                parts = [example.references(names) for example in examples]
+            else:
+                parts = [self._leads_to(frozenset([name])) for name in names]
+            self._led_to[names] = frozenset().union(*parts)
+        return self._led_to[names]
+
+    def _sorted_by(self, names: frozenset[str]) -> _Kinds:
+        if names not in self._kinds:
+            ordered, numbers = sorted(names), dict[Hashable, int]()
+            kinds = self._kinds[names] = _Kinds([], [])
+            for slot in self._slots:
+                label = numbers.setdefault(slot.fingerprint(ordered), len(numbers))
+                kinds.labels.append(label)
+                if label == len(kinds.examples):
+                    kinds.examples.append(slot)
+        return self._kinds[names]

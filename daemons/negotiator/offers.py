@@ -1,0 +1,104 @@
+"""Slots as the negotiator sees them: read once from their ads, and used up during a cycle."""
+
+from dataclasses import dataclass, field
+
+from minicondor.classad import ClassAd
+from minicondor.model.slots import (
+    Activity,
+    Allotment,
+    Resources,
+    State,
+    items_of,
+    parent_name,
+    resources_of,
+)
+from minicondor.security.capabilities import Capability
+from minicondor.wire.negotiation import ClaimInUse
+
+
+@dataclass(eq=False, slots=True)
+class Tenant:
+    """Who holds a claimed slot."""
+
+    submitter: str
+    schedd: str
+    claim: ClaimInUse
+    parent: str
+    is_evictable: bool
+
+
+@dataclass(eq=False, slots=True)
+class Offer:
+    ad: ClassAd
+    capability: Capability
+    name: str
+    resources: Resources
+    weight: float
+    partitionable: bool
+    is_open: bool
+    """It is neither claimed nor kept from the pool."""
+    weighs_cores: bool
+    tenant: Tenant | None
+
+    @classmethod
+    def of(cls, ad: ClassAd, capability: Capability) -> "Offer":
+        weight, state, tenant = max(0, ad.real("SlotWeight", 1.0)), ad.text("State"), None
+        if id := ad.text("PublicClaimId"):
+            running = ad.text("Activity") in (Activity.BUSY, Activity.SUSPENDED)
+            tenant = Tenant(
+                ad.text("AccountingGroup", ""),
+                ad.text("RemoteScheddName", ""),
+                ClaimInUse(id, weight, ad.text("ConcurrencyLimits", "")),
+                parent_name(ad),
+                running and "PreemptingUser" not in ad,
+            )
+        return cls(
+            ad,
+            capability,
+            ad.text("Name", ""),
+            resources_of(ad),
+            weight,
+            ad.boolean("PartitionableSlot", False),
+            state == State.UNCLAIMED,
+            repr(ad.get("SlotWeight")) == "Cpus",
+            tenant,
+        )
+
+
+@dataclass(eq=False, slots=True)
+class Room:
+    """What is left of an offer in this cycle."""
+
+    offer: Offer
+    index: int
+    free: Resources
+    is_spent: bool = False
+    kept_for: object = None
+    """The one request that may use it, while a host is being emptied for that."""
+    _items_taken: set[tuple[str, str]] = field(default_factory=set)
+
+    def take(self, share: Allotment | None) -> None:
+        if not (share and self.offer.partitionable):
+            self.is_spent = True
+            return
+        free = self.free
+        for name, amount in share.amounts.items():
+            free[name] = free.get(name, 0) - amount
+        for name, ids in share.items.items():
+            self._items_taken.update((name, id) for id in ids)
+        self.is_spent = free.get("Cpus", 0) <= 0
+
+    def ad(self) -> ClassAd:
+        ad = ClassAd(self.free).chained_to(self.offer.ad)
+        for name in sorted({name for name, _ in self._items_taken}):
+            items = items_of(ad, name)
+            ad[f"Available{name}"] = [i for i in items if (name, i["Id"]) not in self._items_taken]
+        return ad
+
+    def weight_of(self, share: Allotment) -> float:
+        offer = self.offer
+        if not offer.partitionable:
+            return offer.weight
+        if offer.weighs_cores:
+            return share.amounts.get("Cpus", 0)
+        return max(0, ClassAd(share.amounts).chained_to(offer.ad).real("SlotWeight", 1.0))

@@ -1,0 +1,190 @@
+"""Keeping claim reuse from starving anybody. No job is stopped: its claim just takes no other.
+
+A claim is recalled if the slot that it frees would go to somebody else. If no one claim would make
+room for a job that has waited long, a whole host is kept for that job until it fits there.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable
+
+from minicondor.config import Config
+from minicondor.model.limits import parse_limits
+from minicondor.model.slots import is_worth_reusing
+from minicondor.wire.negotiation import ClaimInUse, Recall
+
+from .fair_share import Branch
+from .ledger import Ledger, Request
+from .market import Market
+from .offers import Room, Tenant
+
+SPARE_CANDIDATES = 100
+"""More claims are named than are wanted, since nobody knows whose job will end first."""
+Kept = dict[tuple[str, int], str]
+"""For a schedd's group of jobs, the partitionable slot that is being emptied for it."""
+
+
+class Recalls:
+    def __init__(self, config: Config, market: Market, ledger: Ledger, kept: Kept) -> None:
+        self.by_schedd: dict[str, list[Recall]] = {}
+        self.kept: dict[Request, Room] = {}
+        self.next_chance = math.inf
+        self._market = market
+        self._ledger = ledger
+        self._patience = config.real("STARVATION_PATIENCE")
+        self._held: dict[Branch, list[Room]] = {}
+        self._given_up: dict[Branch, int] = {}
+        for room in market.rooms:
+            if (tenant := room.offer.tenant) and not room.is_spent:
+                self._held.setdefault(ledger.shares.submitters[tenant.submitter], []).append(room)
+        for request in itertools.chain(*ledger.requests.values()) if kept else ():
+            parent = market.by_name.get(kept.get(request.key, ""))
+            if parent and self._could_use(request, parent):
+                self._keep(request, parent)
+
+    def served(self, request: Request) -> None:
+        if self.kept and (room := self.kept.pop(request, None)):
+            room.kept_for = None
+
+    def make_way(self, unmet: Iterable[Request]) -> None:
+        """Each submitter's requests come in its own order."""
+        has_had_its_turn: set[Branch] = set()
+        for request in sorted(unmet, key=lambda each: [b.standing for b in each.submitter.path]):
+            submitter = request.submitter
+            is_first = submitter not in has_had_its_turn
+            if self._recall_for(request, is_first) or (is_first and self._empty_a_host(request)):
+                has_had_its_turn.add(submitter)
+        for parent in self.kept.values():
+            claimed = self._market.carved.get(parent.offer.name, [])
+            self._recall(claimed, len(claimed))
+        for holder, rooms in self._held.items():
+            if (excess := max(branch.usage - branch.cap for branch in holder.path)) > 0:
+                self._recall(rooms, math.ceil(excess))
+
+    def _recall_for(self, request: Request, is_first: bool) -> bool:
+        """Whether some claim that is about to end, or to be reused, will serve the request."""
+        own, wanted = request.submitter, request.count
+        for holder in sorted(self._held, key=lambda each: each.standing, reverse=True):
+            if wanted and holder is not own and self._would_precede(own, holder):
+                wanted -= self._move(request, holder, self._of_use(request, holder, wanted), wanted)
+        if wanted and is_first and own in self._held:
+            rooms = self._of_use(request, own, wanted)
+            if any(self._will_reuse(request, room) for room in rooms):
+                return True
+            wanted -= self._move(request, own, rooms, wanted)
+        return wanted < request.count
+
+    def _of_use(self, request: Request, holder: Branch, wanted: int) -> list[Room]:
+        """The holder's claims whose end, by itself, would let one of these jobs start."""
+        short = self._ledger.limits.exceeded_by(request.fixed_limits or "")
+
+        def is_of_use(room: Room) -> bool:
+            tenant = _tenant(room)
+            if short and not short <= dict(parse_limits(tenant.claim.concurrency_limits)).keys():
+                return False
+            if request.has_room:
+                return True
+            if room.is_spent or not request.fitting.is_welcome[room.index]:
+                return False
+            if (parent := self._market.by_name.get(tenant.parent, room)) is room:
+                return bool(request.fitting.share_of(room))
+            return not parent.kept_for and request.fitting.fits_after(parent, [room])
+
+        useful = filter(is_of_use, self._held[holder])
+        return list(itertools.islice(useful, wanted + SPARE_CANDIDATES))
+
+    def _move(self, request: Request, holder: Branch, rooms: list[Room], wanted: int) -> int:
+        """Recall as many as fair share would hand to the request, and reckon them as handed."""
+        ledger, own, moved = self._ledger, request.submitter, 0
+        weight = request.demand.ad.real("RequestCpus", 1.0)
+        left = len(self._held[holder]) - self._given_up.get(holder, 0)
+        for room in rooms[: min(wanted, left)]:
+            old, new = _tenant(room).claim, ClaimInUse("", weight, request.limits_on(room))
+            ledger.charge(holder, old, -1)
+            if not (ledger.allows(own, new) and (holder is own or own.precedes(holder))):
+                ledger.charge(holder, old)
+                break
+            ledger.charge(own, new)
+            moved += 1
+        self._given_up[holder] = self._given_up.get(holder, 0) + moved
+        self._recall(rooms, moved)
+        return moved
+
+    def _will_reuse(self, request: Request, room: Room) -> bool:
+        tenant, fitting = _tenant(room), request.fitting
+        share = fitting.share_of(room) if fitting.is_welcome[room.index] else None
+        return bool(
+            share
+            and tenant.schedd == request.schedd
+            and tenant.claim.concurrency_limits == request.limits_on(room)
+            and (tenant.parent == room.offer.name or is_worth_reusing(share.amounts, room.free))
+        )
+
+    def _empty_a_host(self, request: Request) -> bool:
+        """Whether one is being emptied for the request, or will be if it has to wait on."""
+        if request in self.kept:
+            return True
+        if self._patience < 0 or request.has_room:
+            return False
+        market, own = self._market, request.submitter
+        yielding = {h.name for h in self._held if h is own or self._would_precede(own, h, 0.5)}
+        hosts = [
+            (len(claimed), parent)
+            for name, claimed in market.carved.items()
+            if (parent := market.by_name.get(name))
+            and parent.offer.partitionable
+            and not parent.kept_for
+            and all(_tenant(room).submitter in yielding for room in claimed)
+        ]
+        hosts.sort(key=lambda host: host[0])
+        if not (best := next((p for _, p in hosts if self._could_use(request, p)), None)):
+            return False
+        if (patience_left := self._patience - request.demand.waited) > 0:
+            self.next_chance = min(self.next_chance, market.world.now() + patience_left)
+        else:
+            self._keep(request, best)
+        return True
+
+    def _could_use(self, request: Request, parent: Room) -> bool:
+        """Whether the job would fit the emptied slot, and its limits and quota allow it there."""
+        ledger, claimed = self._ledger, self._market.carved.get(parent.offer.name, [])
+        if parent.offer.name in request.demand.avoid:
+            return False
+        if not request.fitting.fits_after(parent, claimed):
+            return False
+        held = [(ledger.shares.submitters[t.submitter], t.claim) for t in map(_tenant, claimed)]
+        for holder, claim in held:
+            ledger.charge(holder, claim, -1)
+        weight = request.demand.ad.real("RequestCpus", 1.0)
+        allowed = ledger.allows(
+            request.submitter, ClaimInUse("", weight, request.limits_on(parent))
+        )
+        for holder, claim in held:
+            ledger.charge(holder, claim)
+        return allowed
+
+    def _would_precede(self, own: Branch, holder: Branch, less: float | None = None) -> bool:
+        """If the holder had less: by default, less by its largest claim."""
+        if less is None:
+            less = max(room.offer.weight for room in self._held[holder])
+        holder.charge(-less)
+        precedes = own.precedes(holder)
+        holder.charge(less)
+        return precedes
+
+    def _keep(self, request: Request, parent: Room) -> None:
+        self.kept[request], parent.kept_for = parent, request
+
+    def _recall(self, rooms: list[Room], count: int) -> None:
+        claims: dict[str, list[str]] = {}
+        for tenant in map(_tenant, rooms):
+            claims.setdefault(tenant.schedd, []).append(tenant.claim.id)
+        for schedd, ids in claims.items():
+            if asked := min(count, len(ids)):
+                self.by_schedd.setdefault(schedd, []).append(Recall(ids, asked))
+                count -= asked
+
+
+def _tenant(room: Room) -> Tenant:
+    assert room.offer.tenant
+    return room.offer.tenant

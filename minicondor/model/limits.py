@@ -1,0 +1,18 @@
+"""Concurrency limits, as a job names them: `licence, database:3`."""
+
+import functools
+import math
+
+
+@functools.lru_cache(1024)
+def parse_limits(text: str) -> tuple[tuple[str, float], ...]:
+    """Each limit's name, and how much of it is taken. An amount that makes no sense counts as 1."""
+    amounts: dict[str, float] = {}
+    for word in text.lower().replace(",", " ").split():
+        name, _, typed = word.partition(":")
+        try:
+            amount = float(typed)
+        except ValueError:
+            amount = 1
+        amounts[name] = amounts.get(name, 0) + (amount if 0 < amount < math.inf else 1)
+    return tuple(amounts.items())
