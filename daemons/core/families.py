@@ -3,6 +3,7 @@
 A *family* is a process and everything that it starts.
 """
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -10,6 +11,55 @@ from typing import NamedTuple, Protocol
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import HoldCode
 from minicondor.wire.runs import Exited, RunId
+from minicondor.wire.visits import TerminalSize
+
+
+class Limits(NamedTuple):
+    """For a whole family. Zero stands for no limit."""
+
+    memory_mib: int = 0
+    swap_mib: int = 0
+    """Beyond its memory; here zero does mean none."""
+    cpus: int = 0
+    """Its share of a busy machine."""
+    cpus_are_cap: bool = False
+    processes: int = 0
+
+
+NO_LIMITS = Limits()
+
+
+def is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder}/")
+
+
+class PrivateFolders(NamedTuple):
+    """Each of `hidden`, such as /tmp, is replaced by the folder of that name under `store`."""
+
+    store: str
+    hidden: Sequence[str]
+    kept: Sequence[str] = ()
+    """Paths that stay where they are, even below a hidden folder."""
+
+    def hides(self, path: str) -> bool:
+        return any(is_within(path, folder) for folder in self.hidden)
+
+    def locate(self, path: str) -> str:
+        """Where the host keeps what the family sees at this path."""
+        plain = os.path.normpath(path)
+        if not self.hides(plain) or any(
+            is_within(plain, kept) and self.hides(os.path.dirname(kept)) for kept in self.kept
+        ):
+            return path
+        return self.store + plain
+
+
+class Container(NamedTuple):
+    """One that Docker or Podman keeps, and that would outlast a family's processes."""
+
+    id: str
+    removal: Sequence[str]
+    """The command that is run once the family, or its parent, is dead."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +76,11 @@ class Launch:
     """Set for a job itself, and not for the plugins and hooks around it."""
     appends: bool = False
     """Whether what stdout and stderr already hold is kept."""
+    limits: Limits = NO_LIMITS
+    private: PrivateFolders | None = None
+    container: Container | None = None
+    streams_owner: Account | None = None
+    """Whose rights open the standard streams, if not `user`'s."""
 
 
 class CannotStart(Exception):
@@ -35,11 +90,21 @@ class CannotStart(Exception):
         self.errno = errno
 
 
+class CannotPrepare(CannotStart):
+    """The host could not make the process's surroundings. The program is not to blame."""
+
+    def __init__(self, errno: int, reason: str) -> None:
+        super().__init__(HoldCode.FAILED_TO_CREATE_PROCESS, errno, reason)
+
+
 class Usage(NamedTuple):
     user_seconds: float = 0.0
     system_seconds: float = 0.0
     peak_memory_kib: int = 0
     processes: int = 0
+    out_of_memory: bool = False
+    """Whether the family was killed for that."""
+    too_many_processes: bool = False
 
     def then(self, later: "Usage") -> "Usage":
         """Of a job that was started again."""
@@ -50,9 +115,56 @@ class Usage(NamedTuple):
         )
 
 
+class Powers(NamedTuple):
+    """What this host's kernel will do for families. The rest is done by looking, or not at all."""
+
+    cgroups: bool = False
+    controllers: frozenset[str] = frozenset()
+    obstacle: str = ""
+    """Why it is not everything."""
+
+
+class Answer(NamedTuple):
+    status: int
+    output: str = ""
+    errors: str = ""
+
+    @property
+    def complaint(self) -> str:
+        lines = (self.errors.strip() or self.output.strip()).splitlines()
+        return " ".join(lines[-1].split())[:500] if lines else f"exit status {self.status}"
+
+
+NOT_INSTALLED, TOO_SLOW = -1000, -1001
+"""Statuses of an Answer that never came."""
+
+
+class Guest(Protocol):
+    """A process that has joined a family, and whose standard streams lead to us."""
+
+    async def type(self, keys: bytes) -> None:
+        """No bytes at all end its input."""
+
+    async def read(self, *, errors: bool) -> bytes:
+        """No bytes at the end. On a terminal, nothing comes as errors."""
+
+    def resize(self, size: TerminalSize) -> None: ...
+
+    async def wait(self) -> Exited: ...
+
+    async def close(self) -> None:
+        """Hang up on it."""
+
+
 class Family(Protocol):
     async def wait(self) -> Exited:
-        """Wait for the first process to end."""
+        """Wait for the first process to end. Meanwhile, a family over its limits is killed."""
+
+    async def admit(self, launch: Launch, terminal: TerminalSize | None, *, nested: bool) -> Guest:
+        """Start a process within the family's limits and private folders, or raise CannotStart.
+
+        With `nested` it also enters the container that the family has made for itself.
+        """
 
     async def signal(self, number: int) -> None:
         """Signal the first process."""
@@ -71,6 +183,11 @@ class Family(Protocol):
 class Families(Protocol):
     async def start(self, launch: Launch) -> Family:
         """Raises CannotStart."""
+
+    async def ask(self, command: Sequence[str], user: Account, seconds: float) -> Answer:
+        """Run a program that the administrator chose, in our own environment, for what it says."""
+
+    def powers(self) -> Powers: ...
 
     async def clear(self, process_name: str) -> None:
         """Kill every family that a dead process of the pool left behind."""

@@ -9,11 +9,24 @@ from minicondor.model.accounts import Account
 
 from .host import Host
 
+LEAST_ROOM = 1 << 16
+"""Bytes without which a disk counts as full: enough for the ads in a sandbox."""
+
 
 def make_scratch(path: Path, user: Account) -> None:
     path.mkdir(mode=0o700, exist_ok=True)
     if user.uid != os.geteuid():
         os.chown(path, user.uid, user.gid)
+
+
+def try_writing(folder: str | Path) -> None:
+    """Raises OSError if the folder is missing, read-only or full."""
+    trial = Path(folder, ".trial")
+    try:
+        trial.write_bytes(bytes(LEAST_ROOM))
+    finally:
+        with contextlib.suppress(OSError):
+            trial.unlink()
 
 
 async def remove_scratch(host: Host, path: Path, user: Account) -> None:

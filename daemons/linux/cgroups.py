@@ -1,9 +1,8 @@
-"""cgroup v2, as far as it is needed to keep a family together."""
+"""One cgroup v2 folder."""
 
 import contextlib
 import os
 import signal
-from pathlib import Path
 
 import trio
 
@@ -11,32 +10,21 @@ from ..core.tasks import backoff
 
 
 class Cgroup:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str) -> None:
         self.path = path
 
-    @classmethod
-    def current(cls) -> "Cgroup | None":
-        try:
-            lines = Path("/proc/self/cgroup").read_text().splitlines()
-            mounts = [
-                line.split() for line in Path("/proc/self/mountinfo").read_text().splitlines()
-            ]
-        except OSError:
-            return None
-        own = next((Path(line[3:]) for line in lines if line.startswith("0::")), None)
-        for mount in mounts:
-            if own and mount[mount.index("-") + 1] == "cgroup2" and own.is_relative_to(mount[3]):
-                return cls(mount[4] / own.relative_to(mount[3]))
-        return None
-
     def make_child(self, name: str) -> "Cgroup":
-        (self.path / name).mkdir(exist_ok=True)
-        return Cgroup(self.path / name)
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(f"{self.path}/{name}")
+        return Cgroup(f"{self.path}/{name}")
 
-    def write(self, name: str, text: str) -> None:
+    def has(self, name: str) -> bool:
+        return os.path.exists(f"{self.path}/{name}")
+
+    def write(self, name: str, value: object) -> None:
         file = os.open(f"{self.path}/{name}", os.O_WRONLY)
         try:
-            os.write(file, text.encode())
+            os.write(file, str(value).encode())
         finally:
             os.close(file)
 
@@ -51,20 +39,36 @@ class Cgroup:
         words = self.read(name).split()
         return dict(zip(words[::2], map(int, words[1::2]), strict=True))
 
+    def controllers(self) -> frozenset[str]:
+        """Those that can limit this cgroup, of the ones we use."""
+        return frozenset(self.read("cgroup.controllers").split()) & {"memory", "cpu", "pids"}
+
+    def pass_on(self, controllers: frozenset[str]) -> None:
+        """Let them limit its children. Unless it is the root, it must hold no process."""
+        if controllers:
+            self.write("cgroup.subtree_control", " ".join(f"+{name}" for name in controllers))
+
     def enter(self) -> None:
-        self.write("cgroup.procs", "0")
+        self.write("cgroup.procs", 0)
+
+    def own_pids(self) -> list[int]:
+        return [int(pid) for pid in self.read("cgroup.procs").split()]
 
     def pids(self) -> list[int]:
-        return [int(pid) for pid in self.read("cgroup.procs").split()]
+        """Also of the cgroups below, which a job may have made."""
+        found = []
+        for folder, _, _ in os.walk(self.path):
+            with contextlib.suppress(OSError):
+                found += Cgroup(folder).own_pids()
+        return found
 
     def kill(self) -> None:
         try:
-            self.write("cgroup.kill", "1")
+            self.write("cgroup.kill", 1)
         except FileNotFoundError:  # before Linux 5.14
-            for folder, _, _ in os.walk(self.path):
-                for pid in Cgroup(Path(folder)).pids():
-                    with contextlib.suppress(ProcessLookupError):
-                        os.kill(pid, signal.SIGKILL)
+            for pid in filter(None, self.pids()):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
 
     async def empty(self) -> None:
         pauses = backoff(0.001, 0.5)
@@ -74,7 +78,7 @@ class Cgroup:
 
     def remove(self) -> None:
         try:
-            self.path.rmdir()
+            os.rmdir(self.path)
         except OSError:
             for folder, _, _ in os.walk(self.path, topdown=False):
                 os.rmdir(folder)

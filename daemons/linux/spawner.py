@@ -24,6 +24,7 @@ from minicondor.wire.codec import from_json, prepare_decoders
 
 from ..core.host import Program
 from .birth import live
+from .delegation import make_room
 from .network import client_context
 from .processes import Order
 
@@ -33,13 +34,14 @@ def start_master(pool: PoolFolder, programs: Mapping[str, Program]) -> None:
     _warm_up()
     if not sys.stdin.read():  # `minicondor up` has been making the pool's keys meanwhile
         return
-    config = load_config(pool, subsystem="MASTER").snapshot()
+    config = load_config(pool, subsystem="MASTER")
+    make_room(config)
     _leave_terminal()
     requests, masters = socket.socketpair()
     masters.setblocking(False)
     if os.fork() == 0:
         requests.close()
-        live(pool, programs, Order("master", config), masters, None)
+        live(pool, programs, Order("master", config.snapshot()), masters, None)
     masters.close()
     _serve(pool, programs, requests)
 

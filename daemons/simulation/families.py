@@ -1,15 +1,18 @@
 """Simulated jobs. Each is only a time at which it will end, and what it will have printed."""
 
 import contextlib
+import errno
 import math
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import trio
 
+from minicondor.model.accounts import Account
 from minicondor.wire.runs import Exited
+from minicondor.wire.visits import TerminalSize
 
-from ..core.families import Launch, Usage
+from ..core.families import NOT_INSTALLED, Answer, CannotPrepare, Guest, Launch, Powers, Usage
 from ..core.tasks import Bell
 from .life import Life
 from .programs import behaviour_of
@@ -45,6 +48,9 @@ class SimulatedFamily:
             return Exited(None, self._signal)
         self._print(self._behaviour.output)
         return Exited(self._behaviour.exit_code)
+
+    async def admit(self, launch: Launch, terminal: TerminalSize | None, *, nested: bool) -> Guest:
+        raise CannotPrepare(errno.ENOSYS, "a simulated job has no processes")
 
     async def signal(self, number: int) -> None:
         await self._life.act()
@@ -99,6 +105,13 @@ class SimulatedFamilies:
         self._everyones[:] = [*(other for other in self._everyones if other.is_running), family]
         self._on_start(family)
         return family
+
+    async def ask(self, command: Sequence[str], user: Account, seconds: float) -> Answer:
+        await self._life.act()
+        return Answer(NOT_INSTALLED, errors=f"a simulated machine has no {command[0]}")
+
+    def powers(self) -> Powers:
+        return Powers(True, frozenset({"memory", "cpu", "pids"}))
 
     async def clear(self, process_name: str) -> None:
         await self._life.act()

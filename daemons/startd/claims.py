@@ -27,6 +27,7 @@ from ..core.session import Exchange
 from ..core.supervision import supervise
 from ..core.tasks import Bell, alongside, backoff
 from .claim import Claim
+from .health import Health
 from .keys import Keys
 from .machine import Machine
 from .policy import Tenancy
@@ -48,6 +49,7 @@ class Claims:
         keys: Keys,
         machine: Machine,
         advertiser: Advertiser,
+        health: Health,
         tasks: trio.Nursery,
     ) -> None:
         self._host = host
@@ -56,6 +58,7 @@ class Claims:
         self._keys = keys
         self._machine = machine
         self._advertiser = advertiser
+        self._health = health
         self._tasks = tasks
         self._why_ended: dict[str, str] = {}
         self._tended = 0
@@ -104,6 +107,7 @@ class Claims:
             starter = None if inherited else await self._start_starter(claim, name, scratch)
         except (OSError, MinicondorError) as error:
             starter, why = None, f"The claim got no starter: {error}"
+            await self._health.check(terms.account)
         if starter := starter or self._host.processes.find(name):
             claim.starter = starter
             claim.changed.ring()
@@ -119,6 +123,7 @@ class Claims:
         await self._host.families.clear(name)
         self._forget(claim, why)
         await remove_scratch(self._host, scratch, terms.account)
+        await self._health.check(terms.account)
         self._store.drop(terms.id)
         self._tended -= 1
         self._one_ended.ring()

@@ -4,6 +4,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
@@ -39,7 +40,7 @@ class Inventory:
 
 def take_inventory(config: Config, probed: Items) -> Inventory:
     """What MACHINE_RESOURCE_<NAME> says overrides what a probe found."""
-    disk = config.integer("DISK", 0) or shutil.disk_usage(config.path("EXECUTE")).free >> 10
+    disk = config.integer("DISK", 0) or _free_kib(config.path("EXECUTE"))
     amounts = {
         "Cpus": config.integer("NUM_CPUS"),
         "Memory": config.integer("MEMORY") - config.integer("RESERVED_MEMORY"),
@@ -64,6 +65,13 @@ def take_inventory(config: Config, probed: Items) -> Inventory:
     amounts |= {name: len(items) for name, items in properties.items()}
     items = {name: list(known) for name, known in properties.items()}
     return Inventory(Allotment(amounts, items), properties)
+
+
+def _free_kib(folder: Path) -> int:
+    try:
+        return shutil.disk_usage(folder).free >> 10
+    except OSError:
+        return 0  # the host is out of order, and says so
 
 
 def _is_list(numbers: str) -> bool:

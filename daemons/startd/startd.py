@@ -13,10 +13,13 @@ from ..core.session import Commands
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside
 from ..transfer.plugins import transfer_attributes
+from .abilities import enforcement, try_containers
 from .claims import Claims
 from .cron import cron_jobs, keep_running
 from .facts import Facts
+from .gpus import find_gpus
 from .granting import Granting
+from .health import Health
 from .inventory import take_inventory
 from .keys import Keys
 from .machine import Machine
@@ -30,17 +33,22 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         keys = Keys(host, await store.root_secret())
         facts = Facts()
         facts.publish("transfer", await transfer_attributes(host, config))
-        machine = Machine(host, config, keys, take_inventory(config, probed={}), facts)
+        facts.publish("limits", enforcement(config, host.families.powers()))
+        health, gpus = Health(host, config, facts), await find_gpus(host, config, facts)
+        await health.check()
+        machine = Machine(host, config, keys, take_inventory(config, gpus), facts)
         orders = Orders(
             host, config, store, machine, from_json(brief, LeaveBrief) if brief else None
         )
         advertiser = Advertiser(host, config, machine.listings, orders.obey)
-        claims = Claims(host, config, store, keys, machine, advertiser, tasks)
+        claims = Claims(host, config, store, keys, machine, advertiser, health, tasks)
         granting = Granting(host, config, keys, machine, claims, advertiser)
         commands = Commands().on(RequestClaim, granting.grant).on(ActivateClaim, claims.activate)
         tasks.start_soon(serve, host, Gate(host, keys.find), commands)
         tasks.start_soon(advertiser.run)
         tasks.start_soon(orders.keep_watch, advertiser)
+        tasks.start_soon(health.keep_checking)
+        tasks.start_soon(try_containers, host, config, facts)
         tasks.start_soon(orders.shut_down_when_unused)
         for job in cron_jobs(config):
             tasks.start_soon(keep_running, host, config, job, facts)

@@ -26,13 +26,14 @@ from minicondor.wire.runs import (
     Stop,
 )
 
-from ..core.families import CannotStart, Family, Usage
+from ..core.families import CannotStart, Usage
 from ..core.host import Host
 from ..core.session import Exchange
 from ..core.tasks import Bell, alongside
 from .deferral import wait_for_deferral_time
-from .launching import launch_of
+from .execution import Execution
 from .lease import Lease
+from .payload import Payload
 from .sandbox import NoSandbox, Sandbox, TransferFailed
 from .shadow_line import ShadowLine
 
@@ -67,13 +68,14 @@ class Run:
         self._brief = brief
         self.changed = changed
         self.sandbox = Sandbox(host, config, brief, request, serial)
+        self.execution = Execution(host, config, brief, self.sandbox)
+        self.payload: Payload | None = None
         self._notes: list[Note] = []
         self._told = 0
         self._usage = Usage()
         self._results = ClassAd()
         self._orders = Orders()
         self._slot_orders = SlotOrders()
-        self._family: Family | None = None
         self._frozen = False
         self._staging = trio.CancelScope()
 
@@ -149,8 +151,8 @@ class Run:
         self.changed.ring()
 
     async def abandon(self) -> None:
-        if family := self._family:
-            await family.kill()
+        if self.payload:
+            await self.payload.family.kill()
 
     async def clean_up(self) -> None:
         await self.sandbox.remove()
@@ -158,11 +160,15 @@ class Run:
     async def _stage_and_execute(self, shadow: ShadowLine, lease: Lease, chirp: str) -> Ending:
         with self._staging:
             await self.sandbox.prepare(self.ad, chirp, shadow, self.note)
+            await self.execution.prepare(self.ad)
             await wait_for_deferral_time(self._host, self.ad)
             await lease.confirmed()
         plan = self.sandbox.plan
         while not self._stop():
             exited, stopped = await self._execute(shadow)
+            if isinstance(exited, Failed):
+                await self._last_words(shadow)
+                return exited
             if exited.code is not None and exited.code == plan.checkpoint_code:
                 await self._checkpoint(shadow, evicted=False)
             elif not stopped:
@@ -172,9 +178,12 @@ class Run:
             elif plan.when == "ON_EXIT_OR_EVICT" and exited.signal != signal.SIGKILL:
                 await self._checkpoint(shadow, evicted=True)
         if self.has_started:
-            with trio.move_on_after(LAST_WORDS):
-                await self.sandbox.finish_streams(shadow)
+            await self._last_words(shadow)
         return self._stopped()
+
+    async def _last_words(self, shadow: ShadowLine) -> None:
+        with trio.move_on_after(LAST_WORDS):
+            await self.sandbox.finish_streams(shadow)
 
     async def _checkpoint(self, shadow: ShadowLine, *, evicted: bool) -> None:
         """A soft stop leaves the job's vacate time for this."""
@@ -193,52 +202,56 @@ class Run:
             times = {"JobLastCheckpointTime": now, "JobCurrentStartExecutingDate": now}
             self.note(Milestone.UPDATE, {"CheckpointNumber": number, **times})
 
-    async def _execute(self, shadow: ShadowLine) -> tuple[Exited, bool]:
+    async def _execute(self, shadow: ShadowLine) -> tuple[Exited | Failed, bool]:
         """How the job ended, and whether it had been told to stop."""
-        launch = launch_of(self.ad, self._brief, self.sandbox, self.id)
-        family = self._family = await self._host.families.start(launch)
+        payload = self.payload = await self.execution.start(self.ad, self.id)
+        self.changed.ring()
         began = self._host.now()
         if not self.has_started:
             self.has_started = True
             self.note(Milestone.EXECUTING, text=self.sandbox.path)
-        tasks = (lambda: self._enforce_orders(family)), (lambda: self._sample(family))
-        async with alongside(*tasks, *self.sandbox.streaming(shadow)):
-            exited = await family.wait()
-        stopped = bool(self._stop())
-        self._usage = self._usage.then(await family.close())
-        self._results.update(_usage_attributes(self._usage))
+        tasks = (lambda: self._enforce_orders(payload)), (lambda: self._sample(payload))
+        watchers = self.execution.watchers(self.ad, payload)
+        async with alongside(*tasks, *watchers, *self.sandbox.streaming(shadow)):
+            exited = await payload.wait()
+        stopped, self.payload = bool(self._stop()), None
+        self.changed.ring()
+        self._usage = self._usage.then(await payload.family.close())
+        ending = await self.execution.judge(self.ad, payload, exited, self._usage)
+        self._results.update(_usage_attributes(self._usage), **self.execution.disk_attributes)
         before = self._results.integer("ActivationExecutionDuration", 0)
         self._results["ActivationExecutionDuration"] = before + int(self._host.now() - began)
-        self._family, self._frozen = None, False
-        return exited, stopped
+        self._frozen = False
+        return ending, stopped
 
-    async def _enforce_orders(self, family: Family) -> None:
+    async def _enforce_orders(self, payload: Payload) -> None:
         while not self._stop():
             await self.changed.until(lambda: self._stop() or self._wants_frozen() != self._frozen)
-            await self._set_frozen(family, self._wants_frozen())
+            await self._set_frozen(payload, self._wants_frozen())
         if self._stop() is Stop.SOFT:
             name = self._orders.signal or self.ad.text("KillSig", "")
-            await family.signal(signal_number(name) or signal.SIGTERM)
+            await payload.signal(signal_number(name) or signal.SIGTERM)
             await self._allow_vacate_time()
-        await family.kill()
+        await payload.family.kill()
 
     async def _allow_vacate_time(self) -> None:
         most = self._brief.slot.real("MachineMaxVacateTime", math.inf, target=self.ad)
         with trio.move_on_after(max(0, min(most, self.ad.real("JobMaxVacateTime", most)))):
             await self.changed.until(lambda: self._stop() is Stop.HARD)
 
-    async def _set_frozen(self, family: Family, frozen: bool) -> None:
+    async def _set_frozen(self, payload: Payload, frozen: bool) -> None:
         if frozen != self._frozen:
             self._frozen = frozen
-            await family.freeze(frozen)
-            members = str((await family.usage()).processes)
+            await payload.freeze(frozen)
+            members = str((await payload.family.usage()).processes)
             self.note(Milestone.SUSPENDED if frozen else Milestone.CONTINUED, text=members)
 
-    async def _sample(self, family: Family) -> None:
+    async def _sample(self, payload: Payload) -> None:
         interval = self._config.real("STARTER_UPDATE_INTERVAL")
         await trio.sleep(min(FIRST_SAMPLE, interval))
         while True:
-            used = _usage_attributes(self._usage.then(await family.usage()))
+            used = _usage_attributes(self._usage.then(await payload.family.usage()))
+            used |= await self.execution.measure_disk()
             self.note(Milestone.UPDATE, {**self.delayed, **used})
             await trio.sleep(interval)
 

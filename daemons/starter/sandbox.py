@@ -19,7 +19,9 @@ from minicondor.wire.briefs import StarterBrief
 from minicondor.wire.files import DeliverOutputs, FetchInputs
 from minicondor.wire.runs import Exited, Milestone, RunJob
 
+from ..core.families import PrivateFolders
 from ..core.host import Host
+from ..core.scratch import try_writing
 from ..core.session import Session
 from ..transfer.failures import Direction, check
 from ..transfer.failures import TransferFailed as TransferFailed
@@ -80,9 +82,26 @@ class Sandbox:
         try:
             await self.files.do(self._scratch.make, own)
         except OSError as error:
-            raise NoSandbox(f"cannot make the sandbox {self.path}: {error.strerror}") from None
-        if not self._transfers:
-            return
+            raise self._unusable(error) from None
+        if self._transfers:
+            try:
+                await self._stage_in(shadow, note)
+            except TransferFailed:
+                await self._rule_out_host()
+                raise
+
+    async def _rule_out_host(self) -> None:
+        """A disk that has no room even without this job's files is not the job's fault."""
+        await self.remove()
+        try:
+            await self.files.do(try_writing, os.path.dirname(self.path))
+        except OSError as error:
+            raise self._unusable(error) from None
+
+    def _unusable(self, error: OSError) -> NoSandbox:
+        return NoSandbox(f"cannot make the sandbox {self.path}: {error.strerror}")
+
+    async def _stage_in(self, shadow: ShadowLine, note: Noter) -> None:
         note(Milestone.INPUT_STARTED)
         with self._holding_for(Direction.INPUT):
             if self.plan.inputs:
@@ -92,6 +111,10 @@ class Sandbox:
             if self.plan.keeps_checkpoints and self._run.number > 1:
                 await shadow.persist(self._fetch_checkpoint)
         note(Milestone.INPUT_FINISHED)
+
+    def keep_private(self, folders: PrivateFolders | None) -> None:
+        """From now on, an output such as /tmp/x is the job's own."""
+        self._scratch.private = folders
 
     def streaming(self, shadow: ShadowLine) -> list[Callable[[], Awaitable[None]]]:
         """The tasks to run beside the job."""

@@ -10,10 +10,12 @@ from minicondor.files.plan import CREDENTIALS, STDERR, STDOUT, Item, Plan
 from minicondor.files.problems import FileProblem
 from minicondor.files.walking import Listing, walk
 
+from ..core.families import PrivateFolders
 from ..core.scratch import remove_tree
 
 JOB_AD, MACHINE_AD, CHIRP_CONFIG = ".job.ad", ".machine.ad", ".chirp.config"
-OWN_FILES = frozenset({JOB_AD, MACHINE_AD, CHIRP_CONFIG})
+WRAPPER_ERRORS = ".job_wrapper_failure"
+OWN_FILES = frozenset({JOB_AD, MACHINE_AD, CHIRP_CONFIG, WRAPPER_ERRORS})
 _RECENT_NS = 2 * 10**9
 Stamps = dict[str, tuple[int, int]]
 """The time and size of each file at the top of the sandbox."""
@@ -23,6 +25,7 @@ class Scratch:
     def __init__(self, path: str, plan: Plan) -> None:
         self.path = path
         self.exists = False
+        self.private: PrivateFolders | None = None
         self._plan = plan
         self._own: dict[str, str] = {}
         self._inputs: Stamps = {}
@@ -85,14 +88,14 @@ class Scratch:
         yield from walk((item for item in streams if self._has(item)), self.path)
         if streams_only:
             return
-        listed = plan.outputs
+        listed = plan.outputs and list(map(self._as_job_saw, plan.outputs))
         yield from self._named(self._changed(self._at_start) if listed is None else listed)
 
     def checkpoint(self, *, evicted: bool) -> Listing:
         """Each file keeps its place in the sandbox. Only a list made for this must be complete."""
         plan = self._plan
         listed = plan.outputs if plan.checkpoint_files is None else plan.checkpoint_files
-        items = [_in_place(item, self.path) for item in listed or ()]
+        items = [_in_place(self._as_job_saw(item), self.path) for item in listed or ()]
         if listed is None:
             items = self._changed(self._inputs)
         if evicted or plan.checkpoint_files is None:
@@ -100,6 +103,9 @@ class Scratch:
         if plan.checkpoint_code is not None:
             items += filter(self._has, (Item(name, name) for name in plan.streams))
         yield from self._named(items)
+
+    def _as_job_saw(self, item: Item) -> Item:
+        return item._replace(source=self.private.locate(item.source)) if self.private else item
 
     def _named(self, items: list[Item]) -> Listing:
         for item in items:

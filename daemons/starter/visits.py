@@ -6,14 +6,18 @@ from typing import Any
 import trio
 
 from minicondor.wire.message import Cause, Done, Message, Refused
-from minicondor.wire.visits import Tail, VisitRun
+from minicondor.wire.visits import Shell, Tail, VisitRun
 
 from ..core.session import Exchange
 from ..core.tasks import Bell
 from .run import Run
+from .shell import shell
 from .tail import tail
 
-PURPOSES: dict[type[Message], Callable[[Run, Any, Exchange[Any]], Awaitable[None]]] = {Tail: tail}
+PURPOSES: dict[type[Message], Callable[[Run, Any, Exchange[Any]], Awaitable[None]]] = {
+    Tail: tail,
+    Shell: shell,
+}
 """What a visit may begin with, and who then takes over."""
 PATIENCE = 5.0
 """Seconds for which a visit may be ahead of its run."""

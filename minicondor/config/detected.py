@@ -3,6 +3,8 @@
 import os
 import pwd
 
+from minicondor.config.own_cgroup import ceilings
+
 _ARCHITECTURES = {"x86_64": "X86_64", "amd64": "X86_64", "i686": "INTEL", "arm64": "aarch64"}
 _SYSTEMS = {"Linux": "LINUX", "Darwin": "macOS"}
 
@@ -15,6 +17,7 @@ def detected_values() -> dict[str, str]:
         user = str(os.getuid())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    allowed = ceilings()
     return {
         "ARCH": _ARCHITECTURES.get(system.machine, system.machine),
         "OPSYS": _SYSTEMS.get(system.sysname, system.sysname.upper()),
@@ -24,6 +27,6 @@ def detected_values() -> dict[str, str]:
         "HOSTNAME": system.nodename.partition(".")[0],
         "USERNAME": user,
         "DETECTED_CORES": str(os.cpu_count() or 1),
-        "DETECTED_CPUS": str(usable or 1),
-        "DETECTED_MEMORY": str(memory >> 20),
+        "DETECTED_CPUS": str(max(1, int(min(usable or 1, allowed.cpus)))),
+        "DETECTED_MEMORY": str(int(min(memory, allowed.memory_bytes)) >> 20),
     }

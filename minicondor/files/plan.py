@@ -80,6 +80,8 @@ class Plan:
         if mode != "IF_NEEDED" or self.spooled:
             return mode == "YES" or self.spooled
         domains = {ad.text("FileSystemDomain", "").lower() for ad in (self.job, slot)}
+        if "DockerImage" in self.job or self.job.boolean("WantDockerImage"):
+            return True
         return len(domains) > 1 or bool(self.downloads) or self.has_uploads
 
     # Inputs

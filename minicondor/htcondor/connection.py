@@ -69,15 +69,22 @@ class Connection:
             raise ConnectionLost(f"lost the {self._daemon}: {error}") from None
 
     def read(self) -> Frame:
-        while (frame := self._reader.next_frame()) is None:
-            try:
-                data = self.stream.recv(1 << 18)
-            except OSError as error:
-                raise ConnectionLost(f"lost the {self._daemon}: {error}") from None
-            if not data:
-                raise ConnectionLost(f"the {self._daemon} closed the connection")
-            self._reader.feed(data)
+        while (frame := self.arrived()) is None:
+            self.take_in()
         return frame
+
+    def arrived(self) -> Frame | None:
+        return self._reader.next_frame()
+
+    def take_in(self) -> None:
+        """Wait for more bytes. A whole TLS record is taken, so `select` sees all that is left."""
+        try:
+            data = self.stream.recv(1 << 18)
+        except OSError as error:
+            raise ConnectionLost(f"lost the {self._daemon}: {error}") from None
+        if not data:
+            raise ConnectionLost(f"the {self._daemon} closed the connection")
+        self._reader.feed(data)
 
 
 class Exchange(Generic[Reply]):
@@ -118,6 +125,17 @@ class Exchange(Generic[Reply]):
     def reply(self) -> Reply:
         return self.receive(self._reply)
 
+    @property
+    def has_room(self) -> bool:
+        """Whether `send` would not wait."""
+        return self._window.open
+
+    def has_arrival(self) -> bool:
+        """Whether `receive` would not wait."""
+        while not self._arrived and (frame := self._connection.arrived()):
+            self._take(frame)
+        return bool(self._arrived)
+
     def _closed(self) -> bool:
         return bool(self._arrived) and self._arrived[-1].kind is Kind.CLOSE
 
@@ -134,7 +152,9 @@ class Exchange(Generic[Reply]):
         return frame
 
     def _take_frame(self) -> None:
-        frame = self._connection.read()
+        self._take(self._connection.read())
+
+    def _take(self, frame: Frame) -> None:
         if frame.exchange != self._number:
             return
         if frame.kind is Kind.CREDIT:

@@ -19,7 +19,13 @@ _CONTAINER_TESTS = {
     "wantdockerimage": "HasDockerURL",
     "wantsandboximage": "HasSandboxImage",
 }
-_OTHER_INPUTS = {"jobuniverse", "requiregpus", "shouldtransferfiles", "wanttransferpluginmethods"}
+_OTHER_INPUTS = {
+    "jobuniverse",
+    "requiregpus",
+    "shouldtransferfiles",
+    "wanttransferpluginmethods",
+    "singularityimage",
+}
 _NOT_RESOURCES = ("requestedchroot",)
 
 
@@ -56,6 +62,8 @@ def _platform(job: Job, ad: Ad, named: frozenset[str]) -> Iterator[str]:
     if not wanted and not any(name.startswith("opsys") for name in named):
         yield f"(TARGET.OpSys == {quote(job.config.text('OPSYS'))})"
     yield from (f"TARGET.{test}" for test in wanted)
+    if "singularityimage" in ad and "hassingularity" not in named:
+        yield "TARGET.HasSingularity"
 
 
 def _resources(ad: Ad, named: frozenset[str], spellings: Mapping[str, str]) -> Iterator[str]:

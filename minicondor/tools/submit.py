@@ -12,6 +12,7 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.schedd import JobAction, Schedd
 from minicondor.macros.source import decode
 from minicondor.model.cluster import Cluster
+from minicondor.model.jobs import JobId
 from minicondor.submit import Description
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
@@ -19,6 +20,8 @@ from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 _ASSIGNMENT = re.compile(r"\+?[\w.]+\s*=")
 _QUEUE = re.compile(r"\s*queue(?![\w.])(?!\s*=)", re.IGNORECASE)
 _MOST_DOTS = 60
+_NO_EXECUTABLE = "/bin/sh"
+"""Stands in when an interactive job names none."""
 # Flags that stand for a submit command.
 _SWITCHES = {"disable": "skip_filechecks", "allow-crlf-script": "allow_crlf_script"}
 _SETTINGS = {"batch-name": "batch_name", "batch-id": "batch_id"}
@@ -34,6 +37,7 @@ COMMAND = Command(
         Flag("batch-id", "an id that the batch's jobs share", takes="ID"),
         Flag("f|ile", "the submit file, whatever its name looks like", takes="FILE"),
         Flag("dry|-run", "queue nothing, and write the job ads to FILE or -", takes="FILE"),
+        Flag("i|nteractive", "queue one job, and open a shell in it in place of its executable"),
         Flag("t|erse", "print only the first and last job id of each cluster"),
         Flag("v|erbose", "also print each job's ad"),
         Flag("maxjobs", "fail if there would be more than N jobs", takes="N"),
@@ -46,7 +50,7 @@ COMMAND = Command(
         Flag("r|emote", "the same as -spool -name NAME", takes="NAME"),
         *SCHEDD_FLAGS,
     ],
-    lacks="capabilities debug dump factory interactive password unused",
+    lacks="capabilities debug dump factory password unused",
     epilogue="NAME=VALUE is read before FILE, so FILE can test it or override it.",
 )
 
@@ -55,10 +59,14 @@ COMMAND = Command(
 def main(args: Arguments) -> int:
     style = args.one_of("terse", "verbose")
     most_jobs = args.integer("maxjobs", least=0)
-    description = _describe(args)
+    description, interactive = _describe(args), "interactive" in args
+    if interactive and (other := args.one_of("spool", "remote")):
+        raise UsageError(f"-interactive cannot be combined with -{other}")
 
     def build(new_cluster: Callable[[], int]) -> list[Cluster]:
         clusters = description.clusters(new_cluster)
+        if interactive:
+            clusters = [_interactive(cluster) for cluster in clusters[:1]]
         jobs = sum(len(cluster.procs) for cluster in clusters)
         if most_jobs and jobs > most_jobs:
             raise MinicondorError(f"this makes {jobs} jobs, but -maxjobs is {most_jobs}")
@@ -78,7 +86,24 @@ def main(args: Arguments) -> int:
         if spool:
             _spool(schedd, clusters)
         _report(clusters, style, "Submitting job(s)", "submitted")
+        if interactive and clusters:
+            return _enter(schedd, JobId(clusters[0].id, 0))
     return 0
+
+
+def _interactive(cluster: Cluster) -> Cluster:
+    cluster.ad["InteractiveJob"] = True
+    if cluster.ad.text("Cmd") == _NO_EXECUTABLE:
+        cluster.ad["TransferExecutable"] = False
+    return Cluster(cluster.id, cluster.ad, cluster.procs[:1])
+
+
+def _enter(schedd: Schedd, job: JobId) -> int:
+    from minicondor.tools.job_shell import enter_job
+
+    print("Waiting for job to start...", flush=True)
+    terminal = os.isatty(0)
+    return enter_job(schedd, job, None, terminal=terminal, patient=True, remove_on_interrupt=True)
 
 
 def _spool(schedd: Schedd, clusters: list[Cluster]) -> None:
@@ -96,6 +121,8 @@ def _describe(args: Arguments) -> Description:
     config = load_config()
     description = Description(config, warn=_warn, standard_input=_standard_input)
     files = args.values("file")
+    if "interactive" in args:
+        description.read(f"executable = {_NO_EXECUTABLE}", "-interactive", line=0)
     for word in args.words:
         if _ASSIGNMENT.match(word) and not os.path.isfile(word):
             description.read(word, "the command line", line=0)
@@ -115,6 +142,8 @@ def _describe(args: Arguments) -> Description:
 
     if files and files != ["-"]:
         description.read_file(files[0], append=appended)
+    elif "interactive" in args and not files:
+        description.read("", append=appended)
     elif files or not (queues or sys.stdin.isatty()):
         description.read(_standard_input(), "standard input", append=appended)
     elif queues:
@@ -123,6 +152,8 @@ def _describe(args: Arguments) -> Description:
         raise UsageError("name a submit file, or - for standard input")
     if queues and description.statements:
         raise UsageError("-queue is for a file that has no queue statement of its own")
+    if "interactive" in args and not (queues or description.statements):
+        queues.append("queue")
     for statement in queues:
         description.read(statement, "-queue", line=0)
     return description

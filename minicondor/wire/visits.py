@@ -5,7 +5,7 @@ so it reaches any job that can run at all. Its first message says what it is for
 reads that, and whatever follows.
 """
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from msgspec import field
 
@@ -45,3 +45,45 @@ class Excerpt(Message):
     """The next bytes of a tail. An empty one shows that the job is still there."""
 
     data: bytes = b""
+
+
+class TerminalSize(NamedTuple):
+    rows: int
+    columns: int
+
+
+class Shell(Message):
+    """Begins a visit that runs a command inside the job.
+
+    Typed and Resized then flow to the starter. Admitted, Printed and at last Exited flow back.
+    """
+
+    command: bytes | None = None
+    """For `sh -c`. With none, it is an interactive shell."""
+    terminal: TerminalSize | None = None
+    terminal_type: str = ""
+
+
+class Admitted(Message):
+    """The command has started."""
+
+    slot: str
+
+
+class Typed(Message):
+    """The next bytes of its standard input. No bytes end it."""
+
+    data: bytes = b""
+
+
+class Resized(Message):
+    """The visitor's window has changed."""
+
+    terminal: TerminalSize
+
+
+class Printed(Message):
+    """The next bytes of its output."""
+
+    data: bytes
+    errors: bool = False

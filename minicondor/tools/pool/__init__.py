@@ -14,6 +14,7 @@ SUBCOMMANDS = {
     "ps": "list its processes",
     "env": "print the settings that select it and put the condor_ names on PATH",
     "shell": "run a shell, or a command, with those settings",
+    "doctor": "say what its hosts enforce and can run, and how to get the rest",
     "logs": "show its daemons' logs",
     "simulate": "hunt for bugs in simulated pools",
 }

@@ -15,6 +15,7 @@ from minicondor.config.process_records import daemons_command, find_process
 from minicondor.config.settings import read_settings, save_settings, undone_on_error
 from minicondor.errors import MinicondorError
 from minicondor.model.daemons import MASTERS_DAEMONS
+from minicondor.tools.pool.delegating import scope_prefix
 from minicondor.tools.pool.selecting import link_condor_names
 
 
@@ -122,7 +123,7 @@ def _master_starting(
         return
     with (config.path("LOG") / log_file("master")).open("ab") as log:
         process = subprocess.Popen(
-            daemons_command("master", pool.path),
+            [*scope_prefix(config, environ), *daemons_command("master", pool.path)],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

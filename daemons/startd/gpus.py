@@ -1,0 +1,108 @@
+"""The machine's NVIDIA GPUs and MIG slices, as nvidia-smi lists them."""
+
+import contextlib
+import csv
+import os
+import re
+from collections.abc import Iterator
+
+import trio
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+
+from ..core.families import NOT_INSTALLED, Answer
+from ..core.host import Host
+from .facts import Facts
+from .inventory import Items
+
+PATIENCE = 20.0
+_FIELDS = ("index", "uuid", "name", "memory.total", "pci.bus_id", "driver_version", "compute_cap")
+_CUDA = re.compile(r"CUDA (?:UMD )?Version\s*:\s*(\d+)\.(\d+)")
+_LISTED = re.compile(r"^\s*(GPU|MIG) +(.*?)(?: +Device +(\d+):)? \(UUID: (\S+)\)", re.MULTILINE)
+_SLICE_MEMORY = re.compile(
+    r"<mig_device>\s*<index>(\d+)<.*?<fb_memory_usage>\s*<total>(\d+)", re.DOTALL
+)
+_SHORT_ID = len("GPU-12345678")
+
+
+async def find_gpus(host: Host, config: Config, facts: Facts) -> Items:
+    program = config.text("NVIDIA_SMI")
+    if not program or config.text("MACHINE_RESOURCE_GPUs") == "0":
+        return {}
+    answers: dict[str, Answer] = {}
+
+    async def ask(key: str, *flags: str) -> None:
+        answers[key] = await host.families.ask([program, *flags], host.accounts.own, PATIENCE)
+
+    def query(fields: tuple[str, ...]) -> tuple[str, str]:
+        return f"--query-gpu={','.join(fields)}", "--format=csv,noheader,nounits"
+
+    async with trio.open_nursery() as asking:
+        asking.start_soon(ask, "table", *query(_FIELDS))
+        asking.start_soon(ask, "listing", "-L")
+        asking.start_soon(ask, "summary")
+    if answers["table"].status > 0:  # a driver before 510 knows no compute_cap
+        await ask("table", *query(_FIELDS[:-1]))
+    if status := answers["table"].status:
+        if status != NOT_INSTALLED:
+            facts.publish("gpus", {"GPUsOfflineReason": f"{program}: {answers['table'].complaint}"})
+        return {}
+    if "MIG-" in answers["listing"].output:
+        await ask("details", "-q", "-x")
+    texts = {key: answer.output for key, answer in answers.items()}
+    gpus = read_gpus(**texts, visible=os.environ.get("CUDA_VISIBLE_DEVICES"))
+    return {"GPUs": gpus} if gpus else {}
+
+
+def read_gpus(
+    table: str, listing: str, summary: str, details: str = "", visible: str | None = None
+) -> list[ClassAd]:
+    """A GPU that is cut into slices is offered only as those. `visible` is our own allowance."""
+    allowed = [word.strip() for word in (visible or "").split(",") if word.strip()]
+    common = {}
+    if cuda := _CUDA.search(summary):
+        common["DriverVersion"] = float(f"{cuda[1]}.{cuda[2]}")
+        common["MaxSupportedVersion"] = 1000 * int(cuda[1]) + 10 * int(cuda[2])
+    gpus = []
+    for values in csv.reader(table.splitlines(), skipinitialspace=True):
+        row = dict(zip(_FIELDS, values, strict=False))
+        if "driver_version" in row and row["uuid"].startswith("GPU-"):
+            whole = _describe(row)
+            whole.update(common)
+            for gpu in list(_slices(whole, listing, details)) or [whole]:
+                uuids = row["uuid"], gpu.text("DeviceUuid", "")
+                named = any(uuid.startswith(word) for word in allowed for uuid in uuids)
+                if visible is None or named or row["index"] in allowed:
+                    gpus.append(gpu)
+    return gpus
+
+
+def _describe(row: dict[str, str]) -> ClassAd:
+    gpu = ClassAd({"Id": row["uuid"][:_SHORT_ID], "DeviceUuid": row["uuid"]})
+    gpu.update(DeviceName=row["name"], DevicePciBusId=row["pci.bus_id"])
+    gpu["NvidiaDriver"] = row["driver_version"]
+    with contextlib.suppress(ValueError):  # [N/A]
+        gpu["GlobalMemoryMb"] = int(row["memory.total"])
+    with contextlib.suppress(ValueError):
+        gpu["Capability"] = float(row.get("compute_cap", ""))
+    return gpu
+
+
+def _slices(whole: ClassAd, listing: str, details: str) -> Iterator[ClassAd]:
+    own_uuid, parent = whole.text("DeviceUuid", ""), ""
+    section = next((part for part in details.split("<gpu id=") if own_uuid in part), "")
+    memory = dict(_SLICE_MEMORY.findall(section))
+    for kind, profile, index, uuid in _LISTED.findall(listing):
+        if kind == "GPU":
+            parent = uuid
+        elif parent == own_uuid:
+            piece = whole.copy()
+            piece.update(
+                Id=uuid, DeviceUuid=uuid, DeviceName=f"{whole['DeviceName']} MIG {profile}"
+            )
+            nominal = re.search(r"(\d+)gb", profile)
+            piece["GlobalMemoryMb"] = int(
+                memory.get(index) or (int(nominal[1]) << 10 if nominal else 0)
+            )
+            yield piece

@@ -1,0 +1,206 @@
+"""How a run's program is confined: in what it runs, under which limits, and the verdict after."""
+
+import contextlib
+import dataclasses
+import errno
+import math
+import os
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
+
+import trio
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.model.jobs import HoldCode, Universe
+from minicondor.wire.briefs import StarterBrief
+from minicondor.wire.runs import Exited, Failed, RunId
+
+from ..containers.apptainer import Apptainer
+from ..containers.contents import Mount
+from ..containers.docker import Engine
+from ..core.confinement import TEMPORARY_FOLDERS, folders_to_hide
+from ..core.families import CannotPrepare, CannotStart, Launch, PrivateFolders, Usage
+from ..core.host import Host
+from ..core.tasks import Bell, backoff
+from . import limits
+from .images import contents_of, image_of, make_private_folders
+from .in_apptainer import InApptainer, configured_mounts
+from .in_docker import InDocker, fetch_image
+from .launching import launch_of, wrapped
+from .payload import Payload
+from .sandbox import Sandbox
+from .scratch import WRAPPER_ERRORS
+
+DISK_LOOKING_SHARE = 0.05
+"""The most of its time that the starter spends measuring a sandbox."""
+
+
+class Execution:
+    def __init__(self, host: Host, config: Config, brief: StarterBrief, sandbox: Sandbox) -> None:
+        self.slot = brief.slot
+        self.config = config
+        self._guests = 0
+        self._guests_changed = Bell()
+        self._host = host
+        self._brief = brief
+        self._sandbox = sandbox
+        self._image = ""
+        self._runtime: Apptainer | Engine | None = None
+        self._disk_kib = 0
+        self._left_by_user = False
+        enforced = "Disk" in self.slot and config.boolean("STARTD_ENFORCE_DISK_LIMITS")
+        self._disk_limit = self.slot.integer("Disk", 0) if enforced else math.inf
+
+    async def prepare(self, job: ClassAd) -> None:
+        """Whatever may take long, such as pulling an image."""
+        if image := image_of(job, self._sandbox):
+            self._image, self._runtime = image, _runtime_for(job, self.slot, image)
+        if isinstance(self._runtime, Engine):
+            self._image = self._image.removeprefix("docker://")
+            await fetch_image(self._host, self._runtime, job, self._image)
+
+    async def start(self, job: ClassAd, run: RunId) -> Payload:
+        sandbox = self._sandbox
+        launch = launch_of(job, self._brief, sandbox, run)
+        launch = dataclasses.replace(
+            launch,
+            limits=limits.limits_of(self.slot, self.config),
+            private=self._private_folders(job, launch),
+        )
+        sandbox.keep_private(launch.private)
+        if self._runtime:
+            payload = await self._contained(job, launch, self._runtime)
+        elif job.integer("JobUniverse") == Universe.SCHEDULER:
+            payload = Payload(self._host, launch)
+        else:
+            payload = Payload(self._host, wrapped(launch, self.config, sandbox.path))
+        await payload.start()
+        return payload
+
+    def watchers(self, job: ClassAd, payload: Payload) -> Iterator[Callable[[], Awaitable[None]]]:
+        """The tasks to run beside the job. Each may end it."""
+        if self._disk_limit < math.inf:
+            yield lambda: self._watch_disk(payload)
+        if job.boolean("InteractiveJob"):
+            yield lambda: self._watch_user(payload)
+
+    @contextlib.contextmanager
+    def hosting(self) -> Iterator[None]:
+        """A guest is in the job for as long as the block lasts."""
+        self._guests += 1
+        self._guests_changed.ring()
+        try:
+            yield
+        finally:
+            self._guests -= 1
+            self._guests_changed.ring()
+
+    async def measure_disk(self) -> dict[str, Any]:
+        used = await self._sandbox.files.do(limits.disk_used_kib, self._sandbox.path)
+        self._disk_kib = max(self._disk_kib, used)
+        return self.disk_attributes
+
+    @property
+    def disk_attributes(self) -> dict[str, Any]:
+        return {"DiskUsage": self._disk_kib} if self._disk_kib else {}
+
+    async def judge(
+        self, job: ClassAd, payload: Payload, exited: Exited, used: Usage
+    ) -> Exited | Failed:
+        if used.out_of_memory or payload.out_of_memory:
+            return limits.out_of_memory(job, self.slot, used.peak_memory_kib)
+        if used.too_many_processes:
+            return limits.too_many_processes(payload.launch.limits)
+        if self._disk_limit < math.inf:
+            await self.measure_disk()
+            if self._disk_kib > self._disk_limit:
+                return limits.out_of_disk(job, self.slot, self._disk_kib)
+        if (wrapper := self.config.text("USER_JOB_WRAPPER")) and (
+            complaint := await self._sandbox.files.do(self._wrapper_complaint)
+        ):
+            reason = f"The job wrapper {wrapper} failed: {complaint}"
+            return Failed(HoldCode.FAILED_TO_CREATE_PROCESS, 0, reason)
+        return Exited(0) if self._left_by_user else payload.failure or exited
+
+    def _private_folders(self, job: ClassAd, launch: Launch) -> PrivateFolders | None:
+        hidden = folders_to_hide(self.config, job) if "Memory" in self.slot else []
+        if isinstance(self._runtime, Apptainer):
+            hidden = sorted({*hidden, *TEMPORARY_FOLDERS})
+        if not hidden:
+            return None
+        kept = [self._sandbox.path, launch.folder, launch.executable]
+        kept += filter(None, [self.config.text("USER_JOB_WRAPPER")])
+        return PrivateFolders(self._sandbox.path, hidden, kept)
+
+    async def _contained(
+        self, job: ClassAd, launch: Launch, runtime: Apptainer | Engine
+    ) -> Payload:
+        host, config, sandbox = self._host, self.config, self._sandbox.path
+        usual = config.text("SINGULARITY_TARGET_DIR") if isinstance(runtime, Apptainer) else ""
+        target = os.path.normpath(job.text("ContainerTargetDir") or usual or sandbox)
+        if not target.startswith("/") or not target.strip("/"):
+            raise CannotPrepare(errno.EINVAL, "container_target_dir must be a path such as /srv")
+        contents = contents_of(job, self.slot, launch, self._image, sandbox, target)
+        try:
+            await self._sandbox.files.do(make_private_folders, launch, contents)
+        except OSError as error:
+            reason = f"Cannot make the container's {error.filename}: {error.strerror}"
+            raise CannotPrepare(error.errno or 0, reason) from None
+        if isinstance(runtime, Apptainer):
+            mounts = [*contents.mounts, *configured_mounts(config, job, self.slot)]
+            contents = dataclasses.replace(contents, mounts=mounts)
+            return InApptainer(host, config, runtime, launch, contents, sandbox)
+        if launch.user.uid != host.accounts.own.uid:
+            # The engine mounts as root, so it gets only the one folder that the user cannot swap.
+            if (target, launch.folder) != (sandbox, sandbox):
+                reason = "In a pool of several users, a Docker job needs `should_transfer_files"
+                raise CannotPrepare(errno.EPERM, f"{reason} = YES` and no container_target_dir")
+            scratch = self._brief.scratch
+            contents = dataclasses.replace(contents, mounts=[Mount(scratch, scratch)])
+        return InDocker(host, config, runtime, job, launch, contents)
+
+    async def _watch_disk(self, payload: Payload) -> None:
+        pauses, cost = backoff(0.25, 2.0), 0.0
+        while self._disk_kib <= self._disk_limit:
+            await trio.sleep(max(next(pauses), cost / DISK_LOOKING_SHARE))
+            began = trio.current_time()
+            await self.measure_disk()
+            cost = trio.current_time() - began
+        await payload.family.kill()
+
+    async def _watch_user(self, payload: Payload) -> None:
+        with trio.move_on_after(self.config.real("INTERACTIVE_JOB_TIMEOUT")):
+            if not self._guests:
+                await self._guests_changed.rung()
+        await self._guests_changed.until(lambda: not self._guests)
+        self._left_by_user = True
+        await payload.family.kill()
+
+    def _wrapper_complaint(self) -> str:
+        with contextlib.suppress(OSError):
+            file = os.open(f"{self._sandbox.path}/{WRAPPER_ERRORS}", os.O_RDONLY | os.O_NONBLOCK)
+            with open(file, "rb", buffering=0) as stream:
+                said = " ".join((stream.read(1000) or b"").decode(errors="replace").split())
+                return said or "it gave no reason"
+        return ""
+
+
+def _runtime_for(job: ClassAd, slot: ClassAd, image: str) -> Apptainer | Engine:
+    apptainer, engine = Apptainer.of(slot), Engine.of(slot)
+    if not image.startswith("docker://"):
+        engine = None
+    elif engine and (_is_for_docker(job) or not slot.boolean("HasSIF")):
+        apptainer = None
+    if runtime := apptainer or engine:
+        return runtime
+    reason = f"{slot.text('Name')} cannot run the image {image}; `minicondor doctor` says why"
+    raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, errno.ENOSYS, reason)
+
+
+def _is_for_docker(job: ClassAd) -> bool:
+    """A docker:// URL alone may go to either runtime, but Apptainer has no such settings."""
+    return any(
+        f"Docker{name}" in job
+        for name in ("Image", "NetworkType", "PullPolicy", "OverrideEntrypoint")
+    )

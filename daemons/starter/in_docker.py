@@ -1,0 +1,133 @@
+"""The job as it runs under Docker or Podman. The family's first process is their client."""
+
+import dataclasses
+import errno
+import json
+import math
+import os
+from typing import Any
+
+import trio
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.model.jobs import HoldCode
+from minicondor.wire.runs import Exited, Failed
+from minicondor.wire.visits import Shell
+
+from ..containers.contents import Contents
+from ..containers.docker import Engine, extra_flags, is_reference
+from ..core.families import CannotPrepare, CannotStart, Container, Guest, Launch
+from ..core.host import Host
+from .payload import Payload, shell_arguments, terminal_variables
+
+STARTING_PATIENCE = 30.0
+_SIGNALLED = 128
+_NOT_STARTED = ("created", "configured", "initialized")
+
+
+async def fetch_image(host: Host, engine: Engine, job: ClassAd, image: str) -> None:
+    if not is_reference(image):
+        raise _invalid(f"{image!r} is not the name of an image, such as debian:12")
+    policy = job.text("DockerPullPolicy", "missing").lower()
+    if policy not in ("always", "missing", "never"):
+        raise _invalid(f"docker_pull_policy is {policy!r}; it must be always, missing or never")
+    if policy == "always" or (answer := await engine.ask(host, "image", "inspect", image)).status:
+        if policy != "never":
+            answer = await engine.ask(host, "pull", "--quiet", image, seconds=math.inf)
+        if answer.status:
+            raise _invalid(f"Cannot get the image {image}: {answer.complaint}")
+
+
+class InDocker(Payload):
+    def __init__(
+        self,
+        host: Host,
+        config: Config,
+        engine: Engine,
+        job: ClassAd,
+        launch: Launch,
+        contents: Contents,
+    ) -> None:
+        super().__init__(host, launch)
+        self._engine = engine
+        self._id = ""
+        self._signals_sent: set[int] = set()
+        flags = engine.creation(contents, launch.user, launch.limits, host.accounts.own.uid == 0)
+        flags += ("--interactive", "--pull=never", *_network(job, config), *extra_flags(config))
+        command = [*filter(None, [contents.program]), *contents.arguments]
+        if contents.program and (
+            job.boolean("DockerOverrideEntrypoint") or job.boolean("InteractiveJob")
+        ):
+            flags.append(f"--entrypoint={command.pop(0)}")
+        self._creation = ["create", *flags, contents.image, *command]
+
+    async def start(self) -> None:
+        answer = await self._engine.ask(self.host, *self._creation)
+        if answer.status:
+            raise _invalid(f"Cannot create the container: {answer.complaint}")
+        self._id = answer.output.split()[-1]
+        container = Container(self._id, self._engine.removal(self._id))
+        client = self._client("start", "--attach", "--interactive", self._id)
+        self.family = await self.host.families.start(
+            dataclasses.replace(client, container=container, streams_owner=self.launch.user)
+        )
+
+    async def wait(self) -> Exited:
+        exited = await self.family.wait()
+        if exited.signal:
+            return exited
+        state = await self._state()
+        self.out_of_memory = bool(state.get("OOMKilled"))
+        if state.get("Status") in _NOT_STARTED:
+            why = state.get("Error") or "the job's standard error may say why"
+            reason = f"The container did not start: {why}"
+            self.failure = Failed(HoldCode.FAILED_TO_CREATE_PROCESS, errno.ENOEXEC, reason)
+        number = (exited.code or 0) - _SIGNALLED
+        return Exited(None, number) if number in self._signals_sent else exited
+
+    async def signal(self, number: int) -> None:
+        self._signals_sent.add(number)
+        await self._engine.ask(self.host, "kill", f"--signal={int(number)}", self._id)
+
+    async def freeze(self, frozen: bool) -> None:
+        await self.family.freeze(frozen)
+        if not self._engine.is_podman:
+            await self._engine.ask(self.host, "pause" if frozen else "unpause", self._id)
+
+    async def admit(self, shell: Shell) -> Guest:
+        with trio.move_on_after(STARTING_PATIENCE):
+            while (await self._state()).get("Status") in _NOT_STARTED:
+                await trio.sleep(0.1)
+        flags = [f"--env={name}={text}" for name, text in terminal_variables(shell).items()]
+        flags += ["--interactive", *["--tty"] * bool(shell.terminal)]
+        client = self._client("exec", *flags, self._id, "/bin/sh", *shell_arguments(shell))
+        return await self.family.admit(client, shell.terminal, nested=False)
+
+    async def _state(self) -> dict[str, Any]:
+        answer = await self._engine.ask(self.host, "inspect", "--format={{json .State}}", self._id)
+        return {} if answer.status else dict(json.loads(answer.output))
+
+    def _client(self, *arguments: str) -> Launch:
+        """It may be root, so neither its environment nor its folder is the job's."""
+        return dataclasses.replace(
+            self.launch,
+            executable=self._engine.program,
+            arguments=arguments,
+            environment=os.environ,
+            folder="/",
+            user=self.host.accounts.own,
+            private=None,
+        )
+
+
+def _network(job: ClassAd, config: Config) -> list[str]:
+    known = ["nat", "none", "host", *config.words("DOCKER_NETWORKS")]
+    if (name := job.text("DockerNetworkType", "nat")) not in known:
+        reason = f"docker_network_type is {name!r}; this host has {', '.join(known)}"
+        raise CannotPrepare(errno.EINVAL, reason)
+    return [] if name == "nat" else [f"--network={name}"]
+
+
+def _invalid(reason: str) -> CannotStart:
+    return CannotStart(HoldCode.INVALID_DOCKER_IMAGE, 0, reason)

@@ -1,0 +1,68 @@
+"""A slot's limits, and what a job that oversteps them is told."""
+
+import contextlib
+import math
+import os
+import stat
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.model.jobs import HoldCode
+from minicondor.wire.runs import Failed
+
+from ..core.confinement import limits_memory
+from ..core.families import Limits
+
+MEMORY_EXCEEDED, DISK_EXCEEDED = 102, 104
+
+
+def limits_of(slot: ClassAd, config: Config) -> Limits:
+    """A job that runs beside its schedd has no slot, and no limits."""
+    if "Memory" not in slot:
+        return Limits()
+    return Limits(
+        slot.integer("Memory", 0) if limits_memory(config) else 0,
+        max(0, config.integer("JOB_SWAP_LIMIT")),
+        slot.integer("Cpus", 0),
+        config.boolean("JOB_CPU_CAP"),
+        max(0, config.integer("JOB_PROCESS_LIMIT")),
+    )
+
+
+def out_of_memory(job: ClassAd, slot: ClassAd, peak_kib: int) -> Failed:
+    return _outgrown(job, slot, "Memory", "MB", math.ceil(peak_kib / 1024), MEMORY_EXCEEDED)
+
+
+def out_of_disk(job: ClassAd, slot: ClassAd, peak_kib: int) -> Failed:
+    return _outgrown(job, slot, "Disk", "KB", peak_kib, DISK_EXCEEDED)
+
+
+def too_many_processes(limits: Limits) -> Failed:
+    reason = f"The job ran more than {limits.processes} processes, this host's JOB_PROCESS_LIMIT"
+    return Failed(HoldCode.JOB_OUT_OF_RESOURCES, 0, reason)
+
+
+def _outgrown(job: ClassAd, slot: ClassAd, name: str, unit: str, peak: int, subcode: int) -> Failed:
+    given = slot.integer(name, 0)
+    asked = math.ceil(job.real(f"Request{name}", given, target=slot))
+    better = 1 << math.ceil(math.log2(1.5 * max(peak, given, 1)))
+    id = f"{job.integer('ClusterId')}.{job.integer('ProcId')}"
+    reason = (
+        f"The job went over its {name.lower()} limit: it requested {asked} {unit}"
+        f"{f' and was given {given} {unit}' if given != asked else ''}, and was stopped at a peak"
+        f" of {max(peak, given)} {unit}. Ask for more in the submit file, such as"
+        f" `request_{name.lower()} = {better}{unit}`, or run"
+        f" `mc_qedit {id} Request{name} {better}; mc_release {id}`"
+    )
+    return Failed(HoldCode.JOB_OUT_OF_RESOURCES, subcode, reason)
+
+
+def disk_used_kib(folder: str) -> int:
+    """What its files take up. One with several names counts once, and holes count for nothing."""
+    sizes = {}
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):
+                if stat.S_ISREG((status := os.lstat(f"{parent}/{name}")).st_mode):
+                    sizes[status.st_ino] = min(status.st_size, status.st_blocks * 512)
+    return math.ceil(sum(sizes.values()) / 1024)
