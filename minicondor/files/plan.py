@@ -174,7 +174,9 @@ class Plan:
             return True
         if self.outputs is None:
             return "/" not in name
-        return any(head in self._output_names for head, _ in _splits(name))
+        return name.partition("/")[0] in self._output_names or any(
+            head in self._output_names for head, _ in _splits(name)
+        )
 
     def target(self, name: str) -> Target:
         """Where the output that arrives under this name belongs."""

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from minicondor.files.unpacking import sync
+from minicondor.files.syncing import sync
 from minicondor.model.jobs import JobId
 
 

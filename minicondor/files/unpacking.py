@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 from minicondor.files.plan import Target, is_safe
 from minicondor.files.problems import FileProblem, cannot
+from minicondor.files.syncing import MANY, sync, sync_all
 from minicondor.wire.files import Batch, Piece
 
-_MOST_DRAFTS = 2000
+_MOST_DRAFTS = 10_000
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 Destinations = Callable[[str], Target | None]
@@ -196,8 +197,8 @@ class CarefulUnpacker(Unpacker):
         return super()._create(draft, 0o600)
 
     def _close(self, file: _Open) -> None:
-        if file.path in self._drafts and hasattr(os, "posix_fadvise"):
-            # This starts the writing, so that syncing many files waits for the disk only once.
+        if file.path in self._drafts and len(self._drafts) < MANY and hasattr(os, "posix_fadvise"):
+            # This starts the writing, so that syncing several files waits for the disk only once.
             os.posix_fadvise(file.descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         super()._close(file)
         self._unfinished = None
@@ -210,24 +211,16 @@ class CarefulUnpacker(Unpacker):
     def _finish(self) -> None:
         path = ""
         try:
-            for path in self._drafts:
-                sync(self._drafts[path][0])
+            sync_all([draft for draft, _ in self._drafts.values()])
             for path, (draft, permissions) in self._drafts.items():
                 with contextlib.suppress(OSError):
                     os.chmod(draft, permissions)
                 os.replace(draft, path)
                 self._changed_folders.add(os.path.dirname(path))
         except OSError as error:
-            raise cannot("write", path, error) from None
+            named = (name for name, (draft, _) in self._drafts.items() if draft == error.filename)
+            raise cannot("write", next(named, path), error) from None
         self._drafts.clear()
         while self._changed_folders:
             with contextlib.suppress(OSError):  # not every folder can be read, or synced
                 sync(self._changed_folders.pop())
-
-
-def sync(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -11,6 +11,7 @@ from minicondor.files.destinations import homeward, into
 from minicondor.files.packing import BATCH_BYTES, BATCH_PIECES, pack
 from minicondor.files.plan import Item, Plan
 from minicondor.files.problems import FileProblem
+from minicondor.files.syncing import MANY
 from minicondor.files.unpacking import CarefulUnpacker, Unpacker
 from minicondor.files.walking import walk
 from minicondor.wire.files import Batch, Piece
@@ -64,6 +65,16 @@ def test_a_tree_arrives_whole_in_bounded_batches(source, home):
     assert arrived == contents
     assert (home / "d/bare").is_dir()
     assert stat.S_IMODE((home / "d/exact").stat().st_mode) == 0o751
+
+
+def test_many_outputs_are_all_put_in_place(source, home):
+    (source / "d").mkdir()
+    for number in range(MANY + 1):
+        (source / f"d/{number}").write_text(str(number))
+    unpacker = receiver(home, TransferOutput="d")
+    for load in loads_of(source, "d"):
+        unpacker.write(*load)
+    assert [p.name == p.read_text() for p in (home / "d").iterdir()] == [True] * (MANY + 1)
 
 
 def test_a_loop_of_links_is_named(source):

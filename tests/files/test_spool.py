@@ -1,12 +1,17 @@
 """Jobs whose files go through the schedd's spool."""
 
 import contextlib
+import getpass
 
 import pytest
 
+from minicondor.config import load_config
 from minicondor.errors import MinicondorError
 from minicondor.htcondor import Submit
 from minicondor.model.jobs import JobId, JobStatus
+from minicondor.security.keys import POOL, Keyring
+from minicondor.security.private_files import write_private
+from minicondor.security.tokens import issue_token
 
 
 def submit(pool, script, count=1, **commands):
@@ -40,6 +45,30 @@ def test_spool_and_retrieve(site):
     assert (site.folder / "a/b/copy").stat().st_size == 6_000_000
     site.wait_until(lambda: not list(site.directory.glob(f"spool/*/*/{job}")))
     assert "Job terminated" in (site.folder / "log").read_text()
+
+
+def test_a_schedd_that_is_reached_by_address_keeps_the_log_until_it_is_fetched(site):
+    config, user = load_config(site.schedd.peer.pool, environ={}), getpass.getuser()
+    token = issue_token(
+        POOL,
+        Keyring(config).key(POOL),
+        issuer=config.text("TRUST_DOMAIN"),
+        identity=f"{user}@{config.text('UID_DOMAIN')}",
+        now=site.now(),
+    )
+    write_private(config.path("SEC_TOKEN_DIRECTORY") / user, f"{token.reveal()}\n".encode())
+    remote = "-addr", site.run("mc_status", "-schedd", "-af", "MyAddress").stdout.strip()
+    text = "executable = /bin/echo\narguments = $(Step)\noutput = out$(Step)\nlog = log\nqueue 2"
+    said = site.run("mc_submit", "-spool", "-terse", *remote, "-", input=text).stdout
+    cluster = int(said.partition(".")[0])
+    for proc in range(2):
+        site.wait_for(JobId(cluster, proc))
+    assert not list(site.folder.iterdir())
+    for _ in range(2):
+        site.run("mc_transfer_data", *remote, cluster)
+    assert (site.folder / "out1").read_text() == "1\n"
+    log = (site.folder / "log").read_text()
+    assert (log.count("Job submitted"), log.count("Job terminated.")) == (2, 2)
 
 
 def test_a_job_submitted_on_hold_stays_held_and_has_nothing_to_fetch(site):
