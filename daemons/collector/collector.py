@@ -9,6 +9,7 @@ import trio
 
 from minicondor.config import Config
 from minicondor.wire.administration import Administer, Obeyed, Signature
+from minicondor.wire.analysis import Analyses, AnalyzeJobs
 from minicondor.wire.collector import AdKey, AdType, Advertise, Listing, QueryAds, WatchAds
 from minicondor.wire.message import Done
 
@@ -20,6 +21,7 @@ from ..core.serving import serve
 from ..core.session import Commands, Exchange, Session
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside
+from . import analysis
 from .board import Board, Entry
 from .offline import OfflineHosts
 from .orders import pass_on
@@ -30,6 +32,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
     async with alongside(lambda: keep_alive(host, config)) as tasks:
         collector = Collector(host, config, tasks)
         commands = Commands().on(Advertise, collector.advertise).on(QueryAds, collector.query)
+        commands.on(AnalyzeJobs, collector.analyze)
         commands.on(WatchAds, collector.watch).on(Administer, collector.administer)
         tasks.start_soon(serve, host, Gate(host, users=config), commands)
         tasks.start_soon(collector.expire_ads)
@@ -63,6 +66,9 @@ class Collector:
             self._board.post(key, Entry(listing, exchange.peer.name, expires, session))
         await self._offline.take_note(listed, request.changes.withdrawn)
         return Done()
+
+    async def analyze(self, request: AnalyzeJobs, tool: Exchange[Any]) -> Analyses:
+        return await analysis.answer(self._board, request, self._host.world)
 
     async def administer(self, request: Administer, tool: Exchange[Any]) -> Obeyed:
         return await pass_on(self._board, request, Signature(tool.peer.name, self._host.now()))

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from minicondor.config import Config
-
-from .quotas import group_of
+from minicondor.model.submitters import group_of
 
 BEST_PRIORITY = 0.5
 NICE_PREFIX = "nice-user."

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from minicondor.classad import ClassAd
+from minicondor.classad.vocabulary import Vocabulary
 
 T = TypeVar("T")
 
@@ -17,10 +18,10 @@ class _Kinds(NamedTuple):
 
 
 class Census:
-    def __init__(self, slots: Sequence[ClassAd]) -> None:
+    def __init__(self, slots: Sequence[ClassAd], vocabulary: Vocabulary) -> None:
         self._slots = slots
         self._kinds: dict[frozenset[str], _Kinds] = {}
-        self._led_to: dict[frozenset[str], frozenset[str]] = {}
+        self._vocabulary = vocabulary
         self._columns: dict[Hashable, list[Any]] = {}
 
     def reach(self, names: Iterable[str], job: ClassAd) -> frozenset[str]:
@@ -36,20 +37,14 @@ class Census:
         """`ask(slot)` for each slot. Jobs that agree in `reads` share the very same list."""
         key = question, reads, job.fingerprint(sorted(reads))
         if key not in self._columns:
-            kinds = self._sorted_by(reads)
+            kinds = self._sorted_by(reads & self._vocabulary.defined)
             answers = [ask(example) for example in kinds.examples]
             self._columns[key] = [answers[label] for label in kinds.labels]
         return self._columns[key]
 
-    def _leads_to(self, names: frozenset[str]) -> frozenset[str]:
-        if names not in self._led_to:
-            if len(names) == 1:
-                examples = self._sorted_by(names).examples
-                parts = [example.references(names) for example in examples]
-            else:
-                parts = [self._leads_to(frozenset([name])) for name in names]
-            self._led_to[names] = frozenset().union(*parts)
-        return self._led_to[names]
+    def _leads_to(self, names: frozenset[str]) -> set[str]:
+        references = self._vocabulary.references
+        return set().union(*(references[name] for name in names if name in references))
 
     def _sorted_by(self, names: frozenset[str]) -> _Kinds:
         if names not in self._kinds:

@@ -1,7 +1,7 @@
 """One negotiation cycle, with no I/O: from slots and demands to matches and recalls."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from minicondor.classad import World
 from minicondor.config import Config
@@ -10,7 +10,8 @@ from minicondor.wire.negotiation import ClaimInUse, Match, Matches
 from .accounts import Accountant
 from .ledger import Ledger, Reports, Request
 from .market import Market
-from .offers import Offer, Room
+from .mirror import Mirror
+from .offers import Room
 from .preemption import Preemption
 from .recalls import Kept, Recalls
 
@@ -21,12 +22,12 @@ class Cycle:
         config: Config,
         world: World,
         accountant: Accountant,
-        offers: Iterable[Offer],
+        mirror: Mirror,
         reports: Reports,
         kept: Kept,
     ) -> None:
         """`kept` is the last cycle's. Nothing else is carried over, so no match can be leaked."""
-        self._market = market = Market(offers, config, world)
+        self._market = market = Market(mirror, config, world)
         self.ledger = ledger = Ledger(config, accountant, market, reports)
         self._preemption = Preemption(config, market, ledger)
         self.recalls = Recalls(config, market, ledger, kept)

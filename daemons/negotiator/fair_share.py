@@ -10,8 +10,10 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from minicondor.model.submitters import NO_GROUP, group_of
+
 from .accounts import Account, Accountant
-from .quotas import NO_GROUP, Quota, group_of
+from .quotas import Quota
 
 _NEXT_TO_NOTHING = 1e-30
 _ROUNDING = 1e-6
@@ -26,11 +28,14 @@ class Branch:
     usage: float = 0
     path: list["Branch"] = field(default_factory=list)
     """From below the root down to itself."""
+    capped: list["Branch"] = field(default_factory=list)
+    """Those on that path that have a cap."""
     children: list["Branch"] = field(default_factory=list)
 
     def sprout(self, name: str, share: float, cap: float = math.inf) -> "Branch":
         child = Branch(name, max(share, _NEXT_TO_NOTHING), cap)
         child.path = [*self.path, child]
+        child.capped = [branch for branch in child.path if branch.cap < math.inf]
         self.children.append(child)
         return child
 
@@ -44,13 +49,14 @@ class Branch:
             branch.usage += weight
 
     def admits(self, weight: float) -> bool:
-        return all(branch.usage + weight <= branch.cap + _ROUNDING for branch in self.path)
+        return all(branch.usage + weight <= branch.cap + _ROUNDING for branch in self.capped)
 
-    def precedes(self, other: "Branch") -> bool:
+    def precedes(self, other: "Branch", benefit: float = 1) -> bool:
         """Whether it would be served first, as things stand."""
         for mine, theirs in zip(self.path, other.path, strict=False):
             if mine is not theirs:
-                return mine.standing < theirs.standing
+                above_floor, load, name = mine.standing
+                return (above_floor, load / benefit, name) < theirs.standing
         return False
 
 

@@ -1,24 +1,23 @@
 """All the slots of one cycle, and the order in which a job would have them."""
 
 import math
-from collections.abc import Iterable
 
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.config import Config
 
 from .census import Census
-from .offers import Offer, Room
+from .mirror import RANK_KNOBS, Mirror
+from .offers import Room
 
-RANK_KNOBS = ("NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK")
 Ranked = list[tuple[tuple[float, float, float, bool], Room]]
 
 
 class Market:
-    def __init__(self, offers: Iterable[Offer], config: Config, world: World) -> None:
-        usable = (offer for offer in offers if offer.is_open or offer.tenant)
+    def __init__(self, mirror: Mirror, config: Config, world: World) -> None:
+        usable = (offer for offer in mirror.offers.values() if offer.is_open or offer.tenant)
         self.rooms = [Room(offer, n, dict(offer.resources)) for n, offer in enumerate(usable)]
         self.by_name = {room.offer.name: room for room in self.rooms}
-        self.census = Census([room.offer.ad for room in self.rooms])
+        self.census = Census([room.offer.ad for room in self.rooms], mirror.vocabulary)
         self.world = world
         self.resources = sorted({name.lower() for room in self.rooms for name in room.free})
         self.dwindling = frozenset(self.resources + [f"available{n}" for n in self.resources])
@@ -28,10 +27,13 @@ class Market:
         for room in self.rooms:
             if tenant := room.offer.tenant:
                 self.carved.setdefault(tenant.parent, []).append(room)
+        self._has_open_slots = any(r.offer.is_open and r.free.get("Cpus") for r in self.rooms)
         self._pre, self._post = map(config.expression, RANK_KNOBS)
         self._orders: dict[tuple[int, ...], Ranked] = {}
 
     def best_first(self, job: ClassAd, *, claimed_too: bool) -> Ranked:
+        if not (claimed_too or self._has_open_slots):
+            return []
         pre, post = self.numbers(self._pre, job), self.numbers(self._post, job)
         own = self.numbers(job.lookup("Rank") if "Rank" in job else None, job, is_jobs=True)
         key = id(pre), id(own), id(post), claimed_too

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 
+from minicondor.classad.vocabulary import Vocabulary
 from minicondor.config import Config
 from minicondor.wire.collector import AdKey, AdType, Changes, Listing, WatchAds
 
 from ..core.session import Session
-from .market import RANK_KNOBS
-from .offers import Offer
-from .preemption import PREEMPTION_KNOBS, may_be_preempted
+from .offers import Offer, may_be_preempted
+
+RANK_KNOBS = ("NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK")
+PREEMPTION_KNOBS = ("PREEMPTION_REQUIREMENTS", "PREEMPTION_RANK")
 
 
 class Mirror:
@@ -17,11 +19,16 @@ class Mirror:
         self.schedds: dict[str, Listing] = {}
         self.usage: dict[str, float] = {}
         """The slot weight that each submitter holds."""
-        self.significant: set[str] = set()
-        """The attributes that some slot, or the negotiator itself, may read from a job."""
+        self.vocabulary = Vocabulary()
         self._config = config
-        for rule in map(config.expression, RANK_KNOBS + PREEMPTION_KNOBS):
-            self.significant |= set() if rule is None else rule.references()
+
+    def significant(self) -> list[str]:
+        """The attributes that some slot, or the negotiator itself, may read from a job."""
+        rules = map(self._config.expression, RANK_KNOBS + PREEMPTION_KNOBS)
+        names = {name for rule in rules if rule is not None for name in rule.references()}
+        names = names.union(*self.vocabulary.references.values())
+        items = (name for name in self.vocabulary.defined if name.startswith("available"))
+        return sorted(names | {name.replace("available", "require", 1) for name in items})
 
     async def follow(self, collector: Session, on_news: Callable[[], None]) -> None:
         """`on_news` is called after a change that could alter what a cycle decides."""
@@ -55,8 +62,7 @@ class Mirror:
         old, new = self.offers.get(name), None
         if listing and listing.capability:
             new = self.offers[name] = Offer.of(listing.ad, listing.capability)
-            self.significant |= new.ad.references(new.ad)
-            self.significant.update(f"require{resource.lower()}" for resource in new.resources)
+            self.vocabulary.learn(new.ad)
         elif old:
             del self.offers[name]
         for offer, sign in ((old, -1), (new, +1)):

@@ -93,10 +93,9 @@ class Negotiator:
             await self._schedds.tell({})
             return math.inf
         began = self._host.now()
-        reports = await self._schedds.ask(sorted(mirror.significant))
+        reports = await self._schedds.ask(mirror.significant())
         accountant.accrue(self._host.now())
-        offers = mirror.offers.values()
-        cycle = Cycle(self._config, self._host.world, accountant, offers, reports, self._kept)
+        cycle = Cycle(self._config, self._host.world, accountant, mirror, reports, self._kept)
         decided = cycle.run()
         self._kept, self._last = cycle.kept, LastCycle.of(cycle, began, self._host.now())
         await self._schedds.tell(decided)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from minicondor.classad import ClassAd
+from minicondor.classad import ClassAd, ExprTree
+from minicondor.config import Config
 from minicondor.model.slots import (
     Activity,
     Allotment,
@@ -102,3 +103,17 @@ class Room:
         if offer.weighs_cores:
             return share.amounts.get("Cpus", 0)
         return max(0, ClassAd(share.amounts).chained_to(offer.ad).real("SlotWeight", 1.0))
+
+
+def may_be_preempted(offer: Offer, config: Config) -> bool:
+    """False if no job at all could take this slot from its tenant."""
+    return bool(
+        offer.tenant
+        and offer.tenant.is_evictable
+        and (isinstance(offer.ad.get("Rank"), ExprTree) or preempts_by_priority(config))
+        and config.boolean("NEGOTIATOR_CONSIDER_PREEMPTION")
+    )
+
+
+def preempts_by_priority(config: Config) -> bool:
+    return config.text("PREEMPTION_REQUIREMENTS", "false").lower() != "false"

@@ -5,28 +5,13 @@ from collections.abc import Iterable, Iterator
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
+from minicondor.model.submitters import group_of
 
 from .fair_share import Branch
 from .ledger import Ledger, Request
 from .market import Market, as_number
-from .offers import Offer, Room
-from .quotas import group_of
-
-PREEMPTION_KNOBS = ("PREEMPTION_REQUIREMENTS", "PREEMPTION_RANK")
-
-
-def may_be_preempted(offer: Offer, config: Config) -> bool:
-    """False if no job at all could take this slot from its tenant."""
-    return bool(
-        offer.tenant
-        and offer.tenant.is_evictable
-        and (isinstance(offer.ad.get("Rank"), ExprTree) or _by_priority(config))
-        and config.boolean("NEGOTIATOR_CONSIDER_PREEMPTION")
-    )
-
-
-def _by_priority(config: Config) -> bool:
-    return config.text("PREEMPTION_REQUIREMENTS", "false").lower() != "false"
+from .mirror import PREEMPTION_KNOBS
+from .offers import Room, may_be_preempted, preempts_by_priority
 
 
 class Preemption:
@@ -36,7 +21,7 @@ class Preemption:
         self._market = market
         self._ledger = ledger
         self._requirements, self._rank = map(config.expression, PREEMPTION_KNOBS)
-        self._by_priority = _by_priority(config)
+        self._by_priority = preempts_by_priority(config)
         self._exposed: set[Room] = set()
         early, now = config.boolean("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION"), market.world.now()
         for room in market.rooms:

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
+from minicondor.model.submitters import group_of
 from minicondor.wire.collector import AdType, Listing
 
 from .accounts import Accountant
 from .cycle import Cycle
 from .limits import Limits
 from .mirror import Mirror
-from .quotas import group_of, quotas
+from .quotas import quotas
 
 
 @dataclass

@@ -1,11 +1,9 @@
 """Accounting groups, and their quotas as the configuration sets them."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from minicondor.config import Config
-
-NO_GROUP = ""
+from minicondor.model.submitters import NO_GROUP, group_of
 
 
 class Quota(NamedTuple):
@@ -13,13 +11,6 @@ class Quota(NamedTuple):
     parent: str
     amount: float
     accepts_surplus: bool
-
-
-def group_of(submitter: str, groups: Iterable[str]) -> str:
-    """The innermost group that a name such as `physics.theory.alice@site` lies within."""
-    name = submitter.partition("@")[0].lower() + "."
-    within = (group for group in groups if name.startswith(group.lower() + "."))
-    return max(within, key=len, default=NO_GROUP)
 
 
 def quotas(config: Config, pool_weight: float) -> list[Quota]:

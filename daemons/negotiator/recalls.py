@@ -4,6 +4,7 @@ A claim is recalled if the slot that it frees would go to somebody else. If no o
 room for a job that has waited long, a whole host is kept for that job until it fits there.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable
@@ -20,6 +21,8 @@ from .offers import Room, Tenant
 
 SPARE_CANDIDATES = 100
 """More claims are named than are wanted, since nobody knows whose job will end first."""
+LARGE_JOBS_BENEFIT = 1.5
+"""A host is emptied for whoever would then be first in line, were its share this much larger."""
 Kept = dict[tuple[str, int], str]
 """For a schedd's group of jobs, the partitionable slot that is being emptied for it."""
 
@@ -37,6 +40,7 @@ class Recalls:
         for room in market.rooms:
             if (tenant := room.offer.tenant) and not room.is_spent:
                 self._held.setdefault(ledger.shares.submitters[tenant.submitter], []).append(room)
+        self._largest = {h: max(r.offer.weight for r in rooms) for h, rooms in self._held.items()}
         for request in itertools.chain(*ledger.requests.values()) if kept else ():
             parent = market.by_name.get(kept.get(request.key, ""))
             if parent and self._could_use(request, parent):
@@ -121,55 +125,58 @@ class Recalls:
         )
 
     def _empty_a_host(self, request: Request) -> bool:
-        """Whether one is being emptied for the request, or will be if it has to wait on."""
-        if request in self.kept:
-            return True
-        if self._patience < 0 or request.has_room:
-            return False
-        market, own = self._market, request.submitter
-        yielding = {h.name for h in self._held if h is own or self._would_precede(own, h, 0.5)}
-        hosts = [
-            (len(claimed), parent)
-            for name, claimed in market.carved.items()
-            if (parent := market.by_name.get(name))
-            and parent.offer.partitionable
-            and not parent.kept_for
-            and all(_tenant(room).submitter in yielding for room in claimed)
-        ]
-        hosts.sort(key=lambda host: host[0])
-        if not (best := next((p for _, p in hosts if self._could_use(request, p)), None)):
-            return False
+        """Whether one is being emptied for the request."""
+        if request in self.kept or self._patience < 0 or request.has_room:
+            return request in self.kept
         if (patience_left := self._patience - request.demand.waited) > 0:
-            self.next_chance = min(self.next_chance, market.world.now() + patience_left)
-        else:
-            self._keep(request, best)
-        return True
+            self.next_chance = min(self.next_chance, self._market.world.now() + patience_left)
+            return False
+        for parent in self._hosts:
+            if not parent.kept_for and self._could_use(request, parent, if_due=True):
+                self._keep(request, parent)
+                return True
+        return False
 
-    def _could_use(self, request: Request, parent: Room) -> bool:
+    @functools.cached_property
+    def _hosts(self) -> list[Room]:
+        """The partitionable slots that have claims: those with the fewest first."""
+        market = self._market
+        parents = filter(None, map(market.by_name.get, market.carved))
+        return sorted(
+            (parent for parent in parents if parent.offer.partitionable),
+            key=lambda parent: len(market.carved[parent.offer.name]),
+        )
+
+    def _could_use(self, request: Request, parent: Room, *, if_due: bool = False) -> bool:
         """Whether the job would fit the emptied slot, and its limits and quota allow it there."""
-        ledger, claimed = self._ledger, self._market.carved.get(parent.offer.name, [])
-        if parent.offer.name in request.demand.avoid:
+        ledger, own = self._ledger, request.submitter
+        claimed = self._market.carved.get(parent.offer.name, [])
+        if (
+            parent.offer.name in request.demand.avoid
+            or not request.fitting.is_welcome[parent.index]
+        ):
             return False
         if not request.fitting.fits_after(parent, claimed):
             return False
         held = [(ledger.shares.submitters[t.submitter], t.claim) for t in map(_tenant, claimed)]
         for holder, claim in held:
             ledger.charge(holder, claim, -1)
-        weight = request.demand.ad.real("RequestCpus", 1.0)
-        allowed = ledger.allows(
-            request.submitter, ClaimInUse("", weight, request.limits_on(parent))
+        wanted = ClaimInUse(
+            "", request.demand.ad.real("RequestCpus", 1.0), request.limits_on(parent)
         )
+        is_due = all(
+            holder is own or own.precedes(holder, LARGE_JOBS_BENEFIT) for holder, _ in held
+        )
+        allowed = ledger.allows(own, wanted) and (is_due or not if_due)
         for holder, claim in held:
             ledger.charge(holder, claim)
         return allowed
 
-    def _would_precede(self, own: Branch, holder: Branch, less: float | None = None) -> bool:
-        """If the holder had less: by default, less by its largest claim."""
-        if less is None:
-            less = max(room.offer.weight for room in self._held[holder])
-        holder.charge(-less)
+    def _would_precede(self, own: Branch, holder: Branch) -> bool:
+        """If the holder gave up its largest claim."""
+        holder.charge(-self._largest[holder])
         precedes = own.precedes(holder)
-        holder.charge(less)
+        holder.charge(self._largest[holder])
         return precedes
 
     def _keep(self, request: Request, parent: Room) -> None:

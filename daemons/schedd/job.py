@@ -83,9 +83,3 @@ class Job:
             if name in self.ad:
                 self.ad[f"Last{name}"] = self.ad[name]
                 self.unset(name)
-
-
-def submitter_of(ad: ClassAd) -> str:
-    user = ad.text("User", "")
-    group = ad.text("AccountingGroup")
-    return f"{group}@{user.partition('@')[2]}" if group else user

@@ -11,13 +11,14 @@ from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.eventlog import events
 from minicondor.model.jobs import JobId, JobStatus
+from minicondor.model.submitters import submitter_of
 from minicondor.wire.queue import Selection
 
 from ..core.host import Host
 from ..core.tasks import Bell
 from .deferrals import Deferrals
 from .idle import IdleJobs
-from .job import IDLE, TRANSITIONS, Cluster, Job, submitter_of
+from .job import IDLE, TRANSITIONS, Cluster, Job
 from .job_logs import JobLogs, logs_of
 from .mail import Outbox
 from .policy import Policy

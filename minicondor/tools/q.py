@@ -9,7 +9,7 @@ from minicondor.classad import ClassAd
 from minicondor.htcondor.schedd import Schedd
 from minicondor.htcondor.selection import all_of, as_constraint, from_words
 from minicondor.model.jobs import Universe
-from minicondor.tools.cli import Arguments, Command, Flag
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
 from minicondor.tools.views import batches, jobs
 from minicondor.tools.views.output import OUTPUT_FLAGS, Output
@@ -34,13 +34,16 @@ COMMAND = Command(
         Flag("t|otals", "only the totals"),
         Flag("cp|utime", "CPU time instead of run time"),
         Flag("cu|rrentrun", "the time of the current run only"),
+        Flag("be|tter-analyze", "why each job is not running, and how each of its clauses fares"),
+        Flag("an|alyze", "the same, without the clauses"),
+        Flag("machine", "with these, judge the jobs against this slot or host alone", "NAME"),
         *OUTPUT_FLAGS,
         *SCHEDD_FLAGS,
         Flag("g|lobal", "ask every schedd of the pool"),
         Flag("schedd-constraint", "ask every schedd for which EXPR is true", takes="EXPR"),
         Flag("jobads", "read ads from a file instead", takes="FILE", modifiers="FORM"),
     ],
-    lacks="analyze better-analyze reverse-analyze machine mconstraint slotads userprios "
+    lacks="reverse-analyze mconstraint slotads userprios "
     "nouserprios verbose unmatchable autocluster debug expert factory goodput grid io jobset "
     "print-format stream-results userlog",
 )
@@ -60,6 +63,10 @@ class Listing(NamedTuple):
 @COMMAND.main
 def main(args: Arguments) -> int:
     output = Output(args)
+    if args.one_of("analyze", "better-analyze"):
+        return _analyze(args, output)
+    if "machine" in args:
+        raise UsageError("-machine goes with -better-analyze")
     view = _job_view(args)
     request = QueryJobs(
         _selection(args, with_nodes="dag" in args or not (output or view or "totals" in args)),
@@ -78,6 +85,27 @@ def main(args: Arguments) -> int:
         if "totals" not in args:
             print_lines(_table(args, view, listing.ads), output.width)
         print_lines(_totals(args, view, request, listing))
+    return 0
+
+
+def _analyze(args: Arguments, output: Output) -> int:
+    from minicondor.htcondor.collector import Collector
+    from minicondor.tools import analyze
+
+    if output or "totals" in args:
+        raise UsageError("an analysis has its own form, which no other flag changes")
+    mine = not (args.words or "allusers" in args or "submitter" in args)
+    request = QueryJobs(
+        _selection(args, with_nodes=True), None, args.integer("limit", least=1), mine
+    )
+    ads = [ad for listing in _listings(args, request) for ad in listing.ads]
+    if not ads:
+        print("No job in the queue matches, so there is nothing to analyze.")
+    elif machine := args.value("machine"):
+        print_lines(analyze.report_on_slots(ads, Collector(args.value("pool")), machine))
+    else:
+        detailed = "better-analyze" in args
+        print_lines(analyze.report(ads, Collector(args.value("pool")), clauses=detailed))
     return 0
 
 

@@ -40,10 +40,12 @@ _SLOT_VIEWS = {
     "state": pool.STATE,
     "server": pool.SERVER,
     "claimed": pool.CLAIMED,
+    "offline": pool.OFFLINE,
 }
 _SLOT_FILTERS = {
     "available": 'State == "Unclaimed" && Cpus > 0',
     "claimed": 'State == "Claimed"',
+    "offline": "Offline",
     "gpus": "GPUs > 0",
     "compact": "DynamicSlot =!= true",
 }
@@ -56,6 +58,7 @@ COMMAND = Command(
         Flag("con|straint", "only ads for which EXPR is true; may be repeated", takes="EXPR"),
         Flag("av|ailable", "slots that could take a job"),
         Flag("cl|aimed", "claimed slots, and who has them"),
+        Flag("off|line", "hosts that were turned off: why, by whom and when"),
         Flag("gpus", "slots that have GPUs"),
         Flag("com|pact", "a row for each machine"),
         Flag("state", "how long each slot has been in its state"),
@@ -72,7 +75,7 @@ COMMAND = Command(
         Flag("ads", "read ads from a file instead", takes="FILE", modifiers="FORM"),
     ],
     lacks="absent accounting annex-name annex-slots ckptsrvr cod data debug defrag diagnose direct "
-    "expert grid java license merge natural offline print-format statistics storage vm",
+    "expert grid java license merge natural print-format statistics storage vm",
 )
 
 
@@ -152,8 +155,10 @@ def _lines(args: Arguments, view: pool.View, ads: list[ClassAd]) -> list[str]:
         dynamic = _query(args, MyType.SLOT, "DynamicSlot", None)
         dynamic = [slot for slot in dynamic if slot.text("Machine") in machines]
         rows, ads = pool.roll_up(ads, dynamic), ads + dynamic
+    if view is pool.OFFLINE:
+        rows = list({ad.text("Machine"): ad for ad in ads}.values())
     totals = view.totals.lines(ads) if view.totals else []
     if "total" in args:
         return totals
     heading, *lines = table(view.columns, rows)
-    return [heading, "", *lines, *totals]
+    return [heading, "", *lines, *totals, *(pool.notices(ads) if view is pool.SLOTS else [])]

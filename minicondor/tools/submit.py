@@ -14,6 +14,7 @@ from minicondor.macros.source import decode
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobId
 from minicondor.submit import Description
+from minicondor.tools.analyze import hopeless
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 
@@ -86,6 +87,10 @@ def main(args: Arguments) -> int:
         if spool:
             _spool(schedd, clusters)
         _report(clusters, style, "Submitting job(s)", "submitted")
+        if clusters and "addr" not in args:  # which says nothing of the schedd's pool
+            sys.stdout.flush()
+            for warning in hopeless(clusters, args.value("pool")):
+                _warn(warning)
         if interactive and clusters:
             return _enter(schedd, JobId(clusters[0].id, 0))
     return 0

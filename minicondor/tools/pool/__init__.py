@@ -16,6 +16,7 @@ SUBCOMMANDS = {
     "shell": "run a shell, or a command, with those settings",
     "doctor": "say what its hosts enforce and can run, and how to get the rest",
     "logs": "show its daemons' logs",
+    "reserve": "book hosts for maintenance, or for some users",
     "simulate": "hunt for bugs in simulated pools",
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from minicondor.classad import ClassAd
-from minicondor.tools.views.table import Column, date, duration, table
+from minicondor.tools.views.table import Column, date, duration, printable, table
 
 Group = list[ClassAd]
 
@@ -93,6 +93,26 @@ def _mean_load(slots: Group) -> str:
     return f"{sum(map(_load, slots)) / len(slots):.3f}"
 
 
+def _is_off(slot: ClassAd) -> bool:
+    return slot.boolean("Offline", False) and slot.text("State") == "Drained"
+
+
+def notices(slots: Sequence[ClassAd]) -> list[str]:
+    """A line for each host that starts no jobs, to say why."""
+    lines = {}
+    for slot in slots:
+        machine = slot.text("Machine", "")
+        for prefix, what in (("Drain", "drained"), ("Offline", "offline")):
+            if reason := slot.text(f"{prefix}Reason"):
+                signed = (
+                    f"{slot.text(f'{prefix}Author')}, {date(slot.real(f'{prefix}Time')).strip()}"
+                )
+                lines[machine, what] = f"{machine} is {what}: {reason} ({signed})"
+        if fault := slot.text("OutOfOrderReason"):
+            lines[machine, ""] = f"{machine} is out of order: {fault}"
+    return ["", *map(printable, lines.values())] if lines else []
+
+
 def roll_up(slots: Sequence[ClassAd], dynamic: Sequence[ClassAd]) -> list[ClassAd]:
     """One ad for each machine, with the sums that the compact table shows."""
     machines: dict[str, Group] = {}
@@ -133,10 +153,19 @@ _PLACE = [_text("Name", -17), _text("OpSys", -11), _text("Arch", -6), _LOAD]
 SLOTS = View(
     [
         *(_text("Name", -18), _text("OpSys", -10), _text("Arch", -6)),
-        *(_text("State", -9), _text("Activity", -8), _LOAD, _number("Mem ", 4, "Memory")),
+        Column("State", -9, lambda ad: "Offline" if _is_off(ad) else ad.text("State", "")),
+        *(_text("Activity", -8), _LOAD, _number("Mem ", 4, "Memory")),
         _since("ActvtyTime", 11, "EnteredCurrentActivity"),
     ],
     Totals(_system, _STATES),
+)
+OFFLINE = View(
+    [
+        _text("Machine", -18),
+        Column("Jobs", -9, lambda ad: "gone" if ad.text("Activity") == "Idle" else "finishing"),
+        Column("Since", -11, lambda ad: date(ad.real("OfflineTime"))),
+        *(_text("By", -12, "OfflineAuthor"), _text("Reason", 0, "OfflineReason")),
+    ]
 )
 CLAIMED = View(
     [*_PLACE, _text("RemoteUser", -20), _text("ClientMachine", -16)],

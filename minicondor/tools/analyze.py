@@ -1,0 +1,127 @@
+"""`mc_q -better-analyze`, and `mc_submit`'s warning about jobs that can never run."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+
+from minicondor.analysis.findings import Analysis, Clause, Obstacle
+from minicondor.classad import ClassAd, World, quote
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.collector import AdType, Collector
+from minicondor.model.cluster import Cluster
+from minicondor.tools.views.table import Column, printable, table
+from minicondor.wire.analysis import MOST_JOBS, AnalyzeJobs
+
+SUBMIT_PATIENCE = 2.0
+"""The jobs are queued by then, so a collector that hangs must not hold up the tool."""
+_ASKED = (
+    *("requirements", "requestcpus", "requestmemory", "requestdisk", "requestgpus"),
+    *("requiregpus", "wanttransferpluginmethods"),
+)
+_SLOTS = {
+    Obstacle.REQUIREMENTS: "do not meet the job's requirements",
+    Obstacle.START: "refuse the job by their START",
+    Obstacle.OFFLINE: "are offline",
+    Obstacle.OUT_OF_ORDER: "are out of order",
+    Obstacle.DRAIN: "are being drained",
+    Obstacle.OWNER: "are kept by their owners",
+    Obstacle.RESERVATION: "are reserved",
+    Obstacle.BUSY: "would run it, but are busy",
+    Obstacle.NONE: "are able to run it now",
+}
+
+
+def hopeless(clusters: Sequence[Cluster], pool: str | None) -> list[str]:
+    """A warning for each kind of job that no slot could ever run."""
+    kinds: dict[object, tuple[str, ClassAd]] = {}
+    for cluster in clusters:
+        for number, proc in enumerate(cluster.procs):
+            if (kind := (cluster.id, proc.fingerprint(_ASKED))) not in kinds and len(
+                kinds
+            ) < MOST_JOBS:
+                kinds[kind] = f"{cluster.id}.{number}", proc.own().chained_to(cluster.ad)
+    warnings: dict[str, str] = {}
+
+    def ask() -> None:
+        with contextlib.suppress(MinicondorError, OSError):
+            request = AnalyzeJobs([ad for _, ad in kinds.values()], only_hopeless=True)
+            analyses = Collector(pool).peer.call(request).analyses
+            for (id, _), analysis in zip(kinds.values(), analyses, strict=True):
+                for reason in analysis.reasons:
+                    warnings.setdefault(printable(reason.text), id)
+
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(SUBMIT_PATIENCE)
+    return [
+        f"job {id} cannot run in the pool as it is: {why}" for why, id in list(warnings.items())
+    ]
+
+
+def report(jobs: Sequence[ClassAd], collector: Collector, *, clauses: bool) -> Iterator[str]:
+    """The jobs of a cluster that ask for the same are analysed once."""
+    kinds: dict[object, list[ClassAd]] = {}
+    for job in jobs:
+        names = [
+            *_ASKED,
+            "clusterid",
+            "jobstatus",
+            "holdreason",
+            "concurrencylimits",
+            "deferraltime",
+        ]
+        names += sorted(job.references(names))
+        kinds.setdefault(job.fingerprint(names), []).append(job)
+    groups = list(kinds.values())
+    for start in range(0, len(groups), MOST_JOBS):
+        part = groups[start : start + MOST_JOBS]
+        analyses = collector.peer.call(AnalyzeJobs([group[0] for group in part])).analyses
+        for group, analysis in zip(part, analyses, strict=True):
+            more = f" (and {len(group) - 1} more like it)" if len(group) > 1 else ""
+            yield from map(printable, _lines(f"Job {_id(group[0])}{more}", analysis, clauses))
+
+
+def report_on_slots(jobs: Sequence[ClassAd], collector: Collector, name: str) -> Iterator[str]:
+    import random
+    import time
+
+    from minicondor.analysis.clauses import verdicts
+
+    slots = collector.query(AdType.Slot, f"Name == {quote(name)} || Machine == {quote(name)}")
+    if not slots:
+        raise MinicondorError(f"the pool has no slot or host named {name}; `mc_status` lists them")
+    for job in jobs:
+        for slot in slots:
+            yield from ("", f"Job {_id(job)} and {printable(slot.text('Name', ''))}:")
+            for each in verdicts(job, slot, World(time.time, random.random)):
+                reads = ", ".join(f"{key} = {value}" for key, value in each.reads.items())
+                whose = "job" if each.is_jobs else "slot"
+                line = f"  {whose:5}{each.value:10}{each.text}"
+                yield printable(line if each.holds or not reads else f"{line}  with {reads}")
+
+
+def _lines(subject: str, analysis: Analysis, clauses: bool) -> Iterator[str]:
+    first, *others = analysis.reasons
+    yield from ("", f"{subject}: {first.text}")
+    yield from (f"  Also, {reason.text}" for reason in others)
+    if clauses and analysis.clauses:
+        rows = list(enumerate(analysis.clauses))
+        columns: list[Column[tuple[int, Clause]]] = [
+            Column("Step", -4, lambda row: f"[{row[0]}]"),
+            Column("Slots", 6, lambda row: row[1].matched),
+            Column("Left", 6, lambda row: row[1].matched_so_far),
+            Column(" Clause of its Requirements", 0, lambda row: f" {row[1].text}"),
+        ]
+        heading, *lines = table(columns, rows)
+        yield from ("", f"  {heading}")
+        for line, clause in zip(lines, analysis.clauses, strict=True):
+            yield f"  {line}" + (f"  <- {clause.on_offer}" if clause.on_offer else "")
+    if analysis.slots:
+        yield from ("", f"  Of {sum(analysis.slots.values())} slots,")
+        for obstacle, words in _SLOTS.items():
+            if (count := analysis.slots.get(obstacle, 0)) or obstacle is Obstacle.NONE:
+                yield f"  {count:6} {words}"
+
+
+def _id(job: ClassAd) -> str:
+    return f"{job.integer('ClusterId')}.{job.integer('ProcId')}"

@@ -1,0 +1,24 @@
+"""Asking the collector, which has every ad at hand, why jobs do not run."""
+
+from typing import ClassVar
+
+from minicondor.analysis.findings import Analysis
+from minicondor.classad import ClassAd
+from minicondor.security.levels import Level
+from minicondor.wire.message import Message, Request
+
+MOST_JOBS = 50
+
+
+class Analyses(Message):
+    """One for each job, in order."""
+
+    analyses: list[Analysis]
+
+
+class AnalyzeJobs(Request[Analyses]):
+    """Analyse up to 50 jobs. With `only_hopeless`, say only why no slot could ever run them."""
+
+    level: ClassVar = Level.READ
+    jobs: list[ClassAd]
+    only_hopeless: bool = False

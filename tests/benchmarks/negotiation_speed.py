@@ -1,0 +1,83 @@
+"""One negotiation cycle over 10,000 slots and 100,000 jobs of 100 kinds.
+
+    python tests/benchmarks/negotiation_speed.py
+
+No two slots are quite alike, and the time includes reading their ads. It is CPU time.
+"""
+
+import random
+import time
+
+from minicondor.daemons.negotiator.accounts import Accountant
+from minicondor.daemons.negotiator.cycle import Cycle
+from minicondor.daemons.negotiator.mirror import Mirror
+from minicondor.daemons.startd.inventory import Inventory
+from minicondor.daemons.startd.layout import SlotPlan
+from minicondor.daemons.startd.slot import configured_ad
+
+from minicondor.classad import ClassAd, ExprTree, World
+from minicondor.config import Config
+from minicondor.model.slots import Allotment
+from minicondor.security.capabilities import Capability, Secret
+from minicondor.security.levels import Level
+from minicondor.wire.collector import Changes, Listing
+from minicondor.wire.negotiation import Demand, Submitter
+
+SLOTS, JOBS, KINDS, USERS, SITES = 10_000, 100_000, 100, 20, 10
+CONFIG = Config.from_text('START = TARGET.Owner != "mallory"')
+CAPABILITY = Capability(Level.MATCH, "1", Secret(b""))
+REQUIREMENTS = (
+    '{} && (TARGET.Arch == "X86_64") && (TARGET.OpSys == "LINUX") && (TARGET.Disk >= RequestDisk)'
+    " && (TARGET.Memory >= RequestMemory) && (TARGET.Cpus >= RequestCpus)"
+    " && ((TARGET.FileSystemDomain == MY.FileSystemDomain) || (TARGET.HasFileTransfer))"
+)
+
+
+def slot(number, dice, cores, *, partitionable, holder=None):
+    amounts = {"Cpus": cores, "Memory": cores * 4096 + dice.randrange(1000)}
+    share = Allotment(amounts | {"Disk": dice.randrange(10**8, 10**9)}, {})
+    ad = configured_ad(CONFIG, Inventory(share, {}), SlotPlan(1, 0, partitionable, share))
+    ad.update(share.amounts, MyType="Machine", Name=f"slot1@node{number}", State="Unclaimed")
+    ad.update(Arch="X86_64", OpSys="LINUX", HasFileTransfer=True, Site=dice.randrange(SITES))
+    ad.update(FileSystemDomain="lab", KFlops=dice.randrange(10**6), PartitionableSlot=partitionable)
+    ad.update(Requirements=ExprTree("START"), MyAddress="<10.0.0.1:9618>")
+    if holder:
+        ad.update(State="Claimed", Activity="Busy", PublicClaimId=str(number), CurrentRank=0)
+        ad.update(AccountingGroup=holder, RemoteOwner=holder, RemoteScheddName="other")
+    return Listing(ad, CAPABILITY)
+
+
+def submitters(dice):
+    users = [Submitter(f"user{number}@lab") for number in range(USERS)]
+    for kind in range(KINDS):
+        own = dice.choice(["true", f"TARGET.Site != {kind % SITES}", f"Site == {kind % SITES}"])
+        ad = ClassAd({"Owner": f"user{kind % USERS}", "FileSystemDomain": "lab"})
+        ad.update(RequestCpus=dice.choice([1, 1, 1, 2]), RequestMemory=500 + 30 * kind)
+        ad.update(RequestDisk=1000 * kind, Requirements=ExprTree(REQUIREMENTS.format(own)))
+        ad["Rank"] = ExprTree(dice.choice(["0.0", "0.0", "Memory", "KFlops"]))
+        users[kind % USERS].demands.append(Demand(kind, JOBS // KINDS, ad, waited=1000))
+    return users
+
+
+def measure(title, make_slot):
+    dice = random.Random(0)
+    slots, reports = [make_slot(n, dice) for n in range(SLOTS)], {"schedd": submitters(dice)}
+    began = time.process_time()
+    mirror = Mirror(CONFIG)
+    mirror.apply(Changes(slots))
+    world = World(time.time, dice.random)
+    decided = Cycle(CONFIG, world, Accountant(CONFIG), mirror, reports, {}).run()["schedd"]
+    took = time.process_time() - began
+    matches = sum(len(match.claims) for match in decided.matches)
+    print(f"{title:42}{matches:7,} matches {took:6.2f} s")
+
+
+if __name__ == "__main__":
+    measure("free static slots", lambda n, dice: slot(n, dice, 1, partitionable=False))
+    measure(
+        "free partitionable slots of 8 cores", lambda n, dice: slot(n, dice, 8, partitionable=True)
+    )
+    measure(
+        "static slots, all claimed by other users",
+        lambda n, dice: slot(n, dice, 1, partitionable=False, holder=f"busy{n % 5}@lab"),
+    )
