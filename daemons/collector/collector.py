@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import trio
 
+from minicondor.classad.wire import projector
 from minicondor.config import Config
 from minicondor.wire.administration import Administer, Obeyed, Signature
 from minicondor.wire.analysis import Analyses, AnalyzeJobs
@@ -16,7 +17,7 @@ from minicondor.wire.message import Done
 from ..core.advertising import ADS_PER_MESSAGE, daemon_ad
 from ..core.gate import Gate
 from ..core.host import Host
-from ..core.listing import parse_constraint, projected, send_ads
+from ..core.listing import parse_constraint, send_ads
 from ..core.serving import serve
 from ..core.session import Commands, Exchange, Session
 from ..core.supervision import keep_alive
@@ -77,10 +78,9 @@ class Collector:
         constraint, world = parse_constraint(request.constraint), self._host.world
         kind, entries = (request.type or "").lower(), self._board.entries
         keys = sorted((key for key in entries if kind in ("", key.type.lower())), key=_natural)
+        project = projector(request.projection)
         answers = (
-            projected(ad, request.projection)
-            if constraint is None or constraint.holds(ad, world=world)
-            else None
+            project(ad) if constraint is None or constraint.holds(ad, world=world) else None
             for ad in [entries[key].listing.ad for key in keys]
         )
         await send_ads(exchange, answers, request.limit)

@@ -23,7 +23,7 @@ from .tasks import Bell
 Statement = tuple[str, Sequence[object]]
 RETRY_PAUSE = 1.0
 LEISURE = 1.0
-STATEMENTS_PER_TURN = 1000
+STATEMENTS_PER_TURN = 250
 
 
 @dataclass

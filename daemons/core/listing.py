@@ -1,4 +1,4 @@
-"""Answering a query for ads: the constraint, the projection, and sending in parts."""
+"""Answering a query for ads: the constraint, and sending in parts."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,7 @@ from minicondor.wire.queue import Ads
 
 from .session import Exchange
 
-ADS_PER_MESSAGE = 250
+ADS_PER_MESSAGE = 100
 
 
 def parse_constraint(text: str | None) -> ExprTree | None:
@@ -19,13 +19,6 @@ def parse_constraint(text: str | None) -> ExprTree | None:
         return None if text is None else ExprTree(text)
     except ClassAdException as error:
         raise Refused(Cause.INVALID, f"the constraint is not an expression: {error}") from None
-
-
-def projected(ad: ClassAd, names: list[str] | None) -> ClassAd:
-    """A copy with the named attributes and those that they refer to."""
-    if not names:
-        return ad.copy()
-    return ad.project([*names, *sorted(ad.references(names))])
 
 
 async def send_ads(

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 
 from minicondor.classad import ClassAd
+from minicondor.classad.wire import projector
 from minicondor.model.jobs import JobStatus, Universe
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 
-from ..core.listing import projected
 from .line import Line
 from .proxy import Proxy
 from .query_ads import expression_in, limit_in, projection_in
@@ -60,7 +60,7 @@ async def _list_queue(line: Line, schedd: Proxy, asked: ClassAd) -> ClassAd:
             prefix = "Scheduler" if ad.integer("JobUniverse") == Universe.SCHEDULER else ""
             listed[prefix][ad.integer("JobStatus", 0)] += 1
         if not only_totals:
-            await line.send_each(projected(ad, wanted) for ad in ads)
+            await line.send_each(map(projector(wanted), ads))
 
     request = QueryJobs(
         Selection(constraint=expression_in(asked, "Requirements")),

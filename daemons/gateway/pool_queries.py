@@ -1,10 +1,10 @@
 """Questions for the collector: `condor_status`, `Collector.query` and `Collector.locate`."""
 
 from minicondor.classad import ClassAd, ExprTree, quote
+from minicondor.classad.wire import projector
 from minicondor.wire.collector import AdType, QueryAds
 
 from ..core.advertising import daemon_ad
-from ..core.listing import projected
 from .client_config import OUR_HOST, OUR_SCHEDD, address_for_clients
 from .line import Line
 from .proxy import Proxy
@@ -54,7 +54,7 @@ async def _list(line: Line, collector: Proxy, request: QueryAds) -> None:
 
     def shown(ad: ClassAd) -> ClassAd:
         _complete(ad, collector)
-        return projected(ad, wanted and [*wanted, "MyType"])
+        return projector(wanted and [*wanted, "MyType"])(ad)
 
     async def send(ads: list[ClassAd]) -> None:
         await line.send_part(field for ad in ads for field in (1, shown(ad)))

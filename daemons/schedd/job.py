@@ -56,7 +56,7 @@ class Job:
     cluster: Cluster
     status: JobStatus
     owner: str
-    submitter: str = ""
+    submitter: str
     """The name that its usage is charged to."""
     group: "Group | None" = None
     """Set while it is waiting for a slot."""

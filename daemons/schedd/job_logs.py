@@ -7,6 +7,7 @@ a task for that log alone, with its owner's rights. A stalled log therefore stal
 import errno
 import functools
 import os
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ PATIENCE = 1.0
 RETIREMENT = 5.0
 """Seconds that a log's task outlasts its work. It must remember the offset for longer than
 two events can share a time stamp."""
-EVENTS_PER_WRITE = 5000
+EVENTS_PER_WRITE = 2000
 _PASSING = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE)
 
 
@@ -52,6 +53,8 @@ class _Writer:
     """An offset after which the next events may stand already."""
     last_serial: int = 0
     asked: int = 0
+    last_change: int = 0
+    """The last asking that was for more than a submission's events."""
     done: int = 0
     busy_since: float | None = None
     trouble: str | None = None
@@ -70,11 +73,14 @@ class JobLogs:
             "FROM events LEFT JOIN log_ends USING (path, owner)"
         ).fetchall():
             self.wake(LogName(path, owner)).unsure_after = offset
+        for writer in self._writers.values():
+            writer.last_change = writer.asked
 
     def add(self, log: LogName, text: str) -> None:
         sql, parameters = adding_event(log, text)
         self._db.write(sql, *parameters)
-        self.wake(log)
+        writer = self.wake(log)
+        writer.last_change = writer.asked
 
     def wake(self, log: LogName) -> _Writer:
         if not (writer := self._writers.get(log)):
@@ -87,13 +93,17 @@ class JobLogs:
     def trouble(self, log: LogName) -> str | None:
         return self._writers[log].trouble if log in self._writers else None
 
-    async def flushed(self) -> None:
-        """Wait until the events so far can be read, in every log that is not stalled."""
+    async def flushed(self, submitted_to: Container[LogName] = ()) -> None:
+        """Wait until the events so far can be read, in every log that is not stalled.
+
+        A submission's events may be very many, so only its own submitter waits for those.
+        """
         now = trio.current_time()
         awaited = [
-            (writer, writer.asked)
-            for writer in self._writers.values()
-            if writer.done < writer.asked and now - (writer.busy_since or now) < PATIENCE
+            (writer, goal)
+            for log, writer in self._writers.items()
+            if writer.done < (goal := writer.asked if log in submitted_to else writer.last_change)
+            and now - (writer.busy_since or now) < PATIENCE
         ]
         with trio.move_on_after(PATIENCE):
             for writer, goal in awaited:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from minicondor.classad import ClassAd
+from minicondor.classad.wire import projector
 from minicondor.config import Config
 from minicondor.security.levels import Principal
 from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.queue import QueryHistory, QueryJobs, QueueTotals, Selection
 
 from ..core.host import Host
-from ..core.listing import parse_constraint, projected, send_ads
+from ..core.listing import parse_constraint, send_ads
 from ..core.session import Exchange
 from .queue import Queue
 from .rights import Rights
@@ -28,6 +29,7 @@ class Queries:
         constraint, world = parse_constraint(request.selection.constraint), self._host.world
         only_own = request.mine and not self._rights.is_superuser(tool.peer)
         now = int(self._host.now())
+        project = projector(request.projection)
 
         def answers() -> Iterator[ClassAd | None]:
             for job in self._queue.candidates(request.selection):
@@ -36,7 +38,7 @@ class Queries:
                 ):
                     yield None
                 else:
-                    ad = projected(job.ad, request.projection)
+                    ad = project(job.ad)
                     if wants_time:
                         ad["ServerTime"] = now
                     yield ad
@@ -54,6 +56,7 @@ class Queries:
         if not await self._queue.settled():
             text = f"{self._queue.store.db.trouble}; jobs that have ended since are not on record"
             raise Refused(Cause.UNAVAILABLE, text)
+        project = projector(request.projection)
 
         def answers() -> Iterator[ClassAd | None]:
             scope = Selection() if since is not None else selection
@@ -63,7 +66,7 @@ class Queries:
                 passes = _names(selection, ad) and (
                     constraint is None or constraint.holds(ad, world=world)
                 )
-                yield projected(ad, request.projection) if passes else None
+                yield project(ad) if passes else None
 
         await send_ads(tool, answers(), request.limit)
         return Done()

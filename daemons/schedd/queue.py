@@ -1,7 +1,6 @@
 """The queue in memory. Every change goes through here, and from here to the store."""
 
 import math
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 
@@ -24,7 +23,7 @@ from .mail import Outbox
 from .policy import Policy
 from .store import Store
 
-JOBS_PER_TURN = 500
+JOBS_PER_TURN = 100
 
 
 class Queue:
@@ -48,6 +47,7 @@ class Queue:
         return self.tally.total()
 
     async def load(self, tasks: trio.Nursery) -> None:
+        self._tasks = tasks
         self.logs = JobLogs(self.host, self._config, self.store.db, tasks)
         tasks.start_soon(self._outbox.keep_sending)
         tasks.start_soon(self._deferrals.let_in_when_due, self._refile)
@@ -96,6 +96,28 @@ class Queue:
         job.cluster.jobs[job.id.proc] = job
         self._index(job)
 
+    def enter_cluster(self, cluster: Cluster, tally: Counter[tuple[str, str, JobStatus]]) -> None:
+        """Its jobs are there at once. Matchmaking hears of a great many over several turns."""
+        self.clusters[cluster.id] = cluster
+        self.tally += tally
+        cluster.idle += tally.total()
+        jobs = list(cluster.jobs.values())
+        self._file_as_idle(jobs[:JOBS_PER_TURN])
+        if len(jobs) > JOBS_PER_TURN:
+            self._tasks.start_soon(self._file_the_rest, jobs)
+        self.materialize(cluster)
+
+    async def _file_the_rest(self, jobs: list[Job]) -> None:
+        for start in range(JOBS_PER_TURN, len(jobs), JOBS_PER_TURN):
+            self._file_as_idle(jobs[start : start + JOBS_PER_TURN])
+            await trio.lowlevel.checkpoint()
+
+    def _file_as_idle(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            if job.status is IDLE and not (job.group or job.claim):
+                self.idle.add(job)
+        self.changed.ring()
+
     def set_status(self, job: Job, status: JobStatus) -> None:
         assert (job.status, status) in TRANSITIONS, f"job {job.id}: {job.status!r} -> {status!r}"
         self._unindex(job)
@@ -109,6 +131,7 @@ class Queue:
     def save(self, job: Job) -> None:
         """Store the job, and file it afresh, since its attributes or its claim may have changed."""
         self._unindex(job)
+        job.submitter = submitter_of(job.ad)
         self._index(job)
         self.store.save(job)
 
@@ -168,7 +191,6 @@ class Queue:
             self._index(job)
 
     def _index(self, job: Job) -> None:
-        job.submitter = sys.intern(submitter_of(job.ad))
         self._tally(job, +1)
         if job.status is IDLE and not job.claim and not self._deferrals.holds_back(job):
             self.idle.add(job)
@@ -189,4 +211,5 @@ class Queue:
 
 def new_job(cluster: Cluster, ad: ClassAd) -> Job:
     id = JobId(cluster.id, ad.integer("ProcId", 0))
-    return Job(id, ad, cluster, JobStatus(ad.integer("JobStatus", IDLE)), ad.text("Owner", ""))
+    status = JobStatus(ad.integer("JobStatus", IDLE))
+    return Job(id, ad, cluster, status, ad.text("Owner", ""), submitter_of(ad))

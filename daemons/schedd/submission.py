@@ -1,5 +1,6 @@
 """Taking jobs into the queue: all of a submission or none, and never twice."""
 
+from collections import Counter, defaultdict
 from typing import Any
 
 import trio
@@ -8,7 +9,7 @@ from minicondor.classad import ClassAd, ClassAdException
 from minicondor.classad.wire import check
 from minicondor.config import Config
 from minicondor.eventlog import events
-from minicondor.model.jobs import JobId, Universe
+from minicondor.model.jobs import JobId, JobStatus, Universe
 from minicondor.security.levels import Principal
 from minicondor.wire.collector import AdType
 from minicondor.wire.message import Cause, Refused
@@ -27,9 +28,9 @@ from ..core.database import Statement
 from ..core.host import Host
 from ..core.session import Exchange
 from .admission import Admission
-from .job import HELD, IDLE, Cluster, Job
+from .job import HELD, IDLE, Cluster
 from .job_logs import LogName, adding_event, logs_of
-from .queue import Queue, new_job
+from .queue import JOBS_PER_TURN, Queue, new_job
 
 _SET_BY_SCHEDD = ("ClusterId", "Owner", "User", "QDate", "TotalSubmitProcs", "NumShadowStarts")
 
@@ -39,7 +40,7 @@ class Draft:
 
     def __init__(self) -> None:
         self.clusters: list[Cluster] = []
-        self.jobs: list[Job] = []
+        self.tallies: dict[int, Counter[tuple[str, str, JobStatus]]] = defaultdict(Counter)
         self.size = 0
         self.statements: list[Statement] = []
         self.logs: dict[LogName, None] = {}
@@ -74,7 +75,9 @@ class Submissions:
                 if isinstance(part, ClusterAd):
                     self._add_cluster(draft, part, tool.peer, now)
                 elif isinstance(part, ProcAds):
-                    self._add_jobs(draft, part.ads, now)
+                    for start in range(0, len(part.ads), JOBS_PER_TURN // 2):
+                        self._add_jobs(draft, part.ads[start : start + JOBS_PER_TURN // 2], now)
+                        await trio.lowlevel.checkpoint()
             except ClassAdException as error:
                 raise Refused(Cause.INVALID, f"nothing was queued: {error}") from None
             await trio.lowlevel.checkpoint()
@@ -82,7 +85,7 @@ class Submissions:
         await self._store.db.attempts_over()
         if self._is_new(draft, tool.peer):
             await self._commit(draft)
-        await self._queue.logs.flushed()
+        await self._queue.logs.flushed(draft.logs)
         troubles = filter(None, map(self._queue.logs.trouble, draft.logs))
         return Submitted([*draft.warnings, *troubles])
 
@@ -127,7 +130,8 @@ class Submissions:
             if dormant:
                 cluster.dormant.append(ad)
             else:
-                draft.jobs.append(new_job(cluster, ad))
+                job = cluster.jobs[proc] = new_job(cluster, ad)
+                draft.tallies[cluster.id][job.owner, job.submitter, job.status] += 1
                 draft.log(id, ad, self._queue.submit_event(ad), now)
 
     def _admit(self, id: JobId, ad: ClassAd, cluster: Cluster, now: float) -> None:
@@ -162,11 +166,8 @@ class Submissions:
             draft.statements += self._store.adding_cluster(cluster.id, cluster.ad)
 
         def enter_queue() -> None:
-            queue.clusters.update((cluster.id, cluster) for cluster in draft.clusters)
-            for job in draft.jobs:
-                queue.enter(job)
             for cluster in draft.clusters:
-                queue.materialize(cluster)
+                queue.enter_cluster(cluster, draft.tallies[cluster.id])
             for log in draft.logs:
                 queue.logs.wake(log)
 

@@ -72,6 +72,17 @@ class Attributes:
         found = {key: value for key in map(key_of, names) if (value := self._find(key)) is not None}
         return self._made_of(found, self._all_spellings())
 
+    def _closure(self, keys: Iterable[str]) -> Self:
+        """An unchained copy of these attributes, and of those that they lead to."""
+        found: dict[str, Stored] = {}
+        pending = list(keys)
+        for key in pending:
+            if key not in found and (value := self._find(key)) is not None:
+                found[key] = value
+                if isinstance(value, Program):
+                    pending += sorted(value.references)
+        return self._made_of(found, self._all_spellings())
+
     def __len__(self) -> int:
         return len(self._visible())
 

@@ -8,10 +8,12 @@ parsed until somebody needs it.
 from __future__ import annotations
 
 import math
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .ad import ClassAd
-from .attributes import USUAL_KEY, Stored
+from .attributes import USUAL_KEY, Stored, key_of
 from .conversion import to_stored
 from .errors import ClassAdException
 from .expression import Program, Unparsed, unparsed
@@ -19,7 +21,7 @@ from .literals import write_scalar
 from .printing import is_plain_name
 from .values import INT_MAX, INT_MIN, UNDEFINED
 
-__all__ = ["check", "from_wire", "to_wire", "warm_up"]
+__all__ = ["check", "from_wire", "projector", "to_wire", "warm_up"]
 
 _PLAIN = frozenset({bool, int, float, str})
 
@@ -71,6 +73,14 @@ def _decode(value: object) -> Stored:
     raise ClassAdException(
         f'an attribute must be a constant or {{"expr": "<text>"}}, not this {type(value).__name__}'
     )
+
+
+def projector(names: Sequence[str] | None) -> Callable[[ClassAd], ClassAd]:
+    """What copies the named attributes, or all, and those that they refer to, out of an ad."""
+    if not names:
+        return ClassAd.copy
+    keys = [sys.intern(key_of(name)) for name in names]
+    return lambda ad: ad._closure(keys)
 
 
 def check(ad: ClassAd) -> None:

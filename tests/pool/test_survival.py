@@ -1,14 +1,11 @@
 """Real daemons killed and frozen under real jobs. The simulation tries many more orders."""
 
-import fcntl
-import os
 import subprocess
 
 import pytest
 
 from minicondor.errors import MinicondorError
 from minicondor.htcondor import JobEventType as Event
-from minicondor.htcondor import JobStatus
 
 
 class Gated:
@@ -77,18 +74,6 @@ def test_a_dead_starter_costs_a_run_and_the_log_says_why(pool):
     assert "starter ended" in str(failure)
     job.end()
     job.check_ran(times=2)
-
-
-def test_a_stalled_job_log_stalls_nothing_else(pool):
-    stalled = pool.submit(executable="/bin/true", log="stalled.log", hold=True)
-    with open(pool.folder / "stalled.log", "a") as log:
-        fcntl.lockf(log, fcntl.LOCK_EX)
-        pool.release(stalled)
-        pool.wait_for(pool.submit(executable="/bin/true"))
-        pool.wait_for(stalled, JobStatus.COMPLETED)
-        assert os.fstat(log.fileno()).st_size < 200
-    pool.wait_for(stalled, Event.JOB_TERMINATED)
-    assert [event.type for event in pool.events(stalled)] == [0, 13, 1, 5]
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ def without_commit_before_acknowledging(monkeypatch):
             await self.saved()  # or no submission at all would get through
         on_commit()
 
-    async def at_once(self):
+    async def at_once(self, *logs):
         pass
 
     monkeypatch.setattr(Database, "attempt", attempt)

@@ -1,6 +1,8 @@
 """Single faults whose handling takes minutes or hours, or a split second's timing."""
 
 import pytest
+import trio
+from minicondor.daemons.simulation.machine import Process
 
 from minicondor.htcondor import JobEventType as Event
 
@@ -86,3 +88,21 @@ def test_a_program_that_cannot_be_simulated_holds_its_job_and_says_so(simulated_
     job = simulated_pool.submit(executable=simulated_pool.script("job.sh", "gcc main.c"))
     with pytest.raises(AssertionError, match=r"held: Cannot simulate .*'gcc'"):
         simulated_pool.wait_for(job)
+
+
+def test_a_job_log_on_a_stalled_file_system_stalls_nothing_else(simulated_pool, monkeypatch):
+    pool, work_as, stalled = simulated_pool, Process.work_as, True
+
+    async def stalling(self, user, work):
+        while stalled and f"{pool.folder}/stalled.log" in getattr(work, "args", ()):
+            await trio.sleep(60)
+        return await work_as(self, user, work)
+
+    monkeypatch.setattr(Process, "work_as", stalling)
+    unlucky = pool.submit(executable="/bin/true", log="stalled.log")
+    pool.wait_for(pool.submit(executable="/bin/true"), Event.JOB_TERMINATED, timeout=5)
+    pool.wait_for(unlucky, timeout=5)
+    assert pool.events(unlucky) == []
+    stalled = False
+    pool.advance(61)
+    assert codes(pool, unlucky) == [1, 5]
