@@ -42,8 +42,7 @@ class Board:
             raise Refused(Cause.INVALID, "an ad needs a MyType and a Name, both strings")
         level = LEVEL_TO_ADVERTISE.get(key.type.lower(), Level.WRITE)
         if level not in author.levels:
-            text = f"{key.type} ads need the {level} level, which {author.name} does not have"
-            raise Refused(Cause.PERMISSION, text)
+            raise Refused(Cause.PERMISSION, author.lack_of(level, f"an ad of type {key.type}"))
         entry = self.entries.get(key)
         if entry and entry.author != author.name and Level.ADMINISTRATOR not in author.levels:
             raise Refused(Cause.PERMISSION, f"the name {key.name} is in use by {entry.author}")

@@ -15,17 +15,18 @@ from minicondor.wire.collector import AdKey, AdType, Advertise, Listing, QueryAd
 from minicondor.wire.message import Done
 
 from ..core.advertising import ADS_PER_MESSAGE, daemon_ad
-from ..core.gate import Gate
 from ..core.host import Host
 from ..core.listing import parse_constraint, send_ads
-from ..core.serving import serve
 from ..core.session import Commands, Exchange, Session
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside
 from . import analysis
 from .board import Board, Entry
+from .broker import Broker
+from .doors import open_doors
 from .offline import OfflineHosts
 from .orders import pass_on
+from .stamping import stamp
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
@@ -35,7 +36,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         commands = Commands().on(Advertise, collector.advertise).on(QueryAds, collector.query)
         commands.on(AnalyzeJobs, collector.analyze)
         commands.on(WatchAds, collector.watch).on(Administer, collector.administer)
-        tasks.start_soon(serve, host, Gate(host, users=config), commands)
+        tasks.start_soon(open_doors, host, config, commands, collector.board, collector.broker)
         tasks.start_soon(collector.expire_ads)
         await host.processes.stop_requested()
 
@@ -46,7 +47,8 @@ class Collector:
         self._tasks = tasks
         self._lifetime = config.real("CLASSAD_LIFETIME")
         self._advertisers: set[Session] = set()
-        self._board = Board()
+        self.broker = Broker(host, config, tasks)
+        self._board = self.board = Board()
         self._offline = OfflineHosts(host, config, self._board)
         tasks.start_soon(self._offline.db.run)
         own = daemon_ad(host, config, AdType.COLLECTOR)
@@ -56,13 +58,15 @@ class Collector:
         listed = {AdKey.of(listing.ad): listing for listing in request.changes.listed}
         for key in (*listed, *request.changes.withdrawn):
             self._board.check_right(exchange.peer, key)
+        for listing in listed.values():
+            stamp(listing.ad, exchange.peer.name, self._host.now())
+            self.broker.readdress(listing.ad, exchange.session)
         session = exchange.session if request.while_connected else None
         if session and session not in self._advertisers:
             self._advertisers.add(session)
             self._tasks.start_soon(self._withdraw_when_closed, session)
         self._board.withdraw(request.changes.withdrawn)
         for key, listing in listed.items():
-            listing.ad["LastHeardFrom"] = int(self._host.now())
             expires = trio.current_time() + listing.ad.real("ClassAdLifetime", self._lifetime)
             self._board.post(key, Entry(listing, exchange.peer.name, expires, session))
         await self._offline.take_note(listed, request.changes.withdrawn)

@@ -13,6 +13,7 @@ from minicondor.errors import MinicondorError
 from minicondor.model.release import platform, version
 from minicondor.wire.address import Address
 from minicondor.wire.administration import Obey, Obeyed
+from minicondor.wire.broker import DialOut
 from minicondor.wire.codec import to_json
 from minicondor.wire.collector import AdKey, AdType, Advertise, Changes, Listing
 from minicondor.wire.message import ConnectionLost
@@ -22,6 +23,7 @@ from .host import Host
 from .leaving import watch_for_shutdown
 from .session import Commands, Exchange, Session
 from .tasks import Bell, alongside, backoff
+from .tunnels import Tunnels
 
 COLLECTOR_PORT = 9618
 LEISURE = 0.25
@@ -59,28 +61,34 @@ async def with_collector(
     config: Config,
     work: Callable[[Session], Awaitable[object]],
     commands: Commands | None = None,
+    at: Address | None = None,
 ) -> NoReturn:
     """Do `work` on a session with the collector, and again on a new one whenever that is lost."""
     pauses, last_complaint = backoff(0.02, 2), ""
     while True:
         try:
             async with (
-                dial(host, collector_address(host, config), config, commands) as session,
+                dial(host, at or collector_address(host, config), config, commands) as session,
                 alongside(lambda: work(session)),
             ):
                 pauses, last_complaint = backoff(0.02, 2), ""
                 await session.closed.wait()
         except MinicondorError as error:
             if str(error) != last_complaint:
-                host.log.note(f"no contact with the collector: {error}")
+                host.log.note(f"no contact with {_collector_name(at)}: {error}")
             last_complaint = str(error)
         await trio.sleep(next(pauses))
+
+
+def _collector_name(at: Address | None) -> str:
+    return f"the pool at {at}" if at else "the collector"
 
 
 class Advertiser:
     """Sends whatever has changed in the listings that `build` gives.
 
     The collector may bring an administrator's orders in turn, for `obey` to carry out.
+    `at` names the collector of another pool.
     """
 
     def __init__(
@@ -89,8 +97,11 @@ class Advertiser:
         config: Config,
         build: Callable[[], Iterable[Listing]],
         obey: Callable[[Obey], Awaitable[Obeyed]] | None = None,
+        *,
+        at: Address | None = None,
     ) -> None:
         self._obey = obey
+        self._at = at
         self._begun = self._finished = 0
         """How many times changes have been sent."""
         self._host = host
@@ -112,9 +123,18 @@ class Advertiser:
 
     async def run(self) -> NoReturn:
         host, config = self._host, self._config
-        commands = Commands().on(Obey, self._pass_on) if self._obey else None
-        async with alongside(lambda: watch_for_shutdown(host, config, self._build)):
-            await with_collector(host, config, self._keep_listed, commands)
+        commands = Commands().on(Obey, self._pass_on) if self._obey else Commands()
+
+        async def keep_listed(session: Session) -> None:
+            await tunnels.hold_line(session)
+            await self._keep_listed(session)
+
+        async with alongside(lambda: watch_for_shutdown(host, config, self._build)) as tasks:
+            tunnels = Tunnels(
+                host, config, lambda: self._at or collector_address(host, config), tasks
+            )
+            commands.on(DialOut, tunnels.dial_out)
+            await with_collector(host, config, keep_listed, commands, self._at)
 
     async def _pass_on(self, request: Obey, collector: Exchange[Any]) -> Obeyed:
         assert self._obey
@@ -125,7 +145,7 @@ class Advertiser:
 
     async def _keep_listed(self, session: Session) -> None:
         sent = await self._send_changes(session, {})
-        self._host.log.note("listed by the collector")
+        self._host.log.note(f"listed by {_collector_name(self._at)}")
         while True:
             renewal = trio.current_time() + self._config.real("UPDATE_INTERVAL")
             while trio.current_time() < renewal:

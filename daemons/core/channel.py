@@ -40,8 +40,8 @@ class Channel:
         """Send a message of the handshake."""
         await self.send(Frame(Kind.MESSAGE, 0, codec.encode(message)).pack())
 
-    async def hear(self, kind: type[M]) -> M:
-        return codec.decode((await self.receive()).payload, [kind])
+    async def hear(self, *kinds: type[M]) -> M:
+        return codec.decode((await self.receive()).payload, kinds)
 
     async def close(self) -> None:
         await trio.aclose_forcefully(self.link.stream)

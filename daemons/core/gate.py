@@ -1,21 +1,33 @@
-"""Deciding who a caller is."""
+"""Deciding who a caller is, and for how long."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+import trio
+from msgspec.structs import replace
 
 from minicondor.config import Config
-from minicondor.security.authorization import levels_of
 from minicondor.security.capabilities import Capability, Secret
-from minicondor.security.keys import Keyring
 from minicondor.security.levels import Level, Principal
 from minicondor.security.tokens import Claims
 from minicondor.wire import handshake
+from minicondor.wire.credentials import FetchToken, Issued, Recheck, Vouch
 from minicondor.wire.handshake import VERSION, Greeting, Method, Proof, Welcome
-from minicondor.wire.message import Cause, Refused
+from minicondor.wire.message import Cause, Done, Refused
 
-from .channel import Channel
-from .host import Host
+from .deputy import Deputy
+from .host import Host, Link
+from .issuer import Issuer
+from .session import Commands, Exchange
 
 FindCapability = Callable[[Level, str], Capability | None]
+Verify = Callable[[Secret], None]
+
+
+class Admission(NamedTuple):
+    peer: Principal
+    watch: Callable[[], Awaitable[object]] = trio.sleep_forever
+    """Raises when the credential stops counting."""
 
 
 class Gate:
@@ -24,66 +36,87 @@ class Gate:
     def __init__(
         self, host: Host, capabilities: FindCapability | None = None, users: Config | None = None
     ) -> None:
+        self.issuer = Issuer(host, users) if users else None
         self._host = host
         self._capabilities = capabilities
         self._config = users
 
-    async def admit(self, channel: Channel) -> tuple[Principal, str]:
-        """Do the server's half of the handshake; give the caller and its process's name."""
-        greeting = Greeting(VERSION, self._host.random.randbytes(32), self._host.name)
-        if self._config and channel.link.local_user is None:
-            greeting.issuer = self._config.text("TRUST_DOMAIN")
-            greeting.key_names = Keyring(self._config).names()
-        await channel.say(greeting)
-        proof = await channel.hear(Proof)
-        handshake.check_version(proof.version)
-        seen = channel.link.certificate_hash
+    def add_commands(self, commands: Commands) -> None:
+        if self.issuer:
+            commands.on(FetchToken, self._fetch).on(Recheck, self._recheck)
 
-        def verify(secret: Secret) -> bytes:
-            handshake.verify("client", proof.mac, secret, greeting, proof, seen)
-            return handshake.mac("server", secret, greeting, proof, seen)
+    def greeting(self, link: Link) -> Greeting:
+        greeting = Greeting(VERSION, self._host.random.randbytes(32), self._host.name)
+        if self._config and self.issuer and link.local_user is None:
+            greeting.issuer = self._config.text("TRUST_DOMAIN")
+            greeting.key_names = self.issuer.keyring.names()
+            if not greeting.key_names and (deputy := self._deputy()):
+                greeting.deputy = deputy.identity
+        return greeting
+
+    async def admit(
+        self, link: Link, greeting: Greeting, proof: Proof
+    ) -> tuple[Admission, Welcome]:
+        """The server's half of the handshake."""
+        handshake.check_version(proof.version)
+        welcome = Welcome("", [])
+
+        def verify(secret: Secret) -> None:
+            handshake.verify("client", proof.mac, secret, greeting, proof, link.certificate_hash)
+            welcome.mac = handshake.mac("server", secret, greeting, proof, link.certificate_hash)
 
         if proof.method is Method.CAPABILITY:
             capability = self._capability(proof.credential)
-            mac, peer = verify(capability.secret), capability.principal
-        elif proof.method is Method.TOKEN and self._config:
-            claims = Claims.parse(proof.credential)
-            mac = verify(claims.signature(self._signing_key(self._config, claims)))
-            peer = self._token_holder(self._config, claims)
-        elif self._config and channel.link.local_user is not None:
-            identity = f"{channel.link.local_user}@{self._config.text('UID_DOMAIN')}"
-            mac, peer = b"", self._user(self._config, identity)
+            verify(capability.secret)
+            admission = Admission(capability.principal)
+        elif proof.method is Method.TOKEN and self.issuer:
+            admission = await self._by_token(self.issuer, Claims.parse(proof.credential), verify)
+        elif self._config and self.issuer and link.local_user is not None:
+            identity = f"{link.local_user}@{self._config.text('UID_DOMAIN')}"
+            admission = Admission(Principal(identity, self.issuer.levels_of(identity)))
         else:
-            raise _refusal(f"the {self._host.name} does not accept {proof.method} here")
-        await channel.say(Welcome(peer.name, sorted(peer.levels), mac))
-        return peer, proof.caller[:64]
+            text = f"the {self._host.name} does not accept {proof.method} here"
+            raise Refused(Cause.AUTHENTICATION, text)
+        welcome.identity, welcome.levels = admission.peer.name, sorted(admission.peer.levels)
+        welcome.out_of_scope = tuple(sorted(admission.peer.out_of_scope))
+        return admission, welcome
 
     def _capability(self, public: str) -> Capability:
         purpose, _, subject = public.partition(":")
-        known = self._capabilities and purpose in Level.__members__
-        found = (
-            self._capabilities(Level[purpose], subject) if self._capabilities and known else None
-        )
-        if found is None:
-            raise _refusal(f"the {self._host.name} does not know the capability {public!r}")
-        return found
+        find = self._capabilities
+        if find and purpose in Level.__members__ and (found := find(Level[purpose], subject)):
+            return found
+        text = f"the {self._host.name} does not know the capability {public!r}"
+        raise Refused(Cause.AUTHENTICATION, text)
 
-    def _signing_key(self, config: Config, claims: Claims) -> Secret:
-        if claims.issuer != (domain := config.text("TRUST_DOMAIN")):
-            raise _refusal(f"the token is from {claims.issuer!r}; this pool is {domain!r}")
-        if key := Keyring(config).key(claims.key_name):
-            return key
-        raise _refusal(f"the token's key {claims.key_name!r} is unknown here; get a new token")
+    async def _by_token(self, issuer: Issuer, claims: Claims, verify: Verify) -> Admission:
+        allowed = issuer.levels_of(claims.identity)
+        if deputy := self._deputy():
+            vouched = await deputy.ask(Vouch(claims.text))
+            verify(vouched.secret)
+            issuer.check(claims)
+            holder = claims.holder(allowed.intersection(vouched.levels))
+            return Admission(holder, lambda: deputy.watch(claims))
+        verify(signature := issuer.signature(claims))
+        issuer.check(claims)
+        return Admission(claims.holder(allowed), lambda: issuer.watch(claims, signature))
 
-    def _token_holder(self, config: Config, claims: Claims) -> Principal:
-        if claims.expired(self._host.now()):
-            raise _refusal(f"the token of {claims.identity} has expired; get a new one")
-        user = self._user(config, claims.identity)
-        return Principal(user.name, user.levels & claims.levels)
+    def _deputy(self) -> Deputy | None:
+        assert self._config and self.issuer
+        if self._host.name != "schedd" or self.issuer.keyring.names():
+            return None
+        return Deputy.appointed(self._host, self._config)
 
-    def _user(self, config: Config, identity: str) -> Principal:
-        return Principal(identity, levels_of(identity, config, self._host.accounts.own.name))
+    async def _fetch(self, request: FetchToken, tool: Exchange[Any]) -> Issued:
+        assert self.issuer
+        if not (deputy := self._deputy()):
+            return Issued(self.issuer.fetch(request, tool.peer))
+        if tool.peer.token or request.user:
+            raise Refused(Cause.PERMISSION, "this schedd holds no key; ask the collector")
+        return await deputy.ask(replace(request, user=tool.peer.name))
 
-
-def _refusal(text: str) -> Refused:
-    return Refused(Cause.AUTHENTICATION, text)
+    async def _recheck(self, request: Recheck, tool: Exchange[Any]) -> Done:
+        assert self.issuer
+        self.issuer.revoked.ring()
+        await trio.lowlevel.checkpoint()
+        return Done()

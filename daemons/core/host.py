@@ -31,6 +31,8 @@ class Link(NamedTuple):
     certificate_hash: bytes
     local_user: str | None = None
     """On a Unix socket, the user that the kernel vouches for."""
+    origin: str = ""
+    """The IP address that a caller calls from."""
 
 
 class Network(Protocol):
@@ -41,8 +43,14 @@ class Network(Protocol):
     async def accept(self) -> Callable[[], Awaitable[Link]]:
         """Wait for a caller. The result sets up TLS, at the caller's pace, when it is awaited."""
 
-    async def connect(self, address: Address) -> Link:
-        """Raises OSError or trio.BrokenResourceError if nobody answers."""
+    async def connect(self, address: Address) -> trio.abc.Stream:
+        """A bare connection. Raises OSError or trio.BrokenResourceError if nobody answers."""
+
+    async def secure(self, stream: trio.abc.Stream) -> Link:
+        """Set up TLS on a bare connection, as the client. If that fails, it is closed."""
+
+    def bare(self, link: Link) -> trio.abc.Stream:
+        """The connection under the link, which is not to be used again."""
 
     async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:
         """Open a plain port on the loopback interface. The function waits for its next caller."""
@@ -104,6 +112,9 @@ class Accounts(Protocol):
     def own(self) -> Account: ...
 
     def find(self, name: str) -> Account | None: ...
+
+    def is_taken(self, id: int) -> bool:
+        """Whether a user or a group has this number."""
 
 
 class Log(Protocol):

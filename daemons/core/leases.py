@@ -10,6 +10,8 @@ LEASE_MARGIN = 10.0
 """How much longer the schedd waits than the starter: time to find a hung starter and kill it."""
 
 
-def lease_duration(job: ClassAd, config: Config) -> float:
+def lease_duration(job: ClassAd, config: Config, slot: ClassAd) -> float:
+    """A slot that may vanish without a word, as a pilot's may, can keep its leases short."""
     default = config.real("JOB_DEFAULT_LEASE_DURATION")
-    return max(SHORTEST_LEASE, job.real("JobLeaseDuration", default))
+    wanted = job.real("JobLeaseDuration", default)
+    return max(SHORTEST_LEASE, min(wanted, slot.real("MaxJobLeaseDuration", wanted)))

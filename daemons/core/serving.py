@@ -1,31 +1,61 @@
 """Accepting connections and answering what comes over them."""
 
 import contextlib
-from collections.abc import Awaitable, Callable
-from typing import NoReturn
+import functools
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, NoReturn
 
 import trio
 
 from minicondor.errors import MinicondorError
-from minicondor.wire.message import Cause, ConnectionLost, Refusal
+from minicondor.wire.handshake import Proof
+from minicondor.wire.message import Cause, ConnectionLost, Message, Refusal
 
 from .channel import TRANSPORT_ERRORS, Channel
-from .gate import Gate
+from .gate import Admission, Gate
 from .host import Host, Link
 from .session import Commands, Session
 from .strangers import Strangers
 
+Stay = Callable[[], Awaitable[None]]
+"""What becomes of a connection once its caller is no longer a stranger."""
+Lobby = Mapping[type[Message], Callable[[Any, Channel], Awaitable[Stay | None]]]
+"""What a caller may say in place of a Proof. It is answered within the limits on strangers."""
 
-async def serve(host: Host, gate: Gate, commands: Commands) -> NoReturn:
-    strangers = Strangers()
+
+async def serve(host: Host, gate: Gate, commands: Commands, lobby: Lobby | None = None) -> NoReturn:
+    strangers, lobby = Strangers(), lobby or {}
+    gate.add_commands(commands)
 
     async def attend(secure: Callable[[], Awaitable[Link]]) -> None:
-        session = None
-        with strangers.one_more():
-            session = await _greet(host, gate, secure)
-        if session:
-            async with session.running(commands):
-                await session.closed.wait()
+        channel = stay = None
+        try:
+            with strangers.one_more(), contextlib.suppress(*TRANSPORT_ERRORS):
+                stay = await receive(channel := Channel(await secure()))
+            if stay:
+                await stay()
+        finally:
+            if channel:
+                await channel.close()
+
+    async def receive(channel: Channel) -> Stay | None:
+        try:
+            await channel.say(greeting := gate.greeting(channel.link))
+            opening = await channel.hear(Proof, *lobby)
+            if not isinstance(opening, Proof):
+                return await lobby[type(opening)](opening, channel)
+            admission, welcome = await gate.admit(channel.link, greeting, opening)
+            await channel.say(welcome)
+        except MinicondorError as error:
+            if not isinstance(error, ConnectionLost):
+                host.log.note(f"refused {channel.link.origin or 'a caller'}: {str(error)[:1000]}")
+            await _refuse(channel, str(error)[:1000])
+        except Exception as error:
+            host.log.bug("greeting a caller", error)
+        else:
+            session = Session(host, channel, admission.peer, opening.caller[:64], dialled=False)
+            return functools.partial(_converse, host, session, admission, commands)
+        return None
 
     async with trio.open_nursery() as nursery:
         while True:
@@ -33,19 +63,20 @@ async def serve(host: Host, gate: Gate, commands: Commands) -> NoReturn:
     raise AssertionError("nothing cancels this nursery from within")
 
 
-async def _greet(host: Host, gate: Gate, secure: Callable[[], Awaitable[Link]]) -> Session | None:
-    channel = session = None
-    try:
-        channel = Channel(await secure())
-        session = Session(host, channel, *await gate.admit(channel), dialled=False)
-    except (MinicondorError, *TRANSPORT_ERRORS) as error:
-        host.log.note(f"refused a connection: {error or 'it did not speak TLS'}")
-        if channel:
-            with contextlib.suppress(ConnectionLost):
-                await channel.say(Refusal(Cause.AUTHENTICATION, str(error)[:1000]))
-    except Exception as error:
-        host.log.bug("greeting a caller", error)
-    finally:
-        if channel and not session:
-            await channel.close()
-    return session
+async def _refuse(channel: Channel, text: str) -> None:
+    with contextlib.suppress(ConnectionLost):
+        await channel.say(Refusal(Cause.AUTHENTICATION, text))
+
+
+async def _converse(host: Host, session: Session, admission: Admission, commands: Commands) -> None:
+    async def expel_when_void() -> None:
+        try:
+            await admission.watch()
+        except MinicondorError as error:
+            host.log.note(f"dropped {session.peer_process}: {error}")
+            session.close(str(error))
+
+    async with session.running(commands), trio.open_nursery() as nursery:
+        nursery.start_soon(expel_when_void)
+        await session.closed.wait()
+        nursery.cancel_scope.cancel()

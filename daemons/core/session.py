@@ -127,6 +127,7 @@ class Session:
     ) -> None:
         self.peer = peer
         self.peer_process = peer_process
+        self.origin = channel.link.origin
         self.closed = trio.Event()
         self._host = host
         self._channel = channel
@@ -263,7 +264,7 @@ class Session:
             raise Refused(Cause.INVALID, f"the {self._host.name} does not answer {name!r}")
         kind, handler = commands.table[name]
         if kind.level not in self.peer.levels:
-            text = f"{name} needs the {kind.level} level, which {self.peer.name} does not have"
+            text = self.peer.lack_of(kind.level, name)
             self._host.log.note(f"refused: {text}")
             raise Refused(Cause.PERMISSION, text)
         request = codec.decode(payload, [kind])

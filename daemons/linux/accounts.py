@@ -2,16 +2,33 @@
 
 import contextlib
 import ctypes
+import grp
 import os
 import platform
 import pwd
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from minicondor.model.accounts import Account
 
 libc = ctypes.CDLL(None, use_errno=True)
-# The C library's setgroups changes every thread; the bare system call only the caller.
-_SETGROUPS = {"x86_64": 116, "aarch64": 159, "riscv64": 159, "ppc64le": 81, "s390x": 206}
+
+
+class _SystemCalls(NamedTuple):
+    """The C library's functions change every thread; the bare system calls only the caller."""
+
+    setgroups: int
+    setresuid: int
+    setresgid: int
+
+
+_SYSTEM_CALLS = {
+    "x86_64": _SystemCalls(116, 117, 119),
+    "aarch64": _SystemCalls(159, 147, 149),
+    "riscv64": _SystemCalls(159, 147, 149),
+    "ppc64le": _SystemCalls(81, 164, 169),
+    "s390x": _SystemCalls(206, 208, 210),
+}
 
 
 def user_name(uid: int) -> str:
@@ -35,6 +52,12 @@ class RealAccounts:
             return None
         return Account(name, entry.pw_uid, entry.pw_gid, tuple(os.getgrouplist(name, entry.pw_gid)))
 
+    def is_taken(self, id: int) -> bool:
+        for look_up in (pwd.getpwuid, grp.getgrgid):
+            with contextlib.suppress(KeyError):
+                return bool(look_up(id))
+        return False
+
 
 def become(user: Account) -> None:
     """For the whole process, and for good."""
@@ -46,25 +69,32 @@ def become(user: Account) -> None:
 
 @contextlib.contextmanager
 def file_rights_of(user: Account) -> Iterator[None]:
-    """In this thread alone, touch files with exactly the user's rights and none of root's."""
+    """In this thread alone, act with exactly the user's rights and none of root's.
+
+    It is the effective uid that changes. With only `setfsuid`, the thread would keep root's other
+    powers, and /proc/sys would still take it for root. The real uid stays, so that the user can
+    send the process no signal.
+    """
     if user.uid == os.geteuid():
         yield
         return
-    own = Account("", os.geteuid(), os.getegid(), tuple(os.getgroups()))
+    calls, own = _SYSTEM_CALLS.get(platform.machine()), (os.getgroups(), os.getegid())
+    if not calls or os.geteuid() != 0:
+        raise PermissionError(1, f"cannot act as {user.name}; only a pool started by root can")
     try:
-        _set_file_identity(user)
+        _set_groups(calls, user.groups, user.gid)
+        _call(calls.setresuid, -1, user.uid, -1)
         yield
     finally:
-        _set_file_identity(own)
+        _call(calls.setresuid, -1, 0, -1)
+        _set_groups(calls, *own)
 
 
-def _set_file_identity(user: Account) -> None:
-    number = _SETGROUPS.get(platform.machine())
-    groups = (ctypes.c_uint32 * len(user.groups))(*user.groups)
-    if number and libc.syscall(number, len(groups), groups) == 0:
-        libc.setfsgid(user.gid)
-        libc.setfsuid(user.uid)
-        # These calls report no errors, but asking for an impossible id tells the current one.
-        if (libc.setfsuid(-1) & 0xFFFFFFFF, libc.setfsgid(-1) & 0xFFFFFFFF) == (user.uid, user.gid):
-            return
-    raise PermissionError(1, f"cannot act as {user.name}; only a pool started by root can")
+def _set_groups(calls: _SystemCalls, groups: Sequence[int], gid: int) -> None:
+    _call(calls.setgroups, len(groups), (ctypes.c_uint32 * len(groups))(*groups))
+    _call(calls.setresgid, -1, gid, -1)
+
+
+def _call(number: int, *arguments: object) -> None:
+    if libc.syscall(number, *arguments) != 0:
+        raise OSError(ctypes.get_errno(), f"cannot change user: {os.strerror(ctypes.get_errno())}")

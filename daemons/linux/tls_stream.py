@@ -65,6 +65,11 @@ class TlsStream(trio.abc.Stream):
     async def wait_send_all_might_not_block(self) -> None:
         await trio.lowlevel.wait_writable(self._open_socket())
 
+    def detach(self) -> trio.SocketStream:
+        """The socket without its TLS."""
+        plain = socket.socket(fileno=self._open_socket().detach())
+        return trio.SocketStream(trio.socket.from_stdlib_socket(plain))
+
     async def aclose(self) -> None:
         if self._socket.fileno() >= 0:
             trio.lowlevel.notify_closing(self._socket)

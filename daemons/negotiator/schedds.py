@@ -70,6 +70,9 @@ class Schedds:
         async def tell_one(line: _Line, session: Session, matches: Matches) -> None:
             with self._patiently(line):
                 line.has_recalls = True
+                holder = line.listing.ad.text("AuthenticatedIdentity", "")
+                for match in matches.matches:  # so that the startd knows how far to trust it
+                    match.capability = match.capability.for_holder(holder)
                 await session.call(matches)
                 line.has_recalls = bool(matches.recalls)
 

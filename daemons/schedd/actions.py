@@ -119,7 +119,7 @@ class Actions:
         named = dict.fromkeys(selection.jobs, Outcome.NOT_FOUND)
         totals: Counter[Outcome] = Counter()
         for count, job in enumerate(queue.candidates(selection), 1):
-            if constraint is None or constraint.holds(job.ad, world=world):
+            if constraint is None or constraint.holds(self._rights.view(user, job.ad), world=world):
                 allowed = self._rights.may_change(user, job)
                 outcome = change(job) if allowed else Outcome.PERMISSION_DENIED
                 totals[outcome] += 1

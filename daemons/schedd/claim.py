@@ -26,6 +26,8 @@ class Terms(msgspec.Struct):
     submitter: str
     concurrency_limits: str
     since: float
+    pool: str = ""
+    """Whose negotiator made the match."""
 
 
 class Postponed(msgspec.Struct):

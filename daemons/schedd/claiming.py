@@ -34,6 +34,7 @@ class _Promise:
 
     group: Group
     claim: ClaimInUse
+    pool: str
 
 
 def avoided(group: Group) -> list[str]:
@@ -62,15 +63,15 @@ class Claiming:
         most = 0 if self._claims.closing else self._config.integer("MAX_JOBS_RUNNING")
         return most - len(self._claims.held) - len(self._promises)
 
-    def in_flight(self) -> Iterator[tuple[str, ClaimInUse]]:
-        return ((promise.group.submitter, promise.claim) for promise in self._promises)
+    def in_flight(self, pool: str) -> Iterator[tuple[str, ClaimInUse]]:
+        return ((each.group.submitter, each.claim) for each in self._promises if each.pool == pool)
 
-    def begin(self, match: Match) -> None:
+    def begin(self, match: Match, pool: str) -> None:
         promises: deque[_Promise] = deque()
         for number, claim in match.claims:
             group = self._queue.idle.groups.get(number)
             if group and group.promised < len(group.jobs) and self.room() > 0:
-                promises.append(promise := _Promise(group, claim))
+                promises.append(promise := _Promise(group, claim, pool))
                 self._promises[promise] = None
                 group.promised += 1
         if len(promises) < len(match.claims):
@@ -122,6 +123,7 @@ class Claiming:
         group.failures.pop(match.slot, None)
         now = self._host.now()
         terms = Terms(granted.claim, granted.slot, address, owner, group.submitter, limits, now)
+        terms.pool = promise.pool
         self._claims.add(terms, group.first() if group.jobs else None)
 
     async def _preempt(

@@ -165,7 +165,7 @@ class Claims:
 
     def _begin(self, claim: Claim, job: Job) -> None:
         claim.last_kind = job.group and job.group.kind
-        runs.begin(self._queue, claim, job, lease_duration(job.ad, self._config))
+        runs.begin(self._queue, claim, job, lease_duration(job.ad, self._config, claim.terms.slot))
         self._extend_lease(claim)
 
     async def _follow(self, claim: Claim, run: RunRecord, shadow: Session) -> None:

@@ -9,6 +9,7 @@ from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.eventlog import events
 from minicondor.model.jobs import HoldCode, JobId
+from minicondor.security.private_files import write_private
 from minicondor.wire.codec import from_json, to_json
 
 from ..core.database import Database
@@ -130,7 +131,7 @@ class Outbox:
         draft = config.path("SPOOL") / "letter"
         launch = Launch(program, arguments, dict(os.environ), "/", host.accounts.own, str(draft))
         try:
-            draft.write_text(text, encoding="utf-8")
+            write_private(draft, text.encode())
             exited = await run_for(host, launch, PATIENCE)
             draft.unlink()
         except (OSError, CannotStart) as error:

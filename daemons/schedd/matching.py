@@ -9,14 +9,13 @@ import trio
 from minicondor.config import Config
 from minicondor.model.jobs import JobStatus
 from minicondor.model.slots import allotment_of, parent_name
-from minicondor.security.capabilities import Capability, Secret
-from minicondor.security.levels import Level
+from minicondor.security.capabilities import Capability
 from minicondor.wire.collector import AdType, Listing
 from minicondor.wire.message import Done
 from minicondor.wire.negotiation import ClaimInUse, Demand, Matches, Negotiate, Submitter
 from minicondor.wire.queue import Reschedule
 
-from ..core.advertising import Advertiser, daemon_ad
+from ..core.advertising import daemon_ad
 from ..core.host import Host
 from ..core.session import Exchange
 from ..core.tasks import alongside
@@ -24,6 +23,7 @@ from .claiming import Claiming, avoided
 from .claims import Claims
 from .idle import Group
 from .queue import Queue
+from .venues import HOME, venues
 
 DEMANDS_PER_MESSAGE = 200
 NEW_FOR = 5.0
@@ -35,9 +35,6 @@ class Matching:
         self, host: Host, config: Config, queue: Queue, claims: Claims, tasks: trio.Nursery
     ) -> None:
         self._name = config.text("SCHEDD_NAME")
-        self.capability = Capability(
-            Level.NEGOTIATION, "negotiator", Secret(host.random.randbytes(32))
-        )
         self._host = host
         self._queue = queue
         self._claims = claims
@@ -45,18 +42,23 @@ class Matching:
         self._ad = daemon_ad(host, config, AdType.SCHEDD, self._name)
         self._ad["MaxJobsRunning"] = config.integer("MAX_JOBS_RUNNING")
         self._ad["MaxRunningLocalJobs"] = config.integer("MAX_RUNNING_LOCAL_JOBS")
-        self._advertiser = Advertiser(host, config, self._listings)
+        self._venues = venues(host, config, self._listings)
         self._pleas = 0
         """How often a negotiation cycle has been asked for."""
 
+    def find(self, pool: str) -> Capability | None:
+        return self._venues[pool].capability if pool in self._venues else None
+
     async def advertise(self) -> NoReturn:
-        queue = self._queue
-        async with alongside(self._advertiser.run, self._plead_when_claims_end):
+        queue, advertisers = self._queue, [venue.advertiser for venue in self._venues.values()]
+        pleading = self._plead_when_claims_end, self._plead_when_jobs_may_flock
+        async with alongside(*(advertiser.run for advertiser in advertisers), *pleading):
             arrivals = 0
             while True:
                 if arrivals != (arrivals := queue.idle.arrivals):
                     self._plead()
-                self._advertiser.refresh()
+                for advertiser in advertisers:
+                    advertiser.refresh()
                 await queue.changed.rung()
 
     async def reschedule(self, request: Reschedule, exchange: Exchange[Any]) -> Done:
@@ -65,14 +67,17 @@ class Matching:
 
     async def negotiate(self, request: Negotiate, negotiator: Exchange[Any]) -> Done:
         self._queue.idle.heed(request.significant)
-        submitters: dict[str, Submitter] = {}
-        for name, claim in self._claims_in_use():
+        pool, submitters = negotiator.peer.name, dict[str, Submitter]()
+        delay = self._venues[pool].delay
+        for name, claim in self._claims_in_use(pool):
             submitters.setdefault(name, Submitter(name)).claims.append(claim)
         demands = defaultdict(list)
         if (room := self._claiming.room()) > 0:
             for group in self._queue.idle.in_order():
                 if group.needs_slot and (count := len(group.jobs) - group.promised) > 0:
-                    demands[group.submitter].append(self._demand(group, min(count, room)))
+                    demand = self._demand(group, min(count, room))
+                    if pool == HOME or demand.waited >= delay:
+                        demands[group.submitter].append(demand)
         for submitter in submitters.values():
             await negotiator.send(submitter)
         for name, all_wanted in demands.items():
@@ -83,9 +88,9 @@ class Matching:
         return Done()
 
     async def take_matches(self, request: Matches, negotiator: Exchange[Any]) -> Done:
-        self._claims.reuse.recall(request.recalls)
+        self._claims.reuse.recall(negotiator.peer.name, request.recalls)
         for match in request.matches:
-            self._claiming.begin(match)
+            self._claiming.begin(match, negotiator.peer.name)
         return Done()
 
     def _demand(self, group: Group, count: int) -> Demand:
@@ -93,11 +98,11 @@ class Matching:
         waited = now - ad.real("EnteredCurrentStatus", now)
         return Demand(group.number, count, ad.project(group.significant), waited, avoided(group))
 
-    def _claims_in_use(self) -> Iterator[tuple[str, ClaimInUse]]:
-        yield from self._claiming.in_flight()
+    def _claims_in_use(self, pool: str) -> Iterator[tuple[str, ClaimInUse]]:
+        yield from self._claiming.in_flight(pool)
         now = self._host.now()
         for claim in self._claims.held.values():
-            if (terms := claim.terms).startd:
+            if (terms := claim.terms).startd and terms.pool == pool:
                 slot = terms.slot
                 in_use = ClaimInUse(
                     claim.id, slot.real("SlotWeight", 1.0), terms.concurrency_limits
@@ -108,7 +113,18 @@ class Matching:
 
     def _plead(self) -> None:
         self._pleas += 1
-        self._advertiser.refresh(urgent=True)
+        for venue in self._venues.values():
+            venue.advertiser.refresh(urgent=True)
+
+    async def _plead_when_jobs_may_flock(self) -> None:
+        idle, delays = self._queue.idle, [venue.delay for venue in self._venues.values()][1:]
+        while delays:
+            began, arrivals = trio.current_time(), idle.arrivals
+            for delay in delays:
+                await trio.sleep_until(began + delay + 0.01)
+                if idle.groups:
+                    self._plead()
+            await idle.changed.until(lambda: idle.arrivals != arrivals)  # noqa: B023
 
     async def _plead_when_claims_end(self) -> None:
         """That frees a concurrency limit, a share or MAX_JOBS_RUNNING, as well as a slot."""
@@ -116,14 +132,14 @@ class Matching:
             await self._claims.changed.rung()
             self._plead()
 
-    def _listings(self) -> Iterator[Listing]:
+    def _listings(self, capability: Capability) -> Iterator[Listing]:
         counts: dict[str, Counter[JobStatus]] = defaultdict(Counter)
         for (_, submitter, status), count in self._queue.tally.items():
             counts[submitter][status] += count
         ad = self._ad.copy()
         ad.update(_job_counts(sum(counts.values(), Counter()), "Total"))
         ad.update(TotalJobAds=len(self._queue), NumUsers=len(counts), RescheduleCount=self._pleas)
-        yield Listing(ad, self.capability)
+        yield Listing(ad, capability)
         for submitter, own in counts.items():
             ad = self._ad.copy()
             ad.update(_job_counts(own, ""), MyType=AdType.SUBMITTER, Name=submitter)

@@ -33,12 +33,13 @@ class Queries:
 
         def answers() -> Iterator[ClassAd | None]:
             for job in self._queue.candidates(request.selection):
+                seen = self._rights.view(tool.peer, job.ad)
                 if (only_own and job.owner != tool.peer.user) or (
-                    constraint is not None and not constraint.holds(job.ad, world=world)
+                    constraint is not None and not constraint.holds(seen, world=world)
                 ):
                     yield None
                 else:
-                    ad = project(job.ad)
+                    ad = project(seen)
                     if wants_time:
                         ad["ServerTime"] = now
                     yield ad
@@ -60,7 +61,8 @@ class Queries:
 
         def answers() -> Iterator[ClassAd | None]:
             scope = Selection() if since is not None else selection
-            for ad in self._queue.store.history(scope, forwards=request.forwards):
+            for whole in self._queue.store.history(scope, forwards=request.forwards):
+                ad = self._rights.view(tool.peer, whole)
                 if since is not None and since.holds(ad, world=world):
                     return
                 passes = _names(selection, ad) and (

@@ -19,19 +19,20 @@ class Reuse:
         self._idle = queue.idle
         self._worklife = config.real("CLAIM_WORKLIFE")
         self._linger = config.real("CLAIM_LINGER")
-        self._recalls: dict[str, list[Recall]] = {}
+        self._recalls: dict[str, dict[str, list[Recall]]] = {}
+        """By pool, and then by claim."""
 
-    def recall(self, recalls: list[Recall]) -> None:
+    def recall(self, pool: str, recalls: list[Recall]) -> None:
         """The negotiator wants some claims back, for a user or a job that reuse would starve."""
-        self._recalls = {}
+        self._recalls[pool] = {}
         for recall in recalls:
             for id in recall.claims:
-                self._recalls.setdefault(id, []).append(recall)
+                self._recalls[pool].setdefault(id, []).append(recall)
 
     async def next_job(self, claim: Claim) -> Job | None:
         """None if the claim should be given up. There is no checkpoint if a job is waiting."""
         if claim.last_kind:
-            for recall in self._recalls.pop(claim.id, ()):
+            for recall in self._recalls.get(claim.terms.pool, {}).pop(claim.id, ()):
                 if recall.count > 0:
                     recall.count -= 1
                     return None

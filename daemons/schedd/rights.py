@@ -1,7 +1,8 @@
-"""Who may change which job."""
+"""Who may see and change which job."""
 
+from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.security.levels import Principal
+from minicondor.security.levels import Level, Principal
 
 from ..core.host import Host
 from .job import Job
@@ -12,9 +13,21 @@ class Rights:
         domain = config.text("UID_DOMAIN")
         names = [host.accounts.own.name, *config.words("QUEUE_SUPER_USERS")]
         self._superusers = {name if "@" in name else f"{name}@{domain}" for name in names}
+        self._public = config.words("QUEUE_PUBLIC_ATTRS")
 
     def is_superuser(self, user: Principal) -> bool:
         return user.name in self._superusers
 
     def may_change(self, user: Principal, job: Job) -> bool:
         return job.ad.text("User") == user.name or self.is_superuser(user)
+
+    def view(self, user: Principal, ad: ClassAd) -> ClassAd:
+        """What the user may see of a job. Their constraints see no more, or they could guess it."""
+        if (
+            self.is_superuser(user)
+            or ad.text("User") == user.name
+            or Level.ADMINISTRATOR in user.levels
+            or "*" in self._public
+        ):
+            return ad
+        return ad.project(self._public)

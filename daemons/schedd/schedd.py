@@ -52,7 +52,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         actions = Actions(host, config, queue)
 
         def capability(purpose: Level, subject: str) -> Capability | None:
-            return matching.capability if purpose is Level.NEGOTIATION else claims.find(subject)
+            return (matching if purpose is Level.NEGOTIATION else claims).find(subject)
 
         commands = (
             Commands()

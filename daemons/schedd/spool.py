@@ -16,6 +16,7 @@ from minicondor.files.unpacking import CarefulUnpacker
 from minicondor.files.walking import walk
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import HoldCode, JobId
+from minicondor.model.reach import open_in_reach
 from minicondor.wire.files import RetrieveOutputs, SpooledLog, SpoolInputs, Transferred
 from minicondor.wire.message import Cause, Done, Refused
 
@@ -152,9 +153,13 @@ def _make_folders(spool: JobSpool) -> None:
 
 
 def _read_log(spool: JobSpool) -> bytes:
-    with contextlib.suppress(OSError), open(spool.log, "rb") as file:
-        return file.read(_LONGEST_LOG)
+    with contextlib.suppress(OSError), open(spool.log, "rb", opener=_without_waiting) as file:
+        return file.read(_LONGEST_LOG) or b""
     return b""
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    return open_in_reach(path, flags | os.O_NONBLOCK)
 
 
 def _names_in(folder: Path) -> list[str]:

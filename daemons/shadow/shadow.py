@@ -74,7 +74,10 @@ class Shadow:
             try:
                 async with dial(self._host, self._brief.startd, self._brief.claim) as startd:
                     with trio.fail_after(self._config.real("NOT_RESPONDING_TIMEOUT")):
-                        return (await startd.call(ActivateClaim())).starter
+                        starter = (await startd.call(ActivateClaim())).starter
+                if self._brief.startd.route:
+                    return self._brief.startd.beside(f"starter.{self._brief.claim.subject}")
+                return starter
             except (MinicondorError, trio.TooSlowError) as error:
                 if isinstance(error, Refused) and error.cause is Cause.NOT_FOUND:
                     await self._schedd.call(ClaimLost(str(error)))

@@ -52,7 +52,7 @@ class SimulatedPeer(Peer):
         adapter = Adapter(machine.world.wires, Life(), "tool", Address(machine.ip, 0))
         try:
             address = machine.processes[self.daemon].adapter.address
-            return _Socket(self._loop, (await adapter.connect(address, self._user())).stream)
+            return _Socket(self._loop, await adapter.connect(address, self._user()))
         except (KeyError, OSError):
             raise ConnectionLost(f"no {self.daemon} runs on {machine.name}") from None
 

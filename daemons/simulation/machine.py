@@ -219,3 +219,6 @@ class Accounts:
 
     def find(self, name: str) -> Account | None:
         return Account(name, os.geteuid(), os.getegid())
+
+    def is_taken(self, id: int) -> bool:
+        return False

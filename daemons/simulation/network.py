@@ -37,6 +37,7 @@ class Wires:
         self.listeners: dict[Address, Adapter] = {}
         self.blocked: set[tuple[str, str]] = set()
         self.powerless: set[str] = set()
+        self.behind_nat: set[str] = set()
         self.delays: dict[str, float] = {}
         self.tripwires: list[Tripwire] = []
         self.changed = Bell()
@@ -158,21 +159,31 @@ class Adapter:
 
         return secure
 
-    async def connect(self, address: Address, local_user: str | None = None) -> Link:
+    async def connect(self, address: Address, local_user: str | None = None) -> trio.abc.Stream:
         wires, there = self.wires, address.host
         await self.life.act()
         await trio.sleep(wires.latency(self.ip, there))
         await wires.changed.until(
-            lambda: wires.is_open(self.ip, there) and wires.is_open(there, self.ip)
+            lambda: (
+                wires.is_open(self.ip, there)
+                and wires.is_open(there, self.ip)
+                and (there == self.ip or there not in wires.behind_nat)
+            )
         )
         await self.life.act()
         if not (listener := wires.listeners.get(address)):
             raise OSError(errno.ECONNREFUSED, "Connection refused")
         ours, theirs = End(self), End(listener)
         ours.peer, theirs.peer = theirs, ours
-        listener._callers.append(Link(theirs, b"", local_user))
+        listener._callers.append(Link(theirs, b"", local_user, self.ip))
         listener._bell.ring()
-        return Link(ours, b"")
+        return ours
+
+    async def secure(self, stream: trio.abc.Stream) -> Link:
+        return Link(stream, b"")
+
+    def bare(self, link: Link) -> trio.abc.Stream:
+        return link.stream
 
     async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:
         """No simulated job ever calls."""

@@ -61,7 +61,8 @@ class Claims:
         self._health = health
         self._tasks = tasks
         self._why_ended: dict[str, str] = {}
-        self._tended = 0
+        self.uids_in_use: list[int] = []
+        """One for each claim, until the last of its files is gone."""
         self._one_ended = Bell()
         for terms in store.claims():
             standing = Standing(Phase.UNCLAIMED, terms.since, terms.since)
@@ -87,16 +88,16 @@ class Claims:
             if claim.starter:
                 await claim.starter.ask_to_stop()
         with trio.move_on_after(self._config.real("SHUTDOWN_GRACEFUL_TIMEOUT") + STOPPING_SLACK):
-            await self._one_ended.until(lambda: not self._tended)
+            await self._one_ended.until(lambda: not self.uids_in_use)
         for claim in list(self._machine.claims.values()):
             if claim.starter:
                 await claim.starter.kill()
-        await self._one_ended.until(lambda: not self._tended)
+        await self._one_ended.until(lambda: not self.uids_in_use)
 
     def adopt(self, claim: Claim, *, inherited: bool) -> None:
         claim.move(Phase.CLAIMED, claim.terms.since)
         self._machine.claims[claim.terms.id] = claim
-        self._tended += 1
+        self.uids_in_use.append(claim.terms.account.uid)
         self._tasks.start_soon(self._tend, claim, inherited)
 
     async def _tend(self, claim: Claim, inherited: bool) -> None:
@@ -125,7 +126,7 @@ class Claims:
         await remove_scratch(self._host, scratch, terms.account)
         await self._health.check(terms.account)
         self._store.drop(terms.id)
-        self._tended -= 1
+        self.uids_in_use.remove(terms.account.uid)
         self._one_ended.ring()
 
     async def _start_starter(self, claim: Claim, name: str, scratch: Path) -> Process:

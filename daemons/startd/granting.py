@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.model.accounts import Account
 from minicondor.model.slots import allot
+from minicondor.security.identities import Trust, trust_in
 from minicondor.wire.claims import ClaimGranted, RequestClaim
 from minicondor.wire.message import Cause, Refused
 
@@ -19,6 +18,7 @@ from .machine import Machine
 from .slot import Slot
 from .states import Phase, Standing
 from .store import Terms
+from .tenants import account_for
 
 
 class Granting:
@@ -39,17 +39,20 @@ class Granting:
         self._advertiser = advertiser
 
     async def grant(self, request: RequestClaim, schedd: Exchange[Any]) -> ClaimGranted:
-        slot_id, occupant = offered(schedd.peer.name)
+        slot_id, occupant, identity = offered(schedd.peer.name)
+        trust = trust_in(identity, self._config)
         self._advertiser.refresh()
         if not (slot := self._machine.slots.get(slot_id)):
             raise Refused(Cause.UNAVAILABLE, f"there is no slot{slot_id} any more")
         if victim := self._machine.claims.get(occupant):
-            claim = await self._succeed(victim, slot, request)
+            claim = await self._succeed(victim, slot, request, trust)
         else:
-            claim = self._carve(slot, request)
+            claim = self._carve(slot, request, trust)
         return ClaimGranted(self._keys.claim(claim.terms.id), self._machine.claimed_ad(claim))
 
-    async def _succeed(self, victim: Claim, slot: Slot, request: RequestClaim) -> Claim:
+    async def _succeed(
+        self, victim: Claim, slot: Slot, request: RequestClaim, trust: Trust
+    ) -> Claim:
         """If the schedd stops waiting, the job that was to make way is reprieved."""
         ad, job, world = self._machine.claimed_ad(victim), request.ad, self._host.world
         gain = ad.real("Rank", 0, target=job, world=world) - ad.real("CurrentRank", 0)
@@ -57,7 +60,7 @@ class Granting:
             raise Refused(Cause.UNAVAILABLE, f"job {request.job} can no longer preempt this slot")
         cause = "a job that the machine ranks higher" if gain else "a user with a better priority"
         heir = victim.heir = Heir(
-            request, f"preempted by {cause}", lambda: self._carve(slot, request)
+            request, f"preempted by {cause}", lambda: self._carve(slot, request, trust)
         )
         victim.changed.ring()
         try:
@@ -66,21 +69,24 @@ class Granting:
             victim.heir = None
             victim.changed.ring()
             self._advertiser.refresh()
-        return heir.claim or self._carve(slot, request)
+        return heir.claim or self._carve(slot, request, trust)
 
-    def _carve(self, slot: Slot, request: RequestClaim) -> Claim:
+    def _carve(self, slot: Slot, request: RequestClaim, trust: Trust) -> Claim:
         machine, job, now, world = self._machine, request.ad, self._host.now(), self._host.world
         ad, plan = machine.free_ad(slot), slot.plan
         share = allot(job, ad) if machine.is_free(slot) else None
         if not (share and ad.symmetricMatch(job, world=world)):
             raise Refused(Cause.UNAVAILABLE, f"job {request.job} no longer fits the slot")
+        dynamic_id = machine.free_dynamic_id(slot) if plan.partitionable else 0
+        name, user = f"SLOT{plan.id}_{dynamic_id}".removesuffix("_0"), job.text("User", "")
+        busy = self._claims.uids_in_use
         terms = Terms(
             id=self._host.random.randbytes(6).hex(),
             slot_id=plan.id,
-            dynamic_id=machine.free_dynamic_id(slot) if plan.partitionable else 0,
+            dynamic_id=dynamic_id,
             share=share if plan.partitionable else machine.free_share(slot),
-            account=self._account_for(job),
-            user=job.text("User", ""),
+            account=account_for(self._host, self._config, user, trust, name, busy),
+            user=user,
             submitter=request.submitter,
             schedd=request.schedd,
             since=now,
@@ -92,13 +98,3 @@ class Granting:
         self._claims.adopt(claim, inherited=False)
         self._host.log.note(f"claim {terms.id} granted to {terms.user}: {terms.share.amounts}")
         return claim
-
-    def _account_for(self, job: ClassAd) -> Account:
-        accounts = self._host.accounts
-        if accounts.own.uid != 0:
-            return accounts.own
-        user, _, domain = job.text("User", "").partition("@")
-        known = accounts.find(user) if domain == self._config.text("UID_DOMAIN") else None
-        if account := known or accounts.find("nobody"):
-            return account
-        raise Refused(Cause.UNAVAILABLE, f"this host has no account for {user}, nor `nobody`")

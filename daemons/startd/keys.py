@@ -30,16 +30,17 @@ class Keys:
 
     def find(self, purpose: Level, subject: str) -> Capability | None:
         recent = (str(self._period()), str(self._period() - 1))
-        if purpose is Level.CLAIM or (
-            purpose is Level.MATCH and subject.rpartition("/")[2] in recent
-        ):
-            return Capability.derive(self._root, purpose, subject)
-        return None
+        offer, _, schedd = subject.partition("|")
+        if purpose is Level.MATCH and offer.rpartition("/")[2] in recent:
+            return Capability.derive(self._root, purpose, offer).for_holder(schedd)
+        return self.claim(subject) if purpose is Level.CLAIM else None
 
     def _period(self) -> int:
         return int(self._host.now() // OFFER_PERIOD)
 
 
-def offered(subject: str) -> tuple[int, str]:
-    slot_id, occupant, _ = subject.split("/")
-    return int(slot_id), occupant
+def offered(subject: str) -> tuple[int, str, str]:
+    """The slot, its occupant, and the identity of the schedd that the negotiator chose."""
+    offer, _, schedd = subject.partition("|")
+    slot_id, occupant, _ = offer.split("/")
+    return int(slot_id), occupant, schedd

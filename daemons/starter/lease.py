@@ -25,9 +25,9 @@ class Lease:
         self._why_over: str | None = None
         self._changed = Bell()
 
-    def cover(self, job: ClassAd) -> None:
+    def cover(self, job: ClassAd, slot: ClassAd) -> None:
         """Take on the duration that this job asks for."""
-        duration = lease_duration(job, self._config)
+        duration = lease_duration(job, self._config, slot)
         if duration != self._duration:
             if not self._is_fresh(duration):
                 self._since, self._confirmed = trio.current_time(), False

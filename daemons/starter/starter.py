@@ -105,7 +105,7 @@ class Starter:
         if self._run:
             self._tasks.start_soon(self._run.clean_up)
         self._runs_begun += 1
-        self._lease.cover(request.ad)
+        self._lease.cover(request.ad, self._brief.slot)
         run = self._run = Run(
             self._host, self._config, self._brief, request, self._runs_begun, self._changed
         )

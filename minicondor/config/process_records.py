@@ -44,15 +44,16 @@ def find_process(pool: PoolFolder, name: str) -> LiveProcess | None:
     question = [0] * 5
     question[_TYPE] = fcntl.F_RDLCK
     try:
-        with record_path(pool, name).open() as file:
+        with record_path(pool, name).open("rb") as file:
             packed = fcntl.fcntl(file, fcntl.F_GETLK, struct.pack(_FLOCK, *question))
-            address = file.read().strip()
+            # A shadow's file is its user's, who may write anything there. No shadow listens.
+            text = b"" if name.startswith("shadow.") else file.read()
     except (FileNotFoundError, NotADirectoryError):
         return None
     answer = struct.unpack(_FLOCK, packed)
     # A pid of 0 belongs to another pid namespace, and as a signal's target would mean our group.
     alive = answer[_TYPE] != fcntl.F_UNLCK and answer[_PID] > 0
-    return LiveProcess(name, answer[_PID], address) if alive else None
+    return LiveProcess(name, answer[_PID], text.decode().strip()) if alive else None
 
 
 def recorded_names(pool: PoolFolder) -> list[str]:

@@ -9,6 +9,8 @@ import sys
 import time
 from collections.abc import Sequence
 
+from minicondor.model.reach import open_in_reach
+
 _END = b"\n...\n"
 _LOCK_PATIENCE = 2.0
 
@@ -55,9 +57,9 @@ def append(
 def _open(path: str | os.PathLike[str]) -> int:
     flags = os.O_RDWR | os.O_APPEND | os.O_NONBLOCK | os.O_NOCTTY
     try:
-        return os.open(path, flags)
+        return open_in_reach(path, flags)
     except FileNotFoundError:
-        log = os.open(path, flags | os.O_CREAT, 0o644)
+        log = open_in_reach(path, flags | os.O_CREAT, 0o644)
         with contextlib.suppress(OSError):  # some file systems have no modes
             os.fchmod(log, 0o644)  # whatever the daemon's umask
         return log

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from minicondor.files.problems import FileProblem, unreadable
 from minicondor.files.walking import Entry, Listing
+from minicondor.model.reach import open_in_reach
 from minicondor.wire.files import Batch, Piece
 
 BATCH_BYTES = 1 << 20
@@ -48,7 +49,7 @@ def _read(entry: Entry, on_problem: Callable[[FileProblem], None]) -> Iterator[t
         yield Piece(entry.name, entry.mode), b""
         return
     try:
-        file = os.open(entry.path, os.O_RDONLY | os.O_NONBLOCK)
+        file = open_in_reach(entry.path, os.O_RDONLY | os.O_NONBLOCK)
     except OSError as error:
         on_problem(unreadable(entry.path, error))
         return

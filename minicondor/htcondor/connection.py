@@ -51,14 +51,21 @@ class Connection:
         return Exchange(self, self._last_exchange, reply_type(type(request)))
 
     def greeting(self) -> Greeting:
-        greeting = codec.decode(self.read().payload, [Greeting])
+        greeting = self.hear(Greeting)
         check_version(greeting.version)
         return greeting
 
     def introduce(self, proof: Proof) -> None:
-        self.write(Frame(Kind.MESSAGE, 0, codec.encode(proof)))
-        self.welcome = codec.decode(self.read().payload, [Welcome])
+        self.say(proof)
+        self.welcome = self.hear(Welcome)
         self._reader.limit = MAX_PAYLOAD
+
+    def say(self, message: Message) -> None:
+        """Send a message of the handshake."""
+        self.write(Frame(Kind.MESSAGE, 0, codec.encode(message)))
+
+    def hear(self, *kinds: type[M]) -> M:
+        return codec.decode(self.read().payload, kinds)
 
     def write(self, frame: Frame) -> None:
         if len(frame.payload) > MAX_PAYLOAD:

@@ -1,50 +1,115 @@
 """Reaching a daemon over TLS, with a token from the user's folder."""
 
+import contextlib
 import hashlib
 import os
 import socket
 import sys
 import time
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from minicondor.config import load_config
 from minicondor.config.pool_folder import PoolFolder
-from minicondor.htcondor.connection import PATIENCE, Connection
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.connection import PATIENCE, Connection, connect
 from minicondor.security.tls import client_context
-from minicondor.security.tokens import choose_token, stored_tokens
+from minicondor.security.tokens import Token
+from minicondor.security.wallet import fitting_tokens, stored_tokens, users_folder, why_none_fits
 from minicondor.wire import handshake
 from minicondor.wire.address import Address
-from minicondor.wire.message import Cause, ConnectionLost, Refused
+from minicondor.wire.broker import Knock
+from minicondor.wire.credentials import FetchToken
+from minicondor.wire.handshake import Credential, Greeting, Method
+from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
+
+BORROWED_FOR = 12 * 3600
 
 
-def connect_with_token(daemon: str, address: Address, pool: PoolFolder) -> Connection:
+class Call(NamedTuple):
+    """A connection on which the daemon has spoken and we have not."""
+
+    connection: Connection
+    greeting: Greeting
+    certificate_hash: bytes
+
+    def authenticate(self, credential: Credential) -> Connection:
+        connection, greeting, seen = self
+        try:
+            caller = os.path.basename(sys.argv[0])
+            proof = handshake.prove(credential, greeting, os.urandom(32), seen, caller)
+            connection.introduce(proof)
+            shown = connection.welcome.mac
+            handshake.verify("server", shown, credential.secret, greeting, proof, seen)
+        except BaseException:
+            connection.stream.close()
+            raise
+        return connection
+
+
+def call(daemon: str, address: Address) -> Call:
     try:
-        with socket.create_connection((address.host, address.port), PATIENCE) as plain:
-            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            stream = client_context().wrap_socket(plain)
-    except OSError as error:
+        plain = socket.create_connection((address.host, address.port), PATIENCE)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if address.route:
+            with _secure(plain, "collector").connection as broker:
+                broker.say(Knock(address.route))
+                broker.hear(Done)
+                plain = socket.socket(fileno=broker.stream.detach())
+        return _secure(plain, daemon)
+    except (OSError, UnicodeError, Refused) as error:
         raise ConnectionLost(f"cannot reach the {daemon} at {address}: {error}") from None
-    connection = Connection(stream, daemon)
+
+
+def _secure(plain: socket.socket, daemon: str) -> Call:
+    with plain:
+        plain.settimeout(PATIENCE)
+        stream = client_context().wrap_socket(plain)
     try:
         seen = hashlib.sha256(stream.getpeercert(binary_form=True) or b"").digest()
-        _authenticate(connection, seen, pool)
+        connection = Connection(stream, daemon)
+        return Call(connection, connection.greeting(), seen)
     except BaseException:
         stream.close()
         raise
-    return connection
 
 
-def _authenticate(connection: Connection, certificate_hash: bytes, pool: PoolFolder) -> None:
-    greeting = connection.greeting()
-    folder = load_config(pool).path("SEC_TOKEN_DIRECTORY")
-    token = choose_token(stored_tokens(folder), greeting.issuer, greeting.key_names, time.time())
-    if token is None:
-        raise Refused(
-            Cause.AUTHENTICATION,
-            f"{folder} has no token from {greeting.issuer!r}; ask that pool's owner for one",
-        )
-    credential = handshake.Credential(handshake.Method.TOKEN, token.claims.text, token.signature)
-    caller = os.path.basename(sys.argv[0])
-    proof = handshake.prove(credential, greeting, os.urandom(32), certificate_hash, caller)
-    connection.introduce(proof)
-    shown = connection.welcome.mac
-    handshake.verify("server", shown, token.signature, greeting, proof, certificate_hash)
+def connect_with_token(daemon: str, address: Address, pool: PoolFolder) -> Connection:
+    """Every token that fits is tried. If none works, the first refusal says why."""
+    attempt, refusals = call(daemon, address), list[Refused]()
+    with contextlib.ExitStack() as unused:
+        unused.enter_context(attempt.connection)
+        if not attempt.greeting.issuer:
+            text = f"{address} is a {attempt.greeting.daemon}, which takes no tokens"
+            raise Refused(Cause.INVALID, f"{text}; name a {daemon}")
+        for token in _tokens_for(attempt.greeting, pool, refusals):
+            attempt, secret = call(daemon, address) if refusals else attempt, token.signature
+            if attempt.greeting.deputy and daemon == "schedd":
+                secret = handshake.secret_for_deputy(secret, attempt.greeting.deputy)
+            try:
+                accepted = attempt.authenticate(Credential(Method.TOKEN, token.claims.text, secret))
+            except Refused as refusal:
+                refusals.append(refusal)
+            else:
+                unused.pop_all()
+                return accepted
+    raise refusals[0]
+
+
+def _tokens_for(greeting: Greeting, pool: PoolFolder, refusals: list[Refused]) -> Iterator[Token]:
+    """The user's own; then, for this host's own pool, one from its schedd and the host's."""
+    config, keys = load_config(pool), None if greeting.deputy else greeting.key_names
+    folder = users_folder(config)
+    held = list(stored_tokens(folder))
+    yield from fitting_tokens(held, greeting.issuer, keys, time.time())
+    if greeting.issuer == config.text("TRUST_DOMAIN"):
+        if pool.socket("schedd").exists() and pool.is_running():
+            with contextlib.suppress(MinicondorError):
+                with connect("schedd", None, pool) as schedd:
+                    borrowed = schedd.call(FetchToken(lifetime=BORROWED_FOR)).token
+                yield Token.parse(borrowed.value.decode())
+        elif not pool.socket("collector").exists():
+            of_host = [token for token in stored_tokens(folder, "master") if token not in held]
+            yield from fitting_tokens(of_host, greeting.issuer, keys, time.time())
+    if not refusals:
+        refusals.append(Refused(Cause.AUTHENTICATION, why_none_fits(folder, held, greeting.issuer)))

@@ -39,6 +39,11 @@ class Capability(NamedTuple):
         digest = hmac.digest(root.value, f"{purpose}:{subject}".encode(), "sha256")
         return cls(purpose, subject, Secret(digest))
 
+    def for_holder(self, identity: str) -> "Capability":
+        """One that says whom it was given to. Its holder can change neither that nor the rest."""
+        secret = self.derive(self.secret, self.purpose, identity).secret
+        return Capability(self.purpose, f"{self.subject}|{identity}", secret)
+
     @property
     def principal(self) -> Principal:
         return Principal(self.subject, frozenset({self.purpose}))

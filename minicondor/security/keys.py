@@ -2,12 +2,14 @@
 
 import itertools
 import os
+import re
 from pathlib import Path
 
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from minicondor.config import Config
+from minicondor.errors import MinicondorError
 from minicondor.security.capabilities import Secret
 from minicondor.security.private_files import read_private, write_private
 
@@ -37,6 +39,8 @@ class Keyring:
         return derive_key(name, read_private(path)) if path else None
 
     def create(self, name: str) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9._-]*", name):
+            raise MinicondorError(f"{name!r} cannot name a key; use letters, digits and . _ -")
         write_private(self._pool_key if name == POOL else self._folder / name, os.urandom(64))
 
     def _files(self) -> dict[str, Path]:

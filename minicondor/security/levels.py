@@ -19,6 +19,7 @@ class Level(StrEnum):
     MATCH = "MATCH"
     CLAIM = "CLAIM"
     SUPERVISION = "SUPERVISION"
+    INVITATION = "INVITATION"
 
 
 IMPLIED: dict[Level, tuple[Level, ...]] = {
@@ -50,6 +51,20 @@ class Principal(NamedTuple):
     name: str
     """`user@domain`, or the subject of a capability, such as a claim's public id."""
     levels: frozenset[Level]
+    token: str = ""
+    """The public part of the token that was shown, if any."""
+    out_of_scope: frozenset[Level] = frozenset()
+    """Levels that the identity holds and its token does not."""
+
+    def lack_of(self, level: Level, what: str) -> str:
+        """The cause of a refusal, and the fix."""
+        text = f"{what} needs the {level} level"
+        if level in self.out_of_scope:
+            return f"{text}, a scope missing from {self.name}'s token; get one with -authz {level}"
+        if level in IMPLIED and self.levels <= IMPLIED.keys():
+            text += f", which {self.name} does not have"
+            return f"{text}; the pool's owner decides that with ALLOW_{level} and DENY_{level}"
+        return f"{text}, and this credential is for something else"
 
     @property
     def user(self) -> str:

@@ -1,10 +1,9 @@
 """IDTOKENS: JSON web tokens whose signature is the secret, and so is never sent."""
 
-import contextlib
 import hmac
+import math
 import os
-from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jwt
@@ -12,8 +11,7 @@ from jwt.utils import base64url_decode, base64url_encode
 
 from minicondor.errors import MinicondorError
 from minicondor.security.capabilities import Secret
-from minicondor.security.levels import IMPLIED, Level, with_implied
-from minicondor.security.private_files import read_private
+from minicondor.security.levels import IMPLIED, Level, Principal, with_implied
 
 _DIGESTS = {"HS256": "sha256", "HS384": "sha384", "HS512": "sha512"}
 _SCOPE_PREFIX = "condor:/"
@@ -36,14 +34,15 @@ class Claims(NamedTuple):
     def parse(cls, text: str) -> "Claims":
         try:
             decoded = jwt.decode_complete(text + ".", options={"verify_signature": False})
-        except (jwt.PyJWTError, ValueError) as error:
+        except (jwt.PyJWTError, ValueError, RecursionError) as error:
             raise BadToken(f"the token is damaged ({error}); get a new one") from None
         header, payload = decoded["header"], decoded["payload"]
         for name in ("iss", "sub", "jti"):
             if not (isinstance(payload.get(name), str) and payload[name]):
                 raise BadToken(f"the token lacks the claim {name!r}; get a new one")
-        if not isinstance(payload.get("exp", 0), int | float):
-            raise BadToken("the token's expiry is not a time; get a new one")
+        for name in ("exp", "iat"):
+            if not (isinstance(time := payload.get(name, 0), int | float) and abs(time) < 1 << 62):
+                raise BadToken(f"the token's claim {name!r} is not a time; get a new one")
         if str(header.get("alg")) not in _DIGESTS:
             raise BadToken("the token is not signed with HS256; get a new one")
         return cls(text, header["alg"], header.get("kid", "POOL"), payload)
@@ -57,6 +56,23 @@ class Claims(NamedTuple):
         return str(self.payload["sub"])
 
     @property
+    def id(self) -> str:
+        return str(self.payload["jti"])
+
+    @property
+    def via(self) -> str:
+        """Who had it made, if not its holder."""
+        return str(self.payload.get("via", ""))
+
+    @property
+    def issued(self) -> float:
+        return float(self.payload.get("iat", 0))
+
+    @property
+    def expires(self) -> float:
+        return float(self.payload.get("exp", math.inf))
+
+    @property
     def levels(self) -> frozenset[Level]:
         """The most that the token allows. One with no `condor:/` scope has no limit."""
         scopes = str(self.payload.get("scope", "")).split()
@@ -64,7 +80,10 @@ class Claims(NamedTuple):
         return with_implied(level for level in IMPLIED if level in named or not named)
 
     def expired(self, now: float) -> bool:
-        return bool(self.payload.get("exp", now) < now)
+        return self.expires < now
+
+    def holder(self, allowed: frozenset[Level]) -> Principal:
+        return Principal(self.identity, allowed & self.levels, self.text, allowed - self.levels)
 
     def signature(self, key: Secret) -> Secret:
         return Secret(hmac.digest(key.value, self.text.encode(), _DIGESTS[self.algorithm]))
@@ -96,6 +115,7 @@ def issue_token(
     levels: Iterable[Level] = (),
     lifetime: int | None = None,
     token_id: str | None = None,
+    via: str = "",
 ) -> Token:
     payload: dict[str, object] = {
         "iat": int(now),
@@ -105,33 +125,9 @@ def issue_token(
     }
     if scope := " ".join(_SCOPE_PREFIX + level for level in levels):
         payload["scope"] = scope
+    if via:
+        payload["via"] = via
     if lifetime is not None:
         payload["exp"] = int(now) + lifetime
     headers = {"kid": key_name, "typ": None}
     return Token.parse(jwt.encode(dict(sorted(payload.items())), key.value, "HS256", headers))
-
-
-def daemon_token_file(folder: Path, daemon: str) -> Path:
-    return folder / f"{daemon.upper()}_auto_generated_token"
-
-
-def stored_tokens(folder: Path, daemon: str | None = None) -> Iterator[Token]:
-    """The tokens in a folder, in the order of their files. A daemon's own comes first."""
-    files = sorted(folder.glob("[!.#]*[!~]"))
-    files = [path for path in files if not path.name.endswith("_auto_generated_token")]
-    for path in [daemon_token_file(folder, daemon), *files] if daemon else files:
-        try:
-            lines = read_private(path).decode(errors="replace").splitlines()
-        except (OSError, MinicondorError):
-            continue
-        for line in lines:
-            with contextlib.suppress(BadToken):
-                yield Token.parse(line)
-
-
-def choose_token(
-    tokens: Iterable[Token], issuer: str, key_names: Collection[str], now: float
-) -> Token | None:
-    """The token to show a server. An expired one is the last resort, so the refusal says why."""
-    known = (t for t in tokens if t.claims.issuer == issuer and t.claims.key_name in key_names)
-    return min(known, key=lambda token: token.claims.expired(now), default=None)

@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from minicondor.security.capabilities import Capability, Secret
+from minicondor.security.levels import Level
 from minicondor.wire.message import Cause, Message, Refused
 
 VERSION = 1
@@ -29,6 +30,8 @@ class Greeting(Message):
     daemon: str
     issuer: str = ""
     key_names: list[str] = []  # noqa: RUF012 - msgspec copies an empty default
+    deputy: str = ""
+    """The identity of a schedd that holds no key, and asks its collector instead."""
 
 
 class Proof(Message):
@@ -49,6 +52,7 @@ class Welcome(Message):
     identity: str
     levels: list[str]
     mac: bytes = b""
+    out_of_scope: tuple[str, ...] = ()
 
 
 class Credential(NamedTuple):
@@ -66,6 +70,17 @@ def check_version(version: int) -> None:
     if version != VERSION:
         text = f"one end speaks protocol {version} and the other {VERSION}; upgrade the older one"
         raise Refused(Cause.INVALID, text)
+
+
+def secret_for_deputy(signature: Secret, deputy: str) -> Secret:
+    return Capability.derive(signature, Level.ADVERTISE_SCHEDD, deputy).secret
+
+
+def petition_id(nonce: bytes, certificate_hash: bytes) -> str:
+    """Both ends work it out. With a man in the middle they differ, and nothing is approved."""
+    return (
+        Capability.derive(Secret(nonce), Level.READ, certificate_hash.hex()).secret.value[:8].hex()
+    )
 
 
 def mac(

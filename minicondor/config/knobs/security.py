@@ -3,15 +3,16 @@
 from minicondor.config.knob import Kind, Knob
 
 _DAEMONS = "condor@$(TRUST_DOMAIN)"
+_PILOTS = "pilot+*@$(UID_DOMAIN)"
 _ALLOWED = {
     "READ": "*",
     "WRITE": "*",
     "ADMINISTRATOR": "root@$(UID_DOMAIN)",
     "DAEMON": _DAEMONS,
     "NEGOTIATOR": _DAEMONS,
-    "ADVERTISE_STARTD": None,
-    "ADVERTISE_SCHEDD": None,
-    "ADVERTISE_MASTER": None,
+    "ADVERTISE_STARTD": f"execute+*@$(TRUST_DOMAIN) {_PILOTS}",
+    "ADVERTISE_SCHEDD": "submit+*@$(TRUST_DOMAIN) flock+*@$(TRUST_DOMAIN)",
+    "ADVERTISE_MASTER": f"execute+*@$(TRUST_DOMAIN) submit+*@$(TRUST_DOMAIN) {_PILOTS}",
 }
 
 KNOBS = (
@@ -21,6 +22,27 @@ KNOBS = (
         "$(SEC_PASSWORD_DIRECTORY)/POOL",
         "The signing key named POOL.",
     ),
+    Knob("SEC_TOKEN_ISSUER_KEY", Kind.TEXT, "POOL", "The key that signs new tokens."),
+    Knob(
+        "SEC_TOKEN_FETCH_ALLOWED_SIGNING_KEYS",
+        Kind.WORDS,
+        "$(SEC_TOKEN_ISSUER_KEY)",
+        "The keys that `mc_token_fetch -key` may name.",
+    ),
+    Knob(
+        "SEC_ISSUED_TOKEN_EXPIRATION",
+        Kind.INTEGER,
+        "-1",
+        "If above 0, the most seconds that a fetched token lasts.",
+    ),
+    Knob("SEC_TOKEN_MAX_AGE", Kind.REAL, "-1", "If above 0, the age at which any token expires."),
+    Knob(
+        "SEC_TOKEN_REVOCATION_EXPR",
+        Kind.EXPRESSION,
+        None,
+        "Revokes each token unless it is false of the token's claims: sub, jti, iat and so on.",
+    ),
+    Knob("SEC_ENABLE_TOKEN_REQUEST", Kind.BOOLEAN, "true", "Whether mc_token_request is heard."),
     *(
         Knob(f"ALLOW_{level}", Kind.WORDS, who, f"Identities that hold {level}; * is a wildcard.")
         for level, who in _ALLOWED.items()

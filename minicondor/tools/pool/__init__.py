@@ -17,6 +17,11 @@ SUBCOMMANDS = {
     "doctor": "say what its hosts enforce and can run, and how to get the rest",
     "logs": "show its daemons' logs",
     "reserve": "book hosts for maintenance, or for some users",
+    "invite": "print an invitation for another host or pool",
+    "join": "join a pool with such an invitation",
+    "revoke": "take tokens back",
+    "glidein": "grow it onto Slurm or HTCondor",
+    "pilot": "what glidein runs there",
     "simulate": "hunt for bugs in simulated pools",
 }
 

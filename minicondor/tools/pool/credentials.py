@@ -4,11 +4,13 @@ import time
 
 from minicondor.config import Config, PoolFolder
 from minicondor.security import tls
-from minicondor.security.authorization import DAEMON_USER
+from minicondor.security.identities import DAEMON_USER
 from minicondor.security.keys import POOL, Keyring
 from minicondor.security.levels import Level
 from minicondor.security.private_files import write_private
-from minicondor.security.tokens import daemon_token_file, issue_token, stored_tokens
+from minicondor.security.revocation import Revoked
+from minicondor.security.tokens import issue_token
+from minicondor.security.wallet import daemon_token_file, store_token, stored_tokens
 
 DAEMON_LEVELS = {
     "master": Level.ADVERTISE_MASTER,
@@ -24,9 +26,9 @@ def make_tls_identity(pool: PoolFolder) -> None:
 
 
 def make_key_and_tokens(config: Config, daemons: list[str]) -> None:
-    """A host with neither collector nor schedd holds no key, and is given its tokens."""
+    """A host with no collector makes no key, and is given its tokens."""
     keyring, domain = Keyring(config), config.text("TRUST_DOMAIN")
-    if {"collector", "schedd"} & set(daemons) and POOL not in keyring.names():
+    if "collector" in daemons and POOL not in keyring.names():
         keyring.create(POOL)
     if "collector" not in daemons or not (key := keyring.key(POOL)):
         return
@@ -38,8 +40,9 @@ def make_key_and_tokens(config: Config, daemons: list[str]) -> None:
             and held
             and held.claims.issuer == domain
             and held.claims.signature(key).value == held.signature.value
+            and not Revoked.read(config).covers(held.claims)
         ):
             token = issue_token(
                 POOL, key, issuer=domain, identity=identity, now=time.time(), levels=[level]
             )
-            write_private(path, f"{token.reveal()}\n".encode())
+            store_token(path, token.reveal())

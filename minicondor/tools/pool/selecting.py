@@ -17,7 +17,7 @@ from minicondor.tools.pool.gateway import client_variables
 
 def selecting_variables(pool: PoolFolder, environ: Mapping[str, str]) -> dict[str, str]:
     """With a gateway, HTCondor's own tools are wanted, so our names for them come last."""
-    names, tools = str(pool.path / "bin"), str(_tool_folder())
+    names, tools = str(pool.path / "bin"), str(tool_folder())
     if os.pathsep in names:
         raise MinicondorError(f"{names} cannot be on PATH, for it has a colon; move the pool")
     of_gateway = client_variables(load_config(pool, environ=environ))
@@ -32,7 +32,7 @@ def link_condor_names(pool: PoolFolder) -> None:
     folder = pool.path / "bin"
     folder.mkdir(exist_ok=True)
     folder.chmod(0o755)
-    for tool in _tool_folder().glob("mc_*"):
+    for tool in tool_folder().glob("mc_*"):
         link = folder / tool.name.replace("mc_", "condor_", 1)
         if not (link.is_symlink() and link.readlink() == tool):
             draft = folder / f".{link.name}.{os.getpid()}"
@@ -41,7 +41,7 @@ def link_condor_names(pool: PoolFolder) -> None:
             draft.replace(link)
 
 
-def _tool_folder() -> Path:
+def tool_folder() -> Path:
     folders = (
         Path(sysconfig.get_path("scripts")),
         Path(sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))),

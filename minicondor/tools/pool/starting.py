@@ -15,8 +15,10 @@ from minicondor.config.process_records import daemons_command, find_process
 from minicondor.config.settings import read_settings, save_settings, undone_on_error
 from minicondor.errors import MinicondorError
 from minicondor.model.daemons import MASTERS_DAEMONS
+from minicondor.security.authorization import check_lists
 from minicondor.tools.pool.delegating import scope_prefix
 from minicondor.tools.pool.selecting import link_condor_names
+from minicondor.wire.address import Address
 
 
 def start_pool(
@@ -28,7 +30,7 @@ def start_pool(
     environ: Mapping[str, str] = os.environ,
 ) -> None:
     """Start what is not running. With `afresh` or new settings, replace the daemons that are."""
-    _make_pool_folder(pool)
+    make_pool_folder(pool)
     with _locked(pool.run / "starting", fcntl.LOCK_EX), _locked(pool.presence, fcntl.LOCK_SH):
         before = read_settings(pool)
         with undone_on_error(pool):
@@ -36,6 +38,8 @@ def start_pool(
             config = load_config(pool, subsystem="MASTER", environ=environ)
             for warning in config.check():
                 warn(warning)
+            check_lists(config)
+            _check_addresses(config)
             daemons = _daemons_of(config)
             _make_folders(config, daemons)
             link_condor_names(pool)
@@ -62,7 +66,7 @@ def start_pool(
             raise
 
 
-def _make_pool_folder(pool: PoolFolder) -> None:
+def make_pool_folder(pool: PoolFolder) -> None:
     try:
         # Root's pool serves other users, who must reach its sockets and their sandboxes.
         for folder in (pool.path, pool.run):
@@ -94,6 +98,19 @@ def _named_configuration(environ: Mapping[str, str]) -> dict[str, str]:
     """The pool remembers its main file, so that a later command need not be told."""
     name = environ.get(CONFIG_VARIABLE, "")
     return {CONFIG_VARIABLE: os.path.abspath(name)} if os.path.isfile(name) else {}
+
+
+def _check_addresses(config: Config) -> None:
+    for knob in ("COLLECTOR_HOST", "FLOCK_TO", "CCB_ADDRESS"):
+        try:
+            named = [Address.parse(word, 9618) for word in config.words(knob)]
+        except MinicondorError as error:
+            raise config.error(knob, f"{knob}: {error}") from None
+        if knob == "COLLECTOR_HOST":
+            collectors = named
+        elif knob == "CCB_ADDRESS" and named not in ([], collectors):
+            problem = "only the pool's own collector passes calls on; set it to $(COLLECTOR_HOST)"
+            raise config.error(knob, f"CCB_ADDRESS: {problem}")
 
 
 def _daemons_of(config: Config) -> list[str]:

@@ -29,7 +29,7 @@ COMMAND = Command(
 @COMMAND.main
 def main(args: Arguments) -> int:
     expect_no_words(args)
-    pool, settings = chosen_pool(args), dict(map(_setting, args.values("set")))
+    pool, settings = chosen_pool(args), dict(map(parse_setting, args.values("set")))
     if "cedar" in args:
         settings = with_gateway(pool, settings)
     if "foreground" in args:
@@ -38,7 +38,7 @@ def main(args: Arguments) -> int:
     return 0
 
 
-def _setting(text: str) -> tuple[str, str]:
+def parse_setting(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
         raise UsageError(f"--set needs KNOB=VALUE, such as NUM_CPUS=4, not {text!r}")
@@ -46,8 +46,16 @@ def _setting(text: str) -> tuple[str, str]:
 
 
 def _start(pool: PoolFolder, settings: dict[str, str]) -> None:
-    start_pool(pool, settings, warn=lambda text: print(f"WARNING: {text}", file=sys.stderr))
+    start_pool(pool, settings, warn)
     print(f"The pool in {pool.path} is up.")
+    announce(pool)
+
+
+def warn(text: str) -> None:
+    print(f"WARNING: {text}", file=sys.stderr)
+
+
+def announce(pool: PoolFolder) -> None:
     if pool.path != PoolFolder.locate().path:
         print(f"To use it: export MINICONDOR_POOL={shlex.quote(os.fspath(pool.path))}")
 

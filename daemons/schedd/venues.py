@@ -1,0 +1,37 @@
+"""The pools in which a schedd looks for slots: its own, and then those that FLOCK_TO names."""
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from minicondor.config import Config
+from minicondor.security.capabilities import Capability, Secret
+from minicondor.security.levels import Level
+from minicondor.wire.address import Address
+from minicondor.wire.collector import Listing
+
+from ..core.advertising import COLLECTOR_PORT, Advertiser
+from ..core.host import Host
+
+HOME = "home"
+
+
+@dataclass(frozen=True)
+class Venue:
+    capability: Capability
+    """For that pool's negotiator alone. Its subject names the pool."""
+    advertiser: Advertiser
+    delay: float
+    """How long a job waits before it is offered here."""
+
+
+def venues(
+    host: Host, config: Config, listings: Callable[[Capability], Iterable[Listing]]
+) -> dict[str, Venue]:
+    found = {}
+    for rank, name in enumerate(dict.fromkeys([HOME, *config.words("FLOCK_TO")])):
+        capability = Capability(Level.NEGOTIATION, name, Secret(host.random.randbytes(32)))
+        abroad = Address.parse(name, COLLECTOR_PORT) if rank else None
+        advertiser = Advertiser(host, config, functools.partial(listings, capability), at=abroad)
+        found[name] = Venue(capability, advertiser, rank * config.real("FLOCK_DELAY"))
+    return found

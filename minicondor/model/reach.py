@@ -1,0 +1,20 @@
+"""Opening a user's path in a process that also has other users' files open."""
+
+import errno
+import os
+
+
+def open_in_reach(path: str | os.PathLike[str], flags: int, mode: int = 0o777) -> int:
+    """As `os.open`. But a thread of root's that acts as a user cannot get in by `/proc/self/fd`.
+
+    Those links lead past the rights of folders, so the file must also answer to its own name.
+    """
+    file = os.open(path, flags, mode)
+    if os.getuid() == 0 != os.geteuid():
+        try:
+            if not os.path.samestat(os.fstat(file), os.stat(os.readlink(f"/proc/self/fd/{file}"))):
+                raise FileNotFoundError
+        except OSError:
+            os.close(file)
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path) from None
+    return file

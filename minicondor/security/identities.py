@@ -1,0 +1,58 @@
+"""The identities that a pool gives to hosts, and how far it trusts a schedd that has one.
+
+A user is `NAME@DOMAIN`. A host is `ROLE+NAME@DOMAIN`, and a pilot `pilot+ID+NAME@DOMAIN`, which
+ends in the identity of its owner.
+"""
+
+import re
+from enum import Enum, StrEnum, auto
+
+from minicondor.config import Config
+from minicondor.security.levels import Level
+
+DAEMON_USER = "condor"
+HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
+
+
+class Role(StrEnum):
+    EXECUTE = "execute"
+    SUBMIT = "submit"
+    FLOCK = "flock"
+    PILOT = "pilot"
+
+
+ROLE_LEVELS = {
+    Role.EXECUTE: (Level.ADVERTISE_STARTD, Level.ADVERTISE_MASTER),
+    Role.SUBMIT: (Level.ADVERTISE_SCHEDD, Level.ADVERTISE_MASTER),
+    Role.FLOCK: (Level.ADVERTISE_SCHEDD,),
+    Role.PILOT: (Level.ADVERTISE_STARTD, Level.ADVERTISE_MASTER),
+}
+
+
+class Trust(Enum):
+    """For whom a schedd may speak."""
+
+    NOBODY = auto()
+    USERS = auto()  # all of UID_DOMAIN but root
+    EVERYBODY = auto()
+
+
+def trust_in(schedd: str, config: Config) -> Trust:
+    name, _, domain = schedd.rpartition("@")
+    if domain != config.text("TRUST_DOMAIN"):
+        return Trust.NOBODY
+    if name == DAEMON_USER:
+        return Trust.EVERYBODY
+    return Trust.USERS if name.startswith(f"{Role.SUBMIT}+") else Trust.NOBODY
+
+
+def pilot_of(identity: str) -> tuple[str, str] | None:
+    """If this is a pilot, its id and its owner."""
+    role, _, rest = identity.partition("+")
+    id, _, owner = rest.partition("+")
+    return (id, owner) if role == Role.PILOT and owner else None
+
+
+def pilot_host(id: str) -> str:
+    """The only host name under which a pilot may advertise."""
+    return f"{Role.PILOT}-{id}"

@@ -1,0 +1,69 @@
+"""minicondor invite: print what another host needs to join this pool."""
+
+import os
+import sys
+import time
+
+from minicondor.config import Config, PoolFolder, load_config
+from minicondor.config.process_records import find_process
+from minicondor.errors import MinicondorError
+from minicondor.security.identities import Role
+from minicondor.security.invitations import Invitation, Terms
+from minicondor.security.keys import POOL, Keyring
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.pool.choosing import DIR, existing_pool
+from minicondor.wire.address import Address
+
+LIFETIME = 3600
+
+COMMAND = Command(
+    "minicondor invite",
+    usage="[FLAG ...]",
+    summary="Print an invitation for `minicondor join`. Run it on the central manager.",
+    flags=[
+        DIR,
+        Flag("e|xecute", "the host will run jobs; this is the default"),
+        Flag("s|ubmit", "the host will keep a queue, and is trusted with every account but root"),
+        Flag("f|lock", "the host has a pool of its own, whose jobs may run here as strangers"),
+        Flag("u|ses", "how many hosts may join with it (1)", "N"),
+        Flag("l|ifetime", f"for how long they may ({LIFETIME})", "SECONDS"),
+        Flag("a|ddress", "where they reach the collector, if not where it listens", "HOST[:PORT]"),
+    ],
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    if args.words:
+        raise UsageError(f"unexpected word {args.words[0]!r}")
+    args.one_of("flock", "execute")
+    args.one_of("flock", "submit")
+    pool = existing_pool(args)
+    config = load_config(pool)
+    address = public_collector(pool, config)
+    if not (key := Keyring(config).key(POOL)):
+        raise MinicondorError("you can read no key here; invite as the central manager's owner")
+    if chosen := args.value("address"):
+        address = Address.parse(chosen, address.port)
+    roles = tuple(role for role in Role if role in args) or (Role.EXECUTE,)
+    lifetime, uses = args.integer("lifetime", least=1) or LIFETIME, args.integer("uses", least=1)
+    terms = Terms(os.urandom(8).hex(), roles, int(time.time()) + lifetime, uses or 1)
+    print(Invitation.make(key, address.place, terms).reveal(), flush=True)
+    print(
+        f"Run `minicondor join` on the other host within {lifetime} s, and paste that line.\n"
+        f"Keep it secret. `minicondor revoke --id {terms.id}` takes it back.",
+        file=sys.stderr,
+    )
+    if address.is_loopback:
+        fix = "minicondor up --set NETWORK_INTERFACE=ITS_IP_ADDRESS"
+        print(f"WARNING: no other machine can reach {address}; run: {fix}", file=sys.stderr)
+    return 0
+
+
+def public_collector(pool: PoolFolder, config: Config) -> Address:
+    """Where other hosts find the collector that runs in this folder."""
+    if not (collector := find_process(pool, "collector")):
+        raise MinicondorError(f"no collector runs in {pool.path}; use the central manager")
+    own = Address.parse(collector.address)
+    named = Address.parse(config.text("COLLECTOR_HOST") or own.place, own.port)
+    return own if named.is_loopback else named

@@ -1,0 +1,114 @@
+"""minicondor join: use an invitation to make this host part of a pool."""
+
+import contextlib
+import getpass
+import os
+import socket
+import sys
+from collections.abc import Iterator
+
+from minicondor.config import Config, PoolFolder, load_config
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.remote import call
+from minicondor.security.identities import Role
+from minicondor.security.invitations import Invitation
+from minicondor.security.keys import Keyring
+from minicondor.security.wallet import daemon_token_file, store_token
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.pool.choosing import DIR, chosen_pool
+from minicondor.tools.pool.starting import make_pool_folder, start_pool
+from minicondor.tools.pool.up import announce, parse_setting, warn
+from minicondor.wire.address import Address
+from minicondor.wire.credentials import Join, Joined
+from minicondor.wire.handshake import Credential
+
+DAEMONS = {Role.EXECUTE: "STARTD", Role.SUBMIT: "SCHEDD"}
+
+COMMAND = Command(
+    "minicondor join",
+    usage="[FLAG ...] [< INVITATION]",
+    summary="Join the pool whose `minicondor invite` printed the invitation, and start.",
+    flags=[
+        DIR,
+        Flag("s|et", "set a knob, for this start and later ones", "KNOB=VALUE"),
+        Flag("name", "go by this name, not by the host's own", "NAME"),
+        Flag("nat", "take calls only through the collector, even if it can reach this host"),
+    ],
+    epilogue="The invitation is a secret, so it is read from the input: others can see arguments.",
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    if args.words:
+        raise UsageError("an invitation is not an argument, which others can see; paste it in")
+    pool, own = chosen_pool(args), dict(map(parse_setting, args.values("set")))
+    pasted = getpass.getpass("Invitation: ") if sys.stdin.isatty() else sys.stdin.read(1 << 16)
+    invitation = Invitation.find(pasted)
+    make_pool_folder(pool)
+    config = _with(own, pool)
+    name = args.value("name") or config.text("FULL_HOSTNAME")
+    if Role.FLOCK in invitation.terms.roles:
+        return _flock(pool, config, invitation, name, own)
+    if Keyring(config).names():
+        raise MinicondorError(f"{pool.path} holds a pool of its own; choose a folder with --dir")
+    joined, interface = _redeem(invitation, name, probe="nat" not in args)
+    for role in invitation.terms.roles:
+        for daemon in ("MASTER", DAEMONS[role]):
+            path = daemon_token_file(config.path("SEC_TOKEN_DIRECTORY"), daemon)
+            store_token(path, joined.tokens[role].value.decode())
+    settings = {
+        **{knob: joined.settings[knob] for knob in ("UID_DOMAIN", "TRUST_DOMAIN")},
+        "COLLECTOR_HOST": invitation.collector,
+        "DAEMON_LIST": " ".join(["MASTER", *(DAEMONS[role] for role in invitation.terms.roles)]),
+        "FULL_HOSTNAME": name,
+        "NETWORK_INTERFACE": interface or "127.0.0.1",
+        "CCB_ADDRESS": "" if interface else "$(COLLECTOR_HOST)",
+    }
+    start_pool(pool, settings | own, warn, afresh=True)
+    roles = " and ".join(invitation.terms.roles)
+    way = f"at {interface}" if interface else "through the collector"
+    print(f"{name} has joined {invitation.collector} to {roles} jobs. It is called {way}.")
+    announce(pool)
+    return 0
+
+
+def _with(settings: dict[str, str], pool: PoolFolder) -> Config:
+    """A mistake in a setting shows now, before it could cost the invitation."""
+    overrides = {f"_CONDOR_{knob}": value for knob, value in settings.items()}
+    config = load_config(pool, subsystem="MASTER", environ={**os.environ, **overrides})
+    config.check()
+    return config
+
+
+def _flock(
+    pool: PoolFolder, config: Config, invitation: Invitation, name: str, own: dict[str, str]
+) -> int:
+    if "SCHEDD" not in map(str.upper, config.words("DAEMON_LIST")):
+        raise MinicondorError(f"{pool.path} has no schedd, and so no jobs that could flock")
+    token = _redeem(invitation, name, probe=False)[0].tokens[Role.FLOCK].value.decode()
+    file = "flock-" + "".join(c if c.isalnum() else "-" for c in invitation.collector)
+    store_token(config.path("SEC_TOKEN_DIRECTORY") / file, token)
+    pools = dict.fromkeys([*config.words("FLOCK_TO"), invitation.collector])
+    start_pool(pool, {"FLOCK_TO": " ".join(pools)} | own, warn, afresh=True)
+    print(f"Jobs that cannot run in this pool now flock to {invitation.collector}.")
+    return 0
+
+
+def _redeem(invitation: Invitation, name: str, *, probe: bool) -> tuple[Joined, str | None]:
+    """Also gives our IP address, if the collector could call us there."""
+    attempt = call("collector", Address.parse(invitation.collector))
+    with attempt.authenticate(Credential.of(invitation.capability)) as collector:
+        with _listening_beside(collector.stream) as listener:
+            here = Address(*listener.getsockname()[:2])
+            joined = collector.call(Join(name, here if probe else None))
+            with contextlib.suppress(OSError), listener.accept()[0]:
+                return joined, here.host
+        return joined, None
+
+
+@contextlib.contextmanager
+def _listening_beside(line: socket.socket) -> Iterator[socket.socket]:
+    with socket.create_server((line.getsockname()[0], 0), family=line.family) as listener:
+        listener.settimeout(0.2)
+        yield listener

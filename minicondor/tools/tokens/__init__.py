@@ -1,0 +1,1 @@
+"""The mc_token_ commands."""

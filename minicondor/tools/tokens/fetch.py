@@ -1,0 +1,20 @@
+"""mc_token_fetch: get a token from a daemon that knows who you are already."""
+
+from minicondor.tools.cli import Arguments, Command, Flag
+from minicondor.tools.tokens.flags import DAEMON, TERMS, chosen_daemon, deliver, terms
+from minicondor.wire.credentials import FetchToken
+
+COMMAND = Command(
+    "mc_token_fetch",
+    usage="[FLAG ...]",
+    summary="Get a token for yourself, to use on another host. It can do no more than you can.",
+    flags=[*TERMS, Flag("k|ey", "have it signed with this key", "NAME"), *DAEMON],
+    lacks="debug",
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    request = FetchToken(*terms(args), args.value("key"))
+    deliver(args, chosen_daemon(args).call(request).token.value.decode())
+    return 0

@@ -1,0 +1,46 @@
+"""mc_token_list: show the public part of each token in a folder."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+from minicondor.config import load_config
+from minicondor.errors import MinicondorError
+from minicondor.security.wallet import token_files, tokens_in, users_folder
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+
+COMMAND = Command(
+    "mc_token_list",
+    usage="[FLAG ...]",
+    summary="List your tokens, without their secrets.",
+    flags=[Flag("dir", "list this folder, not your own", "FOLDER")],
+    lacks="debug",
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    if args.words:
+        raise UsageError(f"unexpected word {args.words[0]!r}; did you mean -dir?")
+    folder = Path(args.value("dir") or users_folder(load_config()))
+    if "dir" in args:
+        next(folder.iterdir(), None)  # raises if it cannot be listed
+    for path in filter(Path.is_file, token_files(folder)):
+        try:
+            held = [token.claims for token in tokens_in(path)]
+        except (OSError, MinicondorError) as error:
+            print(f"WARNING: {error}", file=sys.stderr)
+            continue
+        if not held:
+            print(f"WARNING: {path} holds no token", file=sys.stderr)
+        for claims in held:
+            header = _compact({"alg": claims.algorithm, "kid": claims.key_name})
+            print(f"Header: {header} Payload: {_compact(claims.payload)} File: {path}")
+            if claims.expired(time.time()):
+                print(f"WARNING: the token in {path} has expired", file=sys.stderr)
+    return 0
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))

@@ -1,0 +1,43 @@
+"""mc_ping: who does a daemon take me for, and what may I do?"""
+
+from minicondor.security.levels import IMPLIED, Level
+from minicondor.tools.cli import Arguments, Command, Flag
+from minicondor.tools.tokens.flags import DAEMON, chosen_daemon, levels_named
+
+COMMAND = Command(
+    "mc_ping",
+    usage="[FLAG ...] [LEVEL ... | ALL]",
+    summary="Log in to a daemon, and say whether you hold these levels (by default READ).",
+    flags=[
+        *DAEMON,
+        Flag("q|uiet", "print nothing; the exit status is 0 if every level is held"),
+        Flag("ta|ble", "one row for each level"),
+        Flag("v|erbose", "also say how you logged in, and all that you hold"),
+    ],
+    lacks="config debug",
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    everything = "ALL" in map(str.upper, args.words)
+    asked = list(IMPLIED) if everything else levels_named(args.words) or [Level.READ]
+    peer, style = chosen_daemon(args), args.one_of("quiet", "table", "verbose")
+    welcome = peer.converse(lambda connection: connection.welcome)
+    method = "IDTOKENS" if peer.address else "FS"
+    if style == "verbose":
+        print(f"Destination: {peer.address or f'the local {peer.daemon}'}")
+        print(f"Authenticated using: {method}\nLevels: {' '.join(welcome.levels)}")
+    if style == "table":
+        print(f"{'Instruction':17}{'Authentication':15}{'Decision':9}Identity")
+    for level in asked if style != "quiet" else ():
+        decision = "ALLOW" if level in welcome.levels else "DENY"
+        if style == "table":
+            print(f"{level:17}{method:15}{decision:9}{welcome.identity}")
+        elif level in welcome.levels:
+            print(f"{level} succeeded as {welcome.identity}, using {method}.")
+        elif level in welcome.out_of_scope:
+            print(f"{level} failed: your token lacks that scope; get one with -authz {level}.")
+        else:
+            print(f"{level} failed: {welcome.identity} is left out by ALLOW_ or DENY_{level}.")
+    return 0 if set(asked) <= set(welcome.levels) else 1

@@ -1,0 +1,135 @@
+"""mc_token_request, and the commands with which an administrator answers it."""
+
+import getpass
+import os
+import sys
+import time
+
+from minicondor.config import load_config
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.collector import Collector
+from minicondor.htcondor.remote import call
+from minicondor.security.tokens import Token
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.tokens.flags import POOL, TERMS, deliver, terms
+from minicondor.wire.address import Address
+from minicondor.wire.credentials import (
+    ApprovePetition,
+    Issued,
+    ListPetitions,
+    Pending,
+    Petition,
+    PetitionOnFile,
+)
+from minicondor.wire.handshake import petition_id
+from minicondor.wire.message import ConnectionLost
+
+PATIENCE = 3600.0
+LONGEST_PAUSE = 5.0
+_LACKS = "debug name type"
+_ID = Flag("r|eqid", "only the request with this id", "ID")
+
+REQUEST = Command(
+    "mc_token_request",
+    usage="[FLAG ...]",
+    summary="Ask a pool that does not know you for a token, and wait until it is approved.",
+    flags=[Flag("i|dentity", "who you say you are; by default your login", "USER"), *TERMS, POOL],
+    lacks=_LACKS,
+)
+LIST = Command(
+    "mc_token_request_list",
+    usage="[FLAG ...]",
+    summary="List the requests for tokens that wait for approval.",
+    flags=[_ID, POOL],
+    lacks=f"{_LACKS} json",
+)
+APPROVE = Command(
+    "mc_token_request_approve",
+    usage="[FLAG ...]",
+    summary="Approve a request for a token. Take its id from the person who asked.",
+    flags=[_ID, POOL, Flag("y|es", "do not ask for confirmation; needs -reqid")],
+    lacks=_LACKS,
+)
+
+
+@REQUEST.main
+def main(args: Arguments) -> int:
+    petition = Petition(os.urandom(32), args.value("identity") or getpass.getuser(), *terms(args))
+    if not (address := Collector(args.value("pool")).peer.address):
+        if not (place := load_config().text("COLLECTOR_HOST")):
+            raise UsageError("name the pool with -pool; on its own host, use mc_token_fetch")
+        address = Collector(place).peer.address
+    assert address
+    deliver(args, _await_token(address, petition).reveal())
+    return 0
+
+
+def _await_token(address: Address, petition: Petition) -> Token:
+    began, certificate = time.monotonic(), None
+    while (waited := time.monotonic() - began) < PATIENCE:
+        time.sleep(min(waited / 10 + 0.1, LONGEST_PAUSE) if certificate else 0)
+        try:
+            connection, _, seen = call("collector", address)
+            with connection:
+                if certificate not in (None, seen):
+                    raise MinicondorError(f"another server now answers at {address}; ask again")
+                connection.say(petition)
+                answer = connection.hear(Issued, Pending)
+        except ConnectionLost:
+            if not certificate:
+                raise
+            continue
+        if isinstance(answer, Issued):
+            return Token.parse(answer.token.value.decode(errors="replace"))
+        if not certificate:
+            certificate, id = seen, petition_id(petition.nonce, seen)
+            ask = f"Ask the pool's administrator to run: mc_token_request_approve -reqid {id}"
+            print(f"Waiting. {ask}", file=sys.stderr, flush=True)
+    raise MinicondorError("nobody approved the request within an hour; ask again")
+
+
+@LIST.main
+def list_main(args: Arguments) -> int:
+    waiting = _waiting(args, Collector(args.value("pool")))
+    print("\n".join(map(_describe, waiting)) or "No request is waiting.\n", end="")
+    return 0
+
+
+@APPROVE.main
+def approve_main(args: Arguments) -> int:
+    if "yes" in args and "reqid" not in args:
+        raise UsageError("anybody may ask for a token, so -yes needs -reqid")
+    collector = Collector(args.value("pool"))
+    if not (waiting := _waiting(args, collector)):
+        raise MinicondorError("no request is waiting")
+    approved = 0
+    for petition in waiting:
+        print(_describe(petition), end="")
+        if "yes" not in args:
+            print("To approve, type yes: ", end="", flush=True)
+        if "yes" in args or sys.stdin.readline().strip().lower() == "yes":
+            collector.peer.call(ApprovePetition(petition.id))
+            print(f"Request {petition.id} approved.")
+            approved += 1
+        else:
+            print(f"Request {petition.id} was not approved.")
+    return 0 if approved else 1
+
+
+def _waiting(args: Arguments, collector: Collector) -> list[PetitionOnFile]:
+    if args.words:
+        raise UsageError(f"unexpected word {args.words[0]!r}; did you mean -reqid?")
+    id, waiting = args.value("reqid"), collector.peer.call(ListPetitions()).petitions
+    if id and not (waiting := [petition for petition in waiting if petition.id == id]):
+        raise MinicondorError(f"no request has the id {id}; is mc_token_request still running?")
+    return waiting
+
+
+def _describe(petition: PetitionOnFile) -> str:
+    return (
+        f'RequestId = "{petition.id}"\n'
+        f'RequestedIdentity = "{petition.identity}"\n'
+        f'LimitAuthorization = "{",".join(petition.levels) or "all that the identity may do"}"\n'
+        f"TokenLifetime = {petition.lifetime or -1}\n"
+        f'PeerLocation = "{petition.origin}"\n'
+    )
