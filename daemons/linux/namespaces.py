@@ -60,13 +60,18 @@ class PrivateView:
                 Path("/proc/self", name).write_text(text)
         _call("mount", None, b"/", None, ctypes.c_ulong(_MS_REC | _MS_SLAVE), None)
         with file_rights_of(self._user):
-            _mount_all(self._folders)
+            sources = _sources(self._folders)
+        for path, source in sources.items():
+            with file_rights_of(self._user):
+                target = _reach(path, is_folder=stat.S_ISDIR(os.fstat(source).st_mode))
+            names = (b"/proc/self/fd/%d" % handle for handle in (source, target))
+            _call("mount", *names, None, ctypes.c_ulong(_MS_BIND), None)
         kinds = ("user", "mnt") if uid else ("mnt",)
         handles = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in kinds]
         socket.send_fds(self._theirs, [b"+"], handles)
 
 
-def _mount_all(folders: PrivateFolders) -> None:
+def _sources(folders: PrivateFolders) -> dict[str, int]:
     """The user can alter these paths, so each is opened link by link and mounted by its handle."""
     store = os.path.realpath(folders.store)
     hidden = {os.path.realpath(path): path for path in folders.hidden if os.path.isdir(path)}
@@ -76,10 +81,7 @@ def _mount_all(folders: PrivateFolders) -> None:
         covered = any(path.startswith(f"{kept}/") for kept in sources.keys() - hidden.keys())
         if below and not covered and os.path.exists(path):
             sources[path] = os.open(path, os.O_PATH)
-    for path, source in sources.items():
-        target = _reach(path, is_folder=stat.S_ISDIR(os.fstat(source).st_mode))
-        names = (b"/proc/self/fd/%d" % handle for handle in (source, target))
-        _call("mount", *names, None, ctypes.c_ulong(_MS_BIND), None)
+    return sources
 
 
 def _reach(path: str, *, is_folder: bool = True) -> int:

@@ -61,11 +61,11 @@ def test_garbage_and_oversized_frames_are_dropped_and_every_daemon_carries_on(sh
     before = [shared_pool.pids(daemon) for daemon in DAEMONS]
     noise = random.Random(0).randbytes(2000)
     for daemon in DAEMONS:
-        with socket.create_connection(address_of(shared_pool, daemon), 30) as plain:
+        with socket.create_connection(address_of(shared_pool, daemon)[:2], 30) as plain:
             plain.sendall(b"GET / HTTP/1.0\r\n\r\n")
             assert b"Greeting" not in read_to_the_end(plain)
         for nonsense in (noise, struct.pack(">IBI", 1 << 30, 2, 0), b"\0\0\0\1\2\0\0\0\0{"):
-            plain = socket.create_connection(address_of(shared_pool, daemon), 30)
+            plain = socket.create_connection(address_of(shared_pool, daemon)[:2], 30)
             with client_context().wrap_socket(plain) as private:
                 assert private.version() == "TLSv1.3"
                 private.sendall(nonsense)
