@@ -1,0 +1,1 @@
+"""Growing a pool onto a cluster that another batch system runs."""

@@ -1,0 +1,152 @@
+"""One round of looking at the pool and the cluster, and sending or cancelling pilots."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from minicondor.classad import ClassAd, quote
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.collector import AdType, Collector
+from minicondor.htcondor.schedd import Schedd
+from minicondor.security.identities import pilot_host
+from minicondor.tools.glidein.batch import HTCondor, Queued, Slurm, State
+from minicondor.tools.glidein.demand import Size, pilots_wanted
+from minicondor.tools.glidein.order import Order
+from minicondor.wire.credentials import FetchToken
+
+LONGEST_WAIT = 4 * 3600
+"""Seconds that a pilot may be pending. Its token lasts for that and its own time together."""
+MOST_FAILURES = 3
+JOBS_LOOKED_AT = 2000
+_TIME_DIGITS = 8
+
+
+class PilotsFail(MinicondorError):
+    """Sending more would be no use."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    pilots: int
+    pending: int
+    spare_cores: int
+
+
+class Factory:
+    def __init__(
+        self,
+        schedd: Schedd,
+        collector: Collector,
+        owner: str,
+        batch: Slurm | HTCondor,
+        order: Order,
+        command: str,
+        bounds: Bounds,
+        say: Callable[[str], None],
+    ) -> None:
+        self._schedd = schedd
+        self._collector = collector
+        self._batch = batch
+        self._order = order
+        self._command = command
+        self._bounds = bounds
+        self._say = say
+        self._owner = owner
+        self._own_jobs = f"User == {quote(owner)} && JobUniverse == 5"
+        self._example: ClassAd | None = None
+        self._has_joined: dict[str, bool] = {}
+        self._failures = 0
+
+    def adjust(self) -> None:
+        queued, slots = self._batch.pilots(), self._collector.query(AdType.Slot)
+        self._follow(queued, slots)
+        pending = sorted(id for id in queued if queued[id].state is State.PENDING)
+        coming = sum(not self._has_joined[id] for id in queued)
+        wanted, bounds = self._wanted(slots), self._bounds
+        for id in pending[::-1][: max(0, coming - wanted)]:
+            self._cancel(id, queued[id], "it is not needed")
+        room = min(bounds.pilots - len(queued), bounds.pending - len(pending))
+        for _ in range(min(wanted - coming, room)):
+            self._send()
+
+    def has_work(self) -> bool:
+        """Whether a job is idle or running, or a DAG may yet submit one."""
+        active = f"User == {quote(self._owner)} && (JobStatus == 1 || JobStatus == 2)"
+        return bool(self._schedd.query(active, ["JobStatus"], limit=1))
+
+    def cancel_pending(self) -> None:
+        for id, pilot in self._batch.pilots().items():
+            if pilot.state is not State.RUNNING:
+                self._cancel(id, pilot, "the factory is stopping")
+
+    def _wanted(self, slots: list[ClassAd]) -> int:
+        names = ["Requirements", *(f"Request{name}" for name in Size._fields)]
+        names += sorted({name for slot in slots for name in slot.references(["Requirements"])})
+        jobs = self._schedd.query(
+            f"{self._own_jobs} && JobStatus == 1", names, limit=JOBS_LOOKED_AT
+        )
+        free = [
+            slot
+            for slot in slots
+            if slot.text("State") == "Unclaimed"
+            and slot.text("PilotOwner", self._owner) == self._owner
+            and not slot.boolean("Offline")
+        ]
+        size, bounds = self._order.allocation, self._bounds
+        pilot = Size(size.cpus, size.memory, size.disk * 1024, size.gpus)
+        return pilots_wanted(jobs, free, pilot, self._example, bounds.spare_cores, bounds.pilots)
+
+    def _follow(self, queued: dict[str, Queued], slots: list[ClassAd]) -> None:
+        listed = {slot.text("Machine"): slot for slot in slots if slot.boolean("PartitionableSlot")}
+        for id, pilot in list(queued.items()):
+            if not self._has_joined.setdefault(id, False) and pilot_host(id) in listed:
+                self._has_joined[id], self._failures = True, 0
+                self._example = listed[pilot_host(id)]
+                self._say(f"pilot {id} has joined, on {self._example.text('PilotHost')}")
+            elif pilot.state is State.STUCK:
+                self._say(f"pilot {id} is on hold there, as job {pilot.job}")
+                self._batch.cancel(queued.pop(id))
+            elif pilot.state is State.PENDING and time.time() - _sent_at(id) > LONGEST_WAIT:
+                self._cancel(id, queued.pop(id), "its token would not last")
+        for id in [id for id in self._has_joined if id not in queued]:
+            self._batch.forget(id)
+            if self._has_joined.pop(id):
+                self._say(f"pilot {id} has left")
+                continue
+            self._failures += 1
+            self._say(f"pilot {id} ended without joining; see {self._batch.log(id)}")
+            if self._failures >= MOST_FAILURES:
+                last_words = ""
+                with contextlib.suppress(OSError):
+                    last_words = self._batch.log(id).read_text(errors="replace")[-1000:].strip()
+                raise PilotsFail(f"{self._failures} pilots in a row did not join\n{last_words}")
+
+    def _send(self) -> None:
+        id, size = f"{int(time.time()):x}{os.urandom(3).hex()}", self._order.allocation
+        issued = self._schedd.peer.call(FetchToken(lifetime=LONGEST_WAIT + size.seconds, pilot=id))
+        order = replace(self._order, token=issued.token.value.decode())
+        try:
+            self._batch.submit(id, order.script(self._command), size)
+        except MinicondorError:
+            self._batch.forget(id)
+            raise
+        self._has_joined[id] = False
+        self._say(f"pilot {id} is submitted")
+
+    def _cancel(self, id: str, pilot: Queued, why: str) -> None:
+        with contextlib.suppress(MinicondorError):  # it has started, or the next round sees it
+            self._batch.cancel(pilot)
+            self._batch.forget(id)
+            self._has_joined.pop(id, None)
+            self._say(f"pilot {id} is cancelled: {why}")
+
+
+def _sent_at(id: str) -> int:
+    try:
+        return int(id[:_TIME_DIGITS], 16)
+    except ValueError:
+        return 0

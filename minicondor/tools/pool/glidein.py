@@ -1,0 +1,143 @@
+"""minicondor glidein: send pilots to a cluster while your jobs need slots."""
+
+import hashlib
+import os
+import shlex
+import signal
+import time
+from pathlib import Path
+
+from minicondor.config import PoolFolder, load_config
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.collector import Collector
+from minicondor.htcondor.schedd import Schedd
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.glidein.batch import HTCondor, Slurm
+from minicondor.tools.glidein.factory import Bounds, Factory, PilotsFail
+from minicondor.tools.glidein.order import Allocation, Order
+from minicondor.tools.pool.invite import public_collector
+from minicondor.tools.pool.selecting import tool_folder
+from minicondor.tools.pool.up import parse_setting, warn
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
+from minicondor.wire.address import Address
+
+SYSTEMS: dict[str, type[Slurm | HTCondor]] = {"slurm": Slurm, "htcondor": HTCondor}
+
+COMMAND = Command(
+    "minicondor glidein",
+    usage="slurm|htcondor [FLAG ...]",
+    summary="Watch your idle jobs, and submit pilots that join this pool to run them.",
+    flags=[
+        Flag("cpus", "for each pilot (1)", "N"),
+        Flag("memory", "for each pilot (1024 for each core)", "MIB"),
+        Flag("disk", "for each pilot (4096)", "MIB"),
+        Flag("gpus", "for each pilot (0)", "N"),
+        Flag(
+            "minutes", "how long a pilot may run (240); it starts no job in the last quarter", "N"
+        ),
+        Flag("idle", "a pilot with no job leaves after this long (120)", "SECONDS"),
+        Flag("max", "the most pilots at once (10)", "N"),
+        Flag("max-pending", "the most of them that wait in the cluster's queue (3)", "N"),
+        Flag("spare", "also keep this many cores free, with no job waiting (0)", "N"),
+        Flag("with", "more sbatch flags, or one more submit command: --with='-p short'", "TEXT"),
+        Flag("command", "the shell command that is `minicondor` on the nodes", "TEXT"),
+        Flag("collector", "where the nodes reach the collector", "HOST[:PORT]"),
+        Flag("set", "set a knob in each pilot", "KNOB=VALUE"),
+        Flag("logs", "a folder for the pilots' output, which the nodes can write", "FOLDER"),
+        Flag("interval", "between looks at the cluster's queue (10)", "SECONDS"),
+        Flag("until-done", "stop when you have no idle or running job"),
+        *SCHEDD_FLAGS,
+    ],
+    epilogue="Ctrl-C cancels the pending pilots. Those that run leave by themselves.",
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    if len(args.words) != 1 or args.words[0].lower() not in SYSTEMS:
+        raise UsageError("say where pilots go: slurm or htcondor")
+    idle = _number(args, "idle", 120)
+    factory, interval = _factory(args, idle), min(_number(args, "interval", 10), idle / 2)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    factory.adjust()  # a mistake in the flags ends it here, whereas later trouble may pass
+    try:
+        while _goes_on(factory, until_done="until-done" in args):
+            time.sleep(interval)
+    except KeyboardInterrupt:
+        pass
+    finally:
+        factory.cancel_pending()
+    return 0
+
+
+def _goes_on(factory: Factory, *, until_done: bool) -> bool:
+    try:
+        factory.adjust()
+        return not until_done or factory.has_work()
+    except PilotsFail:
+        raise
+    except MinicondorError as error:
+        warn(f"{error}; trying again")
+        return True
+
+
+def _factory(args: Arguments, idle: int) -> Factory:
+    cpus = _number(args, "cpus", 1)
+    allocation = Allocation(
+        cpus,
+        _number(args, "memory", 1024 * cpus),
+        _number(args, "disk", 4096),
+        _number(args, "gpus", 0),
+        _number(args, "minutes", 240) * 60,
+    )
+    bounds = Bounds(
+        _number(args, "max", 10), _number(args, "max-pending", 3), _number(args, "spare", 0)
+    )
+    settings = dict(map(parse_setting, args.values("set")))
+    schedd, collector = chosen_schedd(args), Collector(args.value("pool"))
+    owner, place = _owner(schedd), _collector_place(args, collector)
+    # A factory that is started again finds its pilots by this, and one of another shape does not.
+    shape = repr((place, owner, allocation, args.values("with"))).encode()
+    tag = f"minicondor-{hashlib.sha256(shape).hexdigest()[:8]}"
+    folder = Path(args.value("logs") or PoolFolder.locate({}).path.with_name("pilots")).absolute()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    batch = SYSTEMS[args.words[0].lower()](tag, folder, args.values("with"), _for_the_cluster())
+    command = args.value("command") or f"exec {shlex.quote(str(tool_folder() / 'minicondor'))}"
+    order = Order("", place, allocation, idle, settings)
+    _say(f"watching the jobs of {owner}; the pilots' output goes to {folder}")
+    return Factory(schedd, collector, owner, batch, order, command, bounds, _say)
+
+
+def _number(args: Arguments, flag: str, default: int) -> int:
+    given = args.integer(flag, least=min(default, 1))
+    return default if given is None else given
+
+
+def _owner(schedd: Schedd) -> str:
+    return schedd.peer.converse(lambda connection: connection.welcome.identity)
+
+
+def _collector_place(args: Arguments, collector: Collector) -> str:
+    pool = PoolFolder.locate()
+    address = collector.peer.address or public_collector(pool, load_config(pool))
+    if chosen := args.value("collector"):
+        return Address.parse(chosen, address.port).place
+    if address.is_loopback:
+        fix = "minicondor up --set NETWORK_INTERFACE=ITS_IP_ADDRESS"
+        warn(f"no other machine can reach the collector at {address}; run: {fix}")
+    return address.place
+
+
+def _for_the_cluster() -> dict[str, str]:
+    """After `minicondor env`, the name condor_submit would lead back to this very pool."""
+    own = PoolFolder.locate().path
+    environ = {**os.environ}
+    environ["PATH"] = os.pathsep.join(p for p in os.get_exec_path() if Path(p) != own / "bin")
+    if Path(environ.get("CONDOR_CONFIG", "/")).parent == own:
+        del environ["CONDOR_CONFIG"]
+    return environ
+
+
+def _say(text: str) -> None:
+    print(time.strftime("%T"), text, flush=True)

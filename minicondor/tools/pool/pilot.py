@@ -1,0 +1,120 @@
+"""minicondor pilot: be an execute host for one owner, inside another batch system's job."""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from minicondor.classad import quote
+from minicondor.config import PoolFolder
+from minicondor.config.process_records import live_processes
+from minicondor.errors import MinicondorError
+from minicondor.security.identities import pilot_host, pilot_of
+from minicondor.security.tokens import Token
+from minicondor.security.wallet import store_token
+from minicondor.tools.cli import Arguments, Command, UsageError
+from minicondor.tools.glidein.order import FORMAT, Order
+from minicondor.tools.pool.starting import make_pool_folder, start_pool
+from minicondor.tools.pool.stopping import stop_pool
+from minicondor.tools.pool.up import warn
+
+LEASE = 300
+"""Seconds after which the job of a pilot that was killed outright runs elsewhere."""
+TIME_TO_LEAVE = 30
+LOOKING_INTERVAL = 0.5
+_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+
+COMMAND = Command(
+    "minicondor pilot",
+    usage="< ORDER",
+    summary="What the jobs that `minicondor glidein` submits run.",
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    if args.words or sys.stdin.isatty():
+        raise UsageError("pilots are started by `minicondor glidein`")
+    order, began = _read_order(), time.time()
+    token = Token.parse(order.token)
+    end = min(began + order.allocation.seconds, token.claims.expires)
+    end = min(end, _from_slurm(os.environ, "SLURM_JOB_END_TIME") or end)
+    last_start, departure = end - (end - began) / 4, end - min(TIME_TO_LEAVE, (end - began) / 4)
+    top = Path(tempfile.mkdtemp(prefix="minicondor-pilot-"))
+    top.chmod(0o755)
+    pool = PoolFolder(top / "pool")
+    # We may be the job of another pool, whose settings are not ours.
+    foreign = "_CONDOR_", "MINICONDOR_"
+    environ = {k: v for k, v in os.environ.items() if not k.upper().startswith(foreign)}
+    for number in _SIGNALS:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        make_pool_folder(pool)
+        store_token(pool.path / "tokens.d" / "pilot", order.token)
+        start_pool(pool, settings_for(order, environ, last_start), warn, environ=environ)
+        print(f"Leaving: {_serve(pool, last_start, departure)}.")
+    except KeyboardInterrupt:
+        print("Leaving: the batch system asks us to.")
+    finally:
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        stop_pool(pool)
+        shutil.rmtree(top, ignore_errors=True)
+    return 0
+
+
+def settings_for(order: Order, environ: Mapping[str, str], last_start: float) -> dict[str, str]:
+    claims, size = Token.parse(order.token).claims, order.allocation
+    if not (pilot := pilot_of(claims.identity)):
+        raise MinicondorError("this is not a pilot's token")
+    id, owner = pilot
+    own = {name.upper(): value for name, value in order.settings.items()}
+    start = f"TARGET.User =?= {quote(owner)} && time() < {int(last_start)}"
+    return {
+        "NUM_CPUS": str(_from_slurm(environ, "SLURM_CPUS_ON_NODE") or size.cpus),
+        "MEMORY": str(_from_slurm(environ, "SLURM_MEM_PER_NODE") or size.memory),
+        "DISK": str(size.disk * 1024),
+        **({} if size.gpus else {"NVIDIA_SMI": ""}),
+        "CCB_ADDRESS": "$(COLLECTOR_HOST)",
+        "STARTD_NOCLAIM_SHUTDOWN": str(order.idle),
+        "MAXJOBLEASEDURATION": str(LEASE),
+        **own,
+        "DAEMON_LIST": "MASTER STARTD",
+        "COLLECTOR_HOST": order.collector,
+        "TRUST_DOMAIN": claims.issuer,
+        "UID_DOMAIN": owner.rpartition("@")[2],
+        "FULL_HOSTNAME": pilot_host(id),
+        "PilotHost": quote(socket.gethostname()),
+        "START": f"{start} && ({own.get('START', 'true')})",
+        "STARTD_ATTRS": f"PilotHost MaxJobLeaseDuration {own.get('STARTD_ATTRS', '')}",
+    }
+
+
+def _serve(pool: PoolFolder, last_start: float, departure: float) -> str:
+    while (now := time.time()) < departure:
+        running = {process.daemon for process in live_processes(pool)}
+        if "master" not in running:  # STARTD_NOCLAIM_SHUTDOWN has stopped it
+            return "there is no work"
+        if now > last_start and "starter" not in running:
+            return "too little time is left for another job"
+        time.sleep(LOOKING_INTERVAL)
+    return "the time is nearly up"
+
+
+def _read_order() -> Order:
+    with contextlib.suppress(msgspec.MsgspecError):
+        if (order := msgspec.json.decode(sys.stdin.read(), type=Order)).format == FORMAT:
+            return order
+    raise MinicondorError("cannot read the order; install the same minicondor on the nodes")
+
+
+def _from_slurm(environ: Mapping[str, str], name: str) -> int:
+    return int(text) if (text := environ.get(name, "")).isdecimal() else 0
