@@ -18,6 +18,20 @@ test-clients: .venv/installed-clients
 test-scenarios: .venv/installed-dev
 	$(BIN)/pytest -n 3 -m scenario
 
+# As root, on a machine with nothing but cgroup v2. VM may name a command that boots one.
+test-cgroups: .venv/installed-dev
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(VM) $(BIN)/pytest -p pytest_timeout -p pytest_trio.plugin \
+		-sv -m cgroup tests/limits/test_kernel.py
+
+APPTAINER := build/apptainer
+
+# Also needs podman, crun, catatonit and busybox-static.
+test-containers: .venv/installed-dev $(APPTAINER)/bin/apptainer
+	PATH="$$PATH:$(CURDIR)/$(APPTAINER)/bin" tests/limits/isolated.sh $(BIN)/pytest -m containers tests/limits
+
+$(APPTAINER)/bin/apptainer:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(APPTAINER) --channel conda-forge apptainer
+
 simulate: .venv/installed-dev
 	$(BIN)/pytest -s -m simulation
 	$(BIN)/minicondor simulate --seeds 2000

@@ -24,6 +24,8 @@ from .spawning import open_streams
 from .tracking import CgroupTracker, Tracker, TreeTracker, kill_strays
 
 REMOVAL_PATIENCE = 60.0
+REMOVAL_ATTEMPTS = 3
+"""Podman spends the first on finding out that a container was killed behind its back."""
 
 
 class RealFamilies:
@@ -80,7 +82,10 @@ class RealFamilies:
     async def _remove_container(self, process_name: str) -> None:
         note = self._note(process_name, "container")
         with contextlib.suppress(FileNotFoundError, ValueError):
-            await self.ask(json.loads(note.read_text()), RealAccounts().own, REMOVAL_PATIENCE)
+            removal = json.loads(note.read_text())
+            for _ in range(REMOVAL_ATTEMPTS):
+                if not (await self.ask(removal, RealAccounts().own, REMOVAL_PATIENCE)).status:
+                    break
         note.unlink(missing_ok=True)
 
     def _new_tracker(self, launch: Launch) -> Tracker:

@@ -24,6 +24,7 @@ from .spawning import Step
 _CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
 _MS_BIND, _MS_REC, _MS_SLAVE = 0x1000, 0x4000, 0x80000
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
+_INITS = ("appinit", "sinit")
 _KINDS = ("user", "ipc", "uts", "net", "pid", "cgroup", "mnt")
 
 
@@ -97,15 +98,23 @@ def _reach(path: str, *, is_folder: bool = True) -> int:
 
 
 def contained_member(members: list[psutil.Process]) -> psutil.Process | None:
-    """The oldest process inside a container, other than the container's own init."""
-    depth = len(_pids_of(os.getpid()))
-    found = []
+    """The oldest program that the init of a finished container has started.
+
+    While the runtime is still building the container, its helpers see the host's files.
+    """
+    depth, inside = len(_pids_of(os.getpid())), {}
     for member in members:
+        with contextlib.suppress(OSError, IndexError):
+            if not os.path.samefile(f"/proc/{member.pid}/root", "/"):
+                inside[_pids_of(member.pid)[depth]] = member
+    if not (init := inside.pop(1, None)):
+        return None
+    for _, member in sorted(inside.items()):
         with contextlib.suppress(OSError, psutil.Error):
-            pids = _pids_of(member.pid)
-            if len(pids) > depth and pids[depth] != 1 and member.name() != "appinit":
-                found.append((pids[depth], member))
-    return min(found, key=lambda pair: pair[0])[1] if found else None
+            is_runtime = os.path.samefile(f"/proc/{member.pid}/exe", f"/proc/{init.pid}/exe")
+            if init.name() in _INITS and not is_runtime:
+                return member
+    return None
 
 
 def entering_container(pid: int, opened: contextlib.ExitStack) -> Step:

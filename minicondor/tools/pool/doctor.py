@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import sys
 import tempfile
 import textwrap
@@ -73,7 +74,7 @@ def _hosts(collector: Collector) -> dict[str, ClassAd]:
 def _paragraph(head: str, text: str) -> str:
     return textwrap.fill(
         text,
-        100,
+        shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize,
         initial_indent=head,
         subsequent_indent=" " * len(head),
         break_long_words=False,
