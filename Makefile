@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-files test-clients test-scenarios test-htcondor-clients simulate soak lint clean
+.PHONY: demo test test-cgroups test-containers test-files test-clients test-scenarios test-htcondor-clients simulate soak lint clean
 
 demo: .venv/installed
 	examples/sweep/run.sh

@@ -40,6 +40,8 @@ from .shadow_line import ShadowLine
 GATHERING = 0.03
 """Seconds that a note waits for others. A very short job is reported in a single message."""
 FIRST_SAMPLE = 1.0
+NOTABLE_MEMORY_KIB = 32 << 10
+"""A job that used this much has its final peak logged, however short it was."""
 MOST_UNTOLD = 200
 """A job that is this many notes ahead of its schedd must wait."""
 LAST_WORDS = 2.0
@@ -219,6 +221,8 @@ class Run:
         self._usage = self._usage.then(await payload.family.close())
         ending = await self.execution.judge(self.ad, payload, exited, self._usage)
         self._results.update(_usage_attributes(self._usage), **self.execution.disk_attributes)
+        if self._usage.peak_memory_kib >= NOTABLE_MEMORY_KIB:
+            self.note(Milestone.UPDATE, _usage_attributes(self._usage))
         before = self._results.integer("ActivationExecutionDuration", 0)
         self._results["ActivationExecutionDuration"] = before + int(self._host.now() - began)
         self._frozen = False

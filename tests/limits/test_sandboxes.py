@@ -26,7 +26,7 @@ def fault(pool):
 
 
 @needs_namespaces
-@pytest.mark.pool(MOUNT_UNDER_SCRATCH="/tmp,/var/tmp")
+@pytest.mark.pool(MOUNT_UNDER_SCRATCH='"/tmp,/var/tmp"')
 def test_outputs_come_from_the_jobs_own_folders(pool, running, tmp_path_factory):
     neighbour = tmp_path_factory.mktemp("neighbour")
     job = pool.submit(
