@@ -8,34 +8,36 @@ from typing import NamedTuple
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
+from minicondor.model.accounts import Account
 
-from ..core.families import NOT_INSTALLED, Answer
+from ..core.families import NOT_INSTALLED
 from ..core.host import Host
 from .contents import Contents, trial_contents
 
 OWN_FAILURE = 255
 PATIENCE = 120.0
 # A user namespace comes first, because only then can the job's user join the container.
-_WAYS: Sequence[list[str]] = (["--userns"], [])
+_WAYS = ("--userns", "")
 _SKELETON = ("dev", "etc", "proc", "sys", "tmp", "var/tmp", "usr", "bin", "lib", "lib64", "nix")
 
 
 class Apptainer(NamedTuple):
     program: str
     flags: Sequence[str]
-    sif_flags: Sequence[str] = ()
-    """Added for an image that is a file."""
 
     @classmethod
-    def of(cls, slot: ClassAd) -> "Apptainer | None":
+    def of(cls, slot: ClassAd, user: Account, *, for_folder: bool) -> "Apptainer | None":
         if not (program := slot.text("SingularityProgram")):
             return None
-        return cls(program, *(slot.text(f"Singularity{n}Flags", "").split() for n in ("", "Sif")))
+        flags = slot.text("SingularityFlags", "")
+        if not for_folder:
+            flags = slot.text("SingularitySifFlags", flags)
+            flags = slot.text("SingularityUsersSifFlags", flags) if user.uid else flags
+        return cls(program, flags.split())
 
     def arguments(self, contents: Contents, extra: Sequence[str] = ()) -> list[str]:
         return [
             *("--silent", "exec" if contents.program else "run", *self.flags),
-            *(() if os.path.isdir(contents.image) else self.sif_flags),
             *("--containall", "--no-home", "--no-eval", f"--pwd={contents.folder}"),
             *(mount.flag for mount in contents.mounts),
             *["--nv"] * bool(contents.gpus),
@@ -48,7 +50,7 @@ class Apptainer(NamedTuple):
         """The runtime's own. The job's variables ride along under a prefix."""
         brand = "APPTAINER" if "apptainer" in os.path.realpath(self.program) else "SINGULARITY"
         own = {name: text for name, text in os.environ.items() if name.lower().endswith("_proxy")}
-        own |= {"PATH": f"{os.path.dirname(self.program)}:{os.environ.get('PATH', os.defpath)}"}
+        own |= {"PATH": _search_path(self.program)}
         own |= {f"{brand}_{name}DIR": f"{scratch}/.apptainer" for name in ("CACHE", "CONFIG")}
         own |= {f"{brand}_TMPDIR": scratch, "HOME": scratch}
         return own | {f"{brand}ENV_{name}": text for name, text in contents.environment.items()}
@@ -70,33 +72,42 @@ async def probe(host: Host, config: Config) -> dict[str, object]:
 
 
 async def _try_out(host: Host, config: Config, program: str) -> dict[str, object]:
-    folder = config.path("SPOOL") / "trial_image"
+    folder, own = config.path("SPOOL") / "trial_image", host.accounts.own
     sif, extra = f"{folder}.sif", config.text("SINGULARITY_EXTRA_ARGUMENTS").split()
+    complaints = []
 
-    async def ask(*arguments: str) -> Answer:
-        path = Apptainer(program, ()).environment(Contents("", ""), "")["PATH"]
-        command = ["env", f"PATH={path}", program, *arguments]
-        return await host.families.ask(command, host.accounts.own, PATIENCE)
+    async def works(user: Account, *arguments: str) -> bool:
+        command = ["env", f"PATH={_search_path(program)}", program, *arguments]
+        if (answer := await host.families.ask(command, user, PATIENCE)).status:
+            complaints.append(answer.complaint)
+        return not answer.status
 
-    async def run(runtime: Apptainer, image: str) -> Answer:
-        return await ask(*runtime.arguments(trial_contents(image), extra))
+    async def first_way(user: Account, image: str, ways: Sequence[str]) -> str | None:
+        for flags in ways:
+            trial = Apptainer(program, flags.split()).arguments(trial_contents(image), extra)
+            if await works(user, *trial):
+                return flags
+        return None
 
     await host.disk.own_work(lambda: _make_empty_image(folder))
-    complaints = []
-    for flags in _WAYS:
-        if not (answer := await run(Apptainer(program, flags), str(folder))).status:
-            break
-        complaints.append(answer.complaint)
-    else:
+    if (flags := await first_way(own, str(folder), _WAYS)) is None:
         return {"SingularityOfflineReason": f"{program}: {complaints[0]}"}
-    found: dict[str, object] = {"SingularityProgram": program, "SingularityFlags": " ".join(flags)}
+    found: dict[str, object] = {"SingularityProgram": program, "SingularityFlags": flags}
     found |= dict.fromkeys(("HasSingularity", "HasSandboxImage", "HasContainer"), True)
-    if not (answer := await ask("--silent", "build", "--force", sif, str(folder))).status:
-        for more in ([], ["--unsquash"]):
-            if not (answer := await run(Apptainer(program, flags, more), sif)).status:
-                found |= {"HasSIF": True, "HasDockerURL": True}
-                return found | {"SingularitySifFlags": " ".join(more)}
-    return found | {"SingularityOfflineReason": f"no SIF file runs: {answer.complaint}"}
+    ways = flags, f"{flags} --unsquash".strip()
+    built = await works(own, "--silent", "build", "--force", sif, str(folder))
+    if not built or (sif_flags := await first_way(own, sif, ways)) is None:
+        return found | {"SingularityOfflineReason": f"no SIF file runs: {complaints[-1]}"}
+    found |= {"HasSIF": True, "HasDockerURL": True, "SingularitySifFlags": sif_flags}
+    # Root may be the only one who can open /dev/fuse.
+    if own.uid == 0 and (nobody := host.accounts.find("nobody")):
+        found["SingularityUsersSifFlags"] = await first_way(nobody, sif, ways) or ways[-1]
+    return found
+
+
+def _search_path(program: str) -> str:
+    """A runtime from conda finds its tools beside itself."""
+    return f"{os.path.dirname(program)}:{os.environ.get('PATH', os.defpath)}"
 
 
 def _make_empty_image(folder: Path) -> None:

@@ -164,6 +164,7 @@ class Family(Protocol):
         """Start a process within the family's limits and private folders, or raise CannotStart.
 
         With `nested` it also enters the container that the family has made for itself.
+        EAGAIN says that the family is not running just now.
         """
 
     async def signal(self, number: int) -> None:

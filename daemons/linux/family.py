@@ -86,7 +86,7 @@ class RealFamily:
     ) -> RealGuest:
         inside = await self._find_contained() if nested else None
         if self._leader.exited or self._frozen:
-            raise CannotPrepare(errno.ESRCH, "it is suspended" if self._frozen else "it has ended")
+            raise CannotPrepare(errno.EAGAIN, "it is suspended" if self._frozen else "it has ended")
         guest, after = RealGuest(terminal, launch.user), []
         before = [self._joining(), *([self._view.joining()] if self._view else [])]
         with contextlib.ExitStack() as opened, contextlib.ExitStack() as on_failure:

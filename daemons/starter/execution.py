@@ -55,7 +55,9 @@ class Execution:
     async def prepare(self, job: ClassAd) -> None:
         """Whatever may take long, such as pulling an image."""
         if image := image_of(job, self._sandbox):
-            self._image, self._runtime = image, _runtime_for(job, self.slot, image)
+            is_folder = await self._sandbox.files.do(os.path.isdir, image)
+            apptainer = Apptainer.of(self.slot, self._brief.account, for_folder=is_folder)
+            self._image, self._runtime = image, _runtime_for(job, self.slot, image, apptainer)
         if isinstance(self._runtime, Engine):
             self._image = self._image.removeprefix("docker://")
             await fetch_image(self._host, self._runtime, job, self._image)
@@ -186,8 +188,10 @@ class Execution:
         return ""
 
 
-def _runtime_for(job: ClassAd, slot: ClassAd, image: str) -> Apptainer | Engine:
-    apptainer, engine = Apptainer.of(slot), Engine.of(slot)
+def _runtime_for(
+    job: ClassAd, slot: ClassAd, image: str, apptainer: Apptainer | None
+) -> Apptainer | Engine:
+    engine = Engine.of(slot)
     if not image.startswith("docker://"):
         engine = None
     elif engine and (_is_for_docker(job) or not slot.boolean("HasSIF")):

@@ -1,5 +1,6 @@
 """Running a visitor's command inside the job."""
 
+import errno
 import math
 import signal
 from typing import Any
@@ -32,7 +33,8 @@ async def shell(run: Run, request: Shell, visitor: Exchange[Any]) -> None:
     try:
         guest = await payload.admit(request)
     except CannotStart as error:
-        raise Refused(Cause.INVALID, f"cannot join job {run.id.job}: {error}") from None
+        cause = Cause.UNAVAILABLE if error.errno == errno.EAGAIN else Cause.INVALID
+        raise Refused(cause, f"cannot join job {run.id.job}: {error}") from None
     with execution.hosting():
         try:
             await visitor.send(Admitted(execution.slot.text("Name", "")))

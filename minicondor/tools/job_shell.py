@@ -24,13 +24,7 @@ _LONGEST_PAUSE = 1.0
 
 
 def enter_job(
-    schedd: Schedd,
-    job: JobId,
-    command: bytes | None,
-    *,
-    terminal: bool,
-    patient: bool = False,
-    remove_on_interrupt: bool = False,
+    schedd: Schedd, job: JobId, command: bytes | None, *, terminal: bool, patient: bool
 ) -> int:
     """Gives the command's exit status."""
     admitted, pause = False, 0.02
@@ -48,18 +42,22 @@ def enter_job(
         exchange.reply()
         return 128 + exited.signal if exited.signal else exited.code or 0
 
+    while True:
+        try:
+            return schedd.peer.converse(visit, repeatable=False)
+        except Refused as refusal:
+            if admitted or not patient or refusal.cause is not Cause.UNAVAILABLE:
+                raise
+        _expect_to_run(schedd, job)
+        time.sleep(pause := min(1.5 * pause, _LONGEST_PAUSE))
+
+
+@contextlib.contextmanager
+def removing_on_interrupt(schedd: Schedd, job: JobId) -> Iterator[None]:
     try:
-        while True:
-            try:
-                return schedd.peer.converse(visit, repeatable=False)
-            except Refused as refusal:
-                if admitted or not patient or refusal.cause is not Cause.UNAVAILABLE:
-                    raise
-            _expect_to_run(schedd, job)
-            time.sleep(pause := min(1.5 * pause, _LONGEST_PAUSE))
+        yield
     except KeyboardInterrupt:
-        if remove_on_interrupt and not admitted:
-            schedd.act(JobAction.Remove, [str(job)], "its user stopped waiting")
+        schedd.act(JobAction.Remove, [str(job)], "its user was interrupted")
         raise
 
 

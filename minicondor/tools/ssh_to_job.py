@@ -2,11 +2,12 @@
 
 import os
 import sys
+from contextlib import nullcontext
 
 from minicondor.htcondor.selection import is_id
 from minicondor.model.jobs import JobId
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.job_shell import enter_job
+from minicondor.tools.job_shell import enter_job, removing_on_interrupt
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 
 COMMAND = Command(
@@ -15,7 +16,7 @@ COMMAND = Command(
     summary="Run a shell, or COMMAND, inside a running job: its folder, environment and limits.",
     flags=[
         Flag("au|to-retry", "wait for a job that is not running yet"),
-        Flag("remove-on-interrupt", "remove the job if that wait is interrupted"),
+        Flag("remove-on-interrupt", "remove the job if this tool is interrupted"),
         Flag("t|ty", "give COMMAND a terminal too"),
         *SCHEDD_FLAGS,
     ],
@@ -31,14 +32,10 @@ def _main(args: Arguments) -> int:
         raise UsageError("name a job, such as 12.0")
     word, *words = args.words
     job = JobId.parse(word if "." in word else f"{word}.0")
-    return enter_job(
-        chosen_schedd(args),
-        job,
-        os.fsencode(" ".join(words)) if words else None,
-        terminal="tty" in args or (not words and os.isatty(0)),
-        patient="auto-retry" in args,
-        remove_on_interrupt="remove-on-interrupt" in args,
-    )
+    schedd, command = chosen_schedd(args), os.fsencode(" ".join(words)) if words else None
+    terminal = "tty" in args or (not words and os.isatty(0))
+    with removing_on_interrupt(schedd, job) if "remove-on-interrupt" in args else nullcontext():
+        return enter_job(schedd, job, command, terminal=terminal, patient="auto-retry" in args)
 
 
 def main(argv: list[str] | None = None, /) -> int:

@@ -104,11 +104,11 @@ def _interactive(cluster: Cluster) -> Cluster:
 
 
 def _enter(schedd: Schedd, job: JobId) -> int:
-    from minicondor.tools.job_shell import enter_job
+    from minicondor.tools.job_shell import enter_job, removing_on_interrupt
 
-    print("Waiting for job to start...", flush=True)
-    terminal = os.isatty(0)
-    return enter_job(schedd, job, None, terminal=terminal, patient=True, remove_on_interrupt=True)
+    with removing_on_interrupt(schedd, job):
+        print("Waiting for job to start...", flush=True)
+        return enter_job(schedd, job, None, terminal=os.isatty(0), patient=True)
 
 
 def _spool(schedd: Schedd, clusters: list[Cluster]) -> None:
