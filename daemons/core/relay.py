@@ -1,7 +1,9 @@
 """Passing a whole exchange on to another daemon."""
 
+import contextlib
 from typing import Any
 
+from minicondor.errors import MinicondorError
 from minicondor.wire import codec
 from minicondor.wire.frames import Kind
 from minicondor.wire.message import Reply, Request, reply_type
@@ -19,7 +21,10 @@ async def relay(request: Request[Reply], asker: Exchange[Any], onward: Session) 
 
         async def carry_onward() -> None:
             while True:
-                await answerer.send(await asker.next_frame())
+                frame = await asker.next_frame()
+                # What comes after the far end has finished must not cost the asker its reply.
+                with contextlib.suppress(MinicondorError):
+                    await answerer.send(frame)
 
         async with alongside(carry_onward):
             while (frame := await answerer.next_frame()).kind is not Kind.CLOSE:
