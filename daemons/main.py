@@ -1,13 +1,17 @@
 """The program through which the `minicondor` command reaches the daemons' code."""
 
+import contextlib
+import os
 import sys
 
 import trio
 
 from minicondor.config import PoolFolder
+from minicondor.errors import MinicondorError
 from minicondor.tools.cli import run
 
 from .linux import families, spawner
+from .linux.accounts import RealAccounts, file_rights_of
 from .programs import PROGRAMS
 
 
@@ -27,9 +31,26 @@ def main(arguments: list[str]) -> int:
             from .simulation.hunt import replay
 
             return run(lambda: replay(int(seed), verbose=detail == "verbose"))
+        case ["trace", seed, job, *flags]:
+            from .simulation.hunt import replay_for_job
+
+            return run(lambda: replay_for_job(int(seed), job, flags))
+        case ["dashboard", folder, port, secret_file]:
+            from .dashboard.dashboard import main as serve
+
+            return run(lambda: serve(PoolFolder(folder), int(port), secret_file, _rights_of))
         case _:
             sys.exit("The `minicondor` command runs this program; see `minicondor --help`.")
     return 0
+
+
+def _rights_of(name: str) -> contextlib.AbstractContextManager[None]:
+    """Root never opens a path that a user chose."""
+    if os.geteuid() != 0:
+        return contextlib.nullcontext()
+    if account := RealAccounts().find(name):
+        return file_rights_of(account)
+    raise MinicondorError(f"there is no account named {name} on this host")
 
 
 if __name__ == "__main__":

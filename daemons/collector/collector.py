@@ -13,6 +13,7 @@ from minicondor.wire.administration import Administer, Obeyed, Signature
 from minicondor.wire.analysis import Analyses, AnalyzeJobs
 from minicondor.wire.collector import AdKey, AdType, Advertise, Listing, QueryAds, WatchAds
 from minicondor.wire.message import Done
+from minicondor.wire.trace import ReadTrace, TracePart
 
 from ..core.advertising import ADS_PER_MESSAGE, daemon_ad
 from ..core.host import Host
@@ -27,6 +28,7 @@ from .doors import open_doors
 from .offline import OfflineHosts
 from .orders import pass_on
 from .stamping import stamp
+from .tracing import fetch_trace
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
@@ -36,6 +38,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         commands = Commands().on(Advertise, collector.advertise).on(QueryAds, collector.query)
         commands.on(AnalyzeJobs, collector.analyze)
         commands.on(WatchAds, collector.watch).on(Administer, collector.administer)
+        commands.on(ReadTrace, collector.read_trace)
         tasks.start_soon(open_doors, host, config, commands, collector.board, collector.broker)
         tasks.start_soon(collector.expire_ads)
         await host.processes.stop_requested()
@@ -103,6 +106,9 @@ class Collector:
                 await exchange.send(board.changes(keys))
         finally:
             board.followers = [other for other in board.followers if other is not unseen]
+
+    async def read_trace(self, request: ReadTrace, exchange: Exchange[Any]) -> TracePart:
+        return await fetch_trace(self._host, self.board, request)
 
     async def expire_ads(self) -> NoReturn:
         while True:

@@ -17,12 +17,14 @@ from minicondor.wire.broker import DialOut
 from minicondor.wire.codec import to_json
 from minicondor.wire.collector import AdKey, AdType, Advertise, Changes, Listing
 from minicondor.wire.message import ConnectionLost
+from minicondor.wire.trace import ReadTrace
 
 from .dialling import CONNECT_TIMEOUT, dial
 from .host import Host
 from .leaving import watch_for_shutdown
 from .session import Commands, Exchange, Session
 from .tasks import Bell, alongside, backoff
+from .tracing import read_trace
 from .tunnels import Tunnels
 
 COLLECTOR_PORT = 9618
@@ -124,6 +126,8 @@ class Advertiser:
     async def run(self) -> NoReturn:
         host, config = self._host, self._config
         commands = Commands().on(Obey, self._pass_on) if self._obey else Commands()
+        if not self._at:
+            commands.on(ReadTrace, lambda request, _: read_trace(host, request))
 
         async def keep_listed(session: Session) -> None:
             await tunnels.hold_line(session)

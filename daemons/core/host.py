@@ -16,6 +16,7 @@ from minicondor.classad import World
 from minicondor.config import Config
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import JobId
+from minicondor.trace.ring import Ring
 from minicondor.wire.address import Address
 from minicondor.wire.message import Message
 
@@ -118,13 +119,16 @@ class Accounts(Protocol):
 
 
 class Log(Protocol):
+    @property
+    def trace(self) -> Ring | None: ...
+
     def note(self, text: str) -> None: ...
 
     def bug(self, text: str, error: BaseException) -> None:
         """Record an exception that nobody expected. The simulation fails on it."""
 
     def message(self, sender: str, receiver: str, message: Message, job: JobId | None) -> None:
-        """Record a message that crossed the wire."""
+        """Told of each message as it is sent. Only the simulation, which sees all, cares."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from minicondor.wire.message import (
 from .channel import Channel
 from .host import Host
 from .tasks import Bell, alongside
+from .tracing import Witness
 
 M = TypeVar("M", bound=Message)
 R = TypeVar("R", bound=Request[Any])
@@ -51,6 +52,7 @@ class Exchange(Generic[Reply]):
     def __init__(self, session: "Session", number: int, reply: type[Reply]) -> None:
         self.session = session
         self.number = number
+        self.request = ""
         self.job: JobId | None = None
         self.ended = False
         self.scope: trio.CancelScope | None = None
@@ -80,7 +82,9 @@ class Exchange(Generic[Reply]):
         self._window.sent(frame)
 
     async def receive(self, *kinds: type[M]) -> M:
-        message = codec.decode((await self.next_frame()).payload, kinds)
+        frame = await self.next_frame()
+        self.session.witness.see(frame, self.request, self.job, sent=False)
+        message = codec.decode(frame.payload, kinds)
         self.session.trace_arrival(self, message)
         return message
 
@@ -129,6 +133,7 @@ class Session:
         self.peer_process = peer_process
         self.origin = channel.link.origin
         self.closed = trio.Event()
+        self.witness = Witness(host, peer, peer_process)
         self._host = host
         self._channel = channel
         self._peer_is_tool = not dialled and channel.link.local_user is not None
@@ -150,7 +155,7 @@ class Session:
             raise self.lost()
         self._last_number += 2
         exchange = Exchange(self, self._last_number, reply_type(type(request)))
-        exchange.job = _job_of(request)
+        exchange.request, exchange.job = type(request).__name__, _job_of(request)
         self.post_message(Kind.OPEN, exchange, request)
         self._exchanges[exchange.number] = exchange
         try:
@@ -196,6 +201,7 @@ class Session:
             text = f"{type(message).__name__} is over the limit of {MAX_PAYLOAD >> 20} MiB"
             raise Refused(Cause.INVALID, text)
         self._host.log.message(self._host.name, self.peer_process, message, exchange.job)
+        self.witness.see(frame, exchange.request, exchange.job, sent=True)
         self.post(frame)
         return frame
 
@@ -239,7 +245,7 @@ class Session:
 
     async def _answer(self, commands: Commands, exchange: Exchange[Any], payload: bytes) -> None:
         assert exchange.scope
-        name = codec.name_of(payload)
+        name = exchange.request = codec.name_of(payload)
         try:
             with exchange.scope:
                 reply = await self._dispatch(commands, name, payload, exchange)
@@ -269,6 +275,7 @@ class Session:
             raise Refused(Cause.PERMISSION, text)
         request = codec.decode(payload, [kind])
         exchange.job = _job_of(request)
+        self.witness.see(Frame(Kind.OPEN, exchange.number, payload), name, exchange.job, sent=False)
         self.trace_arrival(exchange, request)
         return await handler(request, exchange)
 

@@ -7,6 +7,7 @@ import trio
 from minicondor.config import Config
 
 from .host import Host, Process
+from .tracing import record_death
 
 CHECK_INTERVAL = 5.0
 """The longest that a watcher trusts a keep-alive, since a later one may promise less."""
@@ -33,5 +34,6 @@ async def supervise(host: Host, process: Process) -> bool:
     if hung:
         host.log.note(f"killing {process.name}, which has stopped responding")
         await process.kill()
+    record_death(host, process.name, "killed, since it had stopped responding" if hung else "")
     await host.families.clear(process.name)
     return hung

@@ -22,6 +22,7 @@ from minicondor.wire.address import Address
 from ..core.advertising import COLLECTOR_PORT
 from ..core.host import Host, Program, kind_of
 from ..core.tasks import alongside
+from ..core.tracing import record_birth, record_exit
 from .accounts import RealAccounts, become
 from .disk import RealDisk
 from .families import RealFamilies
@@ -110,6 +111,7 @@ async def _run(
             await anext(signals)
             processes.stop.set()
 
+        record_birth(host)
         if parent:
             with parent:
                 parent.sendall(READY)
@@ -118,8 +120,10 @@ async def _run(
                 await program.main(host, config, brief)
         except MinicondorError as error:
             host.log.note(f"ending: {error}")
+            record_exit(host, str(error))
         except Exception as error:
             host.log.bug("running", error)
         else:
+            record_exit(host, "")
             os._exit(0)  # before a late SIGTERM can find no receiver
     return 1

@@ -7,11 +7,10 @@ import traceback
 from pathlib import Path
 
 from minicondor.config import Config
-from minicondor.config.log_files import MESSAGE_LOG, log_file
+from minicondor.config.log_files import log_file
 from minicondor.model.jobs import JobId
-from minicondor.wire.codec import to_json
+from minicondor.trace.ring import Ring
 from minicondor.wire.message import Message
-from minicondor.wire.trace import Sent
 
 from ..core.host import kind_of
 
@@ -44,7 +43,7 @@ class RealLog:
         folder, limit = config.path("LOG"), config.integer("MAX_DEFAULT_LOG")
         self._name = name
         self._notes = RotatingFile(folder / log_file(kind_of(name)), limit)
-        self._messages = RotatingFile(folder / MESSAGE_LOG, limit)
+        self.trace = Ring.of(config)
 
     def note(self, text: str) -> None:
         now = time.time()
@@ -56,5 +55,4 @@ class RealLog:
         self.note(f"BUG while {text}:\n{''.join(traceback.format_exception(error))}")
 
     def message(self, sender: str, receiver: str, message: Message, job: JobId | None) -> None:
-        entry = Sent(time.time(), sender, receiver, type(message).__name__, job)
-        self._messages.append(to_json(entry) + b"\n")
+        pass

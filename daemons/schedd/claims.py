@@ -22,6 +22,7 @@ from ..core.leases import LEASE_MARGIN, UNUSED_CLAIM_LEASE, lease_duration
 from ..core.session import Exchange, Session
 from ..core.supervision import supervise
 from ..core.tasks import Bell, alongside, backoff
+from ..core.tracing import record_death
 from . import runs
 from .claim import Claim, RunRecord, Terms
 from .job import Job
@@ -104,10 +105,12 @@ class Claims:
                 began = trio.current_time()
                 reason = await self._keep_shadow(claim)
                 self._host.log.note(f"claim {claim.id}: {reason}")
+                record_death(self._host, f"shadow.{claim.id}", reason)
                 runs.disconnected(self._queue, claim, reason)
                 await trio.sleep_until(began + next(pauses))
         # A shadow that lived on could still put an old run's outputs in place.
         await self._dismiss_shadow(claim)
+        record_death(self._host, f"shadow.{claim.id}", claim.why_over or "", "is dismissed")
         expiry = f"Job disconnected too long: its lease of {claim.lease_duration:.0f} s expired"
         runs.lost(self._queue, claim, claim.why_over or expiry)
         self._queue.store.drop_claim(claim)

@@ -10,10 +10,12 @@ from minicondor.config import Config
 from minicondor.security.levels import Principal
 from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.queue import QueryHistory, QueryJobs, QueueTotals, Selection
+from minicondor.wire.trace import ReadTrace, TracePart
 
 from ..core.host import Host
 from ..core.listing import parse_constraint, send_ads
 from ..core.session import Exchange
+from ..core.tracing import read_trace
 from .queue import Queue
 from .rights import Rights
 
@@ -72,6 +74,11 @@ class Queries:
 
         await send_ads(tool, answers(), request.limit)
         return Done()
+
+    async def trace(self, request: ReadTrace, tool: Exchange[Any]) -> TracePart:
+        part = await read_trace(self._host, request)
+        await self._queue.settled()  # whoever has seen a job end must find it in the history
+        return part
 
     def _totals(self, asker: Principal) -> QueueTotals:
         mine: Counter[int] = Counter()

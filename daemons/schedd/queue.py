@@ -22,6 +22,7 @@ from .job_logs import JobLogs, logs_of
 from .mail import Outbox
 from .policy import Policy
 from .store import Store
+from .tracing import record_event, record_status
 
 JOBS_PER_TURN = 100
 
@@ -120,6 +121,7 @@ class Queue:
 
     def set_status(self, job: Job, status: JobStatus) -> None:
         assert (job.status, status) in TRANSITIONS, f"job {job.id}: {job.status!r} -> {status!r}"
+        record_status(self.host, job, status)
         self._unindex(job)
         job.ad["LastJobStatus"] = int(job.status)
         job.ad["JobStatus"] = int(status)
@@ -180,6 +182,7 @@ class Queue:
                 self._log(JobId(cluster.id, -1), cluster.ad, events.ClusterRemoved(total, total))
 
     def _log(self, id: JobId, ad: ClassAd, event: events.Event, when: float | None = None) -> None:
+        record_event(self.host, id, event, when or 0)
         if logs := logs_of(ad):
             text = events.render(event, id, when or self.host.now())
             for log in logs:

@@ -17,6 +17,7 @@ from minicondor.wire.queue import (
     Reschedule,
     Submit,
 )
+from minicondor.wire.trace import ReadTrace
 from minicondor.wire.visits import VisitJob
 
 from ..core.gate import Gate
@@ -60,6 +61,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
             .on(Submit, submissions.submit)
             .on(QueryJobs, queries.jobs)
             .on(QueryHistory, queries.history)
+            .on(ReadTrace, queries.trace)
             .on(ActOnJobs, actions.act)
             .on(EditJobs, actions.edit)
             .on(SpoolInputs, spool.take_inputs)

@@ -31,6 +31,7 @@ from .admission import Admission
 from .job import HELD, IDLE, Cluster
 from .job_logs import LogName, adding_event, logs_of
 from .queue import JOBS_PER_TURN, Queue, new_job
+from .tracing import record_event
 
 _SET_BY_SCHEDD = ("ClusterId", "Owner", "User", "QDate", "TotalSubmitProcs", "NumShadowStarts")
 
@@ -167,6 +168,9 @@ class Submissions:
 
         def enter_queue() -> None:
             for cluster in draft.clusters:
+                if (first := cluster.jobs.get(0)) and not cluster.is_throttled:
+                    event = queue.submit_event(first.ad)
+                    record_event(self._host, first.id, event, jobs=len(cluster.jobs))
                 queue.enter_cluster(cluster, draft.tallies[cluster.id])
             for log in draft.logs:
                 queue.logs.wake(log)

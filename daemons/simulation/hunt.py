@@ -4,6 +4,9 @@ import multiprocessing
 import os
 import sys
 
+from minicondor.model.jobs import JobId
+from minicondor.tools.pool import trace
+
 from .scenario import Result, play
 
 FAILURES_SHOWN = 20
@@ -34,6 +37,12 @@ def replay(seed: int, *, verbose: bool) -> int:
     verdict = result.violations[0].splitlines()[0] if result.violations else "every invariant held"
     print(f"{result.story}seed {seed}, {result.jobs} jobs, {result.faults} faults: {verdict}")
     return int(bool(result.violations))
+
+
+def replay_for_job(seed: int, job: str, flags: list[str]) -> int:
+    args = trace.COMMAND.parse(flags)
+    play(seed, afterwards=lambda pool: trace.show(pool.trace(JobId.parse(job)), args))
+    return 0
 
 
 def _play_quietly(seed: int) -> Result:

@@ -14,6 +14,7 @@ from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import JobId
+from minicondor.trace.ring import Ring
 from minicondor.wire.address import Address
 from minicondor.wire.codec import to_json
 from minicondor.wire.message import Message
@@ -21,6 +22,7 @@ from minicondor.wire.trace import Sent
 
 from ..core.advertising import COLLECTOR_PORT
 from ..core.host import Host, Program, kind_of
+from ..core.tracing import record_birth, record_exit
 from .families import SimulatedFamilies, SimulatedFamily
 from .life import Life, Revoked
 from .network import Adapter, Wires
@@ -49,6 +51,7 @@ class Machine:
         self.name = name
         self.ip = ip
         self.config = config
+        self.trace = Ring.of(config)
         self.processes: dict[str, Process] = {}
         self.families: list[SimulatedFamily] = []
         self._ports = {"collector": COLLECTOR_PORT}
@@ -109,13 +112,15 @@ class Process:
         )
         dice = random.Random(world.dice.getrandbits(64))
         parts = self.adapter, self, families, self, self._accounts, self
+        host = Host(self.name, world.story.now, dice, *parts)
+        record_birth(host)
         try:
             with self.life.scope:
-                await program.main(
-                    Host(self.name, world.story.now, dice, *parts), config, self.brief
-                )
+                await program.main(host, config, self.brief)
+                record_exit(host, "")
         except MinicondorError as error:
             self.note(f"ending: {error}")
+            record_exit(host, str(error))
         except (Exception, Revoked, BaseExceptionGroup) as error:
             self.bug("running", error)
         self.life.act_when_able(self.life.end)
@@ -167,6 +172,10 @@ class Process:
         await self.life.act()
 
     # Log
+
+    @property
+    def trace(self) -> Ring | None:
+        return self.machine.trace if self.life.alive else None
 
     def note(self, text: str) -> None:
         if self.life.alive:

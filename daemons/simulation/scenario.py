@@ -26,7 +26,9 @@ class Result(NamedTuple):
     story: str
 
 
-def play(seed: int, *, verbose: bool = False) -> Result:
+def play(
+    seed: int, *, verbose: bool = False, afterwards: Callable[[SimulatedPool], None] | None = None
+) -> Result:
     dice = random.Random(f"scenario {seed}")
     # In a gentle scenario nothing happens that could excuse a second run.
     gentle = dice.random() < 0.3
@@ -39,6 +41,8 @@ def play(seed: int, *, verbose: bool = False) -> Result:
         except AssertionError:
             if not story.violations:
                 raise
+        if afterwards:
+            afterwards(pool)
         faults = sum(line.who == "FAULT" for line in story.lines)
         return Result(story.violations, len(scenario.jobs), faults, pool.story(verbose=verbose))
 

@@ -26,6 +26,7 @@ from ..core.scratch import make_scratch, remove_scratch
 from ..core.session import Exchange
 from ..core.supervision import supervise
 from ..core.tasks import Bell, alongside, backoff
+from ..core.tracing import record_slot
 from .claim import Claim
 from .health import Health
 from .keys import Keys
@@ -96,6 +97,8 @@ class Claims:
 
     def adopt(self, claim: Claim, *, inherited: bool) -> None:
         claim.move(Phase.CLAIMED, claim.terms.since)
+        if not inherited:
+            self._trace(claim, Phase.UNCLAIMED, Phase.CLAIMED)
         self._machine.claims[claim.terms.id] = claim
         self.uids_in_use.append(claim.terms.account.uid)
         self._tasks.start_soon(self._tend, claim, inherited)
@@ -144,6 +147,7 @@ class Claims:
     def _forget(self, claim: Claim, why: str) -> None:
         """From now on the claim is said to be over, so nothing of it may be running."""
         self._host.log.note(f"claim {claim.terms.id} is over: {why}")
+        self._trace(claim, claim.standing.phase, Phase.UNCLAIMED)
         self._machine.remove(claim)
         if claim.heir:  # before anybody else can ask for what was freed
             with contextlib.suppress(Refused):
@@ -194,10 +198,14 @@ class Claims:
             pause = claim.apply_policy(tenancy, pressures, now, last_job=last_job)
             pause = min(pause, bookings.next_pressure(tenancy, status.began, now) - now)
         if (phase := claim.standing.phase) is not before:
+            self._trace(claim, before, phase)
             self._advertiser.refresh()
             if {before, phase} != {Phase.CLAIMED, Phase.BUSY}:
                 self._host.log.note(f"{claim.terms.slot_name}: {before} -> {phase}")
         return pause
+
+    def _trace(self, claim: Claim, before: Phase, after: Phase) -> None:
+        record_slot(self._host, claim.terms.id, claim.terms.slot_name, before, after)
 
 
 async def _send_orders(claim: Claim, starter: Exchange[Any]) -> None:

@@ -1,6 +1,6 @@
 """The names of the files in the LOG folder, which are HTCondor's."""
 
-MESSAGE_LOG = "Messages"
+TRACE_FILES = ("Trace.0", "Trace.1")
 LOGGING_DAEMONS = (
     *("master", "collector", "negotiator", "schedd", "shadow", "startd", "starter"),
     "gateway",

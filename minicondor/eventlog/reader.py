@@ -36,6 +36,13 @@ class JobEvent(Mapping[str, Any]):
         self.cluster = int(header[2])
         self.proc = int(header[3])
 
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read one event, as `events.render` gives it."""
+        if header := _HEADER.match(text.removesuffix("...\n")):
+            return cls(header)
+        raise EventLogError(f"this is not a job event: {text[:60]!r}")
+
     @property
     def subproc(self) -> int:
         return int(self._header[4])

@@ -13,7 +13,6 @@ import weakref
 from pathlib import Path
 
 from minicondor.config import PoolFolder, load_config
-from minicondor.config.log_files import MESSAGE_LOG
 from minicondor.config.process_records import live_processes
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
@@ -25,7 +24,9 @@ from minicondor.tools.pool.logs import LogReader
 from minicondor.tools.pool.selecting import selecting_variables
 from minicondor.tools.pool.starting import start_pool
 from minicondor.tools.pool.stopping import stop_pool
-from minicondor.wire.trace import Sent, read_trace
+from minicondor.trace.lines import Lines
+from minicondor.trace.ring import Ring
+from minicondor.wire.trace import Sent
 
 
 class Pool(Verbs):
@@ -124,8 +125,13 @@ class Pool(Verbs):
         return "".join(LogReader(self._log_folder(), list(daemons)).new_entries())
 
     def messages(self, job: JobId | None = None) -> list[Sent]:
-        sent = read_trace(self._log_folder() / MESSAGE_LOG)
-        return [message for message in sent if job is None or message.job == job]
+        ring = Ring.of(load_config(self._home, environ={}))
+        steps = Lines(ring.read({}).lines).all() if ring else []
+        return [
+            Sent(step.time, step.sender, step.receiver, step.name, step.job)
+            for step in sorted(steps, key=lambda step: step.time)
+            if step.crossed_the_wire and job in (None, step.job)
+        ]
 
     def now(self) -> float:
         return time.time()

@@ -14,7 +14,9 @@ from minicondor.eventlog.reader import JobEvent, JobEventLog
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import JobAction, Schedd
 from minicondor.htcondor.submit import Items, Submit
+from minicondor.htcondor.tracing import story_of
 from minicondor.model.jobs import JobId, JobStatus
+from minicondor.trace.story import Story
 from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 from minicondor.wire.trace import Sent
 
@@ -65,6 +67,10 @@ class Verbs(ABC):
         """Let a little time pass between two looks at a condition."""
 
     # Jobs
+
+    def trace(self, job: JobId) -> Story:
+        """The job's story, as `minicondor trace` tells it. Print it to see the diagram."""
+        return story_of(job, self.schedd, self.collector)
 
     def script(self, name: str, text: str) -> Path:
         """Write a program into `folder`. Without a `#!` line it is a shell script."""

@@ -22,6 +22,9 @@ SUBCOMMANDS = {
     "revoke": "take tokens back",
     "glidein": "grow it onto Slurm or HTCondor",
     "pilot": "what glidein runs there",
+    "trace": "tell one job's story, across every daemon and host",
+    "events": "print job events, for people or for programs",
+    "dashboard": "show the pool in a browser",
     "simulate": "hunt for bugs in simulated pools",
 }
 

@@ -1,0 +1,143 @@
+"""A story as a sequence diagram: in text for a terminal, or in Mermaid for slides."""
+
+import itertools
+import json
+import re
+import textwrap
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from minicondor.trace.story import Moment, Story
+from minicondor.trace.wording import duration, printable
+from minicondor.wire.trace import What
+
+_STROKES = {What.REPLY: "╌", What.SPAWN: "┄"}
+_SIGNS = {What.STATE: "◆", What.EVENT: "●", What.EXIT: "○", What.DEATH: "✖"}
+_COLOURS = {What.STATE: 33, What.EVENT: 32, What.SPAWN: 35, What.EXIT: 35, What.DEATH: 31}
+_FAINT, _CYAN = 2, 36
+_CLOCK_WIDTH = 12
+_BAR_WIDTH = 40
+
+
+class Diagram:
+    """Each step is a row: its time, an arrow or a sign among the lifelines, and its words."""
+
+    def __init__(
+        self, lanes: list[str], began: float, width: int = 100, *, colour: bool = False
+    ) -> None:
+        self.lanes = lanes
+        self._began = began
+        self._colour = colour
+        self._pitch = 11 if width >= _CLOCK_WIDTH + 11 * len(lanes) + 22 else 6
+        self._margin = _CLOCK_WIDTH + self._pitch * (len(lanes) - 1) + 3
+        self._room = max(24, width - self._margin)
+
+    def heading(self) -> Iterator[str]:
+        """Where the lanes are too close for their names, these take turns on two rows."""
+        rows = [""] * (1 if self._pitch > 6 else 2)
+        for index, lane in enumerate(self.lanes):
+            name, row = printable(lane)[:10], index % len(rows)
+            start = _CLOCK_WIDTH + index * self._pitch - len(name) // 2
+            rows[row] = rows[row].ljust(start) + name
+        return (self._paint(row, 1) for row in rows if row)
+
+    def rows(self, steps: Iterable[Moment], *, verbose: bool = False) -> Iterator[str]:
+        for folded, group in itertools.groupby(steps, lambda step: step.routine and not verbose):
+            if folded:
+                yield self._aside(f"({len(list(group))} routine messages)")
+                continue
+            for step in group:
+                yield from self._step(step)
+                if verbose and step.fields:
+                    yield from map(self._aside, _outline(step.fields, "  "))
+
+    def _step(self, step: Moment) -> Iterator[str]:
+        lines, start = self._lifelines(), self.lanes.index(step.sender) * self._pitch
+        figure = _SIGNS.get(step.kind, "●")
+        if step.receiver and step.receiver != step.sender:
+            start, end = sorted((start, goal := self.lanes.index(step.receiver) * self._pitch))
+            shaft = _STROKES.get(step.kind, "─") * (end - start - 2)
+            figure = f"├{shaft}▶│" if goal == end else f"│◀{shaft}┤"
+        colour = _COLOURS.get(step.kind, _CYAN)
+        words = printable(f"{step.name}: {step.detail}" if step.detail else step.name)
+        if step.kind in (What.DEATH, What.EXIT):
+            words = f"the {step.sender} {words}"
+        first, *rest = textwrap.wrap(words, self._room, subsequent_indent="  ", max_lines=6) or [""]
+        yield (
+            self._paint(f"{step.time - self._began:9.3f} s ", _FAINT)
+            + self._paint(lines[:start], _FAINT)
+            + self._paint(figure, colour)
+            + self._paint(lines[start + len(figure) :], _FAINT)
+            + f"  {self._paint(first, colour) if step.kind in _COLOURS else first}"
+        )
+        yield from map(self._aside, rest)
+
+    def _aside(self, text: str) -> str:
+        return self._paint(f"{' ' * _CLOCK_WIDTH}{self._lifelines()}  {printable(text)}", _FAINT)
+
+    def _lifelines(self) -> str:
+        return (" " * (self._pitch - 1)).join("│" * len(self.lanes))
+
+    def _paint(self, text: str, code: int) -> str:
+        return f"\x1b[{code}m{text}\x1b[0m" if self._colour and text else text
+
+
+def title(story: Story) -> str:
+    began = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(story.steps[0].time))
+    return f"Job {story.job} ({story.status.lower()}), from {began}"
+
+
+def summary(story: Story) -> Iterator[str]:
+    spent = story.time_spent
+    total = sum(spent.values())
+    yield f"Where the time went, {duration(total)} in all:"
+    for phase, seconds in spent.items():
+        share = seconds / total if total else 0
+        bar = "█" * round(share * _BAR_WIDTH)
+        yield f"  {phase:9}{duration(seconds):>12} {share:4.0%}  {bar}".rstrip()
+
+
+def whole_diagram(
+    story: Story, width: int = 100, *, colour: bool = False, verbose: bool = False
+) -> str:
+    diagram = Diagram(story.lanes, story.steps[0].time, width, colour=colour)
+    rows = diagram.rows(story.steps, verbose=verbose)
+    return "\n".join([title(story), "", *diagram.heading(), *rows, "", *summary(story)])
+
+
+def mermaid(story: Story, *, verbose: bool = False) -> str:
+    ids = {lane: f"p{number}" for number, lane in enumerate(story.lanes)}
+    lines = [f"title Job {story.job}"]
+    lines += (f"participant {id} as {_for_mermaid(lane)}" for lane, id in ids.items())
+    for step in story.steps:
+        words = _for_mermaid(f"{step.name}: {step.detail}" if step.detail else step.name)
+        if step.routine and not verbose:
+            continue
+        if step.receiver:
+            arrow = {What.REPLY: "-->>", What.SPAWN: "--)"}.get(step.kind, "->>")
+            lines.append(f"{ids[step.sender]}{arrow}{ids[step.receiver]}: {words}")
+        else:
+            lines.append(f"Note over {ids[step.sender]}: {words}")
+    return "\n    ".join(["sequenceDiagram", *lines])
+
+
+def _for_mermaid(text: str) -> str:
+    short = text if len(text) <= 60 else f"{text[:59]}…"
+    return re.sub(r"[^\w @./→…,-]", lambda sign: f"#{ord(sign[0])};", printable(short))
+
+
+def _outline(fields: dict[str, Any], indent: str) -> Iterator[str]:
+    """Ads come out as `Name = value`, an attribute on each line."""
+    for name, value in fields.items():
+        for part in value if _holds_records(value) else [value]:
+            if isinstance(part, dict) and part.keys() != {"expr"}:
+                yield f"{indent}{name}:"
+                yield from _outline(part, f"{indent}  ")
+            else:
+                text = part["expr"] if isinstance(part, dict) else json.dumps(part)
+                yield f"{indent}{name} = {'undefined' if part is None else text}"
+
+
+def _holds_records(value: object) -> bool:
+    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
