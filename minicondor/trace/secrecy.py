@@ -19,7 +19,7 @@ _PLAIN = frozenset(
 _WITH_CAPABILITIES = frozenset({"Matches", "ClaimGranted"})
 _CAPABILITY_SECRET = re.compile(rb'"[0-9a-f]{32,}"\]')
 
-_SECRET_WORDS = r"secret|passw|token|credential|private_?key|api_?key|access_?key|cookie"
+_SECRET_WORDS = r"secret|passw|token|credential|(?:private|api|access)[_-]?key|cookie"
 _SECRET_NAME = re.compile(_SECRET_WORDS, re.IGNORECASE)
 _ENVIRONMENTS = ("environment", "env")
 _IN_TEXT = [

@@ -54,7 +54,7 @@ def test_a_killed_shadow_its_successor_and_the_reconnection_are_drawn(pool, surv
 
 def test_json_is_a_list_of_steps(pool, survivor):
     steps = json.loads(trace(pool, "--json", survivor[0]))
-    assert [step["sender"] for step in steps if step["kind"] == "death"][0] == "shadow"
+    assert next(step["sender"] for step in steps if step["kind"] == "death") == "shadow"
     spawns = [step for step in steps if step["kind"] == "spawn" and step["receiver"] == "shadow"]
     assert len(spawns) == 2 and spawns[0]["claim"] == spawns[1]["claim"]
 
