@@ -1,0 +1,148 @@
+"""A DAG's graph, in columns, with each node's state."""
+
+import functools
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from statistics import fmean
+
+from minicondor.dag import Dag, DagFiles, Options, State, read_dag
+from minicondor.dag.journal import Record, read_journal
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.tracing import ad_of
+from minicondor.model.arguments import job_arguments
+from minicondor.model.jobs import JobId, JobStatus
+from minicondor.wire.queue import Selection
+
+from .jobs import ROW_NAMES, Row, id_of, row_of
+from .source import Source
+
+RightsOf = Callable[[str], AbstractContextManager[None]]
+"""Lets this thread touch files with no more rights than a user has."""
+
+MOST_DAGS = 30
+TALLEST_COLUMN = 24
+"""A taller one has a box for each state instead of each node."""
+MOST_COLUMNS = 100
+_DAGMAN = "minicondor.daemons.dagman"
+_WORDS = {
+    State.NOT_READY: "waiting",
+    State.READY: "ready",
+    State.PRERUN: "script",
+    State.SUBMITTED: "idle",
+    State.POSTRUN: "script",
+    State.DONE: "done",
+    State.ERROR: "failed",
+    State.FUTILE: "futile",
+}
+
+
+@dataclass
+class Box:
+    label: str
+    state: str
+    job: str | None = None
+    detail: str = ""
+
+
+@dataclass
+class Drawing:
+    job: Row
+    columns: list[list[Box]]
+    links: list[tuple[list[tuple[int, int]], list[tuple[int, int]]]]
+    """Parents and children, each as a column and a row."""
+    counts: dict[str, int]
+    is_cut: bool
+
+
+class Dags:
+    def __init__(self, source: Source, rights_of: RightsOf) -> None:
+        self._source = source
+        self._rights_of = rights_of
+        self._read = functools.lru_cache(8)(_read)
+
+    def listed(self) -> list[tuple[str, str]]:
+        chosen = Selection(constraint="JobUniverse == 7 && DAG_NodesTotal isnt undefined")
+        ads = self._source.queued(chosen, ROW_NAMES, MOST_DAGS)
+        ads += self._source.finished(chosen, ROW_NAMES, MOST_DAGS)
+        rows = map(row_of, sorted(ads, key=id_of, reverse=True))
+        return [(row.id, f"{row.name} ({row.status.lower()})") for row in rows]
+
+    def drawn(self, job: JobId) -> Drawing:
+        ad = ad_of(job, self._source.schedd)
+        words, folder = job_arguments(ad), ad.text("Iwd", "/")
+        if _DAGMAN not in words:
+            raise MinicondorError(f"job {job} is not a DAG")
+        options, run = Options.from_words(words[words.index(_DAGMAN) + 1 :]), ad.text("GlobalJobId")
+        with self._rights_of(ad.text("Owner", "")):
+            dag, columns = self._read(options, folder, run)
+            past = read_journal(DagFiles.of(options, folder).journal)
+        if past and past.began.job != run:
+            raise MinicondorError(f"{options.dag[0]} has been run again since job {job}")
+        nodes = Selection(constraint=f"DAGManJobId is {job.cluster} && JobStatus != 1")
+        busy = {
+            node.text("DAGNodeName"): "held" if node["JobStatus"] == JobStatus.HELD else "running"
+            for node in self._source.queued(nodes, ["DAGNodeName", "JobStatus"], 10_000)
+        }
+        records = past.records if past else {}
+        boxes = {n: _box(records.get(n) or Record(n), busy.get(n)) for n in dag.nodes}
+        return _drawing(row_of(ad), dag, columns, boxes)
+
+
+def _read(options: Options, folder: str, run: str | None) -> tuple[Dag, list[list[str]]]:
+    """Each node stands one column after its last parent, and near the middle of its parents."""
+    dag = read_dag(options, folder=folder)
+
+    @functools.cache
+    def after(link: int) -> int:
+        return 1 + max(depths[parent] for parent in dag.links[link].parents)
+
+    @functools.cache
+    def middle(link: int) -> float:
+        return fmean(heights[parent] for parent in dag.links[link].parents)
+
+    depths: dict[str, int] = {}
+    for node in dag.in_order():
+        depths[node.name] = max(map(after, node.above), default=0)
+    if dag.final and len(depths) > 1:
+        depths[dag.final.name] = max(depths.values()) + 1
+    columns: list[list[str]] = [[] for _ in range(max(depths.values(), default=-1) + 1)]
+    for name in dag.nodes:
+        columns[depths[name]].append(name)
+    heights: dict[str, float] = {}
+    for column in columns:
+        column.sort(key=lambda name: fmean([*map(middle, dag.nodes[name].above)] or [0]))
+        heights |= {name: row - len(column) / 2 for row, name in enumerate(column)}
+    return dag, columns
+
+
+def _box(record: Record, activity: str | None) -> Box:
+    state = (record.state is State.SUBMITTED and activity) or _WORDS[record.state]
+    job = f"{record.cluster}.0" if record.cluster > 0 else None
+    detail = record.detail if record.state is State.ERROR else ""
+    return Box(record.name, state, job, detail or (f"retry {record.retry}" if record.retry else ""))
+
+
+def _drawing(job: Row, dag: Dag, columns: list[list[str]], boxes: dict[str, Box]) -> Drawing:
+    drawn: list[list[Box]] = []
+    places: dict[str, tuple[int, int]] = {}
+    for number, column in enumerate(columns[:MOST_COLUMNS]):
+        groups: dict[str, list[str]] = defaultdict(list)
+        for name in column:
+            groups[boxes[name].state if len(column) > TALLEST_COLUMN else name].append(name)
+        drawn.append([])
+        for row, names in enumerate(groups.values()):
+            first, some = boxes[names[0]], ", ".join(itertools.islice(names, 10))
+            many = Box(f"{len(names):,} nodes", first.state, detail=some)
+            drawn[-1].append(many if names[1:] else first)
+            places |= dict.fromkeys(names, (number, row))
+
+    def placed(names: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
+        return tuple(sorted({places[name] for name in names if name in places}))
+
+    links = dict.fromkeys((placed(link.parents), placed(link.children)) for link in dag.links)
+    whole = [(list(parents), list(children)) for parents, children in links if parents and children]
+    counts = Counter(box.state for box in boxes.values())
+    return Drawing(job, drawn, whole, dict(counts), len(columns) > MOST_COLUMNS)

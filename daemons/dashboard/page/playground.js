@@ -1,0 +1,72 @@
+// Two ads to edit, and each clause's verdict on them.
+
+import { card, fill, html, pill } from "./dom.js";
+import { count } from "./format.js";
+import { ask } from "./server.js";
+
+const EXAMPLE = {
+  job: `Requirements = TARGET.OpSys == "LINUX" && TARGET.Memory >= RequestMemory && TARGET.HasDataset
+Rank = TARGET.Mips
+Owner = "ada"
+RequestCpus = 2
+RequestMemory = 8192
+`,
+  slot: `Requirements = TARGET.RequestCpus <= Cpus && (TARGET.Owner == "grace" || KeyboardIdle > 15 * 60)
+Name = "slot1@library"
+OpSys = "LINUX"
+Cpus = 4
+Memory = 4096
+Mips = 21000
+KeyboardIdle = 3600
+`,
+};
+const SIDES = { job: "What the job asks of the slot", slot: "What the slot asks of the job" };
+
+export default function playground(page, id, every) {
+  const [editors, mistakes] = [{}, {}];
+  const results = html("div.stack");
+  let [isLoaded, judged] = [!id, null];
+  const halves = Object.keys(SIDES).map((side) => {
+    editors[side] = html("textarea.editor", { name: side, spellcheck: "false", "aria-label": `The ${side} ad`, oninput: () => refresh() });
+    editors[side].value = id ? "" : EXAMPLE[side];
+    mistakes[side] = html("pre.mistake");
+    return card(side === "job" ? "Job ad" : "Slot ad", null, html("div.padded", editors[side], mistakes[side]));
+  });
+  const caption = id ? `Job ${id} and the slot that comes nearest. Edits stay on this page.` : "Edit either ad. Can you make them match?";
+  fill(page, html("div.bar", html("h1", "ClassAd playground"), html("span.soft", caption)), html("div.halves", halves), results);
+
+  const refresh = every(2000, async (askOnce) => {
+    if (!isLoaded) {
+      for (const [side, text] of Object.entries(await askOnce("pair", { id }))) editors[side].value = text;
+      isLoaded = true;
+    }
+    const written = () => JSON.stringify({ job: editors.job.value, slot: editors.slot.value });
+    const body = written();
+    const judgement = await ask("verdicts", {}, { method: "POST", body });
+    if (body !== written() || judged === (judged = JSON.stringify(judgement))) return;
+    for (const side in SIDES) mistakes[side].textContent = judgement.errors[side] ?? "";
+    fill(results, !Object.keys(judgement.errors).length && draw(judgement));
+  });
+}
+
+function draw({ matches, verdicts, ranks }) {
+  const failing = verdicts.filter(({ holds }) => !holds).length;
+  const why = matches
+    ? `The job ranks this slot ${count(ranks.job ?? Infinity)}, and the slot ranks this job ${count(ranks.slot ?? Infinity)}.`
+    : `Every clause on both sides must be true, and ${failing} ${failing === 1 ? "is" : "are"} not.`;
+  return [
+    html("section.card.outcome", { tone: matches ? "green" : "red" }, html("b", matches ? "They match" : "No match"), why),
+    html(
+      "div.halves",
+      Object.entries(SIDES).map(([side, title]) => card(title, null, verdicts.filter(({ is_jobs }) => is_jobs === (side === "job")).map(drawVerdict))),
+    ),
+  ];
+}
+
+const drawVerdict = ({ text, holds, value, reads }) =>
+  html(
+    "div.verdict",
+    pill(value.slice(0, 9), holds ? "green" : value === "undefined" ? "amber" : "red"),
+    html("code", text),
+    html("span.soft", Object.entries(reads).map(([name, read]) => `${name} is ${read}`).join(", ")),
+  );

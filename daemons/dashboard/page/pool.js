@@ -1,0 +1,86 @@
+// The pool: its counts, its daemons at work, and its slots.
+
+import { card, empty, fill, html, key, link, update } from "./dom.js";
+import { clock, count, memory, plural, userName, userTone } from "./format.js";
+import { Picture } from "./picture.js";
+
+const LINES_KEPT = 60;
+const MOST_CORES_DRAWN = 64;
+
+export default function pool(page, _, every, signal) {
+  const [tiles, hosts, users] = [html("div.tiles"), html("div.padded"), html("div.legend.push")];
+  const [picture, feed] = [new Picture(signal), html("ol.scrolls")];
+  const messages = card("Messages", html("span.soft.push", "latest first"), feed);
+  messages.classList.add("feed");
+  fill(page, tiles, html("div.split", html("section.card", picture.element), messages), card("Slots", users, hosts));
+
+  let [after, lines, jobsSeen] = [0, [], null];
+  every(500, async (ask) => {
+    const now = await ask("pool", { after });
+    update(tiles, [now.jobs, now.cpus], drawTiles);
+    picture.show(now);
+    if (jobsSeen) picture.replay(now.passages);
+    after = now.passages.at(-1)?.number ?? after;
+    lines = [...lines, ...now.passages.filter(({ name }) => name !== "Done")].slice(-LINES_KEPT);
+    update(feed, lines, () => (lines.length ? lines.toReversed().map(drawLine) : empty("All is quiet")));
+    const slots = Object.values(now.hosts).flat();
+    const names = [...new Set(slots.map(({ user }) => user).filter(Boolean))].sort().slice(0, 8);
+    update(users, names, () => names.map((name) => key(userName(name), userTone(name))));
+    update(hosts, now.hosts, () => drawHosts(now.hosts, jobsSeen));
+    jobsSeen = new Set(slots.map(({ job }) => job));
+  });
+}
+
+function drawTiles([jobs, [claimed, cores]]) {
+  const tile = (status) =>
+    html("a.card.tile", { href: link("queue", status) }, key(status), html("b", count(jobs[status])));
+  const usage = html("b", count(claimed), html("small", `of ${count(cores)}`));
+  return [["Idle", "Running", "Held"].map(tile), html("div.card.tile", key("Cores claimed", "green"), usage)];
+}
+
+function drawLine({ time, kind, sender, receiver, name, job }) {
+  return html(
+    "li",
+    { title: clock(time) },
+    key(name, kind),
+    job && html("a", { href: link("job", job) }, job),
+    html("span.soft.clip.push", sender && receiver ? `${sender} → ${receiver}` : sender || receiver),
+  );
+}
+
+function drawHosts(hosts, jobsSeen) {
+  if (!Object.keys(hosts).length) return empty("No slots", "No startd has joined this pool.", "minicondor ps");
+  return Object.entries(hosts).map(([name, slots]) => {
+    const total = (what) => slots.reduce((sum, slot) => sum + slot[what], 0);
+    const across = Math.min(16, Math.max(8, total("cpus")));
+    const size = (cpus) => ({ width: `calc(${(100 * Math.min(cpus || 1, across)) / across}% - 6px)` });
+    const cells = slots
+      .toSorted((one, other) => one.is_remainder - other.is_remainder)
+      .map((slot) => (slot.user ? claimed(slot, size, jobsSeen) : unclaimed(slot, size)));
+    return html(
+      "div.host",
+      html("div", html("b.clip", { title: name }, name), html("span.soft", `${plural(total("cpus"), "core")} · ${memory(total("memory"))}`)),
+      html("div.slots", cells),
+    );
+  });
+}
+
+function claimed(slot, size, jobsSeen) {
+  const title = `${slot.name}: ${slot.state}/${slot.activity}, ${plural(slot.cpus, "core")}, ${memory(slot.memory)}, ${slot.user}`;
+  const isNew = slot.job && jobsSeen && !jobsSeen.has(slot.job);
+  return html(
+    `a.slot.claimed${isNew ? ".new" : ""}`,
+    { href: slot.job && link("job", slot.job), title, tone: userTone(slot.user), style: size(slot.cpus) },
+    html("b.clip", slot.job ?? "claimed"),
+    html("span.soft.clip", slot.activity === "Busy" ? userName(slot.user) : slot.activity.toLowerCase()),
+  );
+}
+
+/** What is left of a partitionable slot is drawn core by core. */
+function unclaimed(slot, size) {
+  const isSplit = slot.is_remainder && slot.cpus <= MOST_CORES_DRAWN;
+  const word = slot.state === "Unclaimed" ? "free" : slot.state.toLowerCase();
+  const title = `${slot.name}: ${slot.state}, ${plural(slot.cpus, "core")}, ${memory(slot.memory)}`;
+  const cell = () => html("div.slot.free", { title, style: size(isSplit ? 1 : slot.cpus) }, html("b.clip", word));
+  return Array.from({ length: isSplit ? slot.cpus : 1 }, cell);
+}

@@ -1,0 +1,64 @@
+"""The ClassAd playground: two ads as text, and each clause's verdict on them."""
+
+from dataclasses import dataclass, field
+
+from minicondor.analysis.clauses import verdicts
+from minicondor.analysis.findings import Verdict
+from minicondor.analysis.pool import PoolAds
+from minicondor.classad import ClassAd, ClassAdException, ExprTree, parseOne
+from minicondor.classad.values import REAL_WORLD
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.tracing import ad_of
+from minicondor.model.jobs import JobId
+from minicondor.wire.collector import AdType
+
+from .jobs import attributes
+from .source import Source
+
+_JUDGES = ["Requirements", "Rank"]
+
+
+@dataclass
+class Pair:
+    job: str
+    slot: str
+
+
+@dataclass
+class Judgement:
+    errors: dict[str, str] = field(default_factory=dict)
+    """What is wrong with the text of `job`, or of `slot`."""
+    matches: bool = False
+    verdicts: list[Verdict] = field(default_factory=list)
+    ranks: dict[str, float] = field(default_factory=dict)
+
+
+def judge(pair: Pair) -> Judgement:
+    ads, errors = [], {}
+    for side, text in (("job", pair.job), ("slot", pair.slot)):
+        try:
+            ads.append(parseOne(text))
+        except ClassAdException as error:
+            errors[side] = str(error)
+    if errors:
+        return Judgement(errors)
+    job, slot = ads
+    ranks = {"job": job.real("Rank", 0, target=slot), "slot": slot.real("Rank", 0, target=job)}
+    return Judgement({}, job.symmetricMatch(slot), verdicts(job, slot, REAL_WORLD), ranks)
+
+
+def pair(source: Source, id: JobId) -> Pair:
+    """A real job and the slot that comes nearest to suiting it, cut down to what matching reads."""
+    job = ad_of(id, source.schedd)
+    slots = [slot.empty for slot in PoolAds(source.ads(AdType.SLOT)).slots()]
+    if not slots:
+        raise MinicondorError("the pool has no slot to try this job on")
+    slot = min(slots[:200], key=lambda s: sum(not v.holds for v in verdicts(job, s, REAL_WORLD)))
+    names = {*job.references(_JUDGES), *slot.references(_JUDGES), "name"}
+    names |= job.references(names) | slot.references(names)
+    return Pair(*(_text(ad.project([*_JUDGES, *names])) for ad in (job, slot)))
+
+
+def _text(ad: ClassAd) -> str:
+    rows = sorted(attributes(ad), key=lambda row: row[0] not in _JUDGES)
+    return "".join(ClassAd({name: ExprTree(value)}).printOld() for name, value in rows)

@@ -1,0 +1,111 @@
+"""A batch over time. A batch is the jobs of one name, or else of one cluster."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+from minicondor.classad import ClassAd, quote
+from minicondor.errors import MinicondorError
+from minicondor.model.jobs import JobId, JobStatus
+from minicondor.trace.phases import Phase, Span, spans_of
+from minicondor.wire.message import Refused
+from minicondor.wire.queue import Selection
+from minicondor.wire.trace import Events, Marks, ReadTrace, Step
+
+from .jobs import ROW_NAMES, Row, id_of, parse_id, row_of
+from .source import Source
+
+MOST_BARS = 500
+MOST_BATCHES = 50
+_NAMES = [
+    *ROW_NAMES,
+    *("MemoryUsage", "RequestMemory", "JobCurrentStartDate", "JobCurrentStartExecutingDate"),
+]
+_NOT_DAGMAN = "DAG_NodesTotal is undefined"
+
+
+@dataclass
+class Bar:
+    job: Row
+    spans: list[Span]
+    memory_used: int | None
+    memory_requested: int | None
+
+
+@dataclass
+class Timeline:
+    bars: list[Bar]
+    is_cut: bool
+
+
+def batches(source: Source) -> list[tuple[str, str]]:
+    """The latest batches, as what selects each and what to call it."""
+    heads = Selection(constraint=f"(ProcId == 0 || JobStatus == 2) && {_NOT_DAGMAN}")
+    ads = source.queued(heads, ROW_NAMES, MOST_BARS)
+    ads += source.finished(Selection(constraint=_NOT_DAGMAN), ROW_NAMES, MOST_BARS)
+    found: dict[str, str] = {}
+    for ad in sorted(ads, key=id_of, reverse=True):
+        row = row_of(ad)
+        name = (
+            ad.text("JobBatchName") or f"Cluster {id_of(ad).cluster}: {row.command.split(' ')[0]}"
+        )
+        found.setdefault(row.batch, name[:80])
+    return list(found.items())[:MOST_BATCHES]
+
+
+def of(source: Source, batch: str) -> Timeline:
+    """Of a long batch, the jobs that ended last and those that come next."""
+    match batch.partition(":"):
+        case "name", _, name:
+            chosen = Selection(constraint=f"JobBatchName is {quote(name)} && {_NOT_DAGMAN}")
+        case "cluster", _, number:
+            chosen = Selection(clusters=[parse_id(f"{number}.0").cluster])
+        case _:
+            raise MinicondorError(f"{batch!r} names no batch")
+    queued = source.queued(chosen, _NAMES, MOST_BARS + 1)
+    finished = source.finished(chosen, _NAMES, MOST_BARS + 1 - min(len(queued), MOST_BARS // 5))
+    ads = list({id_of(ad): ad for ad in queued + finished}.values())
+    shown = sorted(ads, key=id_of)[:MOST_BARS]
+    events, now = _events(source, [id_of(ad) for ad in shown]), time.time()
+    return Timeline([_bar(ad, events[id_of(ad)], now) for ad in shown], len(ads) > len(shown))
+
+
+def _bar(ad: ClassAd, events: list[Step], now: float) -> Bar:
+    row, is_whole = row_of(ad), any(step.name == "Submitted" for step in events)
+    changes = [step.name for step in events if step.name in ("Held", "Released")]
+    held = changes[0] == "Released" if changes else row.status == "Held"
+    spans = spans_of(events, now, held=held) if is_whole else _spans_in(ad, now)
+    return Bar(row, spans, ad.integer("MemoryUsage"), ad.integer("RequestMemory"))
+
+
+def _events(source: Source, jobs: list[JobId]) -> dict[JobId, list[Step]]:
+    found: dict[JobId, list[Step]] = defaultdict(list)
+    marks: Marks = {}
+    more = bool(jobs)
+    while more:
+        try:
+            part = source.schedd.peer.call(ReadTrace(Events(marks, jobs)))
+        except Refused:  # no trace is kept
+            break
+        marks, more = part.marks, part.more
+        for step in part.steps:
+            assert step.job
+            step.time = min(step.when or step.time, step.time)
+            for job in [step.job] if step.jobs == 1 else jobs:
+                if job.cluster == step.job.cluster:
+                    step.time = max(step.time, found[job][-1].time) if found[job] else step.time
+                    found[job].append(step)
+    return found
+
+
+def _spans_in(ad: ClassAd, now: float) -> list[Span]:
+    """For a job that the trace has forgotten: its last run, in whole seconds."""
+    is_over = ad.integer("JobStatus") in (JobStatus.COMPLETED, JobStatus.REMOVED)
+    starts = [(Phase.WAITING, ad.integer("QDate", 0))]
+    if is_over or ad.integer("JobStatus") in (JobStatus.RUNNING, JobStatus.SUSPENDED):
+        starts.append((Phase.INPUT, ad.integer("JobCurrentStartDate", 0)))
+        starts.append((Phase.RUNNING, ad.integer("JobCurrentStartExecutingDate", 0)))
+    starts = [start for start in starts if start[1]]
+    ends = [since for _, since in starts[1:]]
+    last = ad.integer("EnteredCurrentStatus", 0) if is_over else now
+    return [Span(*start, end) for start, end in zip(starts, [*ends, last], strict=False)]
