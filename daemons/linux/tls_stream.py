@@ -24,6 +24,7 @@ class TlsStream(trio.abc.Stream):
     def __init__(self, plain: socket.socket, context: ssl.SSLContext, *, server: bool) -> None:
         plain.setblocking(False)
         self._socket = context.wrap_socket(plain, server, do_handshake_on_connect=False)
+        self._is_drained = False
 
     async def shake_hands(self) -> bytes:
         """Gives the other end's certificate, if it showed one."""
@@ -44,10 +45,13 @@ class TlsStream(trio.abc.Stream):
                 unsent = unsent[self._open_socket().send(unsent) :]
             except ssl.SSLWantWriteError:
                 await trio.lowlevel.wait_writable(self._socket)
-        await trio.lowlevel.cancel_shielded_checkpoint()
 
     async def receive_some(self, max_bytes: int | None = None) -> bytes:
-        await trio.lowlevel.checkpoint()
+        if self._is_drained:
+            await trio.lowlevel.wait_readable(self._open_socket())
+        else:
+            await trio.lowlevel.checkpoint()
+        self._is_drained = False
         records: list[bytes] = []
         while len(records) < (1 if max_bytes else _RECORDS_AT_ONCE):
             try:
@@ -55,9 +59,11 @@ class TlsStream(trio.abc.Stream):
                     break
                 records.append(record)
             except OSError as error:
+                is_drained = isinstance(error, ssl.SSLWantReadError)
                 if records:  # what came before a failure counts
+                    self._is_drained = is_drained
                     break
-                if not isinstance(error, ssl.SSLWantReadError):
+                if not is_drained:
                     raise
                 await trio.lowlevel.wait_readable(self._socket)
         return b"".join(records)

@@ -1,5 +1,6 @@
 """A claim as the schedd holds it: what is stored, and what lasts only as long as this process."""
 
+import math
 from dataclasses import dataclass, field
 
 import msgspec
@@ -67,6 +68,10 @@ class Claim:
     """It takes no further job."""
     why_over: str | None = None
     last_kind: object = None
+    busy_since: float = math.inf
+    """When its starter was given the current run."""
+    last_trivial_run: float = -math.inf
+    """When a run last ended before its starter had told anything of it."""
 
     @property
     def id(self) -> str:

@@ -1,6 +1,6 @@
 """Turning the negotiator's matches into claims."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -19,10 +19,11 @@ from ..core.host import Host
 from ..core.session import Session
 from ..core.tasks import alongside
 from . import lifecycle
-from .claim import Terms
+from .claim import Claim, Terms
 from .claims import Claims
 from .idle import Group
 from .queue import Queue
+from .ramp import A_WHILE
 
 FIRST_AVOIDANCE = 0.05
 LONGEST_AVOIDANCE = 60.0
@@ -33,6 +34,7 @@ class _Promise:
     """A claim that is yet to be granted. It is counted, so the next cycle does not match again."""
 
     group: Group
+    match: Match
     claim: ClaimInUse
     pool: str
 
@@ -58,6 +60,7 @@ class Claiming:
         self._tasks = tasks
         self._plead = plead
         self._promises: dict[_Promise, None] = {}
+        self._waiting: dict[Group, deque[_Promise]] = {}
 
     def room(self) -> int:
         most = 0 if self._claims.closing else self._config.integer("MAX_JOBS_RUNNING")
@@ -66,18 +69,43 @@ class Claiming:
     def in_flight(self, pool: str) -> Iterator[tuple[str, ClaimInUse]]:
         return ((each.group.submitter, each.claim) for each in self._promises if each.pool == pool)
 
-    def begin(self, match: Match, pool: str) -> None:
-        promises: deque[_Promise] = deque()
-        for number, claim in match.claims:
-            group = self._queue.idle.groups.get(number)
-            if group and group.promised < len(group.jobs) and self.room() > 0:
-                promises.append(promise := _Promise(group, claim, pool))
-                self._promises[promise] = None
-                group.promised += 1
-        if len(promises) < len(match.claims):
-            self._plead()  # somebody else may want what we no longer do
-        if promises:
-            self._tasks.start_soon(self._claim_all, match, promises)
+    def begin(self, matches: list[Match], pool: str) -> None:
+        promised: dict[Group, deque[_Promise]] = defaultdict(deque)
+        for match in matches:
+            for number, claim in match.claims:
+                group = self._queue.idle.groups.get(number)
+                if group and group.promised < len(group.jobs) and self.room() > 0:
+                    promised[group].append(promise := _Promise(group, match, claim, pool))
+                    self._promises[promise] = None
+                    group.promised += 1
+                else:
+                    self._plead()  # somebody else may want what we no longer do
+        first_wave = [each for group in promised for each in _next_wave(group, promised[group])]
+        self._claim_wave(first_wave)
+        for group, waiting in promised.items():
+            if group in self._waiting:
+                self._waiting[group] += waiting
+            elif waiting:
+                self._waiting[group] = waiting
+                self._tasks.start_soon(self._claim_later_waves, group, waiting)
+
+    async def _claim_later_waves(self, group: Group, waiting: deque[_Promise]) -> None:
+        while waiting:
+            with trio.move_on_after(A_WHILE / 4):
+                await self._queue.changed.until(lambda: len(group.jobs) < group.promised)
+            if len(group.jobs) < group.promised:  # the claims that we have are running them
+                while waiting and len(group.jobs) < group.promised:
+                    self._settle(waiting.pop())
+                self._plead()
+            self._claim_wave(_next_wave(group, waiting))
+        del self._waiting[group]
+
+    def _claim_wave(self, wave: list[_Promise]) -> None:
+        by_match: dict[int, deque[_Promise]] = defaultdict(deque)
+        for promise in wave:
+            by_match[id(promise.match)].append(promise)
+        for promises in by_match.values():
+            self._tasks.start_soon(self._claim_all, promises[0].match, promises)
 
     async def _claim_all(self, match: Match, promises: deque[_Promise]) -> None:
         avoidance = 0.0
@@ -85,13 +113,15 @@ class Claiming:
             address = Address.parse(match.address)
             async with dial(self._host, address, match.capability) as startd:
                 while promises:
-                    await self._claim_one(startd, address, promises[0], match)
+                    claim = await self._claim_one(startd, address, promises[0])
+                    promises[0].group.ramp.answered(claim)
                     self._settle(promises.popleft())
         except (MinicondorError, trio.TooSlowError) as error:
             self._host.log.note(f"cannot claim {match.slot}: {str(error) or 'no answer'}")
             for group in dict.fromkeys(promise.group for promise in promises):
                 avoidance = max(avoidance, _avoid(group, match.slot, isinstance(error, Refused)))
             for promise in promises:
+                promise.group.ramp.answered(None)
                 self._settle(promise)
         # A cycle may have seen a claim both here and in its slot's ad, and counted it twice.
         self._plead()
@@ -100,21 +130,21 @@ class Claiming:
             self._plead()
 
     async def _claim_one(
-        self, startd: Session, address: Address, promise: _Promise, match: Match
-    ) -> None:
-        group, limits = promise.group, promise.claim.concurrency_limits
+        self, startd: Session, address: Address, promise: _Promise
+    ) -> Claim | None:
+        group, match, limits = promise.group, promise.match, promise.claim.concurrency_limits
         if not group.jobs or self._claims.closing:
-            return  # claims that we held already have run them
+            return None  # claims that we held already have run them
         job = group.first()
         if not (owner := self._host.accounts.find(job.owner)):
             reason = f"There is no account named {job.owner} on the submit host"
             lifecycle.hold(self._queue, job, reason, HoldCode.FAILED_TO_ACCESS_USER_ACCOUNT)
-            return
+            return None
         schedd = self._config.text("SCHEDD_NAME")
         request = RequestClaim(job.id, job.ad, schedd, group.submitter, limits)
         if match.preempts:
             if not (granted := await self._preempt(startd, request, group)):
-                return
+                return None
         else:
             with trio.fail_after(CONNECT_TIMEOUT):
                 granted = await startd.call(request)
@@ -124,7 +154,7 @@ class Claiming:
         now = self._host.now()
         terms = Terms(granted.claim, granted.slot, address, owner, group.submitter, limits, now)
         terms.pool = promise.pool
-        self._claims.add(terms, group.first() if group.jobs else None)
+        return self._claims.add(terms, group.first() if group.jobs else None)
 
     async def _preempt(
         self, startd: Session, request: RequestClaim, group: Group
@@ -146,6 +176,10 @@ class Claiming:
     def _settle(self, promise: _Promise) -> None:
         promise.group.promised -= 1
         del self._promises[promise]
+
+
+def _next_wave(group: Group, waiting: deque[_Promise]) -> list[_Promise]:
+    return [waiting.popleft() for _ in range(group.ramp.admit(len(waiting), trio.current_time()))]
 
 
 def _avoid(group: Group, slot: str, refused: bool) -> float:

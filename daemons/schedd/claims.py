@@ -173,6 +173,7 @@ class Claims:
 
     async def _follow(self, claim: Claim, run: RunRecord, shadow: Session) -> None:
         ad, sent = runs.ad_for_starter(self._queue, claim, run), run.orders
+        claim.busy_since = trio.current_time()
         with shadow.open(RunJob(run.id, ad, sent, run.seen)) as starter:
 
             async def send_orders(sent: object) -> None:
@@ -190,6 +191,8 @@ class Claims:
                     if news.run != run.id:
                         raise ProtocolError(f"word of {news.run} came for {run.id}")
                     if isinstance(news, RunEnded):
+                        if not run.seen:
+                            claim.last_trivial_run = trio.current_time()
                         claim.is_spent |= news.claim_is_spent
                         runs.end(self._queue, claim, news)
                         return

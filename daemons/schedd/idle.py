@@ -10,6 +10,7 @@ from minicondor.model.jobs import JobId, Universe
 
 from ..core.tasks import Bell
 from .job import Job
+from .ramp import Ramp
 
 _ALWAYS_SIGNIFICANT = (
     *("requirements", "rank", "jobprio", "jobuniverse", "concurrencylimits"),
@@ -30,6 +31,7 @@ class Group:
     """How many claims are being asked for on its behalf."""
     failures: dict[str, tuple[int, float]] = field(default_factory=dict)
     """For each slot that could not be claimed lately: how often, and until when it is avoided."""
+    ramp: Ramp = field(default_factory=Ramp)
     _order: list[JobId] = field(default_factory=list)
 
     def add(self, job: Job) -> None:

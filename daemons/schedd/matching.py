@@ -89,8 +89,7 @@ class Matching:
 
     async def take_matches(self, request: Matches, negotiator: Exchange[Any]) -> Done:
         self._claims.reuse.recall(negotiator.peer.name, request.recalls)
-        for match in request.matches:
-            self._claiming.begin(match, negotiator.peer.name)
+        self._claiming.begin(request.matches, negotiator.peer.name)
         return Done()
 
     def _demand(self, group: Group, count: int) -> Demand:

@@ -51,26 +51,41 @@ class FrameReader:
 
     def __init__(self) -> None:
         self.limit = MAX_HANDSHAKE_PAYLOAD
-        self._buffer = bytearray()
+        self._pieces: list[bytes | memoryview] = []
+        self._size = 0
 
     def feed(self, data: bytes | bytearray) -> None:
-        self._buffer += data
+        self._pieces.append(bytes(data))
+        self._size += len(data)
 
     def next_frame(self) -> Frame | None:
-        if len(self._buffer) < _HEADER.size:
+        if self._size < _HEADER.size:
             return None
-        length, kind, exchange = _HEADER.unpack_from(self._buffer)
+        if len(self._pieces[0]) < _HEADER.size:
+            self._pieces = [b"".join(self._pieces)]
+        length, kind, exchange = _HEADER.unpack_from(self._pieces[0])
         if length > self.limit:
             raise ProtocolError(f"a frame of {length} bytes is over the limit of {self.limit}")
         if kind not in _KINDS:
             raise ProtocolError(f"there is no frame of kind {kind}")
-        end = _HEADER.size + length
-        if len(self._buffer) < end:
+        if self._size < _HEADER.size + length:
             return None
-        with memoryview(self._buffer) as view:
-            payload = bytes(view[_HEADER.size : end])
-        del self._buffer[:end]
-        return Frame(_KINDS[kind], exchange, payload)
+        self._take(_HEADER.size)
+        return Frame(_KINDS[kind], exchange, b"".join(self._take(length)))
+
+    def _take(self, size: int) -> list[bytes | memoryview]:
+        """Without copying: a file's bytes pass this way."""
+        self._size -= size
+        count = 0
+        while size > 0:
+            size -= len(self._pieces[count])
+            count += 1
+        taken, self._pieces = self._pieces[:count], self._pieces[count:]
+        if size:
+            last = memoryview(taken[-1])
+            taken[-1] = last[:size]
+            self._pieces.insert(0, last[size:])
+        return taken
 
 
 class Window:
