@@ -81,6 +81,8 @@ class Launch:
     container: Container | None = None
     streams_owner: Account | None = None
     """Whose rights open the standard streams, if not `user`'s."""
+    streams_are_local: bool = False
+    """Opening them cannot stall on somebody's file server."""
 
 
 class CannotStart(Exception):

@@ -107,6 +107,9 @@ class Disk(Protocol):
     async def work_as(self, user: Account, work: Callable[[], T]) -> T:
         """Do blocking work on a user's files, with that user's rights. It may stall for good."""
 
+    async def brief_work_as(self, user: Account, work: Callable[[], T]) -> T:
+        """The same, for a few calls on this host's own disk that are not worth a thread."""
+
 
 class Accounts(Protocol):
     @property

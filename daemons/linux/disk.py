@@ -27,3 +27,8 @@ class RealDisk:
                 return work()
 
         return await trio.to_thread.run_sync(as_user, limiter=self._users_files)
+
+    async def brief_work_as(self, user: Account, work: Callable[[], T]) -> T:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        with file_rights_of(user):
+            return work()

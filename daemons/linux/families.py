@@ -52,7 +52,10 @@ class RealFamilies:
         if launch.container:
             self._note(self._name, "container").write_text(json.dumps(launch.container.removal))
         with contextlib.ExitStack() as opened:
-            streams = await self._disk.own_work(lambda: open_streams(launch, opened))
+            if launch.streams_are_local:
+                streams = open_streams(launch, opened)
+            else:
+                streams = await self._disk.own_work(lambda: open_streams(launch, opened))
             try:
                 tracker, marker = self._new_tracker(launch), self._marker(self._name)
                 return RealFamily(launch, streams, tracker, marker, remove_container)

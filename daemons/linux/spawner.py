@@ -75,6 +75,7 @@ def _warm_up() -> None:
     trio.run(trio.lowlevel.checkpoint)
     gc.collect()
     gc.freeze()
+    gc.set_threshold(5000)  # most of what a message allocates is gone before the next
 
 
 def _serve(pool: PoolFolder, programs: Mapping[str, Program], requests: socket.socket) -> None:

@@ -68,6 +68,8 @@ class Claim:
     """It takes no further job."""
     why_over: str | None = None
     last_kind: object = None
+    last_fit: tuple[int, int] | None = None
+    """The last group that was found to fit it, and in which second."""
     busy_since: float = math.inf
     """When its starter was given the current run."""
     last_trivial_run: float = -math.inf

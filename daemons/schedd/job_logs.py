@@ -35,10 +35,16 @@ class LogName(NamedTuple):
     owner: str
 
 
-def logs_of(ad: ClassAd) -> list[LogName]:
-    names = (ad.text(name) for name in ("UserLog", "DAGManNodesLog"))
-    paths = [os.path.join(ad.text("Iwd", "/"), name) for name in names if name and "\0" not in name]
-    return [LogName(os.fsencode(path), ad.text("Owner", "")) for path in dict.fromkeys(paths)]
+def logs_of(ad: ClassAd) -> tuple[LogName, ...]:
+    return _log_names(
+        ad.text("Owner", ""), ad.text("Iwd", "/"), ad.text("UserLog"), ad.text("DAGManNodesLog")
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _log_names(owner: str, folder: str, *names: str | None) -> tuple[LogName, ...]:
+    paths = [os.path.join(folder, name) for name in names if name and "\0" not in name]
+    return tuple(LogName(os.fsencode(path), owner) for path in dict.fromkeys(paths))
 
 
 def adding_event(log: LogName, text: str) -> Statement:

@@ -39,7 +39,7 @@ class Reuse:
         if not self._is_usable(claim):
             return None
         for group in self._idle.in_order(claim.terms.submitter):
-            if self._fits(claim, group):
+            if self._fitted_just_now(claim, group) or self._fits(claim, group):
                 return group.first()
         # Workflows submit a job as the last one ends. A different job deserves a fresh match.
         with trio.move_on_after(self._linger):
@@ -57,6 +57,10 @@ class Reuse:
         worn_out = claim.last_kind and 0 <= self._worklife <= self._host.now() - claim.terms.since
         return bool(claim.terms.startd) and not (claim.is_spent or worn_out)
 
+    def _fitted_just_now(self, claim: Claim, group: Group) -> bool:
+        """Only the time of day could have changed the answer, and that counts in seconds."""
+        return claim.last_fit == (group.number, int(self._host.now()))
+
     def _fits(self, claim: Claim, group: Group) -> bool:
         job, slot = group.first(), claim.terms.slot
         if (
@@ -68,4 +72,6 @@ class Reuse:
         ):
             return False
         exact = is_worth_reusing(taken.amounts, resources_of(slot))
-        return exact or not slot.boolean("DynamicSlot", False)
+        if fits := exact or not slot.boolean("DynamicSlot", False):
+            claim.last_fit = group.number, int(self._host.now())
+        return fits

@@ -3,7 +3,7 @@
 import re
 
 from minicondor.classad import ClassAd, ClassAdException, ExprTree, Value, World
-from minicondor.classad.wire import from_wire, to_wire
+from minicondor.classad.wire import strings_holding
 from minicondor.errors import MinicondorError
 
 _REFERENCE = re.compile(r"\$\$\((?:\[(.*?)\]|([\w.]+)(?::([^)]*))?)\)", re.DOTALL)
@@ -16,7 +16,6 @@ class Unmatched(MinicondorError):
 
 def substitute(job: ClassAd, slot: ClassAd, world: World) -> tuple[ClassAd, dict[str, str]]:
     """The ad that the starter gets, and the `MATCH_` attributes that record what was used."""
-    values = to_wire(job)
     recorded: dict[str, str] = {}
 
     def fill(reference: re.Match[str]) -> str:
@@ -38,10 +37,12 @@ def substitute(job: ClassAd, slot: ClassAd, world: World) -> tuple[ClassAd, dict
             recorded[f"MATCH_{name}"] = text
         return text
 
-    for key, value in values.items():
-        if type(value) is str and "$$(" in value and key not in _NEVER_FILLED_IN:
-            values[key] = _REFERENCE.sub(fill, value)
-    return from_wire(values | recorded), recorded
+    filled = job.copy()
+    for name, text in strings_holding(job, "$$("):
+        if name not in _NEVER_FILLED_IN:
+            filled[name] = _REFERENCE.sub(fill, text)
+    filled.update(recorded)
+    return filled, recorded
 
 
 def _as_text(value: object) -> str:

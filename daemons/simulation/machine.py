@@ -167,6 +167,10 @@ class Process:
             await self._take(DISK_TIME)
         return work()
 
+    async def brief_work_as(self, user: Account, work: Callable[[], T]) -> T:
+        await self.life.act()
+        return work()
+
     async def _take(self, duration: tuple[float, float]) -> None:
         await trio.sleep(self._world.dice.uniform(*duration))
         await self.life.act()

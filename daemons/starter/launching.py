@@ -1,6 +1,7 @@
 """From a job's ad to the command line and environment that it starts with."""
 
 import dataclasses
+import os
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
@@ -61,6 +62,9 @@ def launch_of(job: ClassAd, brief: StarterBrief, sandbox: Sandbox, run: RunId) -
         *streams,
         run,
         appends=sandbox.resumes,
+        streams_are_local=all(
+            path == os.devnull or path.startswith(sandbox.path) for path in streams
+        ),
     )
 
 

@@ -80,7 +80,7 @@ class Sandbox:
     async def prepare(self, job: ClassAd, chirp: str, shadow: ShadowLine, note: Noter) -> None:
         own = {JOB_AD: job.printOld(), MACHINE_AD: self._slot.printOld(), CHIRP_CONFIG: chirp}
         try:
-            await self.files.do(self._scratch.make, own)
+            await self.files.disk.brief_work_as(self.files.user, lambda: self._scratch.make(own))
         except OSError as error:
             raise self._unusable(error) from None
         if self._transfers:

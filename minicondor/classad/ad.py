@@ -47,7 +47,11 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
             for name, stored in list(other._rows()):
                 self._store(name, stored)
             other = ()
-        super().update(other, **more)
+        if type(other) is dict or other == ():  # the general way is slow to find this out
+            for name, value in dict(other, **more).items():
+                self[name] = value
+        else:
+            super().update(other, **more)
 
     def lookup(self, name: str) -> ExprTree:
         """The attribute as an expression, even if it is a constant."""

@@ -21,7 +21,7 @@ from .literals import write_scalar
 from .printing import is_plain_name
 from .values import INT_MAX, INT_MIN, UNDEFINED
 
-__all__ = ["check", "from_wire", "projector", "to_wire", "warm_up"]
+__all__ = ["check", "from_wire", "projector", "strings_holding", "to_wire", "warm_up"]
 
 _PLAIN = frozenset({bool, int, float, str})
 
@@ -81,6 +81,12 @@ def projector(names: Sequence[str] | None) -> Callable[[ClassAd], ClassAd]:
         return ClassAd.copy
     keys = [sys.intern(key_of(name)) for name in names]
     return lambda ad: ad._closure(keys)
+
+
+def strings_holding(ad: ClassAd, part: str) -> list[tuple[str, str]]:
+    """The names and values of the attributes that are strings with this part in them."""
+    found = {key: text for key, text in ad._visible().items() if type(text) is str and part in text}
+    return list(zip(ad._names(found), found.values(), strict=True))
 
 
 def check(ad: ClassAd) -> None:
