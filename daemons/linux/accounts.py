@@ -38,6 +38,12 @@ def user_name(uid: int) -> str:
         return f"uid{uid}"  # common in containers
 
 
+def has_entry(uid: int) -> bool:
+    with contextlib.suppress(KeyError):
+        return bool(pwd.getpwuid(uid))
+    return False
+
+
 class RealAccounts:
     @property
     def own(self) -> Account:
@@ -53,10 +59,9 @@ class RealAccounts:
         return Account(name, entry.pw_uid, entry.pw_gid, tuple(os.getgrouplist(name, entry.pw_gid)))
 
     def is_taken(self, id: int) -> bool:
-        for look_up in (pwd.getpwuid, grp.getgrgid):
-            with contextlib.suppress(KeyError):
-                return bool(look_up(id))
-        return False
+        with contextlib.suppress(KeyError):
+            return bool(grp.getgrgid(id))
+        return has_entry(id)
 
 
 def become(user: Account) -> None:

@@ -20,6 +20,7 @@ from .accounts import RealAccounts
 from .cgroups import Cgroup
 from .disk import RealDisk
 from .family import RealFamily
+from .lodgers import naming_steps
 from .spawning import open_streams
 from .tracking import CgroupTracker, Tracker, TreeTracker, kill_strays
 
@@ -58,7 +59,8 @@ class RealFamilies:
                 streams = await self._disk.own_work(lambda: open_streams(launch, opened))
             try:
                 tracker, marker = self._new_tracker(launch), self._marker(self._name)
-                return RealFamily(launch, streams, tracker, marker, remove_container)
+                naming = naming_steps(launch.user, self._pool.run)
+                return RealFamily(launch, streams, tracker, marker, remove_container, naming)
             except OSError as error:
                 number = error.errno or errno.EINVAL
                 raise CannotPrepare(number, f"cannot set up the job's cgroup: {error}") from None

@@ -35,6 +35,7 @@ class RealFamily:
         tracker: Tracker,
         marker: str,
         afterwards: Callable[[], Awaitable[None]],
+        first_steps: Sequence[Step],
     ) -> None:
         self._tracker = tracker
         self._marker = marker
@@ -43,7 +44,7 @@ class RealFamily:
         self._usage = Usage()
         self._frozen = False
         self._view = PrivateView(launch.private, launch.user) if launch.private else None
-        steps = [self._view.making()] if self._view else []
+        steps = [*first_steps, *([self._view.making()] if self._view else [])]
         try:
             if tracker.can_host and not steps:
                 with tracker.hosting():

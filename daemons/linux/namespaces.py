@@ -21,8 +21,8 @@ from ..core.families import PrivateFolders
 from .accounts import file_rights_of, libc
 from .spawning import Step
 
-_CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
-_MS_BIND, _MS_REC, _MS_SLAVE = 0x1000, 0x4000, 0x80000
+CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
+MS_BIND, MS_REC, MS_SLAVE = 0x1000, 0x4000, 0x80000
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
 _INITS = ("appinit", "sinit")
 _KINDS = ("user", "ipc", "uts", "net", "pid", "cgroup", "mnt")
@@ -54,19 +54,19 @@ class PrivateView:
 
     def _make(self) -> None:
         uid, gid = os.geteuid(), os.getegid()
-        _call("unshare", _CLONE_NEWNS | (_CLONE_NEWUSER if uid else 0))
+        _call("unshare", CLONE_NEWNS | (_CLONE_NEWUSER if uid else 0))
         if uid:
             maps = {"setgroups": "deny", "uid_map": f"{uid} {uid} 1", "gid_map": f"{gid} {gid} 1"}
             for name, text in maps.items():
                 Path("/proc/self", name).write_text(text)
-        _call("mount", None, b"/", None, ctypes.c_ulong(_MS_REC | _MS_SLAVE), None)
+        _call("mount", None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None)
         with file_rights_of(self._user):
             sources = _sources(self._folders)
         for path, source in sources.items():
             with file_rights_of(self._user):
                 target = _reach(path, is_folder=stat.S_ISDIR(os.fstat(source).st_mode))
             names = (b"/proc/self/fd/%d" % handle for handle in (source, target))
-            _call("mount", *names, None, ctypes.c_ulong(_MS_BIND), None)
+            _call("mount", *names, None, ctypes.c_ulong(MS_BIND), None)
         kinds = ("user", "mnt") if uid else ("mnt",)
         handles = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in kinds]
         socket.send_fds(self._theirs, [b"+"], handles)

@@ -12,6 +12,10 @@ import trio
 from minicondor.config import PoolFolder, load_config
 from minicondor.config.settings import save_settings
 from minicondor.errors import MinicondorError
+from minicondor.security.identities import ROLE_LEVELS, Role
+from minicondor.security.keys import POOL, Keyring
+from minicondor.security.tokens import issue_token
+from minicondor.security.wallet import store_token
 from minicondor.tools.pool.credentials import make_key_and_tokens
 
 from ..core.host import kind_of
@@ -20,6 +24,9 @@ from .invariants import Invariants
 from .machine import Machine, Process, Surroundings
 from .network import End, Tripwire, Wires
 from .story import Story
+
+HOME, ABROAD = "simulation", "abroad"
+"""The pools, by their domains."""
 
 
 class Lab:
@@ -30,18 +37,23 @@ class Lab:
         self.invariants = Invariants(story)
         self.wires = Wires(dice)
         self.machines: dict[str, Machine] = {}
+        self.managers: dict[str, Machine] = {}
         self._world = Surroundings(
             PROGRAMS, tasks, dice, self.wires, story, self.invariants.on_job_start
         )
 
-    def add_machine(self, name: str, knobs: Mapping[str, object]) -> None:
-        """The first is the central manager."""
+    def add_machine(
+        self, name: str, knobs: Mapping[str, object], pool: str = HOME, *, nat: bool = False
+    ) -> None:
+        """The first of each pool is its central manager. With `nat`, nobody can call this one."""
         home, count = PoolFolder(self.top / name), len(self.machines)
+        ip, is_first = f"10.0.{count // 250}.{count % 250 + 1}", pool not in self.managers
         settings = {
-            "UID_DOMAIN": "simulation",
-            "COLLECTOR_HOST": "10.0.0.1",
-            "SEC_PASSWORD_DIRECTORY": self.top / "keys",
-            "SEC_TOKEN_DIRECTORY": self.top / "tokens",
+            "UID_DOMAIN": pool,
+            "COLLECTOR_HOST": ip if is_first else self.managers[pool].ip,
+            "CCB_ADDRESS": "$(COLLECTOR_HOST)" if nat else "",
+            "SEC_PASSWORD_DIRECTORY": self.top / f"{pool}.keys",
+            "SEC_TOKEN_DIRECTORY": self.top / f"{pool}.tokens",
             "FULL_HOSTNAME": name,
             "HOSTNAME": name,
             **knobs,
@@ -50,11 +62,24 @@ class Lab:
         config = load_config(home, environ={})
         for knob in ("LOG", "SPOOL", "EXECUTE"):
             config.path(knob).mkdir(parents=True, exist_ok=True)
-        if not count:
+        machine = self.machines[name] = Machine(self._world, name, ip, config)
+        if is_first:
             make_key_and_tokens(config, ["collector"])
-        ip = f"10.0.{count // 250}.{count % 250 + 1}"
-        self.machines[name] = Machine(self._world, name, ip, config)
-        self.machines[name].boot()
+            self.managers[pool] = machine
+        if nat:
+            self.wires.behind_nat.add(ip)
+        machine.boot()
+
+    def let_flock(self, guest: str, to: str) -> str:
+        """Give one pool's schedds a token from another. Returns the value for FLOCK_TO."""
+        theirs, role = self.managers[to].config, Role.FLOCK
+        key, identity = Keyring(theirs).key(POOL), f"{role}+{guest}@{to}"
+        assert key
+        token = issue_token(
+            POOL, key, issuer=to, identity=identity, now=self.story.now(), levels=ROLE_LEVELS[role]
+        )
+        store_token(self.managers[guest].config.path("SEC_TOKEN_DIRECTORY") / to, token.reveal())
+        return self.managers[to].ip
 
     def machine(self, name: str) -> Machine:
         if name not in self.machines:

@@ -171,7 +171,7 @@ class Adapter:
             )
         )
         await self.life.act()
-        if not (listener := wires.listeners.get(address)):
+        if not (listener := wires.listeners.get(address._replace(route=""))):
             raise OSError(errno.ECONNREFUSED, "Connection refused")
         ours, theirs = End(self), End(listener)
         ours.peer, theirs.peer = theirs, ours

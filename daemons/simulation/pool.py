@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ from minicondor.testing.verbs import DEFAULT_KNOBS, DEFAULT_LOG, Verbs
 from minicondor.wire.trace import Sent
 
 from .client import SimulatedPeer
-from .lab import Lab
+from .lab import ABROAD, HOME, Lab
 from .loop import Loop
 from .machine import Process
 from .story import Story
@@ -33,6 +33,9 @@ _LINES_REPORTED = 40
 class SimulatedPool(Verbs):
     """The hosts `central`, `submit`, `worker1`, `worker2`, ... Keywords in capitals are knobs.
 
+    The hosts named in `nat` can only dial out. With `abroad`, jobs flock to a second pool, whose
+    hosts are `abroad` and that many workers: `abroad1`, `abroad2`, ...
+
     Time stands still except inside `advance`, a wait, or a request to a daemon.
     """
 
@@ -42,6 +45,8 @@ class SimulatedPool(Verbs):
         *,
         seed: int = 0,
         workers: int = 1,
+        nat: Collection[str] = (),
+        abroad: int = 0,
         timeout: float = 86400,
         **knobs: object,
     ) -> None:
@@ -53,12 +58,14 @@ class SimulatedPool(Verbs):
         self.user = "root"
         """Who submits and acts from now on. Any name will do."""
         self._knobs = {**DEFAULT_KNOBS, **knobs}
+        self._nat = nat
         self._loop = loop = Loop(seed)
         self._finalizer = weakref.finalize(self, _clear_away, loop, top)
         self._lab = loop.call(lambda: Lab(top, seed, loop.tasks, Story(loop.clock.current_time)))
         self._lab.invariants.watch_log(self.folder / DEFAULT_LOG)
         self.add_host("central", DAEMON_LIST="COLLECTOR NEGOTIATOR")
-        self.add_host("submit", DAEMON_LIST="SCHEDD")
+        flocking = {"FLOCK_TO": self._add_pool_abroad(abroad)} if abroad else {}
+        self.add_host("submit", DAEMON_LIST="SCHEDD", **flocking)
         for number in range(1, workers + 1):
             self.add_host(f"worker{number}")
         self.schedd = Schedd(pool=PoolFolder(top / "submit"))
@@ -69,8 +76,17 @@ class SimulatedPool(Verbs):
 
     def add_host(self, name: str, **knobs: object) -> None:
         """Switch on another machine. Unless DAEMON_LIST says otherwise, it runs a startd."""
+        self._add_host(name, HOME, knobs)
+
+    def _add_host(self, name: str, pool: str, knobs: dict[str, object]) -> None:
         settings = {**self._knobs, "DAEMON_LIST": "STARTD", **knobs}
-        self._loop.call(lambda: self._lab.add_machine(name, settings))
+        self._loop.call(lambda: self._lab.add_machine(name, settings, pool, nat=name in self._nat))
+
+    def _add_pool_abroad(self, workers: int) -> str:
+        self._add_host(ABROAD, ABROAD, {"DAEMON_LIST": "COLLECTOR NEGOTIATOR"})
+        for number in range(1, workers + 1):
+            self._add_host(f"{ABROAD}{number}", ABROAD, {})
+        return self._lab.let_flock(HOME, to=ABROAD)
 
     def stop(self) -> None:
         self._finalizer()

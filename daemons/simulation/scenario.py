@@ -32,7 +32,8 @@ def play(
     dice = random.Random(f"scenario {seed}")
     # In a gentle scenario nothing happens that could excuse a second run.
     gentle = dice.random() < 0.3
-    with SimulatedPool(seed=seed, workers=dice.randint(1, 3), **_knobs(dice, gentle)) as pool:
+    workers, knobs = dice.randint(1, 3), _knobs(dice, gentle)
+    with SimulatedPool(seed=seed, workers=workers, **_geography(seed), **knobs) as pool:
         scenario, story = Scenario(pool, dice, gentle), pool._lab.story
         try:
             scenario.unfold()
@@ -45,6 +46,12 @@ def play(
             afterwards(pool)
         faults = sum(line.who == "FAULT" for line in story.lines)
         return Result(story.violations, len(scenario.jobs), faults, pool.story(verbose=verbose))
+
+
+def _geography(seed: int) -> dict[str, Any]:
+    dice = random.Random(f"geography {seed}")
+    nat = [host for host in ("submit", "worker1", "abroad1") if dice.random() < 0.3]
+    return {"nat": nat, "abroad": int(dice.random() < 0.3)}
 
 
 def _knobs(dice: random.Random, gentle: bool) -> dict[str, Any]:
@@ -108,6 +115,8 @@ class Scenario:
             "should_transfer_files": "YES",
             "request_memory": dice.choice([100, 100, 3000]),
         }
+        if "abroad1" in self._lab.machines and dice.random() < 0.4:
+            commands["requirements"] = 'Machine == "abroad1"'
         if dice.random() < 0.1:
             commands = {"executable": "job.sh", "arguments": 20, "universe": "local"}
         self.jobs += self._pool.submit_many(dice.randint(1, 3), commands)
