@@ -11,6 +11,7 @@ from minicondor.model.jobs import JobId, JobStatus
 from minicondor.testing.verbs import GaveUp, Verbs
 
 from .faults import Mischief
+from .politics import USERS, Administrator, scheduling_knobs
 from .pool import SimulatedPool
 
 STEPS = 14
@@ -56,7 +57,7 @@ def _geography(seed: int) -> dict[str, Any]:
 
 def _knobs(dice: random.Random, gentle: bool) -> dict[str, Any]:
     return {
-        "NUM_CPUS": dice.randint(1, 3),
+        **scheduling_knobs(dice, gentle),
         "JOB_DEFAULT_LEASE_DURATION": 2400 if gentle else dice.choice([20, 20, 60, 2400]),
         "NOT_RESPONDING_TIMEOUT": dice.choice([15, 120, 120]),
         "CLAIM_WORKLIFE": dice.choice([0, 1200, 1200]),
@@ -72,21 +73,25 @@ class Scenario:
         self._dice = dice
         self._gentle = gentle
         self._mischief = Mischief(pool._lab, dice, gentle)
+        self._most_cores = 1 if "NUM_SLOTS" in pool._knobs else pool._knobs["NUM_CPUS"]
+        self._administrator = Administrator(pool, dice, gentle)
         self._meddled_with: set[JobId] = set()
 
     def unfold(self) -> None:
         pool, dice = self._pool, self._dice
         pool.script("job.sh", "sleep $1; echo $_CONDOR_SCRATCH_DIR")
         steps: list[Callable[[], object]] = [self._submit, self._meddle, self._strike]
+        steps.append(self._administrator.act)
         pool._loop.call(self._watch_for_a_storm)
         self._strike()
         self._submit()
-        for step in dice.choices(steps, weights=[2, 2, 6], k=STEPS):
+        for step in dice.choices(steps, weights=[3, 2, 6, 1], k=STEPS):
             pool.advance(dice.choice([0.005, 0.05, 1, 10, 30]) * dice.random())
             step()
             pool.check()
         pool.advance(dice.uniform(0, 60))
         pool._loop.call(self._mischief.stop)
+        self._administrator.undo()
         self._check_none_lost()
         self._let_finish()
         self._check_results()
@@ -108,12 +113,14 @@ class Scenario:
 
     def _submit(self) -> None:
         dice = self._dice
-        self._pool.user = dice.choice(["alice", "bob"])
+        self._pool.user = dice.choice(USERS)
         commands: dict[str, object] = {
             "executable": "job.sh",
             "arguments": dice.choice([0, 0.5, 5, 40, 150]),
             "should_transfer_files": "YES",
             "request_memory": dice.choice([100, 100, 3000]),
+            "request_cpus": dice.choice([1, 1, 1, self._most_cores]),
+            "concurrency_limits": dice.choice(["", "", "licence"]),
         }
         if "abroad1" in self._lab.machines and dice.random() < 0.4:
             commands["requirements"] = 'Machine == "abroad1"'
