@@ -1,5 +1,7 @@
 """The table of daemons, which the spawner and the simulation both start theirs from."""
 
+import functools
+
 from minicondor.config import Config
 
 from .collector import collector
@@ -19,8 +21,10 @@ async def gateway(host: Host, config: Config, brief: bytes) -> None:
     await main(host, config, brief)
 
 
+CHECKS = {"schedd": schedd.check, "startd": startd.check}
+"""What finds the mistakes in a configuration that would keep a daemon from starting."""
 PROGRAMS = {
-    "master": Program(master.main, spawns=True),
+    "master": Program(functools.partial(master.main, checks=CHECKS), spawns=True),
     "collector": Program(collector.main, serves_tools=True),
     "negotiator": Program(negotiator.main),
     "schedd": Program(schedd.main, serves_tools=True, spawns=True),

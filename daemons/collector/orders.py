@@ -12,6 +12,8 @@ from ..core.session import Session
 from .board import Board
 
 PATIENCE = 25.0
+TIME_TO_COME_BACK = 2.5
+"""The daemon, or this collector, may have been restarted a moment ago."""
 _FOR_STARTD = orders.Drain | orders.CancelDrain | orders.Reserve | orders.CancelReservation
 
 
@@ -22,6 +24,8 @@ async def pass_on(board: Board, request: Administer, signature: Signature) -> Ob
         kind, daemon = AdType.SLOT, "startd"
     else:
         kind, daemon = AdType.MASTER, "master"
+    with trio.move_on_after(TIME_TO_COME_BACK):
+        await board.changed.until(lambda: _is_listed(board, kind, request.name))
     machine, session = _find(board, kind, daemon, request.name)
     try:
         with trio.fail_after(PATIENCE):
@@ -33,6 +37,13 @@ async def pass_on(board: Board, request: Administer, signature: Signature) -> Ob
         raise Refused(refusal.cause, f"{machine}: {refusal}") from None
     outcome.host = machine
     return outcome
+
+
+def _is_listed(board: Board, kind: AdType, name: str | None) -> bool:
+    try:
+        return bool(_find(board, kind, "", name))
+    except Refused as refusal:
+        return refusal.cause is not Cause.NOT_FOUND
 
 
 def _find(board: Board, kind: AdType, daemon: str, name: str | None) -> tuple[str, Session]:

@@ -87,6 +87,9 @@ class Processes(Protocol):
 
     def find(self, name: str) -> Process | None: ...
 
+    def load_average(self) -> float:
+        """How many processes of this host, ours or not, wanted a core in the last minute."""
+
     def reread_config(self) -> Config:
         """This host's configuration as its files have it now."""
 

@@ -86,6 +86,9 @@ class RealProcesses:
         found = find_process(self._pool, name)
         return RealProcess(self._pool, found) if found else None
 
+    def load_average(self) -> float:
+        return os.getloadavg()[0]
+
     def reread_config(self) -> Config:
         return load_config(self._pool, subsystem="MASTER")
 

@@ -13,18 +13,20 @@ from ..core.serving import serve
 from ..core.session import Commands
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside
-from .orders import Orders
+from .orders import Checks, Orders
 from .wards import Wards
 
 
-async def main(host: Host, config: Config, brief: bytes) -> None:
+async def main(host: Host, config: Config, brief: bytes, checks: Checks) -> None:
     host.log.note("started")
     wards = Wards(host, config)
     listing = Listing(daemon_ad(host, config, AdType.MASTER))
+    listing.ad["DetectedCpus"] = config.integer("DETECTED_CPUS")
+    listing.ad["DetectedMemory"] = config.integer("DETECTED_MEMORY")
     async with alongside(
         lambda: keep_alive(host, config), lambda: serve(host, Gate(host), Commands())
     ) as tasks:
-        orders = Orders(host, wards, tasks)
+        orders = Orders(host, wards, checks, tasks)
         tasks.start_soon(Advertiser(host, config, lambda: [listing], orders.obey).run)
         async with alongside(*(functools.partial(wards.keep_running, n) for n in wards.names)):
             await host.processes.stop_requested()

@@ -1,5 +1,7 @@
 """An administrator's orders to a host. Each is carried out by replacing some of its daemons."""
 
+from collections.abc import Callable, Mapping
+
 import trio
 
 from minicondor.config import Config
@@ -20,6 +22,7 @@ from minicondor.wire.message import Cause, Refused
 from ..core.host import Host
 from .wards import Wards
 
+Checks = Mapping[str, Callable[[Config], None]]
 TIME_TO_ANSWER = 0.3
 """The answer to an order goes through the collector, which is therefore replaced after it."""
 _NEED_A_NEW_MASTER = ("DAEMON_LIST", "COLLECTOR_HOST", "NETWORK_INTERFACE", "FULL_HOSTNAME")
@@ -27,9 +30,10 @@ _FOLDERS = ("SPOOL", "LOG", "EXECUTE")
 
 
 class Orders:
-    def __init__(self, host: Host, wards: Wards, tasks: trio.Nursery) -> None:
+    def __init__(self, host: Host, wards: Wards, checks: Checks, tasks: trio.Nursery) -> None:
         self._host = host
         self._wards = wards
+        self._checks = checks
         self._tasks = tasks
 
     async def obey(self, request: Obey) -> Obeyed:
@@ -41,17 +45,21 @@ class Orders:
                 names = [name for name in self._known(daemons) or wards.names if wards.is_off(name)]
                 for name in names:
                     wards.set_order(name, None)
-                return Obeyed(await self._replace(names, "turned on") or "nothing was off")
+                await self._replace(names)
+                return Obeyed(_listing("turned on", names), started=names)
             case Restart(daemons):
-                names, warnings = self._known(daemons) or wards.names, self._reread()
-                text = await self._replace([n for n in names if not wards.has_left(n)], "restarted")
-                return Obeyed(text or "it is off; `mc_on` starts it", warnings)
-            case Reconfigure():
-                before = wards.config
                 warnings = self._reread()
-                names = [name for name in wards.names if not wards.has_left(name)]
-                await self._replace([n for n in names if _concerns(n, before, wards.config)], "")
-                return Obeyed("reconfigured", warnings)
+                names = [
+                    name for name in self._known(daemons) or wards.names if not wards.is_off(name)
+                ]
+                await self._replace(names)
+                return Obeyed(_listing("restarted", names), warnings, started=names)
+            case Reconfigure():
+                before, warnings = wards.config, self._reread()
+                names = [name for name in wards.names if not wards.is_off(name)]
+                names = [name for name in names if _concerns(name, before, wards.config)]
+                await self._replace(names)
+                return Obeyed("reconfigured", warnings, started=names)
         raise Refused(Cause.INVALID, "this is not an order for a master")
 
     async def _turn_off(self, order: TurnOff, signature: Signature) -> Obeyed:
@@ -61,7 +69,9 @@ class Orders:
             raise Refused(Cause.INVALID, text)
         for name in names:
             self._wards.set_order(name, LeaveBrief(order, signature))
-        return Obeyed(await self._replace(names, f"turning off ({order.pace})"))
+        await self._replace(names)
+        still_listed = [name for name in names if name == "startd"]
+        return Obeyed(_listing(f"turning off ({order.pace})", names), started=still_listed)
 
     def _known(self, names: list[str]) -> list[str]:
         if unknown := [name for name in names if name not in self._wards.names]:
@@ -76,10 +86,13 @@ class Orders:
         for knob in _NEED_A_NEW_MASTER + _FOLDERS:
             if old.text(knob) != new.text(knob):
                 raise new.error(knob, f"a change of {knob} needs `minicondor restart` on that host")
+        for name in self._wards.names:
+            if check := self._checks.get(name):
+                check(new.for_subsystem(name))
         self._wards.config = new
         return warnings
 
-    async def _replace(self, names: list[str], what_happens: str) -> str:
+    async def _replace(self, names: list[str]) -> None:
         """The work goes on even if whoever asked for it stops waiting."""
         done = trio.Event()
 
@@ -94,7 +107,10 @@ class Orders:
 
         self._tasks.start_soon(replace_all)
         await done.wait()
-        return f"{what_happens}: {', '.join(names)}" if names else ""
+
+
+def _listing(what_happened: str, names: list[str]) -> str:
+    return f"{what_happened}: {', '.join(names) or 'nothing'}"
 
 
 def _concerns(daemon: str, old: Config, new: Config) -> bool:

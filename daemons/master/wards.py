@@ -19,6 +19,8 @@ from ..core.tasks import Bell
 
 STOPPING_SLACK = 5.0
 ORDER_FORMAT = 1
+_WIND_UP = ("schedd", "startd")
+"""When these are off they are started even so, to see their jobs out and then take leave."""
 
 
 class Wards:
@@ -58,16 +60,23 @@ class Wards:
             if not (process := host.processes.find(name)):
                 await host.families.clear(name)
                 self._being_replaced.discard(name)
-                process = await host.processes.spawn(name, self.config, self.order_for(name))
+                if (order := self.order_for(name)) and name not in _WIND_UP:
+                    leave_file(self.config, name).touch()
+                    self._count_start(name)
+                    return
+                process = await host.processes.spawn(name, self.config, order)
             if name in self._being_replaced:  # the order came while it was starting
                 await process.kill()
                 return
             host.log.note(f"the {name} is running at {process.address}")
-            self._starts[name] += 1
-            self._changed.ring()
+            self._count_start(name)
             await supervise(host, process)
-        except MinicondorError as error:
+        except (OSError, MinicondorError) as error:
             host.log.note(str(error))
+
+    def _count_start(self, name: str) -> None:
+        self._starts[name] += 1
+        self._changed.ring()
 
     async def replace(self, name: str) -> None:
         """No job notices: every daemon can be killed and carry on where it was."""

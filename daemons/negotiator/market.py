@@ -27,12 +27,14 @@ class Market:
         for room in self.rooms:
             if tenant := room.offer.tenant:
                 self.carved.setdefault(tenant.parent, []).append(room)
-        self._has_open_slots = any(r.offer.is_open and r.free.get("Cpus") for r in self.rooms)
+        self._open = [room for room in self.rooms if room.offer.is_open and room.free.get("Cpus")]
         self._pre, self._post = map(config.expression, RANK_KNOBS)
         self._orders: dict[tuple[int, ...], Ranked] = {}
 
     def best_first(self, job: ClassAd, *, claimed_too: bool) -> Ranked:
-        if not (claimed_too or self._has_open_slots):
+        while self._open and self._open[-1].is_spent:
+            self._open.pop()
+        if not (claimed_too or self._open):
             return []
         pre, post = self.numbers(self._pre, job), self.numbers(self._post, job)
         own = self.numbers(job.lookup("Rank") if "Rank" in job else None, job, is_jobs=True)

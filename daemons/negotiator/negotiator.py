@@ -31,9 +31,6 @@ SAVING_INTERVAL = 1.0
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
-    if brief:  # it is turned off, and has nothing to wind up
-        take_leave(host, config)
-        return
     host.log.note("started")
     books = Books(host, config)
     async with alongside(lambda: keep_alive(host, config), books.db.run) as tasks:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import trio
 
 from minicondor.config import Config
-from minicondor.model.jobs import JobStatus
+from minicondor.model.jobs import JobStatus, Universe
 from minicondor.model.slots import allotment_of, parent_name
 from minicondor.security.capabilities import Capability
 from minicondor.wire.collector import AdType, Listing
@@ -53,9 +53,12 @@ class Matching:
         queue, advertisers = self._queue, [venue.advertiser for venue in self._venues.values()]
         pleading = self._plead_when_claims_end, self._plead_when_jobs_may_flock
         async with alongside(*(advertiser.run for advertiser in advertisers), *pleading):
-            arrivals = 0
+            arrivals = groups = 0
             while True:
                 if arrivals != (arrivals := queue.idle.arrivals):
+                    self._plead()
+                # Perhaps the very job that claims are being given back for has gone.
+                if groups > (groups := len(queue.idle.groups)) and self._claims.reuse.is_giving_back:
                     self._plead()
                 for advertiser in advertisers:
                     advertiser.refresh()
@@ -138,6 +141,13 @@ class Matching:
         ad = self._ad.copy()
         ad.update(_job_counts(sum(counts.values(), Counter()), "Total"))
         ad.update(TotalJobAds=len(self._queue), NumUsers=len(counts), RescheduleCount=self._pleas)
+        claims, groups = self._claims.held.values(), self._queue.idle.groups.values()
+        local = [claim.terms.slot["JobUniverse"] for claim in claims if not claim.terms.startd]
+        ad.update(
+            ShadowsRunning=len(claims), TotalSchedulerJobsRunning=local.count(Universe.SCHEDULER)
+        )
+        waiting = (len(group.jobs) for group in groups if group.universe == Universe.SCHEDULER)
+        ad["TotalSchedulerJobsIdle"] = sum(waiting)
         yield Listing(ad, capability)
         for submitter, own in counts.items():
             ad = self._ad.copy()

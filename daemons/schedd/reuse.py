@@ -22,6 +22,10 @@ class Reuse:
         self._recalls: dict[str, dict[str, list[Recall]]] = {}
         """By pool, and then by claim."""
 
+    @property
+    def is_giving_back(self) -> bool:
+        return bool(self._recalls)
+
     def recall(self, pool: str, recalls: list[Recall]) -> None:
         """The negotiator wants some claims back, for a user or a job that reuse would starve."""
         self._recalls[pool] = {}

@@ -1,5 +1,6 @@
 """The schedd's whole life: load the queue, take up its claims again, and answer until stopped."""
 
+from minicondor.classad import ClassAd, World
 from minicondor.config import Config
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
@@ -27,6 +28,7 @@ from ..core.session import Commands
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside
 from .actions import Actions
+from .admission import Admission
 from .claims import Claims
 from .local import LocalJobs
 from .matching import Matching
@@ -87,3 +89,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         claims.closing = True
         await local_jobs.stop()
         await queue.settled()
+
+
+def check(config: Config) -> None:
+    Admission(config, World(float, float), ClassAd())

@@ -139,6 +139,9 @@ class Process:
         process = self.machine.processes.get(name)
         return Handle(process, self.life) if process else None
 
+    def load_average(self) -> float:
+        return float(sum(family.is_running for family in self.machine.families))
+
     def reread_config(self) -> Config:
         return self.machine.config.for_subsystem("master")
 

@@ -73,7 +73,9 @@ class Administrator:
 
     def undo(self) -> None:
         """An order that went unanswered may yet have been obeyed, so every one is undone."""
-        for host, order in sorted(self._undoings, key=lambda each: isinstance(each[1], CancelDrain)):
+        for host, order in sorted(
+            self._undoings, key=lambda each: isinstance(each[1], CancelDrain)
+        ):
             self._pool.wait_until(lambda: self._give(host, order), 3000)  # noqa: B023
 
     def _give(self, host: str | None, order: Order) -> bool:

@@ -122,7 +122,7 @@ class Claim:
         terms = self.terms
         ad.update(self.standing.attributes(), PublicClaimId=terms.id, CurrentRank=terms.rank)
         ad.update(RemoteUser=terms.user, RemoteOwner=terms.user, AccountingGroup=terms.submitter)
-        ad["RemoteScheddName"] = terms.schedd
+        ad.update(RemoteScheddName=terms.schedd, ClientMachine=terms.schedd.rpartition("@")[2])
         if terms.concurrency_limits:
             ad["ConcurrencyLimits"] = terms.concurrency_limits
         if self.heir:

@@ -29,10 +29,12 @@ class Facts:
     def out_of_order(self) -> str:
         return "; ".join(filter(None, self._faults.values()))
 
-    def ad(self) -> ClassAd:
+    def ad(self, sources: str = "") -> ClassAd:
+        """What has been published by the sources whose names begin so."""
         merged = ClassAd()
-        for attributes in self._attributes.values():
-            merged.update(attributes)
+        for source, attributes in self._attributes.items():
+            if source.startswith(sources):
+                merged.update(attributes)
         if self.out_of_order:
             merged["OutOfOrderReason"] = self.out_of_order
         return merged

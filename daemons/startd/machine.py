@@ -46,7 +46,7 @@ class Machine:
         self._bases: dict[int, ClassAd] = {}
         self._admission: dict[int, str] = {}
         ad = self._common = daemon_ad(host, config, AdType.SLOT)
-        ad.update(Arch=config.text("ARCH"), OpSys=config.text("OPSYS"), LoadAvg=0.0)
+        ad.update(Arch=config.text("ARCH"), OpSys=config.text("OPSYS"))
         ad.update(UidDomain=config.text("UID_DOMAIN"), TotalSlots=len(self.slots))
         ad.update(FileSystemDomain=config.text("FILESYSTEM_DOMAIN"))
 
@@ -60,6 +60,7 @@ class Machine:
             reserved = " && ReservationsAllow" if self.bookings.reservations else ""
             ad["Requirements"] = False if self.is_closed else ExprTree(f"START{reserved}")
             rules = ad.project(["Requirements", *sorted(ad.references(["Requirements"]))])
+            rules.update(self.facts.ad("cron "))  # which jobs' own Requirements may read
             self._admission[id] = hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
         self._settle_free_slots()
         for claim in self.claims.values():
@@ -151,6 +152,7 @@ class Machine:
         if terms.dynamic_id:
             ad.update(SlotType="Dynamic", DynamicSlot=True, DSlotId=terms.dynamic_id)
         claim.describe(ad)
+        ad["LoadAvg"] = ad.real("CpusUsage", 0.0)
         return ad
 
     def _slot_ad(self, slot: Slot, name: str, share: Allotment) -> ClassAd:

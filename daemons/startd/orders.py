@@ -15,6 +15,7 @@ from minicondor.wire.administration import (
     Obey,
     Obeyed,
     Reserve,
+    Signature,
 )
 from minicondor.wire.message import Cause, Refused
 
@@ -36,7 +37,6 @@ class Orders:
         self._store = store
         self._machine = machine
         machine.bookings = replace(store.bookings(), leave=leave)
-        machine.reconsider()
 
     async def obey(self, request: Obey) -> Obeyed:
         bookings = self._machine.bookings
@@ -49,8 +49,9 @@ class Orders:
                 self._book(replace(bookings, drain=None))
                 text = "the drain is cancelled" if bookings.drain else "it was not being drained"
             case Reserve() as new:
-                self._check_window(new)
-                reservations = [*bookings.reservations, (new, request.signature)]
+                others = [each for each in bookings.reservations if each[0] != new]
+                self._check_window(new, others)
+                reservations = [*others, (new, request.signature)]
                 self._book(replace(bookings, reservations=reservations))
                 text = "reserved"
             case CancelReservation(id):
@@ -111,10 +112,10 @@ class Orders:
                 if not test.holds(listing.ad, world=self._host.world):
                     raise Refused(Cause.INVALID, f"{test} is not true of {listing.ad['Name']}")
 
-    def _check_window(self, new: Reserve) -> None:
+    def _check_window(self, new: Reserve, others: list[tuple[Reserve, Signature]]) -> None:
         if new.end <= max(new.start, self._host.now()):
             raise Refused(Cause.INVALID, "a reservation must end after its start, and in future")
-        for old, signature in self._machine.bookings.reservations:
+        for old, signature in others:
             if old.id == new.id or (old.start < new.end and new.start < old.end):
                 problem = f"it clashes with the reservation {old.id} by {signature.author}"
                 raise Refused(Cause.INVALID, f"{problem}; cancel that, or choose another time")

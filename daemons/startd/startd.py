@@ -1,5 +1,6 @@
 """The startd's whole life: take up its claims again, advertise its slots, and grant new claims."""
 
+from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.wire.administration import LeaveBrief
 from minicondor.wire.claims import ActivateClaim, RequestClaim
@@ -22,8 +23,11 @@ from .granting import Granting
 from .health import Health
 from .inventory import take_inventory
 from .keys import Keys
+from .layout import lay_out
+from .load import keep_measuring
 from .machine import Machine
 from .orders import Orders
+from .slot import configured_ad, private_ad
 from .store import Store
 
 
@@ -42,6 +46,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         )
         advertiser = Advertiser(host, config, machine.listings, orders.obey)
         claims = Claims(host, config, store, keys, machine, advertiser, health, tasks)
+        machine.reconsider()
         granting = Granting(host, config, keys, machine, claims, advertiser)
         commands = Commands().on(RequestClaim, granting.grant).on(ActivateClaim, claims.activate)
         tasks.start_soon(serve, host, Gate(host, keys.find), commands)
@@ -49,6 +54,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         tasks.start_soon(orders.keep_watch, advertiser)
         tasks.start_soon(health.keep_checking)
         tasks.start_soon(try_containers, host, config, facts)
+        tasks.start_soon(keep_measuring, host, config, facts, machine.slots.values())
         tasks.start_soon(orders.shut_down_when_unused)
         for job in cron_jobs(config):
             tasks.start_soon(keep_running, host, config, job, facts)
@@ -56,3 +62,12 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
 
         await host.processes.stop_requested()
         await claims.end_all()
+
+
+def check(config: Config) -> None:
+    """Nothing is probed here, so the slots may have any likely number of GPUs."""
+    inventory = take_inventory(config, {"GPUs": [ClassAd({"Id": str(n)}) for n in range(256)]})
+    for plan in lay_out(config, inventory.whole):
+        configured_ad(config, inventory, plan)
+        private_ad(config, plan)
+    cron_jobs(config)

@@ -84,7 +84,7 @@ class Run:
     @property
     def revision(self) -> object:
         """Changes whenever `status` may have."""
-        return self.id, len(self._notes), bool(self.report)
+        return self.id, len(self._notes), bool(self.report), id(self.ad)
 
     def status(self) -> StarterStatus:
         if self.report:

@@ -83,8 +83,8 @@ def _nearest(name: str, wanted: object, values: list[object]) -> str:
 
 def _missing(name: str, slots: Sequence[ClassAd]) -> str:
     known = {each.lower(): each for slot in slots[:100] for each in slot}
-    near = difflib.get_close_matches(name.lower(), known, 1, cutoff=0.8)
-    return f"no slot has {name}" + (f" (did you mean {known[near[0]]}?)" if near else "")
+    near = difflib.get_close_matches(name.lower(), known, 1, cutoff=0.7)
+    return f"none has the attribute {name}" + (f" (did you mean {known[near[0]]}?)" if near else "")
 
 
 def _is_plain(name: str) -> bool:

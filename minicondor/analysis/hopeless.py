@@ -43,7 +43,7 @@ def explain(
         if clause.on_offer and not is_told and not (reasons and _METHODS in clause.text):
             where = "no slot" if not clause.matched else "no slot that passes the clauses before it"
             reasons.append(
-                Reason(Obstacle.REQUIREMENTS, f"{where} has {clause.text}: {clause.on_offer}")
+                Reason(Obstacle.REQUIREMENTS, f"{where} meets `{clause.text}`: {clause.on_offer}")
             )
     reasons = reasons or [reason for _, reason in _too_small(job, passing, " that suits it")]
     return reasons or [Reason(Obstacle.REQUIREMENTS, "no one slot has all that the job asks for")]

@@ -20,7 +20,8 @@ _MOST_REASONS = 8
 
 def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
     reasons = list(_in_the_queue(job, pool, world))
-    if job.integer("JobUniverse") != Universe.VANILLA:
+    has_started = job.integer("JobStatus", 1) not in (JobStatus.IDLE, JobStatus.HELD)
+    if has_started or job.integer("JobUniverse") != Universe.VANILLA:
         return Analysis(
             reasons or [Reason(Obstacle.NONE, "it needs no slot, and is about to start")]
         )

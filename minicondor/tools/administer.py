@@ -1,8 +1,10 @@
 """mc_drain, mc_off, mc_on, mc_restart and mc_reconfig: orders to the hosts of a pool."""
 
 import sys
+import time
 from collections.abc import Sequence
 
+from minicondor.classad import quote
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.selection import all_of
@@ -13,6 +15,7 @@ from minicondor.wire.administration import (
     Administer,
     CancelDrain,
     Drain,
+    Obeyed,
     Order,
     Pace,
     Reconfigure,
@@ -21,6 +24,10 @@ from minicondor.wire.administration import (
     TurnOn,
 )
 
+PATIENCE = 20.0
+COLLECTORS_RESTART = 0.5
+"""The master replaces the collector a moment after it has answered."""
+_AD_TYPES = {"startd": "Machine", "schedd": "Scheduler", "negotiator": "Negotiator"}
 HOST_FLAGS = [
     Flag("n|ame", "this host, or the host of this slot or daemon; may be repeated", takes="NAME"),
     Flag("a|ll", "every host"),
@@ -142,18 +149,34 @@ def give(order: Order, args: Arguments) -> int:
 
 def give_to(hosts: Sequence[str], order: Order, collector: Collector) -> list[str]:
     """The hosts that obeyed. One that does not keeps no other from doing so."""
-    obedient = []
+    obedient, outcomes = [], []
     for host in hosts:
         try:
-            outcome = collector.peer.call(Administer(host, order), repeatable=False)
+            outcome = collector.peer.call(Administer(host, order))
         except MinicondorError as error:
             print(error, file=sys.stderr)
             continue
         obedient.append(host)
         print(f"{outcome.host}: {outcome.text}")
-        for warning in outcome.warnings:
+        outcomes.append(outcome)
+    for outcome in outcomes:
+        for warning in (*outcome.warnings, *_await_ads(outcome, collector)):
             print(f"WARNING: {warning}", file=sys.stderr)
     return obedient
+
+
+def _await_ads(outcome: Obeyed, collector: Collector) -> list[str]:
+    """So that the next command sees the change. Gives a warning if a daemon does not come."""
+    wanted = {_AD_TYPES[name]: name for name in outcome.started if name in _AD_TYPES}
+    time.sleep(COLLECTORS_RESTART if "collector" in outcome.started else 0)
+    deadline = time.monotonic() + PATIENCE
+    while wanted and time.monotonic() < deadline:
+        for ad in collector.query(AdType.Any, f"Machine == {quote(outcome.host)}", ["MyType"]):
+            wanted.pop(ad["MyType"], None)
+        time.sleep(0.02)
+    return [
+        f"the {name} on {outcome.host} is not back yet; see its log" for name in wanted.values()
+    ]
 
 
 def chosen_hosts(args: Arguments, collector: Collector, listed_as: AdType) -> list[str]:

@@ -69,6 +69,7 @@ def report(jobs: Sequence[ClassAd], collector: Collector, *, clauses: bool) -> I
             "holdreason",
             "concurrencylimits",
             "deferraltime",
+            "remotehost",
         ]
         names += sorted(job.references(names))
         kinds.setdefault(job.fingerprint(names), []).append(job)
@@ -117,10 +118,10 @@ def _lines(subject: str, analysis: Analysis, clauses: bool) -> Iterator[str]:
         for line, clause in zip(lines, analysis.clauses, strict=True):
             yield f"  {line}" + (f"  <- {clause.on_offer}" if clause.on_offer else "")
     if analysis.slots:
-        yield from ("", f"  Of {sum(analysis.slots.values())} slots,")
+        yield from ("", "  Slots that")
         for obstacle, words in _SLOTS.items():
             if (count := analysis.slots.get(obstacle, 0)) or obstacle is Obstacle.NONE:
-                yield f"  {count:6} {words}"
+                yield f"    {words:36}{count:6}"
 
 
 def _id(job: ClassAd) -> str:

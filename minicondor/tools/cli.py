@@ -274,7 +274,7 @@ def _is_flag(word: str) -> bool:
 def _take_values(flag: Flag, pending: list[str]) -> list[str]:
     values = []
     for wanted in flag.takes.split():
-        if "..." in wanted:
+        if "..." in wanted and "," not in wanted:  # A,B,... is one word
             while pending and pending[-1] != "--" and not _is_flag(pending[-1]):
                 values.append(pending.pop())
             if not values and not wanted.startswith("["):

@@ -115,6 +115,8 @@ class Obeyed(Message):
     text: str
     warnings: list[str] = field(default_factory=list)
     host: str = ""
+    started: list[str] = field(default_factory=list)
+    """The daemons that are new, and whose ads are yet to come."""
 
 
 class Administer(Request[Obeyed]):

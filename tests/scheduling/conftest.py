@@ -1,5 +1,6 @@
 import pytest
 from minicondor.daemons.core import supervision
+from minicondor.daemons.startd import health
 
 from minicondor.analysis.findings import Obstacle
 from minicondor.wire.administration import Administer
@@ -13,6 +14,7 @@ QUIET = {
     "CLASSAD_LIFETIME": 30_000,
     "STARTER_UPDATE_INTERVAL": 30_000,
     "PERIODIC_EXPR_INTERVAL": 3600,
+    "NEGOTIATOR_INTERVAL": 600,
 }
 """With few keep-alives, days of virtual time cost little."""
 
@@ -23,6 +25,7 @@ def lab(monkeypatch, tmp_path):
     from minicondor.daemons.simulation import SimulatedPool
 
     monkeypatch.setattr(supervision, "CHECK_INTERVAL", 30_000)
+    monkeypatch.setattr(health, "LONGEST_PAUSE", 30_000)
 
     class Lab(SimulatedPool):
         def sleepers(self, user, count, seconds, **commands):

@@ -31,6 +31,8 @@ def test_a_peaceful_drain_outlasts_any_job_and_a_restart(lab):
     pool.order(Drain(Pace.PEACEFUL, "new disks"), "slot1@worker1")
     assert pool.slots("State", "Activity") == [("Drained", "Retiring"), ("Claimed", "Retiring")]
     pool.kill("startd")
+    pool.advance(5)
+    assert pool.slots("Activity") == [("Retiring",), ("Retiring",)]
     pool.wait_for(first)
     pool.reboot("worker1")
     pool.advance(100)
@@ -75,7 +77,7 @@ def test_orders_need_an_administrator_and_a_host_that_exists(lab):
 
 @pytest.mark.parametrize("layout", [{}, {"NUM_SLOTS": 1}])
 def test_a_host_turned_off_peacefully_stays_listed_across_restarts(lab, layout):
-    pool = lab(NUM_CPUS=1, **layout)
+    pool = lab(NUM_CPUS=1, CLASSAD_LIFETIME=1000, UPDATE_INTERVAL=400, **layout)
     first, second = pool.sleepers("alice", 2, HOUR)
     pool.advance(5)
     pool.order(TurnOff([], Pace.PEACEFUL, "new fans"), "worker1")
@@ -89,7 +91,7 @@ def test_a_host_turned_off_peacefully_stays_listed_across_restarts(lab, layout):
         lambda: pool.reboot("central"),
     ):
         fault()
-        pool.advance(40_000)
+        pool.advance(1200)
         assert "startd" not in running_daemons(pool, "worker1")
         ((reason, author, time),) = pool.slots("OfflineReason", "OfflineAuthor", "OfflineTime")
         assert (reason, author.split("@")[0]) == ("new fans", "root")

@@ -12,11 +12,11 @@ HOUR, DAY = 3600, 86400
 
 def test_factors_1_and_2_converge_on_a_2_to_1_share_over_a_week(lab):
     pool = lab(NUM_CPUS=6, NEGOTIATOR_INTERVAL=HOUR)
-    pool.sleepers("bob", 100, 6.1 * HOUR)
+    pool.sleepers("bob", 40, 12.2 * HOUR)
     pool.advance(60)
     for user, factor in (("alice", 1), ("bob", 2)):
         pool.order(AdjustAccount(user, factor=factor))
-    pool.sleepers("alice", 150, 5.9 * HOUR)
+    pool.sleepers("alice", 70, 11.8 * HOUR)
 
     def usage():
         return [pool.account(user)["WeightedAccumulatedUsage"] for user in ("alice", "bob")]

@@ -1,0 +1,95 @@
+"""Dividing a machine, and the table of slot states."""
+
+import itertools
+
+import pytest
+from minicondor.daemons.startd.inventory import take_inventory
+from minicondor.daemons.startd.layout import lay_out
+from minicondor.daemons.startd.policy import Pressure, Tenancy, next_claimed_phase, next_free_phase
+from minicondor.daemons.startd.slot import configured_ad
+from minicondor.daemons.startd.states import TRANSITIONS, Phase
+
+from minicondor.classad import ClassAd, ExprTree, World
+from minicondor.config import Config, ConfigError
+from minicondor.model.slots import allot
+from minicondor.wire.administration import Pace
+
+MACHINE = "NUM_CPUS = 8\nMEMORY = 8000\nDISK = 80000\n"
+FREE = (Phase.OWNER, Phase.UNCLAIMED, Phase.DRAINING, Phase.DRAINED)
+
+
+def layout(text):
+    config = Config.from_text(MACHINE + text)
+    plans = lay_out(config, take_inventory(config, {}).whole)
+    return [(*plan.share.amounts.values(), *plan.share.items.values()) for plan in plans]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", [(8, 8000, 80000)]),
+        ("NUM_SLOTS = 2", [(4, 4000, 40000)] * 2),
+        ("NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = 1/4", [(2, 2000, 20000)]),
+        ("NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = c = 3, ram=10%, swap=auto, 50%", [(3, 800, 40000)]),
+        (
+            "NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = cpus=6, tapes=1\nNUM_SLOTS_TYPE_2 = 1\n"
+            "MACHINE_RESOURCE_Tapes = a, b, c",
+            [(6, 4000, 40000, 1, ["a"]), (2, 4000, 40000, 2, ["b", "c"])],
+        ),
+    ],
+)
+def test_slot_types_divide_the_machine(text, expected):
+    assert layout(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("NUM_SLOTS_TYPE_1 = 3\nSLOT_TYPE_1 = cpus=3", "need 9 Cpus in all, and this host has 8"),
+        ("NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = cups=3", "this host has no cups"),
+        ("NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = memory=2GB", "write it like"),
+        ("MACHINE_RESOURCE_Tapes = a a", "names an item twice"),
+    ],
+)
+def test_an_impossible_layout_is_refused_with_its_line(text, complaint):
+    with pytest.raises(ConfigError, match=f"line .*{complaint}"):
+        layout(text)
+
+
+def test_a_job_is_allotted_items_that_pass_its_test_and_the_last_of_the_memory():
+    config = Config.from_text(MACHINE)
+    gpus = [ClassAd({"Id": id, "Capability": n}) for id, n in (("old", 6), ("new", 9))]
+    inventory = take_inventory(config, {"GPUs": gpus})
+    slot = configured_ad(config, inventory, lay_out(config, inventory.whole)[0])
+    slot.update(inventory.describe(inventory.whole))
+    job = ClassAd(
+        "[RequestCpus = 1; RequestMemory = 7999; RequestDisk = 1; RequestGPUs = 1; Least = 8]"
+    )
+    job["RequireGPUs"] = ExprTree("Capability >= Least")
+    assert allot(job, slot) == (
+        {"Cpus": 1, "Memory": 8000, "Disk": 1024, "GPUs": 1},
+        {"GPUs": ["new"]},
+    )
+    job["RequestGPUs"] = 2
+    assert allot(job, slot) is None
+
+
+def test_policy_takes_every_step_in_the_table_and_no_other():
+    taken, both = set(), (False, True)
+    for phase, draining, empty, withheld in itertools.product(FREE, both, both, both):
+        to = next_free_phase(phase, draining=draining, host_is_empty=empty, withheld=withheld)
+        taken.add((phase, to))
+    slots = (
+        f"[WANT_VACATE = {v}; MaxJobRetirementTime = 50; MachineMaxVacateTime = 9]" for v in both
+    )
+    tenancies = [None, *(Tenancy(ClassAd(s), ClassAd(), World(float, float)) for s in slots)]
+    pressures = [None, *(Pressure("", pace) for pace in Pace)]
+    for phase, tenancy, pressure, suspended, time in itertools.product(
+        set(Phase) - set(FREE), tenancies, pressures, both, (0, 99)
+    ):
+        times = {"ran_for": time, "in_phase_for": time}
+        taken.add(
+            (phase, next_claimed_phase(phase, tenancy, pressure, suspended=suspended, **times))
+        )
+    by_claims = {step for step, why in TRANSITIONS.items() if why in ("claimed", "the claim ended")}
+    assert {(old, new) for old, new in taken if old is not new} == set(TRANSITIONS) - by_claims
