@@ -14,7 +14,6 @@ from minicondor.wire.message import Cause, Refused
 from ..core.advertising import Advertiser, daemon_ad, with_collector
 from ..core.gate import Gate
 from ..core.host import Host
-from ..core.leaving import take_leave
 from ..core.serving import serve
 from ..core.session import Commands, Session
 from ..core.supervision import keep_alive

@@ -58,7 +58,10 @@ class Matching:
                 if arrivals != (arrivals := queue.idle.arrivals):
                     self._plead()
                 # Perhaps the very job that claims are being given back for has gone.
-                if groups > (groups := len(queue.idle.groups)) and self._claims.reuse.is_giving_back:
+                if (
+                    groups > (groups := len(queue.idle.groups))
+                    and self._claims.reuse.is_giving_back
+                ):
                     self._plead()
                 for advertiser in advertisers:
                     advertiser.refresh()

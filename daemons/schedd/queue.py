@@ -115,7 +115,11 @@ class Queue:
 
     def _file_as_idle(self, jobs: list[Job]) -> None:
         for job in jobs:
-            if job.status is IDLE and not (job.group or job.claim):
+            if (
+                job.status is IDLE
+                and not (job.group or job.claim)
+                and not self._deferrals.holds_back(job)
+            ):
                 self.idle.add(job)
         self.changed.ring()
 

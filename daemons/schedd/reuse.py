@@ -24,7 +24,7 @@ class Reuse:
 
     @property
     def is_giving_back(self) -> bool:
-        return bool(self._recalls)
+        return any(self._recalls.values())
 
     def recall(self, pool: str, recalls: list[Recall]) -> None:
         """The negotiator wants some claims back, for a user or a job that reuse would starve."""

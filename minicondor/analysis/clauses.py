@@ -11,16 +11,20 @@ _COMPARISON = re.compile(
     r"(?:TARGET\.)?(\w+) (?:[<>]=?|==|=\?=|is) (\"[^\"]*\"|-?[\d.]+(?:E\S+)?)", re.I
 )
 _MOST_VALUES = 5
-_MOST_DEPTH = 5
 _LONGEST_VALUE = 200
 
 
-def conjuncts(ad: ClassAd, name: str, depth: int = 0) -> list[ExprTree]:
+def conjuncts(ad: ClassAd, name: str) -> list[ExprTree]:
     """The attribute's clauses. One that merely names another of the ad's is taken apart in turn."""
-    found = []
-    for clause in ad.lookup(name).conjuncts() if name in ad else [ExprTree("undefined")]:
-        is_alias = depth < _MOST_DEPTH and isinstance(ad.get(repr(clause)), ExprTree)
-        found += conjuncts(ad, repr(clause), depth + 1) if is_alias else [clause]
+    found, opened = [], {name.lower()}
+    pending = ad.lookup(name).conjuncts()[::-1] if name in ad else [ExprTree("undefined")]
+    while pending:
+        alias = repr(clause := pending.pop()).lower()
+        if alias not in opened and isinstance(ad.get(alias), ExprTree):
+            opened.add(alias)
+            pending += reversed(ad.lookup(alias).conjuncts())
+        else:
+            found.append(clause)
     return found
 
 

@@ -1,6 +1,7 @@
 """Dividing a machine, and the table of slot states."""
 
 import itertools
+from pathlib import Path
 
 import pytest
 from minicondor.daemons.startd.inventory import take_inventory
@@ -93,3 +94,10 @@ def test_policy_takes_every_step_in_the_table_and_no_other():
         )
     by_claims = {step for step, why in TRANSITIONS.items() if why in ("claimed", "the claim ended")}
     assert {(old, new) for old, new in taken if old is not new} == set(TRANSITIONS) - by_claims
+
+
+def test_the_manual_has_the_table():
+    page = (Path(__file__).parents[2] / "docs" / "policy.md").read_text()
+    assert (
+        "".join(f"| {old} | {new} | {why} |\n" for (old, new), why in TRANSITIONS.items()) in page
+    )
