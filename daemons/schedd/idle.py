@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId, Universe
+from minicondor.model.matching import runaway_attribute
 
 from ..core.tasks import Bell
 from .job import Job
@@ -32,6 +33,7 @@ class Group:
     failures: dict[str, tuple[int, float]] = field(default_factory=dict)
     """For each slot that could not be claimed lately: how often, and until when it is avoided."""
     ramp: Ramp = field(default_factory=Ramp)
+    _can_be_matched: bool | None = None
     _order: list[JobId] = field(default_factory=list)
 
     def add(self, job: Job) -> None:
@@ -45,6 +47,12 @@ class Group:
         while self._order[0] not in self.jobs:
             heapq.heappop(self._order)
         return self.jobs[self._order[0]]
+
+    @property
+    def can_be_matched(self) -> bool:
+        if self._can_be_matched is None:
+            self._can_be_matched = self.needs_slot and not runaway_attribute(self.first().ad)
+        return self._can_be_matched
 
     @property
     def needs_slot(self) -> bool:

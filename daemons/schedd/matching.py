@@ -80,7 +80,7 @@ class Matching:
         demands = defaultdict(list)
         if (room := self._claiming.room()) > 0:
             for group in self._queue.idle.in_order():
-                if group.needs_slot and (count := len(group.jobs) - group.promised) > 0:
+                if group.can_be_matched and (count := len(group.jobs) - group.promised) > 0:
                     demand = self._demand(group, min(count, room))
                     if pool == HOME or demand.waited >= delay:
                         demands[group.submitter].append(demand)

@@ -68,7 +68,7 @@ class Reuse:
     def _fits(self, claim: Claim, group: Group) -> bool:
         job, slot = group.first(), claim.terms.slot
         if (
-            not group.needs_slot
+            not group.can_be_matched
             or job.owner != claim.terms.owner.name
             or job.ad.text("ConcurrencyLimits", "", target=slot) != claim.terms.concurrency_limits
             or not slot.symmetricMatch(job.ad, world=self._host.world)

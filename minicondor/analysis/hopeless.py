@@ -8,6 +8,7 @@ from minicondor.analysis.pool import PoolAds
 from minicondor.classad import ClassAd, World
 from minicondor.macros.source import did_you_mean
 from minicondor.model.jobs import Universe
+from minicondor.model.matching import runaway_attribute
 from minicondor.model.slots import allot, resources_of, suitable_items
 
 _UNITS = {"memory": " MB", "disk": " KB"}
@@ -18,12 +19,20 @@ def why_never(job: ClassAd, pool: PoolAds, world: World) -> list[Reason]:
     """Nothing if some slot would do, or if the pool has no slots to judge by."""
     if job.integer("JobUniverse") != Universe.VANILLA:
         return []
+    if reasons := too_much_work(job):
+        return reasons
     slots = []
     for slot in pool.slots():
         if is_suitable(job, slot.empty, world):
             return []
         slots.append(slot.empty)
     return explain(job, slots, *tally(job, slots, world)) if slots else []
+
+
+def too_much_work(job: ClassAd) -> list[Reason]:
+    name = runaway_attribute(job)
+    text = f"its {name} takes too much work to evaluate; simplify the attributes that it uses"
+    return [Reason(Obstacle.REQUIREMENTS, text)] if name else []
 
 
 def is_suitable(job: ClassAd, slot: ClassAd, world: World) -> bool:

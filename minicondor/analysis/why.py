@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from minicondor.analysis.clauses import tally
 from minicondor.analysis.findings import Analysis, Obstacle, Reason
-from minicondor.analysis.hopeless import explain, is_suitable
+from minicondor.analysis.hopeless import explain, is_suitable, too_much_work
 from minicondor.analysis.hosts import obstacle_on, when
 from minicondor.analysis.pool import PoolAds, WholeSlot
 from minicondor.classad import ClassAd, World
@@ -25,6 +25,8 @@ def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
         return Analysis(
             reasons or [Reason(Obstacle.NONE, "it needs no slot, and is about to start")]
         )
+    if runaway := too_much_work(job):
+        return Analysis(reasons + runaway)
     if not (slots := list(pool.slots())):
         return Analysis([*reasons, Reason(Obstacle.NO_SLOTS, "the pool has no slots")])
     empty = [slot.empty for slot in slots]

@@ -1,23 +1,15 @@
-"""`mc_q -better-analyze`, and `mc_submit`'s warning about jobs that can never run."""
+"""`mc_q -better-analyze`: the collector's analysis of some jobs, in words."""
 
-import contextlib
-import threading
 from collections.abc import Iterator, Sequence
 
 from minicondor.analysis.findings import Analysis, Clause, Obstacle
 from minicondor.classad import ClassAd, World, quote
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
-from minicondor.model.cluster import Cluster
+from minicondor.tools.hopeless import ASKED
 from minicondor.tools.views.table import Column, printable, table
 from minicondor.wire.analysis import MOST_JOBS, AnalyzeJobs
 
-SUBMIT_PATIENCE = 2.0
-"""The jobs are queued by then, so a collector that hangs must not hold up the tool."""
-_ASKED = (
-    *("requirements", "requestcpus", "requestmemory", "requestdisk", "requestgpus"),
-    *("requiregpus", "wanttransferpluginmethods"),
-)
 _SLOTS = {
     Obstacle.REQUIREMENTS: "do not meet the job's requirements",
     Obstacle.START: "refuse the job by their START",
@@ -31,39 +23,12 @@ _SLOTS = {
 }
 
 
-def hopeless(clusters: Sequence[Cluster], pool: str | None) -> list[str]:
-    """A warning for each kind of job that no slot could ever run."""
-    kinds: dict[object, tuple[str, ClassAd]] = {}
-    for cluster in clusters:
-        for number, proc in enumerate(cluster.procs):
-            if (kind := (cluster.id, proc.fingerprint(_ASKED))) not in kinds and len(
-                kinds
-            ) < MOST_JOBS:
-                kinds[kind] = f"{cluster.id}.{number}", proc.own().chained_to(cluster.ad)
-    warnings: dict[str, str] = {}
-
-    def ask() -> None:
-        with contextlib.suppress(MinicondorError, OSError):
-            request = AnalyzeJobs([ad for _, ad in kinds.values()], only_hopeless=True)
-            analyses = Collector(pool).peer.call(request).analyses
-            for (id, _), analysis in zip(kinds.values(), analyses, strict=True):
-                for reason in analysis.reasons:
-                    warnings.setdefault(printable(reason.text), id)
-
-    asking = threading.Thread(target=ask, daemon=True)
-    asking.start()
-    asking.join(SUBMIT_PATIENCE)
-    return [
-        f"job {id} cannot run in the pool as it is: {why}" for why, id in list(warnings.items())
-    ]
-
-
 def report(jobs: Sequence[ClassAd], collector: Collector, *, clauses: bool) -> Iterator[str]:
     """The jobs of a cluster that ask for the same are analysed once."""
     kinds: dict[object, list[ClassAd]] = {}
     for job in jobs:
         names = [
-            *_ASKED,
+            *ASKED,
             "clusterid",
             "jobstatus",
             "holdreason",

@@ -14,8 +14,8 @@ from minicondor.macros.source import decode
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobId
 from minicondor.submit import Description
-from minicondor.tools.analyze import hopeless
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use
+from minicondor.tools.hopeless import hopeless
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 
 _ASSIGNMENT = re.compile(r"\+?[\w.]+\s*=")

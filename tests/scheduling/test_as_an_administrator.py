@@ -119,3 +119,23 @@ def test_userprio_sets_and_shows(pool):
     assert float(row.splitlines()[1].split()[1]) == pytest.approx(1e7, rel=0.01)
     pool.run("mc_userprio", "-delete", "ann")
     assert "there is no account" in pool.run("mc_userprio", "-delete", "ann", check=False).stderr
+
+
+def test_the_negotiator_can_be_turned_off_and_mail_can_go_by_sendmail(pool):
+    sendmail = pool.script(
+        "sendmail", f"cat >{pool.folder}/draft; mv {pool.folder}/draft {pool.folder}/sent"
+    )
+    (pool.folder / "site.conf").write_text(f"SENDMAIL = {sendmail}\nEMAIL_DOMAIN = lab")
+    pool.run("mc_reconfig")
+    pool.run("mc_off", "-negotiator")
+    job = pool.submit(
+        executable="/bin/true", notification="complete", notify_user="ann", request_memory=999
+    )
+    assert "the pool has no negotiator" in pool.run("mc_q", "-analyze", job).stdout
+    pool.run("mc_on", "-negotiator")
+    pool.wait_until((pool.folder / "sent").exists)
+    assert (
+        (pool.folder / "sent")
+        .read_text()
+        .startswith(f"To: ann@lab\nSubject: [minicondor] Job {job}")
+    )

@@ -3,8 +3,9 @@
 import pytest
 
 from minicondor.eventlog.event_types import JobEventType as Event
+from minicondor.macros.source import Place
 from minicondor.model.jobs import HoldCode, JobStatus
-from minicondor.wire.administration import AdjustAccount
+from minicondor.wire.administration import AdjustAccount, Reconfigure
 
 VIP = {"NUM_CPUS": 1, "RANK": 'TARGET.Owner == "vip"'}
 STATIC = {"NUM_SLOTS": 1}
@@ -146,3 +147,15 @@ def test_a_slot_is_its_owners_while_is_owner_holds(lab):
     pool.advance(90)
     assert pool.status(job) is JobStatus.IDLE
     pool.wait_for(job, timeout=20)
+
+
+def test_a_claim_takes_no_further_job_under_a_start_that_has_changed(lab):
+    pool = lab(NUM_CPUS=2, CLAIM_WORKLIFE=-1)
+    jobs = pool.sleepers("alice", 6, 100)
+    pool.advance(10)
+    macros = pool._lab.machine("worker1").config.macros
+    for knob, value in (("START", "TARGET.ProcId == 5"), ("NUM_SLOTS", "2")):
+        macros.define(knob, value, Place("the test"))
+    pool.order(Reconfigure(), "worker1")
+    assert "_" not in pool.wait_for(jobs[5])["LastRemoteHost"]
+    assert [pool.starts(job) for job in jobs] == [1, 1, 0, 0, 0, 1]

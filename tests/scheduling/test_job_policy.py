@@ -117,3 +117,11 @@ def test_what_a_transform_did_survives_a_restart_and_precedes_the_requirements(l
     pool.kill("schedd")
     assert (pool.ad(job)["Project"], pool.ad(job).text("Lab")) == ("x", None)
     assert len(pool.schedd.query()) == 1
+
+
+def test_a_runaway_expression_is_never_tried_against_the_slots(lab):
+    pool = lab()
+    doubling = {f"MY.A{n}": f"A{n - 1} + A{n - 1}" for n in range(1, 41)}
+    job = pool.sleeper("alice", 1, requirements="A40 < 0", **{"MY.A0": "Cpus"}, **doubling)
+    assert "its Requirements takes too much work" in pool.why(job)[1]
+    assert pool.collector.query("Negotiator")[0]["LastNegotiationCycleNumIdleJobs0"] == 0
