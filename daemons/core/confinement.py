@@ -1,11 +1,13 @@
 """The knobs that confine jobs, read the same way by the startd and the starter."""
 
 import os
+import re
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
+_EXPRESSION = re.compile(r'["(?=<>]|^(true|false)$', re.IGNORECASE)
 
 
 def limits_memory(config: Config) -> bool:
@@ -19,7 +21,7 @@ def folders_to_hide(config: Config, job: ClassAd) -> list[str]:
     """MOUNT_UNDER_SCRATCH is a list of folders, or an expression over the job that gives one."""
     knob = "MOUNT_UNDER_SCRATCH"
     value: object = config.text(knob)
-    if value and not str(value).startswith("/"):
+    if _EXPRESSION.search(config.text(knob)):
         value = ClassAd({knob: config.expression(knob)}).chained_to(job).eval(knob)
     if value is True:
         value = ",".join(TEMPORARY_FOLDERS)

@@ -23,7 +23,8 @@ def try_writing(folder: str | Path) -> None:
     """Raises OSError if the folder is missing, read-only or full."""
     trial = Path(folder, ".trial")
     try:
-        trial.write_bytes(bytes(LEAST_ROOM))
+        with trial.open("xb") as file:
+            file.write(bytes(LEAST_ROOM))
     finally:
         with contextlib.suppress(OSError):
             trial.unlink()

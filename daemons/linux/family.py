@@ -78,7 +78,7 @@ class RealFamily:
         self._note(seen)
         if self._container:
             self._note(counted_for_docker(self._container.id))
-        if seen.out_of_memory or seen.too_many_processes:
+        if self._usage.out_of_memory or self._usage.too_many_processes:
             self._tracker.kill()
         return self._usage._replace(processes=seen.processes)
 

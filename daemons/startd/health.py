@@ -61,7 +61,8 @@ class Health:
         raise MinicondorError("the execute folder is repaired; starting again to measure its disk")
 
     async def _find_fault(self, user: Account) -> str | None:
-        host, trial = self._host, self._execute / "trial"
+        host = self._host
+        trial = self._execute / f"trial_{host.random.randbytes(6).hex()}"
         wrapper = self._config.text("USER_JOB_WRAPPER")
         if wrapper and not (os.path.isabs(wrapper) and shutil.which(wrapper)):
             return f"USER_JOB_WRAPPER, {wrapper}, is not the absolute path of a program"

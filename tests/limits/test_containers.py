@@ -20,7 +20,8 @@ def run(*command):
 
 @pytest.fixture(scope="module")
 def pool():
-    with Pool(SINGULARITY="apptainer", DOCKER="podman", MOUNT_UNDER_SCRATCH=True) as pool:
+    knobs = {"MOUNT_UNDER_SCRATCH": True, "SINGULARITY_BIND_EXPR": "TARGET.Binds"}
+    with Pool(SINGULARITY="apptainer", DOCKER="podman", **knobs) as pool:
         image = pool.folder / "image"
         for name in ("bin", "etc", "tmp", "var/tmp", "proc", "sys", "dev"):
             (image / name).mkdir(parents=True)
@@ -133,6 +134,26 @@ def test_a_soft_kill_reaches_the_job(pool, runtime):
 
 def test_an_images_own_command_runs_when_there_is_no_executable(pool):
     pool.wait_for(job := pool.submit(**DOCKER))
+    assert pool.stdout(job) == "inside\n"
+
+
+def test_the_entry_point_gets_the_executable_unless_that_replaces_it(pool):
+    entry = 'ENTRYPOINT ["/bin/echo", "via"]'
+    run("podman", "import", "--change", entry, pool.folder / "image.tar", f"{NAME}:entry")
+    commands = DOCKER | {"docker_image": f"{NAME}:entry", "transfer_executable": False}
+    for override, printed in (False, "via echo x\n"), (True, "x\n"):
+        job = pool.submit(
+            commands, executable="echo", arguments="x", docker_override_entrypoint=override
+        )
+        pool.wait_for(job)
+        assert pool.stdout(job) == printed
+    run("podman", "rmi", f"{NAME}:entry")
+
+
+def test_the_administrator_may_mount_more(pool):
+    commands = {"MY.Binds": f'"{pool.folder}/image/etc:/extra:ro"', "container_image": "image.sif"}
+    script = pool.script("binds", "cat /extra/mark; ! touch /extra/new")
+    assert pool.wait_for(job := pool.submit(commands, executable=script))["ExitCode"] == 0
     assert pool.stdout(job) == "inside\n"
 
 

@@ -1,4 +1,6 @@
 import math
+import os
+import subprocess
 
 from minicondor.config.own_cgroup import ceilings
 
@@ -40,3 +42,9 @@ def test_a_container_on_cgroup_v1_sees_its_own_cgroup_at_the_top(tmp_path):
 
 def test_a_system_with_no_proc_has_no_limits(tmp_path):
     assert ceilings(str(tmp_path)) == (math.inf, math.inf)
+
+
+def test_a_cpu_mask_limits_the_cores_on_offer(tmp_path):
+    command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), "mc_config_val", "NUM_CPUS"]
+    environment = os.environ | {"MINICONDOR_POOL": str(tmp_path)}
+    assert subprocess.check_output(command, env=environment) == b"1\n"

@@ -122,7 +122,7 @@ def test_a_full_or_read_only_disk_is_the_hosts_fault(tmp_path):
 
 @pytest.mark.parametrize(
     "knob, value",
-    [("MOUNT_UNDER_SCRATCH", "/tmp, scratch"), ("CGROUP_MEMORY_LIMIT_POLICY", "soft")],
+    [("MOUNT_UNDER_SCRATCH", "tmp"), ("CGROUP_MEMORY_LIMIT_POLICY", "soft")],
 )
 def test_a_bad_setting_stops_the_pool_from_starting(knob, value):
     with pytest.raises(MinicondorError, match=knob):

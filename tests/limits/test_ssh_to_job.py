@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from minicondor.eventlog.event_types import JobEventType as Event
+from minicondor.htcondor import DaemonTypes
 from minicondor.model.jobs import JobStatus
 from minicondor.testing import Pool
 
@@ -21,6 +22,9 @@ def test_a_command_has_the_jobs_folder_and_environment_and_its_own_streams(share
     result = ssh(shared_pool, job, command)
     assert (result.stdout, result.stderr, result.returncode) == ("teal\n", "oops\n", 7)
     assert ssh(shared_pool, job, "ls", "-a", "--", ".job.ad").stdout == ".job.ad\n"
+    assert ssh(shared_pool, "-t", job, "test -t 1").returncode == 0
+    address = shared_pool.collector.locate(DaemonTypes.Schedd)["MyAddress"]
+    assert ssh(shared_pool, "-addr", address, job, "cat", input="by TLS").stdout == "by TLS"
     assert ssh(shared_pool, job, input="echo $((6 * 7))").stdout == "42\n"
     assert ssh(shared_pool, job, "sleep 900 & kill -TERM $$").returncode == 128 + 15
 
@@ -74,6 +78,12 @@ def test_refusals_give_their_reason(shared_pool, running):
     shared_pool.run("mc_suspend", job := running(shared_pool))
     shared_pool.wait_for(job, Event.JOB_SUSPENDED)
     assert "it is suspended" in ssh(shared_pool, job, "true").stderr
+
+
+@pytest.mark.pool(BASE_CGROUP="", INTERACTIVE_JOB_TIMEOUT=0.1)
+def test_an_interactive_job_that_nobody_enters_ends(pool):
+    job = pool.submit({"MY.InteractiveJob": "true"}, executable="/bin/false")
+    assert pool.wait_for(job)["ExitCode"] == 0
 
 
 @pytest.mark.pool(BASE_CGROUP="")
