@@ -21,6 +21,8 @@ from .contents import Contents, trial_contents
 
 PATIENCE = 120.0
 TRIAL_IMAGE = "localhost/minicondor-trial"
+_USUAL_SOCKET = Path("/var/run/docker.sock")
+"""A daemon elsewhere is used only if DOCKER was set."""
 _REFERENCE = re.compile(r"[A-Za-z0-9][\w.:@/-]*", re.ASCII)
 _READS_LOCAL_FILES = re.compile(r"(dir|oci|sif|tarball|ostree|\w+-(archive|storage|daemon)):")
 
@@ -73,6 +75,9 @@ async def probe(host: Host, config: Config) -> dict[str, object]:
         if version.status == NOT_INSTALLED:
             continue
         engine = Engine(name, _is_podman(version.output))
+        if not (engine.is_podman or names != Config().words("DOCKER") or _USUAL_SOCKET.exists()):
+            complaints.append(f"{name}: there is no {_USUAL_SOCKET}")
+            continue
         answer = version if version.status else await _import_trial_image(host, config, engine)
         for has_init in () if answer.status else (True, False):
             answer = await _run_trial(host, config, engine._replace(has_init=has_init))

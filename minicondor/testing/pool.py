@@ -32,8 +32,9 @@ from minicondor.wire.trace import Sent
 class Pool(Verbs):
     """Running from the moment it is made. Keywords in capitals are knobs.
 
-    It ignores the user's own configuration, and offers 4 cores and 4 GiB on any machine. With
-    `cedar`, it also serves HTCondor's own tools and bindings.
+    It ignores the user's own configuration, and offers 4 cores and 4 GiB on any machine. It leaves
+    Docker alone unless DOCKER is given. With `cedar`, it also serves HTCondor's own tools and
+    bindings.
     """
 
     def __init__(
@@ -55,7 +56,7 @@ class Pool(Verbs):
         self._finalizer = weakref.finalize(self, _clear_away, self._home, os.getpid())
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self.up(**{**DEFAULT_KNOBS, **knobs})
+            self.up(**{**DEFAULT_KNOBS, "DOCKER": "", **knobs})
         except BaseException:
             self.stop()
             raise

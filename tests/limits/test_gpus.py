@@ -81,5 +81,5 @@ def test_each_job_sees_only_gpus_that_are_its_own_and_suit_it(tmp_path, monkeypa
 
 def test_a_broken_driver_is_reported(tmp_path):
     broken = stand_in(tmp_path, "echo 'Failed to initialize NVML'; exit 18")
-    with Pool(NVIDIA_SMI=broken, DOCKER="", SINGULARITY="") as pool:
+    with Pool(NVIDIA_SMI=broken, SINGULARITY="") as pool:
         assert "Failed to initialize NVML" in pool.run("minicondor", "doctor").stdout

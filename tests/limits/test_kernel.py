@@ -57,7 +57,7 @@ def base():
 def pool(base):
     knobs = {"MEMORY": "$(DETECTED_MEMORY)", "JOB_CPU_CAP": True, "JOB_SWAP_LIMIT": 0}
     with inside(base):
-        pool = Pool(timeout=300, DOCKER="", SINGULARITY="", **knobs)
+        pool = Pool(timeout=300, SINGULARITY="", **knobs)
     with pool:
         yield pool
         assert "BUG" not in pool.logs()

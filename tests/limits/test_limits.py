@@ -90,7 +90,7 @@ def test_holes_and_second_names_take_no_disk(pool):
 
 def test_the_process_limit_without_a_controller_and_no_memory_limit():
     knobs = {"JOB_PROCESS_LIMIT": 8, "CGROUP_MEMORY_LIMIT_POLICY": "none"}
-    with Pool(BASE_CGROUP="", DOCKER="", SINGULARITY="", **knobs) as pool:
+    with Pool(BASE_CGROUP="", SINGULARITY="", **knobs) as pool:
         many = pool.submit(executable=pool.script("many", "sleep 900 & " * 9 + "wait"))
         script = "{ head -c 150M /dev/zero; sleep 0.5; } | tail -c 1G >/dev/null"
         large = pool.submit(executable=pool.script("large", script))
