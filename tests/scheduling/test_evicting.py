@@ -7,6 +7,7 @@ from minicondor.macros.source import Place
 from minicondor.model.jobs import HoldCode, JobStatus
 from minicondor.wire.administration import AdjustAccount, Reconfigure
 
+pytestmark = pytest.mark.simulation
 VIP = {"NUM_CPUS": 1, "RANK": 'TARGET.Owner == "vip"'}
 STATIC = {"NUM_SLOTS": 1}
 RUNS_FOR = "time() - JobStart"

@@ -23,6 +23,7 @@ def test_a_deferred_job_takes_no_slot_early_and_starts_on_time_after_a_restart(l
     assert start_of(pool, job) == due
 
 
+@pytest.mark.simulation
 def test_a_relative_deferral_counts_from_when_the_job_has_its_slot(lab):
     pool = lab()
     began = pool.now()
@@ -30,6 +31,7 @@ def test_a_relative_deferral_counts_from_when_the_job_has_its_slot(lab):
     assert start_of(pool, job) - began == pytest.approx(900, abs=2)
 
 
+@pytest.mark.simulation
 def test_a_job_that_misses_its_deferral_window_is_held(lab):
     pool = lab()
     due = int(pool.now()) - 100
@@ -38,6 +40,7 @@ def test_a_job_that_misses_its_deferral_window_is_held(lab):
     assert late["HoldReasonCode"] == HoldCode.MISSED_DEFERRED_EXECUTION_TIME
 
 
+@pytest.mark.simulation
 def test_jobs_start_in_bursts_of_job_start_count(lab):
     pool = lab(NUM_CPUS=6, JOB_START_COUNT=2, JOB_START_DELAY=20)
     starts = sorted(start_of(pool, job) for job in pool.sleepers("alice", 6, 100))
@@ -45,6 +48,7 @@ def test_jobs_start_in_bursts_of_job_start_count(lab):
 
 
 @pytest.mark.parametrize(("limit", "queued"), [({"max_idle": 3}, 5), ({"max_materialize": 3}, 3)])
+@pytest.mark.simulation
 def test_a_throttled_cluster_lets_its_jobs_in_as_there_is_room(lab, limit, queued):
     pool = lab(NUM_CPUS=2)
     pool.sleepers("alice", 9, 50, **limit)
@@ -56,6 +60,7 @@ def test_a_throttled_cluster_lets_its_jobs_in_as_there_is_room(lab, limit, queue
     assert len(pool.schedd.history()) == 9
 
 
+@pytest.mark.simulation
 def test_named_system_rules_have_their_own_reasons(lab):
     pool = lab(
         PERIODIC_EXPR_INTERVAL=5,
@@ -74,6 +79,7 @@ def test_named_system_rules_have_their_own_reasons(lab):
     )
 
 
+@pytest.mark.simulation
 def test_the_systems_exit_rules_apply_to_every_job(lab):
     pool = lab(SYSTEM_ON_EXIT_REMOVE="NumJobStarts > 1", SYSTEM_ON_EXIT_HOLD='Owner == "bob"')
     assert pool.wait_for(pool.sleeper("alice", 1))["NumJobStarts"] == 2
@@ -91,6 +97,7 @@ def test_an_edit_reaches_the_policy_of_a_running_job_on_both_sides(lab):
     assert pool.ad(evicted)["HoldReasonCode"] == HoldCode.JOB_EXECUTE_EXCEEDED
 
 
+@pytest.mark.simulation
 def test_local_and_scheduler_jobs_need_no_slot_and_keep_to_their_limit(lab):
     pool = lab(workers=0, MAX_RUNNING_LOCAL_JOBS=1)
     jobs = [
@@ -119,6 +126,7 @@ def test_what_a_transform_did_survives_a_restart_and_precedes_the_requirements(l
     assert len(pool.schedd.query()) == 1
 
 
+@pytest.mark.simulation
 def test_a_runaway_expression_is_never_tried_against_the_slots(lab):
     pool = lab()
     doubling = {f"MY.A{n}": f"A{n - 1} + A{n - 1}" for n in range(1, 41)}

@@ -47,6 +47,7 @@ def test_a_peaceful_drain_outlasts_any_job_and_a_restart(lab):
 @pytest.mark.parametrize(
     ("pace", "lasts"), [(Pace.GRACEFUL, 300), (Pace.QUICK, 50), (Pace.FAST, 0)]
 )
+@pytest.mark.simulation
 def test_other_drains_end_jobs_at_their_pace_and_may_resume(lab, pace, lasts):
     pool = lab(MAXJOBRETIREMENTTIME=300, MachineMaxVacateTime=50)
     job = pool.submit(executable=pool.script("stubborn.sh", "trap '' TERM; sleep 5000"))
@@ -76,6 +77,7 @@ def test_orders_need_an_administrator_and_a_host_that_exists(lab):
 
 
 @pytest.mark.parametrize("layout", [{}, {"NUM_SLOTS": 1}])
+@pytest.mark.simulation
 def test_a_host_turned_off_peacefully_stays_listed_across_restarts(lab, layout):
     pool = lab(NUM_CPUS=1, CLASSAD_LIFETIME=1000, UPDATE_INTERVAL=400, **layout)
     first, second = pool.sleepers("alice", 2, HOUR)
@@ -107,6 +109,7 @@ def test_a_host_turned_off_peacefully_stays_listed_across_restarts(lab, layout):
     assert pool.slots("Offline") == [] and pool.starts(first) == 1
 
 
+@pytest.mark.simulation
 def test_a_schedd_turned_off_peacefully_sees_its_jobs_out(lab):
     pool = lab(NUM_CPUS=1)
     first, second = pool.sleepers("alice", 2, 100)
@@ -119,6 +122,7 @@ def test_a_schedd_turned_off_peacefully_sees_its_jobs_out(lab):
     assert pool.starts(first) == 1
 
 
+@pytest.mark.simulation
 def test_jobs_run_on_through_a_restart_of_every_daemon(lab):
     pool = lab()
     job = pool.sleeper("alice", 100)
@@ -161,6 +165,7 @@ def test_a_reservation_is_kept(lab):
     assert pool.slots("Reservations")[0] == (None,)
 
 
+@pytest.mark.simulation
 def test_reservations_cannot_overlap_and_can_be_cancelled(lab):
     pool = lab()
     now = int(pool.now())
@@ -174,6 +179,7 @@ def test_reservations_cannot_overlap_and_can_be_cancelled(lab):
     pool.wait_for(job, JobStatus.RUNNING, timeout=2)
 
 
+@pytest.mark.simulation
 def test_a_host_stops_when_it_has_had_no_claim_for_a_while(lab):
     pool = lab(STARTD_NOCLAIM_SHUTDOWN=100)
     pool.wait_for(pool.sleeper("alice", 300))
@@ -184,6 +190,7 @@ def test_a_host_stops_when_it_has_had_no_claim_for_a_while(lab):
 
 
 @pytest.mark.parametrize(("daemon", "left"), [("STARTD", ["master"]), ("MASTER", [])])
+@pytest.mark.simulation
 def test_daemon_shutdown_stops_a_daemon_for_good(lab, daemon, left):
     pool = lab(workers=0)
     pool.add_host("spot", **{f"{daemon}.DAEMON_SHUTDOWN": "time() - DaemonStartTime > 100"})

@@ -10,6 +10,7 @@ from minicondor.wire.message import Refused
 HOUR, DAY = 3600, 86400
 
 
+@pytest.mark.simulation
 def test_factors_1_and_2_converge_on_a_2_to_1_share_over_a_week(lab):
     pool = lab(NUM_CPUS=6, NEGOTIATOR_INTERVAL=HOUR)
     pool.sleepers("bob", 40, 12.2 * HOUR)
@@ -40,6 +41,7 @@ def test_a_newcomer_gets_slots_from_a_busy_user_whose_claims_would_last_for_ever
     assert max(map(pool.starts, busy)) == 1
 
 
+@pytest.mark.simulation
 def test_a_newcomer_takes_the_claim_that_falls_free_first(lab):
     pool = lab(CLAIM_WORKLIFE=-1)
     pool.sleepers("busy", 3, DAY)
@@ -48,6 +50,7 @@ def test_a_newcomer_takes_the_claim_that_falls_free_first(lab):
     pool.wait_for(pool.sleeper("new", 1), timeout=30)
 
 
+@pytest.mark.simulation
 def test_a_lone_user_keeps_reusing_its_claims(lab):
     pool = lab()
     pool.sleepers("alice", 40, 10)
@@ -68,6 +71,7 @@ def test_small_jobs_do_not_starve_a_large_one(lab, user, priority):
     assert sum(pool.running().values()) == 4
 
 
+@pytest.mark.simulation
 def test_only_one_host_is_emptied_for_a_large_job_and_only_while_it_waits(lab):
     pool = lab(workers=2, NUM_CPUS=2)
     pool.sleepers("small", 24, 1000)
@@ -80,6 +84,7 @@ def test_only_one_host_is_emptied_for_a_large_job_and_only_while_it_waits(lab):
     assert pool.collector.query("Negotiator")[0]["SlotsKept"] == []
 
 
+@pytest.mark.simulation
 def test_accounts_survive_a_restart_and_fade_with_the_half_life(lab):
     pool = lab(PRIORITY_HALFLIFE=HOUR)
     pool.order(AdjustAccount("alice", factor=20))
@@ -95,6 +100,7 @@ def test_accounts_survive_a_restart_and_fade_with_the_half_life(lab):
     assert alice["WeightedAccumulatedUsage"] == pytest.approx(4 * HOUR, rel=0.01)
 
 
+@pytest.mark.simulation
 def test_a_nice_user_gets_only_what_nobody_wants(lab):
     pool = lab()
     pool.sleepers("alice", 20, 50, nice_user=True)
@@ -105,6 +111,7 @@ def test_a_nice_user_gets_only_what_nobody_wants(lab):
     assert pool.running() == {"alice": 1, "bob": 3}
 
 
+@pytest.mark.simulation
 def test_a_ceiling_caps_a_user_and_a_floor_serves_one_first(lab):
     pool = lab(NUM_CPUS=6)
     pool.order(AdjustAccount("alice", ceiling=1))
@@ -141,6 +148,7 @@ def test_groups_keep_to_their_quotas_and_win_back_lent_surplus(lab):
     assert pool.running() == {"carol": 6, "ann": 1, "bob": 1}
 
 
+@pytest.mark.simulation
 def test_a_concurrency_limit_is_kept_through_restarts_and_shared_between_users(lab):
     pool = lab(workers=2, LICENCE_LIMIT=2, CLAIM_WORKLIFE=-1)
     pool.sleepers("alice", 50, 40, concurrency_limits="licence")
@@ -159,6 +167,7 @@ def test_a_concurrency_limit_is_kept_through_restarts_and_shared_between_users(l
     assert pool.running() == {"alice": 1, "bob": 1}
 
 
+@pytest.mark.simulation
 def test_a_slot_that_cannot_be_reached_does_not_trap_a_job(lab):
     pool = lab(workers=2)
     pool.partition("submit", "worker1")
@@ -166,6 +175,7 @@ def test_a_slot_that_cannot_be_reached_does_not_trap_a_job(lab):
     assert "worker2" in pool.wait_for(job, timeout=60)["LastRemoteHost"]
 
 
+@pytest.mark.simulation
 def test_a_hung_schedd_holds_up_no_other_for_long(lab):
     pool = lab()
     pool.add_host("other", DAEMON_LIST="SCHEDD")
