@@ -21,8 +21,6 @@ from .literals import write_scalar
 from .printing import is_plain_name
 from .values import INT_MAX, INT_MIN, UNDEFINED
 
-__all__ = ["check", "from_wire", "projector", "strings_holding", "to_wire", "warm_up"]
-
 _PLAIN = frozenset({bool, int, float, str})
 
 

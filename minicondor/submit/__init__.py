@@ -9,7 +9,6 @@ attributes by applying rules to a `job.Job`: one for each plain row of the table
 those in `program`, `containers`, `files`, `resources` and `policy` for commands that work together.
 """
 
-from minicondor.submit.description import Description
-from minicondor.submit.queue import Queue, QueueStatement
-
-__all__ = ["Description", "Queue", "QueueStatement"]
+from minicondor.submit.description import Description as Description
+from minicondor.submit.queue import Queue as Queue
+from minicondor.submit.queue import QueueStatement as QueueStatement

@@ -209,6 +209,7 @@ class Command:
                 gc.freeze()  # the process is ending, and need not first collect its garbage
             return status
 
+        main.command = self  # type: ignore[attr-defined]  # so that its flags can be listed
         return main
 
     def _find(self, typed: str) -> Flag:

@@ -11,6 +11,5 @@ from . import (  # noqa: F401
     strings,
     times,
 )
-from .table import BUILTINS, call
-
-__all__ = ["BUILTINS", "call"]
+from .table import BUILTINS as BUILTINS
+from .table import call as call
