@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-cgroups test-containers test-files test-clients test-scenarios test-htcondor-clients simulate soak lint clean
+.PHONY: demo test test-cgroups test-containers test-files test-clients test-scenarios test-scheduling test-htcondor-clients simulate soak lint clean
 
 demo: .venv/installed
 	examples/sweep/run.sh
@@ -31,6 +31,9 @@ test-containers: .venv/installed-dev $(APPTAINER)/bin/apptainer
 
 $(APPTAINER)/bin/apptainer:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$(APPTAINER) --channel conda-forge apptainer
+
+test-scheduling: .venv/installed-dev
+	$(BIN)/pytest -n 3 -m simulation tests/scheduling
 
 simulate: .venv/installed-dev
 	$(BIN)/pytest -s -m simulation

@@ -1,5 +1,6 @@
 """Whether a job could start here at all. A host that fails takes none until it passes again."""
 
+import contextlib
 import os
 import shutil
 from typing import NoReturn
@@ -52,6 +53,8 @@ class Health:
 
     async def keep_checking(self) -> NoReturn:
         unmeasured = bool(self._fault and str(self._execute) in self._fault)
+        async with self._one_at_a_time:
+            await self._host.disk.own_work(self._remove_stale_trials)
         for pause in backoff(FIRST_PAUSE, LONGEST_PAUSE):
             with trio.move_on_after(min(pause, LONGEST_WHEN_BROKEN) if self._fault else pause):
                 await self._broke.rung()
@@ -59,6 +62,12 @@ class Health:
             if unmeasured and not self._fault:
                 break
         raise MinicondorError("the execute folder is repaired; starting again to measure its disk")
+
+    def _remove_stale_trials(self) -> None:
+        """Those of a startd that was killed. `rmtree` follows no link that a user has planted."""
+        with contextlib.suppress(OSError):
+            for stale in list(self._execute.glob("trial_*")):
+                shutil.rmtree(stale, ignore_errors=True)
 
     async def _find_fault(self, user: Account) -> str | None:
         host = self._host
