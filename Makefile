@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-cgroups test-containers test-files test-clients test-scenarios test-scheduling test-htcondor-clients simulate soak lint clean
+.PHONY: demo test test-cgroups test-containers test-files test-lab test-clients test-scenarios test-scheduling test-htcondor-clients simulate soak lint clean
 
 demo: .venv/installed
 	examples/sweep/run.sh
@@ -35,6 +35,11 @@ $(APPTAINER)/bin/apptainer:
 test-scheduling: .venv/installed-dev
 	$(BIN)/pytest -n 3 -m simulation tests/scheduling
 
+# As root. Also needs Debian's python3, slurmctld, slurmd, slurm-client, munge, iproute2, nftables
+# and busybox-static.
+test-lab: .venv/installed-dev
+	tests/lab/run.sh $(BIN)/pip
+
 simulate: .venv/installed-dev
 	$(BIN)/pytest -s -m simulation
 	$(BIN)/minicondor simulate --seeds 2000
@@ -45,7 +50,7 @@ soak: .venv/installed-dev
 CLIENTS := build/htcondor-clients
 
 test-htcondor-clients: .venv/installed-dev $(CLIENTS)/installed
-	$(BIN)/pytest -m htcondor_clients tests/gateway
+	$(BIN)/pytest -m htcondor_clients tests/gateway tests/security
 
 $(CLIENTS)/installed:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$(CLIENTS)/tools --channel conda-forge 'htcondor-utils=25'

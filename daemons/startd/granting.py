@@ -41,6 +41,8 @@ class Granting:
     async def grant(self, request: RequestClaim, schedd: Exchange[Any]) -> ClaimGranted:
         slot_id, occupant, identity = offered(schedd.peer.name)
         trust = trust_in(identity, self._config)
+        if trust is Trust.NOBODY and not self._config.boolean("STARTD_TAKES_GUESTS"):
+            raise Refused(Cause.PERMISSION, "STARTD_TAKES_GUESTS is false on this host")
         self._advertiser.refresh()
         if not (slot := self._machine.slots.get(slot_id)):
             raise Refused(Cause.UNAVAILABLE, f"there is no slot{slot_id} any more")

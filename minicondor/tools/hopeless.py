@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 
 from minicondor.classad import ClassAd
+from minicondor.config import load_config
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.model.cluster import Cluster
@@ -41,6 +42,8 @@ def hopeless(clusters: Sequence[Cluster], pool: str | None) -> list[str]:
     asking = threading.Thread(target=ask, daemon=True)
     asking.start()
     asking.join(SUBMIT_PATIENCE)
+    hope = ", but may flock" if warnings and not pool and load_config().get("FLOCK_TO") else ""
     return [
-        f"job {id} cannot run in the pool as it is: {why}" for why, id in list(warnings.items())
+        f"job {id} cannot run in the pool as it is{hope}: {why}"
+        for why, id in list(warnings.items())
     ]

@@ -1,5 +1,9 @@
 """Pilots in a real Slurm, which runs inside the test's own network."""
 
+import contextlib
+import signal
+
+import psutil
 import pytest
 
 pytestmark = [pytest.mark.lab, pytest.mark.timeout(600)]
@@ -100,7 +104,7 @@ def test_a_pool_with_no_slots_finishes_a_sweep_on_pilots(host, glidein, ada, bob
     assert not host.sh("find /tmp -maxdepth 1 -name 'minicondor-pilot-*' -user $(id -u)", ada)
 
 
-@pytest.mark.parametrize("how", ["scancel", "scancel --full --signal=KILL"])
+@pytest.mark.parametrize("how", ["scancel", "SIGKILL"])
 def test_a_killed_pilots_job_runs_elsewhere(host, glidein, ada, how):
     job = host.submit(
         ada, "test -e $HOME/ran && exit; touch $HOME/ran; exec sleep 600", getenv="HOME"
@@ -109,7 +113,19 @@ def test_a_killed_pilots_job_runs_elsewhere(host, glidein, ada, how):
         f"slurm --set MaxJobLeaseDuration=20 --command 'TMPDIR={host.home(ada)} exec minicondor'"
     )
     host.until("ls ran", user=ada)
-    host.sh(f"{how} $(squeue -ht R -o %i)")
+    if how == "scancel":
+        host.sh("scancel $(squeue -ht R -o %i)")
+    else:
+        (pilot,) = (
+            process
+            for process in psutil.process_iter(["username", "cmdline"])
+            if process.info["username"] == ada and process.info["cmdline"][-1:] == ["pilot"]
+        )
+        victims = [pilot, *pilot.children(recursive=True)]
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            for process in victims:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.send_signal(number)
     host.outputs(ada, job)
     assert host.sh(f"rm ran; mc_history {job} -af NumJobStarts", ada) == "2"
 
@@ -119,7 +135,9 @@ def test_a_spare_pilot_leaves_before_its_time_is_up(host, glidein, ada):
     log = host.until(f"{PILOTS} Machine").removeprefix("pilot-") + ".out"
     factory.terminate()
     host.until("squeue -h", "")
-    assert "too little time" in host.sh(f"cat .local/state/minicondor/pilots/{log}", ada)
+    assert "Leaving: the time is nearly up" in host.sh(
+        f"cat .local/state/minicondor/pilots/{log}", ada
+    )
 
 
 def test_pilots_that_cannot_start_are_not_sent_for_ever(host, ada):
@@ -138,7 +156,8 @@ def test_pilots_go_through_condor_submit_too(host, ada):
         host.sh("tee bin/condor_{submit,q,rm}; chmod +x bin/*", ada, wrapper)
         sweep = host.submit(ada, "echo $1", 3)
         host.sh(
-            "PATH=~/bin:$PATH minicondor glidein htcondor --disk 50 --memory 500 --interval 1 --until-done",
+            "PATH=~/bin:$PATH minicondor glidein htcondor --disk 50 --memory 500 "
+            "--interval 1 --until-done",
             ada,
         )
         assert host.outputs(ada, sweep) == ["0", "1", "2"]

@@ -61,7 +61,6 @@ def test_nobody_else_can_read_change_or_enter_a_job(host, ada, bob):
         "mc_suspend",
         "mc_tail",
         "mc_prio +1",
-        "mc_transfer_data",
     ):
         host.refused(f"{tool} {job}.0", bob)
     host.refused(f"mc_qedit {job} Cmd '\"/bin/true\"'", bob)

@@ -1,5 +1,4 @@
 import trio
-
 from minicondor.daemons.core.strangers import HANDSHAKE_TIMEOUT, MAX_STRANGERS, Strangers
 
 

@@ -166,6 +166,20 @@ def test_revoking_ends_open_connections_and_what_was_fetched(site, flag):
     fetch(site, site.token(f"lost{flag}"))
 
 
+def test_a_new_revocation_expression_ends_open_connections(site, tmp_path):
+    (file := tmp_path / "config").write_text("")
+    with type(site)(MINICONDOR_CONFIG=file, DAEMON_LIST="MASTER COLLECTOR") as pool:
+        token = pool.token("ada")
+        with log_in(pool, token) as line:
+            file.write_text(f'SEC_TOKEN_REVOCATION_EXPR = jti == "{token.claims.id}"\n')
+            pool.run("mc_reconfig")
+            with pytest.raises(ConnectionLost, match=r"closed|reset"):
+                line.read()
+        pool.wait_until(lambda: pool.pids("collector") and pool.collector.query())
+        with pytest.raises(Refused, match="revoked by SEC_TOKEN_REVOCATION_EXPR"):
+            log_in(pool, token)
+
+
 def test_a_connection_ends_when_its_token_expires(site):
     with log_in(site, site.token("ada", lifetime=3)) as line, pytest.raises(ConnectionLost):
         line.read()

@@ -46,3 +46,11 @@ def test_a_slot_may_shorten_its_lease(simulated_pool):
     pool.power_off("pilot")
     pool.add_host("other")
     assert pool.wait_for(job, timeout=200)["NumJobStarts"] == 2
+
+
+@pytest.mark.pool(workers=0, abroad=1, STARTD_TAKES_GUESTS=False)
+def test_a_host_may_turn_guests_away(simulated_pool):
+    job = simulated_pool.submit(executable="/bin/true")
+    simulated_pool.advance(30)
+    assert "STARTD_TAKES_GUESTS is false" in simulated_pool.story()
+    assert simulated_pool.starts(job) == 0

@@ -32,5 +32,11 @@ KNOBS = (
         None,
         "If set, as to $(COLLECTOR_HOST), this host is called only through its collector.",
     ),
+    Knob(
+        "STARTD_TAKES_GUESTS",
+        Kind.BOOLEAN,
+        "true",
+        "Whether this host runs the jobs of other pools' schedds.",
+    ),
     Knob("FLOCK_FROM", Kind.WORDS, None, "Domains whose identities may advertise a schedd here."),
 )

@@ -88,6 +88,7 @@ def settings_for(order: Order, environ: Mapping[str, str], last_start: float) ->
         "MAXJOBLEASEDURATION": str(LEASE),
         **own,
         "DAEMON_LIST": "MASTER STARTD",
+        "STARTD_TAKES_GUESTS": "false",  # another pool's schedd could give any job our owner's name
         "COLLECTOR_HOST": order.collector,
         "TRUST_DOMAIN": claims.issuer,
         "UID_DOMAIN": owner.rpartition("@")[2],
