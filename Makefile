@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-cgroups test-containers test-files test-lab test-clients test-scenarios test-scheduling test-htcondor-clients simulate soak lint clean
+.PHONY: demo test test-browser test-lessons test-cgroups test-containers test-files test-lab test-clients test-scenarios test-scheduling test-htcondor-clients simulate soak lint clean
 
 demo: .venv/installed
 	examples/sweep/run.sh
@@ -14,6 +14,14 @@ test: .venv/installed-dev
 
 test-clients: .venv/installed-clients
 	$(BIN)/pytest -m clients tests/clients
+
+# Needs `chromium` on PATH.
+test-browser: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable '.[browser]'
+	$(BIN)/pytest -m browser tests/dashboard
+
+test-lessons: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m lessons tests/lessons
 
 test-scenarios: .venv/installed-dev
 	$(BIN)/pytest -n 3 -m scenario

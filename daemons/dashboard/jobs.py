@@ -103,7 +103,7 @@ def one(source: Source, job: JobId) -> Details:
 def attributes(ad: ClassAd) -> list[tuple[str, str]]:
     shown = from_wire(cast(dict[str, Any], hidden(to_wire(ad))))
     names = sorted(set(shown) - {"ServerTime"}, key=str.lower)
-    return [(name, repr(shown.lookup(name))) for name in names]
+    return [(name, shown.project([name]).printOld().partition(" = ")[2][:-1]) for name in names]
 
 
 def row_of(ad: ClassAd) -> Row:

@@ -21,7 +21,7 @@ MOST_HOSTS_SHOWN = 200
 STEPS_KEPT = 200
 _NAMES = [
     *("MyType", "Name", "Machine", "State", "Activity", "Cpus", "Memory", "PartitionableSlot"),
-    *("JobId", "RemoteUser", "Offline"),
+    *("JobId", "RemoteUser", "AccountingGroup", "Offline"),
 ]
 
 
@@ -67,6 +67,7 @@ class Picture:
         self._lock = threading.Lock()
         self._marks: dict[str | None, Marks] = {}
         self._passages: deque[Passage] = deque(maxlen=STEPS_KEPT)
+        self._gone: deque[str] = deque(maxlen=STEPS_KEPT)
         self._numbers = itertools.count(1)
 
     def now(self, after: int) -> Snapshot:
@@ -105,7 +106,7 @@ class Picture:
             for host in others[:MOST_HOSTS_HEARD] if home else ():
                 steps += self._latest(self._source.collector.peer, host)
             for step in sorted(steps, key=lambda step: step.time):
-                if step.what is not What.EVENT and step.name != "is dismissed":
+                if self._is_news(step):
                     ends = kind_of(step.sender), kind_of(step.receiver)
                     job = str(step.job) if step.job else None
                     number = next(self._numbers)
@@ -113,6 +114,16 @@ class Picture:
                         Passage(number, step.time, step.what, *ends, step.name, job)
                     )
             return list(self._passages)
+
+    def _is_news(self, step: Step) -> bool:
+        """A process that has said its last word is then found gone, which is no death."""
+        if step.what is What.SPAWN and step.receiver in self._gone:
+            self._gone.remove(step.receiver)
+        elif step.what in (What.EXIT, What.DEATH):
+            if step.sender in self._gone:
+                return False
+            self._gone.append(step.sender)
+        return step.what is not What.EVENT
 
     def _latest(self, peer: Peer, host: str | None) -> list[Step]:
         with contextlib.suppress(MinicondorError):  # it keeps no trace, or has just gone
@@ -134,6 +145,6 @@ def _slot(ad: ClassAd) -> Slot:
         ad.integer("Cpus", 0),
         ad.integer("Memory", 0),
         ad.text("JobId"),
-        ad.text("RemoteUser"),
+        ad.text("AccountingGroup") or ad.text("RemoteUser"),
         ad.boolean("PartitionableSlot", False),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from minicondor.analysis.clauses import verdicts
 from minicondor.analysis.findings import Verdict
 from minicondor.analysis.pool import PoolAds
-from minicondor.classad import ClassAd, ClassAdException, ExprTree, parseOne
+from minicondor.classad import ClassAd, ClassAdException, parseOne
 from minicondor.classad.values import REAL_WORLD
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.tracing import ad_of
@@ -61,4 +61,4 @@ def pair(source: Source, id: JobId) -> Pair:
 
 def _text(ad: ClassAd) -> str:
     rows = sorted(attributes(ad), key=lambda row: row[0] not in _JUDGES)
-    return "".join(ClassAd({name: ExprTree(value)}).printOld() for name, value in rows)
+    return "".join(f"{name} = {value}\n" for name, value in rows)

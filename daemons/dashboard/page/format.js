@@ -40,6 +40,7 @@ const users = new Map();
 
 /** Each user keeps one colour in every view. */
 export function userTone(name) {
+  name = userName(name);
   if (!users.has(name)) users.set(name, USER_TONES[users.size % USER_TONES.length]);
   return users.get(name);
 }

@@ -21,7 +21,7 @@ export default function pool(page, _, every, signal) {
     picture.show(now);
     if (jobsSeen) picture.replay(now.passages);
     after = now.passages.at(-1)?.number ?? after;
-    lines = [...lines, ...now.passages.filter(({ name }) => name !== "Done")].slice(-LINES_KEPT);
+    lines = [...lines, ...now.passages].filter(isWorthALine).slice(-LINES_KEPT);
     update(feed, lines, () => (lines.length ? lines.toReversed().map(drawLine) : empty("All is quiet")));
     const slots = Object.values(now.hosts).flat();
     const names = [...new Set(slots.map(({ user }) => user).filter(Boolean))].sort().slice(0, 8);
@@ -29,6 +29,11 @@ export default function pool(page, _, every, signal) {
     update(hosts, now.hosts, () => drawHosts(now.hosts, jobsSeen));
     jobsSeen = new Set(slots.map(({ job }) => job));
   });
+}
+
+function isWorthALine({ name, sender, job }, index, lines) {
+  const last = lines[index - 1];
+  return name !== "Done" && !(name === last?.name && sender === last.sender && job === last.job);
 }
 
 function drawTiles([jobs, [claimed, cores]]) {
@@ -42,7 +47,7 @@ function drawLine({ time, kind, sender, receiver, name, job }) {
   return html(
     "li",
     { title: clock(time) },
-    key(name, kind),
+    key(name, name === "is dismissed" ? "exit" : kind),
     job && html("a", { href: link("job", job) }, job),
     html("span.soft.clip.push", sender && receiver ? `${sender} → ${receiver}` : sender || receiver),
   );

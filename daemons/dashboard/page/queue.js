@@ -4,7 +4,7 @@ import { empty, fill, html, link, pill, table, update } from "./dom.js";
 import { count, duration } from "./format.js";
 
 const PAGE_SIZE = 50;
-const COLUMNS = [["Job", "110px"], ["Status", "125px"], ["User", "120px"], ["Name", "18%"], ["Command"], ["Where, or why"], ["For#", "120px"]];
+const COLUMNS = [["Job", "110px"], ["Status", "125px"], ["User", "120px"], ["Name", "17%"], ["Command", "19%"], ["Where, or why"], ["For#", "110px"]];
 
 export const statusPill = (row) => pill(row.status, row.failed ? "failed" : row.status);
 

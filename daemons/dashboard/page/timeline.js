@@ -3,7 +3,7 @@
 import { chooser, empty, fill, html, link, svg, update } from "./dom.js";
 import { count, duration, memory, multiples, plural, shorten, timeStep } from "./format.js";
 
-const [WIDTH, LEFT, RIGHT, TOP] = [1200, 130, 930, 74];
+const [WIDTH, LEFT, RIGHT, TOP] = [1200, 118, 930, 74];
 const [GAUGE, GAUGE_WIDTH] = [960, 100];
 const PHASES = ["waiting", "input", "running", "output", "held"];
 const KEPT_STYLES = ["fill", "stroke", "font-family", "font-size", "font-weight", "text-anchor"];
@@ -33,7 +33,7 @@ function draw(name, bars, isCut) {
   const began = Math.min(...spans.map(([, since]) => since));
   const length = Math.max(0.01, ...spans.map(([, , until]) => until - began));
   const xOf = (time) => LEFT + ((RIGHT - LEFT) * (time - began)) / length;
-  const pitch = Math.max(4, Math.min(24, Math.floor(600 / bars.length)));
+  const pitch = Math.max(4, Math.min(24, Math.floor(530 / bars.length)));
   const bottom = TOP + pitch * bars.length + 4;
   const phases = PHASES.filter((phase) => phase !== "held" || spans.some(([each]) => each === phase));
   const size = isCut ? `${count(bars.length)} of its jobs` : plural(bars.length, "job");
