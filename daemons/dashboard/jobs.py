@@ -1,5 +1,6 @@
 """The queue, a page at a time, and all that is known of one job."""
 
+import functools
 import os
 import time
 from dataclasses import dataclass, field
@@ -20,6 +21,9 @@ from .source import Source
 
 PAGE_SIZE = 50
 DEEPEST_HISTORY = 5000
+SETTLING = 10.0
+"""Seconds after a job's end from which its story is not gathered again."""
+_final_story = functools.lru_cache(16)(story_of)
 _LONGEST_TEXT = 300
 _SEARCHED = ("Owner", "JobBatchName", "JobDescription", "DAGNodeName", "Cmd", "HoldReason")
 ROW_NAMES = [
@@ -90,7 +94,9 @@ def one(source: Source, job: JobId) -> Details:
     ad = ad_of(job, source.schedd)
     details = Details(row_of(ad), attributes(ad), "DAG_NodesTotal" in ad)
     try:
-        story = story_of(job, source.schedd, source.collector)
+        is_over = details.row.status in ("Completed", "Removed") and details.row.age > SETTLING
+        gather = _final_story if is_over else story_of
+        story = gather(job, source.schedd, source.collector)
         details.lanes, details.spent, details.notes = story.lanes, story.time_spent, story.notes
         details.steps = [step for step in story.steps if not step.routine]
     except MinicondorError as error:

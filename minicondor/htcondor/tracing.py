@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from minicondor.classad import ClassAd
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId, JobStatus
+from minicondor.trace.secrecy import hidden_body
 from minicondor.trace.story import Story, tell
 from minicondor.wire.codec import to_json
 from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
@@ -40,7 +43,9 @@ def story_of(job: JobId, schedd: Schedd, collector: Collector) -> Story:
     for host, wanted in _wanted_elsewhere(part).items():
         try:
             found = collector.peer.call(ReadTrace(wanted, host), repeatable=False).steps
-            elsewhere += (step for step in found if to_json(step) not in steps)
+            # Only the schedd speaks for the job itself.
+            news = (step for step in found if to_json(step) not in steps and not step.job)
+            elsewhere += (replace(step, body=hidden_body(step.body), when=0) for step in news)
         except MinicondorError as error:
             notes.append(f"What only {host or 'the central manager'} saw is missing: {error}.")
     story = tell(job, status.name.title(), [*part.steps, *elsewhere], part.now)

@@ -22,6 +22,11 @@ def line_of(step: Step, body: bytes = b"") -> bytes:
 class Lines:
     def __init__(self, data: bytes) -> None:
         self._data = data
+        self._from, self._to = 0, len(data)
+
+    def narrow(self, first: int, last: int | None) -> None:
+        """From now on, search only from one place to another, or to the end."""
+        self._from, self._to = max(0, first), len(self._data) if last is None else last
 
     def holding(self, text: str) -> dict[int, Step]:
         """The steps whose lines hold this text, without bodies, by where they begin."""
@@ -35,8 +40,8 @@ class Lines:
         return self._data[begin : self._data.index(b"\n", begin)].decode(errors="replace")
 
     def _search(self, needle: bytes) -> Iterator[tuple[int, Step]]:
-        data, end = self._data, 0
-        while (hit := data.find(needle, end)) >= 0:
+        data, end = self._data, self._from
+        while (hit := data.find(needle, end, self._to)) >= 0:
             start, end = data.rfind(b"\n", 0, hit) + 1, data.index(b"\n", hit)
             try:
                 yield start, from_json(data[start : data.index(b"\t", start, end)], Step)

@@ -18,6 +18,8 @@ MOST_BODY_BYTES = 3 << 20
 MOST_STAYS = 50
 MOST_LATEST = 200
 BYTES_AT_ONCE = 2 << 20
+NEARBY = 2 << 20
+"""Bytes before a job's first step and after its last in which more of its story is looked for."""
 TRUSTED_SKEW = 2.0
 """Seconds by which two hosts' clocks may seem to differ merely because asking takes time."""
 
@@ -60,6 +62,8 @@ def _of_job(lines: Lines, job: JobId, now: float) -> TracePart:
     if not found:
         return TracePart(now)
     own = sorted(found.values(), key=lambda step: step.time)
+    over = own[-1].name.endswith(("Completed", "Removed", "Aborted"))
+    lines.narrow(min(found) - NEARBY, max(found) + NEARBY if over else None)
     found |= _submission(lines, job.cluster, own[0])
     found |= _users_orders(lines, job, own)
     beginnings = [step for step in own if step.name == RUN_BEGINS][-MOST_STAYS:]
@@ -69,7 +73,6 @@ def _of_job(lines: Lines, job: JobId, now: float) -> TracePart:
         stays.append(stay)
         found |= steps
     cycles = [step.time for step in found.values() if step.name == "Negotiate"]
-    over = own[-1].name.endswith(("Completed", "Removed", "Aborted"))
     found |= _news_before(lines, cycles) | _daemons(lines, own[0].time, own[-1].time, not over)
     part = _part(lines, found, now)
     part.stays = stays
@@ -134,7 +137,8 @@ def _stay(lines: Lines, beginning: Step) -> tuple[Stay, Found]:
     if since == runs[0] and grants:
         found = _threads(lines, grants)
         since = min(step.time for step in found.values())
-        matches = _last_before(lines, "Matches", since)
+        host = beginning.text.rpartition("@")[2]
+        matches = _last_before(lines, "Matches", since, f'@{host}"')
         cycle = _last_before(lines, "Negotiate", matches[0].time) if matches else []
         found |= _threads(lines, [step.thread for step in matches + cycle])
     found |= {
@@ -175,8 +179,12 @@ def _named(lines: Lines, name: str) -> list[Step]:
     return [step for step in lines.holding(f'"{name}"').values() if step.name == name]
 
 
-def _last_before(lines: Lines, name: str, time: float) -> list[Step]:
-    return [step for step in _named(lines, name) if step.time <= time][-1:]
+def _last_before(lines: Lines, name: str, time: float, naming: str = "") -> list[Step]:
+    for start, step in reversed(lines.holding(f'"{name}"').items()):
+        # A body that was too long to keep may have named anything.
+        if step.name == name and step.time <= time and naming in (lines.body(start) or naming):
+            return [step]
+    return []
 
 
 def _between(found: Found, since: float, until: float) -> Found:

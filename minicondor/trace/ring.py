@@ -57,7 +57,7 @@ class Ring:
         for name, file in fillings:
             start = marks.get(name, 0)
             left = max(0, _size(file) - start)
-            wanted = left if most is None else min(left, max(0, most - len(lines)))
+            wanted = left if most is None else 0 if more else min(left, most - len(lines))
             data = os.pread(file, wanted, start)
             data = data[: data.rfind(b"\n") + 1]
             lines += data

@@ -23,7 +23,7 @@ def gist_of_message(name: str, fields: Any) -> str:
             return str(action)
         case "EditJobs", {"changes": dict(changes)}:
             return ", ".join(changes)
-        case "Matches", {"matches": [{"slot": {"Name": slot}}, *others]}:
+        case "Matches", {"matches": [{"slot": slot}, *others]}:
             return f"{slot} and {len(others)} more" if others else str(slot)
         case "ClaimGranted", {"slot": {"Name": slot}}:
             return str(slot)

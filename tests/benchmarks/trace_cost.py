@@ -9,9 +9,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from measuring import TRIVIAL, cpu_seconds, processes, seconds, show
+from msgspec.structs import astuple
 
 from minicondor.testing import Pool
+from minicondor.trace.lines import Lines, line_of
+from minicondor.trace.ring import Ring
 from minicondor.wire.queue import QueryJobs, Selection
+from minicondor.wire.trace import Step
 
 JOBS = 2500
 NOTHING = QueryJobs(Selection(), limit=0)
@@ -49,3 +53,16 @@ with Pool(timeout=600) as traced, Pool(timeout=600, MAX_TRACE_LOG=0) as plain:
     job = traced.submit(**TRIVIAL)
     traced.wait_for(job)
     show("gathering one story from it", seconds(lambda: traced.trace(job), 3), "s")
+
+    # The difference above is small against its noise, so also time the recording alone.
+    ring = Ring(traced.directory / "log", 64_000_000)
+    lines = Lines(ring.read({}).lines)
+    own = [
+        (step, lines.body(at).encode()) for at, step in lines.holding(f",[{ROUNDS},2000],").items()
+    ]
+    began = time.process_time()
+    for _ in range(1000):
+        for step, body in own:
+            ring.append(line_of(Step(*astuple(step)), body))
+    show(f"recording one job's {len(own)} steps, in a loop", time.process_time() - began, "ms")
+    show("bytes for each job", sum(len(line_of(*each)) for each in own))

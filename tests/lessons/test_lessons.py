@@ -1,4 +1,4 @@
-"""Each lesson's `sh` blocks run in one shell, and print the lines of the `text` block after each."""
+"""Each lesson's `sh` blocks run in one shell, and print what the `text` block after each shows."""
 
 import contextlib
 import os

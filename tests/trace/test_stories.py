@@ -44,6 +44,9 @@ def test_a_story_crosses_every_daemon_and_host(simulated_pool):
         ("shadow", "ReleaseClaim", "starter"),
         ("starter", "exits", None),
     )
+    details = {step.name: step.detail for step in story.steps}
+    assert (details["Matches"], details["ClaimGranted"]) == ("slot1@worker1", "slot1_1@worker1")
+    assert details["RunEnded"] == "exit code 0"
     assert not story.notes
     assert not [step for step in story.steps if step.name == "dies"]
     assert [step.time for step in story.steps] == sorted(step.time for step in story.steps)

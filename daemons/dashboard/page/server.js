@@ -1,6 +1,7 @@
 // Asking the dashboard's server, and saying so when it or the pool does not answer.
 
 import { fill, html } from "./dom.js";
+import { sentence } from "./format.js";
 
 class NoContact extends Error {}
 
@@ -22,7 +23,7 @@ export async function ask(view, query = {}, options = {}) {
 }
 
 function lost(title, advice) {
-  const words = advice.replace("\n", ". ").split("`");
+  const words = sentence(advice.trim().replace("\n", ". ")).split("`");
   showContact([html("b", title), words.map((part, index) => (index % 2 ? html("code", part) : part))]);
   return new NoContact(title);
 }
