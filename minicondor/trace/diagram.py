@@ -124,7 +124,7 @@ def mermaid(story: Story, *, verbose: bool = False) -> str:
 
 def _for_mermaid(text: str) -> str:
     short = text if len(text) <= 60 else f"{text[:59]}…"
-    return re.sub(r"[^\w @./→…,-]", lambda sign: f"#{ord(sign[0])};", printable(short))
+    return re.sub(r"[^\w @./→…,:()-]", lambda sign: f"#{ord(sign[0])};", printable(short))
 
 
 def _outline(fields: dict[str, Any], indent: str) -> Iterator[str]:

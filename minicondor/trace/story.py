@@ -128,6 +128,7 @@ def _moments(job: JobId, steps: list[Step]) -> Iterator[Moment]:
             moment.detail = f"a new {receiver}" if step.receiver in gone else ""
         elif step.what is not What.STATE:
             gone.add(step.sender)
+            moment.kind = step.what if step.name == "dies" else What.EXIT
         elif step.job and step.name != RUN_BEGINS:
             moment.detail = ""
         yield moment
