@@ -9,6 +9,7 @@ import trio
 
 from minicondor.classad.wire import projector
 from minicondor.config import Config
+from minicondor.security.authorization import sees_all_jobs
 from minicondor.wire.administration import Administer, Obeyed, Signature
 from minicondor.wire.analysis import Analyses, AnalyzeJobs
 from minicondor.wire.collector import AdKey, AdType, Advertise, Listing, QueryAds, WatchAds
@@ -21,6 +22,7 @@ from ..core.listing import parse_constraint, send_ads
 from ..core.session import Commands, Exchange, Session
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside
+from ..core.tracing import discreet
 from . import analysis
 from .board import Board, Entry
 from .broker import Broker
@@ -47,6 +49,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
 class Collector:
     def __init__(self, host: Host, config: Config, tasks: trio.Nursery) -> None:
         self._host = host
+        self._config = config
         self._tasks = tasks
         self._lifetime = config.real("CLASSAD_LIFETIME")
         self._advertisers: set[Session] = set()
@@ -108,7 +111,11 @@ class Collector:
             board.followers = [other for other in board.followers if other is not unseen]
 
     async def read_trace(self, request: ReadTrace, exchange: Exchange[Any]) -> TracePart:
-        return await fetch_trace(self._host, self.board, request)
+        part = await fetch_trace(self._host, self.board, request)
+        # Only a schedd knows whose job is whose.
+        return (
+            part if sees_all_jobs(exchange.peer, self._config) else discreet(part, lambda _: False)
+        )
 
     async def expire_ads(self) -> NoReturn:
         while True:

@@ -1,5 +1,7 @@
 """Writing this host's trace, and answering those who read it."""
 
+from collections.abc import Callable
+
 from minicondor.model.jobs import JobId
 from minicondor.security.levels import Level, Principal
 from minicondor.trace.lines import line_of
@@ -76,6 +78,16 @@ async def read_trace(host: Host, request: ReadTrace) -> TracePart:
     if not (ring := host.log.trace):
         raise Refused(Cause.UNAVAILABLE, "this host keeps no trace, since MAX_TRACE_LOG is 0")
     return await host.disk.own_work(lambda: pick(ring, request.wanted, host.now()))
+
+
+def discreet(part: TracePart, may_see: Callable[[JobId], bool]) -> TracePart:
+    """For somebody who may know that others' jobs run, but not what is in them."""
+    for step in part.steps:
+        if not (step.job and may_see(step.job)):
+            step.body = ""
+            if step.job and not step.crossed_the_wire:
+                step.text = ""
+    return part
 
 
 def _rank(process: str) -> int:

@@ -1,5 +1,6 @@
 """Listing the queue and the history."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +16,7 @@ from minicondor.wire.trace import ReadTrace, TracePart
 from ..core.host import Host
 from ..core.listing import parse_constraint, send_ads
 from ..core.session import Exchange
-from ..core.tracing import read_trace
+from ..core.tracing import discreet, read_trace
 from .queue import Queue
 from .rights import Rights
 
@@ -78,7 +79,16 @@ class Queries:
     async def trace(self, request: ReadTrace, tool: Exchange[Any]) -> TracePart:
         part = await read_trace(self._host, request)
         await self._queue.settled()  # whoever has seen a job end must find it in the history
-        return part
+        if self._rights.sees_all(tool.peer):
+            return part
+        user_of = functools.cache(self._user_of)
+        return discreet(part, lambda job: user_of(job.cluster) == tool.peer.name)
+
+    def _user_of(self, cluster: int) -> str | None:
+        if queued := self._queue.clusters.get(cluster):
+            return queued.ad.text("User")
+        ended = self._queue.store.history(Selection(clusters=[cluster]), forwards=False)
+        return next((ad.text("User") for ad in ended), None)
 
     def _totals(self, asker: Principal) -> QueueTotals:
         mine: Counter[int] = Counter()

@@ -2,7 +2,8 @@
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.security.levels import Level, Principal
+from minicondor.security.authorization import sees_all_jobs
+from minicondor.security.levels import Principal
 
 from ..core.host import Host
 from .job import Job
@@ -13,6 +14,7 @@ class Rights:
         domain = config.text("UID_DOMAIN")
         names = [host.accounts.own.name, *config.words("QUEUE_SUPER_USERS")]
         self._superusers = {name if "@" in name else f"{name}@{domain}" for name in names}
+        self._config = config
         self._public = config.words("QUEUE_PUBLIC_ATTRS")
 
     def is_superuser(self, user: Principal) -> bool:
@@ -23,11 +25,8 @@ class Rights:
 
     def view(self, user: Principal, ad: ClassAd) -> ClassAd:
         """What the user may see of a job. Their constraints see no more, or they could guess it."""
-        if (
-            self.is_superuser(user)
-            or ad.text("User") == user.name
-            or Level.ADMINISTRATOR in user.levels
-            or "*" in self._public
-        ):
-            return ad
-        return ad.project(self._public)
+        whole = self.sees_all(user) or ad.text("User") == user.name
+        return ad if whole else ad.project(self._public)
+
+    def sees_all(self, user: Principal) -> bool:
+        return self.is_superuser(user) or sees_all_jobs(user, self._config)

@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from minicondor.config import Config
-from minicondor.security.levels import IMPLIED, Level, with_implied
+from minicondor.security.levels import IMPLIED, Level, Principal, with_implied
 
 
 def levels_of(identity: str, config: Config, pool_owner: str) -> frozenset[Level]:
@@ -22,6 +22,10 @@ def levels_of(identity: str, config: Config, pool_owner: str) -> frozenset[Level
     return with_implied(level for level in allowed if level not in denied) - {
         level for level in IMPLIED if with_implied([level]) & denied
     }
+
+
+def sees_all_jobs(user: Principal, config: Config) -> bool:
+    return Level.ADMINISTRATOR in user.levels or config.text("QUEUE_PUBLIC_ATTRS") == "*"
 
 
 def patterns_in(config: Config, knob: str) -> list[str]:

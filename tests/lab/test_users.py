@@ -4,6 +4,14 @@ import pytest
 
 pytestmark = [pytest.mark.lab, pytest.mark.timeout(300)]
 SECRET = "the secret"
+READ_TRACE = """
+import sys
+from minicondor.htcondor.peer import Peer
+from minicondor.model.jobs import JobId
+from minicondor.wire.trace import OfJob, ReadTrace
+for daemon in ("schedd", "collector"):
+    print(Peer(daemon).call(ReadTrace(OfJob(JobId(int(sys.argv[1]), 0)))))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +85,9 @@ def test_nobody_else_can_read_change_or_enter_a_job(host, ada, bob):
     assert not host.sh(f"mc_q -allusers {right} -af ClusterId", bob)
     host.sh(f"mc_rm {job}; mc_wait {job}.log", ada)
     assert "hunter2" not in host.sh(f"mc_history {job} -long", bob)
+    assert "/job-" in host.sh(f"python -c '{READ_TRACE}' {job}", ada)
+    assert "/job-" not in host.sh(f"python -c '{READ_TRACE}' {job}", bob)
+    assert "Running" in host.sh(f"minicondor trace {job}.0", bob)
     assert not host.sh(f"grep -rls hunter2 {host.pool} || true", bob)
 
 

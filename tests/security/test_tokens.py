@@ -17,7 +17,7 @@ from minicondor.security.revocation import check_in_force
 from minicondor.security.tokens import Claims, Token
 from minicondor.security.wallet import store_token, stored_tokens
 from minicondor.wire.collector import QueryAds
-from minicondor.wire.credentials import FetchToken, Pending, Petition
+from minicondor.wire.credentials import FetchToken, Pending, Petition, Recheck
 from minicondor.wire.handshake import Credential, Method
 from minicondor.wire.message import ConnectionLost, Refused
 from minicondor.wire.queue import NewCluster
@@ -237,3 +237,14 @@ def test_a_job_outlives_its_owners_token_and_no_secret_shows(site, elsewhere):
     for token in (Token.parse(text), *stored_tokens(site.directory / "tokens.d", "startd")):
         for spelling in (token.reveal().rpartition(".")[2], token.signature.value.hex()):
             assert spelling not in "".join(shown)
+
+
+def test_deleting_a_key_ends_the_connections_of_its_tokens(site):
+    token = Token.parse(
+        site.run("mc_token_create", "-identity", "ada", "-key", "old", "-new-key").stdout
+    )
+    with log_in(site, token) as line:
+        (site.directory / "passwords.d" / "old").unlink()
+        site.collector.peer.call(Recheck())  # as it does by itself every minute
+        with pytest.raises(ConnectionLost, match=r"closed|reset"):
+            line.read()

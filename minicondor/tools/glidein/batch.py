@@ -43,6 +43,7 @@ class Batch:
         return self._folder / f"{id}.sh"
 
     def forget(self, id: str) -> None:
+        """Remove its script, which holds its token."""
         self._script(id).unlink(missing_ok=True)
 
     def _run(self, *command: str, input: str = "") -> str:

@@ -105,6 +105,7 @@ class Factory:
         for id, pilot in list(queued.items()):
             if not self._has_joined.setdefault(id, False) and pilot_host(id) in listed:
                 self._has_joined[id], self._failures = True, 0
+                self._batch.forget(id)
                 self._example = listed[pilot_host(id)]
                 self._say(f"pilot {id} has joined, on {self._example.text('PilotHost')}")
             elif pilot.state is State.STUCK:
