@@ -71,7 +71,7 @@ def of(source: Source, batch: str) -> Timeline:
 
 
 def _bar(ad: ClassAd, events: list[Step], now: float) -> Bar:
-    row, is_whole = row_of(ad), any(step.name == "Submitted" for step in events)
+    row, is_whole = row_of(ad), any(step.name == "Submitted" and step.body for step in events)
     changes = [step.name for step in events if step.name in ("Held", "Released")]
     held = changes[0] == "Released" if changes else row.status == "Held"
     spans = spans_of(events, now, held=held) if is_whole else _spans_in(ad, now)

@@ -36,6 +36,8 @@ def story_of(job: JobId, schedd: Schedd, collector: Collector) -> Story:
     notes = []
     if not any(step.name == "Submitted" for step in part.steps):
         notes.append("The beginning is lost: newer steps have taken its place (MAX_TRACE_LOG).")
+    if not any(step.body for step in part.steps):
+        notes.append("This is another user's job, so its events, times and ads are left out.")
     if part.gap:
         notes.append("The story is too long, so its middle is left out.")
     steps = set(map(to_json, part.steps))

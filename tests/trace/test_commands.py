@@ -88,11 +88,12 @@ def test_follow_tells_a_queued_job_as_it_goes_and_ends_with_it(pool):
     assert [rest.count(text) for text in ("000 submitted", "RunEnded", "\n  held")] == [0, 2, 1]
 
 
-def test_events_stream_as_the_log_has_them(pool):
+def test_events_stream_as_the_log_has_them_across_a_restart(pool):
     jobs = pool.submit_many(2, executable="/bin/false", hold=True)
     with start(pool, "events", "--follow", "--json", str(jobs[1])) as follower:
         try:
             events = [json.loads(follower.stdout.readline())]
+            pool.kill("schedd")
             for job in jobs:
                 pool.release(job)
             while events[-1]["MyType"] != "JobTerminatedEvent":

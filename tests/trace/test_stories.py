@@ -4,6 +4,7 @@ import pytest
 
 from minicondor.errors import MinicondorError
 from minicondor.htcondor import JobEventType, JobStatus
+from minicondor.wire.trace import Events, Latest, OfJob, ReadTrace
 
 
 def told(story):
@@ -135,3 +136,19 @@ def test_the_trace_can_be_turned_off(simulated_pool):
     simulated_pool.wait_for(job)
     with pytest.raises(MinicondorError, match="MAX_TRACE_LOG is 0"):
         simulated_pool.trace(job)
+
+
+def test_the_trace_shows_nobody_anothers_job(simulated_pool):
+    pool, jobs = simulated_pool, {}
+    for user in ("ada", "grace"):
+        pool.user = user
+        private = {"MY.Plan": f'"{pool.user}-plan"', "submit_event_notes": f"{pool.user}-plan"}
+        jobs[pool.user] = pool.submit(executable="/bin/sleep", arguments=5, **private)
+    pool.wait_for_empty_queue()
+    own, others = pool.trace(jobs["grace"]), pool.trace(jobs["ada"])
+    assert "grace-plan" in repr(own) and "ada-plan" not in repr(own) and not own.notes
+    assert "RunJob" in str(others) and "another user's" in others.notes[0]
+    for peer, host in ((pool.schedd.peer, None), (pool.collector.peer, "submit")):
+        for wanted in (OfJob(jobs["ada"]), Events({}), Latest({})):
+            seen = peer.call(ReadTrace(wanted, host))
+            assert seen.steps and "ada-plan" not in repr(seen)
