@@ -11,7 +11,7 @@ from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.model.release import platform, version
-from minicondor.wire.address import Address
+from minicondor.wire.address import COLLECTOR_PORT, Address
 from minicondor.wire.administration import Obey, Obeyed
 from minicondor.wire.broker import DialOut
 from minicondor.wire.codec import to_json
@@ -27,7 +27,6 @@ from .tasks import Bell, alongside, backoff
 from .tracing import read_trace
 from .tunnels import Tunnels
 
-COLLECTOR_PORT = 9618
 LEISURE = 0.25
 """Seconds for which a change that nobody is waiting for may gather others."""
 ADS_PER_MESSAGE = 200

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from minicondor.atomic import replace_file
 from minicondor.classad import ClassAd
 from minicondor.dag.drawing import draw
-from minicondor.dag.files import replace_file
 from minicondor.dag.graph import Node, Report
 from minicondor.dag.journal import Record, State, Stopped
 from minicondor.dag.options import Options

@@ -3,7 +3,7 @@
 import re
 
 from minicondor.classad import ClassAd
-from minicondor.model.jobs import JobId
+from minicondor.model.jobs import JobId, id_of
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import (
     Action,
@@ -86,7 +86,7 @@ async def _one_by_one(schedd: Proxy, selection: Selection) -> Selection:
     if not selection.constraint:
         return selection
     ads, _ = await schedd.jobs(QueryJobs(selection, ["ClusterId", "ProcId"]))
-    jobs = [JobId(ad["ClusterId"], ad["ProcId"]) for ad in ads]
+    jobs = [id_of(ad) for ad in ads]
     return Selection(jobs, constraint=selection.constraint if jobs else "false")
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from minicondor.atomic import replace_file
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.wire.address import Address
@@ -48,10 +49,7 @@ def _client_config(gateway: Address, config: Config) -> str:
 
 
 def _replace(path: Path, text: str, mode: int) -> None:
-    draft = path.with_name(f".{path.name}.new")
     try:
-        draft.write_text(text)
-        draft.chmod(mode)
-        draft.replace(path)
+        replace_file(path, text, mode=mode)
     except OSError as error:
         raise MinicondorError(f"cannot write {path}: {error.strerror}") from None

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from minicondor.classad import ClassAd
 from minicondor.errors import MinicondorError
 from minicondor.model.cluster import Cluster
-from minicondor.model.jobs import JobId
+from minicondor.model.jobs import JobId, id_of
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import (
     ClusterAd,
@@ -156,7 +156,7 @@ class QueueManager:
         if not totals.superuser and any(ad["User"] != self._schedd.identity for ad in ads):
             raise Refused(Cause.PERMISSION, f"cannot set {name} in another user's job")
         if not flags & DRY_RUN:
-            jobs = (JobId(ad["ClusterId"], ad["ProcId"]) for ad in ads)
+            jobs = (id_of(ad) for ad in ads)
             self._transaction.edit(jobs, name, value)
         return len(ads)
 

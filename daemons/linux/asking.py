@@ -54,5 +54,4 @@ async def _hear_out(guest: RealGuest) -> Answer:
             listeners.start_soon(listen, errors)
         exited = await guest.wait()
         listeners.cancel_scope.relative_deadline = _LAST_WORDS
-    status = 128 + exited.signal if exited.signal else exited.code or 0
-    return Answer(status, *(text.decode(errors="replace") for text in said.values()))
+    return Answer(exited.shell_status, *(text.decode(errors="replace") for text in said.values()))

@@ -17,9 +17,8 @@ from setproctitle import setproctitle
 from minicondor.config import Config, PoolFolder
 from minicondor.config.process_records import OwnRecord
 from minicondor.errors import MinicondorError
-from minicondor.wire.address import Address
+from minicondor.wire.address import COLLECTOR_PORT, Address
 
-from ..core.advertising import COLLECTOR_PORT
 from ..core.host import Host, Program, kind_of
 from ..core.tasks import alongside
 from ..core.tracing import record_birth, record_exit

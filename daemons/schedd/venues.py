@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from minicondor.config import Config
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
-from minicondor.wire.address import Address
+from minicondor.wire.address import COLLECTOR_PORT, Address
 from minicondor.wire.collector import Listing
 
-from ..core.advertising import COLLECTOR_PORT, Advertiser
+from ..core.advertising import Advertiser
 from ..core.host import Host
 
 HOME = "home"

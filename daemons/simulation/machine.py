@@ -15,12 +15,11 @@ from minicondor.errors import MinicondorError
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import JobId
 from minicondor.trace.ring import Ring
-from minicondor.wire.address import Address
+from minicondor.wire.address import COLLECTOR_PORT, Address
 from minicondor.wire.codec import to_json
 from minicondor.wire.message import Message
 from minicondor.wire.trace import Sent
 
-from ..core.advertising import COLLECTOR_PORT
 from ..core.host import Host, Program, kind_of
 from ..core.tracing import record_birth, record_exit
 from .families import SimulatedFamilies, SimulatedFamily

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.htcondor.schedd import JobAction
-from minicondor.model.jobs import JobId, JobStatus
+from minicondor.model.jobs import JobId, JobStatus, id_of
 from minicondor.testing.verbs import GaveUp, Verbs
 
 from .faults import Mischief
@@ -142,7 +142,7 @@ class Scenario:
     def _check_none_lost(self) -> None:
         ads = self._pool.schedd.query(projection=["ClusterId", "ProcId"])
         ads += self._pool.schedd.history(projection=["ClusterId", "ProcId"])
-        known = {JobId(ad["ClusterId"], ad["ProcId"]) for ad in ads}
+        known = {id_of(ad) for ad in ads}
         for job in sorted(known.symmetric_difference(self.jobs)):
             how = "is queued, yet was never" if job in known else "is lost, though it was"
             self._lab.story.violate(f"job {job} {how} acknowledged")
@@ -174,7 +174,7 @@ class Scenario:
         if len(history) != len(self.jobs):
             violate(f"the history has {len(history)} entries for {len(self.jobs)} jobs")
         for ad in history:
-            id = JobId(ad["ClusterId"], ad["ProcId"])
+            id = id_of(ad)
             job, completed = self._lab.invariants.jobs[id], ad["JobStatus"] == JobStatus.COMPLETED
             last = JobEventType.JOB_TERMINATED if completed else JobEventType.JOB_ABORTED
             if job.events[-1:] != [last]:

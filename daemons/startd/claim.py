@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from minicondor.classad import ClassAd
+from minicondor.model.jobs import id_of
 from minicondor.wire.administration import Pace
 from minicondor.wire.claims import RequestClaim, SlotOrders, StarterStatus
 
@@ -128,7 +129,7 @@ class Claim:
         if self.heir:
             ad["PreemptingUser"] = self.heir.request.submitter
         if (job := self.status.job) is not None:
-            ad["JobId"] = f"{job.integer('ClusterId')}.{job.integer('ProcId')}"
+            ad["JobId"] = str(id_of(job))
             ad["JobStart"] = int(self.status.began)
             ad["RetirementEnds"] = math.ceil(min(self.safe_until, 2**53))
             ad["TotalJobSuspendTime"] = int(self._suspended_for)

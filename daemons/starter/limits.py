@@ -7,7 +7,7 @@ import stat
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.model.jobs import HoldCode
+from minicondor.model.jobs import HoldCode, id_of
 from minicondor.wire.runs import Failed
 
 from ..core.confinement import limits_memory
@@ -46,7 +46,7 @@ def _outgrown(job: ClassAd, slot: ClassAd, name: str, unit: str, peak: int, subc
     given = slot.integer(name, 0)
     asked = math.ceil(job.real(f"Request{name}", given, target=slot))
     better = 1 << math.ceil(math.log2(1.5 * max(peak, given, 1)))
-    id = f"{job.integer('ClusterId')}.{job.integer('ProcId')}"
+    id = id_of(job)
     reason = (
         f"The job went over its {name.lower()} limit: it requested {asked} {unit}"
         f"{f' and was given {given} {unit}' if given != asked else ''}, and was stopped at a peak"

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from minicondor.atomic import replace_file
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.config.values import ConfigError
 from minicondor.macros.reader import Reader
@@ -47,7 +48,7 @@ def save_settings(pool: PoolFolder, settings: Mapping[str, str]) -> None:
         folder = os.open(pool.path, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)
-            _replace(pool.settings, _merged(read_settings(pool), settings))
+            replace_file(pool.settings, _merged(read_settings(pool), settings), sync=True)
             os.fsync(folder)
         finally:
             os.close(folder)
@@ -63,7 +64,7 @@ def undone_on_error(pool: PoolFolder) -> Iterator[None]:
         yield
     except BaseException:
         if settings_text(pool) != before:
-            _replace(pool.settings, before or _HEADER)
+            replace_file(pool.settings, before or _HEADER, sync=True)
         raise
 
 
@@ -85,12 +86,3 @@ def _statement(name: str, value: str) -> str:
     while f"@{tag}" in value:
         tag += "_"
     return f"{name} @={tag}\n{value}\n@{tag}\n"
-
-
-def _replace(path: Path, text: str) -> None:
-    draft = path.with_suffix(".new")
-    with open(draft, "w", encoding="utf-8", errors="surrogateescape") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

@@ -41,17 +41,6 @@ class DagFiles:
         return sorted(int(ending) for ending in endings if ending.isdecimal() and len(ending) > 2)
 
 
-def replace_file(path: str, text: str, *, sync: bool = False) -> None:
-    """A reader, or a crash, finds either the old text or the new."""
-    draft = f"{path}.new"
-    with open(draft, "w", encoding="utf-8", errors="surrogateescape") as file:
-        file.write(text)
-        if sync:
-            file.flush()
-            os.fsync(file.fileno())
-    os.replace(draft, path)
-
-
 def discard(*paths: str) -> None:
     for path in paths:
         with contextlib.suppress(FileNotFoundError):

@@ -13,7 +13,8 @@ from enum import IntEnum
 import msgspec
 from msgspec import Struct
 
-from minicondor.dag.files import DagFiles, replace_file
+from minicondor.atomic import replace_file
+from minicondor.dag.files import DagFiles
 from minicondor.errors import MinicondorError
 
 FORMAT = 1

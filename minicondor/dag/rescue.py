@@ -4,7 +4,8 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from minicondor.dag.files import DagFiles, replace_file
+from minicondor.atomic import replace_file
+from minicondor.dag.files import DagFiles
 from minicondor.dag.graph import Dag
 from minicondor.dag.journal import Record, State
 from minicondor.dag.line import Line

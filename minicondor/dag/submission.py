@@ -5,10 +5,11 @@ import os
 import sys
 from pathlib import Path
 
+from minicondor.atomic import replace_file
 from minicondor.config import PoolFolder
 from minicondor.dag.checks import check_files
 from minicondor.dag.commands import VARIABLE_NAME, split_assignments
-from minicondor.dag.files import DagFiles, discard, replace_file
+from minicondor.dag.files import DagFiles, discard
 from minicondor.dag.graph import Dag
 from minicondor.dag.journal import read_journal
 from minicondor.dag.options import Options

@@ -4,15 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
-from minicondor.classad import ClassAd, ExprTree, quote
+from minicondor.classad import ClassAd, ExprTree
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.peer import Peer
-from minicondor.htcondor.selection import text_of
+from minicondor.htcondor.selection import name_or_host, text_of
 from minicondor.wire import collector as wire
-from minicondor.wire.address import Address
+from minicondor.wire.address import COLLECTOR_PORT, Address
 
-_USUAL_PORT = 9618
 _LOCATION = ["MyType", "Name", "Machine", "MyAddress", "CondorVersion", "CondorPlatform"]
 
 
@@ -72,7 +71,9 @@ class Collector:
             self.peer = Peer.located("collector", pool, folder)
             return
         place = pool if isinstance(pool, str) and pool else _collector_elsewhere(folder)
-        self.peer = Peer("collector", Address.parse(place, _USUAL_PORT) if place else None, folder)
+        self.peer = Peer(
+            "collector", Address.parse(place, COLLECTOR_PORT) if place else None, folder
+        )
 
     def query(
         self,
@@ -91,7 +92,7 @@ class Collector:
 
     def locate(self, daemon_type: DaemonType, name: str | None = None) -> ClassAd:
         """Where a daemon is. `name` is its own or its host's; without it, this host's is chosen."""
-        named = name and f"Name == {quote(name)} || Machine == {quote(name)}"
+        named = name and name_or_host(name)
         found = self.query(AdType[daemon_type.name], named, _LOCATION)
         if not found:
             which = f" named {name!r}" if name else ""

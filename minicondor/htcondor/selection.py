@@ -19,6 +19,11 @@ def is_id(word: str) -> bool:
     return _ID.fullmatch(word) is not None
 
 
+def one_job(word: str) -> JobId:
+    """A cluster alone stands for its first job. Anything but an id is a ValueError."""
+    return JobId.parse(word if "." in word else f"{word}.0")
+
+
 def from_words(words: Iterable[str], constraints: Iterable[str] = ()) -> Selection:
     """Each word is a cluster, a job or an owner."""
     selection = Selection(constraint=all_of(constraints))
@@ -50,6 +55,11 @@ def stop_at(since: int | str | ExprTree) -> str:
 
 def text_of(constraint: str | ExprTree | None) -> str | None:
     return None if constraint is None else str(constraint).strip() or None
+
+
+def name_or_host(name: str) -> str:
+    """The constraint for a daemon or slot of this name, or on this host."""
+    return f"Name == {quote(name)} || Machine == {quote(name)}"
 
 
 def all_of(constraints: Iterable[str | None]) -> str | None:

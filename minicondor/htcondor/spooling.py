@@ -13,7 +13,7 @@ from minicondor.files.walking import walk
 from minicondor.htcondor.connection import Connection
 from minicondor.htcondor.peer import Peer
 from minicondor.model.cluster import Cluster
-from minicondor.model.jobs import HoldCode, JobId, JobStatus, Universe
+from minicondor.model.jobs import HoldCode, JobId, JobStatus, Universe, id_of
 from minicondor.wire.files import Batch, RetrieveOutputs, SpooledLog, SpoolInputs
 from minicondor.wire.message import Done
 from minicondor.wire.queue import QueryJobs, Selection
@@ -56,7 +56,7 @@ def retrieve(schedd: Peer, selection: Selection, warn: Callable[[str], object]) 
     if not jobs:
         warn("no such job is in the queue, so nothing was fetched")
     for job in jobs:
-        id, plan = JobId(job["ClusterId"], job["ProcId"]), Plan(job)
+        id, plan = id_of(job), Plan(job)
         if not plan.spooled:
             warn(f"job {id} was not spooled, so there is nothing to fetch")
         elif job.integer("JobStatus") in (JobStatus.COMPLETED, JobStatus.HELD):

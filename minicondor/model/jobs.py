@@ -1,7 +1,10 @@
 """Job ids, and the numbers that HTCondor gives to statuses, universes and hold reasons."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from minicondor.classad import ClassAd
 
 PROTECTED = frozenset(
     name.lower()
@@ -27,6 +30,10 @@ class JobId(NamedTuple):
         if not (cluster.isdecimal() and proc.isdecimal()):
             raise ValueError(f"{text!r} is not a job id such as 12.0")
         return cls(int(cluster), int(proc))
+
+
+def id_of(job: "ClassAd") -> JobId:
+    return JobId(job.integer("ClusterId", 0), job.integer("ProcId", 0))
 
 
 class JobStatus(IntEnum):

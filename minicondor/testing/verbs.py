@@ -15,7 +15,7 @@ from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import JobAction, Schedd
 from minicondor.htcondor.submit import Items, Submit
 from minicondor.htcondor.tracing import story_of
-from minicondor.model.jobs import JobId, JobStatus
+from minicondor.model.jobs import JobId, JobStatus, id_of
 from minicondor.trace.story import Story
 from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 from minicondor.wire.trace import Sent
@@ -184,8 +184,8 @@ class Verbs(ABC):
         except MinicondorError as error:
             return f"the schedd does not answer: {error}"
         lines = []
-        for ad in sorted(ads, key=lambda ad: (ad["ClusterId"], ad["ProcId"])):
-            lines.append(f"job {ad['ClusterId']}.{ad['ProcId']} ({ad.text('Cmd')}): {_state(ad)}")
+        for ad in sorted(ads, key=id_of):
+            lines.append(f"job {id_of(ad)} ({ad.text('Cmd')}): {_state(ad)}")
             with contextlib.suppress(OSError):
                 tail = _file_of(ad, "Err").read_text(errors="replace")[-_STDERR_REPORTED:]
                 lines += (f"    stderr: {line}" for line in tail.splitlines())

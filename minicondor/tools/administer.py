@@ -9,7 +9,7 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.selection import all_of
 from minicondor.model.daemons import MASTERS_DAEMONS
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.sources import POOL_FLAG
 from minicondor.wire.administration import (
     Administer,
@@ -23,11 +23,11 @@ from minicondor.wire.administration import (
     TurnOff,
     TurnOn,
 )
+from minicondor.wire.collector import SIGN_OF_LIFE
 
 PATIENCE = 20.0
 COLLECTORS_RESTART = 0.5
 """The master replaces the collector a moment after it has answered."""
-_AD_TYPES = {"startd": "Machine", "schedd": "Scheduler", "negotiator": "Negotiator"}
 HOST_FLAGS = [
     Flag("n|ame", "this host, or the host of this slot or daemon; may be repeated", takes="NAME"),
     Flag("a|ll", "every host"),
@@ -161,13 +161,13 @@ def give_to(hosts: Sequence[str], order: Order, collector: Collector) -> list[st
         outcomes.append(outcome)
     for outcome in outcomes:
         for warning in (*outcome.warnings, *_await_ads(outcome, collector)):
-            print(f"WARNING: {warning}", file=sys.stderr)
+            warn(warning)
     return obedient
 
 
 def _await_ads(outcome: Obeyed, collector: Collector) -> list[str]:
     """So that the next command sees the change. Gives a warning if a daemon does not come."""
-    wanted = {_AD_TYPES[name]: name for name in outcome.started if name in _AD_TYPES}
+    wanted = {SIGN_OF_LIFE[name]: name for name in outcome.started if name in SIGN_OF_LIFE}
     time.sleep(COLLECTORS_RESTART if "collector" in outcome.started else 0)
     deadline = time.monotonic() + PATIENCE
     while wanted and time.monotonic() < deadline:

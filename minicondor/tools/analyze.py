@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from minicondor.analysis.findings import Analysis, Clause, Obstacle
-from minicondor.classad import ClassAd, World, quote
+from minicondor.classad import ClassAd, World
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
+from minicondor.htcondor.selection import name_or_host
+from minicondor.model.jobs import id_of
 from minicondor.tools.hopeless import ASKED
 from minicondor.tools.views.table import Column, printable, table
 from minicondor.wire.analysis import MOST_JOBS, AnalyzeJobs
@@ -44,7 +46,7 @@ def report(jobs: Sequence[ClassAd], collector: Collector, *, clauses: bool) -> I
         analyses = collector.peer.call(AnalyzeJobs([group[0] for group in part])).analyses
         for group, analysis in zip(part, analyses, strict=True):
             more = f" (and {len(group) - 1} more like it)" if len(group) > 1 else ""
-            yield from map(printable, _lines(f"Job {_id(group[0])}{more}", analysis, clauses))
+            yield from map(printable, _lines(f"Job {id_of(group[0])}{more}", analysis, clauses))
 
 
 def report_on_slots(jobs: Sequence[ClassAd], collector: Collector, name: str) -> Iterator[str]:
@@ -53,12 +55,12 @@ def report_on_slots(jobs: Sequence[ClassAd], collector: Collector, name: str) ->
 
     from minicondor.analysis.clauses import verdicts
 
-    slots = collector.query(AdType.Slot, f"Name == {quote(name)} || Machine == {quote(name)}")
+    slots = collector.query(AdType.Slot, name_or_host(name))
     if not slots:
         raise MinicondorError(f"the pool has no slot or host named {name}; `mc_status` lists them")
     for job in jobs:
         for slot in slots:
-            yield from ("", f"Job {_id(job)} and {printable(slot.text('Name', ''))}:")
+            yield from ("", f"Job {id_of(job)} and {printable(slot.text('Name', ''))}:")
             for each in verdicts(job, slot, World(time.time, random.random)):
                 reads = ", ".join(f"{key} = {value}" for key, value in each.reads.items())
                 whose = "job" if each.is_jobs else "slot"
@@ -87,7 +89,3 @@ def _lines(subject: str, analysis: Analysis, clauses: bool) -> Iterator[str]:
         for obstacle, words in _SLOTS.items():
             if (count := analysis.slots.get(obstacle, 0)) or obstacle is Obstacle.NONE:
                 yield f"    {words:36}{count:6}"
-
-
-def _id(job: ClassAd) -> str:
-    return f"{job.integer('ClusterId')}.{job.integer('ProcId')}"

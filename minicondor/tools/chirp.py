@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 from minicondor.errors import MinicondorError
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.wire.chirp import LONGEST_LINE, ChirpError, Code, write_request
 
 _CHUNK = 1 << 19
@@ -96,9 +96,7 @@ def _set(starter: Starter, args: Arguments, name: str, value: str) -> None:
     try:
         ExprTree(value)
     except ClassAdException:
-        print(
-            f"WARNING: {name} was not set; to make text of it, write '\"{value}\"'", file=sys.stderr
-        )
+        warn(f"{name} was not set; to make text of it, write '\"{value}\"'")
 
 
 def _stat(starter: Starter, args: Arguments, path: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from minicondor.classad import ClassAd, ClassAdException, ClassAdSyntaxError, ExprTree, parseNext
 from minicondor.macros.source import decode
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use, warn
 
 
 class _OrderedCommand(Command):
@@ -68,7 +68,7 @@ def _assignments(word: str) -> ClassAd:
 
 def _first_ad(name: str) -> ClassAd:
     data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
-    text = decode(data, name, lambda warning: print(f"WARNING: {warning}", file=sys.stderr))
+    text = decode(data, name, warn)
     try:
         ad = parseNext(text)
     except ClassAdSyntaxError as fault:

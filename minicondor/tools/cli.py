@@ -242,6 +242,10 @@ def did_you_mean(typed: str, known: Sequence[str]) -> str:
     return f"; did you mean {guesses[0]}?" if guesses else ""
 
 
+def warn(text: str) -> None:
+    print(f"WARNING: {text}", file=sys.stderr)
+
+
 def run(body: Callable[[], int]) -> int:
     """Run a tool and return its exit status, ending quietly on whatever a user may cause."""
     for stream in (sys.stdin, sys.stdout):

@@ -7,7 +7,7 @@ from minicondor.config.table import DEFAULT, default_of, find_knob
 from minicondor.config.values import DETECTED
 from minicondor.macros.arithmetic import evaluate
 from minicondor.macros.source import did_you_mean
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 
 _DAEMONS = ("master", "collector", "negotiator", "schedd", "startd")
 
@@ -40,7 +40,7 @@ def main(args: Arguments) -> int:
     subsystem = args.one_of(*_DAEMONS) or args.value("subsystem") or "TOOL"
     config = load_config(subsystem=subsystem, local_name=args.value("local-name"))
     if "check" not in args:
-        _warn(config.warnings)
+        _warn_of(config.warnings)
     match args.one_of("dump", "summary", "config", "check"):
         case "dump":
             _dump(config, args)
@@ -49,7 +49,7 @@ def main(args: Arguments) -> int:
         case "config":
             print("Configuration source:", *(config.files or ["(defaults only)"]), sep="\n\t")
         case "check":
-            _warn(config.check())
+            _warn_of(config.check())
         case _ if args.words:
             return max(_show(config, name, args) for name in args.words)
         case _:
@@ -57,9 +57,9 @@ def main(args: Arguments) -> int:
     return 0
 
 
-def _warn(warnings: list[str]) -> None:
+def _warn_of(warnings: list[str]) -> None:
     for warning in warnings:
-        print(f"WARNING: {warning}", file=sys.stderr)
+        warn(warning)
 
 
 def _show(config: Config, name: str, args: Arguments) -> int:

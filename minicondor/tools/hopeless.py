@@ -25,9 +25,8 @@ def hopeless(clusters: Sequence[Cluster], pool: str | None) -> list[str]:
     kinds: dict[object, tuple[str, ClassAd]] = {}
     for cluster in clusters:
         for number, proc in enumerate(cluster.procs):
-            if (kind := (cluster.id, proc.fingerprint(ASKED))) not in kinds and len(
-                kinds
-            ) < MOST_JOBS:
+            kind = cluster.id, proc.fingerprint(ASKED)
+            if kind not in kinds and len(kinds) < MOST_JOBS:
                 kinds[kind] = f"{cluster.id}.{number}", proc.own().chained_to(cluster.ad)
     warnings: dict[str, str] = {}
 

@@ -40,7 +40,7 @@ def enter_job(
         with _raw_input(terminal), _window_changes() as resized:
             exited = _converse(connection, exchange, resized)
         exchange.reply()
-        return 128 + exited.signal if exited.signal else exited.code or 0
+        return exited.shell_status
 
     while True:
         try:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from minicondor.classad import ClassAd
 from minicondor.htcondor.schedd import Schedd
 from minicondor.htcondor.selection import all_of, as_constraint, from_words
-from minicondor.model.jobs import Universe
+from minicondor.model.jobs import Universe, id_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
 from minicondor.tools.views import batches, jobs
@@ -148,7 +148,7 @@ def _is_global(args: Arguments) -> bool:
 def _listings(args: Arguments, request: QueryJobs) -> Iterator[Listing]:
     if args.one_of("jobads", "global", "name", "addr") == "jobads":
         ads = ads_in_file(args, "jobads", as_constraint(request.selection))
-        ads.sort(key=lambda ad: (ad.integer("ClusterId", 0), ad.integer("ProcId", 0)))
+        ads.sort(key=id_of)
         yield Listing(f"Jobads: {args.value('jobads')}", ads[: request.limit], None)
     elif _is_global(args):
         from minicondor.htcondor.collector import AdType, Collector

@@ -6,6 +6,7 @@ from minicondor.classad import ClassAd, ClassAdException, ExprTree
 from minicondor.classad.printing import is_plain_name
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.selection import all_of, as_constraint, from_words, is_id
+from minicondor.model.jobs import id_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
 from minicondor.wire.queue import EditJobs, Outcome, QueryJobs, Selection
@@ -36,7 +37,7 @@ def main(args: Arguments) -> int:
     # Look first, because a mistyped id must leave the other jobs as they were.
     if len(selection.jobs) > 1 or "dry-run" in args:
         listed, _ = schedd.ads(QueryJobs(selection, ["ClusterId", "ProcId"]))
-        found = {(ad["ClusterId"], ad["ProcId"]) for ad in listed}
+        found = set(map(id_of, listed))
         missing = [job for job in selection.jobs if job not in found]
         if missing and selection.constraint is None:
             raise MinicondorError(f"Job {missing[0]} not found. No attributes were set.")

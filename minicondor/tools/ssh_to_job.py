@@ -4,8 +4,7 @@ import os
 import sys
 from contextlib import nullcontext
 
-from minicondor.htcondor.selection import is_id
-from minicondor.model.jobs import JobId
+from minicondor.htcondor.selection import is_id, one_job
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.job_shell import enter_job, removing_on_interrupt
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
@@ -31,7 +30,7 @@ def _main(args: Arguments) -> int:
     if not (args.words and is_id(args.words[0])):
         raise UsageError("name a job, such as 12.0")
     word, *words = args.words
-    job = JobId.parse(word if "." in word else f"{word}.0")
+    job = one_job(word)
     schedd, command = chosen_schedd(args), os.fsencode(" ".join(words)) if words else None
     terminal = "tty" in args or (not words and os.isatty(0))
     with removing_on_interrupt(schedd, job) if "remove-on-interrupt" in args else nullcontext():

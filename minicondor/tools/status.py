@@ -5,7 +5,7 @@ from typing import NamedTuple
 from minicondor.classad import ClassAd, quote
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
-from minicondor.htcondor.selection import all_of
+from minicondor.htcondor.selection import all_of, name_or_host
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.sources import POOL_FLAG, ads_in_file
 from minicondor.tools.views import pool
@@ -118,7 +118,7 @@ def _subject(args: Arguments) -> tuple[AdType | str, pool.View]:
 
 
 def _constraint(args: Arguments) -> str | None:
-    names = [f"Name == {quote(name)} || Machine == {quote(name)}" for name in args.words]
+    names = [name_or_host(name) for name in args.words]
     filters = [test for flag, test in _SLOT_FILTERS.items() if flag in args]
     return all_of([*args.values("constraint"), *filters, " || ".join(names) or None])
 
@@ -136,7 +136,7 @@ def _query(
 def _check_hosts(args: Arguments) -> None:
     """A slot may come and go, but a host that no ad mentions is a mistake."""
     for host in (word for word in args.words if "@" not in word):
-        mentions = f"Name == {quote(host)} || Machine == {quote(host)}"
+        mentions = name_or_host(host)
         if not _query(args, AdType.Any, mentions, ["Name"]):
             raise MinicondorError(f"mc_status: unknown host {host}")
 

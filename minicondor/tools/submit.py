@@ -14,7 +14,7 @@ from minicondor.macros.source import decode
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobId
 from minicondor.submit import Description
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use, warn
 from minicondor.tools.hopeless import hopeless
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 
@@ -83,14 +83,14 @@ def main(args: Arguments) -> int:
     else:
         args.uses += [Use("name", [name]) for name in args.values("remote")]
         schedd, spool = chosen_schedd(args), "spool" in args or "remote" in args
-        clusters = schedd.submit_clusters(build, _warn, spool=spool)
+        clusters = schedd.submit_clusters(build, warn, spool=spool)
         if spool:
             _spool(schedd, clusters)
         _report(clusters, style, "Submitting job(s)", "submitted")
         if clusters and "addr" not in args:  # which says nothing of the schedd's pool
             sys.stdout.flush()
             for warning in hopeless(clusters, args.value("pool")):
-                _warn(warning)
+                warn(warning)
         if interactive and clusters:
             return _enter(schedd, JobId(clusters[0].id, 0))
     return 0
@@ -124,7 +124,7 @@ def _spool(schedd: Schedd, clusters: list[Cluster]) -> None:
 
 def _describe(args: Arguments) -> Description:
     config = load_config()
-    description = Description(config, warn=_warn, standard_input=_standard_input)
+    description = Description(config, warn=warn, standard_input=_standard_input)
     files = args.values("file")
     if "interactive" in args:
         description.read(f"executable = {_NO_EXECUTABLE}", "-interactive", line=0)
@@ -165,11 +165,7 @@ def _describe(args: Arguments) -> Description:
 
 
 def _standard_input() -> str:
-    return decode(sys.stdin.buffer.read(), "standard input", _warn)
-
-
-def _warn(warning: str) -> None:
-    print(f"WARNING: {warning}", file=sys.stderr)
+    return decode(sys.stdin.buffer.read(), "standard input", warn)
 
 
 def _write_ads(clusters: list[Cluster], target: str) -> None:

@@ -1,7 +1,6 @@
 """mc_submit_dag: check a DAG, and queue the DAGMan job that runs it."""
 
 import os
-import sys
 
 from minicondor.classad import quote
 from minicondor.config import PoolFolder, load_config
@@ -10,7 +9,7 @@ from minicondor.dag.submission import prepare
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.schedd import Schedd
 from minicondor.submit import Description
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 
 # These are Options of the same names.
 _OPTIONS = [
@@ -67,12 +66,12 @@ def main(args: Arguments) -> int:
     options, pool = _options(args), PoolFolder.locate()
     files = DagFiles.of(options)
     if "dot" in args:
-        print(draw(read_dag(options, _warn), read_states(files)), end="")
+        print(draw(read_dag(options, warn), read_states(files)), end="")
         return 0
     schedd = None if "no_submit" in args else Schedd(pool=pool)
     if schedd:
         _refuse_if_queued(schedd, files)
-    going_on_from = prepare(options, pool, _warn)
+    going_on_from = prepare(options, pool, warn)
     print(f"DAGMan's job   : {files.submit}")
     print(f"Its messages   : {files.out}")
     print(f"To wait for it : mc_wait {files.own_log}")
@@ -85,7 +84,7 @@ def main(args: Arguments) -> int:
     if not schedd:
         print(f"Nothing was queued. To run it: mc_submit {files.submit}")
         return 0
-    (cluster,) = schedd.submit_clusters(description.clusters, _warn)
+    (cluster,) = schedd.submit_clusters(description.clusters, warn)
     print(f"Submitting job(s).\n1 job(s) submitted to cluster {cluster.id}.")
     return 0
 
@@ -113,7 +112,3 @@ def _refuse_if_queued(schedd: Schedd, files: DagFiles) -> None:
     for ad in schedd.query(f"UserLog =?= {quote(os.path.abspath(files.own_log))}", ["ClusterId"]):
         job = ad["ClusterId"]
         raise MinicondorError(f"this DAG is in the queue, as job {job}; wait, or run `mc_rm {job}`")
-
-
-def _warn(warning: str) -> None:
-    print(f"WARNING: {warning}", file=sys.stderr)

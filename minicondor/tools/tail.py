@@ -4,8 +4,7 @@ import sys
 import time
 
 from minicondor.htcondor.connection import Connection
-from minicondor.htcondor.selection import is_id
-from minicondor.model.jobs import JobId
+from minicondor.htcondor.selection import is_id, one_job
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.wire.message import Cause, Refused
@@ -35,7 +34,7 @@ def main(args: Arguments) -> int:
     if not (args.words and is_id(args.words[0])):
         raise UsageError("name a job, such as 12.0")
     word, *files = args.words
-    job = JobId.parse(word if "." in word else f"{word}.0")
+    job = one_job(word)
     most = args.integer("maxbytes", least=0)
     stdout, stderr = "no-stdout" not in args, "stderr" in args
     if not (stdout or stderr or files):

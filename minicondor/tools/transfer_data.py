@@ -1,10 +1,8 @@
 """mc_transfer_data: fetch the outputs of jobs that were submitted with -spool."""
 
-import sys
-
 from minicondor.htcondor import spooling
 from minicondor.htcondor.selection import from_words
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 
 COMMAND = Command(
@@ -27,5 +25,5 @@ def main(args: Arguments) -> int:
         raise UsageError("either name the jobs or give -all")
     schedd, selection = chosen_schedd(args), from_words(args.words, args.values("constraint"))
     print("Fetching data files...", flush=True)
-    spooling.retrieve(schedd.peer, selection, lambda text: print("WARNING:", text, file=sys.stderr))
+    spooling.retrieve(schedd.peer, selection, warn)
     return 0

@@ -11,7 +11,7 @@ from minicondor.classad import ClassAd, quote
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import JobEventLog
 from minicondor.htcondor.selection import as_constraint, from_words
-from minicondor.model.jobs import JobStatus
+from minicondor.model.jobs import JobId, JobStatus, id_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.sources import POOL_FLAG, chosen_schedd
 from minicondor.tools.views import batches, progress
@@ -123,10 +123,10 @@ def _in_queue(args: Arguments) -> Callable[[], list[ClassAd]]:
     attributes = [*batches.ATTRIBUTES, "UserLog"]
     request = QueryJobs(Selection(constraint=constraint), attributes, mine=constraint is None)
     schedd = chosen_schedd(args).peer
-    seen: dict[tuple[int, int], ClassAd] = {}
+    seen: dict[JobId, ClassAd] = {}
 
     def look() -> list[ClassAd]:
-        queued = {(ad["ClusterId"], ad["ProcId"]): ad for ad in schedd.ads(request)[0]}
+        queued = {id_of(ad): ad for ad in schedd.ads(request)[0]}
         for job in seen.keys() - queued.keys():
             seen[job]["JobStatus"] = int(JobStatus.COMPLETED)
         seen.update(queued)

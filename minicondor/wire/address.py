@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from minicondor.errors import MinicondorError
 
+COLLECTOR_PORT = 9618
 _ROUTE = "route="
 
 

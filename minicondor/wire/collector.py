@@ -24,6 +24,10 @@ class AdType(StrEnum):
     LIMIT = "ConcurrencyLimit"
 
 
+SIGN_OF_LIFE = {"negotiator": AdType.NEGOTIATOR, "schedd": AdType.SCHEDD, "startd": AdType.SLOT}
+"""For each daemon that a job needs, the type of ad which shows that it is at work."""
+
+
 class AdKey(NamedTuple):
     type: str
     name: str

@@ -84,6 +84,10 @@ class Exited(Message, tag=True):
     signal: int | None = None
     core_dumped: bool = False
 
+    @property
+    def shell_status(self) -> int:
+        return 128 + self.signal if self.signal else self.code or 0
+
 
 class Evicted(Message, tag=True):
     """The run was stopped, or never began, through no fault of the job's."""

@@ -13,7 +13,7 @@ from minicondor.classad import ClassAd
 from minicondor.config import PoolFolder
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdTypes, Collector
-from minicondor.tools.cli import Arguments, Command
+from minicondor.tools.cli import Arguments, Command, warn
 from minicondor.tools.pool.choosing import DIR, chosen_pool, expect_no_words
 from minicondor.tools.pool.starting import start_pool
 from minicondor.tools.pool.stopping import stop_pool
@@ -54,7 +54,7 @@ def _running(pool: PoolFolder) -> Iterator[PoolFolder]:
     print(f"No pool is running in {pool.path}; trying a temporary one.", file=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="minicondor-") as folder:
         trial = PoolFolder(os.path.join(folder, "pool"))
-        start_pool(trial, {}, lambda warning: print(f"WARNING: {warning}", file=sys.stderr))
+        start_pool(trial, {}, warn)
         try:
             yield trial
         finally:

@@ -11,13 +11,13 @@ from minicondor.config import PoolFolder, load_config
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.glidein.batch import HTCondor, Slurm
 from minicondor.tools.glidein.factory import Bounds, Factory, PilotsFail
 from minicondor.tools.glidein.order import Allocation, Order
 from minicondor.tools.pool.invite import public_collector
 from minicondor.tools.pool.selecting import tool_folder
-from minicondor.tools.pool.up import parse_setting, warn
+from minicondor.tools.pool.up import parse_setting
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.wire.address import Address
 

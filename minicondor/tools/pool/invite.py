@@ -10,7 +10,7 @@ from minicondor.errors import MinicondorError
 from minicondor.security.identities import Role
 from minicondor.security.invitations import Invitation, Terms
 from minicondor.security.keys import POOL, Keyring
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.pool.choosing import DIR, existing_pool
 from minicondor.wire.address import Address
 
@@ -56,7 +56,7 @@ def main(args: Arguments) -> int:
     )
     if address.is_loopback:
         fix = "minicondor up --set NETWORK_INTERFACE=ITS_IP_ADDRESS"
-        print(f"WARNING: no other machine can reach {address}; run: {fix}", file=sys.stderr)
+        warn(f"no other machine can reach {address}; run: {fix}")
     return 0
 
 

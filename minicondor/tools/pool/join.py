@@ -14,10 +14,10 @@ from minicondor.security.identities import Role
 from minicondor.security.invitations import Invitation
 from minicondor.security.keys import Keyring
 from minicondor.security.wallet import daemon_token_file, store_token
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.pool.choosing import DIR, chosen_pool
 from minicondor.tools.pool.starting import make_pool_folder, start_pool
-from minicondor.tools.pool.up import announce, parse_setting, warn
+from minicondor.tools.pool.up import announce, parse_setting
 from minicondor.wire.address import Address
 from minicondor.wire.credentials import Join, Joined
 from minicondor.wire.handshake import Credential

@@ -20,11 +20,10 @@ from minicondor.errors import MinicondorError
 from minicondor.security.identities import pilot_host, pilot_of
 from minicondor.security.tokens import Token
 from minicondor.security.wallet import store_token
-from minicondor.tools.cli import Arguments, Command, UsageError
+from minicondor.tools.cli import Arguments, Command, UsageError, warn
 from minicondor.tools.glidein.order import FORMAT, Order
 from minicondor.tools.pool.starting import make_pool_folder, start_pool
 from minicondor.tools.pool.stopping import stop_pool
-from minicondor.tools.pool.up import warn
 
 LEASE = 300
 """Seconds after which the job of a pilot that was killed outright runs elsewhere."""

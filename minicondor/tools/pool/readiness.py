@@ -11,13 +11,12 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.peer import Peer
 from minicondor.tools.pool.gateway import gateway_is_ready
 from minicondor.tools.pool.logs import LogReader
-from minicondor.wire.collector import AdType, QueryAds
+from minicondor.wire.collector import SIGN_OF_LIFE, QueryAds
 
 PATIENCE = 120.0
 REMOTE_PATIENCE = 10.0
 POLL_INTERVAL = 0.01
 DEATHS_TOLERATED = 2
-_AD_TYPES = {"negotiator": AdType.NEGOTIATOR, "schedd": AdType.SCHEDD, "startd": AdType.SLOT}
 
 
 class Readiness:
@@ -54,7 +53,7 @@ class Readiness:
         except MinicondorError:
             return ["collector"]
         listed = {ad.text("MyType") for ad in ads}
-        return [d for d in self._daemons if d in _AD_TYPES and _AD_TYPES[d] not in listed]
+        return [d for d in self._daemons if d in SIGN_OF_LIFE and SIGN_OF_LIFE[d] not in listed]
 
     def _wait_for_remote_collector(self) -> str | None:
         """This host may hold no token to ask with, so its daemons' logs must tell."""

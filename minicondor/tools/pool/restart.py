@@ -1,8 +1,6 @@
 """minicondor restart: replace every daemon, and leave the jobs running."""
 
-import sys
-
-from minicondor.tools.cli import Arguments, Command
+from minicondor.tools.cli import Arguments, Command, warn
 from minicondor.tools.pool.choosing import DIR, existing_pool, expect_no_words
 from minicondor.tools.pool.starting import start_pool
 
@@ -18,6 +16,6 @@ COMMAND = Command(
 def main(args: Arguments) -> int:
     expect_no_words(args)
     pool = existing_pool(args)
-    start_pool(pool, {}, lambda text: print(f"WARNING: {text}", file=sys.stderr), afresh=True)
+    start_pool(pool, {}, warn, afresh=True)
     print(f"The pool in {pool.path} is up again.")
     return 0

@@ -23,10 +23,8 @@ def main(args: Arguments) -> int:
     command = args.words or [os.environ.get("SHELL") or "/bin/sh"]
     if not args.words and sys.stdin.isatty():
         print(f"This shell uses the pool in {pool.path}. Leave it with `exit`.", flush=True)
-    for number in (
-        signal.SIGPIPE,
-        signal.SIGXFSZ,
-    ):  # Python ignores these, and exec would keep that
+    # Python ignores these, and exec would keep that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
         os.execvpe(command[0], command, environment)

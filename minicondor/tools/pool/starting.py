@@ -18,7 +18,7 @@ from minicondor.model.daemons import MASTERS_DAEMONS
 from minicondor.security.authorization import check_lists
 from minicondor.tools.pool.delegating import scope_prefix
 from minicondor.tools.pool.selecting import link_condor_names
-from minicondor.wire.address import Address
+from minicondor.wire.address import COLLECTOR_PORT, Address
 
 
 def start_pool(
@@ -103,7 +103,7 @@ def _named_configuration(environ: Mapping[str, str]) -> dict[str, str]:
 def _check_addresses(config: Config) -> None:
     for knob in ("COLLECTOR_HOST", "FLOCK_TO", "CCB_ADDRESS"):
         try:
-            named = [Address.parse(word, 9618) for word in config.words(knob)]
+            named = [Address.parse(word, COLLECTOR_PORT) for word in config.words(knob)]
         except MinicondorError as error:
             raise config.error(knob, f"{knob}: {error}") from None
         if knob == "COLLECTOR_HOST":

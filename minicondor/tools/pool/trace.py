@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from minicondor.config.process_records import daemons_command
+from minicondor.htcondor.selection import one_job
 from minicondor.htcondor.tracing import story_of
 from minicondor.model.jobs import JobId
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
@@ -65,7 +66,7 @@ def show(story: Story, args: Arguments) -> None:
         print(mermaid(story, verbose=verbose))
     else:
         print(whole_diagram(story, _width(), colour=_in_colour(), verbose=verbose))
-    _warn(story.notes)
+    _show_notes(story.notes)
 
 
 def _follow(fetch: Callable[[], Story], args: Arguments) -> None:
@@ -94,7 +95,7 @@ def _follow(fetch: Callable[[], Story], args: Arguments) -> None:
         time.sleep(min(5, 3 * (time.monotonic() - asked)) * (not last_look))  # spare the schedd
     if "json" not in args:
         print("", *summary(story), sep="\n")
-    _warn(story.notes)
+    _show_notes(story.notes)
 
 
 def _unshown(steps: list[Moment], shown: Counter[tuple[object, ...]]) -> list[Moment]:
@@ -115,7 +116,7 @@ def _job(args: Arguments) -> JobId:
         raise UsageError("name one job, such as 12.0")
     word = args.words[0]
     try:
-        return JobId.parse(word if "." in word else f"{word}.0")
+        return one_job(word)
     except ValueError:
         raise UsageError(f"{word!r} is not a job id such as 12.0") from None
 
@@ -124,7 +125,7 @@ def _plain(step: Moment, verbose: bool) -> dict[str, object]:
     return dataclasses.asdict(step if verbose else dataclasses.replace(step, fields=None))
 
 
-def _warn(notes: Iterable[str]) -> None:
+def _show_notes(notes: Iterable[str]) -> None:
     sys.stdout.flush()
     for note in notes:
         print(printable(note), file=sys.stderr)

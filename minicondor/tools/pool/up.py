@@ -3,11 +3,10 @@
 import os
 import shlex
 import signal
-import sys
 
 from minicondor.config import PoolFolder, load_config
 from minicondor.config.process_records import find_process
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.pool.choosing import DIR, chosen_pool, expect_no_words
 from minicondor.tools.pool.gateway import with_gateway
 from minicondor.tools.pool.starting import start_pool
@@ -49,10 +48,6 @@ def _start(pool: PoolFolder, settings: dict[str, str]) -> None:
     start_pool(pool, settings, warn)
     print(f"The pool in {pool.path} is up.")
     announce(pool)
-
-
-def warn(text: str) -> None:
-    print(f"WARNING: {text}", file=sys.stderr)
 
 
 def announce(pool: PoolFolder) -> None:

@@ -1,14 +1,13 @@
 """mc_token_list: show the public part of each token in a folder."""
 
 import json
-import sys
 import time
 from pathlib import Path
 
 from minicondor.config import load_config
 from minicondor.errors import MinicondorError
 from minicondor.security.wallet import token_files, tokens_in, users_folder
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 
 COMMAND = Command(
     "mc_token_list",
@@ -30,15 +29,15 @@ def main(args: Arguments) -> int:
         try:
             held = [token.claims for token in tokens_in(path)]
         except (OSError, MinicondorError) as error:
-            print(f"WARNING: {error}", file=sys.stderr)
+            warn(str(error))
             continue
         if not held:
-            print(f"WARNING: {path} holds no token", file=sys.stderr)
+            warn(f"{path} holds no token")
         for claims in held:
             header = _compact({"alg": claims.algorithm, "kid": claims.key_name})
             print(f"Header: {header} Payload: {_compact(claims.payload)} File: {path}")
             if claims.expired(time.time()):
-                print(f"WARNING: the token in {path} has expired", file=sys.stderr)
+                warn(f"the token in {path} has expired")
     return 0
 
 

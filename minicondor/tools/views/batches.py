@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from minicondor.classad import ClassAd
-from minicondor.model.jobs import JobId, JobStatus
+from minicondor.model.jobs import JobStatus, id_of
 from minicondor.tools.views.jobs import status
 from minicondor.tools.views.table import Column, date, table
 
@@ -25,7 +25,7 @@ class Batch:
         jobs = [ad for ad in ads if "DAG_NodesTotal" not in ad]
         waiting = [dag for dag in dags if status(dag) != JobStatus.RUNNING]
         self.counts = Counter(map(status, jobs or waiting))
-        self.first, self.last = (_id(ad) for ad in ((jobs or dags)[0], (jobs or dags)[-1]))
+        self.first, self.last = (id_of(ad) for ad in ((jobs or dags)[0], (jobs or dags)[-1]))
         self.total = sum(dag.integer("DAG_NodesTotal", 0) for dag in dags)
         self.done = sum(dag.integer("DAG_NodesDone", 0) for dag in dags)
         clusters: dict[int | None, list[ClassAd]] = {}
@@ -44,10 +44,6 @@ class Batch:
         if self.first.cluster != self.last.cluster:
             return f"{self.first} ... {self.last}"
         return str(self.first) if self.first == self.last else f"{self.first}-{self.last.proc}"
-
-
-def _id(job: ClassAd) -> JobId:
-    return JobId(job.integer("ClusterId", 0), job.integer("ProcId", 0))
 
 
 def batch_name(job: ClassAd) -> str:

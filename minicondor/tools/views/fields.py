@@ -8,6 +8,7 @@ from typing import Any
 
 from minicondor.classad import ClassAd, ExprTree, Value
 from minicondor.classad.printing import is_plain_name, old_scalar
+from minicondor.model.jobs import id_of
 from minicondor.tools.cli import UsageError, Use
 from minicondor.tools.views.table import date, duration
 
@@ -56,11 +57,12 @@ def written(value: object) -> str:
 
 
 def job_id(ad: ClassAd) -> str:
-    return f"{ad.integer('ClusterId', 0)}.{ad.integer('ProcId', 0)}"
+    return str(id_of(ad))
 
 
 def padded_job_id(ad: ClassAd) -> str:
-    return f"{ad.integer('ClusterId', 0):4}.{ad.integer('ProcId', 0):<3}"
+    cluster, proc = id_of(ad)
+    return f"{cluster:4}.{proc:<3}"
 
 
 class Fields:
