@@ -2,6 +2,7 @@
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
+from minicondor.model.numbers import tamed
 
 SHORTEST_LEASE = 20.0
 UNUSED_CLAIM_LEASE = 60.0
@@ -13,5 +14,5 @@ LEASE_MARGIN = 10.0
 def lease_duration(job: ClassAd, config: Config, slot: ClassAd) -> float:
     """A slot that may vanish without a word, as a pilot's may, can keep its leases short."""
     default = config.real("JOB_DEFAULT_LEASE_DURATION")
-    wanted = job.real("JobLeaseDuration", default)
+    wanted = tamed(job.real("JobLeaseDuration", default))
     return max(SHORTEST_LEASE, min(wanted, slot.real("MaxJobLeaseDuration", wanted)))

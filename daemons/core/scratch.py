@@ -38,12 +38,25 @@ async def remove_scratch(host: Host, path: Path, user: Account) -> None:
 
 
 def remove_tree(path: str | Path) -> None:
-    """As far as possible, even where a job has made its folders read-only."""
-    shutil.rmtree(path, ignore_errors=True)
-    if os.path.isdir(path) and not os.path.islink(path):
-        for folder, children, _ in os.walk(path):
-            for child in (os.path.join(folder, name) for name in (".", *children)):
-                if not os.path.islink(child):
-                    with contextlib.suppress(OSError):
-                        os.chmod(child, 0o700)
+    """As far as possible, even where a job has made its folders read-only, or very deep."""
+    with contextlib.suppress(RecursionError):
         shutil.rmtree(path, ignore_errors=True)
+    if os.path.isdir(path) and not os.path.islink(path):
+        _flatten(os.fspath(path))
+        with contextlib.suppress(RecursionError):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _flatten(top: str) -> None:
+    """Make every folder writable, and move it up to the top."""
+    with contextlib.suppress(OSError):
+        os.chmod(top, 0o700)
+    unopened, mark = [top], os.urandom(4).hex()
+    while unopened:
+        with contextlib.suppress(OSError):
+            for entry in list(os.scandir(unopened.pop())):
+                if entry.is_dir(follow_symlinks=False):
+                    with contextlib.suppress(OSError):
+                        os.chmod(entry.path, 0o700)
+                        os.rename(entry.path, moved := f"{top}/{entry.inode():x}.{mark}")
+                        unopened.append(moved)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId, JobStatus
+from minicondor.model.numbers import LARGEST
 
 if TYPE_CHECKING:
     from .claim import Claim
@@ -69,7 +70,9 @@ class Job:
 
     def count(self, name: str, amount: float = 1) -> None:
         before = self.ad.get(name)
-        self.ad[name] = amount + (before if isinstance(before, int | float) else 0)
+        if not (isinstance(before, int | float) and abs(before) < LARGEST):
+            before = 0
+        self.ad[name] = amount + before
 
     def unset(self, name: str) -> None:
         if name in self.cluster.ad:

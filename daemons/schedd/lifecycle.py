@@ -1,5 +1,7 @@
 """Holding, releasing, removing and stopping a job, whoever asked for it."""
 
+from collections.abc import Iterator
+
 import msgspec
 
 from minicondor.classad import ClassAdException, ExprTree
@@ -34,16 +36,23 @@ def release(queue: Queue, job: Job, reason: str) -> None:
 
 
 def remove(queue: Queue, job: Job, reason: str) -> None:
+    if _remove_alone(queue, job, reason):
+        _remove_dependents(queue, job)
+
+
+def _remove_alone(queue: Queue, job: Job, reason: str) -> bool:
+    """True if it is aborted now, and not when its run has ended."""
     if job.status is COMPLETED:  # it has had its last event
         queue.leave(job)
-        return
+        return False
     job.ad["RemoveReason"] = reason
     queue.set_status(job, REMOVED)
     if job.claim:
         order(queue, job, stop=Stop.SOFT, signal=job.ad.text("RemoveKillSig"))
         queue.save(job)
-    else:
-        abort(queue, job)
+        return False
+    _abort_alone(queue, job)
+    return True
 
 
 def force_out(queue: Queue, job: Job) -> None:
@@ -56,13 +65,26 @@ def force_out(queue: Queue, job: Job) -> None:
 
 
 def abort(queue: Queue, job: Job) -> None:
+    _abort_alone(queue, job)
+    _remove_dependents(queue, job)
+
+
+def _abort_alone(queue: Queue, job: Job) -> None:
     queue.log(job, events.Aborted(job.ad.text("RemoveReason", "")))
     retire(queue, job)
-    _remove_dependents(queue, job)
 
 
 def _remove_dependents(queue: Queue, job: Job) -> None:
     """As a DAG's nodes go with it. This comes last, so a running DAGMan can do it in good order."""
+    aborted = [job]  # no recursion, since a chain may be as long as the queue
+    while aborted:
+        for other in _dependents(queue, gone := aborted.pop()):
+            if _remove_alone(queue, other, f"job {gone.id}, which it belongs to, was removed"):
+                aborted.append(other)
+
+
+def _dependents(queue: Queue, job: Job) -> Iterator[Job]:
+    """Those that are dormant are dropped on the way."""
     if not (text := job.ad.text("OtherJobRemoveRequirements")):
         return
     try:
@@ -73,7 +95,7 @@ def _remove_dependents(queue: Queue, job: Job) -> None:
         if other.status is not REMOVED and wanted.holds(other.ad, world=queue.host.world):
             if other.cluster.dormant and wanted.holds(other.cluster.ad, world=queue.host.world):
                 queue.drop_dormant(other.cluster)
-            remove(queue, other, f"job {job.id}, which it belongs to, was removed")
+            yield other
 
 
 def retire(queue: Queue, job: Job) -> None:

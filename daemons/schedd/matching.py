@@ -8,6 +8,7 @@ import trio
 
 from minicondor.config import Config
 from minicondor.model.jobs import JobStatus, Universe
+from minicondor.model.numbers import tamed
 from minicondor.model.slots import allotment_of, parent_name
 from minicondor.security.capabilities import Capability
 from minicondor.wire.collector import AdType, Listing
@@ -100,7 +101,7 @@ class Matching:
 
     def _demand(self, group: Group, count: int) -> Demand:
         ad, now = group.first().ad, self._host.now()
-        waited = now - ad.real("EnteredCurrentStatus", now)
+        waited = now - tamed(ad.real("EnteredCurrentStatus", now))
         return Demand(group.number, count, ad.project(group.significant), waited, avoided(group))
 
     def _claims_in_use(self, pool: str) -> Iterator[tuple[str, ClaimInUse]]:

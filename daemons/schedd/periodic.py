@@ -21,7 +21,10 @@ async def enforce_periodic_policy(config: Config, queue: Queue) -> NoReturn:
         await trio.sleep(max(interval, REST_PER_WORK * took, 0.1))
         began = trio.current_time()
         for count, job in enumerate(queue.candidates(Selection()), 1):
-            apply_periodic_policy(queue, job)
+            try:
+                apply_periodic_policy(queue, job)
+            except Exception as error:  # or this one job would end every schedd that loads it
+                queue.host.log.bug(f"applying the policy of job {job.id}", error)
             if count % JOBS_PER_TURN == 0:
                 await trio.lowlevel.checkpoint()
         took = trio.current_time() - began

@@ -150,6 +150,7 @@ class Queue:
         cluster = job.cluster
         self._unindex(job)
         del cluster.jobs[job.id.proc]
+        self._deferrals.forget(job.id)
         self.store.archive(job)
         for hear in self.on_leaving:
             hear(job)

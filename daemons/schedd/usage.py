@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from minicondor.classad import ClassAd
 from minicondor.eventlog import events
+from minicondor.model.numbers import tamed
 from minicondor.model.slots import resources_of
 from minicondor.wire.runs import Exited, RunEnded
 
@@ -29,9 +30,9 @@ class Used(NamedTuple):
 def settle(job: Job, claim: Claim, run: RunRecord, report: RunEnded, now: float) -> Used:
     """Charge an ended run to its job."""
     ad, slot, busy = job.ad, claim.terms.slot, float(int(now) - int(run.began))
-    this_run = events.Usage(*(report.attributes.real(name, 0.0) for name in _TOTALS))
+    this_run = events.Usage(*(tamed(report.attributes.real(name, 0.0)) for name in _TOTALS))
     for name, total in _TOTALS.items():
-        job.count(total, report.attributes.real(name, 0.0))
+        job.count(total, tamed(report.attributes.real(name, 0.0)))
     job.count("RemoteWallClockTime", busy)
     job.count("CumulativeSlotTime", busy * slot.real("SlotWeight", 1.0))
     if isinstance(report.ending, Exited):

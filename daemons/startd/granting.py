@@ -3,6 +3,7 @@
 from typing import Any
 
 from minicondor.config import Config
+from minicondor.model.numbers import tamed
 from minicondor.model.slots import allot
 from minicondor.security.identities import Trust, trust_in
 from minicondor.wire.claims import ClaimGranted, RequestClaim
@@ -93,7 +94,7 @@ class Granting:
             schedd=request.schedd,
             since=now,
             concurrency_limits=request.concurrency_limits,
-            rank=ad.real("Rank", 0, target=job, world=world),
+            rank=tamed(ad.real("Rank", 0, target=job, world=world)),
             admission=machine.admission(slot),
         )
         claim = Claim(terms, Standing(Phase.UNCLAIMED, now, now))

@@ -65,7 +65,7 @@ class Health:
 
     def _remove_stale_trials(self) -> None:
         """Those of a startd that was killed. `rmtree` follows no link that a user has planted."""
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, RecursionError):
             for stale in list(self._execute.glob("trial_*")):
                 shutil.rmtree(stale, ignore_errors=True)
 

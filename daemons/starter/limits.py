@@ -59,10 +59,13 @@ def _outgrown(job: ClassAd, slot: ClassAd, name: str, unit: str, peak: int, subc
 
 def disk_used_kib(folder: str) -> int:
     """What its files take up. One with several names counts once, and holes count for nothing."""
-    sizes = {}
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with contextlib.suppress(OSError):
-                if stat.S_ISREG((status := os.lstat(f"{parent}/{name}")).st_mode):
-                    sizes[status.st_ino] = min(status.st_size, status.st_blocks * 512)
+    sizes, unopened = {}, [folder]  # os.walk recurses before Python 3.12
+    while unopened:
+        with contextlib.suppress(OSError), os.scandir(unopened.pop()) as entries:
+            for entry in entries:
+                with contextlib.suppress(OSError):
+                    if entry.is_dir(follow_symlinks=False):
+                        unopened.append(entry.path)
+                    elif stat.S_ISREG((status := entry.stat(follow_symlinks=False)).st_mode):
+                        sizes[status.st_ino] = min(status.st_size, status.st_blocks * 512)
     return math.ceil(sum(sizes.values()) / 1024)

@@ -1,0 +1,59 @@
+"""Whatever a job's ad holds, the daemons stay up, can start again, and serve the next job."""
+
+import pytest
+from minicondor.daemons.schedd.deferrals import Deferrals
+from minicondor.daemons.schedd.job import Cluster
+from minicondor.daemons.schedd.queue import new_job
+
+from minicondor.classad import ClassAd, World
+from minicondor.model.jobs import JobStatus
+
+SLEEPER = {"executable": "/bin/sleep", "arguments": 3, "transfer_executable": False}
+ENDLESS, LARGEST = float("inf"), 2**63 - 1
+
+
+@pytest.mark.pool(RANK="TARGET.Merit", PERIODIC_EXPR_INTERVAL=1)
+@pytest.mark.parametrize(
+    ("names", "value"),
+    [
+        ("JobLeaseDuration", ENDLESS),
+        ("EnteredCurrentStatus", ENDLESS),
+        ("DeferralTime DeferralPrepTime", ENDLESS),
+        ("CumulativeRemoteUserCpu BytesSent", ENDLESS),
+        ("Merit", ENDLESS),
+        ("NumJobMatches NumJobStarts NumJobCompletions", LARGEST),
+    ],
+)
+def test_a_number_out_of_all_proportion_stops_nothing(simulated_pool, names, value):
+    pool = simulated_pool
+    pool.power_off("worker1")
+    odd = pool.submit(SLEEPER)
+    for name in names.split():
+        pool.schedd.edit(str(odd), name, value)
+    pool.up()
+    pool.wait_for(odd, JobStatus.RUNNING, timeout=60)
+    pool.advance(1)
+    pool.kill("schedd")
+    pool.kill("startd")
+    pool.advance(5)
+    pool.wait_for(pool.submit(SLEEPER), timeout=60)
+    if "Deferral" not in names:
+        pool.wait_for(odd, timeout=60)
+
+
+@pytest.mark.simulation
+@pytest.mark.pool(PERIODIC_EXPR_INTERVAL=1)
+def test_many_jobs_may_each_take_the_others_with_them(simulated_pool):
+    linked = {"MY.OtherJobRemoveRequirements": '"true"', "periodic_remove": "ProcId == 0"}
+    jobs = simulated_pool.submit_many(400, SLEEPER | linked, hold=True)
+    simulated_pool.wait_for_empty_queue(timeout=60)
+    assert simulated_pool.status(jobs[-1]) is JobStatus.REMOVED
+
+
+def test_a_deferred_job_is_remembered_once_however_often_it_is_edited():
+    deferrals, ad = Deferrals(World(lambda: 0, lambda: 0)), ClassAd()
+    job = new_job(Cluster(1, ClassAd()), ad)
+    for due in range(10_000, 11_000):
+        ad["DeferralTime"] = due
+        assert deferrals.holds_back(job)
+    assert len(deferrals._soonest) < 5
