@@ -159,8 +159,8 @@ class Claims:
             await self._queue.store.db.saved()
             if not claim.run:
                 break
-            if not claim.run.seen:
-                await self._throttle.wait_turn()
+            if not claim.run.seen and (job := self._queue.get(claim.run.id.job)):
+                await self._throttle.wait_turn(job.ad)
             await self._follow(claim, claim.run, shadow)
         claim.is_spent = True
         await shadow.call(ReleaseClaim())

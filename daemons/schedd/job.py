@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId, JobStatus
@@ -33,6 +33,15 @@ TRANSITIONS: dict[tuple[JobStatus, JobStatus], str] = {
     (HELD, REMOVED): "removed",
     (COMPLETED, REMOVED): "removed while left in the queue",
 }
+
+
+class Standing(NamedTuple):
+    """What the queue's totals tell jobs apart by."""
+
+    owner: str
+    submitter: str
+    status: JobStatus
+    universe: int
 
 
 @dataclass(slots=True, eq=False)
@@ -67,6 +76,10 @@ class Job:
     @property
     def is_active(self) -> bool:
         return self.status in (RUNNING, SUSPENDED)
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(self.owner, self.submitter, self.status, self.ad["JobUniverse"])
 
     def count(self, name: str, amount: float = 1) -> None:
         before = self.ad.get(name)

@@ -48,7 +48,8 @@ def _remove_alone(queue: Queue, job: Job, reason: str) -> bool:
     job.ad["RemoveReason"] = reason
     queue.set_status(job, REMOVED)
     if job.claim:
-        order(queue, job, stop=Stop.SOFT, signal=job.ad.text("RemoveKillSig"))
+        stop = Stop.SOFT if job.ad.boolean("WantGracefulRemoval", True) else Stop.HARD
+        order(queue, job, stop=stop, signal=job.ad.text("RemoveKillSig"))
         queue.save(job)
         return False
     _abort_alone(queue, job)

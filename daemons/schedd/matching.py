@@ -140,7 +140,7 @@ class Matching:
 
     def _listings(self, capability: Capability) -> Iterator[Listing]:
         counts: dict[str, Counter[JobStatus]] = defaultdict(Counter)
-        for (_, submitter, status), count in self._queue.tally.items():
+        for (_, submitter, status, _), count in self._queue.tally.items():
             counts[submitter][status] += count
         ad = self._ad.copy()
         ad.update(_job_counts(sum(counts.values(), Counter()), "Total"))

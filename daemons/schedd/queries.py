@@ -8,6 +8,7 @@ from typing import Any
 from minicondor.classad import ClassAd
 from minicondor.classad.wire import projector
 from minicondor.config import Config
+from minicondor.model.jobs import Universe
 from minicondor.security.levels import Principal
 from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.queue import QueryHistory, QueryJobs, QueueTotals, Selection
@@ -93,7 +94,9 @@ class Queries:
     def _totals(self, asker: Principal) -> QueueTotals:
         mine: Counter[int] = Counter()
         everyone: Counter[int] = Counter()
-        for (owner, _, status), count in self._queue.tally.items():
+        for (owner, _, status, universe), count in self._queue.tally.items():
+            if universe == Universe.SCHEDULER:  # as in HTCondor, DAGMan is not counted
+                continue
             everyone[int(status)] += count
             if owner == asker.user:
                 mine[int(status)] += count

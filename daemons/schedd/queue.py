@@ -17,7 +17,7 @@ from ..core.host import Host
 from ..core.tasks import Bell
 from .deferrals import Deferrals
 from .idle import IdleJobs
-from .job import IDLE, TRANSITIONS, Cluster, Job
+from .job import IDLE, TRANSITIONS, Cluster, Job, Standing
 from .job_logs import JobLogs, logs_of
 from .mail import Outbox
 from .policy import Policy
@@ -36,8 +36,7 @@ class Queue:
         self.policy = Policy(config, host.world)
         self.idle = IdleJobs()
         self.clusters: dict[int, Cluster] = {}
-        self.tally: Counter[tuple[str, str, JobStatus]] = Counter()
-        """How many jobs there are of each owner, submitter and status."""
+        self.tally: Counter[Standing] = Counter()
         self.changed = Bell()
         self.on_leaving: list[Callable[[Job], None]] = []
         self._config = config
@@ -97,7 +96,7 @@ class Queue:
         job.cluster.jobs[job.id.proc] = job
         self._index(job)
 
-    def enter_cluster(self, cluster: Cluster, tally: Counter[tuple[str, str, JobStatus]]) -> None:
+    def enter_cluster(self, cluster: Cluster, tally: Counter[Standing]) -> None:
         """Its jobs are there at once. Matchmaking hears of a great many over several turns."""
         self.clusters[cluster.id] = cluster
         self.tally += tally
@@ -177,7 +176,8 @@ class Queue:
 
     def submit_event(self, ad: ClassAd) -> events.Submitted:
         node, notes = ad.text("DAGNodeName", ""), ad.text("SubmitEventUserNotes", "")
-        return events.Submitted(str(self.host.network.address), node, notes)
+        address = str(self.host.network.address)
+        return events.Submitted(address, node, notes, ad.text("SubmitEventNotes", ""))
 
     def _close_if_empty(self, cluster: Cluster) -> None:
         if not cluster.jobs:
@@ -208,7 +208,7 @@ class Queue:
         self._tally(job, -1)
 
     def _tally(self, job: Job, step: int) -> None:
-        key = job.owner, job.submitter, job.status
+        key = job.standing
         self.tally[key] += step
         if not self.tally[key]:
             del self.tally[key]

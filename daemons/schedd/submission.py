@@ -9,7 +9,7 @@ from minicondor.classad import ClassAd, ClassAdException
 from minicondor.classad.wire import check
 from minicondor.config import Config
 from minicondor.eventlog import events
-from minicondor.model.jobs import JobId, JobStatus, Universe
+from minicondor.model.jobs import JobId, Universe
 from minicondor.security.levels import Principal
 from minicondor.wire.collector import AdType
 from minicondor.wire.message import Cause, Refused
@@ -28,7 +28,7 @@ from ..core.database import Statement
 from ..core.host import Host
 from ..core.session import Exchange
 from .admission import Admission
-from .job import HELD, IDLE, Cluster
+from .job import HELD, IDLE, Cluster, Standing
 from .job_logs import LogName, adding_event, logs_of
 from .queue import JOBS_PER_TURN, Queue, new_job
 from .tracing import record_event
@@ -41,7 +41,7 @@ class Draft:
 
     def __init__(self) -> None:
         self.clusters: list[Cluster] = []
-        self.tallies: dict[int, Counter[tuple[str, str, JobStatus]]] = defaultdict(Counter)
+        self.tallies: dict[int, Counter[Standing]] = defaultdict(Counter)
         self.size = 0
         self.statements: list[Statement] = []
         self.logs: dict[LogName, None] = {}
@@ -132,7 +132,7 @@ class Submissions:
                 cluster.dormant.append(ad)
             else:
                 job = cluster.jobs[proc] = new_job(cluster, ad)
-                draft.tallies[cluster.id][job.owner, job.submitter, job.status] += 1
+                draft.tallies[cluster.id][job.standing] += 1
                 draft.log(id, ad, self._queue.submit_event(ad), now)
 
     def _admit(self, id: JobId, ad: ClassAd, cluster: Cluster, now: float) -> None:
@@ -146,7 +146,7 @@ class Submissions:
         status = ad.get("JobStatus")
         if type(status) is not int or status not in (IDLE, HELD):
             raise Refused(Cause.INVALID, f"job {id} must start with JobStatus 1 (idle) or 5 (held)")
-        if ad.integer("JobUniverse") not in tuple(Universe):
+        if type(universe := ad.get("JobUniverse")) is not int or universe not in tuple(Universe):
             raise Refused(
                 Cause.INVALID, f"job {id} must be in universe vanilla, local or scheduler"
             )

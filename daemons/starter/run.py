@@ -240,7 +240,8 @@ class Run:
 
     async def _allow_vacate_time(self) -> None:
         most = self._brief.slot.real("MachineMaxVacateTime", math.inf, target=self.ad)
-        with trio.move_on_after(max(0, min(most, self.ad.real("JobMaxVacateTime", most)))):
+        asked = self.ad.real("JobMaxVacateTime", self.ad.real("KillSigTimeout", most))
+        with trio.move_on_after(max(0, min(most, asked))):
             await self.changed.until(lambda: self._stop() is Stop.HARD)
 
     async def _set_frozen(self, payload: Payload, frozen: bool) -> None:

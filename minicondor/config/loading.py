@@ -53,12 +53,17 @@ def load_config(
     for name in ("MINICONDOR_POOL", "LOCAL_DIR"):
         config.macros.define(name, _literal(pool.path), DETECTED)
     with _as_config_error():
-        settings = settings_text(pool)
-        main = environ.get(CONFIG_VARIABLE) or read_settings(pool).get(CONFIG_VARIABLE)
+        settings, saved = settings_text(pool), read_settings(pool)
+        main = environ.get(CONFIG_VARIABLE) or saved.get(CONFIG_VARIABLE)
         if main and main != "ONLY_ENV":
             root = os.path.dirname(os.path.abspath(main))
             config.macros.define("CONFIG_ROOT", _literal(root), DETECTED)
             loader.read_source(main, Place(CONFIG_VARIABLE))
+        loader.read_local_files()
+        # The settings come after the local files, but may name more of them.
+        for name, value in saved.items():
+            if "LOCAL_CONFIG_" in name.upper():
+                config.macros.define(name, value, Place(str(pool.settings)))
         loader.read_local_files()
         if settings:
             config.files.append(str(pool.settings))
@@ -73,6 +78,7 @@ class Loader:
     def __init__(self, config: Config) -> None:
         self.config = config
         self._macros = config.macros
+        self._local_files_read: set[str] = set()
         self._warn = config.warnings.append
         self._reader = Reader(config.macros, ("use",), self._warn, _locate)
         for name, value in detected_values().items():
@@ -100,7 +106,7 @@ class Loader:
 
     def read_local_files(self) -> None:
         """Folders, then files. Either may name more of both, but nothing is read twice."""
-        done: set[str] = set()
+        done = self._local_files_read
         while pending := [
             (knob, name, place)
             for knob in ("LOCAL_CONFIG_DIR", "LOCAL_CONFIG_FILE")

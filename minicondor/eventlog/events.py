@@ -37,11 +37,10 @@ def _node_lines(dag_node: str) -> list[str]:
     return [f"    DAG Node: {dag_node}"] if dag_node else []
 
 
-def _note_lines(dag_node: str, notes: str) -> list[str]:
+def _note_lines(dag_node: str, notes: str, log_notes: str = "") -> list[str]:
     """Readers know the user's notes only by their place on the second line."""
-    if not notes:
-        return _node_lines(dag_node)
-    return [*(_node_lines(dag_node) or ["    "]), f"    {notes}"]
+    first = _node_lines(dag_node) or [f"    {log_notes}"] * bool(log_notes or notes)
+    return [*first, f"    {notes}"] if notes else first
 
 
 def _reason_lines(reason: str) -> list[str]:
@@ -60,10 +59,12 @@ class Submitted(Event, frozen=True):
     code = 0
     address: str  # the schedd's, as <127.0.0.1:9618>
     dag_node: str = ""
-    notes: str = ""  # submit_event_notes
+    notes: str = ""  # submit_event_user_notes
+    log_notes: str = ""  # submit_event_notes
 
     def lines(self) -> list[str]:
-        return [f"Job submitted from host: {self.address}", *_note_lines(self.dag_node, self.notes)]
+        notes = _note_lines(self.dag_node, self.notes, self.log_notes)
+        return [f"Job submitted from host: {self.address}", *notes]
 
 
 class Executing(Event, frozen=True):

@@ -35,6 +35,15 @@ def test_the_order_of_sources(load, pool, tmp_path):
     assert config.get("A") == "main local settings environment"
 
 
+def test_settings_may_name_local_files(load, pool, tmp_path):
+    (tmp_path / "one").write_text("A = $(A) one")
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more" / "two").write_text("A = $(A) two")
+    save_settings(pool, {"LOCAL_CONFIG_FILE": str(tmp_path / "one"), "A": "$(A) settings"})
+    save_settings(pool, {"LOCAL_CONFIG_DIR": str(tmp_path / "more")})
+    assert load("A = main").get("A") == "main two one settings"
+
+
 def test_the_pool_remembers_its_main_file(pool, tmp_path):
     (tmp_path / "site").write_text("A = 1")
     save_settings(pool, {"MINICONDOR_CONFIG": str(tmp_path / "site")})
