@@ -110,12 +110,19 @@ async def _run(
             await anext(signals)
             processes.stop.set()
 
+        async def end_with_the_folder() -> None:
+            """No command can find a process whose record is gone, so none could stop it."""
+            await processes.folder_deleted()
+            if kind_of(host.name) != "starter":  # which first has a job to end
+                os._exit(1)  # stopping in order could disturb a new pool in the same place
+            processes.stop.set()
+
         record_birth(host)
         if parent:
             with parent:
                 parent.sendall(READY)
         try:
-            async with alongside(await_signal):
+            async with alongside(await_signal, end_with_the_folder):
                 await program.main(host, config, brief)
         except MinicondorError as error:
             host.log.note(f"ending: {error}")

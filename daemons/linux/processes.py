@@ -29,6 +29,7 @@ from .exits import wait_for_exit
 READY = b"ready"
 WARM_PATIENCE = 5.0
 COLD_PATIENCE = 120.0
+RECORD_CHECK_INTERVAL = 5.0
 
 
 class Order(msgspec.Struct):
@@ -95,6 +96,10 @@ class RealProcesses:
     async def keep_alive(self, seconds: float) -> None:
         with contextlib.suppress(OSError):
             self._record.promise(seconds)
+
+    async def folder_deleted(self) -> None:
+        while not self._record.is_deleted():
+            await trio.sleep(RECORD_CHECK_INTERVAL)
 
     def request_stop(self) -> None:
         self.stop.set()

@@ -76,6 +76,9 @@ class OwnRecord:
         if address != self.earlier_address:
             os.pwrite(self._file, f"{address:255}\n".encode(), 0)
 
+    def is_deleted(self) -> bool:
+        return os.fstat(self._file).st_nlink == 0
+
     def give_to(self, uid: int) -> None:
         """Only a file's owner may set its times."""
         os.fchown(self._file, uid, -1)

@@ -172,7 +172,10 @@ class Exchange(Generic[Reply]):
 
 
 def connect(
-    daemon: str, address: Address | None = None, pool: PoolFolder | None = None
+    daemon: str,
+    address: Address | None = None,
+    pool: PoolFolder | None = None,
+    patience: float = PATIENCE,
 ) -> Connection:
     """Reach the pool folder's daemon by its Unix socket, or any daemon by address and token.
 
@@ -183,7 +186,7 @@ def connect(
         from minicondor.htcondor.remote import connect_with_token  # TLS is slow to import
 
         return connect_with_token(daemon, address, pool)
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while True:
         try:
             return _connect_locally(daemon, pool)

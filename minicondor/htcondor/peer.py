@@ -78,7 +78,7 @@ class Peer:
     # The simulation replaces these.
 
     def _connect(self) -> Connection:
-        return connect(self.daemon, self.address, self.pool)
+        return connect(self.daemon, self.address, self.pool, self.patience)
 
     def _now(self) -> float:
         return time.monotonic()

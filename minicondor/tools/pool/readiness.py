@@ -37,7 +37,9 @@ class Readiness:
         while "gateway" in self._daemons and not gateway_is_ready(self._pool, self._config):
             self._check_health(["gateway"], master_may_come(), began)
         if "collector" in self._daemons:
-            while missing := self._not_listed(Peer("collector", None, self._pool)):
+            collector = Peer("collector", None, self._pool)
+            collector.patience = 0  # if it keeps dying, the cause is in its log
+            while missing := self._not_listed(collector):
                 self._check_health(missing, master_may_come(), began)
         elif trouble := self._wait_for_remote_collector():
             warn(f"the collector does not list this host yet; it will keep trying\n{trouble}")
@@ -75,8 +77,10 @@ class Readiness:
             if len(self._logged(f"master: the {name} has ended")) >= DEATHS_TOLERATED
         ]
         if dying:
-            causes = self._logged(f" {dying[0]}: ending: ", f" {dying[0]}: BUG", "cannot start the")
-            raise self._failure(f"the {dying[0]} does not stay up", causes[-1:])
+            name = dying[0]
+            own_words = self._logged(f" {name}: ending: ", f" {name}: BUG")
+            causes = own_words or self._logged(f"cannot start the {name}")
+            raise self._failure(f"the {name} does not stay up", causes[-1:])
         if not (master_may_come or find_process(self._pool, "master")):
             raise self._failure("the master ended", self._entries[-3:])
         if time.monotonic() - began > PATIENCE:

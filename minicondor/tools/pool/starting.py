@@ -62,6 +62,9 @@ def start_pool(
             if not adopting:
                 from minicondor.tools.pool.stopping import stop_pool
 
+                # A master that is still importing has no record yet, and would be missed.
+                while master and master.is_alive() and not find_process(pool, "master"):
+                    master.join(0.01)
                 stop_pool(pool)
             raise
 
