@@ -86,6 +86,8 @@ def _nearest(name: str, wanted: object, values: list[object]) -> str:
 
 
 def _missing(name: str, slots: Sequence[ClassAd]) -> str:
+    if name.lower() == "gpus":  # one letter from Cpus, but no slip
+        return "none has a GPU"
     known = {each.lower(): each for slot in slots[:100] for each in slot}
     near = difflib.get_close_matches(name.lower(), known, 1, cutoff=0.7)
     return f"none has the attribute {name}" + (f" (did you mean {known[near[0]]}?)" if near else "")

@@ -20,11 +20,11 @@ _READS: dict[Kind, Callable[[Config, str], object]] = {
 def check(config: Config) -> list[str]:
     used = _names_in_use(config)
     warnings = []
-    for key, (name, _, place) in config.macros.definitions.items():
+    for key, (name, value, place) in config.macros.definitions.items():
         knob = find_knob(key)
         in_use = key in used or key.partition(".")[2] in used
         if knob is None:
-            if not in_use:
+            if value and not in_use:
                 hint = did_you_mean(key.rpartition(".")[2], _spellings(), cutoff=0.85)
                 warnings.append(f"{place}: {name} is set, but minicondor does not read it{hint}")
         # A macro that merely fits a pattern such as <NAME>_LIMIT may hold anything.

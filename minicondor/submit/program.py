@@ -4,7 +4,7 @@ import fnmatch
 import re
 import shlex
 
-from minicondor.macros.source import CURLY_QUOTES, SourceError
+from minicondor.macros.source import CURLY_QUOTES, SourceError, did_you_mean
 from minicondor.model.arguments import QuotingError, join_words, split_old_words, split_words
 from minicondor.model.environment import join_environment, split_environment, split_old_environment
 from minicondor.model.jobs import Universe
@@ -40,7 +40,7 @@ def executable(job: Job) -> Attributes:
     if name is None:
         if job.text("docker_image") or (job.text("container_image") or "").startswith("docker:"):
             return _program("", 0) | {"TransferExecutable": False}  # the image's entry point
-        raise SourceError("no executable is named; add `executable = PROGRAM`", job.queue_place)
+        raise _no_executable(job)
     path = executable_to_send(job)
     if path is None:
         return _program(name, 0) | {"TransferExecutable": False}
@@ -54,6 +54,13 @@ def executable_to_send(job: Job) -> str | None:
     if name is None or job.boolean("transfer_executable") is False:
         return None
     return name if "://" in name else absolute(job.folder, name)
+
+
+def _no_executable(job: Job) -> SourceError:
+    for key, (_, _, place) in job.macros.definitions.items():
+        if key not in job.keys.values() and (hint := did_you_mean(key, ["executable"])):
+            return SourceError(f"no executable is named{hint}", place)
+    return SourceError("no executable is named; add `executable = PROGRAM`", job.queue_place)
 
 
 def _program(command: str, size: int) -> Attributes:

@@ -28,6 +28,8 @@ _STEPS = {
     JobEventType.JOB_TERMINATED: "completed",
     JobEventType.JOB_ABORTED: "aborted",
 }
+_MOST_HOLDS = 5
+_WHILE_HELD = "Still waiting. `mc_q -hold` lists held jobs; mc_release or mc_rm lets them end."
 
 
 class Progress:
@@ -36,9 +38,26 @@ class Progress:
     def __init__(self) -> None:
         self.unfinished: set[tuple[int, int, int]] = set()
         self.ended = 0
+        self.is_blank = True
+        self._untold_holds: dict[tuple[int, int], JobEvent] = {}
+        self._told_reasons: set[str] = set()
+
+    def new_holds(self) -> Iterator[str]:
+        """Why jobs are held now, each reason once: a sweep tends to fail all alike."""
+        for (cluster, proc), event in self._untold_holds.items():
+            reason = event.get("HoldReason", "no reason was given")
+            if reason not in self._told_reasons and len(self._told_reasons) < _MOST_HOLDS:
+                self._told_reasons.add(reason)
+                yield f"Job {cluster}.{proc} is held: {reason}"
+        self._untold_holds.clear()
 
     def note(self, event: JobEvent) -> None:
         kind = event.type
+        self.is_blank = False
+        if kind is JobEventType.JOB_HELD:
+            self._untold_holds[event.cluster, event.proc] = event
+        elif kind in (JobEventType.JOB_RELEASED, JobEventType.JOB_ABORTED):
+            self._untold_holds.pop((event.cluster, event.proc), None)
         if kind in (JobEventType.SUBMIT, JobEventType.CLUSTER_SUBMIT):
             self.unfinished.add((event.cluster, event.proc, event.subproc))
         elif kind in (JobEventType.JOB_TERMINATED, JobEventType.JOB_ABORTED):
@@ -64,8 +83,12 @@ def main(args: Arguments) -> int:
         for event in _events(log, deadline):
             if event is None:
                 if not (enough or progress.unfinished or "allevents" in args):
+                    if progress.is_blank:
+                        print(_no_events(*args.words), file=sys.stderr)
                     print("All jobs done.")
                     return 0
+                if holds := list(progress.new_holds()):
+                    print(*holds, _WHILE_HELD, sep="\n", file=sys.stderr)
             elif not wanted or (event.cluster, event.proc, event.subproc)[: len(wanted)] == wanted:
                 progress.note(event)
                 report(event)
@@ -74,6 +97,11 @@ def main(args: Arguments) -> int:
                     return 0
     print("Time expired.")
     return 1
+
+
+def _no_events(log: str, job: str = "") -> str:
+    what = f"no event of job {job}" if job else "no job events"
+    return f"Warning: {log} has {what}; mc_wait reads the file that a job's `log` command names"
 
 
 def _events(log: JobEventLog, deadline: float | None) -> Iterator[JobEvent | None]:

@@ -157,6 +157,10 @@ def test_knobs_that_nothing_reads(load):
     assert lacking.endswith("GRIDMANAGER_DEBUG is set, but minicondor does not read it")
 
 
+def test_a_misspelt_knob_that_is_emptied_is_no_longer_reported(load):
+    assert load("NUM_CPU = 4\nNUM_CPU =").check() == []
+
+
 def test_a_file_from_notepad_with_a_remark(load):
     config = load("DEFAULT_JOB_MAX_RETRIES = 7 # lucky\r\n".encode("utf-16"))
     assert config.integer("DEFAULT_JOB_MAX_RETRIES") == 7

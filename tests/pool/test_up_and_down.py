@@ -1,6 +1,7 @@
 """The `minicondor` command, as a person at a terminal meets it."""
 
 import json
+import shutil
 import signal
 import socket
 import subprocess
@@ -12,6 +13,8 @@ import pytest
 
 from minicondor.htcondor import JobEventType, JobStatus
 from minicondor.testing import Pool
+from minicondor.tools.pool import up as up_command
+from minicondor.tools.pool.readiness import Readiness
 
 MINICONDOR = str(Path(sys.executable).with_name("minicondor"))
 
@@ -76,6 +79,35 @@ def test_a_daemon_that_cannot_start_fails_up_with_the_cause(folder):
     assert processes(folder) == []
 
 
+def test_a_damaged_store_fails_up_with_its_name(folder):
+    (folder / "spool").mkdir(parents=True)
+    (folder / "spool" / "collector.sqlite").write_text("no database" * 100)
+    failed = minicondor("up", "--dir", folder)
+    assert failed.returncode == 1
+    assert "collector.sqlite: file is not a database" in failed.stderr
+
+
+def test_ctrl_c_before_the_master_has_a_record_leaves_nothing(folder, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Readiness, "wait", interrupt)
+    assert up_command.main(["--dir", str(folder)]) == 130
+    assert not [p for p in psutil.process_iter(["cmdline"]) if str(folder) in str(p.info)]
+
+
+def test_a_pool_whose_folder_is_deleted_ends_with_its_jobs():
+    with Pool() as pool:
+        job = pool.submit(executable=pool.script("nap.sh", "echo $$ >pid; exec sleep 600"))
+        pool.wait_for(job, JobEventType.EXECUTE)
+        pool.wait_until(lambda: any(path.read_text() for path in pool.folder.glob("pid")))
+        pids = [each["pid"] for each in processes(pool.directory)]
+        pids.append(int((pool.folder / "pid").read_text()))
+        Path(pool.directory).rename(doomed := pool.folder / "doomed")
+        shutil.rmtree(doomed)
+        pool.wait_until(lambda: all(map(is_gone, pids)))
+
+
 def test_foreground_shows_logs_and_stops_the_pool_on_a_signal(folder):
     command = [MINICONDOR, "up", "--foreground", "--dir", folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as up:
@@ -90,6 +122,8 @@ def test_foreground_shows_logs_and_stops_the_pool_on_a_signal(folder):
     ("words", "told"),
     [
         (["stat"], "unknown command 'stat'"),
+        (["start"], "did you mean minicondor up?"),
+        (["submit", "job.sub"], "did you mean mc_submit?"),
         (["dwon"], "did you mean down?"),
         (["up", "NUM_CPUS=2"], "did you mean --set NUM_CPUS=2?"),
         (["up", "--set", "NUM_CPUS"], "needs KNOB=VALUE"),

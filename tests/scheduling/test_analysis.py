@@ -42,6 +42,7 @@ POOL = PoolAds([NEGOTIATOR, slot("a", Year=2019), slot("b", Year=2024, Site="sou
         (job(RequestCpus=5), "request_cpus is 5, and the largest slot has 4"),
         (job("Year > 2030"), "the nearest Year on offer is 2024"),
         (job('Site == "soth"'), 'on offer is Site = "south", "north"'),
+        (job("TARGET.GPUs >= 1"), "none has a GPU"),
         (job("Yeer > 1"), "none has the attribute Yeer (did you mean Year?)"),
         (job("Year > 2020", RequestMemory=2000), "the nearest Memory on offer is 1024"),
         (job(WantTransferPluginMethods="htps"), "did you mean https?"),

@@ -249,3 +249,8 @@ def test_queue_may_stand_in_a_conditional(desk):
 def test_file_checks_can_be_skipped(desk):
     [job] = desk.submit("skip_filechecks = true\ninput = later\noutput = later/o")
     assert job["In"] == "later"
+
+
+def test_a_misspelt_executable_is_pointed_at(desk):
+    with pytest.raises(SourceError, match=r"line 1: .*did you mean executable"):
+        desk.submit_file(b"exectuable = job.sh\nqueue")

@@ -95,3 +95,22 @@ def test_watching_a_log(log, capsys):
         "Total: 3 jobs; 2 done, 0 running, 0 idle, 1 held",
         "",
     ]
+
+
+def test_it_says_which_holds_it_is_waiting_behind(log, capsys):
+    add(log, ev.Held("mended since", 1), 2)
+    add(log, ev.Released(), 2)
+    for proc in (2, 3):
+        add(log, ev.Held("out of memory", 34), proc)
+    assert wait.main([log, "-wait", "1"]) == 1
+    hold, cure = capsys.readouterr().err.splitlines()
+    assert hold == "Job 1.2 is held: out of memory"
+    assert "mc_release" in cure
+
+
+def test_the_wrong_file_or_job_is_pointed_out(log, tmp_path, capsys):
+    (tmp_path / "job.sub").write_text("queue\n")
+    assert wait.main([str(tmp_path / "job.sub")]) == wait.main([log, "77"]) == 0
+    wrong_file, wrong_job = capsys.readouterr().err.splitlines()
+    assert "job.sub has no job events" in wrong_file
+    assert "no event of job 77" in wrong_job

@@ -28,6 +28,20 @@ SUBCOMMANDS = {
     "simulate": "hunt for bugs in simulated pools",
 }
 
+# What people type who know another service or scheduler.
+_MEANT = {
+    "start": "minicondor up",
+    "stop": "minicondor down",
+    "status": "minicondor ps, or mc_status",
+    "submit": "mc_submit",
+    "run": "mc_submit",
+    "q": "mc_q",
+    "queue": "mc_q",
+    "rm": "mc_rm",
+    "wait": "mc_wait",
+    "history": "mc_history",
+}
+
 
 def main(argv: Sequence[str] | None = None, /) -> int:
     name, *rest = (sys.argv[1:] if argv is None else argv) or ["help"]
@@ -41,7 +55,8 @@ def main(argv: Sequence[str] | None = None, /) -> int:
         subcommand: Main = importlib.import_module(f"{__name__}.{name}").main
         return subcommand(rest)
     else:
-        guess = did_you_mean(name, list(SUBCOMMANDS))
+        meant = _MEANT.get(name)
+        guess = f"; did you mean {meant}?" if meant else did_you_mean(name, list(SUBCOMMANDS))
         print(f"minicondor: unknown command {name!r}{guess}\n\n{_usage()}", file=sys.stderr)
         return 1
     return 0
