@@ -1,99 +1,108 @@
-# Every target sets up what it needs, in .venv.
+# Every target sets up the Python packages that it needs, in .venv. docs/development.md lists them.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
-unexport PYTHONDONTWRITEBYTECODE
+DEV := .venv/installed-dev
+CONDA = micromamba create --yes --quiet --channel conda-forge --prefix
 export PATH := $(BIN):$(PATH)
+# Without cached bytecode, every tool and every pool would compile its modules as it starts.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-browser test-lessons test-cgroups test-containers test-files test-lab test-clients test-scenarios test-scheduling test-htcondor-clients simulate soak lint clean
+.PHONY: demo test lint coverage simulate soak bench clean
+.PHONY: test-scenarios test-scheduling test-lessons test-browser test-files test-clients
+.PHONY: test-htcondor-clients test-containers test-cgroups test-lab
 
 demo: .venv/installed
 	examples/sweep/run.sh
 
-test: .venv/installed-dev
+test: $(DEV)
 	$(BIN)/pytest -n 3
 
-test-clients: .venv/installed-clients
-	$(BIN)/pytest -m clients tests/clients
-
-# Needs `chromium` on PATH.
-test-browser: .venv/installed-dev
-	$(BIN)/pip install --quiet --editable '.[browser]'
-	$(BIN)/pytest -m browser tests/dashboard
-
-test-lessons: .venv/installed-dev
-	$(BIN)/pytest -n 2 -m lessons tests/lessons
-
-test-scenarios: .venv/installed-dev
-	$(BIN)/pytest -n 3 -m scenario
-
-# As root, on a machine with nothing but cgroup v2. VM may name a command that boots one.
-test-cgroups: .venv/installed-dev
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(VM) $(BIN)/pytest -p pytest_timeout -p pytest_trio.plugin \
-		-sv -m cgroup tests/limits/test_kernel.py
-
-APPTAINER := build/apptainer
-
-# Also needs podman, crun, catatonit and busybox-static.
-test-containers: .venv/installed-dev $(APPTAINER)/bin/apptainer
-	PATH="$$PATH:$(CURDIR)/$(APPTAINER)/bin" tests/limits/isolated.sh $(BIN)/pytest -m containers tests/limits
-
-$(APPTAINER)/bin/apptainer:
-	micromamba create --yes --quiet --prefix $(CURDIR)/$(APPTAINER) --channel conda-forge apptainer
-
-test-scheduling: .venv/installed-dev
-	$(BIN)/pytest -n 3 -m simulation tests/scheduling
-
-# As root. Also needs Debian's python3, slurmctld, slurmd, slurm-client, munge, iproute2, nftables
-# and busybox-static.
-test-lab: .venv/installed-dev
-	tests/lab/run.sh $(BIN)/pip
-
-simulate: .venv/installed-dev
-	$(BIN)/pytest -s -m simulation
-	$(BIN)/minicondor simulate --seeds 2000
-
-soak: .venv/installed-dev
-	$(BIN)/pytest -s -m soak
-
-CLIENTS := build/htcondor-clients
-
-test-htcondor-clients: .venv/installed-dev $(CLIENTS)/installed
-	$(BIN)/pytest -m htcondor_clients tests/gateway tests/security
-
-$(CLIENTS)/installed:
-	micromamba create --yes --quiet --prefix $(CURDIR)/$(CLIENTS)/tools --channel conda-forge 'htcondor-utils=25'
-	$(PYTHON) -m venv $(CLIENTS)/24
-	$(CLIENTS)/24/bin/pip install --quiet 'htcondor==24.*' 'snakemake==9.*' 'snakemake-executor-plugin-htcondor==0.3.*'
-	touch $@
-
-# Against HTCondor's curl_plugin and condor_chirp, MinIO and rsync.
-test-files: .venv/installed-dev build/file-servers
-	$(BIN)/pip install --quiet --editable '.[s3]'
-	PATH="$$PATH:$(CURDIR)/build/file-servers/bin" $(BIN)/pytest -m outside tests/files
-
-build/file-servers:
-	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge 'htcondor-utils=25' minio-server rsync
-
-lint: .venv/installed-dev
+lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+coverage: $(DEV)
+	rm -rf build/coverage
+	mkdir -p build/coverage
+	-$(BIN)/coverage run -m pytest -n 3 --timeout 600
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
+
+simulate: $(DEV)
+	$(BIN)/pytest -s -m simulation tests/simulation
+	$(BIN)/minicondor simulate --seeds 2000
+
+soak: $(DEV)
+	$(BIN)/pytest -s -m soak
+
+BENCHMARKS := latency big_queue growth negotiation_speed classad_speed dag_scale transfer_scale trace_cost
+
+bench: $(DEV)
+	$(BIN)/python tests/benchmarks/side_by_side.py $(if $(PEER),--peer)
+	for name in $(BENCHMARKS); do $(BIN)/python tests/benchmarks/$$name.py || exit; done
+
 clean:
 	rm -rf .venv build *.egg-info
+
+# Suites that are slow, or that need other programs
+
+test-scenarios: $(DEV)
+	$(BIN)/pytest -n 4 -m scenario tests/scenarios
+
+test-scheduling: $(DEV)
+	$(BIN)/pytest -n 3 -m simulation tests/scheduling
+
+test-lessons: $(DEV)
+	$(BIN)/pytest -n 2 -m lessons tests/lessons
+
+test-browser: .venv/installed-browser
+	$(BIN)/pytest -m browser tests/dashboard
+
+test-files: .venv/installed-s3 build/file-servers
+	PATH="$$PATH:$(CURDIR)/build/file-servers/bin" $(BIN)/pytest -m outside tests/files
+
+test-clients: .venv/installed-clients
+	$(BIN)/pytest -m clients tests/clients
+
+test-htcondor-clients: $(DEV) build/htcondor-clients/installed
+	$(BIN)/pytest -m htcondor_clients tests/gateway tests/security
+
+test-containers: $(DEV) build/apptainer
+	PATH="$$PATH:$(CURDIR)/build/apptainer/bin" tests/limits/isolated.sh \
+		$(BIN)/pytest -m containers tests/limits
+
+test-cgroups: $(DEV)
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(VM) $(BIN)/pytest -p pytest_timeout -p pytest_trio.plugin \
+		-sv -m cgroup tests/limits/test_kernel.py
+
+test-lab: $(DEV)
+	tests/lab/run.sh $(BIN)/pip
+
+# What they stand on
 
 .venv/bin/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | .venv/bin/pip
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q minicondor daemons
 	touch $@
 
-.venv/installed-dev: pyproject.toml | .venv/bin/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@ .venv/installed
+.venv/installed-%: pyproject.toml | .venv/bin/pip
+	$(BIN)/pip install --quiet --editable '.[dev,$*]'
+	$(BIN)/python -m compileall -q minicondor daemons
+	touch $@ $(DEV) .venv/installed
 
-.venv/installed-clients: .venv/installed-dev
-	$(BIN)/pip install --quiet --editable '.[dev,clients]'
+build/apptainer:
+	$(CONDA) $(CURDIR)/$@ apptainer
+
+build/file-servers:
+	$(CONDA) $(CURDIR)/$@ 'htcondor-utils=25' minio-server rsync
+
+build/htcondor-clients/installed:
+	$(CONDA) $(CURDIR)/$(@D)/tools 'htcondor-utils=25'
+	$(PYTHON) -m venv $(@D)/24
+	$(@D)/24/bin/pip install --quiet 'htcondor==24.*' 'snakemake==9.*' 'snakemake-executor-plugin-htcondor==0.3.*'
 	touch $@
