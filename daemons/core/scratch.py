@@ -15,7 +15,7 @@ LEAST_ROOM = 1 << 16
 
 def make_scratch(path: Path, user: Account) -> None:
     path.mkdir(mode=0o700, exist_ok=True)
-    if user.uid != os.geteuid():
+    if os.geteuid() == 0 != user.uid:  # only root can give a folder away
         os.chown(path, user.uid, user.gid)
 
 

@@ -1,7 +1,6 @@
 """A simulated machine: its processes, and the Host that each of them is given."""
 
 import itertools
-import os
 import random
 import traceback
 from collections.abc import Callable, Mapping
@@ -227,13 +226,13 @@ class Handle:
 
 
 class Accounts:
-    """Every name is a user, and all their files belong to whoever runs the simulation."""
+    """Every name is a user, with ids that do not depend on who runs the simulation."""
 
     def __init__(self, own: Account) -> None:
         self.own = own
 
     def find(self, name: str) -> Account | None:
-        return Account(name, os.geteuid(), os.getegid())
+        return Account(name, 0, 0)
 
     def is_taken(self, id: int) -> bool:
         return False

@@ -1,5 +1,6 @@
 """mc_qedit: change the attributes of queued jobs."""
 
+import sys
 from itertools import takewhile
 
 from minicondor.classad import ClassAd, ClassAdException, ExprTree
@@ -83,6 +84,9 @@ def _changes(args: Arguments, words: list[str]) -> ClassAd:
             raise UsageError(f"{name!r} is not an attribute name")
         if value is None:
             raise UsageError(f"{name} must be followed by its new value")
+        if attribute := _attribute_of_command(name):
+            text = f"{name} is a submit command; the attribute that it sets is {attribute}"
+            print(f"WARNING: {text}", file=sys.stderr)
         try:
             changes[name] = ExprTree(value)
         except ClassAdException as error:
@@ -93,3 +97,11 @@ def _changes(args: Arguments, words: list[str]) -> ClassAd:
     if not changes:
         raise UsageError("name the jobs, then an attribute and its new value")
     return changes
+
+
+def _attribute_of_command(name: str) -> str | None:
+    if "_" not in name:  # spares most edits a slow import
+        return None
+    from minicondor.submit.commands import COMMANDS
+
+    return next((each.attribute for each in COMMANDS if each.name == name.lower()), None)

@@ -80,3 +80,10 @@ def test_htcondor_reads_every_event_of_our_log(pool):
     by_type = {int(event.type): event for event in reversed(theirs)}
     assert by_type[5]["ReturnValue"] == 7
     assert by_type[12]["HoldReason"].startswith("a pause")
+
+
+def test_editing_a_submit_command_names_the_attribute(shared_pool):
+    job = shared_pool.submit(executable="/bin/true", hold=True)
+    edit = shared_pool.run("mc_qedit", str(job), "request_memory", "512")
+    assert "the attribute that it sets is RequestMemory" in edit.stderr
+    shared_pool.remove(job)

@@ -62,6 +62,15 @@ def test_up_starts_separate_daemons_remembers_settings_and_down_ends_them(folder
     assert subprocess.check_output(status, text=True) == "7 900\n"
 
 
+def test_a_configuration_with_a_relative_name_can_be_read_again(folder, tmp_path, monkeypatch):
+    (tmp_path / "lab.conf").write_text("NUM_CPUS = 3")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINICONDOR_POOL", str(folder))
+    monkeypatch.setenv("MINICONDOR_CONFIG", "lab.conf")
+    assert minicondor("up").returncode == 0
+    assert subprocess.run([Path(MINICONDOR).with_name("mc_reconfig")]).returncode == 0
+
+
 def test_a_wrong_setting_is_refused_and_not_kept(folder):
     refused = minicondor("up", "--dir", folder, "--set", "NUM_CPUS=many")
     assert refused.returncode == 1

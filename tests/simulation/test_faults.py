@@ -1,7 +1,10 @@
 """Single faults whose handling takes minutes or hours, or a split second's timing."""
 
+import os
+
 import pytest
 import trio
+from minicondor.daemons.simulation import SimulatedPool
 from minicondor.daemons.simulation.machine import Process
 
 from minicondor.htcondor import JobEventType as Event
@@ -106,3 +109,13 @@ def test_a_job_log_on_a_stalled_file_system_stalls_nothing_else(simulated_pool, 
     stalled = False
     pool.advance(61)
     assert codes(pool, unlucky) == [1, 5]
+
+
+def test_the_simulation_needs_no_root(monkeypatch, tmp_path):
+    def refuse(*_):
+        raise PermissionError(1, "Operation not permitted")
+
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    monkeypatch.setattr(os, "chown", refuse)
+    with SimulatedPool(tmp_path) as pool:
+        assert pool.wait_for(pool.submit(executable="/bin/true"), timeout=600)["ExitCode"] == 0

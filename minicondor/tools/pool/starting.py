@@ -31,6 +31,7 @@ def start_pool(
 ) -> None:
     """Start what is not running. With `afresh` or new settings, replace the daemons that are."""
     make_pool_folder(pool)
+    environ = {**environ, **_named_configuration(environ)}  # the master leaves this folder
     with _locked(pool.run / "starting", fcntl.LOCK_EX), _locked(pool.presence, fcntl.LOCK_SH):
         before = read_settings(pool)
         with undone_on_error(pool):
