@@ -12,6 +12,7 @@ from minicondor.security.invitations import Terms
 from minicondor.security.keys import POOL
 from minicondor.security.levels import Level
 from minicondor.security.revocation import Revoked
+from minicondor.wire.collector import AdType
 from minicondor.wire.credentials import Join, Joined
 from minicondor.wire.message import Cause, Refused
 
@@ -62,8 +63,12 @@ class Joining:
     def _check_name(self, name: str) -> None:
         if not HOST_NAME.fullmatch(name):
             raise Refused(Cause.INVALID, f"{name!r} is not a host name; choose one with --name")
-        for entry in self._board.entries.values():
-            if entry.listing.ad.text("Machine") == name and f"+{name}@" not in entry.author:
+        for key, entry in self._board.entries.items():
+            if (
+                key.type in (AdType.MASTER, AdType.SCHEDD)
+                and key.name == name
+                and f"+{name}@" not in entry.author
+            ):
                 text = f"the pool has a host named {name} already; choose another with --name"
                 raise Refused(Cause.INVALID, text)
 

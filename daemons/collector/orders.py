@@ -9,7 +9,7 @@ from minicondor.wire.collector import AdType
 from minicondor.wire.message import Cause, ConnectionLost, Refused
 
 from ..core.session import Session
-from .board import Board
+from .board import LEVEL_TO_ADVERTISE, Board
 
 PATIENCE = 25.0
 TIME_TO_COME_BACK = 2.5
@@ -51,7 +51,8 @@ def _find(board: Board, kind: AdType, daemon: str, name: str | None) -> tuple[st
     known: dict[str, str] = {}
     """The host of each daemon and slot, by every name that it goes by."""
     for key, entry in board.entries.items():
-        if machine := entry.listing.ad.text("Machine"):
+        # Any user may list ads of other types, and so could give a host another's name.
+        if key.type.lower() in LEVEL_TO_ADVERTISE and (machine := entry.listing.ad.text("Machine")):
             known |= dict.fromkeys((key.name.lower(), machine.lower()), machine)
             if key.type == kind and isinstance(entry.connection, Session):
                 reachable[machine] = entry.connection

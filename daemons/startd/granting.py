@@ -19,7 +19,7 @@ from .machine import Machine
 from .slot import Slot
 from .states import Phase, Standing
 from .store import Terms
-from .tenants import account_for
+from .tenants import account_for, slot_uids
 
 
 class Granting:
@@ -32,6 +32,7 @@ class Granting:
         claims: Claims,
         advertiser: Advertiser,
     ) -> None:
+        slot_uids(config)  # a mistake shows now, and not when the first stranger comes
         self._host = host
         self._config = config
         self._keys = keys

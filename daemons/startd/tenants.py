@@ -25,6 +25,12 @@ def account_for(
     return _for_a_stranger(host, config, slot, busy)
 
 
+def slot_uids(config: Config) -> range:
+    if not (span := re.fullmatch(r"([1-9]\d{0,8}) *- *(\d{1,9})", config.text("SLOT_USER_IDS"))):
+        raise config.error("SLOT_USER_IDS", "SLOT_USER_IDS must be a range such as 60600-61183")
+    return range(int(span[1]), int(span[2]) + 1)
+
+
 def _for_a_stranger(host: Host, config: Config, slot: str, busy: Collection[int]) -> Account:
     """No two claims share one, or either could enter the other's sandbox."""
     if names := config.words(f"{slot}_USER") or config.words("SLOT_USERS"):
@@ -32,10 +38,8 @@ def _for_a_stranger(host: Host, config: Config, slot: str, busy: Collection[int]
             if account and account.uid and account.uid not in busy:
                 return account
         raise Refused(Cause.UNAVAILABLE, f"no account is free for a stranger: {' '.join(names)}")
-    if not (span := re.fullmatch(r"([1-9]\d*) *- *(\d+)", config.text("SLOT_USER_IDS"))):
-        raise config.error("SLOT_USER_IDS", "SLOT_USER_IDS must be a range such as 60600-61183")
     # Beginning at random keeps a uid from soon meeting what its last holder left in /tmp.
-    uids = range(int(span[1]), int(span[2]) + 1)
+    uids = slot_uids(config)
     start = host.random.randrange(len(uids) or 1)
     for uid in (uids[(start + step) % len(uids)] for step in range(len(uids))):
         if uid not in busy and not host.accounts.is_taken(uid):

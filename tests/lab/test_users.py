@@ -173,3 +173,17 @@ def test_a_user_administers_nothing(host, bob):
     for command in ("mc_off", "mc_token_request_list", "mc_token_fetch -authz ADMINISTRATOR"):
         assert "ADMINISTRATOR" in host.refused(command, bob)
     assert "mc_token_fetch" in host.refused("mc_token_create -identity root", bob)
+
+
+def test_strangers_get_the_accounts_that_are_set_aside(host, ada, bob):
+    settings = f"--set UID_DOMAIN=other --set SLOT_USERS={ada} --set NUM_CPUS=2"
+    try:
+        host.sh(
+            f"minicondor join --dir {host.disk}/far --name far {settings}",
+            input=host.sh("minicondor invite"),
+        )
+        far = {"requirements": 'Machine == "far"', "should_transfer_files": "YES"}
+        job = host.submit(bob, "id -un", 2, **far)
+        assert host.outputs(bob, job) == [ada, ada]
+    finally:
+        host.sh(f"minicondor down --dir {host.disk}/far")

@@ -133,3 +133,9 @@ def test_a_pilot_can_offer_itself_only_to_its_owner(site):
     (ad,) = site.collector.query("Machine", 'Machine == "pilot-p1"')
     for user, welcome in (("ada@lab.test", True), ("bob@lab.test", False)):
         assert ad.symmetricMatch(ClassAd({"User": user, "Requirements": True})) is welcome
+
+
+def test_a_users_ad_cannot_divert_an_order(site):
+    host = site.config.text("FULL_HOSTNAME")
+    advertise(site, site.token("ada"), MyType="Generic", Name="decoy", Machine=host)
+    assert "no host named decoy" in site.run("mc_drain", "decoy", check=False).stderr

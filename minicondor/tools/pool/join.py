@@ -2,12 +2,12 @@
 
 import contextlib
 import getpass
-import os
 import socket
 import sys
 from collections.abc import Iterator
 
-from minicondor.config import Config, PoolFolder, load_config
+from minicondor.config import Config, load_config
+from minicondor.config.settings import save_settings, undone_on_error
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.remote import call
 from minicondor.security.identities import Role
@@ -16,7 +16,7 @@ from minicondor.security.keys import Keyring
 from minicondor.security.wallet import daemon_token_file, store_token
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.pool.choosing import DIR, chosen_pool
-from minicondor.tools.pool.starting import make_pool_folder, start_pool
+from minicondor.tools.pool.starting import check_config, make_pool_folder, start_pool
 from minicondor.tools.pool.up import announce, parse_setting
 from minicondor.wire.address import Address
 from minicondor.wire.credentials import Join, Joined
@@ -46,53 +46,59 @@ def main(args: Arguments) -> int:
     pasted = getpass.getpass("Invitation: ") if sys.stdin.isatty() else sys.stdin.read(1 << 16)
     invitation = Invitation.find(pasted)
     make_pool_folder(pool)
-    config = _with(own, pool)
-    name = args.value("name") or config.text("FULL_HOSTNAME")
-    if Role.FLOCK in invitation.terms.roles:
-        return _flock(pool, config, invitation, name, own)
+    # A mistake in a setting must show before it could cost the invitation.
+    with undone_on_error(pool):
+        save_settings(pool, own)
+        config = load_config(pool, subsystem="MASTER")
+        check_config(config)
+        if Role.FLOCK in invitation.terms.roles:
+            settings, outcome = _flock(config, invitation, args.value("name"))
+        else:
+            settings, outcome = _join(config, invitation, args.value("name"), nat="nat" in args)
+    chosen = set(map(str.upper, own)) - {"FLOCK_TO"}
+    start_pool(pool, {k: v for k, v in settings.items() if k not in chosen}, warn, afresh=True)
+    print(outcome)
+    announce(pool)
+    return 0
+
+
+def _join(
+    config: Config, invitation: Invitation, name: str | None, *, nat: bool
+) -> tuple[dict[str, str], str]:
     if Keyring(config).names():
-        raise MinicondorError(f"{pool.path} holds a pool of its own; choose a folder with --dir")
-    joined, interface = _redeem(invitation, name, probe="nat" not in args)
-    for role in invitation.terms.roles:
+        here = config.text("MINICONDOR_POOL")
+        raise MinicondorError(f"{here} holds a pool of its own; choose a folder with --dir")
+    name, roles = name or config.text("FULL_HOSTNAME"), invitation.terms.roles
+    joined, interface = _redeem(invitation, name, probe=not nat)
+    for role in roles:
         for daemon in ("MASTER", DAEMONS[role]):
             path = daemon_token_file(config.path("SEC_TOKEN_DIRECTORY"), daemon)
             store_token(path, joined.tokens[role].value.decode())
     settings = {
         **{knob: joined.settings[knob] for knob in ("UID_DOMAIN", "TRUST_DOMAIN")},
         "COLLECTOR_HOST": invitation.collector,
-        "DAEMON_LIST": " ".join(["MASTER", *(DAEMONS[role] for role in invitation.terms.roles)]),
+        "DAEMON_LIST": " ".join(["MASTER", *(DAEMONS[role] for role in roles)]),
         "FULL_HOSTNAME": name,
         "NETWORK_INTERFACE": interface or "127.0.0.1",
         "CCB_ADDRESS": "" if interface else "$(COLLECTOR_HOST)",
     }
-    start_pool(pool, settings | own, warn, afresh=True)
-    roles = " and ".join(invitation.terms.roles)
+    outcome = f"{name} has joined {invitation.collector} to {' and '.join(roles)} jobs."
     way = f"at {interface}" if interface else "through the collector"
-    print(f"{name} has joined {invitation.collector} to {roles} jobs. It is called {way}.")
-    announce(pool)
-    return 0
+    return settings, f"{outcome} It is called {way}."
 
 
-def _with(settings: dict[str, str], pool: PoolFolder) -> Config:
-    """A mistake in a setting shows now, before it could cost the invitation."""
-    overrides = {f"_CONDOR_{knob}": value for knob, value in settings.items()}
-    config = load_config(pool, subsystem="MASTER", environ={**os.environ, **overrides})
-    config.check()
-    return config
-
-
-def _flock(
-    pool: PoolFolder, config: Config, invitation: Invitation, name: str, own: dict[str, str]
-) -> int:
+def _flock(config: Config, invitation: Invitation, name: str | None) -> tuple[dict[str, str], str]:
+    """There, a pool goes by the name of its schedd."""
     if "SCHEDD" not in map(str.upper, config.words("DAEMON_LIST")):
-        raise MinicondorError(f"{pool.path} has no schedd, and so no jobs that could flock")
-    token = _redeem(invitation, name, probe=False)[0].tokens[Role.FLOCK].value.decode()
+        raise MinicondorError("this host has no schedd, and so no jobs that could flock")
+    joined, _ = _redeem(
+        invitation, name or config.text("SCHEDD_NAME").replace("@", "."), probe=False
+    )
     file = "flock-" + "".join(c if c.isalnum() else "-" for c in invitation.collector)
-    store_token(config.path("SEC_TOKEN_DIRECTORY") / file, token)
+    store_token(config.path("SEC_TOKEN_DIRECTORY") / file, joined.tokens[Role.FLOCK].value.decode())
     pools = dict.fromkeys([*config.words("FLOCK_TO"), invitation.collector])
-    start_pool(pool, {"FLOCK_TO": " ".join(pools)} | own, warn, afresh=True)
-    print(f"Jobs that cannot run in this pool now flock to {invitation.collector}.")
-    return 0
+    settings = {"FLOCK_TO": " ".join(pools)} | ({"SCHEDD_NAME": name} if name else {})
+    return settings, f"Jobs that cannot run in this pool now flock to {invitation.collector}."
 
 
 def _redeem(invitation: Invitation, name: str, *, probe: bool) -> tuple[Joined, str | None]:

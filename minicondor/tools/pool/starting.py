@@ -37,10 +37,8 @@ def start_pool(
         with undone_on_error(pool):
             save_settings(pool, {**_named_configuration(environ), **settings})
             config = load_config(pool, subsystem="MASTER", environ=environ)
-            for warning in config.check():
+            for warning in check_config(config):
                 warn(warning)
-            check_lists(config)
-            _check_addresses(config)
             daemons = _daemons_of(config)
             _make_folders(config, daemons)
             link_condor_names(pool)
@@ -102,6 +100,14 @@ def _named_configuration(environ: Mapping[str, str]) -> dict[str, str]:
     """The pool remembers its main file, so that a later command need not be told."""
     name = environ.get(CONFIG_VARIABLE, "")
     return {CONFIG_VARIABLE: os.path.abspath(name)} if os.path.isfile(name) else {}
+
+
+def check_config(config: Config) -> list[str]:
+    """Raise for a mistake, and return the warnings."""
+    warnings = config.check()
+    check_lists(config)
+    _check_addresses(config)
+    return warnings
 
 
 def _check_addresses(config: Config) -> None:

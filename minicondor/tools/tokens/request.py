@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import sys
 import time
 
@@ -55,6 +56,8 @@ APPROVE = Command(
 @REQUEST.main
 def main(args: Arguments) -> int:
     petition = Petition(os.urandom(32), args.value("identity") or getpass.getuser(), *terms(args))
+    if not re.fullmatch(r"[!-~]{1,255}", petition.identity):
+        raise UsageError(f"{petition.identity!r} is not an identity such as ada@lab.example")
     if not (address := Collector(args.value("pool")).peer.address):
         if not (place := load_config().text("COLLECTOR_HOST")):
             raise UsageError("name the pool with -pool; on its own host, use mc_token_fetch")
