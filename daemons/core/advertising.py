@@ -1,6 +1,7 @@
 """Keeping a daemon's ads in the collector."""
 
 import itertools
+import math
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, NoReturn
 
@@ -29,6 +30,8 @@ from .tunnels import Tunnels
 
 LEISURE = 0.25
 """Seconds for which a change that nobody is waiting for may gather others."""
+SETTLED = 0.5
+"""Seconds that a session must last to count as a success. Ads that are refused end it sooner."""
 ADS_PER_MESSAGE = 200
 
 
@@ -67,17 +70,20 @@ async def with_collector(
     """Do `work` on a session with the collector, and again on a new one whenever that is lost."""
     pauses, last_complaint = backoff(0.02, 2), ""
     while True:
+        met = math.inf
         try:
             async with (
                 dial(host, at or collector_address(host, config), config, commands) as session,
                 alongside(lambda: work(session)),
             ):
-                pauses, last_complaint = backoff(0.02, 2), ""
+                met = trio.current_time()
                 await session.closed.wait()
         except MinicondorError as error:
             if str(error) != last_complaint:
                 host.log.note(f"no contact with {_collector_name(at)}: {error}")
             last_complaint = str(error)
+        if trio.current_time() - met > SETTLED:
+            pauses, last_complaint = backoff(0.02, 2), ""
         await trio.sleep(next(pauses))
 
 

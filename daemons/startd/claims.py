@@ -141,7 +141,11 @@ class Claims:
             raise MinicondorError("no shadow came")
         make_scratch(scratch, terms.account)
         secrets = self._keys.claim(terms.id), self._keys.supervision(terms.id)
-        brief = StarterBrief(*secrets, self._machine.claimed_ad(claim), terms.account, str(scratch))
+        slot = self._machine.claimed_ad(claim)
+        if terms.account.name != terms.user.partition("@")[0]:
+            # The owner's folders are closed to another account, so the job's files must travel.
+            slot["FileSystemDomain"] = f"{terms.account.name}@{slot.text('FileSystemDomain')}"
+        brief = StarterBrief(*secrets, slot, terms.account, str(scratch))
         return await self._host.processes.spawn(name, self._config, brief)
 
     def _forget(self, claim: Claim, why: str) -> None:

@@ -38,3 +38,22 @@ def test_the_owner_enters_a_job_that_has_flocked(network, ada, bob):
     for user, cluster in ((ada, boxed), (bob, plain)):
         home.sh(f"mc_ssh_to_job {cluster} touch go || true", user)
         assert int(home.outputs(user, cluster)[1]) in uids
+
+
+def test_two_pools_on_one_host_flock_by_hand(network, ada):
+    """They have one name and one file system, and only their keys tell them apart."""
+    host = network.host("both")
+    theirs = f"MINICONDOR_POOL={host.disk}/theirs"
+    try:
+        host.sh(f"""
+            {theirs} minicondor up --set FLOCK_FROM=ours.example --set CONDOR_HOST=127.0.0.1
+            minicondor up --set START=false --set FLOCK_TO=127.0.0.1 --set FLOCK_DELAY=1
+            token=$({theirs} mc_token_create -identity condor@ours.example -authz ADVERTISE_SCHEDD)
+            (umask 077; echo $token >{host.pool}/tokens.d/theirs)""")
+        complaints = "minicondor logs schedd | grep -c 'name both is in use'"
+        host.until(f"{complaints} | grep -vx 0")
+        host.sh("minicondor up --set SCHEDD_NAME=ours")
+        assert host.outputs(ada, host.submit(ada, "id -un"))[0].startswith("uid6")
+        assert int(host.sh(complaints)) < 4
+    finally:
+        host.sh(f"{theirs} minicondor down")
