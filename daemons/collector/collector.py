@@ -18,7 +18,7 @@ from minicondor.wire.trace import ReadTrace, TracePart
 
 from ..core.advertising import ADS_PER_MESSAGE, daemon_ad
 from ..core.host import Host
-from ..core.listing import parse_constraint, send_ads
+from ..core.listing import parse_constraint, send_ads, send_in_parts
 from ..core.session import Commands, Exchange, Session
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside
@@ -106,7 +106,7 @@ class Collector:
                 keys = list(itertools.islice(unseen, ADS_PER_MESSAGE))
                 for key in keys:
                     del unseen[key]
-                await exchange.send(board.changes(keys))
+                await send_in_parts(exchange, board.changes, keys, or_skip=True)
         finally:
             board.followers = [other for other in board.followers if other is not unseen]
 

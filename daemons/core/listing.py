@@ -1,17 +1,19 @@
-"""Answering a query for ads: the constraint, and sending in parts."""
+"""Answering with a list that may be long: the constraint, and sending in parts."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import trio
 
 from minicondor.classad import ClassAd, ClassAdException, ExprTree
-from minicondor.wire.message import Cause, Refused
+from minicondor.wire.message import Cause, Message, Refused
 from minicondor.wire.queue import Ads
 
-from .session import Exchange
+from .session import Exchange, TooLong
 
-ADS_PER_MESSAGE = 100
+T = TypeVar("T")
+
+ADS_PER_TURN = 100
 
 
 def parse_constraint(text: str | None) -> ExprTree | None:
@@ -33,10 +35,28 @@ async def send_ads(
         if ad is not None:
             part.append(ad)
             wanted -= 1
-        if looked_at % ADS_PER_MESSAGE == 0:
+        if looked_at % ADS_PER_TURN == 0:
             if part:
-                await exchange.send(Ads(part))
+                await send_in_parts(exchange, Ads, part)
             part = []
             await trio.lowlevel.checkpoint()
     if part:
-        await exchange.send(Ads(part))
+        await send_in_parts(exchange, Ads, part)
+
+
+async def send_in_parts(
+    exchange: Exchange[Any],
+    message: Callable[[list[T]], Message],
+    items: list[T],
+    *,
+    or_skip: bool = False,
+) -> None:
+    """In one message, or in as many as it takes. `or_skip` leaves out an item that fits in none."""
+    try:
+        await exchange.send(message(items))
+    except TooLong:
+        if half := len(items) // 2:
+            for part in (items[:half], items[half:]):
+                await send_in_parts(exchange, message, part, or_skip=or_skip)
+        elif not or_skip:
+            raise

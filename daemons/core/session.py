@@ -35,6 +35,10 @@ Handler = Callable[[R, "Exchange[Any]"], Awaitable[Message]]
 MAX_OPEN_REQUESTS = 256
 
 
+class TooLong(Refused):
+    """The message would not fit in a frame. Nothing of it was sent."""
+
+
 class Commands:
     """The requests that one end answers. A handler is cancelled if the asker goes away."""
 
@@ -199,7 +203,7 @@ class Session:
         frame = Frame(kind, exchange.number, codec.encode(message))
         if len(frame.payload) > MAX_PAYLOAD:
             text = f"{type(message).__name__} is over the limit of {MAX_PAYLOAD >> 20} MiB"
-            raise Refused(Cause.INVALID, text)
+            raise TooLong(Cause.INVALID, text)
         self._host.log.message(self._host.name, self.peer_process, message, exchange.job)
         self.witness.see(frame, exchange.request, exchange.job, sent=True)
         self.post(frame)

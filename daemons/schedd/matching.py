@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NoReturn
 
 import trio
@@ -18,6 +19,7 @@ from minicondor.wire.queue import Reschedule
 
 from ..core.advertising import daemon_ad
 from ..core.host import Host
+from ..core.listing import send_in_parts
 from ..core.session import Exchange
 from ..core.tasks import alongside
 from .claiming import Claiming, avoided
@@ -89,9 +91,8 @@ class Matching:
             await negotiator.send(submitter)
         for name, all_wanted in demands.items():
             for start in range(0, len(all_wanted), DEMANDS_PER_MESSAGE):
-                await negotiator.send(
-                    Submitter(name, all_wanted[start : start + DEMANDS_PER_MESSAGE])
-                )
+                part = all_wanted[start : start + DEMANDS_PER_MESSAGE]
+                await send_in_parts(negotiator, partial(Submitter, name), part, or_skip=True)
         return Done()
 
     async def take_matches(self, request: Matches, negotiator: Exchange[Any]) -> Done:

@@ -1,6 +1,7 @@
 """Whatever a job's ad holds, the daemons stay up, can start again, and serve the next job."""
 
 import pytest
+from minicondor.daemons.core import session
 from minicondor.daemons.schedd.deferrals import Deferrals
 from minicondor.daemons.schedd.job import Cluster
 from minicondor.daemons.schedd.queue import new_job
@@ -57,3 +58,14 @@ def test_a_deferred_job_is_remembered_once_however_often_it_is_edited():
         ad["DeferralTime"] = due
         assert deferrals.holds_back(job)
     assert len(deferrals._soonest) < 5
+
+
+def test_ads_that_outgrow_one_message_together_are_sent_in_several(simulated_pool, monkeypatch):
+    monkeypatch.setattr(session, "MAX_PAYLOAD", 100_000)
+    pool, bulk = simulated_pool, "x" * 40_000
+    for name in "abc":
+        pool.collector.advertise([{"Name": name, "Bulk": bulk}])
+        pool.submit(SLEEPER, requirements=f'TARGET.Name == "{name}{bulk}"')
+    pool.kill("negotiator")
+    pool.wait_for(pool.submit(SLEEPER), timeout=60)
+    assert len(pool.schedd.query()) == 3
