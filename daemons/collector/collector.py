@@ -54,16 +54,16 @@ class Collector:
         self._lifetime = config.real("CLASSAD_LIFETIME")
         self._advertisers: set[Session] = set()
         self.broker = Broker(host, config, tasks)
-        self._board = self.board = Board()
-        self._offline = OfflineHosts(host, config, self._board)
+        self.board = Board()
+        self._offline = OfflineHosts(host, config, self.board)
         tasks.start_soon(self._offline.db.run)
         own = daemon_ad(host, config, AdType.COLLECTOR)
-        self._board.post(AdKey.of(own), Entry(Listing(own), host.name, math.inf, None))
+        self.board.post(AdKey.of(own), Entry(Listing(own), host.name, math.inf, None))
 
     async def advertise(self, request: Advertise, exchange: Exchange[Any]) -> Done:
         listed = {AdKey.of(listing.ad): listing for listing in request.changes.listed}
         for key in (*listed, *request.changes.withdrawn):
-            self._board.check_right(exchange.peer, key)
+            self.board.check_right(exchange.peer, key)
         for listing in listed.values():
             stamp(listing.ad, exchange.peer.name, self._host.now())
             self.broker.readdress(listing.ad, exchange.session)
@@ -71,22 +71,22 @@ class Collector:
         if session and session not in self._advertisers:
             self._advertisers.add(session)
             self._tasks.start_soon(self._withdraw_when_closed, session)
-        self._board.withdraw(request.changes.withdrawn)
+        self.board.withdraw(request.changes.withdrawn)
         for key, listing in listed.items():
             expires = trio.current_time() + listing.ad.real("ClassAdLifetime", self._lifetime)
-            self._board.post(key, Entry(listing, exchange.peer.name, expires, session))
+            self.board.post(key, Entry(listing, exchange.peer.name, expires, session))
         await self._offline.take_note(listed, request.changes.withdrawn)
         return Done()
 
     async def analyze(self, request: AnalyzeJobs, tool: Exchange[Any]) -> Analyses:
-        return await analysis.answer(self._board, request, self._host.world)
+        return await analysis.answer(self.board, request, self._host.world)
 
     async def administer(self, request: Administer, tool: Exchange[Any]) -> Obeyed:
-        return await pass_on(self._board, request, Signature(tool.peer.name, self._host.now()))
+        return await pass_on(self.board, request, Signature(tool.peer.name, self._host.now()))
 
     async def query(self, request: QueryAds, exchange: Exchange[Any]) -> Done:
         constraint, world = parse_constraint(request.constraint), self._host.world
-        kind, entries = (request.type or "").lower(), self._board.entries
+        kind, entries = (request.type or "").lower(), self.board.entries
         keys = sorted((key for key in entries if kind in ("", key.type.lower())), key=_natural)
         project = projector(request.projection)
         answers = (
@@ -97,7 +97,7 @@ class Collector:
         return Done()
 
     async def watch(self, request: WatchAds, exchange: Exchange[Any]) -> Done:
-        board = self._board
+        board = self.board
         unseen = dict.fromkeys(board.entries)
         board.followers.append(unseen)
         try:
@@ -120,17 +120,17 @@ class Collector:
     async def expire_ads(self) -> NoReturn:
         while True:
             await trio.sleep(self._lifetime / 10)
-            now, entries = trio.current_time(), self._board.entries
+            now, entries = trio.current_time(), self.board.entries
             gone = [key for key in entries if entries[key].expires < now]
-            self._board.withdraw(gone)
+            self.board.withdraw(gone)
             self._offline.restore(gone)
 
     async def _withdraw_when_closed(self, session: Session) -> None:
         await session.closed.wait()
         self._advertisers.remove(session)
-        entries = self._board.entries
+        entries = self.board.entries
         gone = [key for key in entries if entries[key].connection is session]
-        self._board.withdraw(gone)
+        self.board.withdraw(gone)
         self._offline.restore(gone)
 
 

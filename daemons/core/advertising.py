@@ -174,10 +174,9 @@ class Advertiser:
         changed = (listings[key] for key in current if current[key] != sent.get(key))
         withdrawn = [key for key in sent if key not in current]
         while (part := list(itertools.islice(changed, ADS_PER_MESSAGE))) or withdrawn:
-            with trio.move_on_after(CONNECT_TIMEOUT) as patience:
-                await session.call(Advertise(Changes(part, withdrawn), while_connected=True))
-            if patience.cancelled_caught:
-                raise ConnectionLost("it does not answer")
+            await session.call_within(
+                CONNECT_TIMEOUT, Advertise(Changes(part, withdrawn), while_connected=True)
+            )
             withdrawn = []
         self._finished = self._begun
         self._bell.ring()

@@ -25,7 +25,7 @@ from minicondor.wire.message import (
 )
 
 from .channel import Channel
-from .host import Host
+from .host import Host, kind_of
 from .tasks import Bell, alongside
 from .tracing import Witness
 
@@ -152,6 +152,12 @@ class Session:
     async def call(self, request: Request[Reply]) -> Reply:
         with self.open(request) as exchange:
             return await exchange.reply()
+
+    async def call_within(self, seconds: float, request: Request[Reply]) -> Reply:
+        """Silence counts as a lost connection."""
+        with trio.move_on_after(seconds):
+            return await self.call(request)
+        raise ConnectionLost(f"the {kind_of(self.peer_process)} does not answer")
 
     @contextlib.contextmanager
     def open(self, request: Request[Reply]) -> Iterator[Exchange[Reply]]:

@@ -12,6 +12,7 @@ from .tracing import record_death
 CHECK_INTERVAL = 5.0
 """The longest that a watcher trusts a keep-alive, since a later one may promise less."""
 GRACE = 0.5
+STOPPING_SLACK = 3.0
 
 
 async def keep_alive(host: Host, config: Config) -> NoReturn:
@@ -19,6 +20,11 @@ async def keep_alive(host: Host, config: Config) -> NoReturn:
     while True:
         await host.processes.keep_alive(timeout)
         await trio.sleep(timeout / 3)
+
+
+def time_to_stop(config: Config) -> float:
+    """For a starter that is asked to: its job's time, and then some for its last report."""
+    return config.real("SHUTDOWN_GRACEFUL_TIMEOUT") + STOPPING_SLACK
 
 
 async def supervise(host: Host, process: Process) -> bool:

@@ -11,7 +11,7 @@ from minicondor.errors import MinicondorError
 from minicondor.wire.address import Address
 from minicondor.wire.broker import Answer, DialOut, HoldLine, HoldScheddLine
 from minicondor.wire.handshake import Greeting
-from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
+from minicondor.wire.message import Cause, Done, Refused
 
 from .channel import TRANSPORT_ERRORS, Channel
 from .dialling import CONNECT_TIMEOUT
@@ -38,10 +38,7 @@ class Tunnels:
         is_hidden = host.network.address.is_loopback and not self._collector().is_loopback
         if request and (is_hidden or config.text("CCB_ADDRESS")):
             self._has_line = True
-            with trio.move_on_after(CONNECT_TIMEOUT) as patience:
-                await collector.call(request(config.text("FULL_HOSTNAME")))
-            if patience.cancelled_caught:
-                raise ConnectionLost("it does not answer")
+            await collector.call_within(CONNECT_TIMEOUT, request(config.text("FULL_HOSTNAME")))
 
     async def dial_out(self, request: DialOut, collector: Exchange[Any]) -> Done:
         host, name = self._host, request.process

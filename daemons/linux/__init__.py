@@ -1,1 +1,10 @@
-"""The real Host: TCP and TLS, the spawner, threads, cgroups and processes."""
+"""The real Host: TCP and TLS, the spawner, threads, cgroups and processes.
+
+Start with `birth`, which builds it.
+
+    daemons         spawner, processes, exits, log
+    the network     network, tls_stream
+    users           accounts, disk, lodgers
+    jobs            families, family, spawning, guests, asking, namespaces
+    their limits    tracking, metering, cgroups, delegation
+"""

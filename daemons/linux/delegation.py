@@ -36,7 +36,7 @@ class Branch(NamedTuple):
     """Where the process itself lives."""
 
 
-def make_room(config: Config) -> None:
+def take_controllers(config: Config) -> None:
     """If only those who started us share our cgroup, step aside and enable its controllers."""
     with contextlib.suppress(NoCgroup, OSError, psutil.Error):
         base, _ = _base_and_home(config)

@@ -24,7 +24,7 @@ from minicondor.wire.codec import from_json, prepare_decoders
 
 from ..core.host import Program
 from .birth import live
-from .delegation import make_room
+from .delegation import take_controllers
 from .network import client_context
 from .processes import Order
 
@@ -35,7 +35,7 @@ def start_master(pool: PoolFolder, programs: Mapping[str, Program]) -> None:
     if not sys.stdin.read():  # `minicondor up` has been making the pool's keys meanwhile
         return
     config = load_config(pool, subsystem="MASTER")
-    make_room(config)
+    take_controllers(config)
     _leave_terminal()
     requests, masters = socket.socketpair()
     masters.setblocking(False)

@@ -46,14 +46,14 @@ class Orders:
                 for name in names:
                     wards.set_order(name, None)
                 await self._replace(names)
-                return Obeyed(_listing("turned on", names), started=names)
+                return Obeyed(_report("turned on", names), started=names)
             case Restart(daemons):
                 warnings = self._reread()
                 names = [
                     name for name in self._known(daemons) or wards.names if not wards.is_off(name)
                 ]
                 await self._replace(names)
-                return Obeyed(_listing("restarted", names), warnings, started=names)
+                return Obeyed(_report("restarted", names), warnings, started=names)
             case Reconfigure():
                 before, warnings = wards.config, self._reread()
                 names = [name for name in wards.names if not wards.is_off(name)]
@@ -71,7 +71,7 @@ class Orders:
             self._wards.set_order(name, LeaveBrief(order, signature))
         await self._replace(names)
         still_listed = [name for name in names if name == "startd"]
-        return Obeyed(_listing(f"turning off ({order.pace})", names), started=still_listed)
+        return Obeyed(_report(f"turning off ({order.pace})", names), started=still_listed)
 
     def _known(self, names: list[str]) -> list[str]:
         if unknown := [name for name in names if name not in self._wards.names]:
@@ -109,7 +109,7 @@ class Orders:
         await done.wait()
 
 
-def _listing(what_happened: str, names: list[str]) -> str:
+def _report(what_happened: str, names: list[str]) -> str:
     return f"{what_happened}: {', '.join(names) or 'nothing'}"
 
 

@@ -8,7 +8,6 @@ import trio
 
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
-from minicondor.model.jobs import HoldCode
 from minicondor.wire.address import Address
 from minicondor.wire.claims import ClaimGranted, RequestClaim
 from minicondor.wire.message import Refused
@@ -136,9 +135,7 @@ class Claiming:
         if not group.jobs or self._claims.closing:
             return None  # claims that we held already have run them
         job = group.first()
-        if not (owner := self._host.accounts.find(job.owner)):
-            reason = f"There is no account named {job.owner} on the submit host"
-            lifecycle.hold(self._queue, job, reason, HoldCode.FAILED_TO_ACCESS_USER_ACCOUNT)
+        if not (owner := lifecycle.account_or_hold(self._queue, job)):
             return None
         schedd = self._config.text("SCHEDD_NAME")
         request = RequestClaim(job.id, job.ad, schedd, group.submitter, limits)

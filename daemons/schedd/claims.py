@@ -28,7 +28,7 @@ from .claim import Claim, RunRecord, Terms
 from .job import Job
 from .queue import Queue
 from .reuse import Reuse
-from .spool import make_room
+from .spool import make_owners_folder
 from .throttle import StartThrottle
 
 
@@ -123,7 +123,7 @@ class Claims:
         await self._dismiss_shadow(claim)
         await self._queue.store.db.saved()
         await claim.changed.until(lambda: terms.startd or claim.starter)
-        make_room(self._config, terms.owner)
+        make_owners_folder(self._config, terms.owner)
         try:
             starter = None if terms.startd else claim.starter
             brief = ShadowBrief(terms.capability, self._host.network.address, terms.startd, starter)

@@ -6,7 +6,8 @@ import msgspec
 
 from minicondor.classad import ClassAdException, ExprTree
 from minicondor.eventlog import events
-from minicondor.model.jobs import JobStatus
+from minicondor.model.accounts import Account
+from minicondor.model.jobs import HoldCode, JobStatus
 from minicondor.wire.queue import Selection
 from minicondor.wire.runs import Stop
 
@@ -24,6 +25,13 @@ def hold(queue: Queue, job: Job, reason: str, code: int, subcode: int = 0) -> No
     _log_after_run(queue, job, Postponed(reason, code, subcode))
     order(queue, job, stop=Stop.SOFT, signal=job.ad.text("HoldKillSig"))
     queue.save(job)
+
+
+def account_or_hold(queue: Queue, job: Job) -> Account | None:
+    if not (owner := queue.host.accounts.find(job.owner)):
+        reason = f"There is no account named {job.owner} on the submit host"
+        hold(queue, job, reason, HoldCode.FAILED_TO_ACCESS_USER_ACCOUNT)
+    return owner
 
 
 def release(queue: Queue, job: Job, reason: str) -> None:

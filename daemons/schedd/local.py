@@ -8,14 +8,13 @@ import trio
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
-from minicondor.model.jobs import HoldCode
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
 from minicondor.wire.briefs import StarterBrief
 
 from ..core.host import Host, Process
 from ..core.scratch import make_scratch, remove_scratch
-from ..core.supervision import supervise
+from ..core.supervision import supervise, time_to_stop
 from . import lifecycle
 from .claim import Claim, Terms
 from .claims import Claims
@@ -23,7 +22,6 @@ from .idle import Group
 from .queue import Queue
 
 VACATE_TIME = 600
-STOPPING_SLACK = 3.0
 
 
 class LocalJobs:
@@ -53,7 +51,7 @@ class LocalJobs:
         for id in list(self._running):
             if starter := self._host.processes.find(f"starter.{id}"):
                 await starter.ask_to_stop()
-        with trio.move_on_after(self._config.real("SHUTDOWN_GRACEFUL_TIMEOUT") + STOPPING_SLACK):
+        with trio.move_on_after(time_to_stop(self._config)):
             await self._queue.idle.changed.until(lambda: not self._running)
 
     def _startable(self) -> Group | None:
@@ -66,9 +64,7 @@ class LocalJobs:
 
     def _start(self, group: Group) -> None:
         job, dice = group.first(), self._host.random
-        if not (owner := self._host.accounts.find(job.owner)):
-            reason = f"There is no account named {job.owner} on the submit host"
-            lifecycle.hold(self._queue, job, reason, HoldCode.FAILED_TO_ACCESS_USER_ACCOUNT)
+        if not (owner := lifecycle.account_or_hold(self._queue, job)):
             return
         slot = ClassAd(
             {

@@ -15,8 +15,8 @@ from minicondor.wire.codec import from_json, to_json
 from ..core.database import Database
 from ..core.families import CannotStart, Launch
 from ..core.host import Host
+from ..core.running import run_for
 from ..core.tasks import Bell
-from ..transfer.plugins import run_for
 
 ALWAYS, COMPLETE, ERROR = 1, 2, 3
 PATIENCE = 60.0

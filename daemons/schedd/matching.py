@@ -1,6 +1,6 @@
 """Getting slots: telling the pool what is wanted, and claiming what the negotiator finds."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NoReturn
@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 import trio
 
 from minicondor.config import Config
-from minicondor.model.jobs import JobStatus, Universe
 from minicondor.model.numbers import tamed
 from minicondor.model.slots import allotment_of, parent_name
 from minicondor.security.capabilities import Capability
@@ -25,6 +24,7 @@ from ..core.tasks import alongside
 from .claiming import Claiming, avoided
 from .claims import Claims
 from .idle import Group
+from .publishing import listings
 from .queue import Queue
 from .venues import HOME, venues
 
@@ -37,12 +37,11 @@ class Matching:
     def __init__(
         self, host: Host, config: Config, queue: Queue, claims: Claims, tasks: trio.Nursery
     ) -> None:
-        self._name = config.text("SCHEDD_NAME")
         self._host = host
         self._queue = queue
         self._claims = claims
         self._claiming = Claiming(host, config, queue, claims, tasks, self._plead)
-        self._ad = daemon_ad(host, config, AdType.SCHEDD, self._name)
+        self._ad = daemon_ad(host, config, AdType.SCHEDD, config.text("SCHEDD_NAME"))
         self._ad["MaxJobsRunning"] = config.integer("MAX_JOBS_RUNNING")
         self._ad["MaxRunningLocalJobs"] = config.integer("MAX_RUNNING_LOCAL_JOBS")
         self._venues = venues(host, config, self._listings)
@@ -140,27 +139,4 @@ class Matching:
             self._plead()
 
     def _listings(self, capability: Capability) -> Iterator[Listing]:
-        counts: dict[str, Counter[JobStatus]] = defaultdict(Counter)
-        for (_, submitter, status, _), count in self._queue.tally.items():
-            counts[submitter][status] += count
-        ad = self._ad.copy()
-        ad.update(_job_counts(sum(counts.values(), Counter()), "Total"))
-        ad.update(TotalJobAds=len(self._queue), NumUsers=len(counts), RescheduleCount=self._pleas)
-        claims, groups = self._claims.held.values(), self._queue.idle.groups.values()
-        local = [claim.terms.slot["JobUniverse"] for claim in claims if not claim.terms.startd]
-        ad.update(
-            ShadowsRunning=len(claims), TotalSchedulerJobsRunning=local.count(Universe.SCHEDULER)
-        )
-        waiting = (len(group.jobs) for group in groups if group.universe == Universe.SCHEDULER)
-        ad["TotalSchedulerJobsIdle"] = sum(waiting)
-        yield Listing(ad, capability)
-        for submitter, own in counts.items():
-            ad = self._ad.copy()
-            ad.update(_job_counts(own, ""), MyType=AdType.SUBMITTER, Name=submitter)
-            ad["ScheddName"] = self._name
-            yield Listing(ad)
-
-
-def _job_counts(counts: Counter[JobStatus], prefix: str) -> dict[str, int]:
-    shown = JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD, JobStatus.REMOVED
-    return {f"{prefix}{status.name.title()}Jobs": counts[status] for status in shown}
+        return listings(self._ad, capability, self._queue, self._claims, self._pleas)

@@ -16,7 +16,7 @@ from minicondor.files.unpacking import CarefulUnpacker
 from minicondor.files.walking import walk
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import HoldCode, JobId
-from minicondor.model.reach import open_in_reach
+from minicondor.model.reach import open_without_waiting
 from minicondor.wire.files import RetrieveOutputs, SpooledLog, SpoolInputs, Transferred
 from minicondor.wire.message import Cause, Done, Refused
 
@@ -31,8 +31,8 @@ from .queue import Queue
 _LONGEST_LOG = 8 << 20
 
 
-def make_room(config: Config, owner: Account) -> None:
-    """Give the owner a folder in the spool. If that fails, whoever needs it finds out why."""
+def make_owners_folder(config: Config, owner: Account) -> None:
+    """If this fails, whoever needs it finds out why."""
     with contextlib.suppress(OSError):
         folder = owners_folder(config.path("SPOOL"))
         folder.mkdir(exist_ok=True)
@@ -57,7 +57,7 @@ class Spool:
         if not _awaits_inputs(job):
             raise Refused(Cause.INVALID, f"job {job.id} was not submitted to be spooled")
         began = int(self._host.now())
-        make_room(self._config, files.user)
+        make_owners_folder(self._config, files.user)
         try:
             unpacker = CarefulUnpacker(into(spool.inputs), str(job.id))
             if await files.receive(unpacker, tool, unwatched):
@@ -153,13 +153,9 @@ def _make_folders(spool: JobSpool) -> None:
 
 
 def _read_log(spool: JobSpool) -> bytes:
-    with contextlib.suppress(OSError), open(spool.log, "rb", opener=_without_waiting) as file:
+    with contextlib.suppress(OSError), open(spool.log, "rb", opener=open_without_waiting) as file:
         return file.read(_LONGEST_LOG) or b""
     return b""
-
-
-def _without_waiting(path: str, flags: int) -> int:
-    return open_in_reach(path, flags | os.O_NONBLOCK)
 
 
 def _names_in(folder: Path) -> list[str]:

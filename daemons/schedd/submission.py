@@ -125,7 +125,7 @@ class Submissions:
         cluster.ad["TotalSubmitProcs"] = first + len(ads)
         for proc, ad in enumerate(ads, first):
             id = JobId(cluster.id, proc)
-            self._admit(id, ad, cluster, now)
+            self._check_and_stamp(id, ad, cluster, now)
             draft.warnings |= dict.fromkeys(self._admission.admit(ad))
             draft.statements.append(self._store.writing_job(id, ad, dormant=dormant))
             if dormant:
@@ -135,7 +135,7 @@ class Submissions:
                 draft.tallies[cluster.id][job.standing] += 1
                 draft.log(id, ad, self._queue.submit_event(ad), now)
 
-    def _admit(self, id: JobId, ad: ClassAd, cluster: Cluster, now: float) -> None:
+    def _check_and_stamp(self, id: JobId, ad: ClassAd, cluster: Cluster, now: float) -> None:
         check(ad)
         for name in _SET_BY_SCHEDD:
             if name in ad:

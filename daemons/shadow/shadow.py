@@ -20,7 +20,7 @@ from minicondor.wire.claims import (
     ShadowReady,
 )
 from minicondor.wire.codec import from_json
-from minicondor.wire.message import Cause, ConnectionLost, Message, Refused, Request
+from minicondor.wire.message import Cause, Message, Refused, Request
 from minicondor.wire.runs import Orders, Progress, RunEnded, RunJob
 from minicondor.wire.visits import VisitRun
 
@@ -89,10 +89,7 @@ class Shadow:
     async def _keep_pinging(self) -> None:
         while True:
             await trio.sleep(self._config.real("ALIVE_INTERVAL"))
-            with trio.move_on_after(self._config.real("NOT_RESPONDING_TIMEOUT")) as patience:
-                await self._starter.call(Ping())
-            if patience.cancelled_caught:
-                raise ConnectionLost("the starter does not answer")
+            await self._starter.call_within(self._config.real("NOT_RESPONDING_TIMEOUT"), Ping())
 
     async def _relay_run(self, request: RunJob, schedd: Exchange[Any]) -> RunEnded:
         self._files.begin(request.run, request.ad)
@@ -100,10 +97,7 @@ class Shadow:
 
             async def relay_orders() -> None:
                 while True:
-                    orders = await schedd.receive(Orders)
-                    if orders.ad is not None:
-                        self._files.begin(request.run, orders.ad)
-                    await starter.send(orders)
+                    await starter.send(await schedd.receive(Orders))
 
             async with alongside(relay_orders):
                 while isinstance(news := await starter.receive(Progress, RunEnded), Progress):

@@ -24,7 +24,7 @@ from ..core.host import Host, Process
 from ..core.leases import UNUSED_CLAIM_LEASE
 from ..core.scratch import make_scratch, remove_scratch
 from ..core.session import Exchange
-from ..core.supervision import supervise
+from ..core.supervision import supervise, time_to_stop
 from ..core.tasks import Bell, alongside, backoff
 from ..core.tracing import record_slot
 from .claim import Claim
@@ -36,7 +36,6 @@ from .states import Phase, Standing
 from .store import Store
 
 REASONS_KEPT = 1000
-STOPPING_SLACK = 3.0
 MOMENT = 0.001
 """A wait is never shorter, so that rounding cannot keep a deadline from arriving."""
 
@@ -88,7 +87,7 @@ class Claims:
         for claim in list(self._machine.claims.values()):
             if claim.starter:
                 await claim.starter.ask_to_stop()
-        with trio.move_on_after(self._config.real("SHUTDOWN_GRACEFUL_TIMEOUT") + STOPPING_SLACK):
+        with trio.move_on_after(time_to_stop(self._config)):
             await self._one_ended.until(lambda: not self.uids_in_use)
         for claim in list(self._machine.claims.values()):
             if claim.starter:

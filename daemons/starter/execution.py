@@ -13,6 +13,7 @@ import trio
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.model.jobs import HoldCode, Universe
+from minicondor.model.reach import open_without_waiting
 from minicondor.wire.briefs import StarterBrief
 from minicondor.wire.runs import Exited, Failed, RunId
 
@@ -180,11 +181,10 @@ class Execution:
         await payload.family.kill()
 
     def _wrapper_complaint(self) -> str:
-        with contextlib.suppress(OSError):
-            file = os.open(f"{self._sandbox.path}/{WRAPPER_ERRORS}", os.O_RDONLY | os.O_NONBLOCK)
-            with open(file, "rb", buffering=0) as stream:
-                said = " ".join((stream.read(1000) or b"").decode(errors="replace").split())
-                return said or "it gave no reason"
+        path = f"{self._sandbox.path}/{WRAPPER_ERRORS}"
+        with contextlib.suppress(OSError), open(path, "rb", 0, opener=open_without_waiting) as file:
+            said = " ".join((file.read(1000) or b"").decode(errors="replace").split())
+            return said or "it gave no reason"
         return ""
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from minicondor.classad import ClassAd, ClassAdException, ParserType, parseAds
 from minicondor.files.plan import scheme_of
 from minicondor.files.problems import FileProblem
+from minicondor.model.reach import open_without_waiting
 from minicondor.wire.runs import Exited
 
 from .ledger import Record
@@ -113,7 +114,7 @@ class PluginCall:
             return
         with (
             contextlib.suppress(OSError, ClassAdException),
-            open(self._outfile, errors="surrogateescape", opener=_without_waiting) as file,
+            open(self._outfile, errors="surrogateescape", opener=open_without_waiting) as file,
         ):
             text = file.read().strip(" \0\n")
             yield from parseAds(text, ParserType.New if text[:1] == "[" else ParserType.Old)
@@ -132,7 +133,10 @@ class PluginCall:
         return Record(seconds if 0 < seconds < 1e8 else fair_share, size, name, errand.scheme)
 
     def _last_words(self) -> str:
-        with contextlib.suppress(OSError), open(self.log, "rb", opener=_without_waiting) as file:
+        with (
+            contextlib.suppress(OSError),
+            open(self.log, "rb", opener=open_without_waiting) as file,
+        ):
             file.seek(max(0, os.fstat(file.fileno()).st_size - _LAST_WORDS))
             return file.read().decode(errors="replace").strip().rpartition("\n")[2].strip()
         return ""
@@ -140,10 +144,6 @@ class PluginCall:
 
 def without_secrets(text: str) -> str:
     return _SECRETS_IN_URL.sub("", text)
-
-
-def _without_waiting(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NONBLOCK)
 
 
 def _key(result: ClassAd) -> object:

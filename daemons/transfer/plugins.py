@@ -9,15 +9,13 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import trio
-
 from minicondor.classad import ClassAd, ClassAdException, parseOne
 from minicondor.config import Config
 from minicondor.model.accounts import Account
-from minicondor.wire.runs import Exited
 
 from ..core.families import CannotStart, Launch
 from ..core.host import Host
+from ..core.running import run_for
 
 QUERY_TIMEOUT = 20.0
 _LONGEST_DESCRIPTION = 1 << 16
@@ -102,18 +100,6 @@ async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, 
         advertises={name: ad[name] for name in _words(ad, "StartdAttrs") if name in ad},
     )
     return {scheme.lower(): plugin for scheme in schemes}
-
-
-async def run_for(host: Host, launch: Launch, seconds: float) -> Exited | None:
-    """None if it took too long. Nothing that it started outlives this call."""
-    family = await host.families.start(launch)
-    try:
-        with trio.move_on_after(seconds):
-            return await family.wait()
-        return None
-    finally:
-        with trio.move_on_after(QUERY_TIMEOUT, shield=True):
-            await family.close()
 
 
 def plugin_environment(host: Host, user: Account) -> dict[str, str]:

@@ -15,9 +15,10 @@ from minicondor.model.environment import job_environment
 
 from ..core.families import CannotStart, Launch
 from ..core.host import Host
+from ..core.running import run_for
 from .ledger import Ledger
 from .plugin_call import NOT_STARTED, Errand, PluginCall, without_secrets
-from .plugins import Plugin, plugin_environment, pool_plugins, query, run_for
+from .plugins import Plugin, plugin_environment, pool_plugins, query
 from .streams import UserFiles
 
 

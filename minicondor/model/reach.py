@@ -18,3 +18,8 @@ def open_in_reach(path: str | os.PathLike[str], flags: int, mode: int = 0o777) -
             os.close(file)
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path) from None
     return file
+
+
+def open_without_waiting(path: str, flags: int) -> int:
+    """An `opener` for a file that its owner may have turned into a pipe."""
+    return open_in_reach(path, flags | os.O_NONBLOCK)

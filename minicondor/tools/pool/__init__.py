@@ -1,4 +1,10 @@
-"""The `minicondor` command. Each subcommand is the module of its name, loaded when asked for."""
+"""The `minicondor` command. Each subcommand is the module of its name, loaded when asked for.
+
+The other modules serve several of them:
+
+    which pool    choosing, reaching (its daemons), selecting (the environment)
+    up and down   starting, credentials, delegating, gateway, readiness, stopping
+"""
 
 import importlib
 import sys
