@@ -1,0 +1,65 @@
+"""The maps of the code match the code. Run this file to draw the import graph again."""
+
+import re
+from pathlib import Path
+
+import grimp
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGE = ROOT / "docs" / "architecture.md"
+GRAPH = re.compile(r"```mermaid\nflowchart.*?```", re.DOTALL)
+MAPPED = "collector core linux negotiator schedd startd starter"
+
+
+def folder_of(module):
+    top, _, rest = module.partition(".")
+    folder = f"{top}/{rest.partition('.')[0]}"
+    return folder if rest and (ROOT / folder).is_dir() else None
+
+
+def imports():
+    """Between folders. The simulation reaches the daemons through `programs`, a lone file."""
+    graph = grimp.build_graph("minicondor", "daemons", cache_dir=None)
+    edges = {}
+    for module in filter(folder_of, graph.modules):
+        imported = graph.find_modules_directly_imported_by(module)
+        if "daemons.programs" in imported:
+            imported = imported | graph.find_modules_directly_imported_by("daemons.programs")
+        own = folder_of(module)
+        edges.setdefault(own, set()).update({*map(folder_of, imported)} - {own, None})
+    return edges
+
+
+def drawing():
+    edges = imports()
+
+    def below(folder):
+        return edges[folder].union(*map(below, edges[folder]))
+
+    lines = ["```mermaid", "flowchart TD"]
+    for top in ("daemons", "minicondor"):
+        names = sorted(Path(folder).name for folder in edges if folder.startswith(top))
+        lines += [f"  subgraph {top}", f"    {'; '.join(names)}", "  end"]
+    for folder, imported in sorted(edges.items()):
+        if direct := imported.difference(*map(below, imported)):
+            names = " & ".join(sorted(Path(each).name for each in direct))
+            lines.append(f"  {Path(folder).name} --> {names}")
+    return "\n".join([*lines, "```"])
+
+
+def test_the_import_graph_is_the_real_one(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    is_current = GRAPH.search(PAGE.read_text())[0] == drawing()
+    assert is_current, "run: python -m tests.lessons.test_architecture"
+
+
+@pytest.mark.parametrize("folder", [*(f"daemons/{n}" for n in MAPPED.split()), "minicondor/wire"])
+def test_a_folders_map_names_each_of_its_files(folder):
+    words = re.findall(r"\w+", (ROOT / folder / "__init__.py").read_text())
+    files = {path.stem for path in (ROOT / folder).glob("[!_]*.py")}
+    assert files - set(words) == set(), f"add these to the docstring of {folder}/__init__.py"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(GRAPH.sub(drawing(), PAGE.read_text()))
