@@ -1,6 +1,9 @@
 """Replacing a file so that a reader, or a crash, finds either the old text or the new."""
 
+import contextlib
+import fcntl
 import os
+from collections.abc import Iterator
 
 
 def replace_file(
@@ -16,3 +19,15 @@ def replace_file(
             file.flush()
             os.fsync(file.fileno())
     os.replace(draft, path)
+
+
+@contextlib.contextmanager
+def changing(folder: os.PathLike[str]) -> Iterator[None]:
+    """One process at a time reads and replaces a file in the folder, and the new name lasts."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

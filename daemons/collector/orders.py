@@ -2,11 +2,11 @@
 
 import trio
 
-from minicondor.macros.source import did_you_mean
 from minicondor.wire import administration as orders
 from minicondor.wire.administration import Administer, Obey, Obeyed, Signature
 from minicondor.wire.collector import AdType
 from minicondor.wire.message import Cause, ConnectionLost, Refused
+from minicondor.words import did_you_mean
 
 from ..core.session import Session
 from .board import LEVEL_TO_ADVERTISE, Board

@@ -5,6 +5,7 @@ import re
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
+from minicondor.words import split_list
 
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
 _EXPRESSION = re.compile(r'["(?=<>]|^(true|false)$', re.IGNORECASE)
@@ -27,7 +28,7 @@ def folders_to_hide(config: Config, job: ClassAd) -> list[str]:
         value = ",".join(TEMPORARY_FOLDERS)
     if not isinstance(value, str):
         return []
-    folders = [os.path.normpath(word) for word in value.replace(",", " ").split()]
+    folders = [os.path.normpath(word) for word in split_list(value)]
     if wrong := [path for path in folders if path[0] != "/" or not path.strip("/")]:
         raise config.error(knob, f"{knob} names {wrong[0]}; give absolute paths other than /")
     if folders and config.boolean("MOUNT_PRIVATE_DEV_SHM"):

@@ -14,6 +14,7 @@ from minicondor.wire.queue import (
     Reschedule,
     Selection,
 )
+from minicondor.words import split_list
 
 from .line import Line
 from .proxy import Proxy
@@ -72,7 +73,7 @@ def _selection(asked: ClassAd) -> Selection:
     """Nothing at all never stands for every job."""
     if constraint := expression_in(asked, "ActionConstraint"):
         return Selection(constraint=constraint)
-    words = asked.text("ActionIds", "").replace(",", " ").split()
+    words = split_list(asked.text("ActionIds", ""))
     ids = [found for word in words if (found := _ID.fullmatch(word))]
     if len(ids) < len(words):
         raise Refused(Cause.INVALID, "a job is named as CLUSTER or as CLUSTER.PROC")

@@ -3,6 +3,7 @@
 from minicondor.classad import ClassAd, ExprTree, quote
 from minicondor.classad.wire import projector
 from minicondor.wire.collector import AdType, QueryAds
+from minicondor.words import split_list
 
 from ..core.advertising import daemon_ad
 from .client_config import OUR_HOST, OUR_SCHEDD, address_for_clients
@@ -23,7 +24,7 @@ async def query(line: Line, collector: Proxy) -> None:
         if _seeks_a_daemon_on_its_own_host(asked):
             here = collector.config.text("FULL_HOSTNAME")
             asked["Requirements"] = ExprTree(f"Machine == {quote(here)}")
-        for kind in asked.text("TargetType", "Any").replace(",", " ").split():
+        for kind in split_list(asked.text("TargetType", "Any")):
             await _list(line, collector, _request(asked, kind))
     await line.send(0)
 

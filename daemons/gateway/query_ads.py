@@ -1,6 +1,7 @@
 """What every query ad of a client says in the same way."""
 
 from minicondor.classad import ClassAd
+from minicondor.words import split_list
 
 
 def expression_in(query: ClassAd, name: str) -> str | None:
@@ -11,7 +12,7 @@ def projection_in(query: ClassAd, name: str = "Projection") -> list[str] | None:
     """Clients send a list, or a string of names. With no names, they want every attribute."""
     names = query.get(name)
     if isinstance(names, str):
-        names = names.replace(",", " ").split()
+        names = split_list(names)
     return [str(each) for each in names] if isinstance(names, list) and names else None
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from minicondor.classad import ClassAd
+from minicondor.model.cluster import is_throttled
 from minicondor.model.jobs import JobId, JobStatus
 from minicondor.model.numbers import LARGEST
 
@@ -55,7 +56,7 @@ class Cluster:
 
     @property
     def is_throttled(self) -> bool:
-        return "JobMaterializeLimit" in self.ad or "JobMaterializeMaxIdle" in self.ad
+        return is_throttled(self.ad)
 
 
 @dataclass(slots=True, eq=False)

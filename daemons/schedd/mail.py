@@ -11,6 +11,7 @@ from minicondor.eventlog import events
 from minicondor.model.jobs import HoldCode, JobId
 from minicondor.security.private_files import write_private
 from minicondor.wire.codec import from_json, to_json
+from minicondor.words import split_list
 
 from ..core.database import Database
 from ..core.families import CannotStart, Launch
@@ -59,7 +60,7 @@ def letter_about(config: Config, id: JobId, job: ClassAd, event: events.Event) -
         "Reason": job.text("HoldReason", "") if isinstance(event, events.Held) else "",
         "Submitted at": config.text("SCHEDD_NAME"),
     }
-    wanted = job.text("EmailAttributes", "").replace(",", " ").split()
+    wanted = split_list(job.text("EmailAttributes", ""))
     facts |= {name: repr(job.lookup(name)) for name in wanted if name in job}
     rows = (f"  {label + ':':14}{text}" for label, text in facts.items() if text)
     body = "".join(f"{_one_line(row)}\n" for row in (f"Job {id} {news}.", "", *rows))
@@ -84,7 +85,7 @@ def _news(job: ClassAd, event: events.Event) -> str | None:
 
 
 def _addressees(job: ClassAd) -> list[str]:
-    return (job.text("NotifyUser") or job.text("Owner", "")).replace(",", " ").split()
+    return split_list(job.text("NotifyUser") or job.text("Owner", ""))
 
 
 def _one_line(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from minicondor.config import Config
 from minicondor.model.slots import Allotment, Resources
+from minicondor.words import split_list
 
 _TYPE = re.compile(r"NUM_SLOTS_TYPE_(\d+)", re.IGNORECASE)
 _SHARE = re.compile(r"(?P<percent>\d+(?:\.\d+)?)%|(?P<fraction>\d+/[1-9]\d*)|(?P<amount>\d+)")
@@ -61,7 +62,7 @@ def _fixed_amounts(config: Config, number: int, totals: Resources) -> Resources:
     knob, names = f"SLOT_TYPE_{number}", {name.lower(): name for name in totals}
     shares: dict[str, str] = {}
     rest = "auto"
-    for part in re.sub(r"\s*=\s*", "=", config.text(knob)).replace(",", " ").split():
+    for part in split_list(re.sub(r"\s*=\s*", "=", config.text(knob))):
         typed, _, share = part.lower().rpartition("=")
         if not typed:
             rest = share

@@ -8,6 +8,7 @@ from minicondor.config import Config
 from minicondor.model.jobs import HoldCode
 from minicondor.wire.runs import Exited, Failed
 from minicondor.wire.visits import Shell
+from minicondor.words import split_list
 
 from ..containers.apptainer import OWN_FAILURE, PATIENCE, Apptainer
 from ..containers.contents import Contents, Mount
@@ -74,5 +75,5 @@ def configured_mounts(config: Config, job: ClassAd, slot: ClassAd) -> list[Mount
     if (expression := config.expression("SINGULARITY_BIND_EXPR")) is None:
         return []
     text = ClassAd({"Binds": expression}).chained_to(slot).text("Binds", "", target=job)
-    binds = (word.split(":") for word in text.replace(",", " ").split())
+    binds = (word.split(":") for word in split_list(text))
     return [Mount(parts[0], parts[:2][-1], parts[2:] == ["ro"]) for parts in binds]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from minicondor.classad import ClassAd, ClassAdException, parseOne
 from minicondor.config import Config
 from minicondor.model.accounts import Account
+from minicondor.words import split_list
 
 from ..core.families import CannotStart, Launch
 from ..core.host import Host
@@ -111,4 +112,4 @@ def plugin_environment(host: Host, user: Account) -> dict[str, str]:
 
 
 def _words(ad: ClassAd, name: str) -> list[str]:
-    return ad.text(name, "").replace(",", " ").split()
+    return split_list(ad.text(name, ""))

@@ -6,10 +6,10 @@ from minicondor.analysis.clauses import tally
 from minicondor.analysis.findings import Clause, Obstacle, Reason
 from minicondor.analysis.pool import PoolAds
 from minicondor.classad import ClassAd, World
-from minicondor.macros.source import did_you_mean
 from minicondor.model.jobs import Universe
 from minicondor.model.matching import runaway_attribute
 from minicondor.model.slots import allot, resources_of, suitable_items
+from minicondor.words import did_you_mean, split_list
 
 _UNITS = {"memory": " MB", "disk": " KB"}
 _METHODS = "HasFileTransferPluginMethods"
@@ -84,4 +84,4 @@ def _missing_schemes(job: ClassAd, slots: Sequence[ClassAd]) -> Iterator[Reason]
 
 
 def _schemes(ad: ClassAd, name: str) -> list[str]:
-    return ad.text(name, "").lower().replace(",", " ").split()
+    return split_list(ad.text(name, "").lower())

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from minicondor.config.knob import Kind
 from minicondor.config.table import KNOBS, find_knob
 from minicondor.config.values import Config, ConfigError
-from minicondor.macros.source import SourceError, did_you_mean
+from minicondor.macros.source import SourceError
+from minicondor.words import did_you_mean, split_list
 
 _FOR_SOME_SLOTS = re.compile(r"slot(?:_type_)?\d+_(.+)")
 _READS: dict[Kind, Callable[[Config, str], object]] = {
@@ -43,7 +44,7 @@ def _names_in_use(config: Config) -> set[str]:
         except SourceError as error:
             raise ConfigError(error.problem, error.place or place) from None
         if key.endswith("_attrs"):
-            used.update(word.lstrip("+") for word in text.lower().replace(",", " ").split())
+            used.update(word.lstrip("+") for word in split_list(text.lower()))
     used |= probe.macros.asked
     # A slot, or a type of slot, may have its own START, and its own X if STARTD_ATTRS = X.
     slots = filter(None, map(_FOR_SOME_SLOTS.fullmatch, config.macros.definitions))

@@ -1,13 +1,12 @@
 """The pool's own configuration file, which remembers what it was told to set."""
 
 import contextlib
-import fcntl
 import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from minicondor.atomic import replace_file
+from minicondor.atomic import changing, replace_file
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.config.values import ConfigError
 from minicondor.macros.reader import Reader
@@ -45,13 +44,8 @@ def save_settings(pool: PoolFolder, settings: Mapping[str, str]) -> None:
             raise ConfigError(f"{name!r} cannot name a knob; use letters, digits, `_` and `.`")
     try:
         pool.path.mkdir(parents=True, exist_ok=True)
-        folder = os.open(pool.path, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
+        with changing(pool.path):
             replace_file(pool.settings, _merged(read_settings(pool), settings), sync=True)
-            os.fsync(folder)
-        finally:
-            os.close(folder)
     except OSError as error:
         raise ConfigError(f"cannot write {pool.settings}: {error.strerror}") from None
 

@@ -7,7 +7,8 @@ a default. An argument with no default is required.
 import re
 from collections.abc import Iterator
 
-from minicondor.macros.source import SourceError, did_you_mean
+from minicondor.macros.source import SourceError
+from minicondor.words import did_you_mean
 
 
 def _cron(mode: str, *, periodic: bool) -> str:

@@ -11,6 +11,7 @@ from minicondor.errors import MinicondorError
 from minicondor.macros.arithmetic import may_vary, to_boolean, to_expression, to_number
 from minicondor.macros.source import Place, SourceError
 from minicondor.macros.table import Definition, Macros
+from minicondor.words import split_list
 
 if TYPE_CHECKING:
     from minicondor.classad import ExprTree
@@ -124,7 +125,7 @@ class Config:
 
     def words(self, name: str) -> list[str]:
         """A list, split at commas and blanks."""
-        return self.text(name).replace(",", " ").split()
+        return split_list(self.text(name))
 
     def path(self, name: str) -> Path:
         return self._typed(name, _to_path, "a path", None)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import quote, unquote
 
 from minicondor.errors import MinicondorError
-from minicondor.macros.source import did_you_mean
+from minicondor.words import did_you_mean
 
 
 class Options(NamedTuple):

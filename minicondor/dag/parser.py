@@ -17,11 +17,11 @@ from minicondor.macros.source import (
     Place,
     SourceError,
     Warn,
-    did_you_mean,
     not_portable,
     read_file,
     without_remark,
 )
+from minicondor.words import did_you_mean
 
 MAX_NESTING = 50
 MAX_FILES = 100_000

@@ -11,7 +11,8 @@ from minicondor.dag.journal import Record, State
 from minicondor.dag.line import Line
 from minicondor.dag.options import Options
 from minicondor.errors import MinicondorError
-from minicondor.macros.source import Lines, Place, Warn, did_you_mean, read_file
+from minicondor.macros.source import Lines, Place, Warn, read_file
+from minicondor.words import did_you_mean
 
 
 def chosen_rescue(options: Options, files: DagFiles, automatic: bool) -> int:

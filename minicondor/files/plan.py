@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import Universe
+from minicondor.words import split_list
 
 STDOUT, STDERR = "_condor_stdout", "_condor_stderr"
 CREDENTIALS = ".condor_creds"
@@ -101,7 +102,7 @@ class Plan:
         return {
             scheme: _item(path.strip())
             for schemes, _, path in entries
-            for scheme in schemes.lower().replace(",", " ").split()
+            for scheme in split_list(schemes.lower())
             if path.strip()
         }
 

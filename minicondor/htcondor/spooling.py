@@ -12,7 +12,7 @@ from minicondor.files.unpacking import CarefulUnpacker
 from minicondor.files.walking import walk
 from minicondor.htcondor.connection import Connection
 from minicondor.htcondor.peer import Peer
-from minicondor.model.cluster import Cluster
+from minicondor.model.cluster import Cluster, is_throttled
 from minicondor.model.jobs import HoldCode, JobId, JobStatus, Universe, id_of
 from minicondor.wire.files import Batch, RetrieveOutputs, SpooledLog, SpoolInputs
 from minicondor.wire.message import Done
@@ -26,7 +26,7 @@ _TEN_DAYS = (
 
 def hold_for_spooling(cluster: Cluster, *, remote: bool) -> None:
     """A remote schedd cannot reach the job's log, so it keeps one for `retrieve` to bring."""
-    if "JobMaterializeLimit" in cluster.ad or "JobMaterializeMaxIdle" in cluster.ad:
+    if is_throttled(cluster.ad):
         raise MinicondorError("jobs with max_materialize or max_idle cannot be spooled")
     for proc in cluster.procs:
         job = proc.own().chained_to(cluster.ad)

@@ -12,12 +12,12 @@ from minicondor.macros.source import (
     SourceError,
     Warn,
     command_output,
-    did_you_mean,
     read_file,
     without_quotes,
     without_remark,
 )
 from minicondor.macros.table import Definition, Macros
+from minicondor.words import did_you_mean
 
 MAX_INCLUDE_DEPTH = 20
 MAX_INCLUDES = 10_000

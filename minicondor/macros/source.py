@@ -61,16 +61,6 @@ def not_portable(place: Place, what: str) -> str:
     return f"{place}: not portable to HTCondor: {what}"
 
 
-def did_you_mean(word: str, choices: Mapping[str, str] | list[str], cutoff: float = 0.8) -> str:
-    """A clause that offers the nearest choice, or "". A mapping gives each one's spelling."""
-    import difflib
-
-    if isinstance(choices, list):
-        choices = {choice.lower(): choice for choice in choices}
-    near = difflib.get_close_matches(word.lower()[:100], choices, 1, cutoff)
-    return f"; did you mean {choices[near[0]]}?" if near else ""
-
-
 def without_remark(text: str, place: Place, warn: Warn) -> str:
     """Cut a `# remark` from a value that cannot contain one. Quotes and brackets protect it."""
     if "#" in text:

@@ -10,3 +10,8 @@ class Cluster(NamedTuple):
     ad: ClassAd
     procs: list[ClassAd]
     """One ad for each job, holding `ProcId` and whatever else differs from the cluster's."""
+
+
+def is_throttled(cluster: ClassAd) -> bool:
+    """Whether `max_materialize` or `max_idle` lets its jobs into the queue only by and by."""
+    return "JobMaterializeLimit" in cluster or "JobMaterializeMaxIdle" in cluster

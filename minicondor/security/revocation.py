@@ -1,11 +1,10 @@
 """The tokens that a pool has taken back: by `minicondor revoke`, or by an expression."""
 
-import fcntl
-import os
 from fnmatch import fnmatchcase
 
 import msgspec
 
+from minicondor.atomic import changing
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
@@ -52,16 +51,11 @@ class Revoked(msgspec.Struct):
 def revoke(config: Config, ids: list[str], identities: list[str], now: float) -> None:
     path = config.path("SEC_PASSWORD_DIRECTORY")
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
+    with changing(path):
         revoked = Revoked.read(config)
         revoked.ids = sorted({*revoked.ids, *ids})
         revoked.identities |= dict.fromkeys(identities, now)
         write_private(path / _FILE, msgspec.json.format(msgspec.json.encode(revoked)) + b"\n")
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 def check_in_force(claims: Claims, config: Config, now: float) -> None:

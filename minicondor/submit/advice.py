@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from minicondor.config import Config
-from minicondor.macros.source import did_you_mean
 from minicondor.macros.table import Definition, Macros
 from minicondor.submit.commands import COMMANDS, SPELLINGS, UNSUPPORTED
 from minicondor.submit.vocabulary import ATTRIBUTES
+from minicondor.words import did_you_mean
 
 _BUILT_IN = ["Cluster", "ClusterId", "Process", "ProcId", "Item", "ItemIndex", "Row", "Step"]
 _STANDARD_REQUESTS = ["request_cpus", "request_memory", "request_disk", "request_gpus"]

@@ -9,6 +9,7 @@ from minicondor.submit.containers import image_to_send
 from minicondor.submit.filesystem import why_missing
 from minicondor.submit.job import Attributes, Job, absolute
 from minicondor.submit.program import executable_to_send
+from minicondor.words import split_list
 
 _URL = re.compile(r"(?:[A-Za-z][\w.+-]*\+)?([A-Za-z][\w.-]*)://")
 _WILDCARD = re.compile(r"[*?[]")
@@ -206,5 +207,5 @@ def _own_schemes(job: Job) -> set[str]:
             problem = "plugins are written `scheme = path; other, another = path`"
             raise job.error("transfer_plugins", problem, entry.strip())
         _input_size(job, "transfer_plugins", path, job.initial_folder())
-        schemes.update(methods.lower().replace(",", " ").split())
+        schemes.update(split_list(methods.lower()))
     return schemes

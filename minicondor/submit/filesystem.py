@@ -5,7 +5,7 @@ import functools
 import os
 import stat
 
-from minicondor.macros.source import did_you_mean
+from minicondor.words import did_you_mean
 
 _MOST_NEIGHBOURS = 5000
 

@@ -13,13 +13,13 @@ from minicondor.macros.source import (
     Place,
     SourceError,
     Warn,
-    did_you_mean,
     not_portable,
     without_quotes,
 )
 from minicondor.macros.table import Macros
 from minicondor.submit.filesystem import FileSystem
 from minicondor.submit.proofreading import unknown_functions
+from minicondor.words import did_you_mean
 
 T = TypeVar("T")
 AttributeValue: TypeAlias = bool | int | float | str | ExprTree | Value

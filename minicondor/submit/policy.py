@@ -6,6 +6,7 @@ import signal
 from minicondor.macros.arithmetic import to_integer
 from minicondor.model.jobs import HoldCode, JobStatus
 from minicondor.submit.job import Attributes, AttributeValue, Job
+from minicondor.words import split_list
 
 _LEAST_LEASE = 20
 _NOTIFICATIONS = {"never": 0, "always": 1, "complete": 2, "error": 3}
@@ -160,7 +161,7 @@ def signal_name(job: Job, command: str) -> str | None:
 
 
 def concurrency_limits(job: Job, command: str) -> str | None:
-    limits = (job.unquoted(command) or "").lower().replace(",", " ").split()
+    limits = split_list((job.unquoted(command) or "").lower())
     for limit in limits:
         if not _LIMIT.fullmatch(limit):
             raise job.error(command, "a limit is written NAME or NAME:AMOUNT", limit)
@@ -170,4 +171,4 @@ def concurrency_limits(job: Job, command: str) -> str | None:
 
 
 def attribute_names(job: Job, command: str) -> str | None:
-    return ",".join((job.unquoted(command) or "").replace(",", " ").split()) or None
+    return ",".join(split_list(job.unquoted(command) or "")) or None

@@ -4,12 +4,13 @@ import fnmatch
 import re
 import shlex
 
-from minicondor.macros.source import CURLY_QUOTES, SourceError, did_you_mean
+from minicondor.macros.source import CURLY_QUOTES, SourceError
 from minicondor.model.arguments import QuotingError, join_words, split_old_words, split_words
 from minicondor.model.environment import join_environment, split_environment, split_old_environment
 from minicondor.model.jobs import Universe
 from minicondor.submit.filesystem import why_missing
 from minicondor.submit.job import Attributes, Job, absolute
+from minicondor.words import did_you_mean
 
 _UNIVERSES = {
     "vanilla": Universe.VANILLA,

@@ -3,8 +3,8 @@
 from collections.abc import Container, Iterator
 
 from minicondor.classad import ExprTree, tree
-from minicondor.macros.source import did_you_mean
 from minicondor.submit.vocabulary import ATTRIBUTES
+from minicondor.words import did_you_mean
 
 _HOLD_TEXT = ("arch", "machine", "name", "opsys", "opsysandver", "opsysname", "opsysshortname")
 

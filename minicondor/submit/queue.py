@@ -19,6 +19,7 @@ from minicondor.macros.source import (
 )
 from minicondor.macros.table import Macros
 from minicondor.submit import item_lists
+from minicondor.words import split_list
 
 _KEYWORD = re.compile(r"(?:^|\s)(in|from|matching)(?![^\s(\[])\s*", re.IGNORECASE)
 _VARIABLES = re.compile(r"(?:^|\s)([A-Za-z_][\w.,\s]*)$")
@@ -197,4 +198,4 @@ class _Resolver(NamedTuple):
 
 
 def _words(lines: list[str]) -> list[str]:
-    return [word for line in lines for word in line.replace(",", " ").split()]
+    return [word for line in lines for word in split_list(line)]

@@ -26,6 +26,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from minicondor.errors import MinicondorError
+from minicondor.words import did_you_mean as nearest
 
 
 class UsageError(MinicondorError):
@@ -235,11 +236,8 @@ class Command:
 
 
 def did_you_mean(typed: str, known: Sequence[str]) -> str:
-    """The end of a message about an unknown word: a guess, if there is a good one."""
-    import difflib
-
-    guesses = difflib.get_close_matches(typed.lower(), known, n=1, cutoff=0.7)
-    return f"; did you mean {guesses[0]}?" if guesses else ""
+    """Flags and commands are short, so a looser likeness will do."""
+    return nearest(typed, list(known), cutoff=0.7)
 
 
 def warn(text: str) -> None:

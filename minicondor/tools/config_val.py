@@ -6,8 +6,8 @@ from minicondor.config import Config, load_config
 from minicondor.config.table import DEFAULT, default_of, find_knob
 from minicondor.config.values import DETECTED
 from minicondor.macros.arithmetic import evaluate
-from minicondor.macros.source import did_you_mean
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
+from minicondor.words import did_you_mean
 
 _DAEMONS = ("master", "collector", "negotiator", "schedd", "startd")
 

@@ -11,6 +11,7 @@ from minicondor.model.jobs import id_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
 from minicondor.wire.queue import EditJobs, Outcome, QueryJobs, Selection
+from minicondor.words import split_list
 
 COMMAND = Command(
     "mc_qedit",
@@ -58,7 +59,7 @@ def main(args: Arguments) -> int:
 def _jobs_and_edits(args: Arguments) -> tuple[Selection, list[str]]:
     ids = list(takewhile(is_id, args.words))
     words, owners = args.words[len(ids) :], args.values("owner")
-    for word in " ".join(args.values("jobids")).replace(",", " ").split():
+    for word in split_list(" ".join(args.values("jobids"))):
         if not is_id(word):
             raise UsageError(f"{word!r} is not a job id such as 12.0 or a cluster such as 12")
         ids.append(word)

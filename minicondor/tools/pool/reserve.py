@@ -13,6 +13,7 @@ from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.pool.choosing import DIR, chosen_pool
 from minicondor.tools.views.table import Column, print_lines, table
 from minicondor.wire.administration import CancelReservation, Reserve
+from minicondor.words import split_list
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DURATION = re.compile(r"(?:\d{1,9}(?:\.\d+)?[smhdw])+")
@@ -70,7 +71,7 @@ def _order(args: Arguments) -> Reserve:
     end = _moment(typed, now, start) if how == "until" else start + _seconds(typed)
     if not max(start, now) < end < _LATEST:
         raise UsageError(f"it would last from {_shown(start)} to {_shown(end)}, which cannot be")
-    users = " ".join(args.values("users")).replace(",", " ").split()
+    users = split_list(" ".join(args.values("users")))
     return Reserve(secrets.token_hex(3), int(start), int(end), users, args.value("reason") or "")
 
 

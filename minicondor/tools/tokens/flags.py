@@ -11,6 +11,7 @@ from minicondor.security.levels import IMPLIED, Level
 from minicondor.security.wallet import store_token, users_folder
 from minicondor.tools.cli import Arguments, Flag, UsageError, did_you_mean
 from minicondor.wire.address import Address
+from minicondor.words import split_list
 
 TERMS = [
     Flag("a|uthz", "limit the token to this level; may be repeated", "LEVEL"),
@@ -27,7 +28,7 @@ DAEMON = [
 
 
 def levels_named(words: Iterable[str]) -> list[Level]:
-    names = [name.upper() for word in words for name in word.replace(",", " ").split()]
+    names = [name.upper() for word in words for name in split_list(word)]
     for name in names:
         if name not in IMPLIED:
             guess = did_you_mean(name, [level.lower() for level in IMPLIED])

@@ -8,6 +8,7 @@ from minicondor.tools.cli import Arguments, Flag, UsageError
 from minicondor.tools.views.fields import Fields
 from minicondor.tools.views.table import screen_width
 from minicondor.tools.views.whole_ads import FORMS, whole_ads
+from minicondor.words import split_list
 
 _MODIFIERS = "jlhVr,tng"
 
@@ -35,7 +36,7 @@ class Output:
     def __init__(self, args: Arguments, target: ClassAd | None = None) -> None:
         uses = [use for use in args.uses if use.name in ("autoformat", "format")]
         self._fields = Fields(uses, _MODIFIERS, target) if uses else None
-        self._attributes = " ".join(args.values("attributes")).replace(",", " ").split()
+        self._attributes = split_list(" ".join(args.values("attributes")))
         self._form = ""
         self.width = screen_width()
         for use in args.uses:

@@ -1,0 +1,18 @@
+"""Words as people type them: in lists, and misspelt."""
+
+from collections.abc import Mapping
+
+
+def split_list(text: str) -> list[str]:
+    """As HTCondor's lists are, at commas and blanks."""
+    return text.replace(",", " ").split()
+
+
+def did_you_mean(word: str, choices: Mapping[str, str] | list[str], cutoff: float = 0.8) -> str:
+    """A clause that offers the nearest choice, or "". A mapping gives each one's spelling."""
+    import difflib
+
+    if isinstance(choices, list):
+        choices = {choice.lower(): choice for choice in choices}
+    near = difflib.get_close_matches(word.lower()[:100], choices, 1, cutoff)
+    return f"; did you mean {choices[near[0]]}?" if near else ""
