@@ -171,6 +171,12 @@ class Exchange(Generic[Reply]):
             self._arrived.append(frame)
 
 
+def program_name() -> str:
+    """What a trace calls this client. For `python -c` and the like, argv has only the flag."""
+    name = os.path.basename(sys.argv[0]) if sys.argv else ""
+    return name if name[:1].isalnum() else "python"
+
+
 def connect(
     daemon: str,
     address: Address | None = None,
@@ -203,7 +209,7 @@ def _connect_locally(daemon: str, pool: PoolFolder) -> Connection:
         with short_name(pool.socket(daemon)) as name:
             connection.stream.connect(name)
         connection.greeting()
-        connection.introduce(Proof(VERSION, Method.LOCAL, caller=os.path.basename(sys.argv[0])))
+        connection.introduce(Proof(VERSION, Method.LOCAL, caller=program_name()))
     except BaseException:
         connection.stream.close()
         raise

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import os
 import socket
-import sys
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from minicondor.config import load_config
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.connection import PATIENCE, Connection, connect
+from minicondor.htcondor.connection import PATIENCE, Connection, connect, program_name
 from minicondor.security.tls import client_context
 from minicondor.security.tokens import Token
 from minicondor.security.wallet import fitting_tokens, stored_tokens, users_folder, why_none_fits
@@ -36,8 +35,7 @@ class Call(NamedTuple):
     def authenticate(self, credential: Credential) -> Connection:
         connection, greeting, seen = self
         try:
-            caller = os.path.basename(sys.argv[0])
-            proof = handshake.prove(credential, greeting, os.urandom(32), seen, caller)
+            proof = handshake.prove(credential, greeting, os.urandom(32), seen, program_name())
             connection.introduce(proof)
             shown = connection.welcome.mac
             handshake.verify("server", shown, credential.secret, greeting, proof, seen)

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-import shutil
 import sys
 import time
 from collections import Counter
@@ -17,6 +16,7 @@ from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.pool.choosing import DIR
 from minicondor.tools.pool.reaching import chosen_daemons
 from minicondor.tools.sources import SCHEDD_FLAGS
+from minicondor.tools.views.table import screen_width
 from minicondor.trace.diagram import Diagram, mermaid, summary, title, whole_diagram
 from minicondor.trace.story import DAEMONS, Moment, Story
 from minicondor.trace.wording import printable
@@ -132,7 +132,7 @@ def _show_notes(notes: Iterable[str]) -> None:
 
 
 def _width() -> int:
-    return shutil.get_terminal_size((120, 0)).columns
+    return screen_width() or 120
 
 
 def _in_colour() -> bool:
