@@ -246,6 +246,8 @@ def warn(text: str) -> None:
 
 def run(body: Callable[[], int]) -> int:
     """Run a tool and return its exit status, ending quietly on whatever a user may cause."""
+    if sys.stdout is None:  # it was closed, as by `>&-`
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper):
             # File names and arguments are bytes; those that are not UTF-8 pass through unchanged.

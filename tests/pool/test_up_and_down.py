@@ -13,6 +13,7 @@ import pytest
 
 from minicondor.htcondor import JobEventType, JobStatus
 from minicondor.testing import Pool
+from minicondor.tools.pool import restart as restart_command
 from minicondor.tools.pool import up as up_command
 from minicondor.tools.pool.readiness import Readiness
 
@@ -103,6 +104,16 @@ def test_ctrl_c_before_the_master_has_a_record_leaves_nothing(folder, monkeypatc
     monkeypatch.setattr(Readiness, "wait", interrupt)
     assert up_command.main(["--dir", str(folder)]) == 130
     assert not [p for p in psutil.process_iter(["cmdline"]) if str(folder) in str(p.info)]
+
+
+def test_ctrl_c_during_restart_says_how_to_go_on(folder, monkeypatch, capsys):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    (folder / "run").mkdir(parents=True)
+    monkeypatch.setattr(restart_command, "start_pool", interrupt)
+    assert restart_command.main(["--dir", str(folder)]) == 130
+    assert "`minicondor up` brings them back" in capsys.readouterr().err
 
 
 def test_a_pool_whose_folder_is_deleted_ends_with_its_jobs():

@@ -104,3 +104,9 @@ def test_odd_bytes_pass_through_and_a_closed_pipe_is_quiet():
         assert tool.stdout.readline() == b"caf\xe9\n"
         tool.stdout.close()
         assert (tool.stderr.read(), tool.wait()) == (b"", 141)
+
+
+def test_a_tool_runs_with_its_output_closed(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", None)
+    assert COMMAND.main(lambda args: 1)(["-help"]) == 0
+    sys.stdout.close()

@@ -16,6 +16,10 @@ COMMAND = Command(
 def main(args: Arguments) -> int:
     expect_no_words(args)
     pool = existing_pool(args)
-    start_pool(pool, {}, warn, afresh=True)
+    try:
+        start_pool(pool, {}, warn, afresh=True)
+    except KeyboardInterrupt:
+        warn("the daemons may be down, under running jobs; `minicondor up` brings them back")
+        raise
     print(f"The pool in {pool.path} is up again.")
     return 0
