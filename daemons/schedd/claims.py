@@ -45,7 +45,7 @@ class Claims:
         self._throttle = StartThrottle(config)
         for claim in queue.store.claims():
             claim.may_have_run = True
-            if claim.run and (job := queue.get(claim.run.id.job)):
+            if job := self._job_of(claim):
                 job.claim = claim
                 queue.idle.discard(job)
             runs.disconnected(queue, claim, "The schedd was restarted")
@@ -112,7 +112,8 @@ class Claims:
         await self._dismiss_shadow(claim)
         record_death(self._host, f"shadow.{claim.id}", claim.why_over or "", "is dismissed")
         expiry = f"Job disconnected too long: its lease of {claim.lease_duration:.0f} s expired"
-        runs.lost(self._queue, claim, claim.why_over or expiry)
+        with runs.guarded(self._queue, claim, self._job_of(claim)):
+            runs.lost(self._queue, claim, claim.why_over or expiry)
         self._queue.store.drop_claim(claim)
         del self.held[claim.id]
         self.changed.ring()
@@ -159,7 +160,7 @@ class Claims:
             await self._queue.store.db.saved()
             if not claim.run:
                 break
-            if not claim.run.seen and (job := self._queue.get(claim.run.id.job)):
+            if not claim.run.seen and (job := self._job_of(claim)):
                 await self._throttle.wait_turn(job.ad)
             await self._follow(claim, claim.run, shadow)
         claim.is_spent = True
@@ -168,8 +169,13 @@ class Claims:
 
     def _begin(self, claim: Claim, job: Job) -> None:
         claim.last_kind = job.group and job.group.kind
-        runs.begin(self._queue, claim, job, lease_duration(job.ad, self._config, claim.terms.slot))
+        with runs.guarded(self._queue, claim, job):
+            lease = lease_duration(job.ad, self._config, claim.terms.slot)
+            runs.begin(self._queue, claim, job, lease)
         self._extend_lease(claim)
+
+    def _job_of(self, claim: Claim) -> Job | None:
+        return self._queue.get(claim.run.id.job) if claim.run else None
 
     async def _follow(self, claim: Claim, run: RunRecord, shadow: Session) -> None:
         ad, sent = runs.ad_for_starter(self._queue, claim, run), run.orders
@@ -194,7 +200,8 @@ class Claims:
                         if not run.seen:
                             claim.last_trivial_run = trio.current_time()
                         claim.is_spent |= news.claim_is_spent
-                        runs.end(self._queue, claim, news)
+                        with runs.guarded(self._queue, claim, self._job_of(claim)):
+                            runs.end(self._queue, claim, news)
                         return
                     runs.progress(self._queue, claim, news.notes)
 

@@ -1,5 +1,8 @@
 """Recording a run in the job's ad and log: its beginning, its notes, and how it ended."""
 
+import contextlib
+from collections.abc import Iterator
+
 from minicondor.classad import ClassAd
 from minicondor.eventlog import events
 from minicondor.model.jobs import HoldCode
@@ -28,6 +31,25 @@ _TRANSFERS = {
     Milestone.OUTPUT_STARTED: events.FileTransfer("Started", "output"),
     Milestone.OUTPUT_FINISHED: events.FileTransfer("Finished", "output"),
 }
+
+
+@contextlib.contextmanager
+def guarded(queue: Queue, claim: Claim, job: Job | None) -> Iterator[None]:
+    """For a step taken while no process of the job runs. If it fails, only that job suffers.
+
+    Otherwise one odd ad could end the schedd, and again at every restart.
+    """
+    try:
+        yield
+    except Exception as error:
+        queue.host.log.bug(f"recording a run on the claim {claim.id}", error)
+        claim.run = None
+        queue.store.save_run(claim)
+        if job and queue.get(job.id):
+            job.claim = None
+            if job.is_active or job.status is IDLE:
+                reason = f"The schedd failed on this job ({error!r}); its log has the details"
+                lifecycle.hold(queue, job, reason, HoldCode.UNSPECIFIED)
 
 
 def begin(queue: Queue, claim: Claim, job: Job, lease: float) -> None:

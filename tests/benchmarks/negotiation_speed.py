@@ -8,15 +8,14 @@ No two slots are quite alike, and the time includes reading their ads. It is CPU
 import random
 import time
 
+from minicondor.classad import ClassAd, ExprTree, World
+from minicondor.config import Config
 from minicondor.daemons.negotiator.accounts import Accountant
 from minicondor.daemons.negotiator.cycle import Cycle
 from minicondor.daemons.negotiator.mirror import Mirror
 from minicondor.daemons.startd.inventory import Inventory
 from minicondor.daemons.startd.layout import SlotPlan
 from minicondor.daemons.startd.slot import configured_ad
-
-from minicondor.classad import ClassAd, ExprTree, World
-from minicondor.config import Config
 from minicondor.model.slots import Allotment
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level

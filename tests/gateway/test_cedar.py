@@ -4,10 +4,10 @@ import struct
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from minicondor.daemons.gateway import cedar, transaction
-from minicondor.daemons.gateway.cedar import Fields, MessageReader, pack
 
 from minicondor.classad import ClassAd
+from minicondor.daemons.gateway import cedar, transaction
+from minicondor.daemons.gateway.cedar import Fields, MessageReader, pack
 from minicondor.model.jobs import JobId
 from minicondor.wire.message import ProtocolError, Refused
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-from minicondor.daemons.core.strangers import MAX_STRANGERS
-from minicondor.daemons.gateway.cedar import MAX_MESSAGE, MessageReader, pack
 
 from minicondor.classad import ClassAd
+from minicondor.daemons.core.strangers import MAX_STRANGERS
+from minicondor.daemons.gateway.cedar import MAX_MESSAGE, MessageReader, pack
 from minicondor.model.release import version
 from minicondor.testing import Pool
 

@@ -1,10 +1,10 @@
 from pathlib import Path
 
 import pytest
+
 from minicondor.daemons.reference import pages
 from minicondor.daemons.schedd import job
 from minicondor.daemons.startd import states
-
 from minicondor.wire.message import Message, Request
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -1,8 +1,8 @@
 """With a stand-in for nvidia-smi, whose answers are written after NVIDIA's documentation."""
 
 import pytest
-from minicondor.daemons.startd.gpus import read_gpus
 
+from minicondor.daemons.startd.gpus import read_gpus
 from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.testing import Pool
 

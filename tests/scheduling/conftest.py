@@ -1,8 +1,8 @@
 import pytest
-from minicondor.daemons.core import supervision
-from minicondor.daemons.startd import health
 
 from minicondor.analysis.findings import Obstacle
+from minicondor.daemons.core import supervision
+from minicondor.daemons.startd import health
 from minicondor.wire.administration import Administer
 from minicondor.wire.analysis import AnalyzeJobs
 

@@ -3,15 +3,15 @@
 import random
 
 import pytest
+
+from minicondor.classad import ClassAd, ExprTree, World
+from minicondor.config import Config
 from minicondor.daemons.negotiator.accounts import Account, Accountant
 from minicondor.daemons.negotiator.cycle import Cycle
 from minicondor.daemons.negotiator.mirror import Mirror
 from minicondor.daemons.startd.inventory import take_inventory
 from minicondor.daemons.startd.layout import lay_out
 from minicondor.daemons.startd.slot import configured_ad
-
-from minicondor.classad import ClassAd, ExprTree, World
-from minicondor.config import Config
 from minicondor.model.slots import allot, items_of
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level

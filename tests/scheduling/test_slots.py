@@ -4,14 +4,14 @@ import itertools
 from pathlib import Path
 
 import pytest
+
+from minicondor.classad import ClassAd, ExprTree, World
+from minicondor.config import Config, ConfigError
 from minicondor.daemons.startd.inventory import take_inventory
 from minicondor.daemons.startd.layout import lay_out
 from minicondor.daemons.startd.policy import Pressure, Tenancy, next_claimed_phase, next_free_phase
 from minicondor.daemons.startd.slot import configured_ad
 from minicondor.daemons.startd.states import TRANSITIONS, Phase
-
-from minicondor.classad import ClassAd, ExprTree, World
-from minicondor.config import Config, ConfigError
 from minicondor.model.slots import allot
 from minicondor.wire.administration import Pace
 

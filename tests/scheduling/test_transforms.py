@@ -1,8 +1,8 @@
 import pytest
-from minicondor.daemons.schedd.transforms import Transform
 
 from minicondor.classad import ClassAd, World
 from minicondor.config import Config
+from minicondor.daemons.schedd.transforms import Transform
 from minicondor.macros.source import SourceError
 
 

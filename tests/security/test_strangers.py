@@ -1,4 +1,5 @@
 import trio
+
 from minicondor.daemons.core.strangers import HANDSHAKE_TIMEOUT, MAX_STRANGERS, Strangers
 
 

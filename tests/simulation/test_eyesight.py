@@ -1,10 +1,10 @@
 """The simulator can see: with a protection taken out, an invariant breaks."""
 
 import pytest
+
 from minicondor.daemons.core.database import Database
 from minicondor.daemons.schedd import claims
 from minicondor.daemons.simulation.scenario import play
-
 from minicondor.wire.runs import RunId
 
 pytestmark = pytest.mark.simulation

@@ -4,9 +4,9 @@ import os
 
 import pytest
 import trio
+
 from minicondor.daemons.simulation import SimulatedPool
 from minicondor.daemons.simulation.machine import Process
-
 from minicondor.htcondor import JobEventType as Event
 
 ENDINGS = {Event.JOB_EVICTED, Event.JOB_TERMINATED}

@@ -1,12 +1,13 @@
 """Whatever a job's ad holds, the daemons stay up, can start again, and serve the next job."""
 
 import pytest
+
+from minicondor.classad import ClassAd, World
 from minicondor.daemons.core import session
 from minicondor.daemons.schedd.deferrals import Deferrals
 from minicondor.daemons.schedd.job import Cluster
 from minicondor.daemons.schedd.queue import new_job
-
-from minicondor.classad import ClassAd, World
+from minicondor.daemons.simulation import SimulatedPool
 from minicondor.model.jobs import JobStatus
 
 SLEEPER = {"executable": "/bin/sleep", "arguments": 3, "transfer_executable": False}
@@ -69,3 +70,18 @@ def test_ads_that_outgrow_one_message_together_are_sent_in_several(simulated_poo
     pool.kill("negotiator")
     pool.wait_for(pool.submit(SLEEPER), timeout=60)
     assert len(pool.schedd.query()) == 3
+
+
+@pytest.mark.parametrize("step", ["runs.substitute", "usage.settle"])
+def test_a_bug_that_one_job_meets_holds_that_job_and_no_other(step, monkeypatch):
+    def failing_once(*arguments):
+        monkeypatch.undo()
+        raise ZeroDivisionError
+
+    monkeypatch.setattr(f"minicondor.daemons.schedd.{step}", failing_once)
+    with SimulatedPool(NUM_CPUS=1) as pool:
+        first, second = pool.submit_many(2, SLEEPER)
+        pool.advance(30)
+        assert "The schedd failed on this job" in pool.ad(first)["HoldReason"]
+        assert pool.status(second) is JobStatus.COMPLETED
+        assert pool.story().count("the schedd is running at") == 1

@@ -1,6 +1,7 @@
 """A sample of `minicondor simulate`. `make simulate` plays two thousand."""
 
 import pytest
+
 from minicondor.daemons.simulation.scenario import play
 
 
