@@ -8,7 +8,7 @@ from measuring import TRIVIAL, cpu_seconds, processes, seconds, show
 from minicondor.htcondor import JobEventLog, JobEventType, Submit
 from minicondor.testing import Pool
 
-IDLE_SECONDS = 30
+IDLE_SECONDS = 20
 
 with Pool() as pool:
     starts = []
