@@ -90,8 +90,7 @@ class Claiming:
 
     async def _claim_later_waves(self, group: Group, waiting: deque[_Promise]) -> None:
         while waiting:
-            with trio.move_on_after(A_WHILE / 4):
-                await self._queue.changed.until(lambda: len(group.jobs) < group.promised)
+            await trio.sleep(A_WHILE / 2)
             if len(group.jobs) < group.promised:  # the claims that we have are running them
                 while waiting and len(group.jobs) < group.promised:
                     self._settle(waiting.pop())

@@ -12,7 +12,9 @@ from .claim import Claim
 FIRST_WAVE = 4
 A_WHILE = 0.1
 PATIENCE = 1.0
-"""Whatever the jobs are like, one more claim is made this often."""
+"""One more claim is made this often, even if the last are slow to start."""
+TRIVIAL_PATIENCE = 5.0
+"""The same while the jobs are trivial, so that no slot stays promised for ever."""
 
 
 class Ramp:
@@ -25,10 +27,12 @@ class Ramp:
         """How many claims may be asked for now. Tell `answered` what came of each."""
         self._claims = [claim for claim in self._claims if not claim.lease.cancel_called]
         settled = sum(now - claim.busy_since > A_WHILE for claim in self._claims)
+        patience = PATIENCE
         if any(now - claim.last_trivial_run < PATIENCE for claim in self._claims):
             settled = 0  # the others only look slow, because this host is busy
+            patience = TRIVIAL_PATIENCE
         unsettled = self._asking + len(self._claims) - settled
-        is_overdue = now - self._last_wave > PATIENCE
+        is_overdue = now - self._last_wave > patience
         if admitted := min(wanted, max(FIRST_WAVE + settled - unsettled, int(is_overdue))):
             self._asking += admitted
             self._last_wave = now

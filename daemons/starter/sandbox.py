@@ -64,7 +64,7 @@ class Sandbox:
             "_CONDOR_CHIRP_CONFIG": f"{self.path}/{CHIRP_CONFIG}",
         }
         self._run = request.run
-        self._slot = brief.slot
+        self._slot, self._slot_text = brief.slot, brief.slot_text
         self._transfers = plan.transfers_to(brief.slot)
         self._scratch = Scratch(self.path, plan)
         self._received, self._sent = Ledger(Direction.INPUT), Ledger(Direction.OUTPUT)
@@ -78,7 +78,7 @@ class Sandbox:
         """Whether whatever the job's stdout and stderr hold is from its own checkpoint."""
 
     async def prepare(self, job: ClassAd, chirp: str, shadow: ShadowLine, note: Noter) -> None:
-        own = {JOB_AD: job.printOld(), MACHINE_AD: self._slot.printOld(), CHIRP_CONFIG: chirp}
+        own = {JOB_AD: job.printOld(), MACHINE_AD: self._slot_text, CHIRP_CONFIG: chirp}
         try:
             await self.files.disk.brief_work_as(self.files.user, lambda: self._scratch.make(own))
         except OSError as error:

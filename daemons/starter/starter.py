@@ -137,7 +137,10 @@ class Starter:
             while True:
                 told = self._run and self._run.revision
                 await startd.send(self._run.status() if self._run else StarterStatus())
+                begun = self._runs_begun
                 await trio.sleep(STATUS_INTERVAL)
+                if self._runs_begun > begun + 2:  # any news of such jobs is stale as it arrives
+                    await trio.sleep(3 * STATUS_INTERVAL)
                 await self._changed.until(lambda: (self._run and self._run.revision) != told)  # noqa: B023
 
     def _obey_slot(self, orders: SlotOrders) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, MutableMapping, Sequenc
 from typing import Any, overload
 
 from . import printing, tree
-from .attributes import Attributes, Stored, key_of
+from .attributes import USUAL_KEY, Attributes, Stored, key_of
 from .conversion import fill, to_python, to_stored
 from .errors import ClassAdSyntaxError
 from .expression import ExprTree, Program, parse
@@ -74,7 +74,7 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
         return stored if type(stored) in _SAME_IN_PYTHON else to_python(stored)
 
     def _result(self, name: str, target: ClassAd | None, world: World) -> object:
-        stored = self._find(key_of(name))
+        stored = self._find(USUAL_KEY.get(name) or key_of(name))
         return run(stored.code, self, target, world) if isinstance(stored, Program) else stored
 
     def matches(self, ad: ClassAd, *, world: World = REAL_WORLD) -> bool:
@@ -217,8 +217,10 @@ def _exact_text(value: Stored) -> str:
 
 
 def _old_text(value: Stored) -> str:
-    if type(value) is int:
+    if (kind := type(value)) is int:
         return str(value)
+    if kind is bool:
+        return "true" if value else "false"
     return value.old_text if isinstance(value, Program) else printing.old_scalar(value)
 
 

@@ -104,8 +104,8 @@ class Attributes:
 
     def _find(self, key: str) -> Stored | None:
         value = self._values.get(key)
-        if value is None:
-            return None if self._parent is None else self._parent._find(key)
+        if value is None and (parent := self._parent) is not None:
+            value = parent._values.get(key) if parent._parent is None else parent._find(key)
         return None if value is HIDDEN else value
 
     def _program(self, key: str) -> Program | None:

@@ -1,5 +1,7 @@
 """What a shadow or a starter is told by the daemon that spawns it. These cross no network."""
 
+import functools
+
 from minicondor.classad import ClassAd
 from minicondor.model.accounts import Account
 from minicondor.security.capabilities import Capability
@@ -15,7 +17,7 @@ class ShadowBrief(Message):
     """Given instead of `startd` for a job that runs beside its schedd."""
 
 
-class StarterBrief(Message):
+class StarterBrief(Message, dict=True):
     claim: Capability
     supervision: Capability | None
     slot: ClassAd
@@ -23,3 +25,7 @@ class StarterBrief(Message):
     """Who the claim's jobs run as."""
     scratch: str
     """A folder for the starter to make its sandboxes in. Its spawner removes it."""
+
+    @functools.cached_property
+    def slot_text(self) -> str:
+        return self.slot.printOld()
