@@ -5,7 +5,6 @@ shared secret, by an HMAC that covers the certificate the client saw, so a man i
 who must show another certificate, cannot pass the proofs on.
 """
 
-import hmac
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -94,6 +93,8 @@ def mac(
     parts = [word.encode(errors="replace") for word in words]
     parts += greeting.nonce, proof.nonce, certificate_hash
     transcript = b"".join(len(part).to_bytes(4, "big") + part for part in parts)
+    import hmac  # it loads OpenSSL, which a local tool can do without
+
     return hmac.digest(secret.value, transcript, "sha256")
 
 
@@ -114,7 +115,7 @@ def verify(
     proof: Proof,
     certificate_hash: bytes,
 ) -> None:
-    if not hmac.compare_digest(shown, mac(role, secret, greeting, proof, certificate_hash)):
+    if Secret(shown) != Secret(mac(role, secret, greeting, proof, certificate_hash)):
         raise Refused(
             Cause.AUTHENTICATION,
             f"the {role} does not know the credential's secret: the token may be damaged or "
