@@ -68,7 +68,7 @@ class Execution:
         launch = launch_of(job, self._brief, sandbox, run)
         launch = dataclasses.replace(
             launch,
-            limits=limits.limits_of(self.slot, self.config),
+            limits=limits.limits_of(job, self.slot, self.config),
             private=self._private_folders(job, launch),
         )
         sandbox.keep_private(launch.private)

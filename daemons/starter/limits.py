@@ -16,17 +16,26 @@ from ..core.families import Limits
 MEMORY_EXCEEDED, DISK_EXCEEDED = 102, 104
 
 
-def limits_of(slot: ClassAd, config: Config) -> Limits:
+def limits_of(job: ClassAd, slot: ClassAd, config: Config) -> Limits:
     """A job that runs beside its schedd has no slot, and no limits."""
     if "Memory" not in slot:
         return Limits()
     return Limits(
-        slot.integer("Memory", 0) if limits_memory(config) else 0,
+        _memory_limit(job, slot) if limits_memory(config) else 0,
         max(0, config.integer("JOB_SWAP_LIMIT")),
         slot.integer("Cpus", 0),
         config.boolean("JOB_CPU_CAP"),
         max(0, config.integer("JOB_PROCESS_LIMIT")),
     )
+
+
+def _memory_limit(job: ClassAd, slot: ClassAd) -> int:
+    """A job that named no amount may use its cores' share of the machine's memory."""
+    given = slot.integer("Memory", 0)
+    if job.real("DefaultRequestMemory", -1) != job.real("RequestMemory"):
+        return given
+    per_core = slot.real("TotalMemory", 0) / max(1, slot.real("TotalCpus", 1))
+    return max(given, int(per_core * slot.integer("Cpus", 1)))
 
 
 def out_of_memory(job: ClassAd, slot: ClassAd, peak_kib: int) -> Failed:

@@ -157,6 +157,7 @@ RULES: tuple[Rule, ...] = (
     files.standard_error,
     files.transfer_mode,
     files.inputs,
+    resources.unstated_memory,
     resources.gpu_properties,
     policy.rank,
     policy.accounting,

@@ -87,6 +87,14 @@ def runtime_version(job: Job, command: str) -> int | None:
     return major if major >= 1000 else major * 1000 + int(version[2] or 0) * 10
 
 
+def unstated_memory(job: Job) -> Attributes:
+    """A starter is more lenient for as long as the request is only the pool's default."""
+    if job.written("request_memory") or "my.requestmemory" in job.keys:
+        return {}
+    default = mebibytes(job, "request_memory")
+    return {} if default is None else {"DefaultRequestMemory": default}
+
+
 def gpu_properties(job: Job) -> Attributes:
     """One test that each of the job's GPUs must pass."""
     given = [command for command in ("require_gpus", *_GPU_LIMITS) if job.text(command)]

@@ -1,11 +1,13 @@
 """One negotiation cycle over 10,000 slots and 100,000 jobs of 100 kinds.
 
-    python tests/benchmarks/negotiation_speed.py
+    python tests/benchmarks/negotiation_speed.py [SLOTS]
 
 No two slots are quite alike, and the time includes reading their ads. It is CPU time.
 """
 
 import random
+import resource
+import sys
 import time
 
 from minicondor.classad import ClassAd, ExprTree, World
@@ -22,7 +24,8 @@ from minicondor.security.levels import Level
 from minicondor.wire.collector import Changes, Listing
 from minicondor.wire.negotiation import Demand, Submitter
 
-SLOTS, JOBS, KINDS, USERS, SITES = 10_000, 100_000, 100, 20, 10
+SLOTS = int(sys.argv[1]) if sys.argv[1:] else 10_000
+JOBS, KINDS, USERS, SITES = 10 * SLOTS, 100, 20, 10
 CONFIG = Config.from_text('START = TARGET.Owner != "mallory"')
 CAPABILITY = Capability(Level.MATCH, "1", Secret(b""))
 REQUIREMENTS = (
@@ -68,7 +71,8 @@ def measure(title, make_slot):
     decided = Cycle(CONFIG, world, Accountant(CONFIG), mirror, reports, {}).run()["schedd"]
     took = time.process_time() - began
     matches = sum(len(match.claims) for match in decided.matches)
-    print(f"{title:42}{matches:7,} matches {took:6.2f} s")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    print(f"{title:42}{matches:7,} matches {took:6.2f} s {peak:5} MiB")
 
 
 if __name__ == "__main__":

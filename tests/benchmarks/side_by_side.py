@@ -107,7 +107,7 @@ def peer():
 
 def measure(system, workload):
     with system() as tools, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        os.chmod(folder, 0o755)
+        os.chmod(folder, 0o777)  # the peer's jobs may run as another user
         return dict(workload(tools))
 
 

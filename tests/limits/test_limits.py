@@ -35,6 +35,15 @@ def test_children_that_together_outgrow_the_request_hold_the_job(pool, hog):
     assert int(re.search(r"`request_memory = (\d+)MB`", reason)[1]) > ad["MemoryUsage"]
 
 
+def test_a_job_that_named_no_amount_has_its_cores_share_of_the_memory(hog):
+    with Pool(NUM_CPUS=4, MEMORY=1200) as pool:
+        modest = "{ head -c 150M /dev/zero; sleep 0.5; } | tail -c 1G >/dev/null"
+        assert pool.wait_for(pool.submit(executable=pool.script("modest", modest)))["ExitCode"] == 0
+        for size, asked in ((400, {}), (200, {"request_memory": 128})):
+            job = pool.submit(asked, executable=pool.script(f"hog{size}", hog(size)))
+            assert codes(pool.wait_for(job, JobStatus.HELD)) == (34, 102)
+
+
 def test_memory_that_forked_workers_share_counts_once(pool):
     source = """
 import os, time
