@@ -46,7 +46,7 @@ class Lease:
                 await self._promise()
                 terms = self._duration
                 pause = self._config.real("NOT_RESPONDING_TIMEOUT") / 3
-                with trio.move_on_after(min(pause, self._time_left(), terms / 3)):
+                with trio.move_on_after(max(0, min(pause, self._time_left(), terms / 3))):
                     await self._changed.until(lambda: self._why_over or self._duration != terms)  # noqa: B023
         return self._why_over or f"no word from the schedd for {self._duration:.0f} s"
 

@@ -118,7 +118,7 @@ def test_an_interactive_job_in_a_container(pool, runtime):
 
 
 def test_a_hog_that_joins_the_container_holds_the_job(pool, runtime, running):
-    job = running(pool, **runtime)
+    job = running(pool, request_memory=128, **runtime)
     pool.run("mc_ssh_to_job", job, "dd if=/dev/zero of=/dev/null bs=300M", check=False)
     assert pool.wait_for(job, JobStatus.HELD)["HoldReasonCode"] == 34
 

@@ -89,13 +89,13 @@ def test_the_slot_says_what_is_enforced_and_offers_no_more_than_its_own_cgroup(p
 
 def test_the_kernel_kills_a_hog(pool, base, hog):
     before = kills(base)
-    job = pool.submit(executable=pool.script("hog", f"{hog(300)} & sleep 900"))
+    job = pool.submit(executable=pool.script("hog", f"{hog(300)} & sleep 900"), request_memory=128)
     assert_held_for_memory(pool, job)
     assert kills(base) > before
 
 
 def test_the_kernel_kills_a_hog_that_came_through_ssh_to_job(pool, base, running, hog):
-    before, job = kills(base), running(pool)
+    before, job = kills(base), running(pool, request_memory=128)
     assert pool.run("mc_ssh_to_job", job, hog(300), check=False).returncode
     assert_held_for_memory(pool, job)
     assert kills(base) > before
@@ -106,7 +106,7 @@ def test_a_short_peak_is_reported_and_cached_files_are_not_held_against_a_job(po
     job = pool.submit(executable=pool.script("peak", script))
     assert 80 <= pool.wait_for(job)["MemoryUsage"] < 100
     reader = pool.script("reader", "cat /usr/lib/*/lib*.so* 2>/dev/null | head -c 160M | wc -c")
-    assert pool.wait_for(pool.submit(executable=reader))["MemoryUsage"] < 60
+    assert pool.wait_for(pool.submit(executable=reader, request_memory=128))["MemoryUsage"] < 60
 
 
 def test_the_leaf_has_the_slots_limits_and_suspend_is_the_freezer(pool, running):

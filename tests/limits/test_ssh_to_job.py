@@ -88,7 +88,7 @@ def test_an_interactive_job_that_nobody_enters_ends(pool):
 
 @pytest.mark.pool(BASE_CGROUP="")
 def test_a_guest_counts_against_the_jobs_memory_even_with_no_cgroup(pool, running, hog):
-    job = running(pool)
+    job = running(pool, request_memory=128)
     assert ssh(pool, job, "exit 3").returncode == 3
     assert "has ended" in ssh(pool, job, hog(200)).stderr
     assert pool.wait_for(job, JobStatus.HELD)["HoldReasonCode"] == 34

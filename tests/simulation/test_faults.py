@@ -119,3 +119,18 @@ def test_the_simulation_needs_no_root(monkeypatch, tmp_path):
     monkeypatch.setattr(os, "chown", refuse)
     with SimulatedPool(tmp_path) as pool:
         assert pool.wait_for(pool.submit(executable="/bin/true"), timeout=600)["ExitCode"] == 0
+
+
+def test_a_starter_that_wakes_after_its_lease_ends_quietly(simulated_pool, monkeypatch):
+    pool, keep_alive = simulated_pool, Process.keep_alive
+
+    async def paused_in_the_middle(self, seconds):
+        await keep_alive(self, 1000)
+        if self.name.startswith("starter") and pool.now() > cut:
+            await trio.sleep(seconds + 1)
+
+    job, cut = running_job(pool, 500, job_lease_duration=20), pool.now()
+    monkeypatch.setattr(Process, "keep_alive", paused_in_the_middle)
+    pool.partition("worker1", "submit")
+    pool.wait_for(job, Event.JOB_EVICTED)
+    assert "ending: no word from the schedd" in pool.story()
