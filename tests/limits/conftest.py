@@ -3,6 +3,7 @@ import pty
 import select
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -56,6 +57,8 @@ class Terminal:
             **dict.fromkeys(("stdin", "stdout", "stderr"), self.slave),
             cwd=pool.folder,
             env=os.environ | pool.environment | {"TERM": "vt100"},
+            # A suite that runs in the background has inherited a deafness to Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def resize(self, rows, columns):

@@ -142,7 +142,7 @@ def test_an_ordinary_user_gets_a_scope_from_systemd_and_limits_in_it(unprivilege
             (unprivileged.folder / name).chmod(0o755)
         script = """
             PATH=$PWD:$PATH minicondor up --set JOB_PROCESS_LIMIT=20 >&2
-            mc_submit executable=job output=out log=log -queue 1 >&2
+            mc_submit executable=job request_memory=128 output=out log=log -queue 1 >&2
             until grep -qE '^0(12|05)' log; do sleep 1; done
             mc_status -const PartitionableSlot -af MemoryEnforcement ProcessEnforcement
             mc_q -af HoldReasonCode; cat out; sort -u flags | grep -E 'user|scope|Delegate'

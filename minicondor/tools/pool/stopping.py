@@ -55,9 +55,23 @@ def _kill(pool: PoolFolder, sparing: str | None) -> None:
     while found := [each for each in live_processes(pool) if each.daemon != sparing]:
         # Those who would replace the others go first.
         found.sort(key=lambda each: (each.daemon != "master", "." in each.name))
-        _signal(doomed := _handles(found), signal.SIGKILL)
+        doomed = _handles(found) + _being_born(pool, found)
+        _signal(doomed, signal.SIGKILL)
         if not _wait(doomed, 10 * SLACK):
             raise MinicondorError("a process of the pool is stuck in the kernel: `minicondor ps`")
+
+
+def _being_born(pool: PoolFolder, found: list[LiveProcess]) -> list[psutil.Process]:
+    """The spawners' children that have no record yet. The spawners are stopped, to have no more."""
+    _signal(
+        spawners := _handles(each for each in found if each.daemon == "spawner"), signal.SIGSTOP
+    )
+    children = []
+    for spawner in spawners:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            children += spawner.children()
+    spared = {each.pid for each in live_processes(pool) if each.daemon == "starter"}
+    return [child for child in children if child.pid not in spared]
 
 
 def _forget_the_dead(pool: PoolFolder, only: str = ".") -> None:

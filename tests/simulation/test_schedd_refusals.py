@@ -1,0 +1,65 @@
+"""Submissions that no tool would send, and job logs that cannot be written."""
+
+import errno
+
+import pytest
+
+from minicondor.classad import ClassAd
+from minicondor.daemons.schedd import job_logs
+from minicondor.htcondor import JobEventType as Event
+from minicondor.wire.message import Refused
+from minicondor.wire.queue import ClusterAd, Commit, NewCluster, ProcAds, Submit
+
+JOB = {"JobStatus": 1, "JobUniverse": 5, "Cmd": "/bin/true"}
+
+
+def cluster(number, **changes):
+    return ClusterAd(number, ClassAd(JOB | changes))
+
+
+@pytest.mark.pool(MAX_JOBS_PER_SUBMISSION=3)
+def test_a_malformed_submission_queues_nothing_and_is_told_why(simulated_pool):
+    pool, one = simulated_pool, ProcAds([ClassAd()])
+    mine = pool.schedd.peer.call(NewCluster()).cluster
+    pool.user = "bob"
+    bobs = pool.schedd.peer.call(NewCluster()).cluster
+    pool.user = "root"
+    for parts, told in [
+        ([one], "before their cluster"),
+        ([cluster(mine)], "has no jobs"),
+        ([cluster(99), one], "was not reserved"),
+        ([cluster(mine), one, cluster(mine), one], "was not reserved"),
+        ([cluster(bobs), one], "not reserved for you"),
+        ([cluster(mine), one, one, one, one], "MAX_JOBS_PER_SUBMISSION"),
+        ([cluster(mine, JobStatus=2), one], "must start with JobStatus"),
+        ([cluster(mine, JobUniverse=9), one], "must be in universe"),
+        ([cluster(mine, **{"no name": 1}), one], "not an attribute name"),
+    ]:
+
+        def send(connection, parts=parts):
+            exchange = connection.open(Submit())
+            for part in (*parts, Commit()):
+                exchange.send(part)
+            return exchange.reply()
+
+        with pytest.raises(Refused, match=told):
+            pool.schedd.peer.converse(send)
+    assert pool.schedd.query() == []
+    pool.wait_for(pool.submit(executable="/bin/true"))
+
+
+@pytest.mark.parametrize(("number", "events"), [(errno.ENOSPC, [0, 1, 5]), (errno.EACCES, [])])
+def test_events_wait_for_room_in_a_log_but_not_for_permission(
+    simulated_pool, monkeypatch, number, events
+):
+    def failing(*_, **__):
+        raise OSError(number, "it says no")
+
+    pool = simulated_pool
+    monkeypatch.setattr(job_logs, "append", failing)
+    with pytest.warns(UserWarning, match="cannot write the job log .*it says no"):
+        job = pool.submit(executable="/bin/true", log="own.log")
+    pool.wait_for(job)
+    monkeypatch.undo()
+    pool.advance(60)
+    assert [e.type for e in pool.events(job) if e.type is not Event.FILE_TRANSFER] == events
