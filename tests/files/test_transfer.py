@@ -80,8 +80,8 @@ def test_size_limits_hold_the_job(site):
     code, _, reason = hold_of(site, outward)
     assert code == 33 and "made" in reason and "max_transfer_output_mb = 1" in reason
     assert site.stdout(outward) == "said\n"
+    site.wait_for(within)  # its outputs too are partial files for a moment
     assert not (site.folder / "made").exists() and not list(site.folder.glob(".partial*"))
-    site.wait_for(within)
 
 
 def test_streamed_output_replaces_the_old_and_is_whole_at_the_end(site):
