@@ -4,6 +4,7 @@ import pytest
 
 from minicondor.daemons.core.database import Database
 from minicondor.daemons.schedd import claims
+from minicondor.daemons.simulation import SimulatedPool
 from minicondor.daemons.simulation.scenario import play
 from minicondor.wire.runs import RunId
 
@@ -40,7 +41,6 @@ def without_commit_before_acknowledging(monkeypatch):
     ("remove_protection", "symptom"),
     [
         (without_run_numbers, "a start that never happened"),
-        (without_lease_margin, "began beside"),
         (without_commit_before_acknowledging, "is lost"),
     ],
 )
@@ -51,3 +51,21 @@ def test_some_seed_misses_the_protection(remove_protection, symptom, monkeypatch
     assert symptom in violations[0]
     monkeypatch.undo()
     assert not play(seed).violations
+
+
+def test_a_hung_starter_misses_the_lease_margin(monkeypatch):
+    """Random faults seldom line this up, so the fault is chosen and only the timing is seeded."""
+
+    def hang_a_starter():
+        with SimulatedPool(seed=0, workers=2) as pool:
+            job = pool.submit(executable="/bin/sleep", arguments=500, job_lease_duration=20)
+            pool.advance(5)
+            pool.freeze("starter")
+            pool.advance(60)
+            assert pool.starts(job) == 2
+            pool.check()
+
+    hang_a_starter()
+    without_lease_margin(monkeypatch)
+    with pytest.raises(AssertionError, match="began beside"):
+        hang_a_starter()
