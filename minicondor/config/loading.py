@@ -61,10 +61,10 @@ def load_config(
             loader.read_source(main, Place(CONFIG_VARIABLE))
         loader.read_local_files()
         # The settings come after the local files, but may name more of them.
-        for name, value in saved.items():
-            if "LOCAL_CONFIG_" in name.upper():
-                config.macros.define(name, value, Place(str(pool.settings)))
-        loader.read_local_files()
+        if naming := [name for name in saved if "LOCAL_CONFIG_" in name.upper()]:
+            for name in naming:
+                config.macros.define(name, saved[name], Place(str(pool.settings)))
+            loader.read_local_files()
         if settings:
             config.files.append(str(pool.settings))
             loader.read_text(settings, Place(str(pool.settings), 1))
