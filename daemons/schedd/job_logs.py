@@ -4,7 +4,6 @@ An event is committed with the change that it reports, and copied from the datab
 a task for that log alone, with its owner's rights. A stalled log therefore stalls nothing else.
 """
 
-import errno
 import functools
 import os
 from collections.abc import Container
@@ -19,7 +18,7 @@ from minicondor.eventlog.writer import append
 
 from ..core.database import Database, Statement
 from ..core.host import Host
-from ..core.tasks import Bell, backoff
+from ..core.tasks import Bell
 
 PATIENCE = 1.0
 """Seconds for which anybody waits for a log. One that takes longer counts as stalled."""
@@ -27,7 +26,9 @@ RETIREMENT = 5.0
 """Seconds that a log's task outlasts its work. It must remember the offset for longer than
 two events can share a time stamp."""
 EVENTS_PER_WRITE = 2000
-_PASSING = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE)
+GIVE_UP_AFTER = 7 * 86400
+"""Seconds for which the events of a log that cannot be written are kept and tried again."""
+MIN_RETRY_PAUSE, MAX_RETRY_PAUSE = 0.5, 600.0
 
 
 class LogName(NamedTuple):
@@ -57,6 +58,8 @@ class _Writer:
     wake: Bell
     unsure_after: int | None = None
     """An offset after which the next events may stand already."""
+    end: int = 0
+    """The offset after the last write that succeeded."""
     last_serial: int = 0
     asked: int = 0
     last_change: int = 0
@@ -64,6 +67,11 @@ class _Writer:
     done: int = 0
     busy_since: float | None = None
     trouble: str | None = None
+    is_retry_due: bool = False
+
+    def has_reached(self, goal: int) -> bool:
+        """Whether the goal is written, or has been tried in vain."""
+        return self.done >= goal or bool(self.trouble and not self.is_retry_due)
 
 
 class JobLogs:
@@ -92,6 +100,8 @@ class JobLogs:
         if not (writer := self._writers.get(log)):
             writer = self._writers[log] = _Writer(Bell())
             self._tasks.start_soon(self._keep_writing, log, writer)
+        elif writer.trouble:  # it is tried again at once, and `flushed` waits for that
+            writer.busy_since, writer.is_retry_due = trio.current_time(), True
         writer.asked += 1
         writer.wake.ring()
         return writer
@@ -113,7 +123,7 @@ class JobLogs:
         ]
         with trio.move_on_after(PATIENCE):
             for writer, goal in awaited:
-                await self._progress.until(lambda: writer.done >= goal or writer.trouble)  # noqa: B023
+                await self._progress.until(functools.partial(writer.has_reached, goal))
 
     async def _keep_writing(self, log: LogName, writer: _Writer) -> None:
         while writer.done < writer.asked:
@@ -147,27 +157,35 @@ class JobLogs:
         return len(rows)
 
     async def _append(self, log: LogName, writer: _Writer, texts: list[str]) -> int:
-        """Keeps trying while there is hope, as on a full disk."""
-        path, pauses = os.fsdecode(log.path), backoff(0.5, 30)
-        while owner := self._host.accounts.find(log.owner):
-            work = functools.partial(
-                append, path, texts, maybe_written_after=writer.unsure_after, sync=self._sync
-            )
+        """Any failure may pass: a disk fills, a mount drops, a user changes a folder's mode."""
+        path, began = os.fsdecode(log.path), trio.current_time()
+        while True:
             try:
-                end = await self._host.disk.work_as(owner, work)
+                writer.end = await self._append_once(log, writer, texts)
             except OSError as error:
-                if not writer.trouble:
-                    self._host.log.note(f"cannot write the job log {path}: {error.strerror}")
-                writer.trouble = f"cannot write the job log {path}: {error.strerror}"
-                self._progress.ring()
-                if error.errno not in _PASSING:
-                    break
-                writer.unsure_after = writer.unsure_after or 0
-                await trio.sleep(next(pauses))
+                trouble = f"cannot write the job log {path}: {error.strerror}"
             else:
                 # After a crash, more than one write's worth of events may stand there already.
                 if len(texts) < EVENTS_PER_WRITE:
                     writer.unsure_after = None
                 writer.trouble = None
-                return end if writer.unsure_after is None else writer.unsure_after
-        return 0
+                return writer.end if writer.unsure_after is None else writer.unsure_after
+            if not writer.trouble:
+                self._host.log.note(f"{trouble}; its events are kept until it can be")
+            writer.trouble, writer.is_retry_due = trouble, False
+            self._progress.ring()
+            if writer.unsure_after is None:
+                writer.unsure_after = writer.end
+            if (waited := trio.current_time() - began) > GIVE_UP_AFTER:
+                self._host.log.note(f"{trouble}; giving up {len(texts)} events after a week")
+                return 0
+            with trio.move_on_after(min(max(waited / 4, MIN_RETRY_PAUSE), MAX_RETRY_PAUSE)):
+                await writer.wake.until(lambda: writer.is_retry_due)
+
+    async def _append_once(self, log: LogName, writer: _Writer, texts: list[str]) -> int:
+        if not (owner := self._host.accounts.find(log.owner)):
+            raise OSError(0, f"there is no account named {log.owner}")
+        path, after = os.fsdecode(log.path), writer.unsure_after
+        return await self._host.disk.work_as(
+            owner, lambda: append(path, texts, maybe_written_after=after, sync=self._sync)
+        )

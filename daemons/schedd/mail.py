@@ -1,9 +1,13 @@
 """`notification`: mail about a job. A letter is committed with its event, and sent from there."""
 
+import contextlib
 import os
 import re
 import shutil
+from pathlib import Path
 from typing import NamedTuple, NoReturn
+
+import trio
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
@@ -14,13 +18,16 @@ from minicondor.wire.codec import from_json, to_json
 from minicondor.words import split_list
 
 from ..core.database import Database
-from ..core.families import CannotStart, Launch
+from ..core.families import CannotStart, Family, Launch
 from ..core.host import Host
-from ..core.running import run_for
-from ..core.tasks import Bell
+from ..core.tasks import Bell, alongside, backoff
 
 ALWAYS, COMPLETE, ERROR = 1, 2, 3
-PATIENCE = 60.0
+MAILER_TIMEOUT = 60.0
+DELIVERY_TIMEOUT = 3600.0
+"""For the processes that a mailer leaves behind to deliver in the background."""
+MAX_DELIVERIES = 16
+GIVE_UP_AFTER = 5 * 86400
 _ADDRESS = re.compile(r"\w[\w.+=%'-]*(@[\w.-]+)?", re.ASCII)
 _UNREMARKABLE_HOLDS = (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD, HoldCode.SPOOLING_INPUT)
 
@@ -94,12 +101,18 @@ def _one_line(text: str) -> str:
 
 
 class Outbox:
+    """A letter stays in the database until its mailer, and all that the mailer started, has ended.
+
+    So a crash may send one twice, and never loses one.
+    """
+
     def __init__(self, host: Host, config: Config, db: Database) -> None:
         self._host = host
         self._config = config
         self._db = db
         self._has_news = True
         self._changed = Bell()
+        self._deliveries = trio.CapacityLimiter(MAX_DELIVERIES)
 
     def consider(self, id: JobId, job: ClassAd, event: events.Event) -> None:
         wants_mail = job.integer("JobNotification") in (ALWAYS, COMPLETE, ERROR)
@@ -109,32 +122,76 @@ class Outbox:
             self._changed.ring()
 
     async def keep_sending(self) -> NoReturn:
-        while True:
-            await self._changed.until(lambda: self._has_news)
-            self._has_news = False
-            await self._db.saved()
-            for serial, stored in self._db.read("SELECT * FROM letters ORDER BY 1").fetchall():
-                letter = from_json(stored, Letter)
-                if trouble := await self._send(letter):
-                    self._host.log.note(f"cannot mail {letter.subject!r}: {trouble}")
-                self._db.write("DELETE FROM letters WHERE serial = ?", serial)
+        last = 0
+        async with alongside() as tasks:
+            while True:
+                await self._changed.until(lambda: self._has_news)
+                self._has_news = False
+                await self._db.saved()
+                new = "SELECT * FROM letters WHERE serial > ? ORDER BY serial"
+                for last, stored in self._db.read(new, last).fetchall():  # noqa: B020
+                    tasks.start_soon(self._deliver, last, from_json(stored, Letter))
 
-    async def _send(self, letter: Letter) -> str | None:
+    async def _deliver(self, serial: int, letter: Letter) -> None:
+        spool, note = self._config.path("SPOOL"), self._host.log.note
+        deadline, pauses = trio.current_time() + GIVE_UP_AFTER, backoff(1.0, 3600.0)
+        while trouble := await self._send(letter, spool / f"letter.{serial}"):
+            if trio.current_time() > deadline and _keep_as_dead(letter, spool / "dead.letter"):
+                note(f"cannot mail {letter.subject!r}: {trouble}; it is in {spool}/dead.letter")
+                break
+            note(f"cannot mail {letter.subject!r}: {trouble}; it will be tried again")
+            await trio.sleep(next(pauses) if mailer(self._config) else GIVE_UP_AFTER)
+        self._db.write("DELETE FROM letters WHERE serial = ?", serial)
+
+    async def _send(self, letter: Letter, draft: Path) -> str | None:
+        """Why it failed, if it did."""
         host, config = self._host, self._config
         if not (program := mailer(config)):
             return "there is no mail program; set MAIL or SENDMAIL"
         text, arguments = letter.body, ["-s", letter.subject, *letter.to]
         if config.get("SENDMAIL"):
-            headers = {"From": config.text("MAIL_FROM"), "To": ", ".join(letter.to)}
-            headers |= {"Subject": letter.subject, "Content-Type": "text/plain; charset=utf-8"}
-            head = "".join(f"{name}: {value}\n" for name, value in headers.items() if value)
-            text, arguments = f"{head}\n{text}", ["-t", "-i"]
-        draft = config.path("SPOOL") / "letter"
+            text, arguments = _with_headers(letter, config.text("MAIL_FROM")), ["-t", "-i"]
         launch = Launch(program, arguments, dict(os.environ), "/", host.accounts.own, str(draft))
-        try:
-            write_private(draft, text.encode())
-            exited = await run_for(host, launch, PATIENCE)
-            draft.unlink()
-        except (OSError, CannotStart) as error:
-            return str(error)
-        return None if exited and exited.code == 0 else f"{program} failed ({exited or 'it hung'})"
+        async with self._deliveries:
+            try:
+                write_private(draft, text.encode())
+                family = await host.families.start(launch)
+            except (OSError, CannotStart) as error:
+                return str(error)
+            finally:
+                with contextlib.suppress(OSError):
+                    draft.unlink()
+            try:
+                return await _wait_for_delivery(program, family)
+            finally:
+                with trio.move_on_after(MAILER_TIMEOUT, shield=True):
+                    await family.close()
+
+
+async def _wait_for_delivery(program: str, family: Family) -> str | None:
+    with trio.move_on_after(MAILER_TIMEOUT) as timeout:
+        exited = await family.wait()
+    if timeout.cancelled_caught:
+        return f"{program} did not end within {MAILER_TIMEOUT:.0f} s"
+    with trio.move_on_after(DELIVERY_TIMEOUT):
+        pauses = backoff(0.05, 5.0)
+        # A process that forks and ends during one look can hide its child, so look twice.
+        while (await family.usage()).processes or (await family.usage()).processes:
+            await trio.sleep(next(pauses))
+    return f"{program} ended with status {exited.shell_status}" if exited.shell_status else None
+
+
+def _with_headers(letter: Letter, sender: str) -> str:
+    headers = {"From": sender, "To": ", ".join(letter.to), "Subject": letter.subject}
+    headers["Content-Type"] = "text/plain; charset=utf-8"
+    head = "".join(f"{name}: {value}\n" for name, value in headers.items() if value)
+    return f"{head}\n{letter.body}"
+
+
+def _keep_as_dead(letter: Letter, path: Path) -> bool:
+    try:
+        with open(path, "a", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(f"{_with_headers(letter, '')}\n")
+    except OSError:
+        return False
+    return True

@@ -48,10 +48,8 @@ def test_a_malformed_submission_queues_nothing_and_is_told_why(simulated_pool):
     pool.wait_for(pool.submit(executable="/bin/true"))
 
 
-@pytest.mark.parametrize(("number", "events"), [(errno.ENOSPC, [0, 1, 5]), (errno.EACCES, [])])
-def test_events_wait_for_room_in_a_log_but_not_for_permission(
-    simulated_pool, monkeypatch, number, events
-):
+@pytest.mark.parametrize("number", [errno.ENOSPC, errno.EACCES, errno.ENOENT, errno.EROFS])
+def test_events_wait_until_their_log_can_be_written(simulated_pool, monkeypatch, number):
     def failing(*_, **__):
         raise OSError(number, "it says no")
 
@@ -60,6 +58,22 @@ def test_events_wait_for_room_in_a_log_but_not_for_permission(
     with pytest.warns(UserWarning, match="cannot write the job log .*it says no"):
         job = pool.submit(executable="/bin/true", log="own.log")
     pool.wait_for(job)
+    pool.advance(100)
+    pool.kill("schedd")
+    pool.advance(100)
     monkeypatch.undo()
     pool.advance(60)
-    assert [e.type for e in pool.events(job) if e.type is not Event.FILE_TRANSFER] == events
+    assert [e.type for e in pool.events(job) if e.type is not Event.FILE_TRANSFER] == [0, 1, 5]
+
+
+def test_a_log_that_was_mended_draws_no_warning_at_the_next_submission(simulated_pool, recwarn):
+    pool, folder = simulated_pool, simulated_pool.folder / "logs"
+    folder.mkdir()
+    first = pool.submit(executable="/bin/sleep", arguments=5, log="logs/own.log")
+    folder.rename(folder.with_name("away"))
+    pool.wait_for(first)
+    pool.advance(3600)
+    folder.with_name("away").rename(folder)
+    pool.submit(executable="/bin/true", log="logs/own.log")
+    assert not recwarn.list
+    assert pool.events(first)[-1].type is Event.JOB_TERMINATED
