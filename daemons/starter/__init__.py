@@ -4,7 +4,7 @@ Start with `starter`, and then `run`, which takes one job from its inputs to its
 
     staying alive   lease, shadow_line
     the files       sandbox, scratch (its blocking work), streaming
-    the program     deferral, launching, execution, limits
+    the program     deferral, launching, execution, limits, shutdown
     where it runs   payload (on the host), in_apptainer, in_docker, images
     looking in      visits, tail, shell, chirp
 """

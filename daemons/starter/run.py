@@ -36,6 +36,7 @@ from .lease import Lease
 from .payload import Payload
 from .sandbox import NoSandbox, Sandbox, TransferFailed
 from .shadow_line import ShadowLine
+from .shutdown import LONGEST_WAIT, shutdown_wait
 
 GATHERING = 0.03
 """Seconds that a note waits for others. A very short job is reported in a single message."""
@@ -141,6 +142,9 @@ class Run:
             ending = Failed(error.code, error.errno, str(error))
         except TransferFailed as error:
             ending = error.ending
+            is_signalled = ending.subcode == signal.SIGTERM  # a plugin's subcode is its signal
+            if is_signalled and await self._is_stopped_within(LONGEST_WAIT):
+                ending = self._stopped()
         except NoSandbox as error:
             ending, spent = Evicted(str(error)), True
         except Exception as error:
@@ -171,7 +175,7 @@ class Run:
             if isinstance(exited, Failed):
                 await self._last_words(shadow)
                 return exited
-            if exited.code is not None and exited.code == plan.checkpoint_code:
+            if self._is_checkpoint(exited):
                 await self._checkpoint(shadow, evicted=False)
             elif not stopped:
                 with trio.CancelScope() as self._staging:
@@ -226,7 +230,19 @@ class Run:
         before = self._results.integer("ActivationExecutionDuration", 0)
         self._results["ActivationExecutionDuration"] = before + int(self._host.now() - began)
         self._frozen = False
+        if isinstance(ending, Exited) and not (stopped or self._is_checkpoint(ending)):
+            wait = shutdown_wait(ending, self._host.now() - began, handles_sigterm=False)
+            stopped = await self._is_stopped_within(wait)
         return ending, stopped
+
+    def _is_checkpoint(self, exited: Exited) -> bool:
+        return exited.code is not None and exited.code == self.sandbox.plan.checkpoint_code
+
+    async def _is_stopped_within(self, seconds: float) -> bool:
+        if seconds:
+            with trio.move_on_after(seconds):
+                await self.changed.until(self._stop)
+        return bool(self._stop())
 
     async def _enforce_orders(self, payload: Payload) -> None:
         while not self._stop():
