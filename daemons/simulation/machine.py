@@ -154,6 +154,9 @@ class Process:
     async def stop_requested(self) -> None:
         await self.stop.wait()
 
+    async def fast_stop_requested(self) -> None:
+        await trio.sleep_forever()
+
     # Disk. Like a thread, the work cannot be cancelled; it can only die with its process.
 
     async def own_work(self, work: Callable[[], T]) -> T:
