@@ -52,7 +52,8 @@ class Collector:
         self._config = config
         self._tasks = tasks
         self._lifetime = config.real("CLASSAD_LIFETIME")
-        self._advertisers: set[Session] = set()
+        self._advertisers: dict[Session, trio.CancelScope] = {}
+        """For each, a scope that ends when it has been silent for too long."""
         self.broker = Broker(host, config, tasks)
         self.board = Board()
         self._offline = OfflineHosts(host, config, self.board)
@@ -69,8 +70,10 @@ class Collector:
             self.broker.readdress(listing.ad, exchange.session)
         session = exchange.session if request.while_connected else None
         if session and session not in self._advertisers:
-            self._advertisers.add(session)
+            self._advertisers[session] = trio.CancelScope()
             self._tasks.start_soon(self._withdraw_when_closed, session)
+        if session and request.silence_limit:
+            self._advertisers[session].deadline = trio.current_time() + request.silence_limit
         self.board.withdraw(request.changes.withdrawn)
         for key, listing in listed.items():
             expires = trio.current_time() + listing.ad.real("ClassAdLifetime", self._lifetime)
@@ -126,8 +129,12 @@ class Collector:
             self._offline.restore(gone)
 
     async def _withdraw_when_closed(self, session: Session) -> None:
-        await session.closed.wait()
-        self._advertisers.remove(session)
+        with self._advertisers[session] as silence:
+            await session.closed.wait()
+        if silence.cancelled_caught:
+            self._host.log.note(f"unlisting a silent {session.peer_process} at {session.origin}")
+            session.close("it was silent for too long")
+        del self._advertisers[session]
         entries = self.board.entries
         gone = [key for key in entries if entries[key].connection is session]
         self.board.withdraw(gone)

@@ -1,8 +1,7 @@
 """Keeping a daemon's ads in the collector."""
 
-import itertools
 import math
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
 import trio
@@ -17,6 +16,7 @@ from minicondor.wire.administration import Obey, Obeyed
 from minicondor.wire.broker import DialOut
 from minicondor.wire.codec import to_json
 from minicondor.wire.collector import AdKey, AdType, Advertise, Changes, Listing
+from minicondor.wire.frames import MAX_PAYLOAD
 from minicondor.wire.message import ConnectionLost
 from minicondor.wire.trace import ReadTrace
 
@@ -33,6 +33,8 @@ LEISURE = 0.25
 SETTLED = 0.5
 """Seconds that a session must last to count as a success. Ads that are refused end it sooner."""
 ADS_PER_MESSAGE = 200
+BYTES_PER_MESSAGE = MAX_PAYLOAD // 2
+HEARTBEATS_PER_UPDATE = 10
 
 
 def daemon_ad(host: Host, config: Config, kind: AdType, name: str | None = None) -> ClassAd:
@@ -114,7 +116,9 @@ class Advertiser:
         self._host = host
         self._config = config
         self._build = build
+        self._heartbeat = config.real("UPDATE_INTERVAL") / HEARTBEATS_PER_UPDATE
         self._urgent = self._stale = False
+        self._last_sent = -math.inf
         self._bell = Bell()
 
     def refresh(self, *, urgent: bool = False) -> None:
@@ -158,12 +162,15 @@ class Advertiser:
         while True:
             renewal = trio.current_time() + self._config.real("UPDATE_INTERVAL")
             while trio.current_time() < renewal:
-                with trio.move_on_at(renewal):
+                with trio.move_on_at(min(renewal, trio.current_time() + self._heartbeat)):
                     await self._bell.until(lambda: self._stale)
                     with trio.move_on_after(LEISURE):
                         await self._bell.until(lambda: self._urgent)
                 if trio.current_time() >= renewal:
                     sent = dict.fromkeys(sent, b"")  # all go out again before they expire
+                elif not self._stale:
+                    await self._advertise(session, Changes())
+                    continue
                 sent = await self._send_changes(session, sent)
 
     async def _send_changes(self, session: Session, sent: dict[AdKey, bytes]) -> dict[AdKey, bytes]:
@@ -171,13 +178,34 @@ class Advertiser:
         self._begun += 1
         listings = {AdKey.of(listing.ad): listing for listing in self._build()}
         current = {key: to_json(listing) for key, listing in listings.items()}
-        changed = (listings[key] for key in current if current[key] != sent.get(key))
+        changed = {key: text for key, text in current.items() if text != sent.get(key)}
         withdrawn = [key for key in sent if key not in current]
-        while (part := list(itertools.islice(changed, ADS_PER_MESSAGE))) or withdrawn:
-            await session.call_within(
-                CONNECT_TIMEOUT, Advertise(Changes(part, withdrawn), while_connected=True)
-            )
+        for key in [key for key, text in changed.items() if len(text) > BYTES_PER_MESSAGE]:
+            self._host.log.note(f"the {key.type} ad {key.name[:100]} is too large to be listed")
+            del changed[key]
+            withdrawn.append(key)
+        for part in _in_parts(changed):
+            if part or withdrawn or trio.current_time() - self._last_sent > self._heartbeat:
+                await self._advertise(session, Changes([listings[key] for key in part], withdrawn))
             withdrawn = []
         self._finished = self._begun
         self._bell.ring()
         return current
+
+    async def _advertise(self, session: Session, changes: Changes) -> None:
+        self._last_sent = trio.current_time()
+        limit = 2 * self._heartbeat + CONNECT_TIMEOUT
+        await session.call_within(CONNECT_TIMEOUT, Advertise(changes, True, limit))
+
+
+def _in_parts(ads: Mapping[AdKey, bytes]) -> Iterator[list[AdKey]]:
+    """The keys for each message. With no ads, there is one empty part."""
+    part: list[AdKey] = []
+    size = 0
+    for key, text in ads.items():
+        if len(part) == ADS_PER_MESSAGE or size + len(text) > BYTES_PER_MESSAGE:
+            yield part
+            part, size = [], 0
+        part.append(key)
+        size += len(text)
+    yield part

@@ -1,6 +1,6 @@
 """What each submitter has used, and the priority that follows from it. Lower is better."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 import msgspec
 
@@ -24,6 +24,12 @@ class Account(msgspec.Struct):
     total_usage: float = 0
     first_used: float = 0
     last_used: float = 0
+
+    @property
+    def is_idle(self) -> bool:
+        """A new account in its place would be treated the same."""
+        is_adjusted = self.factor is not None or self.floor or self.ceiling is not None
+        return not (self.in_use or is_adjusted or self.real_priority > BEST_PRIORITY)
 
     def accrue(self, now: float, half_life: float) -> None:
         if (elapsed := now - self.updated) > 0:
@@ -55,6 +61,13 @@ class Accountant:
             account.accrue(now, half_life)
             if in_use is not None:
                 account.in_use = in_use.get(account.name, 0)
+
+    def prune(self, waiting: Container[str]) -> list[str]:
+        """Keep only the latest MAX_IDLE_ACCOUNTS idle accounts. Gives the others' names."""
+        idle = [a for a in self.accounts.values() if a.is_idle and a.name not in waiting]
+        idle.sort(key=lambda account: account.last_used, reverse=True)
+        most = max(0, self._config.integer("MAX_IDLE_ACCOUNTS"))
+        return [self.accounts.pop(account.name).name for account in idle[most:]]
 
     def factor(self, account: Account) -> float:
         config, home = self._config, self._config.text("ACCOUNTANT_LOCAL_DOMAIN")

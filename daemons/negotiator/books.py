@@ -1,5 +1,7 @@
 """Keeping the accounts: on disk, in the collector, and as an administrator adjusts them."""
 
+from collections.abc import Container
+
 from minicondor.config import Config
 from minicondor.wire.administration import AdjustAccount
 from minicondor.wire.codec import from_json, to_json
@@ -33,6 +35,11 @@ class Books:
             if self._saved.get(name) != (essence := _essence(account)):
                 self._saved[name] = essence
                 self.db.write("REPLACE INTO accounts VALUES (?, ?)", name, to_json(account))
+
+    def prune(self, waiting: Container[str]) -> None:
+        for name in self.accountant.prune(waiting):
+            self._saved.pop(name, None)
+            self.db.write("DELETE FROM accounts WHERE name = ?", name)
 
     def adjust(self, order: AdjustAccount) -> str:
         accounts, now = self.accountant.accounts, self._host.now()

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 from minicondor.classad import ClassAd
 from minicondor.classad.vocabulary import Vocabulary
 
+from .failures import Failures
+
 T = TypeVar("T")
 
 
@@ -18,7 +20,10 @@ class _Kinds(NamedTuple):
 
 
 class Census:
-    def __init__(self, slots: Sequence[ClassAd], vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, slots: Sequence[ClassAd], vocabulary: Vocabulary, failures: Failures
+    ) -> None:
+        self._failures = failures
         self._slots = slots
         self._kinds: dict[frozenset[str], _Kinds] = {}
         self._vocabulary = vocabulary
@@ -32,13 +37,24 @@ class Census:
         return found
 
     def column(
-        self, question: Hashable, reads: frozenset[str], job: ClassAd, ask: Callable[[ClassAd], T]
+        self,
+        question: Hashable,
+        reads: frozenset[str],
+        job: ClassAd,
+        ask: Callable[[ClassAd], T],
+        on_failure: T,
     ) -> list[T]:
         """`ask(slot)` for each slot. Jobs that agree in `reads` share the very same list."""
         key = question, reads, job.fingerprint(sorted(reads))
         if key not in self._columns:
             kinds = self._sorted_by(reads & self._vocabulary.defined)
-            answers = [ask(example) for example in kinds.examples]
+            answers = []
+            for example in kinds.examples:
+                try:
+                    answers.append(ask(example))
+                except Exception as error:
+                    answers.append(on_failure)
+                    self._failures.add(f"a job of {job.text('User')} on {example['Name']}", error)
             self._columns[key] = [answers[label] for label in kinds.labels]
         return self._columns[key]
 

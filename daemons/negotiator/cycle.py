@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from minicondor.classad import World
 from minicondor.config import Config
+from minicondor.errors import MinicondorError
 from minicondor.wire.negotiation import ClaimInUse, Match, Matches
 
 from .accounts import Accountant
@@ -71,8 +72,12 @@ class Cycle:
             request = requests[0]
             if request not in self._searches:
                 self._searches[request] = self._search(request)
-            for _ in self._searches[request]:
-                return True
+            try:
+                for _ in self._searches[request]:
+                    return True
+            except Exception as error:
+                self._market.failures.add(str(request), error)
+                request.count = 0
             if requests.popleft().count > 0:
                 self._unmet.append(request)
         return False
@@ -86,7 +91,11 @@ class Cycle:
                 if request.count <= 0:
                     return
                 name, limits = room.offer.name, request.limits_on(room)
-                claim = ClaimInUse("", room.weight_of(share), limits, name, share)
+                try:
+                    claim = ClaimInUse("", room.weight_of(share), limits, name, share)
+                except MinicondorError as error:
+                    self._market.failures.add(f"{request} on {name}", error)
+                    break
                 if not self._book(request, room, claim):
                     request.has_room |= room.offer.is_open
                     if request.has_room and self._is_held_back_everywhere(request):
@@ -141,7 +150,7 @@ class Cycle:
         return True
 
     def _is_held_back_everywhere(self, request: Request) -> bool:
-        least = min(1, request.demand.ad.real("RequestCpus", 1))
+        least = min(1, request.cpus)
         return not self.ledger.allows(
             request.submitter, ClaimInUse("", least, request.fixed_limits or "")
         )

@@ -43,11 +43,11 @@ class Fitting:
         names = frozenset().union(*map(reads.__getitem__, self._settled))
         if self._start_is_settled:
             names |= slots_read | {"requirements"}
-        self.is_welcome = census.column(self._settled, names, job, self._passes)
+        self.is_welcome = census.column(self._settled, names, job, self._passes, False)
         """For each slot, False if it could not run the job however empty it were."""
         rules = [f"{what}{n}" for n in market.resources for what in ("consumption", "request")]
         names = census.reach(["machineresources", *rules], job)
-        self._needs = census.column(self._asked, names, job, self._needs_of)
+        self._needs = census.column(self._asked, names, job, self._needs_of, None)
         self._needs_vary = bool(names & dwindling)
         self._is_simple = self._start_is_settled and len(self._settled) == len(reads)
 
@@ -92,8 +92,12 @@ class Fitting:
         return len(amounts) > 3 and any(n and f"Available{x}" in ad for x, n in amounts.items())
 
     def _in_full(self, slot: ClassAd) -> Allotment | None:
-        matches = slot.symmetricMatch(self._job, world=self._market.world)
-        return allot(self._job, slot) if matches else None
+        job, market = self._job, self._market
+        try:
+            return allot(job, slot) if slot.symmetricMatch(job, world=market.world) else None
+        except Exception as error:
+            market.failures.add(f"a job of {job.text('User')} on {slot['Name']}", error)
+            return None
 
     def _passes(self, slot: ClassAd) -> bool:
         job, world = self._job, self._market.world

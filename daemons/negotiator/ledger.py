@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 from minicondor.classad import ExprTree
 from minicondor.config import Config
-from minicondor.wire.negotiation import ClaimInUse, Demand, Submitter
+from minicondor.errors import MinicondorError
+from minicondor.model.numbers import tamed
+from minicondor.wire.negotiation import LONGEST_CLAIM_TEXT, ClaimInUse, Demand, Submitter
 
 from .accounts import Accountant
 from .fair_share import Branch, FairShare
@@ -33,6 +35,13 @@ class Request:
     has_room: bool = False
     """A free slot fits it, so it is a limit or a quota that holds it back."""
 
+    def __str__(self) -> str:
+        return f"group {self.demand.group} of {self.submitter.name}'s jobs at {self.schedd}"
+
+    @functools.cached_property
+    def cpus(self) -> float:
+        return max(0, tamed(self.demand.ad.real("RequestCpus", 1.0)))
+
     @functools.cached_property
     def key(self) -> tuple[str, int]:
         return self.schedd, self.demand.group
@@ -49,9 +58,11 @@ class Request:
         return None if varies else job.text("ConcurrencyLimits", "")
 
     def limits_on(self, room: Room) -> str:
-        if (fixed := self.fixed_limits) is not None:
-            return fixed
-        return self.demand.ad.text("ConcurrencyLimits", "", target=room.offer.ad)
+        if (limits := self.fixed_limits) is None:
+            limits = self.demand.ad.text("ConcurrencyLimits", "", target=room.offer.ad)
+        if len(limits) > LONGEST_CLAIM_TEXT:
+            raise MinicondorError(f"ConcurrencyLimits is over {LONGEST_CLAIM_TEXT} characters long")
+        return limits
 
 
 class Ledger:

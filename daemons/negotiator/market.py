@@ -17,7 +17,10 @@ class Market:
         usable = (offer for offer in mirror.offers.values() if offer.is_open or offer.tenant)
         self.rooms = [Room(offer, n, dict(offer.resources)) for n, offer in enumerate(usable)]
         self.by_name = {room.offer.name: room for room in self.rooms}
-        self.census = Census([room.offer.ad for room in self.rooms], mirror.vocabulary)
+        self.census = Census(
+            [room.offer.ad for room in self.rooms], mirror.vocabulary, mirror.failures
+        )
+        self.failures = mirror.failures
         self.world = world
         self.resources = sorted({name.lower() for room in self.rooms for name in room.free})
         self.dwindling = frozenset(self.resources + [f"available{n}" for n in self.resources])
@@ -58,7 +61,7 @@ class Market:
         names = frozenset[str]() if rule is None else rule.references()
         if "random" in repr(rule).lower():
             names |= {"name"}
-        return self.census.column((rule, is_jobs), self.census.reach(names, job), job, ask)
+        return self.census.column((rule, is_jobs), self.census.reach(names, job), job, ask, 0.0)
 
 
 def as_number(value: object) -> float:

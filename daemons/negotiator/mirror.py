@@ -7,6 +7,7 @@ from minicondor.config import Config
 from minicondor.wire.collector import AdKey, AdType, Changes, Listing, WatchAds
 
 from ..core.session import Session
+from .failures import Failures
 from .offers import Offer, may_be_preempted
 
 RANK_KNOBS = ("NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK")
@@ -20,6 +21,7 @@ class Mirror:
         self.usage: dict[str, float] = {}
         """The slot weight that each submitter holds."""
         self.vocabulary = Vocabulary()
+        self.failures = Failures()
         self._config = config
 
     def significant(self) -> list[str]:
@@ -61,8 +63,11 @@ class Mirror:
     def _replace_slot(self, name: str, listing: Listing | None) -> bool:
         old, new = self.offers.get(name), None
         if listing and listing.capability:
-            new = self.offers[name] = Offer.of(listing.ad, listing.capability)
-            self.vocabulary.learn(new.ad)
+            with self.failures.caught(name):
+                self.vocabulary.learn(listing.ad)
+                new = Offer.of(listing.ad, listing.capability)
+        if new:
+            self.offers[name] = new
         elif old:
             del self.offers[name]
         for offer, sign in ((old, -1), (new, +1)):

@@ -71,6 +71,7 @@ class Negotiator:
                 await self._news.until(lambda: self._has_news)
             self._has_news = False
             next_chance = await self._negotiate()
+            self._mirror.failures.report(self._host.log)
             self.advertiser.refresh()
             self._cycled.ring()
 
@@ -79,6 +80,7 @@ class Negotiator:
             await self._cycled.rung()
             await trio.sleep(SAVING_INTERVAL)
             self._books.accountant.accrue(self._host.now())
+            self._books.prune(waiting=self._last.shares)
             self._books.save()
 
     async def _negotiate(self) -> float:

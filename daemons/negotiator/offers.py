@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.model.numbers import LARGEST
 from minicondor.model.slots import (
     Activity,
     Allotment,
@@ -43,7 +45,7 @@ class Offer:
 
     @classmethod
     def of(cls, ad: ClassAd, capability: Capability) -> "Offer":
-        weight, state, tenant = max(0, ad.real("SlotWeight", 1.0)), ad.text("State"), None
+        weight, state, tenant = _weight(ad), ad.text("State"), None
         if id := ad.text("PublicClaimId"):
             running = ad.text("Activity") in (Activity.BUSY, Activity.SUSPENDED)
             tenant = Tenant(
@@ -102,7 +104,14 @@ class Room:
             return offer.weight
         if offer.weighs_cores:
             return share.amounts.get("Cpus", 0)
-        return max(0, ClassAd(share.amounts).chained_to(offer.ad).real("SlotWeight", 1.0))
+        return _weight(ClassAd(share.amounts).chained_to(offer.ad))
+
+
+def _weight(slot: ClassAd) -> float:
+    weight = slot.real("SlotWeight", 1.0)
+    if not abs(weight) <= LARGEST:  # also if it is not a number
+        raise MinicondorError(f"SlotWeight is {weight}, which no account can be charged")
+    return max(0, weight)
 
 
 def may_be_preempted(offer: Offer, config: Config) -> bool:

@@ -43,8 +43,10 @@ class Recalls:
         self._largest = {h: max(r.offer.weight for r in rooms) for h, rooms in self._held.items()}
         for request in itertools.chain(*ledger.requests.values()) if kept else ():
             parent = market.by_name.get(kept.get(request.key, ""))
-            if parent and self._could_use(request, parent):
-                self._keep(request, parent)
+            if parent:
+                with market.failures.caught(request):
+                    if self._could_use(request, parent):
+                        self._keep(request, parent)
 
     def served(self, request: Request) -> None:
         if self.kept and (room := self.kept.pop(request, None)):
@@ -56,8 +58,10 @@ class Recalls:
         for request in sorted(unmet, key=lambda each: [b.standing for b in each.submitter.path]):
             submitter = request.submitter
             is_first = submitter not in has_had_its_turn
-            if self._recall_for(request, is_first) or (is_first and self._empty_a_host(request)):
-                has_had_its_turn.add(submitter)
+            with self._market.failures.caught(request):
+                is_served = self._recall_for(request, is_first)
+                if is_served or (is_first and self._empty_a_host(request)):
+                    has_had_its_turn.add(submitter)
         for parent in self.kept.values():
             claimed = self._market.carved.get(parent.offer.name, [])
             self._recall(claimed, len(claimed))
@@ -100,10 +104,9 @@ class Recalls:
     def _move(self, request: Request, holder: Branch, rooms: list[Room], wanted: int) -> int:
         """Recall as many as fair share would hand to the request, and reckon them as handed."""
         ledger, own, moved = self._ledger, request.submitter, 0
-        weight = request.demand.ad.real("RequestCpus", 1.0)
         left = len(self._held[holder]) - self._given_up.get(holder, 0)
         for room in rooms[: min(wanted, left)]:
-            old, new = _tenant(room).claim, ClaimInUse("", weight, request.limits_on(room))
+            old, new = _tenant(room).claim, ClaimInUse("", request.cpus, request.limits_on(room))
             ledger.charge(holder, old, -1)
             if not (ledger.allows(own, new) and (holder is own or own.precedes(holder))):
                 ledger.charge(holder, old)
@@ -158,12 +161,10 @@ class Recalls:
             return False
         if not request.fitting.fits_after(parent, claimed):
             return False
+        wanted = ClaimInUse("", request.cpus, request.limits_on(parent))
         held = [(ledger.shares.submitters[t.submitter], t.claim) for t in map(_tenant, claimed)]
         for holder, claim in held:
             ledger.charge(holder, claim, -1)
-        wanted = ClaimInUse(
-            "", request.demand.ad.real("RequestCpus", 1.0), request.limits_on(parent)
-        )
         is_due = all(
             holder is own or own.precedes(holder, LARGE_JOBS_BENEFIT) for holder, _ in held
         )

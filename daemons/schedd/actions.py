@@ -6,7 +6,7 @@ from typing import Any
 
 import trio
 
-from minicondor.classad import ClassAdException
+from minicondor.classad import ClassAd, ClassAdException
 from minicondor.classad.wire import check
 from minicondor.config import Config
 from minicondor.eventlog import events
@@ -20,6 +20,8 @@ from ..core.host import Host
 from ..core.listing import parse_constraint
 from ..core.session import Exchange
 from . import lifecycle
+from .accounting import ACCOUNTING_ATTRIBUTES, why_forbidden
+from .ad_size import size_of, why_too_large
 from .job import COMPLETED, HELD, IDLE, REMOVED, RUNNING, SUSPENDED, Job
 from .queue import JOBS_PER_TURN, Queue
 from .rights import Rights
@@ -40,6 +42,7 @@ ACTIONS: dict[Action, tuple[tuple[JobStatus, ...], JobStatus | None, str]] = {
 class Actions:
     def __init__(self, host: Host, config: Config, queue: Queue) -> None:
         self._host = host
+        self._config = config
         self._queue = queue
         self._rights = Rights(host, config)
 
@@ -70,14 +73,21 @@ class Actions:
             raise Refused(Cause.INVALID, str(error)) from None
         if barred := [name for name in changes if name.lower() in PROTECTED]:
             raise Refused(Cause.PERMISSION, f"only the schedd may set {barred[0]}")
+        if not self._rights.is_superuser(tool.peer):
+            for name in ACCOUNTING_ATTRIBUTES:
+                if why := why_forbidden(self._config, tool.peer.user, changes, name):
+                    raise Refused(Cause.PERMISSION, f"nothing was changed: {why}")
 
         def edit_one(job: Job) -> Outcome:
             priority = job.ad.integer("JobPrio", 0)
+            values = changes
             if request.evaluate:
-                values = {name: changes.lookup(name).eval(job.ad, world=world) for name in changes}
-                job.ad.update(values)
-            else:
-                job.ad.update(changes)
+                values = ClassAd({n: changes.lookup(n).eval(job.ad, world=world) for n in changes})
+            edited = job.ad.copy()
+            edited.update(values)
+            if why := why_too_large(edited, size_of(edited)):
+                raise Refused(Cause.INVALID, f"job {job.id} and later ones were not changed: {why}")
+            job.ad.update(values)
             if "JobPrio" in changes and (new := job.ad.integer("JobPrio", 0)) != priority:
                 queue.log(job, events.AttributeChanged("JobPrio", str(priority), str(new)))
             queue.save(job)

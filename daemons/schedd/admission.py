@@ -7,8 +7,11 @@ from minicondor.config import Config
 from minicondor.macros.source import SourceError
 from minicondor.wire.message import Cause, Refused
 
+from .accounting import ACCOUNTING_ATTRIBUTES, why_forbidden
 from .mail import trouble_with_mail
 from .transforms import Transform
+
+_ACCOUNTING_KEYS = {name.lower() for name in ACCOUNTING_ATTRIBUTES}
 
 
 class Admission:
@@ -25,14 +28,14 @@ class Admission:
                 raise config.error("SUBMIT_REQUIREMENT_NAMES", f"{knob} is named, but not defined")
             self._requirements[knob] = rule
 
-    def admit(self, job: ClassAd) -> list[str]:
+    def admit(self, job: ClassAd, *, by_superuser: bool) -> list[str]:
         """Rewrite the job, and refuse it or give the warnings that it earns."""
-        for transform in self._transforms:
-            try:
-                transform.apply(job)
-            except (SourceError, ClassAdException, re.error) as error:
-                text = f"nothing was queued: the pool's {transform.knob} fails on this job: {error}"
-                raise Refused(Cause.INVALID, text) from None
+        if by_superuser:
+            self._transform(job)
+        else:
+            submitted = job.copy() if self._transforms else job
+            self._transform(job)
+            self._check_accounting(job, submitted)
         warnings = []
         for knob, rule in self._requirements.items():
             if not rule.holds(self._schedd, job, world=self._world):
@@ -47,6 +50,27 @@ class Admission:
         ):
             warnings.append(why)
         return warnings
+
+    def _transform(self, job: ClassAd) -> None:
+        for transform in self._transforms:
+            try:
+                transform.apply(job)
+            except (SourceError, ClassAdException, re.error) as error:
+                text = f"nothing was queued: the pool's {transform.knob} fails on this job: {error}"
+                raise Refused(Cause.INVALID, text) from None
+
+    def _check_accounting(self, job: ClassAd, submitted: ClassAd) -> None:
+        """Whatever the transforms would give the job if it named no account is allowed too."""
+        owner, assigned = job.text("Owner", ""), None
+        for name in ACCOUNTING_ATTRIBUTES:
+            if why := why_forbidden(self._config, owner, job, name):
+                if assigned is None:
+                    assigned = submitted.project(
+                        [each for each in submitted if each.lower() not in _ACCOUNTING_KEYS]
+                    )
+                    self._transform(assigned)
+                if assigned.fingerprint([name.lower()]) != job.fingerprint([name.lower()]):
+                    raise Refused(Cause.PERMISSION, f"nothing was queued: {why}")
 
     def _reason(self, knob: str, job: ClassAd) -> str:
         rule = self._config.expression(f"{knob}_REASON")

@@ -27,10 +27,12 @@ from ..core.advertising import daemon_ad
 from ..core.database import Statement
 from ..core.host import Host
 from ..core.session import Exchange
+from .ad_size import size_of, why_too_large
 from .admission import Admission
 from .job import HELD, IDLE, Cluster, Standing
 from .job_logs import LogName, adding_event, logs_of
 from .queue import JOBS_PER_TURN, Queue, new_job
+from .rights import Rights
 from .tracing import record_event
 
 _SET_BY_SCHEDD = ("ClusterId", "Owner", "User", "QDate", "TotalSubmitProcs", "NumShadowStarts")
@@ -39,10 +41,12 @@ _SET_BY_SCHEDD = ("ClusterId", "Owner", "User", "QDate", "TotalSubmitProcs", "Nu
 class Draft:
     """A submission on its way in. Nobody can see it until it is committed."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, by_superuser: bool) -> None:
+        self.by_superuser = by_superuser
         self.clusters: list[Cluster] = []
         self.tallies: dict[int, Counter[Standing]] = defaultdict(Counter)
         self.size = 0
+        self.cluster_ad_size = 0
         self.statements: list[Statement] = []
         self.logs: dict[LogName, None] = {}
         self.warnings: dict[str, None] = {}
@@ -62,6 +66,7 @@ class Submissions:
         self._domain = config.text("UID_DOMAIN")
         own = daemon_ad(host, config, AdType.SCHEDD, self._name)
         self._admission = Admission(config, host.world, own)
+        self._rights = Rights(host, config)
         self._most_jobs = config.integer("MAX_JOBS_PER_SUBMISSION")
 
     async def new_cluster(self, request: NewCluster, tool: Exchange[Any]) -> ClusterReserved:
@@ -70,7 +75,7 @@ class Submissions:
 
     async def submit(self, request: Submit, tool: Exchange[Any]) -> Submitted:
         self._check_user(tool.peer)
-        draft, now = Draft(), self._host.now()
+        draft, now = Draft(by_superuser=self._rights.is_superuser(tool.peer)), self._host.now()
         while not isinstance(part := await tool.receive(ClusterAd, ProcAds, Commit), Commit):
             try:
                 if isinstance(part, ClusterAd):
@@ -108,6 +113,7 @@ class Submissions:
         part.ad.update(ClusterId=part.cluster, Owner=user.user, User=user.name, MyType="Job")
         part.ad.update(QDate=int(now), EnteredCurrentStatus=int(now))
         part.ad.update(NumShadowStarts=0, TotalSubmitProcs=0)
+        draft.cluster_ad_size = size_of(part.ad)
         draft.clusters.append(cluster := Cluster(part.cluster, part.ad))
         if cluster.is_throttled:
             event = events.ClusterSubmitted(str(self._host.network.address))
@@ -126,7 +132,10 @@ class Submissions:
         for proc, ad in enumerate(ads, first):
             id = JobId(cluster.id, proc)
             self._check_and_stamp(id, ad, cluster, now)
-            draft.warnings |= dict.fromkeys(self._admission.admit(ad))
+            warnings = self._admission.admit(ad, by_superuser=draft.by_superuser)
+            draft.warnings |= dict.fromkeys(warnings)
+            if why := why_too_large(ad, draft.cluster_ad_size + size_of(ad.own())):
+                raise Refused(Cause.INVALID, f"nothing was queued: {why}")
             draft.statements.append(self._store.writing_job(id, ad, dormant=dormant))
             if dormant:
                 cluster.dormant.append(ad)

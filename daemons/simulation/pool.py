@@ -11,6 +11,7 @@ from typing import TypeVar
 import trio
 
 from minicondor.config import PoolFolder
+from minicondor.config.settings import save_settings
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
@@ -55,8 +56,6 @@ class SimulatedPool(Verbs):
         self.folder = Path(folder or top / "work").absolute()
         self.folder.mkdir(parents=True, exist_ok=True)
         self.timeout = timeout
-        self.user = "root"
-        """Who submits and acts from now on. Any name will do."""
         self._knobs = {**DEFAULT_KNOBS, **knobs}
         self._nat = nat
         self._loop = loop = Loop(seed)
@@ -68,11 +67,22 @@ class SimulatedPool(Verbs):
         self.add_host("submit", DAEMON_LIST="SCHEDD", **flocking)
         for number in range(1, workers + 1):
             self.add_host(f"worker{number}")
+        self.user = "root"
         self.schedd = Schedd(pool=PoolFolder(top / "submit"))
         self.schedd.peer = self._peer("submit", "schedd")
         self.collector = Collector(PoolFolder(top / "central"))
         self.collector.peer = self._peer("central", "collector")
         self.advance(_SETTLING)
+
+    @property
+    def user(self) -> str:
+        """Who submits and acts from now on. Any name will do."""
+        return self._user
+
+    @user.setter
+    def user(self, name: str) -> None:
+        self._user = name
+        save_settings(PoolFolder(self._lab.top / "submit"), {"USERNAME": name})
 
     def add_host(self, name: str, **knobs: object) -> None:
         """Switch on another machine. Unless DAEMON_LIST says otherwise, it runs a startd."""

@@ -58,11 +58,13 @@ class Advertise(Request[Done]):
 
     An ad lasts for CLASSAD_LIFETIME unless it is sent again. With `while_connected` it also
     goes as soon as this connection does, so a daemon that dies is not listed for long.
+    The collector closes that connection if no Advertise follows within `silence_limit` seconds.
     """
 
     level: ClassVar = Level.READ
     changes: Changes
     while_connected: bool = False
+    silence_limit: float | None = None
 
 
 class QueryAds(Request[Done]):

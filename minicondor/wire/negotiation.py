@@ -10,6 +10,9 @@ from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
 from minicondor.wire.message import Done, Message, Request
 
+LONGEST_CLAIM_TEXT = 1000
+"""Of a submitter's name, or of a claim's limits. One message repeats them for many claims."""
+
 
 class Demand(Message):
     """Idle jobs of one submitter that no slot could tell apart, and the ad of the first."""

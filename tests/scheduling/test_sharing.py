@@ -130,6 +130,8 @@ def test_groups_keep_to_their_quotas_and_win_back_lent_surplus(lab):
     pool = lab(
         NUM_CPUS=8,
         GROUP_NAMES="physics chemistry",
+        GROUP_MEMBERS_physics="ann bob",
+        GROUP_MEMBERS_chemistry="*",
         GROUP_QUOTA_physics=2,
         GROUP_QUOTA_DYNAMIC_chemistry=0.75,
         GROUP_ACCEPT_SURPLUS_chemistry=True,

@@ -48,6 +48,7 @@ KNOBS = (
         "Seconds that a large job waits before a host is emptied for it; -1: never.",
     ),
     Knob("PRIORITY_HALFLIFE", Kind.REAL, "86400", "Seconds in which past usage fades by half."),
+    Knob("MAX_IDLE_ACCOUNTS", Kind.INTEGER, "1000", "How many long-unused accounts are kept."),
     Knob("DEFAULT_PRIO_FACTOR", Kind.REAL, "1000", "A new submitter's priority factor."),
     Knob("NICE_USER_PRIO_FACTOR", Kind.REAL, "1e10", "The factor of `nice_user` jobs."),
     Knob("REMOTE_PRIO_FACTOR", Kind.REAL, "1e7", "The factor of users from another domain."),
@@ -55,6 +56,8 @@ KNOBS = (
         "ACCOUNTANT_LOCAL_DOMAIN", Kind.TEXT, None, "The home domain. Unset: all users are local."
     ),
     Knob("GROUP_NAMES", Kind.WORDS, None, "The accounting groups; `a.b` lies within `a`."),
+    Knob("GROUP_MEMBERS_<GROUP>", Kind.WORDS, None, "The users who may charge a group; * is all."),
+    Knob("ACCOUNTING_SUPER_USERS", Kind.WORDS, None, "The users who may charge any group or name."),
     Knob("GROUP_QUOTA_<GROUP>", Kind.REAL, None, "A group's quota, in slot weight."),
     Knob(
         "GROUP_QUOTA_DYNAMIC_<GROUP>", Kind.REAL, None, "Its quota as a fraction of its parent's."
