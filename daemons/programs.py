@@ -30,6 +30,6 @@ PROGRAMS = {
     "schedd": Program(schedd.main, serves_tools=True, spawns=True),
     "shadow": Program(shadow.main, listens=False),
     "startd": Program(startd.main, spawns=True),
-    "starter": Program(starter.main),
+    "starter": Program(starter.main, has_watchdog=True),
     "gateway": Program(gateway, speaks_plainly=True),
 }

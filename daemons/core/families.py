@@ -192,5 +192,11 @@ class Families(Protocol):
 
     def powers(self) -> Powers: ...
 
+    async def set_deadline(self, deadline: float) -> None:
+        """Have this process's watchdog kill it and its families just after then, on trio's clock.
+
+        That holds even if this process is frozen or dead by then. Each call replaces the last.
+        """
+
     async def clear(self, process_name: str) -> None:
         """Kill every family that a dead process of the pool left behind."""

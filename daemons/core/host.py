@@ -166,6 +166,8 @@ class Program(NamedTuple):
     spawns: bool = False
     speaks_plainly: bool = False
     """It listens without TLS, and therefore on the loopback interface only."""
+    has_watchdog: bool = False
+    """It must keep calling `Families.set_deadline`."""
 
 
 def kind_of(process_name: str) -> str:

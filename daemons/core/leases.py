@@ -9,6 +9,8 @@ UNUSED_CLAIM_LEASE = 60.0
 """Seconds for which a claim that has been given no job yet keeps its slot."""
 LEASE_MARGIN = 10.0
 """How much longer the schedd waits than the starter: time to find a hung starter and kill it."""
+WATCHDOG_GRACE = 2.0
+"""Seconds of that margin in which a starter may end by itself, before its watchdog kills it."""
 
 
 def lease_duration(job: ClassAd, config: Config, slot: ClassAd) -> float:

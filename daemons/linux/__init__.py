@@ -2,7 +2,7 @@
 
 Start with `birth`, which builds it.
 
-    daemons         spawner, processes, exits, log
+    daemons         spawner, processes, watchdog, exits, log
     the network     network, tls_stream
     users           accounts, disk, lodgers
     jobs            families, family, spawning, guests, asking, namespaces

@@ -12,7 +12,6 @@ from collections.abc import Mapping
 from typing import NoReturn
 
 import trio
-from setproctitle import setproctitle
 
 from minicondor.config import Config, PoolFolder
 from minicondor.config.process_records import OwnRecord
@@ -27,7 +26,8 @@ from .disk import RealDisk
 from .families import RealFamilies
 from .log import RealLog
 from .network import RealNetwork, listen_for_tools, listen_on_tcp
-from .processes import READY, Order, RealProcesses
+from .processes import READY, Order, RealProcesses, set_title
+from .watchdog import fork_under_watchdog
 
 
 def live(
@@ -45,6 +45,8 @@ def live(
         if not program.spawns:
             spawner.close()
         try:
+            if program.has_watchdog:
+                fork_under_watchdog(pool, order.name, config, parent)
             host, processes = _settle(pool, order, program, config, spawner)
         except (OSError, MinicondorError) as error:
             if parent:
@@ -64,7 +66,7 @@ def _settle(
 ) -> tuple[Host, RealProcesses]:
     name = order.name
     os.setsid()
-    setproctitle(f"minicondor: {name} {pool.path}")
+    set_title(name, pool)
     try:
         record = OwnRecord(pool, name)
     except BlockingIOError:

@@ -7,8 +7,11 @@ import hashlib
 import itertools
 import json
 import os
+import time
 from collections.abc import Sequence
 from pathlib import Path
+
+import trio
 
 from minicondor.config import Config, PoolFolder
 from minicondor.config.process_records import find_process, record_path
@@ -21,12 +24,18 @@ from .cgroups import Cgroup
 from .disk import RealDisk
 from .family import RealFamily
 from .lodgers import naming_steps
+from .processes import RealProcess
 from .spawning import open_streams
-from .tracking import CgroupTracker, Tracker, TreeTracker, kill_strays
+from .tracking import CgroupTracker, Tracker, TreeTracker, kill_descendants, kill_strays
 
 REMOVAL_PATIENCE = 60.0
 REMOVAL_ATTEMPTS = 3
 """Podman spends the first on finding out that a container was killed behind its back."""
+
+
+def watchdog_name(process_name: str) -> str:
+    """`starter.CLAIM` has `watchdog.CLAIM`. No other process's watchdog ever exists."""
+    return f"watchdog.{process_name.removeprefix('starter.')}"
 
 
 class RealFamilies:
@@ -71,18 +80,38 @@ class RealFamilies:
     def powers(self) -> Powers:
         return delegation.powers(self._config, self._marker("trial"))
 
+    async def set_deadline(self, deadline: float) -> None:
+        # In this order, a pause between the two readings can only bring the deadline forward.
+        monotonic = time.monotonic() + deadline - trio.current_time()
+        with contextlib.suppress(OSError):
+            os.utime(record_path(self._pool, watchdog_name(self._name)), (0, monotonic))
+
     async def clear(self, process_name: str) -> None:
-        note = self._note(process_name, "families")
+        note, watchdog = self._note(process_name, "families"), watchdog_name(process_name)
+        await self.kill_leftovers(process_name)
+        if found := find_process(self._pool, watchdog):
+            await RealProcess(self._pool, found).kill()
         with contextlib.suppress(FileNotFoundError):
             if path := note.read_text():
-                await Cgroup(path).empty()
                 Cgroup(path).remove()
+        note.unlink(missing_ok=True)
+        for name in (process_name, watchdog):
+            if "." in name and not find_process(self._pool, name):
+                record_path(self._pool, name).unlink(missing_ok=True)
+
+    async def kill_leftovers(self, process_name: str) -> None:
+        watchdog = watchdog_name(process_name)
+        with contextlib.suppress(FileNotFoundError):
+            if path := self._note(process_name, "families").read_text():
+                await Cgroup(path).empty()
             else:
+                if self._name != watchdog and (found := find_process(self._pool, watchdog)):
+                    await kill_descendants(found.pid)
                 await kill_strays(self._marker(process_name))
         await self._remove_container(process_name)
-        note.unlink(missing_ok=True)
-        if "." in process_name and not find_process(self._pool, process_name):
-            record_path(self._pool, process_name).unlink(missing_ok=True)
+
+    def has_container(self, process_name: str) -> bool:
+        return self._note(process_name, "container").exists()
 
     async def _remove_container(self, process_name: str) -> None:
         note = self._note(process_name, "container")

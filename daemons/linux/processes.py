@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
 
 import msgspec
@@ -39,6 +40,14 @@ class Order(msgspec.Struct):
     config: dict[str, str]
     brief: bytes = b""
     user: Account | None = None
+
+
+def set_title(name: str, pool: PoolFolder) -> None:
+    """What `ps` shows. On macOS this goes through CoreFoundation, which crashes after a fork."""
+    if sys.platform != "darwin":
+        from setproctitle import setproctitle  # on macOS, even the import calls it
+
+        setproctitle(f"minicondor: {name} {pool.path}")
 
 
 class RealProcess:

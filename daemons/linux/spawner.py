@@ -15,7 +15,6 @@ import sys
 from collections.abc import Mapping
 
 import trio
-from setproctitle import setproctitle
 
 from minicondor.classad.wire import warm_up
 from minicondor.config import PoolFolder, load_config
@@ -26,7 +25,7 @@ from ..core.host import Program
 from .birth import live
 from .delegation import take_controllers
 from .network import client_context
-from .processes import Order
+from .processes import Order, set_title
 
 
 def start_master(pool: PoolFolder, programs: Mapping[str, Program]) -> None:
@@ -80,7 +79,7 @@ def _warm_up() -> None:
 
 def _serve(pool: PoolFolder, programs: Mapping[str, Program], requests: socket.socket) -> None:
     name = f"spawner.{os.getpid()}"
-    setproctitle(f"minicondor: spawner {pool.path}")
+    set_title("spawner", pool)
     OwnRecord(pool, name)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; others do the watching
     while descriptors := socket.recv_fds(requests, 1, 2)[1]:

@@ -142,8 +142,7 @@ class TreeTracker:
         self._own_sessions: set[int] = set()
         self._limits = limits
         self._of_the_dead = (0.0, 0.0)
-        if sys.platform == "linux":
-            libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        become_subreaper()
 
     def hosting(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
@@ -186,7 +185,7 @@ class TreeTracker:
 
     def _has_ended(self, child: psutil.Process) -> bool:
         if child.pid in self._own_sessions:
-            return child.status() == psutil.STATUS_ZOMBIE and child.num_threads() <= 1
+            return not _is_running(child)
         pid, _, used = os.wait4(child.pid, os.WNOHANG)
         if pid:
             self.reaped(used)
@@ -209,6 +208,17 @@ class TreeTracker:
         self._all_sessions -= self._own_sessions
 
 
+def become_subreaper() -> bool:
+    """Inherit the orphans among our descendants, if this system allows it."""
+    return sys.platform == "linux" and not libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _is_running(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    return False
+
+
 def _has_stopped(process: psutil.Process) -> bool:
     with contextlib.suppress(psutil.Error):
         return process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
@@ -219,6 +229,18 @@ def signal_all(processes: list[psutil.Process], number: int) -> None:
     for process in processes:
         with contextlib.suppress(psutil.Error):
             process.send_signal(number)
+
+
+async def kill_descendants(subreaper: int) -> None:
+    def living() -> list[psutil.Process]:
+        with contextlib.suppress(psutil.Error):
+            return list(filter(_is_running, psutil.Process(subreaper).children(recursive=True)))
+        return []
+
+    pauses = backoff(0.005, 0.5)
+    while found := living() or living():  # one look may miss a process whose parent just ended
+        signal_all(found, signal.SIGKILL)
+        await trio.sleep(next(pauses))
 
 
 async def kill_strays(marker: str) -> None:

@@ -13,6 +13,7 @@ from minicondor.wire.runs import Exited
 from minicondor.wire.visits import TerminalSize
 
 from ..core.families import NOT_INSTALLED, Answer, CannotPrepare, Guest, Launch, Powers, Usage
+from ..core.leases import WATCHDOG_GRACE
 from ..core.tasks import Bell
 from .life import Life
 from .programs import behaviour_of
@@ -97,6 +98,7 @@ class SimulatedFamilies:
         self._life = life
         self._everyones = everyones
         self._on_start = on_start
+        self._watchdog: trio.CancelScope | None = None
 
     async def start(self, launch: Launch) -> SimulatedFamily:
         await trio.sleep(0.001)
@@ -113,8 +115,25 @@ class SimulatedFamilies:
     def powers(self) -> Powers:
         return Powers(True, frozenset({"memory", "cpu", "pids"}))
 
+    async def set_deadline(self, deadline: float) -> None:
+        await self._life.act()
+        if not self._watchdog:
+            self._watchdog = trio.CancelScope()
+            trio.lowlevel.spawn_system_task(self._watch, self._watchdog)
+        self._watchdog.deadline = deadline + WATCHDOG_GRACE
+
     async def clear(self, process_name: str) -> None:
         await self._life.act()
+        self._destroy_families_of(process_name)
+
+    async def _watch(self, until_deadline: trio.CancelScope) -> None:
+        """It is no task of the process, so it outlives it."""
+        with until_deadline:
+            await trio.sleep_forever()
+        self._life.end()
+        self._destroy_families_of(self._name)
+
+    def _destroy_families_of(self, process_name: str) -> None:
         for family in self._everyones:
             if family.parent == process_name:
                 family.destroy()

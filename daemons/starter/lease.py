@@ -44,13 +44,14 @@ class Lease:
         async with alongside(self._keep_renewing):
             while not self._why_over and self._time_left() > 0:
                 await self._promise()
-                terms = self._duration
+                end = self._end
                 pause = self._config.real("NOT_RESPONDING_TIMEOUT") / 3
-                with trio.move_on_after(max(0, min(pause, self._time_left(), terms / 3))):
-                    await self._changed.until(lambda: self._why_over or self._duration != terms)  # noqa: B023
+                with trio.move_on_after(max(0, min(pause, self._time_left(), self._duration / 3))):
+                    await self._changed.until(lambda: self._why_over or self._end != end)  # noqa: B023
         return self._why_over or f"no word from the schedd for {self._duration:.0f} s"
 
     async def _promise(self) -> None:
+        await self._host.families.set_deadline(self._end)
         # Never beyond the lease: if we hang, the startd ends the job before it can run elsewhere.
         timeout = self._config.real("NOT_RESPONDING_TIMEOUT")
         await self._host.processes.keep_alive(min(timeout, self._time_left()))
@@ -74,8 +75,12 @@ class Lease:
     def _is_fresh(self, duration: float) -> bool:
         return self._confirmed and trio.current_time() < self._since + duration / 3
 
+    @property
+    def _end(self) -> float:
+        return self._since + self._duration
+
     def _time_left(self) -> float:
-        return self._since + self._duration - trio.current_time()
+        return self._end - trio.current_time()
 
 
 async def _renew(shadow: Session) -> float:
