@@ -107,6 +107,8 @@ class Usage(NamedTuple):
     out_of_memory: bool = False
     """Whether the family was killed for that."""
     too_many_processes: bool = False
+    handles_sigterm: bool = False
+    """Whether its first process was seen to catch or ignore SIGTERM."""
 
     def then(self, later: "Usage") -> "Usage":
         """Of a job that was started again."""

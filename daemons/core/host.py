@@ -102,6 +102,9 @@ class Processes(Protocol):
     async def stop_requested(self) -> None:
         """Wait until this process is asked to stop."""
 
+    async def fast_stop_requested(self) -> None:
+        """Returns once a stop, whether under way or yet to come, is to give jobs no time."""
+
 
 class Disk(Protocol):
     async def own_work(self, work: Callable[[], T]) -> T:

@@ -106,11 +106,11 @@ async def _run(
     brief: bytes,
     parent: socket.socket | None,
 ) -> int:
-    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGUSR1) as signals:
 
         async def await_signal() -> None:
-            await anext(signals)
-            processes.stop.set()
+            async for number in signals:
+                (processes.fast_stop if number == signal.SIGUSR1 else processes.stop).set()
 
         async def end_with_the_folder() -> None:
             """No command can find a process whose record is gone, so none could stop it."""

@@ -6,6 +6,7 @@ import errno
 import resource
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from signal import SIGTERM
 
 import psutil
 import trio
@@ -75,7 +76,7 @@ class RealFamily:
 
     async def usage(self) -> Usage:
         seen = self._tracker.measure()
-        self._note(seen)
+        self._note(seen._replace(handles_sigterm=self._leader.handles(SIGTERM)))
         if self._container:
             self._note(counted_for_docker(self._container.id))
         if self._usage.out_of_memory or self._usage.too_many_processes:

@@ -87,6 +87,7 @@ class RealProcess:
 class RealProcesses:
     def __init__(self, pool: PoolFolder, record: OwnRecord, spawner: socket.socket | None) -> None:
         self.stop = trio.Event()
+        self.fast_stop = trio.Event()
         self._pool = pool
         self._record = record
         self._spawner = spawner
@@ -115,6 +116,9 @@ class RealProcesses:
 
     async def stop_requested(self) -> None:
         await self.stop.wait()
+
+    async def fast_stop_requested(self) -> None:
+        await self.fast_stop.wait()
 
     async def spawn(
         self, name: str, config: Config, brief: Message | None = None, user: Account | None = None

@@ -53,6 +53,13 @@ class Child:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(-self.pid if group else self.pid, number)
 
+    def handles(self, number: int) -> bool:
+        """Whether it catches or ignores this signal. Only Linux tells."""
+        with contextlib.suppress(OSError), open(f"/proc/{self.pid}/status", "rb") as status:
+            masks = (line.split()[1] for line in status if line.startswith((b"SigCgt", b"SigIgn")))
+            return not self.exited and any(int(mask, 16) >> (number - 1) & 1 for mask in masks)
+        return False
+
     def _reap(self) -> bool:
         if not self.exited:
             pid, status, used = os.wait4(self.pid, os.WNOHANG)

@@ -42,7 +42,7 @@ def fork_under_watchdog(
         spawning.close()
     os.setsid()
     set_title(watchdog_name(name), pool)
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1):
         signal.signal(number, signal.SIG_IGN)
     _Watchdog(pool, name, config, starter, inherits_orphans).run()
     os._exit(0)
