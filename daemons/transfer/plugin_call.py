@@ -14,7 +14,7 @@ from minicondor.model.reach import open_without_waiting
 from minicondor.wire.runs import Exited
 
 from .ledger import Record
-from .plugins import Plugin
+from .plugins import Folders, Plugin
 
 TIMED_OUT, NOT_STARTED = 62, -1003
 """Hold subcodes, as in HTCondor. Otherwise it is a signal, or 256 times an exit status."""
@@ -88,7 +88,9 @@ class PluginCall:
             if not (self._upload or os.path.exists(errand.path)):
                 why = f"it claimed success but made no file of {errand.url}"
                 raise self.problem(errno.ENOENT, why)
-            if result is not None and (self._plugin.takes_folders or not errand.is_folder):
+            if result is not None and (
+                self._plugin.folders is Folders.WHOLE or not errand.is_folder
+            ):
                 records.append(self._record(errand, result, seconds / len(self._errands)))
         return records
 

@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from minicondor.classad import ClassAd, ClassAdException, parseOne
@@ -20,7 +21,19 @@ from ..core.running import run_for
 
 QUERY_TIMEOUT = 20.0
 _LONGEST_DESCRIPTION = 1 << 16
-_HARMLESS = re.compile(r"PATH|PYTHONPATH|LANG|LC_\w+|TZ|SSL_CERT_\w+|(?i:\w+_proxy)")
+_HARMLESS = re.compile(
+    r"PATH|PYTHONPATH|LANG|LC_\w+|TZ|SSL_CERT_\w+|X509_CERT_DIR|(?i:\w+_proxy)"
+    r"|(CONDOR_)?CURL_MAX_\w+|HTTP_TRIES|RSYNC_TIMEOUT"
+)
+
+
+class Folders(Enum):
+    """What a plugin is given when a folder is uploaded."""
+
+    FILES_ONLY = auto()
+    """As in HTCondor."""
+    FOLDERS_AND_FILES = auto()
+    WHOLE = auto()
 
 
 class Plugin(NamedTuple):
@@ -28,8 +41,10 @@ class Plugin(NamedTuple):
     command: Sequence[str]
     protocol: int = 2
     """1 takes one file a call; from 4 on, data for the plugin comes in ads of its own."""
-    takes_folders: bool = False
+    folders: Folders = Folders.FILES_ONLY
     advertises: Mapping[str, Any] = {}
+    prefixes: tuple[str, ...] = ()
+    """It gets the job's variables that begin so, beside those that begin with its name."""
 
     @classmethod
     def at(cls, path: str) -> "Plugin":
@@ -39,14 +54,18 @@ class Plugin(NamedTuple):
 def shipped_plugins() -> dict[str, Plugin]:
     """Known without asking them, which would slow every start of a pool."""
 
-    def module(name: str, takes_folders: bool = False) -> Plugin:
+    def module(name: str, folders: Folders = Folders.FILES_ONLY) -> Plugin:
         # -P keeps the job's own files, in the current folder, from being imported.
         command = [sys.executable, "-P", "-m", f"minicondor.plugins.{name}"]
-        return Plugin(f"{name}_plugin", command, takes_folders=takes_folders)
+        return Plugin(f"{name}_plugin", command, folders=folders, prefixes=("CURL_",))
 
-    plugins = {"file": module("file", True), "http": module("http"), "https": module("http")}
+    plugins = {
+        "file": module("file", Folders.WHOLE),
+        "http": module("http"),
+        "https": module("http"),
+    }
     if shutil.which("rsync"):
-        plugins["rsync"] = module("rsync", True)
+        plugins["rsync"] = module("rsync", Folders.WHOLE)
     if importlib.util.find_spec("boto3"):
         plugins["s3"] = module("s3")
     return plugins
@@ -87,17 +106,24 @@ async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, 
     launch = Launch(path, ["-classad"], plugin_environment(host, user), folder, user, stdout=answer)
     try:
         await run_for(host, launch, QUERY_TIMEOUT)
-        ad = parseOne(await host.disk.work_as(user, take_answer))
-    except (CannotStart, OSError, ClassAdException) as error:
+        text = await host.disk.work_as(user, take_answer)
+    except (CannotStart, OSError) as error:
         host.log.note(f"the plugin {path} does not describe itself: {error}")
         with contextlib.suppress(OSError):
             await host.disk.work_as(user, take_answer)
         return {}
+    ad = ClassAd()
+    for line in text.splitlines():
+        with contextlib.suppress(
+            ClassAdException
+        ):  # a banner or a warning, which HTCondor skips too
+            ad.update(parseOne(line.rstrip("; ")))
     if not (schemes := _words(ad, "SupportedMethods")):
         host.log.note(f"the plugin {path} names no SupportedMethods")
+    declared = {None: Folders.FILES_ONLY, False: Folders.FOLDERS_AND_FILES, True: Folders.WHOLE}
     plugin = Plugin.at(path)._replace(
         protocol=ad.integer("ProtocolVersion", 2 if ad.boolean("MultipleFileSupport") else 1),
-        takes_folders=ad.boolean("TransfersFolders", False),
+        folders=declared[ad.boolean("TransfersFolders")],
         advertises={name: ad[name] for name in _words(ad, "StartdAttrs") if name in ad},
     )
     return {scheme.lower(): plugin for scheme in schemes}

@@ -18,7 +18,7 @@ from ..core.host import Host
 from ..core.running import run_for
 from .ledger import Ledger
 from .plugin_call import NOT_STARTED, Errand, PluginCall, without_secrets
-from .plugins import Plugin, plugin_environment, pool_plugins, query
+from .plugins import Folders, Plugin, plugin_environment, pool_plugins, query
 from .streams import UserFiles
 
 
@@ -73,7 +73,7 @@ class UrlTransfers:
             # A job's plugin need not answer -classad, so it is asked only when that matters.
             if any(errand.is_folder and errand.scheme == scheme for errand in errands):
                 answers = (await query(host, path, user, self._sandbox)).values()
-                plugin = plugin._replace(takes_folders=any(a.takes_folders for a in answers))
+                plugin = plugin._replace(folders=next(iter(answers), plugin).folders)
             plugins[scheme] = plugin
         return plugins
 
@@ -103,26 +103,26 @@ class UrlTransfers:
             ledger.record(record)
 
     def _environment(self, plugin: Plugin) -> dict[str, str]:
-        prefix = re.split(r"_plugin|\.", plugin.name)[0].upper() + "_"
+        prefixes = (re.split(r"_plugin|\.", plugin.name)[0].upper() + "_", *plugin.prefixes)
         try:
             chosen = job_environment(self._plan.job)
         except MinicondorError:
             chosen = {}  # starting the job will report it
         return {
             **plugin_environment(self._host, self._files.user),
-            **{name: text for name, text in chosen.items() if name.startswith(prefix)},
+            **{name: text for name, text in chosen.items() if name.startswith(prefixes)},
             **self._variables,
             "_CONDOR_CREDS": f"{self._sandbox}/{CREDENTIALS}",
         }
 
 
 def _calls(plugin: Plugin, errands: list[Errand]) -> list[list[Errand]]:
-    if plugin.takes_folders:
+    if plugin.folders is Folders.WHOLE:
         folders = {(each.url, each.path) for each in errands if each.is_folder}
         errands = [each for each in errands if _parent(each) not in folders]
-    elif plugin.protocol == 1:
+    elif plugin.protocol == 1 or plugin.folders is Folders.FILES_ONLY:
         errands = [each for each in errands if not each.is_folder]
-    return [[each] for each in errands] if plugin.protocol == 1 else [errands]
+    return [[each] for each in errands] if plugin.protocol == 1 or not errands else [errands]
 
 
 def _parent(errand: Errand) -> tuple[str, str]:

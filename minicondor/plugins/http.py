@@ -1,24 +1,30 @@
-"""The plugin for http:// and https:// URLs: GET to download, PUT to upload.
-
-A job may set HTTP_TRIES in its environment.
-"""
+"""The plugin for http:// and https:// URLs: GET to download, PUT to upload."""
 
 import os
+import re
 import ssl
-import time
 from collections.abc import Callable
+from email.utils import parsedate_to_datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 
 from minicondor import __version__
 from minicondor.errors import MinicondorError
 from minicondor.plugins import Plugin
+from minicondor.plugins.proxies import proxy_for
+from minicondor.plugins.retries import (
+    RETRIED_STATUSES,
+    Retrier,
+    TransientError,
+    connection_failure,
+    number_variable,
+)
 
-TRIES = 5
-FIRST_PAUSE, LONGEST_PAUSE = 0.25, 60.0
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+DEFAULT_MAX_REDIRECTS = 30
 _MOVED_STATUSES = (301, 302, 307, 308)
+_CONTENT_RANGE = re.compile(r"bytes (?P<start>\d+)-\d+/(?P<size>\d+)")
 
 
 class HttpPlugin(Plugin):
@@ -28,57 +34,158 @@ class HttpPlugin(Plugin):
         self._client = httpx.Client(
             headers={"User-Agent": f"minicondor/{__version__}", "Accept-Encoding": "identity"},
             timeout=httpx.Timeout(300, connect=30),
-            verify=ssl.create_default_context(),
+            transport=_ProxyChoosingTransport(),
+            trust_env=False,
         )
-        self._unreachable: set[bytes] = set()
+        self._retrier = Retrier()
 
     def download(self, url: str, path: Path) -> None:
-        def get() -> None:
-            with self._client.stream("GET", url, follow_redirects=True) as response:
-                response.raise_for_status()
-                with path.open("wb") as file:
-                    file.writelines(response.iter_raw())
-
-        self._persist(url, get)
+        download = _Download(self._client, url, path)
+        self._with_retries(url, download.attempt, lambda: download.received)
 
     def upload(self, path: Path, url: str) -> None:
         def put() -> None:
             # Left to follow a redirect, a client may turn PUT into GET and call that a success.
             place = httpx.URL(url)
-            for _ in range(self._client.max_redirects):
+            for _ in range(self._client.max_redirects + 1):
                 with path.open("rb") as file:
                     response = self._client.put(place, content=file)
                 if response.status_code not in _MOVED_STATUSES or not response.next_request:
                     break
                 place = response.next_request.url
-            response.raise_for_status()
+            _check_status(response)
 
-        self._persist(url, put)
+        self._with_retries(url, put)
 
-    def _persist(self, url: str, attempt: Callable[[], None]) -> None:
+    def _with_retries(
+        self, url: str, attempt: Callable[[], None], progress: Callable[[], int] = lambda: 0
+    ) -> None:
         if "+" in (scheme := url.partition("://")[0]):
             raise MinicondorError(f"{scheme} needs a token, and this pool hands out none")
-        server = httpx.URL(url).netloc
-        # A server that is down is waited for once, not once for each of its files.
-        tries = 1 if server in self._unreachable else max(1, int(os.getenv("HTTP_TRIES", TRIES)))
-        for number in range(1, tries + 1):
-            pause, answered = FIRST_PAUSE * 2.0 ** min(number - 1, 20), True
+        self._client.max_redirects = number_variable("CURL_MAX_REDIRS") or DEFAULT_MAX_REDIRECTS
+        server = httpx.URL(url).netloc.decode()
+
+        def classified() -> None:
             try:
-                return attempt()
-            except httpx.HTTPStatusError as error:
-                response = error.response
-                problem = f"the server answered {response.status_code} {response.reason_phrase}"
-                if response.status_code not in _PASSING_STATUSES:
-                    raise MinicondorError(problem) from None
-                if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                    pause = int(asked)
+                attempt()
+            except httpx.UnsupportedProtocol:
+                raise
             except httpx.TransportError as error:
-                problem, answered = f"{server.decode()}: {error or type(error).__name__}", False
-            if number < tries:
-                time.sleep(min(pause, LONGEST_PAUSE))
-        if not answered:
-            self._unreachable.add(server)
-        raise MinicondorError(f"{problem} ({tries} tries)" if tries > 1 else problem)
+                raise connection_failure(server, error) from None
+
+        self._retrier.run(server, classified, progress)
+
+
+class _Version(NamedTuple):
+    """What must be equal in two responses for their bytes to be of the same file."""
+
+    resource: httpx.URL
+    validator: str
+    size: int | None
+
+
+class _Download:
+    """One file. Each attempt resumes the last, if the server shows that the file is the same."""
+
+    def __init__(self, client: httpx.Client, url: str, path: Path) -> None:
+        self.received = 0
+        self._client = client
+        self._url = url
+        self._path = path
+        self._version: _Version | None = None
+
+    def attempt(self) -> None:
+        if not (self._version and self.received and self._resume(self._version)):
+            self._start()
+
+    def _start(self) -> None:
+        with self._client.stream("GET", self._url, follow_redirects=True) as response:
+            _check_status(response)
+            if response.status_code == httpx.codes.PARTIAL_CONTENT:
+                raise TransientError("the server sent only a part of the file", brief=True)
+            self._save_whole(response)
+
+    def _resume(self, version: _Version) -> bool:
+        """False if the rest cannot be had."""
+        asked = {"Range": f"bytes={self.received}-", "If-Range": version.validator}
+        with self._client.stream(
+            "GET", self._url, headers=asked, follow_redirects=True
+        ) as response:
+            if response.status_code == httpx.codes.OK:
+                self._save_whole(response)
+                return True
+            if response.status_code in RETRIED_STATUSES:
+                _check_status(response)
+            # Some servers and caches honour Range but not If-Range, so compare here too.
+            part = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
+            if not (
+                response.status_code == httpx.codes.PARTIAL_CONTENT
+                and part
+                and int(part["start"]) == self.received
+                and _version_of(response, version.size and int(part["size"])) == version
+            ):
+                return False
+            self._append(response)
+            if self.received != int(part["size"]):
+                raise TransientError("the server sent only a part of the file")
+            return True
+
+    def _save_whole(self, response: httpx.Response) -> None:
+        length = response.headers.get("Content-Length", "")
+        self._version = _version_of(response, int(length) if length.isdecimal() else None)
+        self.received = 0
+        self._append(response)
+
+    def _append(self, response: httpx.Response) -> None:
+        with self._path.open("ab" if self.received else "wb") as file:
+            for chunk in response.iter_raw():
+                self.received += file.write(chunk)
+
+
+class _ProxyChoosingTransport(httpx.BaseTransport):
+    """Chooses for each request, because a redirect may lead to another host."""
+
+    def __init__(self) -> None:
+        self._transports: dict[str | None, httpx.HTTPTransport] = {}
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        if (proxy := proxy_for(str(request.url))) not in self._transports:
+            trusted = ssl.create_default_context()
+            if folder := os.getenv("X509_CERT_DIR"):
+                trusted.load_verify_locations(capath=folder)
+            self._transports[proxy] = httpx.HTTPTransport(verify=trusted, proxy=proxy)
+        return self._transports[proxy].handle_request(request)
+
+
+def _version_of(response: httpx.Response, size: int | None) -> _Version | None:
+    """None without a strong validator (RFC 9110, section 8.8)."""
+    headers = response.headers
+    if validator := headers.get("ETag"):
+        if validator.startswith("W/") or not validator.isascii():
+            return None
+    else:
+        validator = headers.get("Last-Modified", "")
+        try:
+            # A file that was written in this same second may change again under the same date.
+            if parsedate_to_datetime(headers.get("Date", "")) <= parsedate_to_datetime(validator):
+                return None
+        except (ValueError, TypeError):
+            return None
+    return _Version(response.url.copy_with(query=None), validator, size)
+
+
+def _check_status(response: httpx.Response) -> None:
+    if response.is_success:
+        return
+    problem = f"the server answered {response.status_code} {response.reason_phrase}"
+    if response.status_code not in RETRIED_STATUSES:
+        raise MinicondorError(problem)
+    asked = response.headers.get("Retry-After", "")
+    raise TransientError(
+        problem,
+        brief=response.status_code == httpx.codes.INTERNAL_SERVER_ERROR,
+        retry_after=int(asked) if asked.isdecimal() else 0,
+    )
 
 
 if __name__ == "__main__":

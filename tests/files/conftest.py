@@ -61,7 +61,7 @@ class Store(http.server.BaseHTTPRequestHandler):
         self.server.asked.append(path)
         if path.startswith("/moved/"):
             return self.answer(307, Location=path.removeprefix("/moved"))
-        if path.startswith("/flaky/") and self.server.asked.count(path) == 1:
+        if path == "/busy" or (path.startswith("/flaky/") and self.server.asked.count(path) == 1):
             return self.answer(503)
         return path.removeprefix("/flaky")
 

@@ -63,11 +63,16 @@ def test_removing_a_job_ends_its_upload(site):
 
 
 @pytest.mark.parametrize(
-    ("declares", "urls"), [("true", ["d"]), ("false", ["d", "d/e", "d/e/f", "d/g"])]
+    ("declares", "urls"),
+    [
+        ("TransfersFolders = true", ["d"]),
+        ("TransfersFolders = false", ["d", "d/e", "d/e/f", "d/g"]),
+        ("MultipleFileSupport = true", ["d/e/f", "d/g"]),
+    ],
 )
-def test_a_plugin_may_take_a_folder_as_one_item(site, declares, urls):
+def test_a_plugin_gets_folders_only_if_it_declares_them(site, declares, urls):
     plugin = f"""
-        [ $1 = -classad ] && exec printf 'SupportedMethods = "demo"\\nTransfersFolders = {declares}'
+        [ $1 = -classad ] && exec printf 'SupportedMethods = "demo"\\n{declares}'
         grep -o 'demo://[^"]*' $2 | tee {site.folder}/urls |
             sed 's/.*/[ TransferUrl = "&"; TransferSuccess = true ]/' >$4
     """
@@ -75,6 +80,25 @@ def test_a_plugin_may_take_a_folder_as_one_item(site, declares, urls):
         uploading(site, plugin, "mkdir -p d/e; touch d/e/f d/g", transfer_output_files="d")
     )
     assert (site.folder / "urls").read_text().split() == [f"demo://x/{url}" for url in urls]
+
+
+def test_an_empty_folder_needs_no_call_of_an_htcondor_plugin(site):
+    site.wait_for(uploading(site, "exit 1", "mkdir d", transfer_output_files="d"))
+
+
+def test_stray_lines_in_a_plugins_description_are_skipped(site):
+    plugin = f"""
+        [ $1 = -classad ] && exec printf '%s\\n' '[info] starting' 'SupportedMethods = "demo"' \\
+            'Version = 1.2.3' '' 'TransfersFolders = true' 'all done!'
+        echo '{GOOD}' >$4
+    """
+    site.wait_for(uploading(site, plugin, "mkdir result; touch result/a"))
+
+
+def test_a_job_sets_the_retries_with_htcondors_variable(site, web):
+    url = f"{web.url}/busy"
+    job = site.job("true", transfer_input_files=url, environment="CURL_MAX_RETRY_ATTEMPTS=1")
+    assert "503 Service Unavailable (2 tries)" in site.wait_for(job, JobStatus.HELD)["HoldReason"]
 
 
 def test_the_pools_plugins_are_asked_advertised_and_timed(own_site):
