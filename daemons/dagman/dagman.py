@@ -4,21 +4,23 @@ import contextlib
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from minicondor.classad import ClassAd
-from minicondor.dag.files import DagFiles, discard
+from minicondor.classad import ClassAd, Value
+from minicondor.dag.files import DagFiles
 from minicondor.dag.graph import When
-from minicondor.dag.journal import Ended, Journal, Status, read_journal
+from minicondor.dag.journal import Ended, Entry, Journal, Status, read_journal
 from minicondor.dag.options import Options
 from minicondor.dag.parser import read_dag
 from minicondor.dag.progress import Progress
 from minicondor.dag.rescue import write_rescue
 from minicondor.dag.settings import configure
 from minicondor.errors import MinicondorError
+from minicondor.eventlog.writer import append
 
 from .describing import Describer
 from .diary import Diary
+from .full_disk import SpaceWaiter
 from .jobs import Jobs
 from .outset import outset
 from .queue import Queue
@@ -35,40 +37,65 @@ def main(arguments: list[str]) -> int:
     options = Options.from_words(arguments)
     files = DagFiles.of(options)
     diary = Diary(files.out)
+    space = None
     try:
         queue = Queue(diary)
         own = queue.own_ad()
         diary.note(f"DAGMan starts as job {own['ClusterId']}.{own['ProcId']}, pid {os.getpid()}")
-        with _locked(files.lock):
+        space = SpaceWaiter(
+            lambda why: _report_wait(why, queue, own, diary), lambda: waker.ever_removed
+        )
+        if own.text("DAG_WaitReason"):  # left by a DAGMan that was killed while it waited
+            _report_wait("", queue, own, diary)
+        space.retry(files.out, diary.file.flush)
+        with _locked(files.lock, space):
             code = _ended_already(files, own)
             if code is None:
-                code = Dagman(options, queue, own, diary, waker).run()
+                code = Dagman(options, queue, own, diary, waker, space).run()
     except (MinicondorError, OSError) as error:
         diary.note(f"ERROR: {error}")
         code = 1
     diary.note(f"**** DAGMan pid {os.getpid()} EXITING WITH STATUS {code}")
+    try:
+        if space:
+            space.retry(files.out, diary.file.flush)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            os.write(2, os.fsencode(f"cannot write {files.out}: {error.strerror}\n"))
     return code
 
 
 class Dagman:
     def __init__(
-        self, options: Options, queue: Queue, own: ClassAd, diary: Diary, waker: Waker
+        self,
+        options: Options,
+        queue: Queue,
+        own: ClassAd,
+        diary: Diary,
+        waker: Waker,
+        space: SpaceWaiter,
     ) -> None:
         self._files = files = DagFiles.of(options)
         self._diary = diary
         self._waker = waker
+        self._space = space
         dag = read_dag(options, diary.warn)
         config, settings = configure(dag, options, diary.warn)
-        start = outset(dag, options, settings, own.text("GlobalJobId", ""), diary)
+        job = own.text("GlobalJobId", "")
+        start = space.retry(files.nodes_log, lambda: outset(dag, options, settings, job, diary))
         self._rescue = files.rescue(start.began.rescue)
         self._progress = progress = Progress(dag, settings, start.records, start.stopped)
-        self._journal = Journal(
-            files.journal, [start.began, *filter(None, [start.stopped]), *progress.records.values()]
-        )
-        describer = Describer(progress, options, config, settings, own, diary)
-        self._scripts = Scripts(progress, settings, own.integer("ClusterId", 0), diary)
+        entries: list[Entry] = [
+            start.began,
+            *filter(None, [start.stopped]),
+            *progress.records.values(),
+        ]
+        self._journal = space.retry(files.journal, lambda: Journal(files.journal, entries))
+        space.retry(files.nodes_log, lambda: append(files.nodes_log, [], sync=False))
+        describer = Describer(progress, options, config, settings, own, diary, space)
+        self._scripts = Scripts(progress, settings, own.integer("ClusterId", 0), diary, space)
         self._jobs = Jobs(progress, settings, files.nodes_log, queue, describer, diary)
-        self._reports = Reports(progress, self._jobs.tally, options, queue, own, diary)
+        self._reports = Reports(progress, self._jobs.tally, options, queue, own, diary, space)
         self._jobs.on_event = self._reports.event
         self._inherited = start.inherited
         self._obeyed: object = None
@@ -107,12 +134,17 @@ class Dagman:
     def _save(self, *, sync: bool = False) -> None:
         changes, self._progress.changes = self._progress.changes, []
         if changes:
-            self._journal.add(changes, sync=sync)
+            self._record(changes, sync=sync)
             self._reports.changed(changes)
+
+    def _record(self, entries: Iterable[Entry], *, sync: bool) -> None:
+        self._journal.add(entries)
+        self._space.retry(self._files.journal, lambda: self._journal.flush(sync=sync))
 
     def _write_any_rescue(self) -> None:
         if self._progress.status is not Status.OK:
-            write_rescue(self._rescue, self._progress.dag, self._progress.records.values())
+            dag, records = self._progress.dag, self._progress.records.values()
+            self._space.retry(self._rescue, lambda: write_rescue(self._rescue, dag, records))
 
     def _end(self, code: int) -> int:
         self._scripts.wait_for(When.HOLD)
@@ -120,13 +152,21 @@ class Dagman:
         self._reports.finish(code)
         if self._progress.status is not Status.OK:
             self._diary.note(f"Wrote {self._rescue}; submit the DAG again to run what is left")
-        self._journal.add([Ended(code)], sync=True)
+        self._record([Ended(code)], sync=True)
         return code
 
 
+def _report_wait(reason: str, queue: Queue, own: ClassAd, diary: Diary) -> None:
+    """In the job's ad too, since the log is probably on the same disk."""
+    diary.note(f"WARNING: {reason}" if reason else "No longer waiting for space")
+    with contextlib.suppress(MinicondorError):
+        changes = ClassAd({"DAG_WaitReason": reason or Value.Undefined})
+        queue.edit(own.integer("ClusterId", 0), changes)
+
+
 @contextlib.contextmanager
-def _locked(path: str) -> Iterator[None]:
-    lock = os.open(path, os.O_WRONLY | os.O_CREAT, 0o644)
+def _locked(path: str, space: SpaceWaiter) -> Iterator[None]:
+    lock = space.retry(path, lambda: os.open(path, os.O_WRONLY | os.O_CREAT, 0o644))
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -134,7 +174,8 @@ def _locked(path: str) -> Iterator[None]:
     try:
         yield
     finally:
-        discard(path)
+        with contextlib.suppress(OSError):  # an unlocked file stops no later run
+            os.unlink(path)
         os.close(lock)
 
 

@@ -18,6 +18,7 @@ from minicondor.model.cluster import Cluster
 from minicondor.submit import Description, QueueStatement
 
 from .diary import Diary
+from .full_disk import SpaceWaiter
 
 _LONGEST_PARENT_LIST = 2000
 _HANDED_DOWN = {
@@ -36,12 +37,14 @@ class Describer:
         settings: Settings,
         own: ClassAd,
         diary: Diary,
+        space: SpaceWaiter,
     ) -> None:
         self._progress = progress
         self._options = options
         self._config = config
         self._append_vars = settings.append_vars
         self._own = own
+        self._space = space
         self._warn = diary.warn
         self._log = os.path.abspath(DagFiles.of(options).nodes_log)
         self._handed_down = {
@@ -132,10 +135,11 @@ class Describer:
             include_env=outer.include_env,
             insert_env=outer.insert_env,
         )
+        file = DagFiles.of(inner).submit
         if not again:
             with _inside(node.folder):
-                prepare(inner, PoolFolder.locate(), self._warn)
-        return DagFiles.of(inner).submit
+                self._space.retry(file, lambda: prepare(inner, PoolFolder.locate(), self._warn))
+        return file
 
     def _mark(self, cluster: Cluster, node: Node, parents: str) -> None:
         marks = {

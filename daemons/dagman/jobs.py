@@ -14,7 +14,6 @@ from minicondor.dag.settings import Settings
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType as Kind
 from minicondor.eventlog.reader import EventLogError, JobEvent, JobEventLog
-from minicondor.eventlog.writer import append
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobStatus
 from minicondor.wire.message import Refused
@@ -55,7 +54,6 @@ class Jobs:
         self._describer = describer
         self._diary = diary
         self._path = os.path.abspath(log)
-        append(log, [], sync=False)
         self._log = JobEventLog(log)
         self._next_check = time.monotonic() + settings.check_interval
         self._inherited: set[int] = set()

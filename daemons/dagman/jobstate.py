@@ -1,7 +1,5 @@
 """JOBSTATE_LOG: a line for each thing that happens to a node, for workflow systems to read."""
 
-import contextlib
-import os
 import time
 
 from minicondor.dag.graph import Node
@@ -9,15 +7,18 @@ from minicondor.dag.journal import Record, State
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import JobEvent
 
+from .log_file import LogFile
+
 _LEFT_OUT = (JobEventType.IMAGE_SIZE, JobEventType.FILE_TRANSFER)
 
 
 class JobstateLog:
     def __init__(self, path: str, cluster: int) -> None:
-        self._file = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o644)
+        self.file = LogFile(path)
+        self.file.flush()
         # Each attempt at a node has a number, which goes on from those of earlier runs.
         self._attempts: dict[str, int] = {}
-        with open(self._file, "rb", closefd=False) as earlier:
+        with open(path, "rb") as earlier:
             endings = (line.rpartition(b" ")[2].strip() for line in earlier)
             self._last = max((int(each) for each in endings if each.isdigit()), default=0)
         self._write(f"INTERNAL *** DAGMAN_STARTED {cluster}.0 ***")
@@ -55,5 +56,4 @@ class JobstateLog:
         self._write(f"{name} {what} {about} - - {self._attempts[name]}")
 
     def _write(self, text: str) -> None:
-        with contextlib.suppress(OSError):  # no reason to give up the run
-            os.write(self._file, f"{int(time.time())} {text}\n".encode(errors="surrogateescape"))
+        self.file.add(f"{int(time.time())} {text}\n")

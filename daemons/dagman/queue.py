@@ -19,7 +19,7 @@ from .diary import Diary
 
 T = TypeVar("T")
 _OWN = ["ClusterId", "ProcId", "GlobalJobId", "JobBatchName", "JobBatchId"]
-_OWN += ["AcctGroup", "AcctGroupUser"]
+_OWN += ["AcctGroup", "AcctGroupUser", "DAG_WaitReason"]
 _OF_NODES = ["ClusterId", "ProcId", "DAGManNodesLog", "JobStatus", "ExitCode", "ExitSignal"]
 _OF_NODES += ["ExitBySignal", "LastRemoteHost"]
 

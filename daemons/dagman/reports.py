@@ -20,6 +20,7 @@ from minicondor.eventlog.reader import JobEvent
 from minicondor.macros.source import read_file
 
 from .diary import Diary
+from .full_disk import SpaceWaiter, is_disk_full
 from .jobstate import JobstateLog
 from .queue import Queue
 from .summaries import ad_attributes, counts_table, status_file
@@ -32,6 +33,7 @@ _MOST_OF_THE_TIME = 0.1
 
 @dataclass
 class _Routine:
+    path: str
     write: Callable[[], None]
     interval: float
     always: bool = False
@@ -48,6 +50,7 @@ class Reports:
         queue: Queue,
         own: ClassAd,
         diary: Diary,
+        space: SpaceWaiter,
     ) -> None:
         self._progress = progress
         self._tally = tally
@@ -55,20 +58,25 @@ class Reports:
         self._queue = queue
         self._cluster = own.integer("ClusterId", 0)
         self._diary = diary
+        self._space = space
         self._exit_code: int | None = None
         self._told = {name: Record(name) for name in progress.records}
         self._drawings = 0
         dag, log = progress.dag, progress.dag.jobstate_log
-        self._jobstate = JobstateLog(log.path, self._cluster) if log else None
-        self._routines = [_Routine(self._write_counts, SECONDS_BETWEEN_ADS)]
+        self._jobstate = (
+            space.retry(log.path, lambda: JobstateLog(log.path, self._cluster)) if log else None
+        )
+        self._routines = [_Routine(diary.file.path, self._write_counts, SECONDS_BETWEEN_ADS)]
         if status := dag.status_file:
             interval = max(status.interval or 0, SECONDS_BETWEEN_ADS)
-            routine = _Routine(lambda: self._write_status(status), interval, status.always)
+            routine = _Routine(
+                status.path, lambda: self._write_status(status), interval, status.always
+            )
             self._routines.append(routine)
         if (dot := dag.dot) and dot.interval:
-            self._routines.append(_Routine(lambda: self._write_dot(dot), dot.interval))
+            self._routines.append(_Routine(dot.path, lambda: self._write_dot(dot), dot.interval))
         elif dot:
-            self._attempt(lambda: self._write_dot(dot))
+            self._write_once(dot.path, lambda: self._write_dot(dot))
 
     def event(self, node: Node, event: JobEvent) -> None:
         self._go_stale()
@@ -96,30 +104,37 @@ class Reports:
         """Write what is due, and return when more will be."""
         for routine in self._routines:
             if routine.stale and (began := time.monotonic()) >= routine.due:
-                self._attempt(routine.write)
+                error = self._attempt(routine.write)
                 pause = max(routine.interval, (time.monotonic() - began) / _MOST_OF_THE_TIME)
-                routine.due, routine.stale = began + pause, routine.always
+                routine.due, routine.stale = began + pause, routine.always or is_disk_full(error)
         return min((each.due for each in self._routines if each.stale), default=math.inf)
 
     def finish(self, exit_code: int) -> None:
         self._exit_code = exit_code
         for routine in self._routines:
-            self._attempt(routine.write)
+            self._write_once(routine.path, routine.write)
         for record in self._progress.records.values():
             if record.state is State.ERROR:
                 self._diary.note(f"ERROR: node {record.name} failed: {record.detail}")
         if self._jobstate:
             self._jobstate.finish(exit_code)
+            self._write_once(self._jobstate.file.path, self._jobstate.file.flush)
 
     def _go_stale(self) -> None:
         for routine in self._routines:
             routine.stale = True
 
-    def _attempt(self, write: Callable[[], None]) -> None:
+    def _write_once(self, path: str, write: Callable[[], None]) -> None:
+        """No later report will make up for this one, so it waits for space."""
+        self._attempt(lambda: self._space.retry(path, write))
+
+    def _attempt(self, write: Callable[[], None]) -> Exception | None:
         try:
             write()
         except (OSError, MinicondorError) as error:
             self._diary.warn(f"a report was not written: {error}")
+            return error
+        return None
 
     def _write_counts(self) -> None:
         self._diary.note(counts_table(self._progress))

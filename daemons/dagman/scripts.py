@@ -16,15 +16,19 @@ from minicondor.dag.progress import Progress
 from minicondor.dag.settings import Settings
 
 from .diary import Diary
+from .full_disk import SpaceWaiter
 
 CANNOT_RUN = 127
 
 
 class Scripts:
-    def __init__(self, progress: Progress, settings: Settings, dag_id: int, diary: Diary) -> None:
+    def __init__(
+        self, progress: Progress, settings: Settings, dag_id: int, diary: Diary, space: SpaceWaiter
+    ) -> None:
         self._progress = progress
         self._dag_id = dag_id
         self._diary = diary
+        self._space = space
         self._most = {
             When.PRE: settings.max_pre,
             When.POST: settings.max_post,
@@ -73,7 +77,7 @@ class Scripts:
         words = [str(macros.get(word.upper(), word)) for word in words]
         self._diary.note(f"Node {node.name} runs its {when} script: {' '.join([program, *words])}")
         try:
-            with _streams(script, node.folder) as (stdout, stderr):
+            with _streams(script, node.folder, self._space) as (stdout, stderr):
                 process = subprocess.Popen(
                     [os.path.abspath(os.path.join(node.folder, program)), *words],
                     cwd=node.folder or None,
@@ -134,11 +138,12 @@ class Scripts:
 
 
 @contextlib.contextmanager
-def _streams(script: Script, folder: str) -> Iterator[tuple[int, int]]:
+def _streams(script: Script, folder: str, space: SpaceWaiter) -> Iterator[tuple[int, int]]:
     """What DEBUG does not ask for goes to DAGMan's own output and error files."""
     if not script.debug_file:
         yield 1, 2
         return
-    with open(os.path.join(folder, script.debug_file), "ab") as file:
+    path = os.path.join(folder, script.debug_file)
+    with space.retry(path, lambda: open(path, "ab")) as file:
         kept = file.fileno()
         yield {"STDOUT": (kept, 2), "STDERR": (1, kept), "ALL": (kept, kept)}[script.debug_streams]

@@ -10,6 +10,7 @@ class Waker:
     _growth: GrowthWatch
 
     def __init__(self) -> None:
+        self.ever_removed = False
         self._removed = False
         self._signals, bell = os.pipe()
         for end in (self._signals, bell):
@@ -32,4 +33,4 @@ class Waker:
         return True
 
     def _note_removal(self, *_: object) -> None:
-        self._removed = True
+        self._removed = self.ever_removed = True

@@ -133,14 +133,28 @@ def read_states(files: DagFiles) -> dict[str, State]:
 class Journal:
     def __init__(self, path: str, entries: Iterable[Entry]) -> None:
         replace_file(path, _text(entries), sync=True)
-        self._file = os.open(path, os.O_WRONLY | os.O_APPEND)
+        self._file = os.open(path, os.O_WRONLY)
+        self._synced = self._written = os.fstat(self._file).st_size
+        self._unsynced = bytearray()
 
-    def add(self, entries: Iterable[Entry], *, sync: bool = False) -> None:
-        data = _text(entries).encode()
-        while data:
-            data = data[os.write(self._file, data) :]
+    def add(self, entries: Iterable[Entry]) -> None:
+        """The next `flush` writes them."""
+        self._unsynced += _text(entries).encode()
+
+    def flush(self, *, sync: bool = False) -> None:
+        """May be called again after it has failed."""
+        try:
+            while rest := self._unsynced[self._written - self._synced :]:
+                self._written += os.pwrite(self._file, rest, self._written)
+            if sync:
+                os.fsync(self._file)
+        except OSError:
+            # NFS reports a full disk late, so any write since the last sync may be lost.
+            self._written = self._synced
+            raise
         if sync:
-            os.fsync(self._file)
+            self._synced = self._written
+            self._unsynced.clear()
 
 
 def _text(entries: Iterable[Entry]) -> str:

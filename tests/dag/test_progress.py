@@ -170,6 +170,7 @@ def test_a_journal_cut_anywhere_gives_its_whole_lines(tmp_path):
     files = DagFiles(str(tmp_path / "w.dag"))
     journal = Journal(files.journal, [Began("job", 1), Record("\udcff")])
     journal.add([Record("\udcff", State.SUBMITTED, cluster=4), Record("\udcff", State.DONE)])
+    journal.flush()
     whole, seen = (tmp_path / "w.dag.journal").read_bytes(), []
     for size in range(len(whole) + 1):
         (tmp_path / "w.dag.journal").write_bytes(whole[:size])
