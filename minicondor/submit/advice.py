@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from minicondor.config import Config
 from minicondor.macros.table import Definition, Macros
-from minicondor.submit.commands import COMMANDS, SPELLINGS, UNSUPPORTED
+from minicondor.submit.commands import COMMANDS, OTHER_HTCONDOR_COMMANDS, SPELLINGS, UNSUPPORTED
 from minicondor.submit.vocabulary import ATTRIBUTES
 from minicondor.words import did_you_mean
 
@@ -18,6 +18,9 @@ def unused_macros(written: Mapping[str, Definition], macros: Macros) -> Iterator
     others = [(key, each) for key, each in written.items() if key not in known]
     unused = [each for key, each in others if key not in macros.asked]
     for name, _, place in unused[:_MOST_WARNINGS]:
+        if OTHER_HTCONDOR_COMMANDS.fullmatch(name.lower()):
+            yield f"{place}: minicondor does not support {name}, so it has no effect"
+            continue
         hint = did_you_mean(name, [command.name for command in COMMANDS], cutoff=0.75)
         yield f"{place}: {name} is not a command, and no $({name}) uses it{hint}"
     for key, (name, _, place) in others:

@@ -4,6 +4,7 @@ To add a plain one, add a row with its attribute and a reader. A row with no rea
 of the `RULES`, together with the commands that it depends on.
 """
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -200,3 +201,12 @@ _REFUSED = """
 """
 REFUSED = frozenset(_REFUSED.split())
 UNSUPPORTED = REFUSED | frozenset(_IGNORED.split())
+
+# More that it lacks. Users also give these names to macros, so only an unused one is reported.
+OTHER_HTCONDOR_COMMANDS = re.compile(
+    r"(arc|azure|cloud_label|ec2|gce|gs|remote|tool_daemon|vm|xen)_\w+|\w+_container_port"
+    r"|batch_(extra_submit_args|project|queue|runtime)|container_is_common|core_size|disk_usage"
+    r"|docker_send_credentials|jobset|memory_usage|mount_under_scratch|node_count"
+    r"|noop_job_exit_(code|signal)|primary_unix_group|project_name|public_input_files|shell"
+    r"|skip_if_dataflow|starter_(debug|log)|transfer_common_input|want_job_networking"
+)

@@ -5,6 +5,7 @@ import os
 from minicondor.submit.job import Attributes, Job
 
 _REGISTRIES = ("docker", "oras", "library")
+_SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/")
 
 
 def container(job: Job) -> Attributes:
@@ -37,6 +38,24 @@ def container(job: Job) -> Attributes:
         attributes["ContainerImageFullPath"] = sent
         attributes["ContainerImageSource"] = scheme if path else "cedar"
     return attributes
+
+
+def is_in_image(job: Job, executable: str) -> bool:
+    """Whether the image has the executable, for a job that gives no `transfer_executable`.
+
+    HTCondor 23 takes every absolute path to be the image's, and later versions none. This rule
+    serves files written for either: a host's system program seldom runs in another image.
+    """
+    if not (
+        executable.startswith("/") and (job.text("container_image") or job.text("docker_image"))
+    ):
+        return False
+    if job.config.boolean("SUBMIT_CONTAINER_NEVER_XFER_ABSOLUTE_CMD"):
+        return True
+    if job.folder != "/" and executable.startswith(f"{job.folder}/"):
+        return False
+    is_missing = job.should_check(executable) and job.files.size(executable) is None
+    return is_missing or executable.startswith(_SYSTEM_FOLDERS)
 
 
 def image_to_send(job: Job) -> str | None:

@@ -8,6 +8,7 @@ from minicondor.macros.source import CURLY_QUOTES, SourceError
 from minicondor.model.arguments import QuotingError, join_words, split_old_words, split_words
 from minicondor.model.environment import join_environment, split_environment, split_old_environment
 from minicondor.model.jobs import Universe
+from minicondor.submit.containers import is_in_image
 from minicondor.submit.filesystem import why_missing
 from minicondor.submit.job import Attributes, Job, absolute
 from minicondor.words import did_you_mean
@@ -52,7 +53,8 @@ def executable(job: Job) -> Attributes:
 
 def executable_to_send(job: Job) -> str | None:
     name = job.file_name("executable")
-    if name is None or job.boolean("transfer_executable") is False:
+    transfer = job.boolean("transfer_executable")
+    if name is None or transfer is False or (transfer is None and is_in_image(job, name)):
         return None
     return name if "://" in name else absolute(job.folder, name)
 
@@ -180,7 +182,7 @@ def _inherited(job: Job) -> dict[str, str]:
     return {
         name: value
         for name, value in job.macros.environ.items()
-        if included.match(name) and not excluded.match(name) and "\n" not in value
+        if included.match(name) and not excluded.match(name)
     }
 
 

@@ -1,12 +1,22 @@
 """Slips in an expression that is well formed. Each would leave a job idle, with no reason given."""
 
+import re
 from collections.abc import Container, Iterator
 
 from minicondor.classad import ExprTree, tree
 from minicondor.submit.vocabulary import ATTRIBUTES
 from minicondor.words import did_you_mean
 
-_HOLD_TEXT = ("arch", "machine", "name", "opsys", "opsysandver", "opsysname", "opsysshortname")
+_PLATFORM = re.compile(
+    r"(?i)x86_64|intel|aarch64|arm64|ppc64le|(linux|windows|osx|macos|freebsd|ubuntu|debian"
+    r"|centos|redhat|fedora|rocky|almalinux|opensuse|sl)\d*"
+)
+# Attributes that hold a host have names like LastRemoteHost, MachineAttrName1 and LastMatchName0.
+_HOST = re.compile(r"(?!.*(host|machine|name)\d*$)[a-z][a-z0-9]*")
+_USUAL_VALUES = {
+    **dict.fromkeys(("arch", "opsys", "opsysandver", "opsysname", "opsysshortname"), _PLATFORM),
+    **dict.fromkeys(("machine", "name"), _HOST),
+}
 
 
 def unknown_functions(expression: ExprTree) -> Iterator[str]:
@@ -15,9 +25,10 @@ def unknown_functions(expression: ExprTree) -> Iterator[str]:
         return
     from minicondor.classad.functions import BUILTINS  # slow to import
 
+    known = {name: name for name in BUILTINS} | {"ifthenelse": "ifThenElse"}  # the compiler's own
     for name in called:
-        if name.lower() not in BUILTINS:
-            hint = did_you_mean(name, list(BUILTINS))
+        if name.lower() not in known:
+            hint = did_you_mean(name, known)
             yield f"calling it gives error, because no function is named {name}{hint}"
 
 
@@ -27,7 +38,8 @@ def doubtful_names(expression: ExprTree, of_the_job: Container[str]) -> Iterator
     for node in _nodes(expression) if unknown else ():
         match node:
             case tree.Chain((left, tree.Name(word)), ("==" | "!=" | "is" | "isnt",)):
-                if _name(left).lower() in _HOLD_TEXT and word.lower() in unknown:
+                values = _USUAL_VALUES.get(_name(left).lower())
+                if values and values.fullmatch(word) and word.lower() in unknown:
                     unknown.remove(word.lower())
                     yield f'{word} is read as an attribute; for the text, write "{word}"'
             case _ if (name := _name(node)).lower() in unknown:

@@ -144,3 +144,15 @@ def test_many_nodes_get_cluster_ids_without_gaps(desk):
         enumerate(names, 1)
     )
     assert desk.pool.submit(executable="/bin/true").cluster == job.cluster + 14
+
+
+def test_getenv_hands_a_value_with_line_breaks_down_to_the_job(desk):
+    desk.pool.script("show.sh", 'printf %s "$POEM" >shown')
+    desk.write(
+        {"show.sub": "executable = show.sh\ngetenv = POEM\nshould_transfer_files = NO\nqueue"}
+    )
+    desk.write({"work.dag": "JOB A show.sub\nENV GET POEM\n"})
+    poem = 'it\'s "one"\n\\n two\n'
+    desk.pool.run("env", f"POEM={poem}", "mc_submit_dag", "work.dag")
+    desk.pool.wait_for_empty_queue()
+    assert desk.read("shown") == poem

@@ -54,5 +54,11 @@ KNOBS = (
         "/cvmfs",
         "Folders that execute hosts have too, so that images under them are not transferred.",
     ),
+    Knob(
+        "SUBMIT_CONTAINER_NEVER_XFER_ABSOLUTE_CMD",
+        Kind.BOOLEAN,
+        "false",
+        "Whether every absolute `executable` of a container job is the image's own.",
+    ),
     Knob("MAX_JOBS_PER_SUBMISSION", Kind.INTEGER, "200000", "The most jobs in one submission."),
 )

@@ -1,0 +1,68 @@
+"""Sound descriptions draw no warning, and mean what their writers meant."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+CLASSADS = (Path(__file__).parents[2] / "docs" / "classads.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "request_memory = ifThenElse(MemoryUsage =!= undefined, 2 * MemoryUsage, 300)",
+        "periodic_hold = IFTHENELSE(JobStatus == 2, time() - EnteredCurrentStatus > 90, false)",
+        "requirements = Name =!= LastRemoteHost",
+        "requirements = name =!= lastremotehost && machine =!= machineattrmachine1",
+        "requirements = TARGET.Machine =!= MachineAttrMachine1 && Name != LastMatchName0",
+        "requirements = Machine == ClientMachine || OpSys == OpSysLegacy || Arch == WantedArch",
+        '+favourite = "a"\nrequirements = Machine == favourite',
+    ],
+)
+def test_no_warning(desk, lines):
+    desk.submit(lines)
+    assert desk.warnings == []
+
+
+def test_every_documented_function_is_known(desk):
+    table = CLASSADS.partition("## Functions")[2].partition("\n## ")[0].partition("| --- |")[2]
+    names = set(re.findall(r"`(\w+)`", table)) - {"CurrentTime"}
+    desk.submit("\n".join(f"+Try{name} = {name}(1, 2, 3)" for name in names))
+    assert len(names) > 60 and desk.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "advice"),
+    [
+        ("requirements = Machine == node7", 'write "node7"'),
+        ("requirements = OpSysAndVer == Ubuntu22", 'write "Ubuntu22"'),
+        ("rank = ifThenEls(true, 1, 2)", "did you mean ifThenElse?"),
+        ("gs_access_key_id_file = id", "does not support gs_access_key_id_file"),
+        ("skip_if_dataflow = true", "does not support skip_if_dataflow"),
+    ],
+)
+def test_the_advice_fits(desk, lines, advice):
+    desk.submit(lines)
+    [warning] = desk.warnings
+    assert advice in warning
+
+
+@pytest.mark.parametrize("image", ["container_image = docker://a", "docker_image = a"])
+@pytest.mark.parametrize(
+    ("lines", "config", "sent"),
+    [
+        ("executable = /bin/sh", "", False),
+        ("executable = /opt/absent/tool", "", False),
+        ("executable = /bin/sh\ntransfer_executable = true", "", True),
+        ("executable = job.sh", "", True),
+        ("executable = {here}/job.sh", "", True),
+        ("executable = {here}-tool", "", True),
+        ("executable = {here}/job.sh", "SUBMIT_CONTAINER_NEVER_XFER_ABSOLUTE_CMD = true", False),
+    ],
+)
+def test_whose_program_a_container_runs(desk, image, lines, config, sent):
+    Path(f"{desk.folder}-tool").write_text("#!/bin/sh\n")
+    [job] = desk.submit(f"{image}\n{lines.format(here=desk.folder)}", config=config)
+    assert job.boolean("TransferExecutable", True) is sent
+    assert desk.warnings == []
