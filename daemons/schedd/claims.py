@@ -29,7 +29,7 @@ from .job import Job
 from .queue import Queue
 from .reuse import Reuse
 from .spool import make_owners_folder
-from .throttle import StartThrottle
+from .start_delays import NextJobStartDelays, StartBursts
 
 
 class Claims:
@@ -42,7 +42,8 @@ class Claims:
         self._queue = queue
         self._tasks = tasks
         self.reuse = Reuse(host, config, queue)
-        self._throttle = StartThrottle(config)
+        self._delays = NextJobStartDelays(queue, tasks)
+        self._bursts = StartBursts(config)
         for claim in queue.store.claims():
             claim.may_have_run = True
             if job := self._job_of(claim):
@@ -160,14 +161,16 @@ class Claims:
             await self._queue.store.db.saved()
             if not claim.run:
                 break
-            if not claim.run.seen and (job := self._job_of(claim)):
-                await self._throttle.wait_turn(job.ad)
+            if not claim.run.seen:
+                await self._bursts.wait_turn(claim)
             await self._follow(claim, claim.run, shadow)
         claim.is_spent = True
         await shadow.call(ReleaseClaim())
         self.end(claim, "released")
 
     def _begin(self, claim: Claim, job: Job) -> None:
+        if not self._delays.admit(job):
+            return
         claim.last_kind = job.group and job.group.kind
         with runs.guarded(self._queue, claim, job):
             lease = lease_duration(job.ad, self._config, claim.terms.slot)
