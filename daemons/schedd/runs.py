@@ -137,6 +137,8 @@ def end(queue: Queue, claim: Claim, report: RunEnded) -> None:
         return
     failure = report.ending if isinstance(report.ending, Failed) and job.is_active else None
     if failure:
+        if failure.exited:
+            _record_exit(job, failure.exited)
         queue.log(job, events.RemoteError(claim.slot_name, *_why(failure)))
     if failure or (run.executed and not run.stopped_by_policy):
         queue.log(job, events.Evicted(used.run, used.resources))
@@ -159,12 +161,17 @@ def _why(failure: Failed) -> tuple[str, int, int]:
     return failure.reason, failure.code, failure.subcode
 
 
-def _exited(queue: Queue, job: Job, exited: Exited, used: usage.Used) -> None:
+def _record_exit(job: Job, exited: Exited) -> events.Exit:
     by_signal = exited.code is None
     how = events.Exit((exited.signal if by_signal else exited.code) or 0, by_signal)
     job.ad.update(ExitBySignal=by_signal, JobCoreDumped=exited.core_dumped)
     job.ad["ExitSignal" if by_signal else "ExitCode"] = how.number
     job.unset("ExitCode" if by_signal else "ExitSignal")
+    return how
+
+
+def _exited(queue: Queue, job: Job, exited: Exited, used: usage.Used) -> None:
+    how = _record_exit(job, exited)
     job.count("NumJobCompletions")
     verdict = queue.policy.on_exit(job.ad)
     if verdict.fate is Fate.COMPLETE:

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import trio
+
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.files.destinations import homeward, into
@@ -38,6 +40,8 @@ class JobFiles:
         self._where = f"access point {config.text('FULL_HOSTNAME')}"
         self._run: RunId | None = None
         self._begun = Bell()
+        self._delivery = trio.Lock()
+        """One that was cut clears away its partial files before the next reuses their names."""
 
     def begin(self, run: RunId, ad: ClassAd) -> None:
         if run != self._run:
@@ -63,7 +67,8 @@ class JobFiles:
 
         async def take_outputs(watch: Watcher) -> None:
             unpacker = CarefulUnpacker(self._homeward(request.run, plan), tag)
-            await self._files.receive(unpacker, starter, watch)
+            async with self._delivery:
+                await self._files.receive(unpacker, starter, watch)
 
         async def take_checkpoint(watch: Watcher) -> None:
             if not plan.keeps_checkpoints:
@@ -85,7 +90,7 @@ class JobFiles:
         try:
             if request.name not in plan.streamed or request.offset < 0:
                 raise FileProblem(errno.EPERM, f"the job does not stream {request.name}")
-            path = self._homeward(request.run, plan)(request.name).path
+            path = (await self._files.do(self._homeward(request.run, plan), request.name)).path
             writing = functools.partial(write_at, last=request.last)
             await self._files.do(writing, path, request.offset, request.data)
         except FileProblem as problem:

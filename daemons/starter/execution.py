@@ -24,7 +24,7 @@ from ..core.confinement import TEMPORARY_FOLDERS, folders_to_hide
 from ..core.families import CannotPrepare, CannotStart, Launch, PrivateFolders, Usage
 from ..core.host import Host
 from ..core.tasks import Bell, backoff
-from . import limits
+from . import limits, stalls
 from .images import contents_of, image_of, make_private_folders
 from .in_apptainer import InApptainer, configured_mounts
 from .in_docker import InDocker, fetch_image
@@ -35,6 +35,7 @@ from .scratch import WRAPPER_ERRORS
 
 DISK_LOOKING_SHARE = 0.05
 """The most of its time that the starter spends measuring a sandbox."""
+CREATION_PATIENCE = 30.0
 
 
 class Execution:
@@ -62,6 +63,11 @@ class Execution:
         if isinstance(self._runtime, Engine):
             self._image = self._image.removeprefix("docker://")
             await fetch_image(self._host, self._runtime, job, self._image)
+
+    @property
+    def starting_patience(self) -> float:
+        """Seconds after which `start` counts as stalled, once the job has been told to stop."""
+        return CREATION_PATIENCE if isinstance(self._runtime, Engine) else stalls.PATIENCE
 
     async def start(self, job: ClassAd, run: RunId) -> Payload:
         sandbox = self._sandbox
@@ -100,7 +106,8 @@ class Execution:
             self._guests_changed.ring()
 
     async def measure_disk(self) -> dict[str, Any]:
-        used = await self._sandbox.files.do(limits.disk_used_kib, self._sandbox.path)
+        sandbox = self._sandbox
+        used = await sandbox.files.do(limits.disk_used_kib, sandbox.path, sandbox.stream_paths)
         self._disk_kib = max(self._disk_kib, used)
         return self.disk_attributes
 

@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import stat
+from collections.abc import Sequence
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
@@ -66,9 +67,13 @@ def _outgrown(job: ClassAd, slot: ClassAd, name: str, unit: str, peak: int, subc
     return Failed(HoldCode.JOB_OUT_OF_RESOURCES, subcode, reason)
 
 
-def disk_used_kib(folder: str) -> int:
+def disk_used_kib(folder: str, other_files: Sequence[str] = ()) -> int:
     """What its files take up. One with several names counts once, and holes count for nothing."""
     sizes, unopened = {}, [folder]  # os.walk recurses before Python 3.12
+    for path in other_files:
+        with contextlib.suppress(OSError):
+            status = os.lstat(path)
+            sizes[status.st_ino] = _bytes_taken(status)
     while unopened:
         with contextlib.suppress(OSError), os.scandir(unopened.pop()) as entries:
             for entry in entries:
@@ -76,5 +81,9 @@ def disk_used_kib(folder: str) -> int:
                     if entry.is_dir(follow_symlinks=False):
                         unopened.append(entry.path)
                     elif stat.S_ISREG((status := entry.stat(follow_symlinks=False)).st_mode):
-                        sizes[status.st_ino] = min(status.st_size, status.st_blocks * 512)
+                        sizes[status.st_ino] = _bytes_taken(status)
     return math.ceil(sum(sizes.values()) / 1024)
+
+
+def _bytes_taken(status: os.stat_result) -> int:
+    return min(status.st_size, status.st_blocks * 512)

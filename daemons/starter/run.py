@@ -1,8 +1,11 @@
 """One run: inputs in, the job's life, outputs out, and the notes that report it all."""
 
+import contextlib
+import functools
 import math
 import signal
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, NamedTuple
 
 import trio
 
@@ -37,6 +40,7 @@ from .payload import Payload
 from .sandbox import NoSandbox, Sandbox, TransferFailed
 from .shadow_line import ShadowLine
 from .shutdown import LONGEST_WAIT, shutdown_wait
+from .stalls import PATIENCE, StallTimer
 
 GATHERING = 0.03
 """Seconds that a note waits for others. A very short job is reported in a single message."""
@@ -46,7 +50,13 @@ NOTABLE_MEMORY_KIB = 32 << 10
 MOST_UNTOLD = 200
 """A job that is this many notes ahead of its schedd must wait."""
 LAST_WORDS = 2.0
-"""Seconds for the streams of a job that was stopped to catch up."""
+"""Seconds that even a job which was killed has for what it left to go home."""
+
+
+class _Step(NamedTuple):
+    scope: trio.CancelScope
+    saving: bool
+    patience: float = PATIENCE
 
 
 class Run:
@@ -58,6 +68,7 @@ class Run:
         request: RunJob,
         serial: int,
         changed: Bell,
+        stall: StallTimer,
     ) -> None:
         self.id = request.run
         self.ad = request.ad
@@ -80,7 +91,10 @@ class Run:
         self._orders = Orders()
         self._slot_orders = SlotOrders()
         self._frozen = False
-        self._staging = trio.CancelScope()
+        self._was_held = False
+        self._is_claim_spent = False
+        self._current_step: _Step | None = None
+        self._stall = stall
 
     @property
     def revision(self) -> object:
@@ -96,6 +110,7 @@ class Run:
         self._orders = orders
         if orders.ad is not None:
             self.ad = orders.ad
+            self._was_held |= self.ad.integer("JobStatus") == JobStatus.HELD
         self._react()
 
     def obey_slot(self, orders: SlotOrders, *, already: bool = False) -> None:
@@ -135,7 +150,6 @@ class Run:
             self.changed.ring()
 
     async def carry_out(self, shadow: ShadowLine, lease: Lease, chirp: str) -> None:
-        spent = False
         try:
             ending = await self._stage_and_execute(shadow, lease, chirp)
         except CannotStart as error:
@@ -146,14 +160,14 @@ class Run:
             if is_signalled and await self._is_stopped_within(LONGEST_WAIT):
                 ending = self._stopped()
         except NoSandbox as error:
-            ending, spent = Evicted(str(error)), True
+            ending, self._is_claim_spent = Evicted(str(error)), True
         except Exception as error:
             self._host.log.bug(f"running job {self.id}", error)
             await self.abandon()
             ending = Failed(HoldCode.UNSPECIFIED, 0, f"The starter failed: {error!r}")
         self._host.log.note(f"job {self.id} ended: {ending}")
         self._results.update(self.delayed, **self.sandbox.statistics())
-        self.report = RunEnded(self.id, ending, self._results, claim_is_spent=spent)
+        self.report = RunEnded(self.id, ending, self._results, claim_is_spent=self._is_claim_spent)
         self.changed.ring()
 
     async def abandon(self) -> None:
@@ -164,53 +178,97 @@ class Run:
         await self.sandbox.remove()
 
     async def _stage_and_execute(self, shadow: ShadowLine, lease: Lease, chirp: str) -> Ending:
-        with self._staging:
+        with self._step():
             await self.sandbox.prepare(self.ad, chirp, shadow, self.note)
             await self.execution.prepare(self.ad)
             await wait_for_deferral_time(self._host, self.ad)
             await lease.confirmed()
-        plan = self.sandbox.plan
+        try:
+            ending = await self._execute_to_the_end(shadow)
+        except (CannotStart, TransferFailed):
+            await self._last_words(shadow, held=True)
+            raise
+        if isinstance(ending, Exited):
+            with self._step():
+                await self.sandbox.deliver(ending, shadow, self.note)
+                return ending
+            ending = self._stopped()
+        await self._last_words(shadow, held=isinstance(ending, Failed) or self._was_held)
+        return ending
+
+    async def _execute_to_the_end(self, shadow: ShadowLine) -> Ending:
+        """A job that exits with its checkpoint code is started again."""
         while not self._stop():
             exited, stopped = await self._execute(shadow)
             if isinstance(exited, Failed):
-                await self._last_words(shadow)
                 return exited
             if self._is_checkpoint(exited):
                 await self._checkpoint(shadow, evicted=False)
             elif not stopped:
-                with trio.CancelScope() as self._staging:
-                    await self.sandbox.deliver(exited, shadow, self.note)
-                    return exited
-            elif plan.when == "ON_EXIT_OR_EVICT" and exited.signal != signal.SIGKILL:
+                return exited
+            elif self.sandbox.plan.when == "ON_EXIT_OR_EVICT" and exited.signal != signal.SIGKILL:
                 await self._checkpoint(shadow, evicted=True)
-        if self.has_started:
-            await self._last_words(shadow)
         return self._stopped()
 
-    async def _last_words(self, shadow: ShadowLine) -> None:
-        with trio.move_on_after(LAST_WORDS):
-            await self.sandbox.finish_streams(shadow)
+    @contextlib.contextmanager
+    def _step(self, *, saving: bool = False) -> Iterator[None]:
+        """Work on files that an order to stop cancels, unless it is saving what the job left."""
+        step = _Step(trio.CancelScope(), saving)
+        with self._watching(step), step.scope:
+            yield
+        # The shadow may be stuck in its half of a transfer. It is killed with its claim.
+        self._is_claim_spent |= step.scope.cancelled_caught
 
-    async def _checkpoint(self, shadow: ShadowLine, *, evicted: bool) -> None:
-        """A soft stop leaves the job's vacate time for this."""
+    @contextlib.contextmanager
+    def _watching(self, step: _Step) -> Iterator[None]:
+        self._current_step = step
+        if self._stop() and not step.saving:
+            self._cancel_step()
+        try:
+            yield
+        finally:
+            self._current_step = None
+            self._stall.reset()
+
+    def _cancel_step(self) -> None:
+        if step := self._current_step:
+            step.scope.cancel()
+            self._stall.start(step.patience)
+
+    async def _save(self, work: Callable[[], Awaitable[None]], *, unhurried: bool) -> bool:
+        """Whether it was done in time. If `unhurried`, a soft stop leaves it the vacate time."""
 
         async def cut_short() -> None:
-            await self.changed.until(self._stop)
-            await self._allow_vacate_time()
-            saving.cancel()
+            if unhurried:
+                await self.changed.until(self._stop)
+                await self._allow_vacate_time(or_until=self._is_removed)
+            await trio.sleep(LAST_WORDS)
+            self._cancel_step()
 
-        if self.ad.integer("JobStatus") == JobStatus.REMOVED:
-            return
-        with trio.CancelScope() as saving:
-            async with alongside(cut_short):
-                await self.sandbox.save_checkpoint(shadow, evicted=evicted)
+        async with alongside(cut_short):
+            with self._step(saving=True):
+                await work()
+                return True
+        return False
+
+    async def _last_words(self, shadow: ShadowLine, *, held: bool) -> None:
+        """A held job's stdout and stderr may explain the hold, so they go home."""
+        if self.has_started:
+            work = self.sandbox.deliver_streams if held else self.sandbox.finish_streams
+            await self._save(lambda: work(shadow), unhurried=held)
+
+    async def _checkpoint(self, shadow: ShadowLine, *, evicted: bool) -> None:
+        saving = functools.partial(self.sandbox.save_checkpoint, shadow, evicted=evicted)
+        if not self._is_removed() and await self._save(saving, unhurried=True):
             now, number = int(self._host.now()), self.ad.integer("CheckpointNumber", -1) + 1
             times = {"JobLastCheckpointTime": now, "JobCurrentStartExecutingDate": now}
             self.note(Milestone.UPDATE, {"CheckpointNumber": number, **times})
 
     async def _execute(self, shadow: ShadowLine) -> tuple[Exited | Failed, bool]:
         """How the job ended, and whether it had been told to stop."""
-        payload = self.payload = await self.execution.start(self.ad, self.id)
+        # The scope is not entered: a start that was cancelled could leave a container behind.
+        with self._watching(_Step(trio.CancelScope(), False, self.execution.starting_patience)):
+            payload = self.payload = await self.execution.start(self.ad, self.id)
         self.changed.ring()
         began = self._host.now()
         if not self.has_started:
@@ -223,6 +281,7 @@ class Run:
         stopped, self.payload = bool(self._stop()), None
         self.changed.ring()
         self._usage = self._usage.then(await payload.family.close())
+        await self.sandbox.after_execution()
         ending = await self.execution.judge(self.ad, payload, exited, self._usage)
         self._results.update(_usage_attributes(self._usage), **self.execution.disk_attributes)
         if self._usage.peak_memory_kib >= NOTABLE_MEMORY_KIB:
@@ -254,11 +313,11 @@ class Run:
             await self._allow_vacate_time()
         await payload.family.kill()
 
-    async def _allow_vacate_time(self) -> None:
+    async def _allow_vacate_time(self, or_until: Callable[[], bool] = bool) -> None:
         most = self._brief.slot.real("MachineMaxVacateTime", math.inf, target=self.ad)
         asked = self.ad.real("JobMaxVacateTime", self.ad.real("KillSigTimeout", most))
         with trio.move_on_after(max(0, min(most, asked))):
-            await self.changed.until(lambda: self._stop() is Stop.HARD)
+            await self.changed.until(lambda: self._stop() is Stop.HARD or or_until())
 
     async def _set_frozen(self, payload: Payload, frozen: bool) -> None:
         if frozen != self._frozen:
@@ -280,6 +339,9 @@ class Run:
         slot = self._slot_orders
         return max(self._orders.stop, Stop.HARD if slot.kill else Stop(slot.vacate))
 
+    def _is_removed(self) -> bool:
+        return self.ad.integer("JobStatus") == JobStatus.REMOVED
+
     def _wants_frozen(self) -> bool:
         return (self._orders.suspend or self._slot_orders.suspend) and not self._stop()
 
@@ -290,8 +352,8 @@ class Run:
         return Evicted(slot.reason if slot.vacate or slot.kill else "")
 
     def _react(self) -> None:
-        if self._stop():
-            self._staging.cancel()
+        if self._stop() and self._current_step and not self._current_step.saving:
+            self._cancel_step()
         self.changed.ring()
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.files.destinations import into
+from minicondor.files.destinations import ASIDE, into
 from minicondor.files.packing import Load, Loads, pack
 from minicondor.files.plan import CREDENTIALS, Plan, is_safe
 from minicondor.files.problems import FileProblem
@@ -17,13 +17,13 @@ from minicondor.files.unpacking import Unpacker
 from minicondor.files.walking import Listing
 from minicondor.wire.briefs import StarterBrief
 from minicondor.wire.files import DeliverOutputs, FetchInputs
-from minicondor.wire.runs import Exited, Milestone, RunJob
+from minicondor.wire.runs import Exited, Failed, Milestone, RunJob
 
 from ..core.families import PrivateFolders
 from ..core.host import Host
 from ..core.scratch import try_writing
 from ..core.session import Session
-from ..transfer.failures import Direction, check
+from ..transfer.failures import Direction, after_exit, check
 from ..transfer.failures import TransferFailed as TransferFailed
 from ..transfer.ledger import Ledger
 from ..transfer.plugin_call import Errand, without_secrets
@@ -69,9 +69,11 @@ class Sandbox:
         self._scratch = Scratch(self.path, plan)
         self._received, self._sent = Ledger(Direction.INPUT), Ledger(Direction.OUTPUT)
         self._urls = UrlTransfers(host, config, self.files, plan, self.path, self.variables)
-        streamed = plan.streamed if self._transfers else []
-        self._streams = [OutputStream(self._run, self.path, name, self.files) for name in streamed]
-        self.places = _places(plan, self.path if self._transfers else None)
+        self._streams = [
+            OutputStream(self._run, name, self._scratch.stream_path(name), self.files)
+            for name in (plan.streamed if self._transfers else [])
+        ]
+        self.places = _places(plan, self._scratch if self._transfers else None)
         self.resumes = plan.checkpoint_code is not None and (
             self._transfers or "CheckpointNumber" in plan.job
         )
@@ -79,16 +81,21 @@ class Sandbox:
 
     async def prepare(self, job: ClassAd, chirp: str, shadow: ShadowLine, note: Noter) -> None:
         own = {JOB_AD: job.printOld(), MACHINE_AD: self._slot_text, CHIRP_CONFIG: chirp}
-        try:
-            await self.files.disk.brief_work_as(self.files.user, lambda: self._scratch.make(own))
-        except OSError as error:
-            raise self._unusable(error) from None
+        await self._set_up(lambda: self._scratch.make(own))
         if self._transfers:
             try:
                 await self._stage_in(shadow, note)
             except TransferFailed:
                 await self._rule_out_host()
                 raise
+            if self.plan.streams:
+                await self._set_up(self._scratch.link_streams)
+
+    async def _set_up(self, work: Callable[[], None]) -> None:
+        try:
+            await self.files.disk.brief_work_as(self.files.user, work)
+        except OSError as error:
+            raise self._unusable(error) from None
 
     async def _rule_out_host(self) -> None:
         """A disk that has no room even without this job's files is not the job's fault."""
@@ -120,12 +127,26 @@ class Sandbox:
         """The tasks to run beside the job."""
         return [functools.partial(stream.follow, shadow) for stream in self._streams]
 
+    async def after_execution(self) -> None:
+        if self._transfers:
+            await self.files.disk.brief_work_as(self.files.user, self._scratch.after_execution)
+
     async def deliver(self, exited: Exited, shadow: ShadowLine, note: Noter) -> None:
-        """Whatever fails, all the rest is still sent."""
         if not self._transfers:
             return
         note(Milestone.OUTPUT_STARTED)
-        outputs = functools.partial(self._scratch.outputs, streams_only=self._withholds(exited))
+        if failures := await self._deliver(shadow, streams_only=self._withholds(exited)):
+            raise TransferFailed(after_exit(failures[0], exited))
+        note(Milestone.OUTPUT_FINISHED)
+
+    async def deliver_streams(self, shadow: ShadowLine) -> None:
+        """For a job that is held. A failure here must not hide the reason for that."""
+        if self._transfers and self.plan.streams:
+            await self._deliver(shadow, streams_only=True)
+
+    async def _deliver(self, shadow: ShadowLine, *, streams_only: bool) -> list[Failed]:
+        """Whatever fails, all the rest is still sent."""
+        outputs = functools.partial(self._scratch.outputs, streams_only=streams_only)
         steps = [functools.partial(stream.finish, shadow) for stream in self._streams]
         if self.plan.has_uploads:
             steps.append(functools.partial(self._upload, outputs()))
@@ -136,10 +157,8 @@ class Sandbox:
                 with self._holding_for(Direction.OUTPUT):
                     await step()
             except TransferFailed as failure:
-                failures.append(failure)
-        if failures:
-            raise failures[0]
-        note(Milestone.OUTPUT_FINISHED)
+                failures.append(failure.ending)
+        return failures
 
     async def save_checkpoint(self, shadow: ShadowLine, *, evicted: bool) -> None:
         async def send(line: Session) -> None:
@@ -158,6 +177,10 @@ class Sandbox:
         for stream in self._streams:
             with contextlib.suppress(FileProblem, TransferFailed):
                 await stream.finish(shadow)
+
+    @property
+    def stream_paths(self) -> list[str]:
+        return list(map(self._scratch.stream_path, self.plan.streams))
 
     def statistics(self) -> dict[str, Any]:
         job = self.plan.job
@@ -199,10 +222,19 @@ class Sandbox:
         await self.files.do(self._scratch.remember_inputs)
 
     async def _upload(self, outputs: Listing) -> None:
+        plan = self.plan
+        streams_urls = {plan.target(name).url for name in plan.streams}
+
+        def url_of(name: str) -> str | None:
+            target = plan.target(name)
+            if target.below and name not in plan.streams and target.url in streams_urls:
+                target = target._replace(below=target.below + ASIDE)
+            return target.url
+
         def list_errands() -> list[Errand]:
             # Any problem is met again, and reported, when the other outputs are sent.
             entries = (entry for entry in outputs if not isinstance(entry, FileProblem))
-            urls = ((self.plan.target(entry.name).url, entry) for entry in entries)
+            urls = ((url_of(entry.name), entry) for entry in entries)
             return [Errand(url, entry.path, entry.is_folder) for url, entry in urls if url]
 
         if errands := await self.files.do(list_errands):
@@ -242,11 +274,14 @@ class Sandbox:
             raise TransferFailed(direction.failure(where, problem)) from None
 
 
-def _places(plan: Plan, sandbox: str | None) -> Places:
+def _places(plan: Plan, scratch: Scratch | None) -> Places:
     names = [plan.job.text(name) or os.devnull for name in ("Cmd", "In", "Out", "Err")]
-    if sandbox:
+    if scratch:
         inputs = [item.name if item else None for item in (plan.executable, plan.stdin)]
-        moved = [*inputs, plan.stdout, plan.stderr]
+        moved = [
+            *inputs,
+            *(name and scratch.stream_path(name) for name in (plan.stdout, plan.stderr)),
+        ]
         names = [new or old for new, old in zip(moved, names, strict=True)]
-    folder = sandbox or plan.home
+    folder = scratch.path if scratch else plan.home
     return Places(folder, *(os.path.join(folder, name) for name in names))

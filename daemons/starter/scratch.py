@@ -7,11 +7,11 @@ import stat
 import time
 
 from minicondor.files.plan import CREDENTIALS, STDERR, STDOUT, Item, Plan
-from minicondor.files.problems import FileProblem
-from minicondor.files.walking import Listing, walk
+from minicondor.files.problems import FileProblem, unreadable
+from minicondor.files.walking import Entry, Listing, walk
 
 from ..core.families import PrivateFolders
-from ..core.scratch import remove_tree
+from ..core.scratch import remove_tree, try_writing
 
 JOB_AD, MACHINE_AD, CHIRP_CONFIG = ".job.ad", ".machine.ad", ".chirp.config"
 WRAPPER_ERRORS = ".job_wrapper_failure"
@@ -30,12 +30,44 @@ class Scratch:
         self._own: dict[str, str] = {}
         self._inputs: Stamps = {}
         self._at_start: Stamps = {}
+        self._lack_of_room: FileProblem | None = None
 
     def make(self, files: dict[str, str]) -> None:
         os.mkdir(self.path, 0o700)
         self.exists, self._own = True, files
         for name, text in files.items():
             self._write(name, text)
+
+    def stream_path(self, name: str) -> str:
+        """Stdout and stderr lie beside the sandbox, where a job that tidies up leaves them be."""
+        return f"{self.path}.{name}"
+
+    def link_streams(self) -> None:
+        """Give them their usual names in the sandbox too, if its file system has hard links."""
+        for name in self._plan.streams:
+            os.close(os.open(self.stream_path(name), os.O_WRONLY | os.O_CREAT, 0o644))
+            with contextlib.suppress(OSError):
+                os.unlink(f"{self.path}/{name}")
+            with contextlib.suppress(OSError):
+                os.link(self.stream_path(name), f"{self.path}/{name}")
+
+    def after_execution(self) -> None:
+        """Undo a `chmod` that would lock us out, and see if the job's last writes had room."""
+        streams = dict.fromkeys(map(self.stream_path, self._plan.streams), 0o600)
+        for path, needed in {self.path: 0o700, **streams}.items():
+            with contextlib.suppress(OSError):
+                if (mode := os.stat(path).st_mode) & needed != needed:
+                    os.chmod(path, stat.S_IMODE(mode) | needed)
+        try:
+            if streams:
+                try_writing(os.path.dirname(self.path))
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                text = (
+                    f"the execute folder is full ({error.strerror}), so the job's standard output"
+                    " or error may be cut short; free some room there, or raise request_disk"
+                )
+                self._lack_of_room = FileProblem(error.errno, text)
 
     def restore_own_files(self) -> None:
         """A plugin that fetches a folder's content may have brought others of the same names."""
@@ -69,6 +101,10 @@ class Scratch:
         stamps = self._stamps(self._inputs)
         if self._plan.checkpoint_code is None:
             self._at_start = stamps
+            return
+        for name in self._plan.streams:
+            with contextlib.suppress(FileNotFoundError):
+                os.replace(f"{self.path}/{name}", self.stream_path(name))
 
     def _stamps(self, earlier: Stamps) -> Stamps:
         stamps = {}
@@ -84,12 +120,30 @@ class Scratch:
 
     def outputs(self, *, streams_only: bool) -> Listing:
         plan = self._plan
-        streams = [Item(name, name) for name in plan.streams if name not in plan.streamed]
-        yield from walk((item for item in streams if self._has(item)), self.path)
+        if self._lack_of_room:
+            yield self._lack_of_room
+        unsent = (name for name in plan.streams if name not in plan.streamed)
+        yield from walk((Item(self.stream_path(name), name) for name in unsent), self.path)
         if streams_only:
             return
         listed = plan.outputs and list(map(self._as_job_saw, plan.outputs))
-        yield from self._named(self._changed(self._at_start) if listed is None else listed)
+        items = self._changed(self._at_start) if listed is None else listed
+        others = [item for item in items if os.path.normpath(item.source) not in plan.streams]
+        yield from self._in_place_of_empty_streams(self._named(others))
+
+    def _in_place_of_empty_streams(self, listing: Listing) -> Listing:
+        """A job that prints nothing may write the file that `output` names by itself."""
+
+        def place(name: str) -> str:
+            return os.path.normpath(self._plan.target(name).path)
+
+        streams = {place(name): name for name in self._plan.streams}
+        for entry in listing:
+            if streams and isinstance(entry, Entry) and not entry.is_folder:
+                name = streams.get(place(entry.name))
+                if name and _is_empty(self.stream_path(name)):
+                    entry = entry._replace(name=name)
+            yield entry
 
     def checkpoint(self, *, evicted: bool) -> Listing:
         """Each file keeps its place in the sandbox. Only a list made for this must be complete."""
@@ -101,7 +155,8 @@ class Scratch:
         if evicted or plan.checkpoint_files is None:
             items = [item for item in items if self._has(item)]
         if plan.checkpoint_code is not None:
-            items += filter(self._has, (Item(name, name) for name in plan.streams))
+            items = [item for item in items if item.name not in plan.streams]
+            items += (Item(self.stream_path(name), name) for name in plan.streams)
         yield from self._named(items)
 
     def _as_job_saw(self, item: Item) -> Item:
@@ -116,6 +171,9 @@ class Scratch:
 
     def remove(self) -> None:
         remove_tree(self.path)
+        for name in self._plan.streams:
+            with contextlib.suppress(OSError):
+                os.unlink(self.stream_path(name))
         self.exists = False
 
     def _has(self, item: Item) -> bool:
@@ -140,13 +198,22 @@ class Scratch:
 
     def _top_files(self) -> dict[str, os.stat_result]:
         found = {}
-        with contextlib.suppress(FileNotFoundError):
-            for name in sorted(os.listdir(self.path)):
-                if not _is_own(name):
-                    with contextlib.suppress(OSError):
-                        if stat.S_ISREG((status := os.stat(f"{self.path}/{name}")).st_mode):
-                            found[name] = status
+        try:
+            names = sorted(os.listdir(self.path))
+        except FileNotFoundError:
+            names = []
+        except OSError as error:
+            raise unreadable(self.path, error) from None
+        for name in names:
+            if not _is_own(name):
+                with contextlib.suppress(OSError):
+                    if stat.S_ISREG((status := os.stat(f"{self.path}/{name}")).st_mode):
+                        found[name] = status
         return found
+
+
+def _is_empty(path: str) -> bool:
+    return os.path.isfile(path) and not os.path.getsize(path)
 
 
 def _in_place(item: Item, sandbox: str) -> Item:

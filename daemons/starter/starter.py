@@ -6,6 +6,7 @@ It outlives its shadow and its startd. Each new one calls in and carries on wher
 from typing import Any
 
 import trio
+from msgspec.structs import replace
 
 from minicondor.config import Config
 from minicondor.security.capabilities import Capability
@@ -26,6 +27,7 @@ from .chirp.server import ChirpServer
 from .lease import Lease
 from .run import Run
 from .shadow_line import ShadowLine
+from .stalls import StallTimer
 from .visits import Visits
 
 STATUS_INTERVAL = 0.25
@@ -41,6 +43,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         tasks.start_soon(serve, host, Gate(host, starter.capability), starter.commands())
         tasks.start_soon(starter.hold_lease)
         tasks.start_soon(starter.stop_on_request)
+        tasks.start_soon(starter.end_when_stalled)
         await starter.over.wait()
         await starter.abandon_run()
 
@@ -59,6 +62,7 @@ class Starter:
         self._slot_orders = SlotOrders()
         self._run: Run | None = None
         self._runs_begun = 0
+        self._stall = StallTimer()
         self._visits = Visits(lambda: self._run, self._changed)
 
     def capability(self, purpose: Level, subject: str) -> Capability | None:
@@ -83,14 +87,22 @@ class Starter:
         await trio.sleep(FAREWELL if self._run else 0)
         self.over.set()
 
+    async def end_when_stalled(self) -> None:
+        await self._stall.expiry()
+        self._host.log.note("ending: the job was told to stop, but one of its files blocks")
+        self.over.set()
+
     async def abandon_run(self) -> None:
         if self._run:
             await self._run.abandon()
+        if self._stall.has_expired:
+            await self._host.processes.keep_alive(0)
 
     async def _run_job(self, request: RunJob, exchange: Exchange[Any]) -> RunEnded:
         self._shadow.attach(exchange.session)
         run = self._run if self._run and self._run.id == request.run else self._begin(request)
-        run.obey(request.orders)
+        # If the run was stopped while no shadow was there, only this ad says why.
+        run.obey(replace(request.orders, ad=request.ad) if request.orders.stop else request.orders)
 
         async def take_orders() -> None:
             while True:
@@ -107,7 +119,13 @@ class Starter:
         self._runs_begun += 1
         self._lease.cover(request.ad, self._brief.slot)
         run = self._run = Run(
-            self._host, self._config, self._brief, request, self._runs_begun, self._changed
+            self._host,
+            self._config,
+            self._brief,
+            request,
+            self._runs_begun,
+            self._changed,
+            self._stall,
         )
         run.obey_slot(self._slot_orders, already=True)
         self._tasks.start_soon(run.carry_out, self._shadow, self._lease, self.chirp.invite(run))

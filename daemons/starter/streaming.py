@@ -18,11 +18,11 @@ RETRY_INTERVAL = 5.0
 
 
 class OutputStream:
-    def __init__(self, run: RunId, sandbox: str, name: str, files: UserFiles) -> None:
+    def __init__(self, run: RunId, name: str, path: str, files: UserFiles) -> None:
         self._run = run
         self._name = name
         self._files = files
-        self._file = GrowingFile(f"{sandbox}/{name}")
+        self._file = GrowingFile(path)
         # Empty as it is, this replaces whatever an earlier run left there.
         self._unsent: StreamOutput | None = StreamOutput(run, name, 0, b"")
 

@@ -1,11 +1,12 @@
 """From a problem with a file to the hold that it earns."""
 
+import signal
 from enum import Enum
 
 from minicondor.files.problems import FileProblem
 from minicondor.model.jobs import HoldCode
 from minicondor.wire.files import Transferred
-from minicondor.wire.runs import Failed
+from minicondor.wire.runs import Exited, Failed
 
 _LONGEST_REASON = 1500
 
@@ -37,6 +38,17 @@ class TransferFailed(Exception):
     def __init__(self, ending: Failed) -> None:
         super().__init__(ending.reason)
         self.ending = ending
+
+
+def after_exit(failure: Failed, exited: Exited) -> Failed:
+    """A job that failed is the likely cause of its missing output, so the reason tells of that."""
+    reason = failure.reason
+    if exited.signal:
+        name = signal.strsignal(exited.signal)
+        reason += f" (the job was killed by signal {exited.signal}: {name})"
+    elif exited.code:
+        reason += f" (the job exited with code {exited.code})"
+    return Failed(failure.code, failure.subcode, reason, exited)
 
 
 def check(reply: Transferred) -> None:

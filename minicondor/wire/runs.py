@@ -101,6 +101,8 @@ class Failed(Message, tag=True):
     code: int
     subcode: int
     reason: str
+    exited: Exited | None = None
+    """How the job ended, if it is only its outputs that failed."""
 
 
 Ending = Exited | Evicted | Failed
