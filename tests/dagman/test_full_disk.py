@@ -79,7 +79,7 @@ def test_it_waits_for_space_and_loses_nothing(desk, disk, text, name, code):
     ad = desk.end(job)
     assert (ad["ExitCode"], ad.text("DAG_WaitReason")) == (code, None)
     assert read_journal(f"{disk.path}/work.dag.journal").ended.exit_code == code
-    assert desk.read("small/work.dag.dagman.out").count("waiting for space") == 1
+    assert desk.read("small/work.dag.dagman.out").count("; waiting for space") == 1
 
 
 @pytest.mark.parametrize(
