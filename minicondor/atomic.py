@@ -2,8 +2,9 @@
 
 import contextlib
 import fcntl
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 
 def replace_file(
@@ -11,10 +12,11 @@ def replace_file(
 ) -> None:
     """Not for secrets, which `security.private_files` keeps from others all the while."""
     draft = f"{os.fspath(path)}.new"
-    with open(draft, "w", encoding="utf-8", errors="surrogateescape") as file:
-        file.write(text)
+    opener = functools.partial(os.open, mode=0o666 if mode is None else mode)
+    with open(draft, "w", encoding="utf-8", errors="surrogateescape", opener=opener) as file:
         if mode is not None:
             os.fchmod(file.fileno(), mode)
+        file.write(text)
         if sync:
             file.flush()
             os.fsync(file.fileno())
@@ -24,10 +26,35 @@ def replace_file(
 @contextlib.contextmanager
 def changing(folder: os.PathLike[str]) -> Iterator[None]:
     """One process at a time reads and replaces a file in the folder, and the new name lasts."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with locked(os.path.join(folder, ".lock")):
         yield
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextlib.contextmanager
+def locked(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Hold a lock file. It is private, since anybody who can open a file can lock it."""
+    # NFS gives an exclusive lock only on a file that is open for writing.
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+        except OSError as error:
+            problem = f"this file system gives no locks ({error.strerror})"
+            raise OSError(error.errno, problem, os.fspath(path)) from None
+        yield
+
+
+def replace_locked(path: str | os.PathLike[str], lock: Callable[[int], object]) -> int:
+    """Put an empty file there that all may read, locked before any of them could lock it."""
+    draft = f"{os.fspath(path)}.new"
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(draft)
+    descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+    lock(descriptor)
+    os.fchmod(descriptor, 0o644)
+    os.replace(draft, path)
+    return descriptor

@@ -46,10 +46,11 @@ class Database:
         self._written = self._saved = self._attempts_open = 0
         self._bell = Bell()
         try:
-            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-            self._writer = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+            with contextlib.suppress(FileExistsError):  # closing it would drop this process's lock
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+            self._writer = _connect(path)
             self._migrate(migrations)
-            self._reader = sqlite3.connect(path, isolation_level=None)
+            self._reader = _connect(path)
         except (OSError, sqlite3.Error) as error:
             raise MinicondorError(f"cannot open {path}: {error}") from None
 
@@ -153,3 +154,12 @@ class Database:
             )
         for reached, script in enumerate(migrations[version:], version + 1):
             self._writer.executescript(f"BEGIN; {script}; PRAGMA user_version = {reached}; COMMIT")
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    """`unix-excl` locks other processes out, and keeps the write-ahead log's index in memory.
+
+    By default that index is a memory-mapped file, which is unsafe on NFS.
+    """
+    name = f"{path.absolute().as_uri()}?vfs=unix-excl"
+    return sqlite3.connect(name, uri=True, isolation_level=None, check_same_thread=False)

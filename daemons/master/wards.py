@@ -91,8 +91,9 @@ class Wards:
     async def stop(self, name: str) -> None:
         if process := self._host.processes.find(name):
             await process.ask_to_stop()
-            with trio.move_on_after(self.config.real("SHUTDOWN_GRACEFUL_TIMEOUT") + STOPPING_SLACK):
-                await process.wait()
+            for_jobs = self.config.real("SHUTDOWN_GRACEFUL_TIMEOUT") if name in _WIND_UP else 0
+            with trio.move_on_after(for_jobs + STOPPING_SLACK):
+                await supervise(self._host, process)
             await process.kill()
             await self._host.families.clear(name)
 

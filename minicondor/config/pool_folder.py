@@ -3,8 +3,12 @@
 import contextlib
 import fcntl
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+
+from minicondor.config.file_locks import write_lock_holder
+from minicondor.errors import MinicondorError
 
 
 class PoolFolder:
@@ -12,9 +16,16 @@ class PoolFolder:
         self.path = Path(os.path.abspath(path))
         # Configuration: what `minicondor up --set` was told, kept for the next start.
         self.settings = self.path / "settings.conf"
+        # The part of that which other users' tools read.
+        self.public_settings = self.path / "public.conf"
         # One record for each live process, and the sockets of local tools.
         self.run = self.path / "run"
-        # Locked by the master, and by a command that is about to start one.
+        # Locked by a command that is starting or restarting the daemons.
+        self.starting = self.run / "starting"
+        # The pid of the last master that was told to stop.
+        self.stopping = self.run / "stopping"
+        # The name of the host that last started the pool. Several may share the folder.
+        self.host = self.run / "host"
         self.presence = self.run / "presence"
         self.tls_identity = self.path / "tls" / "identity.pem"
 
@@ -36,12 +47,31 @@ class PoolFolder:
         return f"Start one with `{command}`, or set MINICONDOR_POOL to the folder of another."
 
     def is_running(self) -> bool:
+        """Whether it has a master, or is about to. The master itself must not ask."""
         try:
-            with self.presence.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
+            with self.starting.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except OSError:
+            pass
+        with contextlib.suppress(OSError), (self.run / "master.process").open("rb") as file:
+            return write_lock_holder(file) is not None
         return False
+
+    def refuse_if_elsewhere(self) -> None:
+        """Raise if the pool runs on another host, as on another login node of a cluster."""
+        try:
+            host = self.host.read_text(errors="replace")
+        except OSError:
+            return
+        for record in self.run.glob("*.process") if host != os.uname().nodename else ():
+            with contextlib.suppress(OSError), record.open("rb") as file:
+                if write_lock_holder(file) == 0:
+                    raise MinicondorError(
+                        f"the pool in {self.path} is running on {host}\n"
+                        "Log in there, or set MINICONDOR_POOL to another folder for this host."
+                    )
 
 
 @contextlib.contextmanager
@@ -49,6 +79,13 @@ def short_name(socket: Path) -> Iterator[str]:
     """A name for a Unix socket that fits in `sun_path`, however deep its folder lies."""
     if len(os.fsencode(socket)) < 100:
         yield str(socket)
+        return
+    if sys.platform != "linux":  # which alone has /proc
+        import tempfile
+
+        with tempfile.TemporaryDirectory(dir="/tmp") as top:
+            os.symlink(socket.parent, f"{top}/run")
+            yield f"{top}/run/{socket.name}"
         return
     folder = os.open(socket.parent, os.O_RDONLY)
     try:

@@ -7,17 +7,16 @@ process's address. Its modification time is when, on the monotonic clock, its ke
 
 import fcntl
 import os
-import struct
 import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
 
+from minicondor.atomic import changing, replace_locked
+from minicondor.config.file_locks import write_lock_holder
 from minicondor.config.pool_folder import PoolFolder
 
 _SUFFIX = ".process"
-# struct flock, and where its type and its pid stand
-_FLOCK, _TYPE, _PID = ("qqihh", 3, 2) if sys.platform == "darwin" else ("hhqqi0q", 0, 4)
 
 
 class LiveProcess(NamedTuple):
@@ -41,19 +40,15 @@ def record_path(pool: PoolFolder, name: str) -> Path:
 
 def find_process(pool: PoolFolder, name: str) -> LiveProcess | None:
     """Never ask for your own name: closing the file would drop your lock."""
-    question = [0] * 5
-    question[_TYPE] = fcntl.F_RDLCK
     try:
         with record_path(pool, name).open("rb") as file:
-            packed = fcntl.fcntl(file, fcntl.F_GETLK, struct.pack(_FLOCK, *question))
+            pid = write_lock_holder(file)
             # A shadow's file is its user's, who may write anything there. No shadow listens.
             text = b"" if name.startswith("shadow.") else file.read()
     except (FileNotFoundError, NotADirectoryError):
         return None
-    answer = struct.unpack(_FLOCK, packed)
-    # A pid of 0 belongs to another pid namespace, and as a signal's target would mean our group.
-    alive = answer[_TYPE] != fcntl.F_UNLCK and answer[_PID] > 0
-    return LiveProcess(name, answer[_PID], text.decode().strip()) if alive else None
+    # A pid of 0 is out of our reach, and as a signal's target would mean our group.
+    return LiveProcess(name, pid, text.decode().strip()) if pid else None
 
 
 def recorded_names(pool: PoolFolder) -> list[str]:
@@ -68,12 +63,22 @@ class OwnRecord:
     """Raises BlockingIOError or PermissionError if a live process has the name."""
 
     def __init__(self, pool: PoolFolder, name: str) -> None:
-        self._file = os.open(record_path(pool, name), os.O_RDWR | os.O_CREAT, 0o644)
-        fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        path = record_path(pool, name)
+        self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o644)
         self.earlier_address = os.read(self._file, 256).decode(errors="replace").strip()
+        try:
+            _lock(self._file)
+        except (BlockingIOError, PermissionError):
+            # If a read lock can be had, only readers are in the way, and any user can be one.
+            fcntl.lockf(old := self._file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            with changing(pool.run):
+                _check_not_replaced(old, path)
+                self._file = replace_locked(path, _lock)
+            os.close(old)
+        _check_not_replaced(self._file, path)
 
     def publish(self, address: str) -> None:
-        if address != self.earlier_address:
+        if os.pread(self._file, 256, 0).strip() != address.encode():
             os.pwrite(self._file, f"{address:255}\n".encode(), 0)
 
     def is_deleted(self) -> bool:
@@ -85,3 +90,12 @@ class OwnRecord:
 
     def promise(self, seconds: float) -> None:
         os.utime(self._file, (0, time.monotonic() + seconds))
+
+
+def _lock(file: int) -> None:
+    fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _check_not_replaced(file: int, path: Path) -> None:
+    if not os.path.samestat(os.fstat(file), path.stat()):
+        raise BlockingIOError(f"another process has just taken {path}")

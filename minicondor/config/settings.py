@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from minicondor.atomic import changing, replace_file
@@ -19,9 +19,11 @@ _HEADER = f"# minicondor settings, format {FORMAT}. `minicondor up --set` rewrit
 
 
 def settings_text(pool: PoolFolder) -> str:
-    if not os.path.exists(pool.settings):
+    """Another user than the pool's owner gets the public part."""
+    path = pool.settings if os.access(pool.settings, os.R_OK) else pool.public_settings
+    if not (os.path.exists(pool.settings) and os.path.exists(path)):
         return ""
-    text = read_file(str(pool.settings), pool.path, lambda warning: None)
+    text = read_file(str(path), pool.path, lambda warning: None)
     written = re.match(r"# minicondor settings, format (\d+)", text)
     if written and int(written[1]) > FORMAT:
         raise ConfigError(f"{pool.settings} was written by a newer minicondor; upgrade this one")
@@ -35,8 +37,10 @@ def read_settings(pool: PoolFolder) -> dict[str, str]:
     return {each.name: each.value for each in statements if isinstance(each, Definition)}
 
 
-def save_settings(pool: PoolFolder, settings: Mapping[str, str]) -> None:
-    """Add to what was saved before. A crash leaves either the old file or the new one."""
+def save_settings(
+    pool: PoolFolder, settings: Mapping[str, str], unset: Collection[str] = ()
+) -> None:
+    """Change what was saved before. A crash leaves either the old file or the new one."""
     for name, value in settings.items():
         if value.rstrip().endswith("\\"):
             raise ConfigError(f"the value of {name} cannot end in a backslash")
@@ -45,7 +49,7 @@ def save_settings(pool: PoolFolder, settings: Mapping[str, str]) -> None:
     try:
         pool.path.mkdir(parents=True, exist_ok=True)
         with changing(pool.path):
-            replace_file(pool.settings, _merged(read_settings(pool), settings), sync=True)
+            _write(pool, format_settings(_merged(_without(read_settings(pool), unset), settings)))
     except OSError as error:
         raise ConfigError(f"cannot write {pool.settings}: {error.strerror}") from None
 
@@ -58,18 +62,37 @@ def undone_on_error(pool: PoolFolder) -> Iterator[None]:
         yield
     except BaseException:
         if settings_text(pool) != before:
-            replace_file(pool.settings, before or _HEADER, sync=True)
+            _write(pool, before or _HEADER)
         raise
 
 
-def _merged(old: Mapping[str, str], new: Mapping[str, str]) -> str:
+def format_settings(settings: Mapping[str, str]) -> str:
+    return _HEADER + "".join(_statement(name, value) for name, value in settings.items())
+
+
+def _write(pool: PoolFolder, text: str) -> None:
+    """A file that others can read stays so until `publish_settings` has given them theirs."""
+    mode = pool.settings.stat().st_mode & 0o777 if pool.settings.exists() else 0o600
+    replace_file(pool.settings, text, sync=True, mode=mode)
+
+
+def _without(saved: Mapping[str, str], unset: Collection[str]) -> dict[str, str]:
+    for name in unset:
+        if name.lower() not in map(str.lower, saved):
+            known = ", ".join(saved) or "nothing"
+            raise ConfigError(f"cannot unset {name}: `minicondor up --set` has set {known}")
+    dropped = {name.lower() for name in unset}
+    return {name: value for name, value in saved.items() if name.lower() not in dropped}
+
+
+def _merged(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
     rows = {name.lower(): (name, value) for name, value in old.items()}
     for name, value in new.items():
         key = name.lower()
         if key in rows and rows[key][1] != value:
             value = with_old_value(value, key, rows[key][1])
         rows[key] = (name, value)
-    return _HEADER + "".join(_statement(name, value) for name, value in rows.values())
+    return dict(rows.values())
 
 
 def _statement(name: str, value: str) -> str:

@@ -218,6 +218,7 @@ def _connect_locally(daemon: str, pool: PoolFolder) -> Connection:
 
 def _explain_absence(daemon: str, pool: PoolFolder, given_up: bool) -> None:
     """Raise, unless a master is there to bring the daemon back."""
+    pool.refuse_if_elsewhere()
     if not pool.is_running():
         raise NoPool(f"no pool is running in {pool.path}\n{pool.how_to_start()}") from None
     if given_up or not pool.socket(daemon).exists():

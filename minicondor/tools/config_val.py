@@ -2,9 +2,11 @@
 
 import sys
 
-from minicondor.config import Config, load_config
+from minicondor.config import Config, PoolFolder, load_config
+from minicondor.config.public_settings import withheld_names
 from minicondor.config.table import DEFAULT, default_of, find_knob
 from minicondor.config.values import DETECTED
+from minicondor.errors import MinicondorError
 from minicondor.macros.arithmetic import evaluate
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.words import did_you_mean
@@ -41,6 +43,8 @@ def main(args: Arguments) -> int:
     config = load_config(subsystem=subsystem, local_name=args.value("local-name"))
     if "check" not in args:
         _warn_of(config.warnings)
+    if "default" not in args:
+        _mention_withheld(args)
     match args.one_of("dump", "summary", "config", "check"):
         case "dump":
             _dump(config, args)
@@ -55,6 +59,18 @@ def main(args: Arguments) -> int:
         case _:
             raise UsageError("name a knob, or use -dump")
     return 0
+
+
+def _mention_withheld(args: Arguments) -> None:
+    """To show another value than the pool's, with no word of it, would mislead."""
+    withheld = withheld_names(PoolFolder.locate())
+    if "dump" in args or "summary" in args:
+        if withheld:
+            warn(f"only the pool's owner can see what these are set to: {', '.join(withheld)}")
+        return
+    for name in withheld:
+        if {name.lower(), name.lower().rpartition(".")[2]} & set(map(str.lower, args.words)):
+            raise MinicondorError(f"only the pool's owner can see what {name} is set to")
 
 
 def _warn_of(warnings: list[str]) -> None:

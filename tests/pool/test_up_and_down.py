@@ -191,3 +191,38 @@ def test_two_pools_live_side_by_side(pool):
         for each, job in zip((pool, other), jobs, strict=True):
             each.wait_for(job)
             assert each.stdout(job) == f"{id(each)}\n"
+
+
+def test_unset_undoes_set(pool):
+    pool.run("minicondor", "up", "--set", "DEFAULT_JOB_MAX_RETRIES=9")
+    pool.run("minicondor", "up", "--unset", "default_job_max_retries")
+    assert "<Default>" in pool.run("mc_config_val", "-v", "DEFAULT_JOB_MAX_RETRIES").stdout
+    refused = pool.run("minicondor", "up", "--unset", "NUM_CPU", check=False)
+    assert refused.returncode == 1
+    assert "cannot unset NUM_CPU" in refused.stderr and "NUM_CPUS" in refused.stderr
+
+
+def test_down_says_what_it_waits_for_and_fast_ends_the_wait(pool):
+    pool.run("minicondor", "up", "--unset", "SHUTDOWN_GRACEFUL_TIMEOUT")
+    script = pool.script("job.sh", "[ -e pid ] && exit; trap '' TERM; echo $$ >pid; sleep 1000")
+    job = pool.submit(executable=script)
+    pool.wait_until((pool.folder / "pid").exists)
+    command = [MINICONDOR, "down", "--dir", pool.directory]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as down:
+        said = down.stderr.readline() + down.stderr.readline()
+        down.send_signal(signal.SIGINT)
+        said += down.stderr.read()
+    assert said.startswith("Waiting for 1 job to stop: 1.0 'job.sh'\n")
+    assert "goes on stopping" in said
+    assert not is_gone(pid := int((pool.folder / "pid").read_text()))
+
+    command = [MINICONDOR, "up", "--dir", pool.directory]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as up:
+        said = up.stderr.readline()
+        up.send_signal(signal.SIGINT)
+    assert said.startswith("Waiting for 1 job")
+
+    pool.run("minicondor", "down", "--fast")
+    assert is_gone(pid) and processes(pool.directory) == []
+    pool.up()
+    assert pool.wait_for(job)["NumJobStarts"] == 2

@@ -34,7 +34,7 @@ with Pool(FULL_HOSTNAME="lab.example", NUM_CPUS=3, START="TARGET.Stay =!= true")
             connection.execute("VACUUM")
     shutil.rmtree(KEPT, ignore_errors=True)
     passing = shutil.ignore_patterns(
-        "run", "log", "execute", "tls", "bin", "*-wal", "*-shm", "*.tar"
+        "run", "log", "execute", "tls", "bin", "*-wal", "*-shm", "*.tar", ".lock"
     )
     shutil.copytree(pool.directory, KEPT, ignore=passing)
     (KEPT / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")

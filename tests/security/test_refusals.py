@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import pkgutil
+import shutil
 import sqlite3
 
 import pytest
@@ -73,7 +74,9 @@ def test_with_no_credential(daemons):
 
 
 def test_with_too_weak_a_credential(site, daemons):
-    with contextlib.closing(sqlite3.connect(site.directory / "spool/startd.sqlite")) as store:
+    for file in site.directory.glob("spool/startd.sqlite*"):  # the startd keeps it locked
+        shutil.copy(file, site.folder)
+    with contextlib.closing(sqlite3.connect(site.folder / "startd.sqlite")) as store:
         root = Secret(store.execute("SELECT value FROM secret").fetchone()[0])
     (starter,) = (name for name in daemons if name.startswith("starter"))
     claim, supervision = (

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sqlite3
 import subprocess
 
@@ -24,7 +25,9 @@ def survivor(pool):
     script = pool.script("wait.sh", f"until [ -e {pool.folder}/go ]; do sleep 0.05; done")
     job = pool.submit(executable=script, environment="KEY=hunter2", should_transfer_files="YES")
     pool.wait_for(job, JobEventType.EXECUTE)
-    database = sqlite3.connect(f"file:{pool.directory}/spool/job_queue.sqlite?mode=ro", uri=True)
+    for file in pool.directory.glob("spool/job_queue.sqlite*"):  # the schedd keeps it locked
+        shutil.copy(file, pool.folder)
+    database = sqlite3.connect(pool.folder / "job_queue.sqlite")
     (terms,) = database.execute("SELECT terms FROM claims ORDER BY rowid DESC").fetchone()
     database.close()
     pool.kill("shadow")

@@ -37,8 +37,8 @@ KNOBS = (
     Knob(
         "SHUTDOWN_GRACEFUL_TIMEOUT",
         Kind.REAL,
-        "5",
-        "Seconds between SIGTERM and SIGKILL for the jobs of a pool that is stopping.",
+        "1800",
+        "The most seconds that a stopping pool waits for jobs, whatever their vacate time.",
     ),
     Knob("DAEMON_SHUTDOWN", Kind.EXPRESSION, None, "A daemon stops once this is true of its ad."),
     Knob("DAEMON_SHUTDOWN_FAST", Kind.EXPRESSION, None, "Another name for DAEMON_SHUTDOWN."),

@@ -3,7 +3,7 @@
 The other modules serve several of them:
 
     which pool    choosing, reaching (its daemons), selecting (the environment)
-    up and down   starting, credentials, delegating, gateway, readiness, stopping
+    up and down   starting, credentials, delegating, gateway, readiness, stopping, stop_progress
 """
 
 import importlib

@@ -1,14 +1,18 @@
 """minicondor down: stop every process of a pool."""
 
-from minicondor.tools.cli import Arguments, Command
+import signal
+
+from minicondor.tools.cli import Arguments, Command, Flag, warn
 from minicondor.tools.pool.choosing import DIR, chosen_pool, expect_no_words
+from minicondor.tools.pool.stop_progress import StopProgress
 from minicondor.tools.pool.stopping import stop_pool
 
 COMMAND = Command(
     "minicondor down",
     usage="[FLAG ...]",
     summary="Stop a pool. Running jobs are evicted, and run again after the next `minicondor up`.",
-    flags=[DIR],
+    flags=[DIR, Flag("f|ast", "kill the jobs at once")],
+    epilogue="Without --fast, each job gets its soft kill signal and then its vacate time.",
 )
 
 
@@ -16,6 +20,13 @@ COMMAND = Command(
 def main(args: Arguments) -> int:
     expect_no_words(args)
     pool = chosen_pool(args)
-    was_up = stop_pool(pool)
+    try:
+        if "fast" in args:
+            was_up = stop_pool(pool, fast=True)
+        else:
+            was_up = stop_pool(pool, report=StopProgress(pool))
+    except KeyboardInterrupt:
+        warn("the pool goes on stopping; `minicondor down --fast` kills its jobs now")
+        return 128 + signal.SIGINT
     print(f"The pool in {pool.path} is down." if was_up else f"No pool is running in {pool.path}.")
     return 0

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from minicondor.config import load_config
 from minicondor.config.log_files import LOGGING_DAEMONS, log_file
+from minicondor.errors import MinicondorError
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, did_you_mean
 from minicondor.tools.pool.choosing import DIR, existing_pool
 
@@ -64,7 +65,10 @@ def main(args: Arguments) -> int:
             )
             raise UsageError(f"no daemon is called {name!r}{guess}")
     reader = LogReader(load_config(existing_pool(args)).path("LOG"), daemons)
-    entries, wanted = reader.new_entries(), args.integer("n", least=0)
+    try:
+        entries, wanted = reader.new_entries(), args.integer("n", least=0)
+    except PermissionError:
+        raise MinicondorError("only the pool's owner can read its logs") from None
     print(*entries[0 if wanted is None else max(0, len(entries) - wanted) :], sep="", end="")
     if "follow" in args:
         follow(reader, lambda: True)

@@ -28,6 +28,8 @@ from minicondor.tools.pool.stopping import stop_pool
 LEASE = 300
 """Seconds after which the job of a pilot that was killed outright runs elsewhere."""
 TIME_TO_LEAVE = 30
+VACATE_TIME = 20
+"""Slurm kills 30 s after its SIGTERM, and the pilot must report its jobs' eviction before."""
 LOOKING_INTERVAL = 0.5
 _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
@@ -85,6 +87,7 @@ def settings_for(order: Order, environ: Mapping[str, str], last_start: float) ->
         "CCB_ADDRESS": "$(COLLECTOR_HOST)",
         "STARTD_NOCLAIM_SHUTDOWN": str(order.idle),
         "MAXJOBLEASEDURATION": str(LEASE),
+        "SHUTDOWN_GRACEFUL_TIMEOUT": str(VACATE_TIME),
         **own,
         "DAEMON_LIST": "MASTER STARTD",
         "STARTD_TAKES_GUESTS": "false",  # another pool's schedd could give any job our owner's name

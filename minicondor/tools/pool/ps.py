@@ -18,13 +18,24 @@ COMMAND = Command(
     summary="List the pool's processes on this host, other than jobs.",
     flags=[DIR, Flag("j|son", "print a JSON list")],
 )
-_ORDER = ("master", "spawner", "collector", "negotiator", "schedd", "shadow", "startd", "starter")
+_ORDER = (
+    "master",
+    "spawner",
+    "collector",
+    "negotiator",
+    "schedd",
+    "shadow",
+    "startd",
+    "watchdog",
+    "starter",
+)
 
 
 @COMMAND.main
 def main(args: Arguments) -> int:
     expect_no_words(args)
     pool, rows = chosen_pool(args), []
+    pool.refuse_if_elsewhere()
     for process in sorted(live_processes(pool), key=_place):
         with contextlib.suppress(psutil.NoSuchProcess):
             rows.append(_row(process))

@@ -5,13 +5,15 @@ import fcntl
 import os
 import subprocess
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
+from minicondor.atomic import locked, replace_file, replace_locked
 from minicondor.config import Config, PoolFolder, load_config
 from minicondor.config.loading import CONFIG_VARIABLE
 from minicondor.config.log_files import log_file
 from minicondor.config.process_records import daemons_command, find_process
+from minicondor.config.public_settings import publish_settings
 from minicondor.config.settings import read_settings, save_settings, undone_on_error
 from minicondor.errors import MinicondorError
 from minicondor.model.daemons import MASTERS_DAEMONS
@@ -26,22 +28,25 @@ def start_pool(
     settings: Mapping[str, str],
     warn: Callable[[str], None],
     *,
+    unset: Collection[str] = (),
     afresh: bool = False,
     environ: Mapping[str, str] = os.environ,
 ) -> None:
     """Start what is not running. With `afresh` or new settings, replace the daemons that are."""
     make_pool_folder(pool)
     environ = {**environ, **_named_configuration(environ)}  # the master leaves this folder
-    with _locked(pool.run / "starting", fcntl.LOCK_EX), _locked(pool.presence, fcntl.LOCK_SH):
+    with _starting(pool):
         before = read_settings(pool)
         with undone_on_error(pool):
-            save_settings(pool, {**_named_configuration(environ), **settings})
+            save_settings(pool, {**_named_configuration(environ), **settings}, unset)
             config = load_config(pool, subsystem="MASTER", environ=environ)
             for warning in check_config(config):
                 warn(warning)
             daemons = _daemons_of(config)
             _make_folders(config, daemons)
             link_condor_names(pool)
+            publish_settings(pool, config)
+        _finish_stopping(pool)
         adopting = any(find_process(pool, name) for name in ("master", *daemons))
         if adopting and (afresh or read_settings(pool) != before):
             from minicondor.tools.pool.stopping import kill_daemons
@@ -68,6 +73,16 @@ def start_pool(
             raise
 
 
+def _finish_stopping(pool: PoolFolder) -> None:
+    """A master that was told to stop may wait for minutes yet, and must not be taken for up."""
+    master = find_process(pool, "master")
+    if master and pool.stopping.exists() and pool.stopping.read_text() == str(master.pid):
+        from minicondor.tools.pool.stop_progress import StopProgress
+        from minicondor.tools.pool.stopping import stop_pool
+
+        stop_pool(pool, report=StopProgress(pool))
+
+
 def make_pool_folder(pool: PoolFolder) -> None:
     try:
         # Root's pool serves other users, who must reach its sockets and their sandboxes.
@@ -90,10 +105,13 @@ def _make_folder(path: Path, mode: int) -> None:
 def _make_folders(config: Config, daemons: list[str]) -> None:
     for knob in ("LOG", "SPOOL", *["EXECUTE"] * ("startd" in daemons)):
         try:
-            _make_folder(config.path(knob), 0o755)
+            _make_folder(config.path(knob), 0o700 if knob == "LOG" else 0o755)
         except OSError as error:
             problem = f"cannot make {knob}, {config.path(knob)}: {error.strerror}"
             raise config.error(knob, problem) from None
+    # An earlier release left it open. One that lies elsewhere may serve other programs too.
+    if (log := config.path("LOG")).parent == config.path("MINICONDOR_POOL"):
+        log.chmod(log.stat().st_mode & 0o7700)
 
 
 def _named_configuration(environ: Mapping[str, str]) -> dict[str, str]:
@@ -134,10 +152,17 @@ def _daemons_of(config: Config) -> list[str]:
 
 
 @contextlib.contextmanager
-def _locked(path: Path, how: int) -> Iterator[None]:
-    with path.open("ab") as file:
-        fcntl.flock(file, how)
-        yield
+def _starting(pool: PoolFolder) -> Iterator[None]:
+    """One command at a time starts the pool, and tools meanwhile wait for its daemons."""
+    with locked(pool.run / "starting.lock"):
+        pool.refuse_if_elsewhere()
+        replace_file(pool.host, os.uname().nodename, mode=0o644)
+        pool.presence.unlink(missing_ok=True)
+        sign = replace_locked(pool.starting, lambda file: fcntl.flock(file, fcntl.LOCK_EX))
+        try:
+            yield
+        finally:
+            os.close(sign)
 
 
 @contextlib.contextmanager
@@ -148,7 +173,8 @@ def _master_starting(
     if find_process(pool, "master"):
         yield None
         return
-    with (config.path("LOG") / log_file("master")).open("ab") as log:
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+    with open(os.open(config.path("LOG") / log_file("master"), flags, 0o600), "ab") as log:
         process = subprocess.Popen(
             [*scope_prefix(config, environ), *daemons_command("master", pool.path)],
             stdin=subprocess.PIPE,

@@ -4,11 +4,11 @@ import contextlib
 import signal
 import subprocess
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import psutil
 
-from minicondor.config import PoolFolder, load_config
+from minicondor.config import Config, PoolFolder, load_config
 from minicondor.config.process_records import (
     LiveProcess,
     daemons_command,
@@ -21,23 +21,44 @@ from minicondor.model.daemons import MASTERS_DAEMONS
 
 SLACK = 6.0
 POLL_INTERVAL = 0.005
+STARTER_POLL_INTERVAL = 0.1
+_WITH_JOBS = ("starter", "watchdog")
 
 
-def stop_pool(pool: PoolFolder) -> bool:
-    """Returns when every process and job is gone: whether there were any."""
+def stop_pool(
+    pool: PoolFolder, *, fast: bool = False, report: Callable[[int], None] = lambda starters: None
+) -> bool:
+    """Returns when every process and job is gone: whether there were any.
+
+    Jobs get their vacate time, unless `fast`. Meanwhile `report` is told how many are left.
+    """
+    pool.refuse_if_elsewhere()
     found = live_processes(pool)
     everyone = _handles(found)
-    try:
-        patience = load_config(pool).real("SHUTDOWN_GRACEFUL_TIMEOUT") + SLACK
-    except MinicondorError:  # a broken configuration must not keep a pool up
-        patience = 2 * SLACK
+    vacating_ends = time.monotonic() + (0 if fast else _graceful_timeout(pool))
+    for master in _alike(pool, "master"):
+        with contextlib.suppress(OSError):  # a full disk must not keep a pool up
+            pool.stopping.write_text(str(master.pid))
+
+    def jobs_are_vacating() -> bool:
+        starters = _alike(pool, "starter")
+        if fast:
+            _signal(starters, signal.SIGUSR1)
+        report(len(starters))
+        return bool(starters) and time.monotonic() < vacating_ends
+
     # The master stops the rest in this same order, if it is there and well.
     for daemon in ("master", *reversed(MASTERS_DAEMONS), "starter"):
-        alike = _handles(each for each in live_processes(pool) if each.daemon == daemon)
+        alike, slack = _alike(pool, daemon), SLACK * (3 if daemon == "master" else 1)
         _signal(alike, signal.SIGTERM, signal.SIGCONT)
-        _wait(alike, patience * (3 if daemon == "master" else 1))
+        deadline = time.monotonic() + slack
+        while alike and time.monotonic() < deadline:
+            if daemon in ("master", "startd", "schedd", "starter") and jobs_are_vacating():
+                deadline = time.monotonic() + slack
+            if _wait(alike, STARTER_POLL_INTERVAL):
+                break
         _signal(alike, signal.SIGKILL)
-    _kill(pool, sparing=None)
+    _kill(pool, sparing=())
     _wait(everyone, SLACK)
     if any(pool.run.glob("*.families")):
         subprocess.run(daemons_command("sweep", pool.path), check=False)
@@ -45,14 +66,26 @@ def stop_pool(pool: PoolFolder) -> bool:
     return bool(found)
 
 
+def _graceful_timeout(pool: PoolFolder) -> float:
+    try:
+        seconds = load_config(pool).real("SHUTDOWN_GRACEFUL_TIMEOUT")
+    except MinicondorError:  # a broken configuration must not keep a pool up
+        seconds = Config().real("SHUTDOWN_GRACEFUL_TIMEOUT")
+    return 2 * seconds  # the startd's jobs stop first, and then the schedd's own
+
+
+def _alike(pool: PoolFolder, daemon: str) -> list[psutil.Process]:
+    return _handles(each for each in live_processes(pool) if each.daemon == daemon)
+
+
 def kill_daemons(pool: PoolFolder) -> None:
     """A crash loses nothing, so it is also how a daemon restarts. Starters keep their jobs."""
-    _kill(pool, sparing="starter")
+    _kill(pool, sparing=_WITH_JOBS)
     _forget_the_dead(pool, only="spawner.")
 
 
-def _kill(pool: PoolFolder, sparing: str | None) -> None:
-    while found := [each for each in live_processes(pool) if each.daemon != sparing]:
+def _kill(pool: PoolFolder, sparing: tuple[str, ...]) -> None:
+    while found := [each for each in live_processes(pool) if each.daemon not in sparing]:
         # Those who would replace the others go first.
         found.sort(key=lambda each: (each.daemon != "master", "." in each.name))
         doomed = _handles(found) + _being_born(pool, found)
@@ -70,7 +103,7 @@ def _being_born(pool: PoolFolder, found: list[LiveProcess]) -> list[psutil.Proce
     for spawner in spawners:
         with contextlib.suppress(psutil.NoSuchProcess):
             children += spawner.children()
-    spared = {each.pid for each in live_processes(pool) if each.daemon == "starter"}
+    spared = {each.pid for each in live_processes(pool) if each.daemon in _WITH_JOBS}
     return [child for child in children if child.pid not in spared]
 
 

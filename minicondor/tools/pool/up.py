@@ -18,6 +18,7 @@ COMMAND = Command(
     flags=[
         DIR,
         Flag("s|et", "set a knob, for this start and later ones", "KNOB=VALUE"),
+        Flag("u|nset", "forget what an earlier --set gave this knob", "KNOB"),
         Flag("c|edar", "also serve HTCondor's own tools and bindings, from now on"),
         Flag("f|oreground", "stay and show the logs; Ctrl-C stops the pool"),
     ],
@@ -32,8 +33,8 @@ def main(args: Arguments) -> int:
     if "cedar" in args:
         settings = with_gateway(pool, settings)
     if "foreground" in args:
-        return _stay(pool, settings)
-    _start(pool, settings)
+        return _stay(pool, settings, args.values("unset"))
+    _start(pool, settings, args.values("unset"))
     return 0
 
 
@@ -44,8 +45,8 @@ def parse_setting(text: str) -> tuple[str, str]:
     return name.strip(), value
 
 
-def _start(pool: PoolFolder, settings: dict[str, str]) -> None:
-    start_pool(pool, settings, warn)
+def _start(pool: PoolFolder, settings: dict[str, str], unset: list[str]) -> None:
+    start_pool(pool, settings, warn, unset=unset)
     print(f"The pool in {pool.path} is up.")
     announce(pool)
 
@@ -55,22 +56,33 @@ def announce(pool: PoolFolder) -> None:
         print(f"To use it: export MINICONDOR_POOL={shlex.quote(os.fspath(pool.path))}")
 
 
-def _stay(pool: PoolFolder, settings: dict[str, str]) -> int:
+def _stay(pool: PoolFolder, settings: dict[str, str], unset: list[str]) -> int:
     from minicondor.tools.pool.logs import LogReader, follow
-    from minicondor.tools.pool.stopping import stop_pool
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     reader = LogReader(load_config(pool).path("LOG"), [], from_end=True)
-    _start(pool, settings)
+    _start(pool, settings, unset)
     try:
-        follow(reader, lambda: pool.is_running() or bool(find_process(pool, "master")))
+        follow(reader, pool.is_running)
     except KeyboardInterrupt:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        stop_pool(pool)
+        _stop(pool)
         return 0
     except BrokenPipeError:
-        stop_pool(pool)
+        _stop(pool)
         raise
     # A master that was killed leaves its daemons for the next one to adopt.
     return 1 if any(find_process(pool, name) for name in ("schedd", "startd")) else 0
+
+
+def _stop(pool: PoolFolder) -> None:
+    from minicondor.tools.pool.stop_progress import StopProgress
+    from minicondor.tools.pool.stopping import stop_pool
+
+    for number in (signal.SIGTERM, signal.SIGHUP):  # a shutdown or a logout may send several
+        signal.signal(number, signal.SIG_IGN)
+    try:
+        stop_pool(pool, report=StopProgress(pool, "Ctrl-C"))
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        stop_pool(pool, fast=True)
