@@ -290,7 +290,8 @@ class Run:
         self._results["ActivationExecutionDuration"] = before + int(self._host.now() - began)
         self._frozen = False
         if isinstance(ending, Exited) and not (stopped or self._is_checkpoint(ending)):
-            wait = shutdown_wait(ending, self._host.now() - began, handles_sigterm=False)
+            ran, handles = self._host.now() - began, self._usage.handles_sigterm
+            wait = shutdown_wait(ending, ran, handles_sigterm=handles)
             stopped = await self._is_stopped_within(wait)
         return ending, stopped
 

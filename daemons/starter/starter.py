@@ -81,8 +81,14 @@ class Starter:
     async def stop_on_request(self) -> None:
         await self._host.processes.stop_requested()
         self._obey_slot(SlotOrders("the pool was stopped", retire=True, vacate=True))
-        with trio.move_on_after(self._config.real("SHUTDOWN_GRACEFUL_TIMEOUT")):
-            await self._changed.until(lambda: not self._run or self._run.report)
+
+        async def kill_if_asked() -> None:
+            await self._host.processes.fast_stop_requested()
+            vacating.cancel()
+
+        with trio.move_on_after(self._config.real("SHUTDOWN_GRACEFUL_TIMEOUT")) as vacating:
+            async with alongside(kill_if_asked):
+                await self._changed.until(lambda: not self._run or self._run.report)
         self._obey_slot(SlotOrders("the pool was stopped", retire=True, kill=True))
         await trio.sleep(FAREWELL if self._run else 0)
         self.over.set()

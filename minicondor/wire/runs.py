@@ -8,6 +8,7 @@ from msgspec import field
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import PROTECTED, JobId
 from minicondor.security.levels import Level
+from minicondor.wire.frames import MAX_PAYLOAD
 from minicondor.wire.message import Message, Request
 
 NOT_FOR_RUNS = PROTECTED | {
@@ -18,9 +19,12 @@ NOT_FOR_RUNS = PROTECTED | {
         *("TransferInput", "TransferOutput", "TransferOutputRemaps", "OutputDestination"),
         *("PreserveRelativePaths", "StageInFinish", "WantIOProxy"),
         *("EC2AccessKeyId", "EC2SecretAccessKey", "EC2SessionToken"),
+        *("AccountingGroup", "AcctGroup", "AcctGroupUser"),
     )
 }
 """What a run cannot change. Its host is trusted with the job, not with the owner's other files."""
+LARGEST_AD = MAX_PAYLOAD // 2
+"""Bytes of a job's ad as JSON, so that every message that carries it fits in a frame."""
 
 
 class RunId(NamedTuple):

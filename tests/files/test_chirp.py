@@ -9,6 +9,7 @@ from htchirp import HTChirp
 
 from minicondor.htcondor import JobEventType
 from minicondor.wire.chirp import take_request, write_request
+from minicondor.wire.runs import LARGEST_AD
 
 
 @pytest.fixture
@@ -43,6 +44,14 @@ def test_htchirp_works_from_inside_a_job(site):
     assert site.wait_for(job).eval("Seen") == 42
 
 
+def test_a_job_cannot_grow_its_ad_past_the_limit(site, inside):
+    job = inside(**{"+WantRemoteUpdates": "true", "+Data": f'"{"x" * (LARGEST_AD - 30_000)}"'})
+    with HTChirp() as chirp, pytest.raises(HTChirp.TooBig):
+        for number in range(100):
+            chirp.set_job_attr(f"More{number}", f'"{"x" * 900}"')
+    assert "More0" in finish(site, job)
+
+
 def test_attributes_and_the_log(site, inside):
     job = inside(**{"+WantRemoteUpdates": "true", "+Source": '"m 31"'})
     with HTChirp() as chirp:
@@ -52,7 +61,7 @@ def test_attributes_and_the_log(site, inside):
             chirp.set_job_attr("Step", str(step))
         chirp.set_job_attr("Step", "not an expression")
         chirp.ulog("half way\nthere")
-        for name in ("Owner", "JobStatus", "TransferOutputRemaps", "WantIOProxy"):
+        for name in ("Owner", "JobStatus", "TransferOutputRemaps", "WantIOProxy", "AcctGroup"):
             with pytest.raises(HTChirp.NotAuthorized):
                 chirp.set_job_attr(name, "1")
         with pytest.raises(HTChirp.InvalidRequest):

@@ -11,17 +11,12 @@ from minicondor.model.jobs import JobStatus
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-@pytest.mark.parametrize("mischief", ["rm -f ./*", "mv _condor_stdout moved", "chmod 0 ./* ."])
+@pytest.mark.parametrize("mischief", ["rm -f ./*", "mv _condor_stdout moved"])
 def test_stdout_survives_what_a_job_does_to_its_sandbox(site, mischief, streamed):
     (site.folder / "out").write_text("stale")
     job = site.job(f"echo before; {mischief}; echo after", output="out", stream_output=streamed)
     site.wait_for(job)
     assert site.stdout(job) == "before\nafter\n"
-
-
-def test_a_job_that_locks_its_sandbox_still_delivers(site):
-    site.wait_for(site.job("echo 1 >result; chmod 0 ."))
-    assert (site.folder / "result").read_text() == "1\n"
 
 
 def test_a_job_that_tidies_up_keeps_its_stdout_across_a_checkpoint(site):

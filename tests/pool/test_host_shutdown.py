@@ -14,7 +14,7 @@ MOMENT = 0.1
 def start_job(pool, trap, **commands):
     """It idles in its first run, and ends at once in any other. Gives its id and its pid."""
     noted = pool.folder / "pid"
-    text = f"[ -e {noted} ] && exit 7\n{trap}\nsleep 0.3; echo $$ >{noted}\nsleep 100 & wait"
+    text = f"[ -e {noted} ] && exit 7\n{trap}\nsleep 0.2; echo $$ >{noted}\nsleep 100 & wait"
     job = pool.submit(executable=pool.script("job.sh", text), **commands)
     return job, int(pool.wait_until(lambda: noted.exists() and noted.read_text()))
 
@@ -24,6 +24,8 @@ def start_job(pool, trap, **commands):
     [
         ("", {"should_transfer_files": "YES"}),
         ("trap 'exit 143' TERM", {"universe": "local"}),
+        ("trap 'exit 0' TERM", {}),
+        ("trap 'exit 1' TERM", {"universe": "scheduler"}),
     ],
 )
 def test_a_job_that_is_signalled_just_before_its_starter_runs_again(pool, trap, commands):

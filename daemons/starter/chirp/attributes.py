@@ -4,10 +4,11 @@ import fnmatch
 import os
 import re
 
-from minicondor.classad import ClassAdException, ExprTree
+from minicondor.classad import ClassAd, ClassAdException, ExprTree
 from minicondor.config import Config
 from minicondor.wire.chirp import ChirpError, Code
-from minicondor.wire.runs import NOT_FOR_RUNS, Milestone
+from minicondor.wire.codec import to_json
+from minicondor.wire.runs import LARGEST_AD, NOT_FOR_RUNS, Milestone
 
 from ...core.host import Log
 from ..run import Run
@@ -40,6 +41,9 @@ def answer(run: Run, verb: str, words: list[str], config: Config, log: Log) -> t
     except ClassAdException as error:  # jobs written for HTCondor count on this succeeding
         log.note(f"job {run.id} cannot set {name}: {error}")
         return 0, b""
+    ads = run.ad, run.delayed, ClassAd({name: expression})
+    if sum(len(to_json(ad)) for ad in ads) > LARGEST_AD:
+        raise ChirpError(Code.TOO_BIG)
     if delayed:
         run.delayed[name] = expression
     else:
