@@ -19,6 +19,10 @@ from .diary import Diary
 from .full_disk import SpaceWaiter
 
 CANNOT_RUN = 127
+SHUTDOWN_WAIT = 2.0
+"""A host's shutdown may reach a script before DAGMan, so a signal's result is believed late."""
+_SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGKILL)
+_SHUTDOWN_CODES = {code for number in _SHUTDOWN_SIGNALS for code in (-number, 128 + number)}
 
 
 class Scripts:
@@ -37,13 +41,14 @@ class Scripts:
         self._waiting: dict[When, deque[Node]] = {when: deque() for when in When}
         self._running: dict[When, dict[subprocess.Popen[bytes], Node]] = {when: {} for when in When}
         self._deferred: list[tuple[float, str, When]] = []
+        self._believed_at: dict[subprocess.Popen[bytes], float] = {}
 
     def start_due(self) -> None:
         progress = self._progress
         while progress.scripts_due:
             node, when = progress.scripts_due.popleft()
             self._waiting[when].append(node)
-        while self.next_due() <= time.monotonic():
+        while self._deferred and self._deferred[0][0] <= time.monotonic():
             _, name, when = heapq.heappop(self._deferred)
             self._waiting[when].append(progress.dag.nodes[name])
         for when, waiting in self._waiting.items():
@@ -52,11 +57,18 @@ class Scripts:
                     self._start(node, when)
 
     def next_due(self) -> float:
-        return self._deferred[0][0] if self._deferred else math.inf
+        return min(
+            [self._deferred[0][0] if self._deferred else math.inf, *self._believed_at.values()]
+        )
 
     def reap(self) -> None:
         for when, running in self._running.items():
             for process in [each for each in running if each.poll() is not None]:
+                if process.returncode in _SHUTDOWN_CODES:
+                    now = time.monotonic()
+                    if now < self._believed_at.setdefault(process, now + SHUTDOWN_WAIT):
+                        continue
+                    del self._believed_at[process]
                 self._ended(running.pop(process), when, process.returncode)
 
     def kill_halted(self) -> None:
@@ -66,6 +78,7 @@ class Scripts:
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
                 del running[process]
+                self._believed_at.pop(process, None)
 
     def wait_for(self, when: When) -> None:
         for process in self._running[when]:

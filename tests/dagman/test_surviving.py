@@ -108,3 +108,10 @@ def test_it_outlasts_the_schedd_and_a_stop_of_the_pool(desk, chain):
     desk.pool.up()
     assert desk.end(job)["ExitCode"] == 0
     assert desk.order() == ["A", "B", "C", "C", "D"]  # C was evicted, unfinished
+
+
+def test_a_script_that_a_shutdown_reaches_first_runs_again(desk):
+    shutdown = "[ -e once ] && exit; touch once; (sleep 0.3; kill $PPID) & kill $$"
+    desk.pool.script("pre.sh", shutdown)
+    assert desk.run("JOB A step.sub\nSCRIPT PRE A pre.sh") == 0
+    assert (desk.order(), len(desk.pids())) == (["A"], 2)
