@@ -106,6 +106,8 @@ class StarterStatus(Message):
     began: float = 0
     orders: SlotOrders = field(default_factory=SlotOrders)
     """Those that it is following, from which a restarted startd carries on."""
+    runs_begun: int = 0
+    """On this claim so far. Short jobs come and go between two of these messages."""
 
 
 class SuperviseStarter(Request[Done]):
