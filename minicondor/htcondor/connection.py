@@ -26,6 +26,10 @@ class NoPool(MinicondorError):
     """No pool is running where the tool looked."""
 
 
+class MessageTooLarge(MinicondorError):
+    """Nothing was sent, and the connection is still good."""
+
+
 class Connection:
     welcome: Welcome
 
@@ -69,7 +73,7 @@ class Connection:
 
     def write(self, frame: Frame) -> None:
         if len(frame.payload) > MAX_PAYLOAD:
-            raise MinicondorError(f"a message may hold {MAX_PAYLOAD >> 20} MiB; this one has more")
+            raise MessageTooLarge(f"a message may hold {MAX_PAYLOAD >> 20} MiB; this one has more")
         try:
             self.stream.sendall(frame.pack())
         except OSError as error:
@@ -112,8 +116,8 @@ class Exchange(Generic[Reply]):
             frame = Frame(Kind.MESSAGE, self._number, codec.encode(item))
         else:
             frame = Frame(Kind.DATA, self._number, item)
-        self._window.sent(frame)
         self._connection.write(frame)
+        self._window.sent(frame)
 
     def receive(self, *kinds: type[M]) -> M:
         return codec.decode(self._next().payload, kinds)

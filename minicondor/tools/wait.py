@@ -1,5 +1,6 @@
 """mc_wait: wait until a log shows that its jobs have ended."""
 
+import math
 import re
 import sys
 import time
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import EventLogError, JobEvent, JobEventLog
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.wait_notices import NodeEvents, PoolWatch
 
 COMMAND = Command(
     "mc_wait",
@@ -29,6 +31,8 @@ _STEPS = {
     JobEventType.JOB_ABORTED: "aborted",
 }
 _MOST_HOLDS = 5
+_QUIET = 1.0
+"""Seconds without an event after which other causes of the wait are looked for."""
 _WHILE_HELD = "Still waiting. `mc_q -hold` lists held jobs; mc_release or mc_rm lets them end."
 
 
@@ -39,6 +43,8 @@ class Progress:
         self.unfinished: set[tuple[int, int, int]] = set()
         self.ended = 0
         self.is_blank = True
+        self.submit_hosts: set[str] = set()
+        self._node_names: dict[int, str] = {}
         self._untold_holds: dict[tuple[int, int], JobEvent] = {}
         self._told_reasons: set[str] = set()
 
@@ -48,7 +54,8 @@ class Progress:
             reason = event.get("HoldReason", "no reason was given")
             if reason not in self._told_reasons and len(self._told_reasons) < _MOST_HOLDS:
                 self._told_reasons.add(reason)
-                yield f"Job {cluster}.{proc} is held: {reason}"
+                node = self._node_names.get(cluster)
+                yield f"Job {cluster}.{proc}{f' (node {node})' if node else ''} is held: {reason}"
         self._untold_holds.clear()
 
     def note(self, event: JobEvent) -> None:
@@ -60,6 +67,9 @@ class Progress:
             self._untold_holds.pop((event.cluster, event.proc), None)
         if kind in (JobEventType.SUBMIT, JobEventType.CLUSTER_SUBMIT):
             self.unfinished.add((event.cluster, event.proc, event.subproc))
+            self.submit_hosts.add(event.get("SubmitHost", ""))
+            if (notes := event.get("LogNotes", "")).startswith("DAG Node: "):
+                self._node_names[event.cluster] = notes.removeprefix("DAG Node: ")
         elif kind in (JobEventType.JOB_TERMINATED, JobEventType.JOB_ABORTED):
             self.unfinished.discard((event.cluster, event.proc, event.subproc))
             self.ended += 1
@@ -75,10 +85,12 @@ def main(args: Arguments) -> int:
     enough = args.integer("num", least=1)
     seconds = args.integer("wait", least=0)
     # As in HTCondor, 0 sets no limit.
-    deadline = time.monotonic() + seconds if seconds else None
+    deadline = time.monotonic() + seconds if seconds else math.inf
     wanted = _job_numbers(args.words[1]) if args.words[1:] else ()
     report = _reporter(args)
-    progress = Progress()
+    progress, nodes = Progress(), Progress()
+    pool, node_events = PoolWatch(), NodeEvents(args.words[0])
+    next_look = time.monotonic() + _QUIET / 2
     with JobEventLog(args.words[0]) as log:
         for event in _events(log, deadline):
             if event is None:
@@ -87,7 +99,13 @@ def main(args: Arguments) -> int:
                         print(_no_events(*args.words), file=sys.stderr)
                     print("All jobs done.")
                     return 0
-                if holds := list(progress.new_holds()):
+                if time.monotonic() > next_look:
+                    next_look = time.monotonic() + _QUIET / 2
+                    for node_event in node_events.new():
+                        nodes.note(node_event)
+                    if news := pool.news(progress.submit_hosts):
+                        print(news, file=sys.stderr)
+                if holds := [*progress.new_holds(), *nodes.new_holds()]:
                     print(*holds, _WHILE_HELD, sep="\n", file=sys.stderr)
             elif not wanted or (event.cluster, event.proc, event.subproc)[: len(wanted)] == wanted:
                 progress.note(event)
@@ -104,20 +122,22 @@ def _no_events(log: str, job: str = "") -> str:
     return f"Warning: {log} has {what}; mc_wait reads the file that a job's `log` command names"
 
 
-def _events(log: JobEventLog, deadline: float | None) -> Iterator[JobEvent | None]:
-    """The events until the deadline, with a None whenever the end of the log is reached."""
+def _events(log: JobEventLog, deadline: float) -> Iterator[JobEvent | None]:
+    """The events until the deadline, with a None at the end of the log and while it is quiet."""
     while True:
         try:
             yield from log.events(0)
             yield None
             sys.stdout.flush()
-            event = next(log.events(deadline and deadline - time.monotonic()), None)
+            left = deadline - time.monotonic()
+            event = next(log.events(min(left, _QUIET)), None)
         except EventLogError as damage:
             print(f"Warning: {damage}", file=sys.stderr)
             continue
-        if event is None:
+        if event is not None:
+            yield event
+        elif left <= _QUIET:
             return
-        yield event
 
 
 def _job_numbers(word: str) -> tuple[int, ...]:

@@ -110,3 +110,18 @@ def test_a_tool_runs_with_its_output_closed(monkeypatch):
     monkeypatch.setattr(sys, "stdout", None)
     assert COMMAND.main(lambda args: 1)(["-help"]) == 0
     sys.stdout.close()
+
+
+@pytest.mark.parametrize("tool", ["mc_q", "minicondor"])
+def test_ctrl_c_while_a_tool_is_still_importing_is_quiet(tool, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import signal, sys\n"
+        "def hook(event, args):\n"
+        "    if event == 'import' and args[0] == 'minicondor.tools.cli':\n"
+        "        signal.raise_signal(signal.SIGINT)\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "sys.addaudithook(hook)\n"
+    )
+    command = [f"{sys.prefix}/bin/{tool}", "-help"]
+    ended = subprocess.run(command, env={"PYTHONPATH": str(tmp_path)}, capture_output=True)
+    assert (ended.returncode, ended.stderr) == (-2, b"")

@@ -114,3 +114,23 @@ def test_the_wrong_file_or_job_is_pointed_out(log, tmp_path, capsys):
     wrong_file, wrong_job = capsys.readouterr().err.splitlines()
     assert "job.sub has no job events" in wrong_file
     assert "no event of job 77" in wrong_job
+
+
+def first_complaint(pool, log):
+    command = [f"{sys.prefix}/bin/mc_wait", "-wait", "10", log]
+    options = {"cwd": pool.folder, "env": pool.environment, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **options) as tool:
+        said = tool.stderr.readline()
+        tool.terminate()
+    return said
+
+
+def test_it_says_that_a_node_is_held_and_that_the_pool_is_down(pool):
+    (pool.folder / "a.sub").write_text("executable = /bin/true\non_exit_hold = true\nqueue")
+    (pool.folder / "a.dag").write_text("JOB first a.sub")
+    pool.submit(executable="/bin/true", requirements="false")
+    pool.run("mc_submit_dag", "a.dag")
+    pool.wait_until(lambda: pool.schedd.query("JobStatus == 5"))
+    assert first_complaint(pool, "a.dag.dagman.log").startswith("Job 3.0 (node first) is held: ")
+    pool.down()
+    assert f"The pool in {pool.directory} is down" in first_complaint(pool, "jobs.log")
