@@ -1,6 +1,7 @@
 """The batch systems that pilots are sent to. Their queues are the only record of the pilots."""
 
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -24,6 +25,8 @@ class State(Enum):
 class Queued(NamedTuple):
     job: str
     state: State
+    cluster: str = ""
+    """Slurm's name for it."""
 
 
 class Batch:
@@ -34,7 +37,9 @@ class Batch:
         self._tag = tag
         self._folder = folder
         self._extra = extra
-        self._environ = environ
+        # A user's own defaults for these commands would hide some pilots from them.
+        filters = "SQUEUE_", "SCANCEL_"
+        self._environ = {k: v for k, v in environ.items() if not k.startswith(filters)}
 
     def log(self, id: str) -> Path:
         return self._folder / f"{id}.out"
@@ -86,16 +91,27 @@ class Slurm(Batch):
 
     def pilots(self) -> dict[str, Queued]:
         mine = f"--user={os.getuid()}", f"--name={self._tag}"
-        rows = self._run("squeue", "--noheader", *mine, "--format=%i %T %k").splitlines()
+        where = [f"--clusters={clusters}"] if (clusters := self._clusters()) else []
+        columns = "--Format=JobID:32,State:32,Comment:64,Cluster:128"
+        rows = self._run("squeue", "--noheader", "--all", *where, *mine, columns).splitlines()
         return {
-            row[2]: Queued(row[0], State.PENDING if row[1] == "PENDING" else State.RUNNING)
+            row[2]: Queued(row[0], State.PENDING if row[1] == "PENDING" else State.RUNNING, row[3])
             for row in map(str.split, rows)
-            if len(row) == 3
+            if len(row) == 4
         }
 
     def cancel(self, pilot: Queued) -> None:
         """Unless it has started meanwhile."""
-        self._run("scancel", "--quiet", "--state=PENDING", pilot.job)
+        # Without an accounting database, Slurm refuses --clusters.
+        where = [f"--clusters={pilot.cluster}"] if self._clusters() else []
+        self._run("scancel", "--quiet", "--state=PENDING", *where, pilot.job)
+
+    def _clusters(self) -> str:
+        """Where sbatch is told to submit, if not to this host's own cluster."""
+        flags = " ".join(word for extra in self._extra for word in shlex.split(extra))
+        named: list[str] = re.findall(r"(?:^| )(?:-M ?|--clusters?[= ])(\S+)", flags)
+        usual = self._environ.get("SBATCH_CLUSTERS") or self._environ.get("SLURM_CLUSTERS", "")
+        return named[-1] if named else usual
 
 
 class HTCondor(Batch):

@@ -3,6 +3,20 @@
 import msgspec
 
 FORMAT = 1
+# A batch system may signal only the script, and takes the job to be over when the script ends.
+# The command may be several, so it gets a process group, to which the signal is passed on.
+_SCRIPT = """#!/bin/bash
+set -m
+(trap exit TERM INT HUP
+{command} pilot <<'END'
+{order}
+END
+) &
+set +m
+trap 'kill -TERM -- -$!' TERM INT HUP
+while wait $!; status=$?; kill -0 $! 2>/dev/null; do :; done
+exit $status
+"""
 
 
 class Allocation(msgspec.Struct):
@@ -24,5 +38,4 @@ class Order(msgspec.Struct):
     format: int = FORMAT
 
     def script(self, command: str) -> str:
-        order = msgspec.json.encode(self).decode()
-        return f"#!/bin/bash\n{command} pilot <<'END'\n{order}\nEND\n"
+        return _SCRIPT.format(command=command, order=msgspec.json.encode(self).decode())
