@@ -138,7 +138,8 @@ def test_an_ordinary_user_gets_a_scope_from_systemd_and_limits_in_it(unprivilege
         (unprivileged.folder / "job").write_text(f"""#!/bin/sh
             cat /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/pids.max; {hog(300)}
         """)
-        for name in ("systemd-run", "job"):
+        (unprivileged.folder / "loginctl").write_text("#!/bin/sh\necho Linger=yes\n")
+        for name in ("systemd-run", "loginctl", "job"):
             (unprivileged.folder / name).chmod(0o755)
         script = """
             PATH=$PWD:$PATH minicondor up --set JOB_PROCESS_LIMIT=20 >&2

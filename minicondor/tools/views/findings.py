@@ -12,8 +12,8 @@ _REMEDIES = {
     "not given": "set `Delegate=cpu memory pids` for user@.service, or for the pool's own service",
 }
 _USUAL_REMEDY = (
-    "start the pool in a cgroup of its own, as `systemd-run --user --scope -p Delegate=yes "
-    "minicondor up` does; in a container, /sys/fs/cgroup must be writable"
+    "start the pool in a cgroup of its own: under systemd, run `loginctl enable-linger`, and then "
+    "`minicondor down` and `up`; in a container, /sys/fs/cgroup must be writable"
 )
 _TRACKING = {
     "cgroup": "each job has a cgroup; nothing that it starts outlives it",

@@ -1,0 +1,31 @@
+"""Whether `minicondor up` leaves a login session for a scope, against stand-ins for systemd."""
+
+import os
+
+import pytest
+
+from minicondor.config import Config
+from minicondor.config.own_cgroup import Place
+from minicondor.tools.pool import delegating
+
+LOGIN = "/user.slice/user-1000.slice/session-3.scope"
+DESKTOP = "/user.slice/user-1000.slice/user@1000.service/app.slice/terminal.scope"
+
+
+@pytest.mark.parametrize(
+    ("uid", "cgroup", "linger", "leaves"),
+    [
+        (1000, LOGIN, "no", False),
+        (1000, LOGIN, "yes", True),
+        (1000, DESKTOP, "no", True),
+        (0, LOGIN, "no", True),
+    ],
+)
+def test_no_scope_ends_sooner_than_the_session(uid, cgroup, linger, leaves, tmp_path, monkeypatch):
+    for name, text in (("systemd-run", ""), ("loginctl", f"echo Linger={linger}")):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setattr(os, "geteuid", lambda: uid)
+    monkeypatch.setattr(delegating, "own_places", lambda: {"": Place(str(tmp_path), cgroup)})
+    prefix = delegating.scope_prefix(Config(), {"PATH": str(tmp_path)})
+    assert bool(prefix) == ("--property=TasksMax=infinity" in prefix) == leaves
