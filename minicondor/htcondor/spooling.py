@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.errors import MinicondorError
+from minicondor.files.destinations import ReservedFiles
 from minicondor.files.packing import pack
 from minicondor.files.plan import Plan, Target
 from minicondor.files.unpacking import CarefulUnpacker
@@ -74,10 +75,12 @@ def _send(job: JobId, plan: Plan, connection: Connection) -> None:
 
 
 def _fetch(job: JobId, plan: Plan, connection: Connection) -> None:
+    reserved = ReservedFiles(plan)
+
     def destination(name: str) -> Target | None:
         """The spool also lists the folders above the outputs, which need not be made here."""
         target = plan.target(name) if plan.expects(name) else None
-        return None if target is None or target.url else target
+        return None if target is None or target.url else reserved.avoid(name, target)
 
     exchange, unpacker = (
         connection.open(RetrieveOutputs(job)),
