@@ -24,6 +24,7 @@ from minicondor.wire.queue import (
     Submitted,
 )
 
+from ..core.listing import send_in_parts
 from ..core.session import Session
 from .adoption import CAPABILITIES, adopt
 from .cedar import Field, Fields, ad_of
@@ -204,6 +205,7 @@ async def _submit(schedd: Session, clusters: list[Cluster]) -> Submitted:
         for cluster in clusters:
             await exchange.send(ClusterAd(cluster.id, cluster.ad))
             for start in range(0, len(cluster.procs), JOBS_PER_MESSAGE):
-                await exchange.send(ProcAds(cluster.procs[start : start + JOBS_PER_MESSAGE]))
+                part = cluster.procs[start : start + JOBS_PER_MESSAGE]
+                await send_in_parts(exchange, ProcAds, part)
         await exchange.send(Commit())
         return await exchange.reply()
