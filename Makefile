@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint coverage simulate soak bench clean
 .PHONY: test-scenarios test-scheduling test-lessons test-browser test-files test-clients
-.PHONY: test-htcondor-clients test-containers test-cgroups test-lab
+.PHONY: test-htcondor-clients test-containers test-cgroups test-lab test-lowest
 
 demo: .venv/installed
 	examples/sweep/run.sh
@@ -80,6 +80,13 @@ test-cgroups: $(DEV)
 test-lab: $(DEV)
 	tests/lab/run.sh $(BIN)/pip
 
+LOWEST_TESTS := tests/security/test_tokens.py tests/security/test_joining.py tests/classad \
+	tests/pool/test_running_jobs.py tests/files/test_plugins.py tests/dashboard/test_serving.py \
+	tests/simulation/test_replay.py tests/tools
+
+test-lowest: build/lowest/installed
+	PATH="$(CURDIR)/build/lowest/bin:$$PATH" pytest -n 3 $(LOWEST_TESTS)
+
 # What they stand on
 
 .venv/bin/pip:
@@ -94,6 +101,14 @@ test-lab: $(DEV)
 	$(BIN)/pip install --quiet --editable '.[dev,$*]'
 	$(BIN)/python -m compileall -q minicondor daemons
 	touch $@ $(DEV) .venv/installed
+
+# Each dependency at exactly the version that pyproject.toml gives as its least.
+build/lowest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	sed -En '/^dependencies/,/^]/s/ *"([^[>]*)[^>]*>=(.*)",/\1==\2/p' $< >$(@D)/constraints.txt
+	$(@D)/bin/pip install --quiet --constraint $(@D)/constraints.txt --editable . \
+		htchirp hypothesis pytest pytest-timeout pytest-trio pytest-xdist
+	touch $@
 
 build/apptainer:
 	$(CONDA) $(CURDIR)/$@ apptainer
