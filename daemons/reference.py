@@ -16,10 +16,11 @@ from types import ModuleType
 from typing import TypeVar
 
 import minicondor.wire
+from minicondor.model.jobs import JobStatus
 from minicondor.wire import frames
 from minicondor.wire.message import Message, Request, reply_type
 
-from .schedd import job
+from .schedd.state import transitions
 from .startd import states
 
 State = TypeVar("State", bound=Enum)
@@ -79,14 +80,31 @@ def _message(kind: type[Message], definition: ast.ClassDef) -> Iterator[str]:
 def _states() -> Iterator[str]:
     yield from ("# States", _GENERATED)
     yield "## A job"
-    yield (
-        "The schedd allows no other change of `JobStatus` "
-        "([job.py](../daemons/schedd/job.py)). A job starts idle or held."
-    )
-    yield _diagram(job.TRANSITIONS)
+    yield from _job_states()
     yield "## A slot"
     yield f"{inspect.getdoc(states)} ([states.py](../daemons/startd/states.py))"
     yield _diagram(states.TRANSITIONS)
+
+
+def _job_states() -> Iterator[str]:
+    theory = (inspect.getdoc(transitions) or "").partition("\n\n")[2]
+    yield "A job starts idle or held. The schedd runs on the table below, which is in\n" + (
+        "[transitions.py](../daemons/schedd/state/transitions.py)."
+    )
+    yield theory
+    arrows: dict[tuple[JobStatus, JobStatus], str] = {}
+    rows = ["| Event | From | To | Cause |", "| --- | --- | --- | --- |"]
+    for event, sources, target, _ in transitions.JOB_TABLE:
+        to = target.name.title() if isinstance(target, JobStatus) else target.value
+        froms = ", ".join(source.name.title() for source in sources)
+        rows.append(f"| {event.__name__} | {froms} | {to} | {inspect.getdoc(event)} |")
+        for arrow in [(source, target) for source in sources if isinstance(target, JobStatus)]:
+            arrows[arrow] = ", ".join(filter(None, (arrows.get(arrow), event.__name__)))
+    yield from (_diagram(arrows), "\n".join(rows))
+    yield "## A claim, at the schedd"
+    rows = ["| Event | Cause |", "| --- | --- |"]
+    rows += (f"| {kind.__name__} | {inspect.getdoc(kind)} |" for kind in transitions.CLAIM_TABLE)
+    yield "\n".join(rows)
 
 
 def _diagram(table: Mapping[tuple[State, State], str]) -> str:

@@ -1,15 +1,10 @@
 """The schedd keeps the queue, claims slots for its jobs, and records how they end.
 
-Start with `schedd`. A job then passes through these, from the top down:
+Start with `schedd`, and then `state.transitions`. Each part uses only those below it:
 
-    coming in     submission, admission, transforms, spool
-    the queue     job (and its transitions), queue (in memory), store (on disk)
-    waiting       idle (alike jobs in groups), deferrals
-    finding slots publishing, venues, matching, claiming (from a match to a claim), ramp
-    on a claim    claim (the record), claims (its life), reuse, throttle, local (with no startd)
-    running       runs, substitution, usage, transfer_queue, visits
-    its fate      policy (decides), lifecycle (acts), periodic
-    telling       job_logs, mail, tracing
-
-Users come in by `queries` and `actions`, within their `rights`; `mc_off` by `winding_up`.
+    commands     what clients ask: submit, act on, edit, query and reach jobs
+    claims       negotiation, flocking, claiming, claim reuse, and the shadows
+    job_queue    runs the state machine, and carries out its effects
+    store        the database, job logs and mail
+    state        the state machine, with no I/O
 """

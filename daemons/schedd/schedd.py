@@ -5,21 +5,7 @@ from minicondor.config import Config
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
 from minicondor.wire.administration import LeaveBrief
-from minicondor.wire.claims import ClaimLost, RenewLease, ShadowReady
 from minicondor.wire.codec import from_json
-from minicondor.wire.files import AwaitTurn, RetrieveOutputs, SpoolInputs
-from minicondor.wire.negotiation import Matches, Negotiate
-from minicondor.wire.queue import (
-    ActOnJobs,
-    EditJobs,
-    NewCluster,
-    QueryHistory,
-    QueryJobs,
-    Reschedule,
-    Submit,
-)
-from minicondor.wire.trace import ReadTrace
-from minicondor.wire.visits import VisitJob
 
 from ..core.gate import Gate
 from ..core.host import Host
@@ -27,69 +13,53 @@ from ..core.serving import serve
 from ..core.session import Commands
 from ..core.supervision import keep_alive
 from ..core.tasks import alongside
-from .actions import Actions
-from .admission import Admission
-from .claims import Claims
-from .local import LocalJobs
-from .matching import Matching
-from .periodic import enforce_periodic_policy
-from .queries import Queries
-from .queue import Queue
-from .spool import Spool
-from .submission import Submissions
-from .transfer_queue import TransferQueue
-from .visits import Visits
-from .winding_up import wind_up
+from .claims.claim_manager import ClaimManager
+from .claims.local_universe import LocalUniverse
+from .claims.negotiation import Negotiation
+from .claims.transfer_queue import TransferQueue
+from .commands.act import Actions
+from .commands.admission import Admission
+from .commands.job_access import JobAccess
+from .commands.query import Queries
+from .commands.spool import Spool
+from .commands.submit import Submissions
+from .job_queue import JobQueue
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
-    queue = Queue(host, config)
+    queue = JobQueue(host, config)
     async with alongside(lambda: keep_alive(host, config), queue.store.db.run) as tasks:
         await queue.load(tasks)
-        claims = Claims(host, config, queue, tasks)
-        matching = Matching(host, config, queue, claims, tasks)
-        local_jobs = LocalJobs(host, config, queue, claims, tasks)
-        submissions = Submissions(host, config, queue)
-        queries = Queries(host, config, queue)
-        spool = Spool(host, config, queue, tasks)
-        actions = Actions(host, config, queue)
+        claims = ClaimManager(host, config, queue, tasks)
+        negotiation = Negotiation(host, config, queue, claims, tasks)
+        local_universe = LocalUniverse(host, config, queue, claims, tasks)
 
-        def capability(purpose: Level, subject: str) -> Capability | None:
-            return (matching if purpose is Level.NEGOTIATION else claims).find(subject)
+        commands = Commands()
+        Submissions(host, config, queue).register(commands)
+        Actions(host, config, queue).register(commands)
+        Queries(host, config, queue).register(commands)
+        Spool(host, config, queue, tasks).register(commands)
+        JobAccess(host, config, queue, claims).register(commands)
+        TransferQueue(config).register(commands)
+        negotiation.register(commands)
+        claims.register(commands)
 
-        commands = (
-            Commands()
-            .on(NewCluster, submissions.new_cluster)
-            .on(Submit, submissions.submit)
-            .on(QueryJobs, queries.jobs)
-            .on(QueryHistory, queries.history)
-            .on(ReadTrace, queries.trace)
-            .on(ActOnJobs, actions.act)
-            .on(EditJobs, actions.edit)
-            .on(SpoolInputs, spool.take_inputs)
-            .on(RetrieveOutputs, spool.give_outputs)
-            .on(AwaitTurn, TransferQueue(config).give_turn)
-            .on(VisitJob, Visits(host, config, queue).put_through)
-            .on(Reschedule, matching.reschedule)
-            .on(Negotiate, matching.negotiate)
-            .on(Matches, matching.take_matches)
-            .on(ShadowReady, claims.shadow_ready)
-            .on(ClaimLost, claims.claim_lost)
-            .on(RenewLease, claims.renew_lease)
-        )
+        def capability(level: Level, subject: str) -> Capability | None:
+            return (negotiation if level is Level.NEGOTIATION else claims).capability(subject)
+
         tasks.start_soon(serve, host, Gate(host, capability, users=config), commands)
-        tasks.start_soon(matching.advertise)
-        tasks.start_soon(local_jobs.start_as_they_come)
-        tasks.start_soon(enforce_periodic_policy, config, queue)
+        tasks.start_soon(negotiation.advertise)
+        tasks.start_soon(local_universe.start_jobs)
         if brief:
-            tasks.start_soon(wind_up, host, config, from_json(brief, LeaveBrief), queue, claims)
-        host.log.note(f"started at {host.network.address} with {len(queue)} jobs")
+            tasks.start_soon(claims.turn_off, from_json(brief, LeaveBrief).order.pace)
+        host.log.note(f"started at {host.network.address} with {queue.state.job_count} jobs")
 
         await host.processes.stop_requested()
-        claims.closing = True
-        await local_jobs.stop()
+        claims.is_closing = True
+        await local_universe.stop()
         await queue.settled()
 
 
 def check(config: Config) -> None:
+    """Raises if the transforms or submit requirements have a mistake."""
     Admission(config, World(float, float), ClassAd())

@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 
 from minicondor.daemons.reference import pages
-from minicondor.daemons.schedd import job
+from minicondor.daemons.schedd.state.transitions import JOB_TABLE
 from minicondor.daemons.startd import states
+from minicondor.model.jobs import JobStatus
 from minicondor.wire.message import Message, Request
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -31,4 +32,7 @@ def test_every_message_is_in_the_reference_and_every_request_is_explained():
 
 
 def test_every_transition_is_drawn():
-    assert PAGES["states.md"].count("-->") == len(job.TRANSITIONS) + len(states.TRANSITIONS)
+    arrows = {
+        (a, row.target) for row in JOB_TABLE for a in row.sources if row.target in list(JobStatus)
+    }
+    assert PAGES["states.md"].count("-->") == len(arrows) + len(states.TRANSITIONS)

@@ -2,7 +2,7 @@ import pytest
 
 from minicondor.classad import ClassAd, World
 from minicondor.config import Config
-from minicondor.daemons.schedd.transforms import Transform
+from minicondor.daemons.schedd.commands.transforms import Transform
 from minicondor.macros.source import SourceError
 
 

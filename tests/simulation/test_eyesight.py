@@ -3,7 +3,7 @@
 import pytest
 
 from minicondor.daemons.core.database import Database
-from minicondor.daemons.schedd import claims
+from minicondor.daemons.schedd.claims import claim_driver
 from minicondor.daemons.simulation import SimulatedPool
 from minicondor.daemons.simulation.scenario import play
 from minicondor.wire.runs import RunId
@@ -18,7 +18,7 @@ def without_run_numbers(monkeypatch):
 
 
 def without_lease_margin(monkeypatch):
-    monkeypatch.setattr(claims, "LEASE_MARGIN", 0)
+    monkeypatch.setattr(claim_driver, "LEASE_MARGIN", 0)
 
 
 def without_commit_before_acknowledging(monkeypatch):
@@ -33,7 +33,7 @@ def without_commit_before_acknowledging(monkeypatch):
         pass
 
     monkeypatch.setattr(Database, "attempt", attempt)
-    monkeypatch.setattr("minicondor.daemons.schedd.job_logs.JobLogs.flushed", at_once)
+    monkeypatch.setattr("minicondor.daemons.schedd.store.job_logs.JobLogs.flushed", at_once)
 
 
 @pytest.mark.timeout(1800)

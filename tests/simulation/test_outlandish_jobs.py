@@ -2,11 +2,7 @@
 
 import pytest
 
-from minicondor.classad import ClassAd, World
 from minicondor.daemons.core import session
-from minicondor.daemons.schedd.deferrals import Deferrals
-from minicondor.daemons.schedd.job import Cluster
-from minicondor.daemons.schedd.queue import new_job
 from minicondor.daemons.simulation import SimulatedPool
 from minicondor.model.jobs import JobStatus
 
@@ -52,15 +48,6 @@ def test_many_jobs_may_each_take_the_others_with_them(simulated_pool):
     assert simulated_pool.status(jobs[-1]) is JobStatus.REMOVED
 
 
-def test_a_deferred_job_is_remembered_once_however_often_it_is_edited():
-    deferrals, ad = Deferrals(World(lambda: 0, lambda: 0)), ClassAd()
-    job = new_job(Cluster(1, ClassAd()), ad)
-    for due in range(10_000, 11_000):
-        ad["DeferralTime"] = due
-        assert deferrals.holds_back(job)
-    assert len(deferrals._soonest) < 5
-
-
 def test_ads_that_outgrow_one_message_together_are_sent_in_several(simulated_pool, monkeypatch):
     monkeypatch.setattr(session, "MAX_PAYLOAD", 100_000)
     pool, bulk = simulated_pool, "x" * 40_000
@@ -72,13 +59,13 @@ def test_ads_that_outgrow_one_message_together_are_sent_in_several(simulated_poo
     assert len(pool.schedd.query()) == 3
 
 
-@pytest.mark.parametrize("step", ["runs.substitute", "usage.settle"])
+@pytest.mark.parametrize("step", ["run_actions.substitute", "usage.charge"])
 def test_a_bug_that_one_job_meets_holds_that_job_and_no_other(step, monkeypatch):
     def failing_once(*arguments):
         monkeypatch.undo()
         raise ZeroDivisionError
 
-    monkeypatch.setattr(f"minicondor.daemons.schedd.{step}", failing_once)
+    monkeypatch.setattr(f"minicondor.daemons.schedd.state.{step}", failing_once)
     with SimulatedPool(NUM_CPUS=1) as pool:
         first, second = pool.submit_many(2, SLEEPER)
         pool.advance(30)

@@ -5,7 +5,7 @@ import errno
 import pytest
 
 from minicondor.classad import ClassAd
-from minicondor.daemons.schedd import job_logs
+from minicondor.daemons.schedd.store import job_logs
 from minicondor.htcondor import JobEventType as Event
 from minicondor.wire.message import Refused
 from minicondor.wire.queue import ClusterAd, Commit, NewCluster, ProcAds, Submit

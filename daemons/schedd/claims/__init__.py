@@ -1,0 +1,9 @@
+"""How the schedd gets slots and runs jobs on them, from the top down:
+
+negotiation       answers the negotiator; schedd_ads and flocking say where and what
+claim_requests    turns matches into claims, as fast as claim_pacing allows
+local_universe    makes claims that have no startd
+claim_manager     holds every claim, and takes what shadows say
+claim_driver      one claim's life: its lease, its shadow and its runs
+claim_reuse       picks a claim's next job; start_throttle and transfer_queue make it wait
+"""

@@ -1,0 +1,86 @@
+"""Claim reuse: choosing the next job for a free claim, without the negotiator."""
+
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+import trio
+
+from minicondor.config import Config
+from minicondor.model.slots import allot, is_worth_reusing, resources_of
+from minicondor.wire.negotiation import Recall
+
+from ...core.host import Host
+from ..job_queue import JobQueue
+from ..state.autoclusters import AutoCluster
+from ..state.records import Claim, Job
+
+
+class ClaimReuse:
+    def __init__(
+        self, host: Host, config: Config, queue: JobQueue, is_closing: Callable[[], bool]
+    ) -> None:
+        self._host = host
+        self._queue = queue
+        self._autoclusters = queue.state.autoclusters
+        self._is_closing = is_closing
+        self._worklife = config.real("CLAIM_WORKLIFE")
+        self._linger = config.real("CLAIM_LINGER")
+        self._recalls: dict[str, dict[str, list[Recall]]] = {}
+        """By pool, and then by claim."""
+        self._last_fit = WeakKeyDictionary[Claim, tuple[int, int]]()
+        """The autocluster that last fitted each claim, and in which second. Only the time of day
+        could change that answer, and it counts in seconds."""
+
+    @property
+    def has_recalls(self) -> bool:
+        return any(self._recalls.values())
+
+    def recall(self, pool: str, recalls: list[Recall]) -> None:
+        """The negotiator wants some claims back, for a user or a job that reuse would starve."""
+        self._recalls[pool] = {}
+        for recall in recalls:
+            for id in recall.claims:
+                self._recalls[pool].setdefault(id, []).append(recall)
+
+    async def next_job(self, claim: Claim) -> Job | None:
+        """None if the claim should be released. There is no checkpoint if a job is waiting."""
+        if self._is_recalled(claim) or not self._is_usable(claim):
+            return None
+        for autocluster in self._autoclusters.in_order(claim.info.submitter):
+            if self._fits(claim, autocluster):
+                return autocluster.first()
+        # Workflows submit a job as the last one ends. A different job gets a fresh match.
+        with trio.move_on_after(self._linger):
+            await self._queue.jobs_arrived.until(lambda: self._autoclusters)
+        same = self._autoclusters.with_signature(claim.last_signature)
+        return same.first() if same and self._is_usable(claim) and self._fits(claim, same) else None
+
+    def _is_recalled(self, claim: Claim) -> bool:
+        if claim.last_signature:
+            for recall in self._recalls.get(claim.info.pool, {}).pop(claim.id, ()):
+                if recall.count > 0:
+                    recall.count -= 1
+                    return True
+        return False
+
+    def _is_usable(self, claim: Claim) -> bool:
+        age = self._host.now() - claim.info.since
+        too_old = claim.last_signature and 0 <= self._worklife <= age
+        return bool(claim.info.startd) and not (claim.is_retired or too_old or self._is_closing())
+
+    def _fits(self, claim: Claim, autocluster: AutoCluster) -> bool:
+        if self._last_fit.get(claim) == (fit := (autocluster.id, int(self._host.now()))):
+            return True
+        job, slot = autocluster.first(), claim.info.slot
+        if (
+            not autocluster.can_be_matched
+            or job.owner != claim.info.owner.name
+            or job.ad.text("ConcurrencyLimits", "", target=slot) != claim.info.concurrency_limits
+            or not slot.symmetricMatch(job.ad, world=self._host.world)
+            or (taken := allot(job.ad, slot)) is None
+        ):
+            return False
+        exact = is_worth_reusing(taken.amounts, resources_of(slot))
+        if fits := exact or not slot.boolean("DynamicSlot", False):
+            self._last_fit[claim] = fit
+        return fits

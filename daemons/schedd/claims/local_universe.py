@@ -1,0 +1,116 @@
+"""Local and scheduler universe jobs: claims with no startd, whose starters the schedd spawns."""
+
+from pathlib import Path
+from typing import NoReturn
+
+import trio
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.security.capabilities import Capability, Secret
+from minicondor.security.levels import Level
+from minicondor.wire.briefs import StarterBrief
+
+from ...core.host import Host, Process
+from ...core.scratch import make_scratch, remove_scratch
+from ...core.supervision import supervise, time_to_stop
+from ..job_queue import JobQueue
+from ..state.autoclusters import AutoCluster
+from ..state.records import ClaimInfo
+from .claim_driver import ClaimDriver
+from .claim_manager import ClaimManager
+
+VACATE_TIME = 600
+
+
+class LocalUniverse:
+    def __init__(
+        self, host: Host, config: Config, queue: JobQueue, claims: ClaimManager, tasks: trio.Nursery
+    ) -> None:
+        self._host = host
+        self._config = config
+        self._queue = queue
+        self._claims = claims
+        self._tasks = tasks
+        self._limit = config.integer("MAX_RUNNING_LOCAL_JOBS")
+        self._running: dict[str, int] = {}
+        """The universe of each claim."""
+        for driver in claims.drivers.values():
+            if not driver.claim.info.startd:
+                self._watch(driver, first_time=False)
+
+    async def start_jobs(self) -> NoReturn:
+        while True:
+            await self._queue.jobs_arrived.until(self._startable)
+            if autocluster := self._startable():
+                self._start(autocluster)
+            await trio.lowlevel.checkpoint()
+
+    async def stop(self) -> None:
+        for id in list(self._running):
+            if starter := self._host.processes.find(f"starter.{id}"):
+                await starter.ask_to_stop()
+        with trio.move_on_after(time_to_stop(self._config)):
+            await self._queue.jobs_arrived.until(lambda: not self._running)
+
+    def _startable(self) -> AutoCluster | None:
+        for autocluster in self._queue.state.autoclusters.values():
+            if not (autocluster.needs_slot or self._claims.is_closing):
+                alike = sum(universe == autocluster.universe for universe in self._running.values())
+                if alike < self._limit:
+                    return autocluster
+        return None
+
+    def _start(self, autocluster: AutoCluster) -> None:
+        job, random = autocluster.first(), self._host.random
+        if not (owner := self._claims.account_or_hold(job)):
+            return
+        slot = ClassAd(
+            {
+                "Name": self._config.text("SCHEDD_NAME"),
+                "MyAddress": str(self._host.network.address),
+                "JobUniverse": autocluster.universe,
+                "FileSystemDomain": self._config.text("FILESYSTEM_DOMAIN"),
+                "MachineMaxVacateTime": VACATE_TIME,
+            }
+        )
+        capability = Capability(
+            Level.CLAIM, random.randbytes(6).hex(), Secret(random.randbytes(32))
+        )
+        info = ClaimInfo(capability, slot, None, owner, job.submitter, "", self._host.now())
+        self._watch(self._claims.add(info, job), first_time=True)
+
+    def _watch(self, driver: ClaimDriver, *, first_time: bool) -> None:
+        self._running[driver.claim.id] = driver.claim.info.slot.integer("JobUniverse", 0)
+        self._tasks.start_soon(self._keep_starter, driver, first_time)
+
+    async def _keep_starter(self, driver: ClaimDriver, first_time: bool) -> None:
+        """Do for this claim what a startd would."""
+        claim = driver.claim
+        name, why = f"starter.{claim.id}", "The starter ended"
+        scratch = self._config.path("SPOOL") / "local" / claim.id
+        try:
+            starter = await self._spawn(claim.info, scratch) if first_time else None
+        except (OSError, MinicondorError) as error:
+            starter, why = None, f"The starter could not be started: {error}"
+            await trio.sleep(1)
+        if starter := starter or self._host.processes.find(name):
+            driver.starter = starter.address
+            driver.changed.ring()
+            await supervise(self._host, starter)
+        await self._host.families.clear(name)
+        driver.end(why)
+        await self._claims.claim_ended.until(lambda: claim.id not in self._claims.drivers)
+        await remove_scratch(self._host, scratch, claim.info.owner)
+        del self._running[claim.id]
+        self._queue.jobs_arrived.ring()
+
+    async def _spawn(self, info: ClaimInfo, scratch: Path) -> Process:
+        await self._queue.store.db.saved()
+        scratch.parent.mkdir(exist_ok=True)
+        make_scratch(scratch, info.owner)
+        brief = StarterBrief(info.capability, None, info.slot, info.owner, str(scratch))
+        return await self._host.processes.spawn(
+            f"starter.{info.capability.subject}", self._config, brief
+        )

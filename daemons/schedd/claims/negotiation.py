@@ -1,0 +1,141 @@
+"""The schedd's side of negotiation: ask for a cycle, say what is wanted, and take the matches."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NoReturn
+
+import trio
+
+from minicondor.config import Config
+from minicondor.model.numbers import tamed
+from minicondor.model.slots import allotment_of, parent_name
+from minicondor.security.capabilities import Capability
+from minicondor.wire.message import Done
+from minicondor.wire.negotiation import ClaimInUse, Demand, Matches, Negotiate, Submitter
+from minicondor.wire.queue import Reschedule
+
+from ...core.host import Host
+from ...core.listing import send_in_parts
+from ...core.session import Commands, Exchange
+from ...core.tasks import alongside
+from ..job_queue import JobQueue
+from ..state import events
+from ..state.autoclusters import AutoCluster
+from .claim_manager import ClaimManager
+from .claim_requests import ClaimRequests
+from .flocking import HOME, flock_targets
+from .schedd_ads import ScheddAds
+
+DEMANDS_PER_MESSAGE = 200
+SLOT_AD_DELAY = 5.0
+"""Seconds after which a new claim is sure to show in its slot's ad."""
+
+
+class Negotiation:
+    def __init__(
+        self, host: Host, config: Config, queue: JobQueue, claims: ClaimManager, tasks: trio.Nursery
+    ) -> None:
+        self._host = host
+        self._queue = queue
+        self._autoclusters = queue.state.autoclusters
+        self._claims = claims
+        self._requests = ClaimRequests(host, config, queue, claims, tasks, self._reschedule)
+        self._ads = ScheddAds(host, config, queue)
+        self._pools = flock_targets(host, config, self._ads.build)
+
+    def register(self, commands: Commands) -> None:
+        commands.on(Negotiate, self.negotiate).on(Matches, self.take_matches)
+        commands.on(Reschedule, self._on_reschedule)
+
+    def capability(self, pool: str) -> Capability | None:
+        return self._pools[pool].capability if pool in self._pools else None
+
+    async def advertise(self) -> NoReturn:
+        advertisers = [pool.advertiser for pool in self._pools.values()]
+        watchers = self._reschedule_when_claims_end, self._reschedule_when_jobs_may_flock
+        async with alongside(*(advertiser.run for advertiser in advertisers), *watchers):
+            arrivals = count = 0
+            while True:
+                # A job that claims were recalled for may have gone.
+                fewer = count > (count := len(self._autoclusters))
+                if arrivals != (arrivals := self._autoclusters.arrivals) or (
+                    fewer and self._claims.reuse.has_recalls
+                ):
+                    self._reschedule()
+                for advertiser in advertisers:
+                    advertiser.refresh()
+                await self._queue.changed.rung()
+
+    async def negotiate(self, request: Negotiate, negotiator: Exchange[Any]) -> Done:
+        self._queue.apply(events.SignificantAttributes(request.significant))
+        pool, submitters = negotiator.peer.name, dict[str, Submitter]()
+        for name, claim in self._claims_in_use(pool):
+            submitters.setdefault(name, Submitter(name)).claims.append(claim)
+        demands = defaultdict(list)
+        if (allowed := self._requests.claims_allowed()) > 0:
+            for autocluster in self._autoclusters.in_order():
+                demand = self._demand(autocluster, allowed)
+                if demand and (pool == HOME or demand.waited >= self._pools[pool].delay):
+                    demands[autocluster.submitter].append(demand)
+        for submitter in submitters.values():
+            await negotiator.send(submitter)
+        for name, all_wanted in demands.items():
+            for start in range(0, len(all_wanted), DEMANDS_PER_MESSAGE):
+                part = all_wanted[start : start + DEMANDS_PER_MESSAGE]
+                await send_in_parts(negotiator, partial(Submitter, name), part, or_skip=True)
+        return Done()
+
+    async def take_matches(self, request: Matches, negotiator: Exchange[Any]) -> Done:
+        self._claims.reuse.recall(negotiator.peer.name, request.recalls)
+        self._requests.request(request.matches, negotiator.peer.name)
+        return Done()
+
+    def _demand(self, autocluster: AutoCluster, allowed: int) -> Demand | None:
+        job, now = autocluster.first(), self._host.now()
+        try:
+            count = min(allowed, self._requests.unmatched(autocluster))
+            if count <= 0 or not autocluster.can_be_matched:
+                return None
+            waited = now - tamed(job.ad.real("EnteredCurrentStatus", now))
+            ad = job.ad.project(autocluster.significant)
+        except Exception as error:  # one job must not cost the others their cycle
+            self._host.log.bug(f"describing job {job.id} to the negotiator", error)
+            return None
+        return Demand(autocluster.id, count, ad, waited, self._requests.avoided_slots(autocluster))
+
+    def _claims_in_use(self, pool: str) -> Iterator[tuple[str, ClaimInUse]]:
+        yield from self._requests.pending(pool)
+        now = self._host.now()
+        for claim in self._queue.state.claims.values():
+            if (info := claim.info).startd and info.pool == pool:
+                weight = tamed(info.slot.real("SlotWeight", 1.0))
+                in_use = ClaimInUse(claim.id, weight, info.concurrency_limits)
+                if now - info.since < SLOT_AD_DELAY:
+                    in_use.slot, in_use.share = parent_name(info.slot), allotment_of(info.slot)
+                yield info.submitter, in_use
+
+    def _reschedule(self) -> None:
+        self._ads.reschedules += 1
+        for pool in self._pools.values():
+            pool.advertiser.refresh(urgent=True)
+
+    async def _on_reschedule(self, request: Reschedule, tool: Exchange[Any]) -> Done:
+        self._reschedule()
+        return Done()
+
+    async def _reschedule_when_jobs_may_flock(self) -> None:
+        idle, delays = self._autoclusters, [pool.delay for pool in self._pools.values()][1:]
+        while delays:
+            began, arrivals = trio.current_time(), idle.arrivals
+            for delay in delays:
+                await trio.sleep_until(began + delay + 0.01)
+                if idle:
+                    self._reschedule()
+            await self._queue.jobs_arrived.until(lambda: idle.arrivals != arrivals)  # noqa: B023
+
+    async def _reschedule_when_claims_end(self) -> None:
+        """That frees a concurrency limit, a share or MAX_JOBS_RUNNING, as well as a slot."""
+        while True:
+            await self._claims.claim_ended.rung()
+            self._reschedule()

@@ -1,0 +1,118 @@
+"""Listing the queue and the history."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from minicondor.classad import ClassAd
+from minicondor.classad.wire import projector
+from minicondor.config import Config
+from minicondor.model.jobs import Universe
+from minicondor.security.levels import Principal
+from minicondor.wire.message import Cause, Done, Refused
+from minicondor.wire.queue import QueryHistory, QueryJobs, QueueTotals, Selection
+from minicondor.wire.trace import ReadTrace, TracePart
+
+from ...core.host import Host
+from ...core.listing import parse_constraint, send_ads
+from ...core.session import Commands, Exchange
+from ...core.tracing import discreet, read_trace
+from ..job_queue import JobQueue
+from .rights import Rights
+
+
+class Queries:
+    def __init__(self, host: Host, config: Config, queue: JobQueue) -> None:
+        self._host = host
+        self._queue = queue
+        self._rights = Rights(host, config)
+        self._name = config.text("SCHEDD_NAME")
+
+    def register(self, commands: Commands) -> None:
+        commands.on(QueryJobs, self.jobs).on(QueryHistory, self.history).on(ReadTrace, self.trace)
+
+    async def jobs(self, request: QueryJobs, tool: Exchange[Any]) -> QueueTotals:
+        constraint, world = parse_constraint(request.selection.constraint), self._host.world
+        only_own = request.mine and not self._rights.is_superuser(tool.peer)
+        now = int(self._host.now())
+        project = projector(request.projection)
+
+        def answers() -> Iterator[ClassAd | None]:
+            for job in self._queue.state.select(request.selection):
+                seen = self._rights.view(tool.peer, job.ad)
+                if (only_own and job.owner != tool.peer.user) or (
+                    constraint is not None and not constraint.holds(seen, world=world)
+                ):
+                    yield None
+                else:
+                    ad = project(seen)
+                    if wants_time:
+                        ad["ServerTime"] = now
+                    yield ad
+
+        wants_time = "servertime" in map(str.lower, request.projection or ["ServerTime"])
+        await send_ads(tool, answers(), request.limit)
+        totals = self._totals(tool.peer)
+        # Whoever has seen a job gone must find it in the history, and its last event in its log.
+        await self._queue.settled()
+        return totals
+
+    async def history(self, request: QueryHistory, tool: Exchange[Any]) -> Done:
+        selection, world = request.selection, self._host.world
+        constraint, since = parse_constraint(selection.constraint), parse_constraint(request.since)
+        if not await self._queue.settled():
+            text = f"{self._queue.store.db.trouble}; jobs that have ended since are not on record"
+            raise Refused(Cause.UNAVAILABLE, text)
+        project = projector(request.projection)
+
+        def answers() -> Iterator[ClassAd | None]:
+            scope = Selection() if since is not None else selection
+            for whole in self._queue.store.history(scope, forwards=request.forwards):
+                ad = self._rights.view(tool.peer, whole)
+                if since is not None and since.holds(ad, world=world):
+                    return
+                passes = _is_named(selection, ad) and (
+                    constraint is None or constraint.holds(ad, world=world)
+                )
+                yield project(ad) if passes else None
+
+        await send_ads(tool, answers(), request.limit)
+        return Done()
+
+    async def trace(self, request: ReadTrace, tool: Exchange[Any]) -> TracePart:
+        part = await read_trace(self._host, request)
+        await self._queue.settled()  # whoever has seen a job end must find it in the history
+        if self._rights.sees_all(tool.peer):
+            return part
+        user_of = functools.cache(self._user_of)
+        return discreet(part, lambda job: user_of(job.cluster) == tool.peer.name)
+
+    def _user_of(self, cluster: int) -> str | None:
+        if queued := self._queue.state.clusters.get(cluster):
+            return queued.ad.text("User")
+        ended = self._queue.store.history(Selection(clusters=[cluster]), forwards=False)
+        return next((ad.text("User") for ad in ended), None)
+
+    def _totals(self, caller: Principal) -> QueueTotals:
+        mine: Counter[int] = Counter()
+        everyone: Counter[int] = Counter()
+        for (owner, _, status, universe), count in self._queue.state.counts.items():
+            if universe == Universe.SCHEDULER:  # as in HTCondor, DAGMan is not counted
+                continue
+            everyone[int(status)] += count
+            if owner == caller.user:
+                mine[int(status)] += count
+        address, superuser = str(self._host.network.address), self._rights.is_superuser(caller)
+        return QueueTotals(self._name, address, caller.user, superuser, dict(mine), dict(everyone))
+
+
+def _is_named(selection: Selection, ad: ClassAd) -> bool:
+    if not (selection.jobs or selection.clusters or selection.owners):
+        return True
+    cluster = ad.integer("ClusterId")
+    return (
+        cluster in selection.clusters
+        or (cluster, ad.integer("ProcId")) in selection.jobs
+        or ad.text("Owner") in selection.owners
+    )

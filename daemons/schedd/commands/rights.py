@@ -1,0 +1,32 @@
+"""Who may see and change which job."""
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.security.authorization import sees_all_jobs
+from minicondor.security.levels import Principal
+
+from ...core.host import Host
+from ..state.records import Job
+
+
+class Rights:
+    def __init__(self, host: Host, config: Config) -> None:
+        domain = config.text("UID_DOMAIN")
+        names = [host.accounts.own.name, *config.words("QUEUE_SUPER_USERS")]
+        self._superusers = {name if "@" in name else f"{name}@{domain}" for name in names}
+        self._config = config
+        self._public = config.words("QUEUE_PUBLIC_ATTRS")
+
+    def is_superuser(self, user: Principal) -> bool:
+        return user.name in self._superusers
+
+    def may_change(self, user: Principal, job: Job) -> bool:
+        return job.ad.text("User") == user.name or self.is_superuser(user)
+
+    def view(self, user: Principal, ad: ClassAd) -> ClassAd:
+        """What the user may see of a job. Their constraints see no more, or they could guess it."""
+        whole = self.sees_all(user) or ad.text("User") == user.name
+        return ad if whole else ad.project(self._public)
+
+    def sees_all(self, user: Principal) -> bool:
+        return self.is_superuser(user) or sees_all_jobs(user, self._config)

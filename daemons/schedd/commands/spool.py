@@ -1,0 +1,143 @@
+"""The files that the schedd keeps for jobs: spooled inputs and outputs, and checkpoints."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from minicondor.config import Config
+from minicondor.files.destinations import into
+from minicondor.files.packing import pack
+from minicondor.files.plan import Item, Plan
+from minicondor.files.spool import JobSpool, owners_folder
+from minicondor.files.unpacking import CarefulUnpacker
+from minicondor.files.walking import walk
+from minicondor.model.accounts import Account
+from minicondor.model.jobs import HoldCode, JobId
+from minicondor.model.reach import open_without_waiting
+from minicondor.wire.files import RetrieveOutputs, SpooledLog, SpoolInputs, Transferred
+from minicondor.wire.message import Cause, Done, Refused
+
+from ...core.host import Host
+from ...core.scratch import remove_tree
+from ...core.session import Commands, Exchange
+from ...transfer.streams import UserFiles, unwatched
+from ..job_queue import JobQueue
+from ..state import effects, events
+from ..state.records import COMPLETED, HELD, Job
+from ..store.spool_folder import make_owners_folder
+
+_MAX_LOG_SIZE = 8 << 20
+
+
+class Spool:
+    def __init__(self, host: Host, config: Config, queue: JobQueue, tasks: trio.Nursery) -> None:
+        self._host = host
+        self._config = config
+        self._queue = queue
+        self._tasks = tasks
+        self._top = config.path("SPOOL")
+        queue.on(effects.ArchiveJob, lambda effect: self._forget(effect.job))
+        tasks.start_soon(self._sweep)
+
+    def register(self, commands: Commands) -> None:
+        commands.on(SpoolInputs, self.take_inputs).on(RetrieveOutputs, self.give_outputs)
+
+    async def take_inputs(self, request: SpoolInputs, tool: Exchange[Any]) -> Transferred:
+        job, files, spool = self._find(request.job, tool)
+        if Plan(job.ad).spooled:  # the answer to an earlier sending was lost
+            return await self._saved()
+        if not _awaits_inputs(job):
+            raise Refused(Cause.INVALID, f"job {job.id} was not submitted to be spooled")
+        began = int(self._host.now())
+        make_owners_folder(self._config, files.user)
+        try:
+            unpacker = CarefulUnpacker(into(spool.inputs), str(job.id))
+            if await files.receive(unpacker, tool, unwatched):
+                raise Refused(Cause.INVALID, "the inputs ended early")
+            await files.do(_make_folders, spool)
+        except OSError as error:
+            raise Refused(Cause.UNAVAILABLE, f"cannot write {spool.path}: {error}") from None
+        finally:
+            if self._queue.state.job(job.id) is not job:
+                self._tasks.start_soon(self._remove, files.user, spool.path)
+        if self._queue.state.job(job.id) is not job or not _awaits_inputs(job):
+            raise Refused(Cause.INVALID, f"job {job.id} no longer waits for its inputs")
+        self._queue.apply(events.InputsSpooled(job.id, began, spool.log))
+        return await self._saved()
+
+    async def give_outputs(self, request: RetrieveOutputs, tool: Exchange[Any]) -> Transferred:
+        job, files, spool = self._find(request.job, tool)
+        if not Plan(job.ad).spooled or job.status not in (COMPLETED, HELD):
+            raise Refused(Cause.INVALID, f"job {job.id} has no outputs in the spool")
+        began, finished = int(self._host.now()), job.status is COMPLETED
+        await self._queue.settled()
+        await files.send(pack(walk([Item(spool.outputs, "")], "/")), tool, unwatched)
+        await tool.send(SpooledLog(await files.do(_read_log, spool) if finished else b""))
+        await tool.receive(Done)
+        # Only now, since `leave_in_queue` may let the job and its files go once it sees this.
+        if finished:
+            self._queue.apply(events.OutputsRetrieved(job.id, began))
+        return await self._saved()
+
+    def _find(self, id: JobId, tool: Exchange[Any]) -> tuple[Job, UserFiles, JobSpool]:
+        """Not even a superuser may: its tool would write wherever the job's owner had chosen."""
+        if not (job := self._queue.state.job(id)):
+            raise Refused(Cause.NOT_FOUND, f"job {id} is not in the queue")
+        owner = self._host.accounts.find(job.owner)
+        if not owner or job.ad.text("User") != tool.peer.name:
+            raise Refused(Cause.PERMISSION, f"only {job.owner} may move the files of job {id}")
+        return job, UserFiles(self._host.disk, owner), JobSpool(self._top, job.owner, id)
+
+    async def _saved(self) -> Transferred:
+        if not await self._queue.settled():
+            raise Refused(Cause.UNAVAILABLE, str(self._queue.store.db.trouble))
+        return Transferred()
+
+    def _forget(self, job: Job) -> None:
+        plan = Plan(job.ad)
+        has_files = plan.spooled or plan.keeps_checkpoints or _was_to_be_spooled(job)
+        if has_files and (owner := self._host.accounts.find(job.owner)):
+            self._tasks.start_soon(self._remove, owner, JobSpool(self._top, job.owner, job.id).path)
+
+    async def _remove(self, owner: Account, path: str) -> None:
+        await self._queue.store.db.saved()
+        await self._queue.logs.flushed()
+        await self._host.disk.work_as(owner, lambda: remove_tree(path))
+
+    async def _sweep(self) -> None:
+        """Remove the files of jobs that left the queue just before the schedd was killed."""
+        top = owners_folder(self._top)
+        for name in await self._host.disk.own_work(lambda: _names_in(top)):
+            if owner := self._host.accounts.find(name):
+                for entry in await UserFiles(self._host.disk, owner).do(_names_in, top / name):
+                    with contextlib.suppress(ValueError):
+                        if not self._queue.state.job(JobId.parse(entry)):
+                            await self._remove(owner, f"{top}/{name}/{entry}")
+
+
+def _was_to_be_spooled(job: Job) -> bool:
+    return job.ad.integer("HoldReasonCode") == HoldCode.SPOOLING_INPUT
+
+
+def _awaits_inputs(job: Job) -> bool:
+    return job.status is HELD and _was_to_be_spooled(job)
+
+
+def _make_folders(spool: JobSpool) -> None:
+    os.makedirs(spool.inputs, exist_ok=True)
+    os.makedirs(spool.outputs, exist_ok=True)
+
+
+def _read_log(spool: JobSpool) -> bytes:
+    with contextlib.suppress(OSError), open(spool.log, "rb", opener=open_without_waiting) as file:
+        return file.read(_MAX_LOG_SIZE) or b""
+    return b""
+
+
+def _names_in(folder: Path) -> list[str]:
+    with contextlib.suppress(OSError):
+        return sorted(os.listdir(folder))
+    return []

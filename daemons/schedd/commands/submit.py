@@ -1,0 +1,205 @@
+"""Taking jobs into the queue: all of a submission or none, and never twice.
+
+Tools and the gateway send the same messages, and jobs that materialize late are admitted here too.
+"""
+
+from typing import Any
+
+import trio
+
+from minicondor.classad import ClassAd, ClassAdException
+from minicondor.classad.wire import check
+from minicondor.config import Config
+from minicondor.eventlog import events as job_log
+from minicondor.model.cluster import is_throttled
+from minicondor.model.jobs import JobId, Universe
+from minicondor.security.levels import Principal
+from minicondor.wire.collector import AdType
+from minicondor.wire.message import Cause, Refused
+from minicondor.wire.queue import (
+    ClusterAd,
+    ClusterReserved,
+    Commit,
+    NewCluster,
+    ProcAds,
+    Submit,
+    Submitted,
+)
+
+from ...core.advertising import daemon_ad
+from ...core.database import Statement
+from ...core.host import Host
+from ...core.session import Commands, Exchange
+from ..job_queue import JOBS_PER_TURN, JobQueue
+from ..state.effects import Effect, LogEvent, SaveJob
+from ..state.events import AddCluster
+from ..state.materialization import materialize, submit_event
+from ..state.records import HELD, IDLE, Cluster, JobCounts
+from ..store.job_logs import LogName, adding_event, logs_of
+from ..store.job_queue_db import JobQueueDatabase
+from ..store.tracing import record_event
+from .ad_size import size_of, why_too_large
+from .admission import Admission
+from .rights import Rights
+
+_SET_BY_SCHEDD = ("ClusterId", "Owner", "User", "QDate", "TotalSubmitProcs", "NumShadowStarts")
+
+
+class Draft:
+    """A submission on its way in. Nobody can see it until it is committed."""
+
+    def __init__(self, *, by_superuser: bool) -> None:
+        self.by_superuser = by_superuser
+        self.clusters: list[Cluster] = []
+        self.counts: dict[int, JobCounts] = {}
+        self.size = 0
+        self.cluster_ad_size = 0
+        self.statements: list[Statement] = []
+        self.logs: dict[LogName, None] = {}
+        self.warnings: dict[str, None] = {}
+
+    def add(self, effects: list[Effect], now: float) -> None:
+        for effect in effects:
+            if isinstance(effect, SaveJob):
+                self.statements.append(JobQueueDatabase.saving_job(effect))
+            elif isinstance(effect, LogEvent):
+                for log in logs_of(effect.ad):
+                    self.logs[log] = None
+                    text = job_log.render(effect.event, effect.id, now)
+                    self.statements.append(adding_event(log, text))
+
+
+class Submissions:
+    def __init__(self, host: Host, config: Config, queue: JobQueue) -> None:
+        self._host = host
+        self._queue = queue
+        self._store = queue.store
+        self._name = config.text("SCHEDD_NAME")
+        self._domain = config.text("UID_DOMAIN")
+        own = daemon_ad(host, config, AdType.SCHEDD, self._name)
+        self._admission = Admission(config, host.world, own)
+        self._rights = Rights(host, config)
+        self._max_jobs = config.integer("MAX_JOBS_PER_SUBMISSION")
+
+    def register(self, commands: Commands) -> None:
+        commands.on(NewCluster, self.new_cluster).on(Submit, self.submit)
+
+    async def new_cluster(self, request: NewCluster, tool: Exchange[Any]) -> ClusterReserved:
+        self._check_user(tool.peer)
+        return ClusterReserved(await self._store.reserve_cluster(tool.peer.name, request.count))
+
+    async def submit(self, request: Submit, tool: Exchange[Any]) -> Submitted:
+        self._check_user(tool.peer)
+        draft, now = Draft(by_superuser=self._rights.is_superuser(tool.peer)), self._host.now()
+        while not isinstance(part := await tool.receive(ClusterAd, ProcAds, Commit), Commit):
+            try:
+                if isinstance(part, ClusterAd):
+                    self._add_cluster(draft, part, tool.peer, now)
+                elif isinstance(part, ProcAds):
+                    for start in range(0, len(part.ads), JOBS_PER_TURN // 2):
+                        self._add_jobs(draft, part.ads[start : start + JOBS_PER_TURN // 2], now)
+                        await trio.lowlevel.checkpoint()
+            except ClassAdException as error:
+                raise Refused(Cause.INVALID, f"nothing was queued: {error}") from None
+            await trio.lowlevel.checkpoint()
+        # An earlier attempt, whose connection broke, may be in the middle of its commit.
+        await self._store.db.attempts_over()
+        if self._is_new(draft, tool.peer):
+            await self._commit(draft)
+        await self._queue.logs.flushed(draft.logs)
+        errors = filter(None, map(self._queue.logs.why_unwritable, draft.logs))
+        return Submitted([*draft.warnings, *errors])
+
+    def _check_user(self, user: Principal) -> None:
+        own = self._host.accounts.own
+        if user.name != f"{user.user}@{self._domain}" or not self._host.accounts.find(user.user):
+            text = f"{user.name} has no account on this schedd's host, in the domain {self._domain}"
+            raise Refused(Cause.PERMISSION, text)
+        if user.user != own.name and own.uid != 0:
+            text = f"only {own.name} may submit here; a pool for many users is started by root"
+            raise Refused(Cause.PERMISSION, text)
+
+    def _add_cluster(self, draft: Draft, part: ClusterAd, user: Principal, now: float) -> None:
+        check(part.ad)
+        if not 0 < part.cluster <= self._store.last_cluster or any(
+            part.cluster == cluster.id for cluster in draft.clusters
+        ):
+            raise Refused(Cause.INVALID, f"cluster {part.cluster} was not reserved")
+        part.ad.update(ClusterId=part.cluster, Owner=user.user, User=user.name, MyType="Job")
+        part.ad.update(QDate=int(now), EnteredCurrentStatus=int(now))
+        part.ad.update(NumShadowStarts=0, TotalSubmitProcs=0)
+        draft.cluster_ad_size = size_of(part.ad)
+        draft.clusters.append(cluster := Cluster(part.cluster, part.ad))
+        draft.counts[cluster.id] = JobCounts()
+        if is_throttled(cluster.ad):
+            event = job_log.ClusterSubmitted(self._queue.state.address)
+            draft.add([LogEvent(JobId(cluster.id, -1), cluster.ad, event)], now)
+
+    def _add_jobs(self, draft: Draft, ads: list[ClassAd], now: float) -> None:
+        draft.size += len(ads)
+        if not draft.clusters:
+            raise Refused(Cause.INVALID, "jobs were sent before their cluster")
+        if draft.size > self._max_jobs:
+            text = f"MAX_JOBS_PER_SUBMISSION is {self._max_jobs}; submit in several parts"
+            raise Refused(Cause.INVALID, text)
+        cluster = draft.clusters[-1]
+        first = cluster.ad.integer("TotalSubmitProcs", 0)
+        cluster.ad["TotalSubmitProcs"] = first + len(ads)
+        for proc, ad in enumerate(ads, first):
+            id = JobId(cluster.id, proc)
+            self._check_and_stamp(id, ad, cluster, now)
+            warnings = self._admission.admit(ad, by_superuser=draft.by_superuser)
+            draft.warnings |= dict.fromkeys(warnings)
+            if why := why_too_large(ad, draft.cluster_ad_size + size_of(ad.own())):
+                raise Refused(Cause.INVALID, f"nothing was queued: {why}")
+        cluster.unmaterialized += ads
+        effects: list[Effect] = []
+        count = len(
+            materialize(cluster, draft.counts[cluster.id], self._queue.state.address, effects)
+        )
+        for proc, ad in enumerate(ads[count:], first + count):
+            effects.append(SaveJob(JobId(cluster.id, proc), ad, unmaterialized=True))
+        draft.add(effects, now)
+
+    def _check_and_stamp(self, id: JobId, ad: ClassAd, cluster: Cluster, now: float) -> None:
+        check(ad)
+        for name in _SET_BY_SCHEDD:
+            if name in ad:
+                del ad[name]
+        ad.chained_to(cluster.ad)
+        ad["ProcId"] = id.proc
+        ad["GlobalJobId"] = f"{self._name}#{id}#{int(now)}"
+        status = ad.get("JobStatus")
+        if type(status) is not int or status not in (IDLE, HELD):
+            raise Refused(Cause.INVALID, f"job {id} must start with JobStatus 1 (idle) or 5 (held)")
+        if type(universe := ad.get("JobUniverse")) is not int or universe not in tuple(Universe):
+            raise Refused(
+                Cause.INVALID, f"job {id} must be in universe vanilla, local or scheduler"
+            )
+
+    def _is_new(self, draft: Draft, user: Principal) -> bool:
+        holders = {self._store.reserved_by(cluster.id) for cluster in draft.clusters}
+        if holders == {user.name}:
+            return True
+        if all(self._store.has_cluster(cluster.id) for cluster in draft.clusters):
+            return False
+        raise Refused(Cause.INVALID, "nothing was queued: the cluster is not reserved for you")
+
+    async def _commit(self, draft: Draft) -> None:
+        queue = self._queue
+        for cluster in draft.clusters:
+            if not cluster.ad.integer("TotalSubmitProcs"):
+                raise Refused(Cause.INVALID, f"cluster {cluster.id} has no jobs")
+            draft.statements += self._store.adding_cluster(cluster.id, cluster.ad)
+
+        def enter_queue() -> None:
+            for cluster in draft.clusters:
+                first = cluster.jobs[0]
+                event = submit_event(first.ad, queue.state.address)
+                record_event(self._host, first.id, event, jobs=len(cluster.jobs))
+                queue.add_cluster(AddCluster(cluster, draft.counts[cluster.id]))
+            for log in draft.logs:
+                queue.logs.wake(log)
+
+        await self._store.db.attempt(draft.statements, enter_queue)
+        self._host.log.note(f"queued {draft.size} jobs, from cluster {draft.clusters[0].id}")

@@ -1,0 +1,121 @@
+"""The queue as the daemon uses it: `apply` runs the state machine and carries out its effects."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+import trio
+
+from minicondor.config import Config
+from minicondor.eventlog.events import render
+from minicondor.wire.queue import Selection
+
+from ..core.host import Host
+from ..core.tasks import Bell
+from .state import effects, events, transitions
+from .state.policy import Policy
+from .state.queue_state import QueueState
+from .state.records import Cluster
+from .store.job_logs import JobLogs, logs_of
+from .store.job_queue_db import JobQueueDatabase
+from .store.mail import Outbox
+from .store.tracing import record_event, record_status
+
+E = TypeVar("E", bound=effects.Effect)
+JOBS_PER_TURN = 100
+"""A long pass over jobs lets other tasks run this often."""
+POLICY_TIMESLICE = 0.05
+"""However long the queue is, periodic policies take no more than this share of the time."""
+
+
+class JobQueue:
+    logs: JobLogs
+
+    def __init__(self, host: Host, config: Config) -> None:
+        self.state = QueueState(host.world, Policy(config, host.world), str(host.network.address))
+        self.store = JobQueueDatabase(host, config)
+        self.changed = Bell()
+        self.jobs_arrived = Bell()
+        self._host = host
+        self._config = config
+        self._outbox = Outbox(host, config, self.store.db)
+        self._deferred = Bell()
+        self._handlers: dict[type, list[Callable[[Any], object]]] = defaultdict(list)
+        for kind in self.store.EFFECTS:
+            self.on(kind, self.store.perform)
+        self.on(effects.LogEvent, self._log_event)
+        self.on(effects.StatusChanged, lambda effect: record_status(host, effect))
+        self.on(effects.WakeMatchmaker, lambda _: self.jobs_arrived.ring())
+        self.on(effects.SetDeferralTimer, lambda _: self._deferred.ring())
+        self.on(effects.ReportBug, lambda effect: host.log.bug(effect.doing, effect.error))
+
+    def on(self, kind: type[E], handler: Callable[[E], object]) -> None:
+        self._handlers[kind].append(handler)
+
+    def apply(self, event: events.Event) -> None:
+        """All that it writes is committed together. Tell nobody before `store.db.saved()`."""
+        if results := transitions.apply(self.state, event):
+            for effect in results:
+                for handler in self._handlers[type(effect)]:
+                    handler(effect)
+            self.changed.ring()
+
+    async def settled(self) -> bool:
+        """Wait until all so far is on disk and in the logs. False if the disk is full."""
+        saved = await self.store.db.saved_or_troubled()
+        if saved:
+            await self.logs.flushed()
+        return saved
+
+    async def load(self, tasks: trio.Nursery) -> None:
+        self._tasks = tasks
+        self.logs = JobLogs(self._host, self._config, self.store.db, tasks)
+        async for added in self.store.clusters():
+            self.apply(added)
+            await self._index(added.cluster)
+        for claim in self.store.claims():
+            self.apply(events.RestoreClaim(claim))
+        for task in (self._outbox.keep_sending, self._time_deferrals, self._check_policies):
+            tasks.start_soon(task)
+
+    def add_cluster(self, added: events.AddCluster) -> None:
+        """Its jobs are there at once. Matchmaking hears of a great many over several turns."""
+        self.apply(added)
+        first = itertools.islice(added.cluster.jobs.values(), JOBS_PER_TURN)
+        self.apply(events.IndexJobs([job.id for job in first]))
+        self.changed.ring()
+        if len(added.cluster.jobs) > JOBS_PER_TURN:
+            self._tasks.start_soon(self._index, added.cluster)
+
+    async def _index(self, cluster: Cluster) -> None:
+        ids = [job.id for job in cluster.jobs.values()]
+        for at in range(0, len(ids), JOBS_PER_TURN):
+            self.apply(events.IndexJobs(ids[at : at + JOBS_PER_TURN]))
+            await trio.lowlevel.checkpoint()
+
+    def _log_event(self, effect: effects.LogEvent) -> None:
+        record_event(self._host, effect.id, effect.event, effect.time or 0)
+        if logs := logs_of(effect.ad):
+            text = render(effect.event, effect.id, effect.time or self._host.now())
+            for log in logs:
+                self.logs.add(log, text)
+        self._outbox.consider(effect.id, effect.ad, effect.event)
+
+    async def _time_deferrals(self) -> NoReturn:
+        while True:
+            self.apply(events.DeferralsDue())
+            with trio.move_on_after(max(self.state.deferrals.next_time - self._host.now(), 0.001)):
+                await self._deferred.rung()
+
+    async def _check_policies(self) -> NoReturn:
+        interval, took = self._config.real("PERIODIC_EXPR_INTERVAL"), 0.0
+        while True:
+            await self.changed.until(lambda: self.state.clusters)
+            await trio.sleep(max(interval, took / POLICY_TIMESLICE, 0.1))
+            began = trio.current_time()
+            for count, job in enumerate(self.state.select(Selection()), 1):
+                self.apply(events.CheckPolicy(job.id))
+                if count % JOBS_PER_TURN == 0:
+                    await trio.lowlevel.checkpoint()
+            took = trio.current_time() - began

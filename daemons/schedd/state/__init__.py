@@ -1,0 +1,9 @@
+"""The schedd's state machine. Nothing here does I/O, waits or reads a clock of its own.
+
+Start with `transitions`, which holds the table and `apply`.
+
+    the data        records (Job, Cluster, Run, Claim), queue_state, autoclusters, deferrals
+    in and out      events, effects, transaction
+    the actions     job_actions, run_actions, queue_actions, materialization
+    what they ask   policy, usage, substitution
+"""

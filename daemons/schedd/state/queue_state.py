@@ -1,0 +1,62 @@
+"""All that the schedd knows about its jobs and claims, and the ways to look something up."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from minicondor.classad import World
+from minicondor.model.jobs import JobId
+from minicondor.wire.queue import Selection
+
+from .autoclusters import AutoClusters
+from .deferrals import Deferrals
+from .policy import Policy
+from .records import COMPLETED, REMOVED, Claim, Cluster, Job, JobCounts
+
+
+@dataclass(eq=False)
+class QueueState:
+    world: World
+    """The time of day and the random numbers, for expressions and for time stamps."""
+    policy: Policy
+    address: str
+    """The schedd's, which submit events name."""
+    clusters: dict[int, Cluster] = field(default_factory=dict)
+    claims: dict[str, Claim] = field(default_factory=dict)
+    counts: JobCounts = field(default_factory=JobCounts)
+    autoclusters: AutoClusters = field(default_factory=AutoClusters)
+    deferrals: Deferrals = field(default_factory=Deferrals)
+
+    @property
+    def job_count(self) -> int:
+        return sum(self.counts.values())
+
+    def job(self, id: JobId) -> Job | None:
+        cluster = self.clusters.get(id.cluster)
+        return cluster.jobs.get(id.proc) if cluster else None
+
+    def job_on(self, claim: Claim) -> Job | None:
+        """None if the claim is free, or its job was forced out of the queue."""
+        return self.job(claim.run.id.job) if claim.run else None
+
+    def select(self, selection: Selection) -> Iterator[Job]:
+        """In order, the jobs that a selection's lists name. The queue may change meanwhile."""
+        ids, whole, owners = set(selection.jobs), set(selection.clusters), set(selection.owners)
+        everything = not (ids or whole or owners)
+        if ids and not (whole or owners):
+            yield from filter(None, map(self.job, sorted(ids)))
+            return
+        named = whole | {id.cluster for id in ids}
+        for number in sorted(self.clusters if everything or owners else named):
+            cluster = self.clusters.get(number)
+            for job in list(cluster.jobs.values()) if cluster else ():
+                chosen = everything or number in whole or job.owner in owners or job.id in ids
+                if chosen and job.id.proc in job.cluster.jobs:
+                    yield job
+
+    def may_leave(self, job: Job) -> bool:
+        """Whether it has ended for good, and `leave_in_queue` does not keep it."""
+        return (
+            job.status in (COMPLETED, REMOVED)
+            and not job.run
+            and not job.ad.boolean("LeaveJobInQueue", False, world=self.world)
+        )

@@ -1,0 +1,257 @@
+"""What a run does to its job and its claims: its start, its progress, and its end."""
+
+from minicondor.classad import ClassAd
+from minicondor.eventlog import events as job_log
+from minicondor.model.jobs import HoldCode
+from minicondor.model.slots import resources_of
+from minicondor.wire.runs import (
+    NOT_FOR_RUNS,
+    Evicted,
+    Exited,
+    Failed,
+    Milestone,
+    Note,
+    RunEnded,
+    RunId,
+    Stop,
+)
+
+from . import events, usage
+from .effects import DeleteClaim, InsertClaim
+from .job_actions import log_postponed, update_orders
+from .records import REMOVED, Claim, Job, Run
+from .substitution import Unmatched, substitute
+from .transaction import Transaction
+
+_TRANSFERS = {
+    Milestone.INPUT_STARTED: job_log.FileTransfer("Started", "input"),
+    Milestone.INPUT_FINISHED: job_log.FileTransfer("Finished", "input"),
+    Milestone.OUTPUT_STARTED: job_log.FileTransfer("Started", "output"),
+    Milestone.OUTPUT_FINISHED: job_log.FileTransfer("Finished", "output"),
+}
+
+
+def add_claim(tx: Transaction, event: events.AddClaim) -> None:
+    claim = Claim(event.info)
+    tx.state.claims[claim.id] = claim
+    tx.effects.append(InsertClaim(claim))
+
+
+def restore_claim(tx: Transaction, event: events.RestoreClaim) -> None:
+    claim = tx.state.claims[event.claim.id] = event.claim
+    claim.may_have_run = True
+    if job := tx.state.job_on(claim):
+        job.run = claim.run
+        tx.state.autoclusters.discard(job)
+    tx.events.append(events.Disconnected(claim.id, "The schedd was restarted"))
+
+
+def offer(tx: Transaction, event: events.OfferClaims) -> None:
+    """Start the job, unless it must wait or its `$$()` references have no value in the slot."""
+    state = tx.state
+    job, claims = state.job(event.job), [state.claims[id] for id in event.claims]
+    if not (job and job.autocluster) or any(claim.run or claim.is_retired for claim in claims):
+        return
+    autocluster = state.autoclusters[job.autocluster]
+    if (deferred := tx.defer(job)) or state.deferrals.note_start(job, tx.now):
+        for other in [other for other in autocluster.jobs.values() if other is not job]:
+            tx.defer(other)
+    if deferred:
+        return
+    for claim in claims:
+        claim.last_signature = autocluster.signature
+    try:
+        matched = substitute(job.ad, claims[0].info.slot, tx.state.world)[1]
+    except Unmatched as error:
+        tx.events.append(events.Hold(job.id, str(error), HoldCode.UNSPECIFIED))
+    else:
+        tx.events.append(events.Start(job.id, event.claims, event.lease, matched))
+
+
+def start(tx: Transaction, job: Job, event: events.Start) -> None:
+    """Give the job its next run number, which is committed before any starter hears of it."""
+    claims, now = [tx.state.claims[id] for id in event.claims], int(tx.now)
+    job.ad.update(event.matched)
+    for counter in ("NumShadowStarts", "NumJobMatches", "JobRunCount"):
+        job.increment(counter)
+    if "JobCurrentStartDate" in job.ad:
+        job.ad["JobLastStartDate"] = job.ad["JobCurrentStartDate"]
+        job.unset("JobCurrentStartExecutingDate")
+    job.ad.setdefault("JobStartDate", now)
+    job.ad.update(JobCurrentStartDate=now, ShadowBday=now, PublicClaimId=claims[0].id)
+    job.ad.update(RemoteHost=claims[0].slot_name, StartdIpAddr=claims[0].startd_address)
+    provisioned = resources_of(claims[0].info.slot)
+    job.ad.update({f"{name}Provisioned": amount for name, amount in provisioned.items()})
+    job.run = Run(RunId(job.id, job.ad.integer("NumShadowStarts", 1)), event.lease, tx.now, claims)
+    for node, claim in enumerate(claims):
+        claim.run, claim.node, claim.seen, claim.disconnected = job.run, node, 0, False
+    tx.open_claim(claims[0])
+
+
+def lease_renewed(tx: Transaction, claim: Claim, event: events.LeaseRenewed) -> None:
+    claim.may_have_run = True
+
+
+def stop_run(tx: Transaction, claim: Claim, event: events.StopRun) -> None:
+    update_orders(tx, claim.run, event.stop)
+
+
+def retire_claim(tx: Transaction, claim: Claim, event: events.RetireClaim) -> None:
+    claim.is_retired = True
+
+
+def disconnected(tx: Transaction, claim: Claim, event: events.Disconnected) -> None:
+    if claim.run and claim.may_have_run and not claim.disconnected:
+        claim.disconnected = True
+        _log(tx, claim, job_log.Disconnected(event.reason, claim.slot_name, claim.startd_address))
+
+
+def reconnected(tx: Transaction, claim: Claim, event: events.Reconnected) -> None:
+    if claim.run and claim.disconnected:
+        claim.disconnected = False
+        _log(tx, claim, job_log.Reconnected(claim.slot_name, claim.startd_address, event.starter))
+
+
+def claim_ended(tx: Transaction, claim: Claim, event: events.ClaimEnded) -> None:
+    del tx.state.claims[claim.id]
+    tx.effects.append(DeleteClaim(claim))
+    if run := claim.run:
+        disconnected(tx, claim, events.Disconnected(claim.id, event.reason))
+        if claim.disconnected:
+            _log(tx, claim, job_log.ReconnectFailed(event.reason, claim.slot_name))
+        _end_on_claim(tx, claim, run, RunEnded(run.id, Evicted(event.reason), ClassAd()))
+
+
+def run_progressed(tx: Transaction, claim: Claim, event: events.RunProgressed) -> None:
+    if claim.run:
+        _record_notes(tx, claim, claim.run, event.notes)
+
+
+def run_finished(tx: Transaction, claim: Claim, event: events.RunFinished) -> None:
+    if claim.run and claim.run.id == event.report.run:
+        claim.is_retired |= event.report.claim_is_spent
+        _end_on_claim(tx, claim, claim.run, event.report)
+
+
+def _end_on_claim(tx: Transaction, claim: Claim, run: Run, report: RunEnded) -> None:
+    """The first claim to end decides the run's result. The last one ends the run."""
+    job = tx.state.job(run.id.job)
+    tx.open_claim(claim)
+    claim.run = None
+    run.claims.remove(claim)
+    run.report = run.report or report
+    if run.claims:
+        update_orders(tx, run, Stop.HARD)
+    elif job:
+        job.run = None
+    _record_notes(tx, claim, run, report.notes)
+    if job and not run.claims:
+        _end_run(tx, job, claim, run, run.report)
+
+
+def _end_run(tx: Transaction, job: Job, claim: Claim, run: Run, report: RunEnded) -> None:
+    tx.open_job(job)
+    _merge(job, report.attributes, but=usage.PER_RUN)
+    used = usage.charge(job, claim.info.slot, run, report, tx.now)
+    job.rename_to_last("RemoteHost", "PublicClaimId")
+    for name in ("TransferringInput", "TransferringOutput"):
+        job.ad.pop(name, None)
+    ending = report.ending
+    if job.is_active and isinstance(ending, Exited):
+        _exited(tx, job, ending, used)
+        return
+    failure = ending if isinstance(ending, Failed) and job.is_active else None
+    if failure:
+        if failure.exited:
+            _record_exit(job, failure.exited)
+        why = failure.reason, failure.code, failure.subcode
+        tx.log(job, job_log.RemoteError(claim.slot_name, *why))
+        tx.events.append(events.Hold(job.id, *why))
+    else:
+        tx.events.append((events.Abort if job.status is REMOVED else events.Requeue)(job.id))
+    if failure or (run.executed and not run.stopped_by_policy):
+        tx.log(job, job_log.Evicted(used.run, used.resources))
+        job.ad["LastVacateTime"] = int(tx.now)
+    if isinstance(ending, Evicted) and ending.reason:
+        job.ad["VacateReason"] = ending.reason
+    for change in run.postponed:
+        log_postponed(tx, job, change)
+
+
+def _record_exit(job: Job, exited: Exited) -> job_log.Exit:
+    by_signal = exited.code is None
+    how = job_log.Exit((exited.signal if by_signal else exited.code) or 0, by_signal)
+    job.ad.update(ExitBySignal=by_signal, JobCoreDumped=exited.core_dumped)
+    job.ad["ExitSignal" if by_signal else "ExitCode"] = how.number
+    job.unset("ExitCode" if by_signal else "ExitSignal")
+    return how
+
+
+def _exited(tx: Transaction, job: Job, exited: Exited, used: usage.Used) -> None:
+    how = _record_exit(job, exited)
+    job.increment("NumJobCompletions")
+    tx.events.append(verdict := tx.state.policy.on_exit(job))
+    if isinstance(verdict, events.Complete):
+        job.ad["CompletionDate"] = int(tx.now)
+        tx.log(job, job_log.Terminated(how, used.run, used.total, used.resources, tx.now))
+    elif isinstance(verdict, events.Requeue):
+        tx.log(job, job_log.Requeued(how, verdict.reason, used.run))
+
+
+def _record_notes(tx: Transaction, claim: Claim, run: Run, notes: list[Note]) -> None:
+    job = tx.state.job(run.id.job)
+    for note in notes:
+        if note.number <= claim.seen:
+            continue
+        tx.open_claim(claim)
+        claim.seen = note.number
+        if job and claim.node == 0:
+            tx.open_job(job)
+            memory = job.ad.integer("MemoryUsage")
+            if note.attributes:
+                _merge(job, note.attributes)
+            if event := _record_milestone(tx, claim, run, job, note):
+                tx.log(job, event, note.time)
+            if note.milestone is Milestone.UPDATE and job.ad.integer("MemoryUsage") != memory:
+                tx.log(job, usage.image_size(job.ad), note.time)
+
+
+def _record_milestone(
+    tx: Transaction, claim: Claim, run: Run, job: Job, note: Note
+) -> job_log.Event | None:
+    """Gives the event for the job's log, if the milestone has one."""
+    match note.milestone:
+        case Milestone.EXECUTING:
+            run.executed = True
+            job.increment("NumJobStarts")
+            job.ad["JobCurrentStartExecutingDate"] = int(note.time)
+            facts: dict[str, str | int | float] = {"CondorScratchDir": note.text}
+            facts |= resources_of(claim.info.slot)
+            return job_log.Executing(claim.startd_address, claim.slot_name, facts)
+        case Milestone.SUSPENDED:
+            job.increment("TotalSuspensions")
+            job.ad["LastSuspensionTime"] = int(note.time)
+            tx.events.append(events.Suspend(job.id, by_user=False))
+            return job_log.Suspended(int(note.text) if note.text.isdecimal() else 0)
+        case Milestone.CONTINUED:
+            since = job.ad.integer("LastSuspensionTime") or note.time
+            job.increment("CumulativeSuspensionTime", int(note.time - since))
+            job.ad["LastSuspensionTime"] = 0
+            tx.events.append(events.Continue(job.id, by_user=False))
+            return job_log.Unsuspended()
+        case Milestone.REMARK:
+            return job_log.Generic(note.text)
+    if transfer := _TRANSFERS.get(note.milestone):
+        job.ad[f"Transferring{transfer.files.title()}"] = transfer.stage == "Started"
+    return transfer
+
+
+def _merge(job: Job, attributes: ClassAd, but: frozenset[str] = frozenset()) -> None:
+    barred = NOT_FOR_RUNS | but
+    job.ad.update(attributes.project([name for name in attributes if name.lower() not in barred]))
+
+
+def _log(tx: Transaction, claim: Claim, event: job_log.Event) -> None:
+    tx.open_claim(claim)
+    if job := tx.state.job_on(claim):
+        tx.log(job, event)

@@ -1,0 +1,208 @@
+"""`job_queue.sqlite`: the queue, history, claims, and the events not yet in their logs."""
+
+from collections.abc import AsyncIterator, Iterator
+
+import msgspec
+import trio
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.wire.codec import from_json, to_json
+from minicondor.wire.queue import Selection
+from minicondor.wire.runs import Orders, RunEnded, RunId
+
+from ...core.database import Database, Statement
+from ...core.host import Host
+from ..state import effects
+from ..state.events import AddCluster
+from ..state.records import Claim, ClaimInfo, Cluster, Job, JobCounts, Postponed, Run
+
+# Ads are JSON in the wire's form. A job's row holds only what differs from its cluster's, whose
+# row stays for as long as the queue or the history has one of its jobs. A "dormant" job is not
+# materialized yet, and a claim's "terms" are its ClaimInfo.
+MIGRATIONS = [
+    """
+    CREATE TABLE reservations (
+        cluster INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT NOT NULL, made REAL NOT NULL);
+    CREATE TABLE clusters (id INTEGER PRIMARY KEY, ad BLOB NOT NULL);
+    CREATE TABLE jobs (
+        cluster INTEGER, proc INTEGER, ad BLOB NOT NULL, dormant INTEGER NOT NULL,
+        PRIMARY KEY (cluster, proc)) WITHOUT ROWID;
+    CREATE TABLE history (
+        serial INTEGER PRIMARY KEY, cluster INTEGER NOT NULL, proc INTEGER NOT NULL,
+        ad BLOB NOT NULL);
+    CREATE INDEX history_by_id ON history (cluster, proc);
+    CREATE TABLE claims (id TEXT PRIMARY KEY, terms BLOB NOT NULL, run BLOB);
+    CREATE TABLE events (
+        serial INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL, owner TEXT NOT NULL,
+        text BLOB NOT NULL);
+    CREATE INDEX events_by_log ON events (path, owner, serial);
+    CREATE TABLE letters (serial INTEGER PRIMARY KEY AUTOINCREMENT, letter BLOB NOT NULL);
+    CREATE TABLE log_ends (
+        path BLOB, owner TEXT, offset INTEGER NOT NULL, PRIMARY KEY (path, owner))
+    """
+]
+RESERVATION_LIFETIME = 7 * 86400
+PAGE = 250
+PRUNING_STRIDE = 100
+
+
+class StoredRun(msgspec.Struct):
+    """A run, as each of its claims' rows holds it. The field names are a stored format."""
+
+    id: RunId
+    lease: float
+    began: float
+    orders: Orders = msgspec.field(default_factory=Orders)
+    executed: bool = False
+    stopped_by_policy: bool = False
+    postponed: list[Postponed] = msgspec.field(default_factory=list)
+    report: RunEnded | None = None
+    node: int = 0
+    seen: int = 0
+    disconnected: bool = False
+
+
+class JobQueueDatabase:
+    EFFECTS = (
+        *(effects.SaveJob, effects.ArchiveJob, effects.DropUnmaterialized),
+        *(effects.InsertClaim, effects.SaveRun, effects.DeleteClaim),
+    )
+
+    def __init__(self, host: Host, config: Config) -> None:
+        self.db = Database(host, config.path("SPOOL") / "job_queue.sqlite", MIGRATIONS)
+        self._host = host
+        self._history_limit = max(0, config.integer("MAX_HISTORY_JOBS"))
+        sequence = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'reservations'"
+        self.last_cluster: int = self.db.read(sequence).fetchone()[0]
+        self._last_serial = self.db.read("SELECT max(serial) FROM history").fetchone()[0] or 0
+
+    def perform(self, effect: effects.Effect) -> None:
+        match effect:
+            case effects.SaveJob():
+                sql, parameters = self.saving_job(effect)
+                self.db.write(sql, *parameters)
+            case effects.SaveRun(claim):
+                self.db.write("UPDATE claims SET run = ? WHERE id = ?", _run_of(claim), claim.id)
+            case effects.ArchiveJob(job):
+                self._archive(job)
+            case effects.DropUnmaterialized(cluster):
+                self.db.write("DELETE FROM jobs WHERE cluster = ? AND dormant", cluster)
+            case effects.InsertClaim(claim):
+                self.db.write(
+                    "INSERT INTO claims VALUES (?, ?, NULL)", claim.id, to_json(claim.info)
+                )
+            case effects.DeleteClaim(claim):
+                self.db.write("DELETE FROM claims WHERE id = ?", claim.id)
+
+    # Submitting
+
+    async def reserve_cluster(self, user: str, count: int) -> int:
+        clusters = range(self.last_cluster + 1, self.last_cluster + 1 + count)
+        self.last_cluster = clusters[-1]
+        now = self._host.now()
+        statements: list[Statement] = [
+            ("DELETE FROM reservations WHERE made < ?", [now - RESERVATION_LIFETIME]),
+            *(("INSERT INTO reservations VALUES (?, ?, ?)", (id, user, now)) for id in clusters),
+        ]
+        await self.db.attempt(statements, lambda: None)
+        return clusters[0]
+
+    def reserved_by(self, cluster: int) -> str | None:
+        row = self.db.read("SELECT user FROM reservations WHERE cluster = ?", cluster).fetchone()
+        return row[0] if row else None
+
+    def has_cluster(self, cluster: int) -> bool:
+        return bool(self.db.read("SELECT 1 FROM clusters WHERE id = ?", cluster).fetchone())
+
+    @staticmethod
+    def adding_cluster(cluster: int, ad: ClassAd) -> list[Statement]:
+        return [
+            ("DELETE FROM reservations WHERE cluster = ?", [cluster]),
+            ("INSERT INTO clusters VALUES (?, ?)", (cluster, to_json(ad))),
+        ]
+
+    @staticmethod
+    def saving_job(job: effects.SaveJob) -> Statement:
+        row = *job.id, to_json(job.ad.own()), job.unmaterialized
+        return "REPLACE INTO jobs VALUES (?, ?, ?, ?)", row
+
+    # Loading
+
+    async def clusters(self) -> AsyncIterator[AddCluster]:
+        queued = "SELECT id, ad FROM clusters WHERE id IN (SELECT cluster FROM jobs)"
+        for id, shared in self.db.read(queued).fetchall():
+            cluster, counts = Cluster(id, from_json(shared, ClassAd)), JobCounts()
+            rows = self.db.read("SELECT ad, dormant FROM jobs WHERE cluster = ? ORDER BY proc", id)
+            for count, (own, unmaterialized) in enumerate(rows.fetchall(), 1):
+                ad = from_json(own, ClassAd).chained_to(cluster.ad)
+                if unmaterialized:
+                    cluster.unmaterialized.append(ad)
+                else:
+                    job = Job.from_ad(cluster, ad)
+                    cluster.jobs[job.id.proc] = job
+                    counts.count(job, +1)
+                if count % PAGE == 0:
+                    await trio.lowlevel.checkpoint()
+            yield AddCluster(cluster, counts)
+
+    def claims(self) -> list[Claim]:
+        claims, runs = [], dict[RunId, Run]()
+        for info, stored in self.db.read("SELECT terms, run FROM claims ORDER BY rowid").fetchall():
+            claims.append(claim := Claim(from_json(info, ClaimInfo)))
+            if stored:
+                row = from_json(stored, StoredRun)
+                shared = row.orders, row.executed, row.stopped_by_policy, row.postponed, row.report
+                claim.run = runs.setdefault(row.id, Run(row.id, row.lease, row.began, [], *shared))
+                claim.node, claim.seen, claim.disconnected = row.node, row.seen, row.disconnected
+                claim.run.claims.append(claim)
+        for run in runs.values():
+            run.claims.sort(key=lambda claim: claim.node)
+        return claims
+
+    # History
+
+    def _archive(self, job: Job) -> None:
+        self._last_serial += 1
+        row = self._last_serial, *job.id, to_json(job.ad.own())
+        self.db.write("DELETE FROM jobs WHERE cluster = ? AND proc = ?", *job.id)
+        self.db.write("INSERT INTO history VALUES (?, ?, ?, ?)", *row)
+        if self._last_serial % PRUNING_STRIDE == 0 and self._last_serial > self._history_limit:
+            self._prune_history(self._last_serial - self._history_limit)
+
+    def history(self, wanted: Selection, *, forwards: bool) -> Iterator[ClassAd]:
+        """At least the jobs that `wanted` names. It reads by pages, so it may be paused."""
+        named = sorted({*wanted.clusters, *(job.cluster for job in wanted.jobs)})
+        narrowing = f"AND cluster IN ({','.join(map(str, named))})" * (
+            bool(named) and not wanted.owners
+        )
+        low, high = self._last_serial - self._history_limit, self._last_serial + 1
+        while rows := self.db.read(
+            "SELECT serial, cluster, ad FROM history WHERE serial > ? AND serial < ? "
+            f"{narrowing} ORDER BY serial {'ASC' if forwards else 'DESC'} LIMIT {PAGE}",
+            *(low, high),
+        ).fetchall():
+            shared = {id: self._cluster_ad(id) for id in {cluster for _, cluster, _ in rows}}
+            yield from (from_json(ad, ClassAd).chained_to(shared[id]) for _, id, ad in rows)
+            low, high = (rows[-1][0], high) if forwards else (low, rows[-1][0])
+
+    def _cluster_ad(self, cluster: int) -> ClassAd:
+        (ad,) = self.db.read("SELECT ad FROM clusters WHERE id = ?", cluster).fetchone()
+        return from_json(ad, ClassAd)
+
+    def _prune_history(self, up_to: int) -> None:
+        self.db.write(
+            "DELETE FROM clusters WHERE id IN (SELECT cluster FROM history WHERE serial <= ?1) "
+            "AND NOT EXISTS (SELECT 1 FROM history WHERE cluster = id AND serial > ?1) "
+            "AND NOT EXISTS (SELECT 1 FROM jobs WHERE cluster = id)",
+            up_to,
+        )
+        self.db.write("DELETE FROM history WHERE serial <= ?", up_to)
+
+
+def _run_of(claim: Claim) -> bytes | None:
+    if not (run := claim.run):
+        return None
+    shared = run.orders, run.executed, run.stopped_by_policy, run.postponed, run.report
+    own = claim.node, claim.seen, claim.disconnected
+    return to_json(StoredRun(run.id, run.lease, run.began, *shared, *own))
