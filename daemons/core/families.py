@@ -109,6 +109,8 @@ class Usage(NamedTuple):
     too_many_processes: bool = False
     handles_sigterm: bool = False
     """Whether its first process was seen to catch or ignore SIGTERM."""
+    mapped_files_kib: int = 0
+    """The most that was seen of files mapped into memory. They are no part of its peak."""
 
     def then(self, later: "Usage") -> "Usage":
         """Of a job that was started again."""

@@ -26,6 +26,7 @@ FIRST_LOOK, SLOWEST_LOOK = 0.05, 1.0
 LOOKING_SHARE = 0.02
 """The most of a core that is spent on watching a family."""
 CONTAINER_PATIENCE = 30.0
+FEW_MAPPED_KIB = 32 << 10
 
 
 class RealFamily:
@@ -139,7 +140,9 @@ class RealFamily:
 
     def _reaped(self, used: resource.struct_rusage) -> None:
         self._tracker.reaped(used)
-        self._note(Usage(used.ru_utime, used.ru_stime, own_peak_kib(used)))
+        # This shows a peak between two looks, but it includes mapped files.
+        peak = own_peak_kib(used) if self._usage.mapped_files_kib < FEW_MAPPED_KIB else 0
+        self._note(Usage(used.ru_utime, used.ru_stime, peak))
 
     def _note(self, seen: Usage) -> None:
         self._usage = Usage._make(map(max, self._usage, seen))

@@ -1,6 +1,7 @@
 """What a family uses: as the kernel counts it, or as far as looking at its processes shows."""
 
 import contextlib
+from typing import NamedTuple
 
 import psutil
 
@@ -9,7 +10,8 @@ from minicondor.config.own_cgroup import own_places
 from ..core.families import Limits, Usage
 from .cgroups import Cgroup
 
-_CANNOT_BE_DROPPED = ("Pss_Anon:", "Pss_Shmem:", "SwapPss:")
+_RESIDENT = ("RssAnon:", "RssShmem:", "VmSwap:")
+_PROPORTIONAL = ("Pss_Anon:", "Pss_Shmem:", "SwapPss:")
 _ENGINES_CGROUPS = ("system.slice/docker-{}.scope", "docker/{}")
 
 
@@ -19,19 +21,16 @@ def cpu_seconds(cgroup: Cgroup) -> tuple[float, float]:
 
 
 def counted_by_kernel(cgroup: Cgroup) -> Usage:
-    """Cached files are left out of the peak, since the kernel drops them when it needs to."""
-    try:
-        peak = int(cgroup.read("memory.peak"))
-    except FileNotFoundError:  # before Linux 5.19
-        peak = int(cgroup.read("memory.current"))
-    events = cgroup.counters("memory.events")
+    """The memory is what it holds now. The kernel's own peak includes page cache and slab."""
+    stat, events = cgroup.counters("memory.stat"), cgroup.counters("memory.events")
+    held = stat["anon"] + stat["shmem"]
     # A kill with no `oom` here is the whole machine running short, which is not the job's doing.
     if killed := bool(events["oom"] and events["oom_kill"]):
-        peak = max(peak, int(cgroup.read("memory.max").replace("max", "0")))
-    else:
-        stat = cgroup.counters("memory.stat")
-        peak -= stat["file"] - stat["shmem"]
-    return Usage(*cpu_seconds(cgroup), max(0, peak) >> 10, out_of_memory=killed)
+        held = max(held, int(cgroup.read("memory.max").replace("max", "0")))
+    mapped = max(0, stat["file_mapped"] - stat["shmem"])
+    return Usage(
+        *cpu_seconds(cgroup), held >> 10, out_of_memory=killed, mapped_files_kib=mapped >> 10
+    )
 
 
 def counted_for_docker(container_id: str) -> Usage:
@@ -44,28 +43,37 @@ def counted_for_docker(container_id: str) -> Usage:
 
 
 def sampled(members: list[psutil.Process], limits: Limits) -> Usage:
-    resident = {}
-    for member in members:
-        with contextlib.suppress(psutil.Error):
-            resident[member.pid] = member.memory_info().rss >> 10
-    total, allowed = sum(resident.values()), limits.memory_mib << 10
-    if 0 < allowed < total:
-        # That sum counts shared pages many times, and mapped files. A fair one is slower.
-        total = sum(_own_share_kib(pid, rough) for pid, rough in resident.items())
+    sizes = [_memory_of(member, may_share=len(members) > 1) for member in members]
+    total, allowed = sum(size.own_kib for size in sizes), limits.memory_mib << 10
     return Usage(
         peak_memory_kib=total,
         processes=len(members),
         out_of_memory=allowed > 0 and total > allowed + (limits.swap_mib << 10),
         too_many_processes=0 < limits.processes < len(members),
+        mapped_files_kib=max((size.mapped_files_kib for size in sizes), default=0),
     )
 
 
-def _own_share_kib(pid: int, rough: int) -> int:
-    try:
-        with open(f"/proc/{pid}/smaps_rollup") as file:
-            sizes = [int(line.split()[1]) for line in file if line.startswith(_CANNOT_BE_DROPPED)]
-    except OSError:
-        with contextlib.suppress(psutil.Error):
-            return min(rough, psutil.Process(pid).memory_info().rss >> 10)
-        return 0
-    return sum(sizes) if len(sizes) == len(_CANNOT_BE_DROPPED) else rough
+class _Memory(NamedTuple):
+    own_kib: int = 0
+    """What the kernel cannot simply drop."""
+    mapped_files_kib: int = 0
+
+
+def _memory_of(process: psutil.Process, *, may_share: bool) -> _Memory:
+    if not (status := _sizes_kib(f"/proc/{process.pid}/status", (*_RESIDENT, "RssFile:"))):
+        with contextlib.suppress(psutil.Error):  # macOS
+            return _Memory(process.memory_info().rss >> 10)
+        return _Memory()
+    *own, mapped = status
+    if may_share:  # slower, but a page that forked workers share counts once
+        own = _sizes_kib(f"/proc/{process.pid}/smaps_rollup", _PROPORTIONAL) or own
+    return _Memory(sum(own), mapped)
+
+
+def _sizes_kib(path: str, labels: tuple[str, ...]) -> list[int]:
+    """Empty unless the file has them all."""
+    with contextlib.suppress(OSError, KeyError), open(path, errors="replace") as file:
+        sizes = {words[0]: words[1] for words in map(str.split, file) if len(words) > 1}
+        return [int(sizes[label]) for label in labels]
+    return []

@@ -6,6 +6,8 @@ import sys
 import psutil
 import pytest
 
+from minicondor.daemons.linux.cgroups import Cgroup
+from minicondor.daemons.linux.metering import counted_by_kernel
 from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.model.jobs import JobStatus
 from minicondor.testing import Pool
@@ -111,3 +113,29 @@ def test_the_process_limit_without_a_controller_and_no_memory_limit():
         assert "Tracking by the process tree" in said
         assert "Memory not limited -> set CGROUP_MEMORY_LIMIT_POLICY = hard" in said
         assert "Processes JOB_PROCESS_LIMIT is checked" in said
+
+
+def test_a_mapped_file_is_not_memory_usage(pool):
+    source = """
+import mmap, os, time
+with open("mapped", "w+b") as file:
+    file.truncate(100 << 20)
+    pages = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+    os.unlink("mapped")
+    sum(pages[at] for at in range(0, len(pages), 4096))
+    time.sleep(1.1)  # long enough to be looked at
+"""
+    job = pool.submit(executable=pool.script("mapping", f"#!{sys.executable}{source}"))
+    assert pool.wait_for(job)["MemoryUsage"] < 30
+
+
+def test_page_cache_and_slab_are_not_memory_usage(tmp_path):
+    files = {
+        "memory.peak": 1029 << 20,  # from a file that has been deleted since
+        "memory.stat": f"anon {4 << 20} file {1 << 20} shmem {1 << 20} file_mapped 0",
+        "memory.events": "oom 0 oom_kill 0",
+        "cpu.stat": "user_usec 0 system_usec 0",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(str(text))
+    assert counted_by_kernel(Cgroup(str(tmp_path))).peak_memory_kib == 5 << 10
