@@ -24,6 +24,8 @@ TRIAL_IMAGE = "localhost/minicondor-trial"
 _USUAL_SOCKET = Path("/var/run/docker.sock")
 """A daemon elsewhere is used only if DOCKER was set."""
 _REFERENCE = re.compile(r"[A-Za-z0-9][\w.:@/-]*", re.ASCII)
+_ENV_FILE_LINE = re.compile(r"\w[\w.%-]*=[^\n\r\ud800-\udfff]*", re.ASCII)
+_LONGEST_ENV_FILE_LINE = 65_000
 _READS_LOCAL_FILES = re.compile(r"(dir|oci|sif|tarball|ostree|\w+-(archive|storage|daemon)):")
 
 
@@ -45,10 +47,11 @@ class Engine(NamedTuple):
     def creation(
         self, contents: Contents, user: Account, limits: Limits, is_root: bool
     ) -> list[str]:
-        """The flags of `create` or `run`."""
+        """The flags of `create` or `run`, but for the environment: `ps` shows flags to all."""
         flags = ["--cap-drop=all", "--security-opt=no-new-privileges", *["--init"] * self.has_init]
         flags += (f"--workdir={contents.folder}", *(mount.flag for mount in contents.mounts))
-        flags += (f"--env={name}={text}" for name, text in contents.environment.items())
+        # SELinux would deny it the mounts, and labelling them would change users' own folders.
+        flags += ("--security-opt=label=disable", "--stop-timeout=0")
         flags.append(f"--user={user.uid}:{user.gid}")
         if self.is_podman:
             flags += ["--cgroups=disabled", *["--userns=keep-id"] * (not is_root)]
@@ -59,7 +62,14 @@ class Engine(NamedTuple):
         return flags + _limit_flags(limits)
 
     def removal(self, container: str) -> list[str]:
-        return [self.program, "rm", "--force", "--volumes", *["-t0"] * self.is_podman, container]
+        """It is immediate, since the container was made with no time to stop."""
+        return [self.program, "rm", "--force", "--volumes", container]
+
+
+def fits_env_file(name: str, value: str) -> bool:
+    """The format has no quoting, and its readers refuse a long line or one that is not UTF-8."""
+    line = f"{name}={value}"
+    return bool(_ENV_FILE_LINE.fullmatch(line)) and len(line.encode()) < _LONGEST_ENV_FILE_LINE
 
 
 def is_reference(image: str) -> bool:

@@ -31,7 +31,8 @@ class InApptainer(Payload):
         self._runtime = runtime
         self._contents = contents
         self._extra = config.text("SINGULARITY_EXTRA_ARGUMENTS").split()
-        self._outside = outside = dataclasses.replace(
+        self._sandbox = sandbox
+        outside = dataclasses.replace(
             launch,
             executable=runtime.program,
             arguments=runtime.arguments(contents, self._extra),
@@ -62,7 +63,10 @@ class InApptainer(Payload):
         trial = dataclasses.replace(
             self._contents, program="/bin/sh", arguments=["-c", test, program]
         )
-        settings = [f"{name}={text}" for name, text in self._outside.environment.items()]
+        # `ps` shows these to all, so of the job's variables there is only what finds its program.
+        path = {name: text for name, text in trial.environment.items() if name == "PATH"}
+        own = self._runtime.environment(dataclasses.replace(trial, environment=path), self._sandbox)
+        settings = [f"{name}={text}" for name, text in own.items()]
         command = [self._runtime.program, *self._runtime.arguments(trial, self._extra)]
         answer = await self.host.families.ask(
             ["env", "-i", "--", *settings, *command], self.launch.user, PATIENCE

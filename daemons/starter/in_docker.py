@@ -5,6 +5,8 @@ import errno
 import json
 import math
 import os
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import trio
@@ -16,9 +18,10 @@ from minicondor.wire.runs import Exited, Failed
 from minicondor.wire.visits import Shell
 
 from ..containers.contents import Contents
-from ..containers.docker import Engine, extra_flags, is_reference
-from ..core.families import CannotPrepare, CannotStart, Container, Guest, Launch
+from ..containers.docker import PATIENCE, Engine, extra_flags, fits_env_file, is_reference
+from ..core.families import TOO_SLOW, Answer, CannotPrepare, CannotStart, Container, Guest, Launch
 from ..core.host import Host
+from ..core.running import run_for
 from .payload import Payload, shell_arguments, terminal_variables
 
 STARTING_PATIENCE = 30.0
@@ -60,10 +63,12 @@ class InDocker(Payload):
             job.boolean("DockerOverrideEntrypoint") or job.boolean("InteractiveJob")
         ):
             flags.append(f"--entrypoint={command.pop(0)}")
-        self._creation = ["create", *flags, contents.image, *command]
+        self._creation = [*flags, contents.image, *command]
+        self._environment = contents.environment
+        self._spool = config.path("SPOOL")
 
     async def start(self) -> None:
-        answer = await self._engine.ask(self.host, *self._creation)
+        answer = await self._create()
         if answer.status:
             raise _invalid(f"Cannot create the container: {answer.complaint}")
         self._id = answer.output.split()[-1]
@@ -103,6 +108,32 @@ class InDocker(Payload):
         flags += ["--interactive", *["--tty"] * bool(shell.terminal)]
         client = self._client("exec", *flags, self._id, "/bin/sh", *shell_arguments(shell))
         return await self.family.admit(client, shell.terminal, nested=False)
+
+    async def _create(self) -> Answer:
+        """The job's variables reach the engine in a private file, or else in the client's own."""
+        own, lines, flags, inherited = self.host.accounts.own, [], [], dict(os.environ)
+        for name, text in self._environment.items():
+            if fits_env_file(name, text):
+                lines.append(f"{name}={text}\n")
+            elif self.launch.user.uid == own.uid:  # or the job could steer a client that is root
+                inherited[name] = text
+                flags.append(f"--env={name}")
+            elif not name.startswith("BASH_FUNC_"):  # the submit host's shell functions
+                reason = (
+                    f"The variable {name} holds a line break, is not UTF-8 or is over 64 KB. In a"
+                    " pool of several users, a Docker job cannot be given that; send it as a file"
+                )
+                raise CannotPrepare(errno.EINVAL, reason)
+        with tempfile.TemporaryDirectory(prefix="container.", dir=self._spool) as folder:
+            variables, output, errors = (Path(folder, name) for name in ("env", "out", "err"))
+            variables.write_bytes("".join(lines).encode())
+            arguments = ["create", f"--env-file={variables}", *flags, *self._creation]
+            streams = os.devnull, str(output), str(errors)
+            client = Launch(self._engine.program, arguments, inherited, "/", own, *streams)
+            if not (exited := await run_for(self.host, client, PATIENCE)):
+                return Answer(TOO_SLOW, errors=f"{client.executable} did not answer")
+            said = (path.read_text(errors="replace") for path in (output, errors))
+            return Answer(exited.shell_status, *said)
 
     async def _state(self) -> dict[str, Any]:
         answer = await self._engine.ask(self.host, "inspect", "--format={{json .State}}", self._id)

@@ -218,3 +218,13 @@ def test_a_runtime_that_fails_its_trial_is_not_advertised(tmp_path):
     with Pool(SINGULARITY=broken, DOCKER=broken) as pool:
         assert pool.run("minicondor", "doctor").stdout.count("nope") == 2
         assert not pool.collector.query(constraint="HasContainer || HasDocker || HasSingularity")
+
+
+def test_awkward_variables_arrive_whole(pool, runtime, monkeypatch):
+    odd = {"TWO": "a\nFORGED=1\n'$(id)'", "SPACED": ' "b" # c ', "BASH_FUNC_f%%": "() {\n:\n}"}
+    for name, text in odd.items():
+        monkeypatch.setenv(name, text)
+    script = pool.script("awkward", 'echo "$TWO|$SPACED|$FORGED"')
+    job = pool.submit(executable=script, getenv="TWO, SPACED, BASH_FUNC_*", **runtime)
+    pool.wait_for(job)
+    assert pool.stdout(job) == f"{odd['TWO']}|{odd['SPACED']}|\n"
