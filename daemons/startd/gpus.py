@@ -2,8 +2,10 @@
 
 import contextlib
 import csv
+import itertools
 import os
 import re
+import sys
 from collections.abc import Iterator
 
 import trio
@@ -23,6 +25,8 @@ _LISTED = re.compile(r"^\s*(GPU|MIG) +(.*?)(?: +Device +(\d+):)? \(UUID: (\S+)\)
 _SLICE_MEMORY = re.compile(
     r"<mig_device>\s*<index>(\d+)<.*?<fb_memory_usage>\s*<total>(\d+)", re.DOTALL
 )
+_CUDA_DEVICE = re.compile(r"^(GPU-\S+) (\d+)$", re.MULTILINE)
+_DEVICE_NAME = re.compile(r"\d+$|GPU-|MIG-")
 _SHORT_ID = len("GPU-12345678")
 
 
@@ -51,15 +55,44 @@ async def find_gpus(host: Host, config: Config, facts: Facts) -> Items:
     if "MIG-" in answers["listing"].output:
         await ask("details", "-q", "-x")
     texts = {key: answer.output for key, answer in answers.items()}
-    gpus = read_gpus(**texts, visible=os.environ.get("CUDA_VISIBLE_DEVICES"))
+    visible, every = os.environ.get("CUDA_VISIBLE_DEVICES"), read_gpus(**texts)
+    is_ambiguous = _numbers_are_ambiguous(visible, every)
+    if is_ambiguous or any("GlobalMemoryMb" not in gpu for gpu in every):
+        command = [sys.executable, "-I", os.path.join(os.path.dirname(__file__), "cuda_devices.py")]
+        cuda = await host.families.ask(command, host.accounts.own, PATIENCE)
+        if cuda.status and is_ambiguous:
+            why = f"CUDA does not say which GPUs CUDA_VISIBLE_DEVICES={visible} means"
+            fix = "name them by UUID, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
+            facts.publish("gpus", {"GPUsOfflineReason": f"{why} ({cuda.complaint}); {fix}"})
+            return {}
+        texts["cuda_devices"] = cuda.output
+        if is_ambiguous:
+            visible = ",".join(uuid for uuid, _ in _CUDA_DEVICE.findall(cuda.output))
+    gpus = read_gpus(**texts, visible=visible)
     return {"GPUs": gpus} if gpus else {}
 
 
+def _numbers_are_ambiguous(visible: str | None, gpus: list[ClassAd]) -> bool:
+    """nvidia-smi numbers GPUs by their place on the bus. CUDA puts the fastest kind first."""
+    return (
+        any(word.strip().isdigit() for word in (visible or "").split(","))
+        and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID"
+        and len({gpu.text("DeviceName", "").partition(" MIG ")[0] for gpu in gpus}) > 1
+    )
+
+
 def read_gpus(
-    table: str, listing: str, summary: str, details: str = "", visible: str | None = None
+    table: str,
+    listing: str,
+    summary: str,
+    details: str = "",
+    cuda_devices: str = "",
+    visible: str | None = None,
 ) -> list[ClassAd]:
     """A GPU that is cut into slices is offered only as those. `visible` is our own allowance."""
-    allowed = [word.strip() for word in (visible or "").split(",") if word.strip()]
+    words = (word.strip() for word in (visible or "").split(","))
+    allowed = list(itertools.takewhile(_DEVICE_NAME.match, words))  # as CUDA does, as in "0,-1,1"
+    memory = dict(_CUDA_DEVICE.findall(cuda_devices))
     common = {}
     if cuda := _CUDA.search(summary):
         common["DriverVersion"] = float(f"{cuda[1]}.{cuda[2]}")
@@ -68,6 +101,8 @@ def read_gpus(
     for values in csv.reader(table.splitlines(), skipinitialspace=True):
         row = dict(zip(_FIELDS, values, strict=False))
         if "driver_version" in row and row["uuid"].startswith("GPU-"):
+            if not row["memory.total"].isdigit():  # [N/A], where it shares the host's
+                row["memory.total"] = memory.get(row["uuid"], "")
             whole = _describe(row)
             whole.update(common)
             for gpu in list(_slices(whole, listing, details)) or [whole]:
@@ -82,7 +117,7 @@ def _describe(row: dict[str, str]) -> ClassAd:
     gpu = ClassAd({"Id": row["uuid"][:_SHORT_ID], "DeviceUuid": row["uuid"]})
     gpu.update(DeviceName=row["name"], DevicePciBusId=row["pci.bus_id"])
     gpu["NvidiaDriver"] = row["driver_version"]
-    with contextlib.suppress(ValueError):  # [N/A]
+    with contextlib.suppress(ValueError):
         gpu["GlobalMemoryMb"] = int(row["memory.total"])
     with contextlib.suppress(ValueError):
         gpu["Capability"] = float(row.get("compute_cap", ""))

@@ -1,5 +1,8 @@
 """With a stand-in for nvidia-smi, whose answers are written after NVIDIA's documentation."""
 
+import shutil
+import subprocess
+
 import pytest
 
 from minicondor.daemons.startd.gpus import read_gpus
@@ -46,7 +49,12 @@ def test_a_sliced_gpu_is_offered_as_its_slices():
 
 @pytest.mark.parametrize(
     "visible, ids",
-    [("", []), ("0", ["GPU-aaaaaaaa"]), (f"{SMALL},GPU-aaaa", ["GPU-aaaaaaaa", SMALL])],
+    [
+        ("", []),
+        ("-1,0", []),
+        ("0", ["GPU-aaaaaaaa"]),
+        (f"{SMALL},GPU-aaaa", ["GPU-aaaaaaaa", SMALL]),
+    ],
 )
 def test_a_startd_offers_only_what_it_was_given(visible, ids):
     assert [gpu["Id"] for gpu in read_gpus(**ANSWERS, visible=visible)] == ids
@@ -83,3 +91,27 @@ def test_a_broken_driver_is_reported(tmp_path):
     broken = stand_in(tmp_path, "echo 'Failed to initialize NVML'; exit 18")
     with Pool(NVIDIA_SMI=broken, SINGULARITY="") as pool:
         assert "Failed to initialize NVML" in pool.run("minicondor", "doctor").stdout
+
+
+CUDA = """
+#include <string.h>
+int cuInit(unsigned flags) { return 0; }
+int cuDeviceGetCount(int *count) { *count = 1; return 0; }
+int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
+int cuDeviceGetUuid(char *id, int device) { memset(id, 0x11, 16); memset(id, 0xbb, 4); return 0; }
+int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = 1234ul << 20; return 0; }
+"""
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_cuda_says_what_a_number_means_and_what_memory_there_is(tmp_path, monkeypatch):
+    """To this stand-in, device 0 is the GPU that nvidia-smi lists second."""
+    compiling = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcuda.so.1"]
+    subprocess.run(compiling, input=CUDA, text=True, check=True)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
+    program = stand_in(tmp_path, "case $1 in --query*) sed 's|40960|[N/A]|' table;; esac")
+    with Pool(NVIDIA_SMI=program) as pool:
+        (slot,) = pool.collector.query(constraint="PartitionableSlot")
+        assert (slot["AssignedGPUs"], slot["GPUs_GlobalMemoryMb"]) == ("GPU-bbbbbbbb", 1234)
