@@ -1,6 +1,5 @@
 """From a fresh fork to a running daemon: take a name, listen, drop rights, build the Host."""
 
-import fcntl
 import os
 import random
 import signal
@@ -71,8 +70,6 @@ def _settle(
         record = OwnRecord(pool, name)
     except BlockingIOError:
         raise MinicondorError("one is running already") from None
-    if name == "master":
-        fcntl.flock(os.open(pool.presence, os.O_RDONLY | os.O_CREAT, 0o644), fcntl.LOCK_SH)
     tcp = _listen(name, program, config, record.earlier_address) if program.listens else None
     local = listen_for_tools(pool.socket(name)) if program.serves_tools else None
     network = RealNetwork(None if program.speaks_plainly else pool.tls_identity, tcp, local)

@@ -28,7 +28,12 @@ class RotatingFile:
                 self._rotate()
 
     def _open(self) -> int:
-        return os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+        """Logs name users' jobs and files, so only the pool's owner may read them."""
+        for existing in (self._path, Path(f"{self._path}.old")):
+            with contextlib.suppress(OSError):
+                if existing.is_file() and existing.stat().st_mode & 0o077:
+                    existing.chmod(0o600)
+        return os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 
     def _rotate(self) -> None:
         with contextlib.suppress(FileNotFoundError):

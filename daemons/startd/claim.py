@@ -40,6 +40,8 @@ class Claim:
     status: StarterStatus = field(default_factory=StarterStatus)
     orders: SlotOrders | None = None
     """None until the starter has said what an earlier startd may have ordered."""
+    runs_counted: int | None = 0
+    """None while it is not known how many began under an earlier startd."""
     heir: Heir | None = None
     safe_until: float = 0
     """When its job will have too little retirement time left to be spared by a preemption."""
@@ -58,6 +60,13 @@ class Claim:
                 pace = Pace.FAST if orders.kill else Pace.QUICK
                 self._eviction = Pressure(orders.reason, pace, orders.hold_subcode)
         self.changed.ring()
+
+    @property
+    def disk_in_use(self) -> int:
+        """KiB, of those that it was given."""
+        job = self.status.job
+        used = 0 if job is None else job.integer("DiskUsage", 0)
+        return max(0, min(used, self.terms.share.amounts.get("Disk", 0)))
 
     def ran_for(self, now: float) -> float:
         until = self.standing.activity_since if self.standing.phase is Phase.SUSPENDED else now

@@ -32,6 +32,7 @@ from .health import Health
 from .keys import Keys
 from .machine import Machine
 from .policy import Tenancy
+from .slot_user_files import remove_shared_files
 from .states import Phase, Standing
 from .store import Store
 
@@ -66,7 +67,7 @@ class Claims:
         self._one_ended = Bell()
         for terms in store.claims():
             standing = Standing(Phase.UNCLAIMED, terms.since, terms.since)
-            self.adopt(Claim(terms, standing), inherited=True)
+            self.adopt(Claim(terms, standing, runs_counted=None), inherited=True)
 
     async def activate(self, request: ActivateClaim, shadow: Exchange[Any]) -> ClaimActivated:
         id, claims = shadow.peer.name, self._machine.claims
@@ -126,6 +127,7 @@ class Claims:
         await self._host.families.clear(name)
         self._forget(claim, why)
         await remove_scratch(self._host, scratch, terms.account)
+        await remove_shared_files(self._host, self._config, terms.account)
         await self._health.check(terms.account)
         self._store.drop(terms.id)
         self.uids_in_use.remove(terms.account.uid)
@@ -138,6 +140,7 @@ class Claims:
             await claim.changed.until(lambda: claim.wanted or self._machine.closing)
         if not claim.wanted:
             raise MinicondorError("no shadow came")
+        await remove_shared_files(self._host, self._config, terms.account)
         make_scratch(scratch, terms.account)
         secrets = self._keys.claim(terms.id), self._keys.supervision(terms.id)
         slot = self._machine.claimed_ad(claim)
@@ -170,9 +173,15 @@ class Claims:
                     with session.open(SuperviseStarter()) as exchange:
                         async with alongside(lambda: _send_orders(claim, exchange)):
                             while True:
-                                claim.take_status(await exchange.receive(StarterStatus))
-                                self._advertiser.refresh()
+                                self._take_status(claim, await exchange.receive(StarterStatus))
             await trio.sleep(pause)
+
+    def _take_status(self, claim: Claim, status: StarterStatus) -> None:
+        if claim.runs_counted is not None:
+            self._machine.job_starts.add(self._host.now(), status.runs_begun - claim.runs_counted)
+        claim.runs_counted = status.runs_begun
+        claim.take_status(status)
+        self._advertiser.refresh()
 
     async def _enforce_policy(self, claim: Claim, starter: Process) -> None:
         polling = self._machine.slot_of(claim).has_moving_policy

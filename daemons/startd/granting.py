@@ -45,6 +45,7 @@ class Granting:
         trust = trust_in(identity, self._config)
         if trust is Trust.NOBODY and not self._config.boolean("STARTD_TAKES_GUESTS"):
             raise Refused(Cause.PERMISSION, "STARTD_TAKES_GUESTS is false on this host")
+        self._machine.measure()
         self._advertiser.refresh()
         if not (slot := self._machine.slots.get(slot_id)):
             raise Refused(Cause.UNAVAILABLE, f"there is no slot{slot_id} any more")

@@ -40,11 +40,10 @@ class Inventory:
 
 def take_inventory(config: Config, probed: Items) -> Inventory:
     """What MACHINE_RESOURCE_<NAME> says overrides what a probe found."""
-    disk = config.integer("DISK", 0) or _free_kib(config.path("EXECUTE"))
     amounts = {
         "Cpus": config.integer("NUM_CPUS"),
         "Memory": config.integer("MEMORY") - config.integer("RESERVED_MEMORY"),
-        "Disk": max(0, disk - (config.integer("RESERVED_DISK") << 10)),
+        "Disk": disk_on_offer(config),
     }
     properties = {name: {ad.text("Id", ""): ad for ad in ads} for name, ads in probed.items()}
     for name in _configured_names(config):
@@ -65,6 +64,12 @@ def take_inventory(config: Config, probed: Items) -> Inventory:
     amounts |= {name: len(items) for name, items in properties.items()}
     items = {name: list(known) for name, known in properties.items()}
     return Inventory(Allotment(amounts, items), properties)
+
+
+def disk_on_offer(config: Config, in_sandboxes: int = 0) -> int:
+    """KiB for all slots together, including what their jobs have written already."""
+    disk = config.integer("DISK", 0) or _free_kib(config.path("EXECUTE")) + in_sandboxes
+    return max(0, disk - (config.integer("RESERVED_DISK") << 10))
 
 
 def _free_kib(folder: Path) -> int:

@@ -11,15 +11,19 @@ from minicondor.wire.collector import AdType, Listing
 
 from ..core.advertising import daemon_ad
 from ..core.host import Host
+from ..core.statistics import RecentCount
 from .bookings import Bookings
 from .claim import Claim
 from .facts import Facts
-from .inventory import Inventory
+from .inventory import Inventory, disk_on_offer
 from .keys import Keys
 from .layout import lay_out
 from .policy import next_free_phase
 from .slot import Slot, configured_ad, private_ad
 from .states import Phase, Standing
+
+DISK_TOLERANCE = 0.02
+"""A smaller change in the disk's room is not worth new ads."""
 
 
 class Machine:
@@ -40,7 +44,11 @@ class Machine:
             )
             for plan in lay_out(config, inventory.whole)
         }
+        self.job_starts = RecentCount()
+        self._advertised_starts = 0
+        self._disk = inventory.whole.amounts["Disk"]
         self._host = host
+        self._config = config
         self._keys = keys
         self._inventory = inventory
         self._bases: dict[int, ClassAd] = {}
@@ -65,6 +73,16 @@ class Machine:
         self._settle_free_slots()
         for claim in self.claims.values():
             claim.changed.ring()
+
+    def measure(self) -> bool:
+        """Update the figures that change with no event. Gives whether the ads have changed."""
+        before = self._disk, self._advertised_starts
+        in_sandboxes = sum(claim.disk_in_use for claim in self.claims.values())
+        disk = disk_on_offer(self._config, in_sandboxes)
+        if abs(disk - self._disk) > DISK_TOLERANCE * self._disk:
+            self._disk = disk
+        self._advertised_starts = self.job_starts.total(self._host.now())
+        return (self._disk, self._advertised_starts) != before
 
     @property
     def is_closed(self) -> bool:
@@ -125,9 +143,9 @@ class Machine:
             yield Listing(self.claimed_ad(claim), self._keys.offer(claim.terms.slot_id, id))
 
     def free_share(self, slot: Slot) -> Allotment:
-        own = _without(slot.plan.share, self._claims_on(slot))
+        own = _without(self._with_present_disk(slot.plan.share), self._claims_on(slot))
         # Claims from before a change of layout may hold what is now this slot's.
-        anywhere = _without(self._inventory.whole, self.claims.values())
+        anywhere = _without(self._with_present_disk(self._inventory.whole), self.claims.values())
         items = {
             name: [id for id in ids if id in anywhere.items[name]]
             for name, ids in own.items.items()
@@ -158,7 +176,17 @@ class Machine:
     def _slot_ad(self, slot: Slot, name: str, share: Allotment) -> ClassAd:
         ad = self._bases[slot.plan.id].copy()
         ad.update(self._inventory.describe(share), Name=f"{name}@{ad['Machine']}")
+        if name == "slot1":  # in one ad only, or each start would send them all again
+            ad["RecentJobStarts"] = self._advertised_starts
+        ad["TotalDisk"] = self._disk
+        ad["TotalSlotDisk"] = self._with_present_disk(slot.plan.share).amounts["Disk"]
         return ad
+
+    def _with_present_disk(self, share: Allotment) -> Allotment:
+        """Shares shrink in proportion as others fill the disk. Only the whole can grow."""
+        planned, whole = share.amounts["Disk"], self._inventory.whole.amounts["Disk"]
+        disk = self._disk if planned == whole else min(planned, planned * self._disk // whole)
+        return Allotment(share.amounts | {"Disk": disk}, share.items)
 
     def _is_owners(self, slot: Slot) -> bool:
         if slot.configured.get("IsOwner") is False:

@@ -1,5 +1,9 @@
 """The startd's whole life: take up its claims again, advertise its slots, and grant new claims."""
 
+from typing import NoReturn
+
+import trio
+
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.wire.administration import LeaveBrief
@@ -55,6 +59,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         tasks.start_soon(health.keep_checking)
         tasks.start_soon(try_containers, host, config, facts)
         tasks.start_soon(keep_measuring, host, config, facts, machine.slots.values())
+        tasks.start_soon(keep_figures_fresh, config, machine, advertiser)
         tasks.start_soon(orders.shut_down_when_unused)
         for job in cron_jobs(config):
             tasks.start_soon(keep_running, host, config, job, facts)
@@ -62,6 +67,13 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
 
         await host.processes.stop_requested()
         await claims.end_all()
+
+
+async def keep_figures_fresh(config: Config, machine: Machine, advertiser: Advertiser) -> NoReturn:
+    while True:
+        await trio.sleep(config.real("POLLING_INTERVAL"))
+        if machine.measure():
+            advertiser.refresh()
 
 
 def check(config: Config) -> None:

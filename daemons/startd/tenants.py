@@ -25,6 +25,12 @@ def account_for(
     return _for_a_stranger(host, config, slot, busy)
 
 
+def is_borrowed_uid(host: Host, config: Config, user: Account) -> bool:
+    """Whether it is one of SLOT_USER_IDS, which has no account and passes from claim to claim."""
+    is_numbered = user.name == f"uid{user.uid}" and user.uid in slot_uids(config)
+    return is_numbered and user.uid != host.accounts.own.uid
+
+
 def slot_uids(config: Config) -> range:
     if not (span := re.fullmatch(r"([1-9]\d{0,8}) *- *(\d{1,9})", config.text("SLOT_USER_IDS"))):
         raise config.error("SLOT_USER_IDS", "SLOT_USER_IDS must be a range such as 60600-61183")
@@ -38,7 +44,7 @@ def _for_a_stranger(host: Host, config: Config, slot: str, busy: Collection[int]
             if account and account.uid and account.uid not in busy:
                 return account
         raise Refused(Cause.UNAVAILABLE, f"no account is free for a stranger: {' '.join(names)}")
-    # Beginning at random keeps a uid from soon meeting what its last holder left in /tmp.
+    # Beginning at random keeps a uid from soon meeting what its last holder left elsewhere.
     uids = slot_uids(config)
     start = host.random.randrange(len(uids) or 1)
     for uid in (uids[(start + step) % len(uids)] for step in range(len(uids))):
