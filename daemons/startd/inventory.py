@@ -4,7 +4,6 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
@@ -43,7 +42,7 @@ def take_inventory(config: Config, probed: Items) -> Inventory:
     amounts = {
         "Cpus": config.integer("NUM_CPUS"),
         "Memory": config.integer("MEMORY") - config.integer("RESERVED_MEMORY"),
-        "Disk": disk_on_offer(config),
+        "Disk": disk_on_offer(config) or 0,
     }
     properties = {name: {ad.text("Id", ""): ad for ad in ads} for name, ads in probed.items()}
     for name in _configured_names(config):
@@ -66,17 +65,14 @@ def take_inventory(config: Config, probed: Items) -> Inventory:
     return Inventory(Allotment(amounts, items), properties)
 
 
-def disk_on_offer(config: Config, in_sandboxes: int = 0) -> int:
+def disk_on_offer(config: Config, in_sandboxes: int = 0) -> int | None:
     """KiB for all slots together, including what their jobs have written already."""
-    disk = config.integer("DISK", 0) or _free_kib(config.path("EXECUTE")) + in_sandboxes
+    if not (disk := config.integer("DISK", 0)):
+        try:
+            disk = (shutil.disk_usage(config.path("EXECUTE")).free >> 10) + in_sandboxes
+        except OSError:
+            return None  # the host is out of order, and says so
     return max(0, disk - (config.integer("RESERVED_DISK") << 10))
-
-
-def _free_kib(folder: Path) -> int:
-    try:
-        return shutil.disk_usage(folder).free >> 10
-    except OSError:
-        return 0  # the host is out of order, and says so
 
 
 def _is_list(numbers: str) -> bool:

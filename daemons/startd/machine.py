@@ -79,7 +79,7 @@ class Machine:
         before = self._disk, self._advertised_starts
         in_sandboxes = sum(claim.disk_in_use for claim in self.claims.values())
         disk = disk_on_offer(self._config, in_sandboxes)
-        if abs(disk - self._disk) > DISK_TOLERANCE * self._disk:
+        if disk is not None and abs(disk - self._disk) > DISK_TOLERANCE * self._disk:
             self._disk = disk
         self._advertised_starts = self.job_starts.total(self._host.now())
         return (self._disk, self._advertised_starts) != before
