@@ -53,7 +53,9 @@ class Apptainer(NamedTuple):
         own |= {"PATH": _search_path(self.program)}
         own |= {f"{brand}_{name}DIR": f"{scratch}/.apptainer" for name in ("CACHE", "CONFIG")}
         own |= {f"{brand}_TMPDIR": scratch, "HOME": scratch}
-        return own | {f"{brand}ENV_{name}": text for name, text in contents.environment.items()}
+        # They pass through a shell script, and one name that it refuses would lose them all.
+        names = (name for name in contents.environment if name.isascii() and name.isidentifier())
+        return own | {f"{brand}ENV_{name}": contents.environment[name] for name in names}
 
 
 async def probe(host: Host, config: Config) -> dict[str, object]:
