@@ -8,13 +8,18 @@ from collections.abc import Sequence
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
+from minicondor.files.plan import CREDENTIALS, S3_CREDENTIALS
 from minicondor.model.jobs import HoldCode, id_of
 from minicondor.wire.runs import Failed
 
 from ..core.confinement import limits_memory
 from ..core.families import Limits
+from .scratch import OWN_FILES
 
 MEMORY_EXCEEDED, DISK_EXCEEDED = 102, 104
+CREDENTIAL_FILES = [f"{CREDENTIALS}/{name}" for name in S3_CREDENTIALS.values()]
+LARGEST_OWN_FILE = 1 << 20
+"""Bytes above which one of the starter's files in a sandbox counts as the job's."""
 
 
 def limits_of(job: ClassAd, slot: ClassAd, config: Config) -> Limits:
@@ -68,7 +73,8 @@ def _outgrown(job: ClassAd, slot: ClassAd, name: str, unit: str, peak: int, subc
 
 
 def disk_used_kib(folder: str, other_files: Sequence[str] = ()) -> int:
-    """What its files take up. One with several names counts once, and holes count for nothing."""
+    """What the job's files take up. One with several names counts once, and holes not at all."""
+    ours = {f"{folder}/{name}" for name in (*OWN_FILES, *CREDENTIAL_FILES)}
     sizes, unopened = {}, [folder]  # os.walk recurses before Python 3.12
     for path in other_files:
         with contextlib.suppress(OSError):
@@ -81,7 +87,8 @@ def disk_used_kib(folder: str, other_files: Sequence[str] = ()) -> int:
                     if entry.is_dir(follow_symlinks=False):
                         unopened.append(entry.path)
                     elif stat.S_ISREG((status := entry.stat(follow_symlinks=False)).st_mode):
-                        sizes[status.st_ino] = _bytes_taken(status)
+                        if entry.path not in ours or status.st_size > LARGEST_OWN_FILE:
+                            sizes[status.st_ino] = _bytes_taken(status)
     return math.ceil(sum(sizes.values()) / 1024)
 
 

@@ -160,8 +160,9 @@ class Starter:
         async with alongside(take_orders):
             while True:
                 told = self._run and self._run.revision
-                await startd.send(self._run.status() if self._run else StarterStatus())
+                status = self._run.status() if self._run else StarterStatus()
                 begun = self._runs_begun
+                await startd.send(replace(status, runs_begun=begun))
                 await trio.sleep(STATUS_INTERVAL)
                 if self._runs_begun > begun + 2:  # any news of such jobs is stale as it arrives
                     await trio.sleep(3 * STATUS_INTERVAL)

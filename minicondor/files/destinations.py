@@ -1,7 +1,6 @@
 """Where a receiver lets names go."""
 
 import errno
-import functools
 import os
 from collections.abc import Callable, Collection
 
@@ -39,35 +38,23 @@ class ReservedFiles:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._logs = [os.path.join(plan.home, log) for log in map(plan.job.text, _LOGS) if log]
+        self._streams = [each.path for each in map(plan.target, plan.streams) if not each.url]
 
     def avoid(self, name: str, target: Target) -> Target:
         """Where the output of this name goes instead of `target`. It may block."""
-        if target.below and os.path.basename(target.below) not in self._base_names:
-            return target
-        path = os.path.realpath(target.path)
-        if path not in self._logs and (name in self._plan.streams or path not in self._streams):
+        reserved = self._logs if name in self._plan.streams else self._logs + self._streams
+        if not any(_would_replace(target.path, path) for path in reserved):
             return target
         if target.below:
             return Target(target.named, target.below + ASIDE)
         return Target(target.named + ASIDE)
 
-    @functools.cached_property
-    def _logs(self) -> dict[str, str]:
-        names = filter(None, map(self._plan.job.text, _LOGS))
-        return _by_real_path([os.path.join(self._plan.home, name) for name in names])
 
-    @functools.cached_property
-    def _streams(self) -> dict[str, str]:
-        targets = map(self._plan.target, self._plan.streams)
-        return _by_real_path([target.path for target in targets if not target.url])
-
-    @functools.cached_property
-    def _base_names(self) -> set[str]:
-        pairs = (*self._logs.items(), *self._streams.items())
-        return {os.path.basename(path) for pair in pairs for path in pair}
-
-
-def _by_real_path(paths: list[str]) -> dict[str, str]:
-    """A device or a FIFO is left out, since writing to it replaces nothing."""
-    plain = (path for path in paths if os.path.isfile(path) or not os.path.exists(path))
-    return {os.path.realpath(path): path for path in plain if "\0" not in path}
+def _would_replace(path: str, other: str) -> bool:
+    """Names come first, so that a log on a stalled file system stalls no other output."""
+    return (
+        os.path.basename(path) == os.path.basename(other)
+        and os.path.realpath(path) == os.path.realpath(other)
+        and (os.path.isfile(path) or not os.path.exists(path))  # a device is only written to
+    )

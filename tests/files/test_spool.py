@@ -47,6 +47,16 @@ def test_spool_and_retrieve(site):
     assert "Job terminated" in (site.folder / "log").read_text()
 
 
+def test_fetched_outputs_replace_neither_the_log_nor_stdout(site):
+    result, job = submit(site, "echo said; echo mine | tee log >out", output="out")
+    site.schedd.spool(result)
+    site.wait_for(job)
+    site.schedd.retrieve(job.cluster)
+    assert (site.folder / "out").read_text() == "said\n"
+    assert "Job terminated" in (site.folder / "log").read_text()
+    assert [path.read_text() for path in site.folder.glob("*.sandbox")] == ["mine\n"] * 2
+
+
 def test_a_schedd_that_is_reached_by_address_keeps_the_log_until_it_is_fetched(site):
     config, user = load_config(site.schedd.peer.pool, environ={}), getpass.getuser()
     token = issue_token(
