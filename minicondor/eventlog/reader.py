@@ -159,7 +159,12 @@ class JobEventLog:
             self._records.append(data[start : end.end()])
             start = end.end()
         self._unfinished = data[start:]
-        return bool(more)
+        if len(more) == _CHUNK:
+            return True
+        # The next writer may replace a torn event at the end, so that is read again.
+        self._file.seek(-len(self._unfinished), os.SEEK_CUR)
+        self._unfinished = b""
+        return start > 0
 
     def _start_over(self) -> bool:
         try:

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import re
 import stat
 import struct
 import sys
@@ -13,6 +14,8 @@ from minicondor.model.reach import open_in_reach
 
 _END = b"\n...\n"
 _LOCK_PATIENCE = 2.0
+_LONGEST_TORN_EVENT = 1 << 16
+_EVENT_START = re.compile(rb"\d{3} \(\d*(\.|\Z)")
 
 
 def append(
@@ -35,7 +38,7 @@ def append(
                 for event in events:
                     os.write(log, event)
             return 0
-        _lock(log)
+        is_locked = _lock(log)
         size = os.fstat(log).st_size
         torn = 0
         if maybe_written_after is not None:
@@ -43,8 +46,8 @@ def append(
             whole, torn = _already_written(_read_from(log, start), events)
             events = events[whole:]
         data = b"".join(events)[torn:]
-        if data and not torn:
-            data = _seal(log, size) + data
+        if data and not torn and (seal := _seal(log, size)):
+            data = data if is_locked and _drop_torn_event(log, size) else seal + data
         while data:
             data = data[os.write(log, data) :]
         if sync:
@@ -65,7 +68,7 @@ def _open(path: str | os.PathLike[str]) -> int:
         return log
 
 
-def _lock(log: int) -> None:
+def _lock(log: int) -> bool:
     """Take the record lock that HTCondor uses, until the file is closed.
 
     Anyone who can read a log can hold a lock on it, and some file systems have none. Neither may
@@ -83,9 +86,10 @@ def _lock(log: int) -> None:
         except (BlockingIOError, PermissionError):
             time.sleep(0.002)
         except OSError:
-            return
+            return False
         else:
-            return
+            return True
+    return False
 
 
 def _read_from(log: int, start: int) -> bytes:
@@ -105,6 +109,18 @@ def _already_written(present: bytes, events: list[bytes]) -> tuple[int, int]:
             return count, len(tail) if event.startswith(tail) else 0
         position = found + len(event)
     return len(events), 0
+
+
+def _drop_torn_event(log: int, size: int) -> bool:
+    """Sealed, it would read as damage, or as an event that its writer is about to write again."""
+    start = max(0, size - _LONGEST_TORN_EVENT)
+    _, end, tail = os.pread(log, size - start, start).rpartition(_END)
+    is_event = _EVENT_START.match(tail) or (end and re.fullmatch(rb"\d{1,3} ?", tail))
+    if (end or not start) and is_event and not re.search(rb"\n\.\.\..*\n", tail):
+        with contextlib.suppress(OSError):
+            os.ftruncate(log, size - len(tail))
+            return True
+    return False
 
 
 def _seal(log: int, size: int) -> bytes:

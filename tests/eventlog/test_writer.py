@@ -6,6 +6,7 @@ import pytest
 
 from minicondor.eventlog import writer
 from minicondor.eventlog.events import Generic, Held, Unsuspended, render
+from minicondor.eventlog.reader import JobEventLog
 from minicondor.eventlog.writer import append
 from minicondor.model.jobs import JobId
 
@@ -85,3 +86,18 @@ def test_threads_do_not_tear_each_other(log):
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda _: append(log, [HELD] * 200, sync=False), range(40)))
     assert log.read_bytes() == encoded(HELD) * 8000
+
+
+@pytest.mark.parametrize("kept", [3, 4, 5, 20, 50, -1])
+def test_an_event_torn_in_a_shared_log_is_read_once_and_whole(tmp_path, kept):
+    path = tmp_path / "log"
+    first, torn, others = (
+        f"000 (00{n}.000.000) 2027-01-15 08:00:04 Job submitted from host: <h:1>\n...\n"
+        for n in (1, 2, 3)
+    )
+    path.write_text(first + torn[:kept])
+    with JobEventLog(path) as reader:
+        assert [event.cluster for event in reader.events(0)] == [1]
+        append(path, [others])
+        append(path, [torn], maybe_written_after=len(first))
+        assert [event.cluster for event in reader.events(0)] == [3, 2]
