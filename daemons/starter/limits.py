@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import stat
 from collections.abc import Sequence
 
 from minicondor.classad import ClassAd
@@ -86,7 +85,8 @@ def disk_used_kib(folder: str, other_files: Sequence[str] = ()) -> int:
                 with contextlib.suppress(OSError):
                     if entry.is_dir(follow_symlinks=False):
                         unopened.append(entry.path)
-                    elif stat.S_ISREG((status := entry.stat(follow_symlinks=False)).st_mode):
+                    elif entry.is_file(follow_symlinks=False):
+                        status = entry.stat(follow_symlinks=False)
                         if entry.path not in ours or status.st_size > LARGEST_OWN_FILE:
                             sizes[status.st_ino] = _bytes_taken(status)
     return math.ceil(sum(sizes.values()) / 1024)
