@@ -139,3 +139,10 @@ def test_page_cache_and_slab_are_not_memory_usage(tmp_path):
     for name, text in files.items():
         (tmp_path / name).write_text(str(text))
     assert counted_by_kernel(Cgroup(str(tmp_path))).peak_memory_kib == 5 << 10
+
+
+def test_the_starters_own_files_do_not_count_as_the_jobs_disk():
+    knobs = {"STARTD_ENFORCE_DISK_LIMITS": True, "MODIFY_REQUEST_EXPR_REQUESTDISK": "RequestDisk"}
+    with Pool(**knobs) as pool:
+        job = pool.submit(executable="/bin/true", should_transfer_files="YES")
+        assert pool.wait_for(job)["ExitCode"] == 0

@@ -41,3 +41,12 @@ def test_static_slots_shrink_alike(disk):
     with SimulatedPool(DISK="", NUM_SLOTS=2) as pool:
         disk.free = 10 << 30
         assert free(pool, "Disk") == [5 * GIB, 5 * GIB]
+
+
+def test_recent_job_starts_counts_twenty_minutes(simulated_pool):
+    pool = simulated_pool
+    pool.submit_many(12, executable="/bin/sleep", arguments=3)
+    pool.wait_for_empty_queue()
+    assert free(pool, "RecentJobStarts") == [12]
+    pool.advance(1200)
+    assert free(pool, "RecentJobStarts") == [0]
