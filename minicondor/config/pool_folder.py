@@ -26,7 +26,6 @@ class PoolFolder:
         self.stopping = self.run / "stopping"
         # The name of the host that last started the pool. Several may share the folder.
         self.host = self.run / "host"
-        self.presence = self.run / "presence"
         self.tls_identity = self.path / "tls" / "identity.pem"
 
     @classmethod

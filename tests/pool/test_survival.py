@@ -58,8 +58,10 @@ def test_restart_replaces_every_daemon_under_a_running_job(pool):
     job = Gated(pool)
     daemons = ("master", "spawner", "collector", "negotiator", "schedd", "shadow", "startd")
     old, starter = {pid for name in daemons for pid in pool.pids(name)}, pool.pids("starter")
+    (watchdog,) = pool.pids("watchdog")
     pool.run("minicondor", "restart")
     pool.wait_for(job.id, Event.JOB_RECONNECTED)
+    assert pool.pids("watchdog") == [watchdog]
     assert not old & {pid for name in daemons for pid in pool.pids(name)}
     assert pool.pids("starter") == starter
     job.end()

@@ -157,7 +157,6 @@ def _starting(pool: PoolFolder) -> Iterator[None]:
     with locked(pool.run / "starting.lock"):
         pool.refuse_if_elsewhere()
         replace_file(pool.host, os.uname().nodename, mode=0o644)
-        pool.presence.unlink(missing_ok=True)
         sign = replace_locked(pool.starting, lambda file: fcntl.flock(file, fcntl.LOCK_EX))
         try:
             yield
