@@ -98,7 +98,7 @@ class Database:
     async def run(self) -> NoReturn:
         try:
             while True:
-                await self._bell.until(lambda: self._pending or self._attempts)
+                await self._bell.until(lambda: self._pending or self._is_awaited())
                 if not self._is_awaited():
                     with trio.move_on_after(LEISURE):
                         await self._bell.until(self._is_awaited)
@@ -108,7 +108,8 @@ class Database:
             self._writer.close()
 
     def _is_awaited(self) -> bool:
-        return self._written > self._saved or bool(self._attempts)
+        """In trouble, even an empty commit is tried, or a refused change would leave it set."""
+        return self._written > self._saved or bool(self._attempts or self.trouble)
 
     async def _commit_batch(self) -> None:
         batch, attempts, goal = self._pending, self._attempts, self._written
