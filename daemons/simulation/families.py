@@ -1,74 +1,96 @@
-"""Simulated jobs. Each is only a time at which it will end, and what it will have printed."""
+"""Simulated jobs. Each is a task that takes the steps of its program on the virtual clock."""
 
-import contextlib
 import errno
-import math
+import os
 import signal
 from collections.abc import Callable, Sequence
 
 import trio
 
 from minicondor.model.accounts import Account
+from minicondor.model.jobs import HoldCode
 from minicondor.wire.runs import Exited
 from minicondor.wire.visits import TerminalSize
 
-from ..core.families import NOT_INSTALLED, Answer, CannotPrepare, Guest, Launch, Powers, Usage
+from ..core.families import (
+    NOT_INSTALLED,
+    Answer,
+    CannotPrepare,
+    CannotStart,
+    Guest,
+    Launch,
+    Powers,
+    Usage,
+)
 from ..core.leases import WATCHDOG_GRACE
 from ..core.tasks import Bell
+from .disks import DiskFault, current_disk
 from .life import Life
-from .programs import behaviour_of
+from .programs import Exit, SetStatus, Sleep, Step, Trap, Write, steps_of
 
 
 class SimulatedFamily:
     def __init__(self, launch: Launch, parent: str, life: Life) -> None:
         self.launch = launch
         self.parent = parent
+        self.exited: Exited | None = None
+        self.ran_to_its_end = False
         self._life = life
-        self._behaviour = behaviour_of(launch)
-        self._ends_at = trio.current_time() + self._behaviour.seconds
-        self._left_when_frozen = 0.0
-        self._signal: int | None = None
+        self._disk = current_disk.get()
+        self._traps: dict[int, int | None] = {}
+        self._trapped_exit_code: int | None = None
+        self._is_frozen = False
         self._changed = Bell()
-        self._print("")
+        steps = steps_of(launch)
+        for path in (launch.stdout, launch.stderr):
+            try:
+                open(path, "a" if launch.appends else "w").close()
+            except OSError as error:
+                reason = f"Failed to open '{path}': {error.strerror} (errno {error.errno})"
+                raise CannotStart(
+                    HoldCode.UNABLE_TO_OPEN_OUTPUT, error.errno or 0, reason
+                ) from None
+        trio.lowlevel.spawn_system_task(self._run, steps)  # a job outlives its starter
 
     @property
     def is_running(self) -> bool:
-        return self._signal is None and trio.current_time() < self._ends_at
+        return not self.exited
 
-    def destroy(self, number: int = signal.SIGKILL) -> None:
-        if self.is_running:
-            self._signal = int(number)
+    def destroy(self) -> None:
+        self._end(Exited(None, int(signal.SIGKILL)))
+
+    def deliver(self, number: int, *, to_all: bool) -> None:
+        """A signal, to the first process or to the program that it is waiting for as well."""
+        if number not in self._traps or number == signal.SIGKILL:
+            self._end(Exited(None, int(number)))
+        elif (code := self._traps[number]) is not None:
+            self._trapped_exit_code = code
+            if to_all and not self._is_frozen:
+                self._end(Exited(code))
             self._changed.ring()
 
     async def wait(self) -> Exited:
-        while self.is_running:
-            with trio.move_on_at(self._ends_at):
-                await self._changed.rung()
+        await self._changed.until(lambda: self.exited)
         await self._life.act()
-        if self._signal:
-            return Exited(None, self._signal)
-        self._print(self._behaviour.output)
-        return Exited(self._behaviour.exit_code)
+        assert self.exited
+        return self.exited
 
     async def admit(self, launch: Launch, terminal: TerminalSize | None, *, nested: bool) -> Guest:
         raise CannotPrepare(errno.ENOSYS, "a simulated job has no processes")
 
     async def signal(self, number: int) -> None:
         await self._life.act()
-        if number not in self._behaviour.ignores:
-            self.destroy(number)
+        self.deliver(number, to_all=False)
 
     async def freeze(self, frozen: bool) -> None:
         await self._life.act()
-        if frozen and self._ends_at < math.inf and self.is_running:
-            self._left_when_frozen, self._ends_at = self._ends_at - trio.current_time(), math.inf
-        elif not frozen and self._ends_at == math.inf:
-            self._ends_at = trio.current_time() + self._left_when_frozen
+        self._is_frozen = frozen
         self._changed.ring()
 
     async def usage(self) -> Usage:
         await self._life.act()
-        return Usage(peak_memory_kib=1024, processes=int(self.is_running))
+        handles = signal.SIGTERM in self._traps
+        return Usage(peak_memory_kib=1024, processes=int(self.is_running), handles_sigterm=handles)
 
     async def kill(self) -> None:
         await self._life.act()
@@ -78,10 +100,56 @@ class SimulatedFamily:
         await self.kill()
         return await self.usage()
 
-    def _print(self, text: str) -> None:
-        for path, content in ((self.launch.stderr, ""), (self.launch.stdout, text)):
-            with contextlib.suppress(OSError), open(path, "w") as file:
-                file.write(content)
+    def _end(self, exited: Exited) -> None:
+        self.exited = self.exited or exited
+        self._changed.ring()
+
+    async def _run(self, steps: list[Step]) -> None:
+        status = 0
+        for step in steps:
+            if self.exited:
+                return
+            match step:
+                case Sleep():
+                    await self._sleep(step)
+                    status = 0
+                    if self._trapped_exit_code is not None:
+                        self._end(Exited(self._trapped_exit_code))
+                case Write():
+                    status = self._write(step)
+                case Trap(signals, exit_code):
+                    self._traps.update(dict.fromkeys(signals, exit_code))
+                    status = 0
+                case SetStatus(code):
+                    status = code
+                case Exit(code):
+                    status = status if code is None else code
+                    break
+        self.ran_to_its_end = self.is_running
+        self._end(Exited(status))
+
+    async def _sleep(self, step: Sleep) -> None:
+        """Time does not count while the job is frozen."""
+        left = step.seconds
+        while left > 0 and self.is_running:
+            if step.is_interruptible and self._trapped_exit_code is not None:
+                return
+            began = trio.current_time()
+            with trio.move_on_after(left) as timer:
+                await self._changed.rung()
+            left = 0 if timer.cancelled_caught else left - (trio.current_time() - began)
+            await self._changed.until(lambda: self.exited or not self._is_frozen)
+
+    def _write(self, step: Write) -> int:
+        """Gives the command's exit status."""
+        if self._disk and self._disk.fault is DiskFault.FULL and step.path != os.devnull:
+            return 1
+        try:
+            with open(step.path, "wb" if step.truncates else "ab") as file:
+                file.write(os.fsencode(step.text))
+        except (OSError, ValueError):
+            return 1
+        return 0
 
 
 class SimulatedFamilies:

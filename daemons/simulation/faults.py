@@ -3,6 +3,7 @@
 import random
 
 from ..core.host import kind_of
+from .disks import DiskFault
 from .lab import Lab
 from .machine import Machine, Process
 from .network import End, Tripwire
@@ -32,6 +33,9 @@ class Mischief:
                 (self._partition, 2),
                 (self._delay, 1),
                 (self._reboot, 1),
+                (self._shut_down, 1),
+                (self._spoil_a_disk, 2),
+                (self._hit_a_starter_and_its_supervisor, 1),
             )
         }
         self._victims = {kind: dice.choice(TASTES) for kind in VICTIMS}
@@ -48,6 +52,7 @@ class Mischief:
         for process in lab.processes():
             lab.thaw(process)
         for machine in lab.machines.values():
+            lab.set_disk_fault(machine, None)
             lab.up(machine)
 
     def _hit_a_process(self) -> None:
@@ -69,7 +74,7 @@ class Mischief:
 
     def _hit(self, process: Process) -> None:
         lab = self._lab
-        if not self._is_fair_game(process):
+        if self._gentle and kind_of(process.name) == "starter":
             return
         if self._dice.random() < self._share_of_kills:
             lab.kill(process)
@@ -79,13 +84,14 @@ class Mischief:
             lab.freeze(process)
             lab.later(self._outage(), lambda: lab.thaw(process))
 
-    def _is_fair_game(self, process: Process) -> bool:
-        """A job is safe while its starter or that starter's supervisor is well, but no longer."""
-        machine = process.machine
-        if kind_of(process.name) == "starter":
-            supervisor = machine.processes.get("startd") or machine.processes.get("schedd")
-            return not self._gentle and bool(supervisor and not supervisor.life.frozen)
-        return process.name not in ("startd", "schedd") or not _has_unwatched_job(machine)
+    def _hit_a_starter_and_its_supervisor(self) -> None:
+        if not self._gentle and (starters := self._lab.processes("starter")):
+            starter = self._dice.choice(starters)
+            neighbours = starter.machine.processes
+            supervisor = neighbours.get("startd") or neighbours.get("schedd")
+            master = neighbours.get("master") if self._dice.random() < 0.5 else None
+            for process in filter(None, (master, supervisor, starter)):
+                self._hit(process)
 
     def _cut(self) -> None:
         self._lab.cut_at(self._dice.choice(MESSAGES), delivered=self._dice.random() < 0.5)
@@ -107,12 +113,26 @@ class Mischief:
             self._lab.power_off(machine)
             self._lab.later(self._outage(), lambda: self._lab.up(machine))
 
+    def _shut_down(self) -> None:
+        lab, machine = self._lab, self._busy_host()
+        if not (self._gentle and machine.name != "central"):
+            lab.shut_down(machine, grace := self._dice.choice([1, 5, 90]))
+            lab.later(grace + self._outage(), lambda: lab.up(machine))
+
+    def _spoil_a_disk(self) -> None:
+        lab, machine = (
+            self._lab,
+            self._dice.choice([self._busy_host(), self._lab.machine("submit")]),
+        )
+        if not (self._gentle and machine.name != "central"):
+            lab.set_disk_fault(machine, self._dice.choice(list(DiskFault)))
+            lab.later(self._outage(), lambda: lab.set_disk_fault(machine, None))
+
+    def _busy_host(self) -> Machine:
+        """Any host, but most likely one with jobs."""
+        hosts = self._lab.hosts(None)
+        weights = [1 + 3 * any(job.is_running for job in host.families) for host in hosts]
+        return self._dice.choices(hosts, weights)[0]
+
     def _outage(self) -> float:
         return self._dice.choice(self._outages) * self._dice.random()
-
-
-def _has_unwatched_job(machine: Machine) -> bool:
-    starters = machine.processes
-    return any(
-        process.life.frozen for name, process in starters.items() if kind_of(name) == "starter"
-    ) or any(job.is_running and job.parent not in starters for job in machine.families)

@@ -111,8 +111,16 @@ class Invariants:
                     self._story.violate(f"job {id} logged an impossible sequence: {codes}")
                 if id.proc >= 0 and self.jobs[id].has_phantom_start:
                     self._story.violate(f"job {id} logged a start that never happened")
+                if event.type is Event.JOB_TERMINATED and (runs := self.jobs[id].runs):
+                    self._check_ending(id, runs[-1], event.get("ReturnValue"))
         except EventLogError as error:
             self._story.violate(f"a job log is damaged: {error}")
+
+    def _check_ending(self, id: JobId, run: SimulatedFamily, exit_code: object) -> None:
+        if not (run.exited and run.ran_to_its_end):
+            self._story.violate(f"job {id} completed, though its last run was cut short")
+        elif exit_code != run.exited.code:
+            self._story.violate(f"job {id} exited {run.exited.code}, but its log says {exit_code}")
 
     def _check_load(self, machine: Machine) -> None:
         running = (job for job in machine.families if job.is_running and job in self._slots)

@@ -3,7 +3,9 @@
 Whatever changes something must be called on the simulation's loop.
 """
 
+import functools
 import random
+import signal
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from minicondor.tools.pool.credentials import make_key_and_tokens
 
 from ..core.host import kind_of
 from ..programs import PROGRAMS
+from .disks import DiskFault
 from .invariants import Invariants
 from .machine import Machine, Process, Surroundings
 from .network import End, Tripwire, Wires
@@ -27,6 +30,8 @@ from .story import Story
 
 HOME, ABROAD = "simulation", "abroad"
 """The pools, by their domains."""
+SIGNALLING_TIME = 0.4
+"""Seconds within which a shutdown's SIGTERM reaches every process."""
 
 
 class Lab:
@@ -41,6 +46,15 @@ class Lab:
         self._world = Surroundings(
             PROGRAMS, tasks, dice, self.wires, story, self.invariants.on_job_start
         )
+        tasks.start_soon(self._power_off_at_the_end)
+
+    async def _power_off_at_the_end(self) -> None:
+        """A frozen process that is at work on a disk cannot be cancelled."""
+        try:
+            await trio.sleep_forever()
+        finally:
+            for machine in self.machines.values():
+                machine.lose_power()
 
     def add_machine(
         self, name: str, knobs: Mapping[str, object], pool: str = HOME, *, nat: bool = False
@@ -119,7 +133,30 @@ class Lab:
         self._tell(f"power off {machine.name}")
         machine.lose_power()
 
+    def shut_down(self, machine: Machine, grace: float) -> None:
+        """SIGTERM to each job and daemon, in any order. The power goes after `grace` seconds."""
+        if machine.is_shutting_down or not machine.has_power:
+            return
+        self._tell(f"shut down {machine.name}")
+        machine.is_shutting_down, dice = True, self._world.dice
+        for family in machine.families:
+            terminate = functools.partial(family.deliver, signal.SIGTERM, to_all=True)
+            self.later(dice.uniform(0, SIGNALLING_TIME), terminate)
+        for process in machine.processes.values():
+            self.later(dice.uniform(0, SIGNALLING_TIME), process.terminate)
+        self.later(grace, lambda: self._finish_shutdown(machine))
+
+    def _finish_shutdown(self, machine: Machine) -> None:
+        if machine.is_shutting_down:
+            self.power_off(machine)
+
+    def set_disk_fault(self, machine: Machine, fault: DiskFault | None) -> None:
+        if machine.disk.fault is not fault:
+            self._tell(f"the disk of {machine.name} {fault.value if fault else 'is repaired'}")
+            machine.disk.set_fault(fault)
+
     def up(self, machine: Machine) -> None:
+        self._finish_shutdown(machine)
         if "master" not in machine.processes:
             self._tell(f"start the master on {machine.name}")
             machine.boot()

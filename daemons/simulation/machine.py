@@ -21,6 +21,7 @@ from minicondor.wire.trace import Sent
 
 from ..core.host import Host, Program, kind_of
 from ..core.tracing import record_birth, record_exit
+from .disks import Disk, current_disk
 from .families import SimulatedFamilies, SimulatedFamily
 from .life import Life, Revoked
 from .network import Adapter, Wires
@@ -52,6 +53,8 @@ class Machine:
         self.trace = Ring.of(config)
         self.processes: dict[str, Process] = {}
         self.families: list[SimulatedFamily] = []
+        self.disk = Disk(world.dice, lambda text: world.story.tell("FAULT", f"{text} on {name}"))
+        self.is_shutting_down = False
         self._ports = {"collector": COLLECTOR_PORT}
         self._free_ports = itertools.count(10_000)
 
@@ -68,6 +71,7 @@ class Machine:
 
     def lose_power(self) -> None:
         self.world.wires.powerless.add(self.ip)
+        self.is_shutting_down = False
         for process in list(self.processes.values()):
             process.life.end()
         for family in self.families:
@@ -103,8 +107,14 @@ class Process:
     def __str__(self) -> str:
         return f"{self.machine.name}/{self.name}"
 
+    def terminate(self) -> None:
+        """SIGTERM, with SIGCONT."""
+        self.life.thaw()
+        self.stop.set()
+
     async def live(self, program: Program, config: Config) -> None:
         world, machine = self._world, self.machine
+        current_disk.set(machine.disk)
         families = SimulatedFamilies(
             self.name, self.life, machine.families, lambda job: world.on_job_start(machine, job)
         )
@@ -169,11 +179,11 @@ class Process:
         await trio.lowlevel.checkpoint_if_cancelled()
         with trio.CancelScope(shield=True):
             await self._take(DISK_TIME)
-        return work()
+        return self.machine.disk.do(work, self.life)
 
     async def brief_work_as(self, user: Account, work: Callable[[], T]) -> T:
         await self.life.act()
-        return work()
+        return self.machine.disk.do(work, self.life)
 
     async def _take(self, duration: tuple[float, float]) -> None:
         await trio.sleep(self._world.dice.uniform(*duration))
@@ -220,8 +230,7 @@ class Handle:
 
     async def ask_to_stop(self) -> None:
         await self._holder.act()
-        self._process.life.thaw()
-        self._process.stop.set()
+        self._process.terminate()
 
     async def kill(self) -> None:
         await self._holder.act()

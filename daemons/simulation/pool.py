@@ -1,12 +1,13 @@
 """A whole pool on simulated machines, driven by the same verbs as a real one."""
 
+import contextlib
 import os
 import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import trio
 
@@ -14,15 +15,18 @@ from minicondor.config import PoolFolder
 from minicondor.config.settings import save_settings
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
+from minicondor.htcondor.peer import Peer
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId
 from minicondor.testing.verbs import DEFAULT_KNOBS, DEFAULT_LOG, Verbs
 from minicondor.wire.trace import Sent
 
 from .client import SimulatedPeer
+from .disks import DiskFault
 from .lab import ABROAD, HOME, Lab
 from .loop import Loop
 from .machine import Process
+from .selection import selected
 from .story import Story
 
 T = TypeVar("T")
@@ -58,9 +62,10 @@ class SimulatedPool(Verbs):
         self.timeout = timeout
         self._knobs = {**DEFAULT_KNOBS, **knobs}
         self._nat = nat
+        self._selection = contextlib.ExitStack()
         self._loop = loop = Loop(seed)
-        self._finalizer = weakref.finalize(self, _clear_away, loop, top)
         self._lab = loop.call(lambda: Lab(top, seed, loop.tasks, Story(loop.clock.current_time)))
+        self._finalizer = weakref.finalize(self, _clear_away, loop, self._lab)
         self._lab.invariants.watch_log(self.folder / DEFAULT_LOG)
         self.add_host("central", DAEMON_LIST="COLLECTOR NEGOTIATOR")
         flocking = {"FLOCK_TO": self._add_pool_abroad(abroad)} if abroad else {}
@@ -99,7 +104,13 @@ class SimulatedPool(Verbs):
         return self._lab.let_flock(HOME, to=ABROAD)
 
     def stop(self) -> None:
+        self._selection.close()
         self._finalizer()
+
+    def __enter__(self) -> Self:
+        """Within the block, `htcondor.Schedd()` and `Collector()` find this pool, and no other."""
+        self._selection.enter_context(selected(self.schedd.peer.pool, self._simulated))
+        return self
 
     def now(self) -> float:
         return self._lab.story.now()
@@ -121,6 +132,21 @@ class SimulatedPool(Verbs):
 
     def power_off(self, host: str) -> None:
         self._each(self._lab.hosts(host), self._lab.power_off)
+
+    def shut_down(self, host: str, grace: float = 90) -> None:
+        """Send SIGTERM to its jobs and daemons, a moment apart; power off `grace` seconds later."""
+        self._loop.call(lambda: self._lab.shut_down(self._lab.machine(host), grace))
+
+    def fill_disk(self, host: str) -> None:
+        self._lab.set_disk_fault(self._lab.machine(host), DiskFault.FULL)
+
+    def fail_writes(self, host: str, *, torn: bool = False) -> None:
+        """Some writes fail. If `torn`, half of their bytes land, and the writer may die."""
+        fault = DiskFault.TEARING if torn else DiskFault.FAILING
+        self._lab.set_disk_fault(self._lab.machine(host), fault)
+
+    def repair_disk(self, host: str) -> None:
+        self._lab.set_disk_fault(self._lab.machine(host), None)
 
     def up(self, host: str | None = None) -> None:
         """Switch machines on, and start a master wherever there is none."""
@@ -178,6 +204,14 @@ class SimulatedPool(Verbs):
         home, machine = PoolFolder(self._lab.top / host), self._lab.machine(host)
         return SimulatedPeer(self._loop, machine, daemon, home, lambda: self.user)
 
+    def _simulated(self, peer: Peer) -> SimulatedPeer:
+        if not peer.address:
+            return self._peer("central" if peer.daemon == "collector" else "submit", peer.daemon)
+        for machine in self._lab.hosts(None):
+            if peer.address.host in (machine.ip, machine.name):
+                return self._peer(machine.name, peer.daemon)
+        raise MinicondorError(f"{peer.address} is no host of the simulated pool")
+
     def _each(self, victims: list[T], fault: Callable[[T], object]) -> None:
         self._loop.call(lambda: [fault(victim) for victim in victims])
 
@@ -187,6 +221,8 @@ class SimulatedPool(Verbs):
         return found
 
 
-def _clear_away(loop: Loop, top: Path) -> None:
+def _clear_away(loop: Loop, lab: Lab) -> None:
     loop.stop()
-    shutil.rmtree(top, ignore_errors=True)
+    for machine in lab.hosts(None):
+        machine.disk.set_fault(None)
+    shutil.rmtree(lab.top, ignore_errors=True)

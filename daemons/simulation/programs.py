@@ -1,10 +1,12 @@
-"""What a simulated job would do, read from its command line or from a very plain shell script."""
+"""What a simulated job would do, read from its command line or from a very plain shell script.
+
+Whatever is not understood is refused, so that no job seems to have done what it has not.
+"""
 
 import os
-import shlex
-from collections.abc import Iterator
-from dataclasses import dataclass
-from string import Template
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from minicondor.model.jobs import HoldCode
 from minicondor.model.signals import signal_number
@@ -12,49 +14,126 @@ from minicondor.model.signals import signal_number
 from ..core.families import CannotStart, Launch
 
 _PROGRAMS = ("sleep", "echo", "true", "false")
+_KNOWN = (
+    f"the simulation knows {', '.join(_PROGRAMS)}, and scripts of those with variables, >, >>, "
+    ">&2, exit, `sleep N & wait`, and trap '' or trap 'exit N'"
+)
+_WORD_PART = r"""'([^']*)'|"([^"\\`]*)"|([^\s'"\\`;&|<>()*?\[~]+)"""
+_TOKEN = re.compile(
+    rf"[ \t]+|#.*|(?P<end>[;\n])|(?P<operator>>&2|>>|>|&[ \t\n]*wait\b)"
+    rf"|(?P<word>(?!\d>)(?:{_WORD_PART})+)|(?P<unknown>\d>|.)"
+)
+_VARIABLE = re.compile(r"\$(?:(\d|[A-Za-z_]\w*)|\{(\w+)\}|(?=\S))")
 
 
-@dataclass
-class Behaviour:
-    seconds: float = 0.0
-    output: str = ""
-    exit_code: int = 0
-    ignores: tuple[int | None, ...] = ()
+class Sleep(NamedTuple):
+    seconds: float
+    is_interruptible: bool = False
+    """A shell runs a trap at once during `wait`, but only after a command in the foreground."""
 
 
-def behaviour_of(launch: Launch) -> Behaviour:
-    behaviour = Behaviour()
+class Write(NamedTuple):
+    path: str
+    text: str
+    truncates: bool = False
+
+
+class Trap(NamedTuple):
+    signals: tuple[int, ...]
+    exit_code: int | None
+    """None if they are ignored."""
+
+
+class SetStatus(NamedTuple):
+    code: int
+
+
+class Exit(NamedTuple):
+    code: int | None
+
+
+Step = Sleep | Write | Trap | SetStatus | Exit
+
+
+def steps_of(launch: Launch) -> list[Step]:
     try:
-        for command in _commands(launch):
-            match command:
-                case ["sleep", seconds]:
-                    behaviour.seconds += float(seconds)
-                case ["echo", *words]:
-                    behaviour.output += " ".join(words) + "\n"
-                case ["trap", "", *signals]:
-                    behaviour.ignores += tuple(map(signal_number, signals))
-                case ["exit", code]:
-                    behaviour.exit_code = int(code)
-                    break
-                case ["true" | "false" as name, *_]:
-                    behaviour.exit_code = int(name == "false")
-                case [name, *_]:
-                    raise ValueError(f"it runs {name!r}")
+        if (name := os.path.basename(launch.executable)) in _PROGRAMS:
+            return [_step([name, *launch.arguments], launch.stdout)]
+        with open(launch.executable, encoding="utf-8") as file:
+            return list(_script_steps(file.read(), launch))
     except (OSError, ValueError) as error:
-        known = f"{', '.join(_PROGRAMS)}, and scripts of those with exit and trap ''"
-        reason = f"Cannot simulate {launch.executable} ({error}); the simulation knows {known}"
+        reason = f"Cannot simulate {launch.executable} ({error}); {_KNOWN}"
         raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, 8, reason) from None
-    return behaviour
 
 
-def _commands(launch: Launch) -> Iterator[list[str]]:
-    if (name := os.path.basename(launch.executable)) in _PROGRAMS:
-        yield [name, *launch.arguments]
-        return
-    variables = {f"_{number}": word for number, word in enumerate(launch.arguments, 1)}
-    with open(launch.executable, encoding="utf-8") as file:
-        script = file.read()
-    for number in range(1, 10):
-        script = script.replace(f"${number}", f"${{_{number}}}")
-    script = Template(script).safe_substitute({**launch.environment, **variables})
-    yield from (shlex.split(line, comments=True) for line in script.replace(";", "\n").split("\n"))
+def _script_steps(script: str, launch: Launch) -> Iterator[Step]:
+    arguments = {str(n): word for n, word in enumerate([launch.executable, *launch.arguments])}
+    variables = {**launch.environment, **arguments}
+    words: list[str] = []
+    stdout, redirection, is_waited_for = launch.stdout, "", False
+    for token in _TOKEN.finditer(f"{script}\n"):
+        if token["unknown"] or (redirection and (token["end"] or token["operator"])):
+            raise ValueError(f"it uses {redirection or token[0]!r}")
+        if token["word"] and redirection:
+            stdout = os.path.join(launch.folder, " ".join(_expanded(token[0], variables)))
+            yield Write(stdout, "", truncates=redirection == ">")
+            redirection = ""
+        elif token["word"]:
+            words += _expanded(token[0], variables)
+        elif token[0] == ">&2":
+            stdout = launch.stderr
+        elif token[0] in (">", ">>"):
+            redirection = token[0]
+        elif token["operator"]:
+            is_waited_for = True
+        elif token["end"]:
+            if words[:1] == ["echo"] and "\\" in "".join(words):
+                raise ValueError("it echoes a backslash, on which shells differ")
+            if is_waited_for and words[:1] != ["sleep"]:
+                raise ValueError("it uses '&'")
+            if words:
+                step = _step(words, stdout)
+                yield Sleep(step.seconds, is_waited_for) if isinstance(step, Sleep) else step
+            words, stdout, is_waited_for = [], launch.stdout, False
+
+
+def _step(words: list[str], stdout: str) -> Step:
+    match words:
+        case ["sleep", seconds] if float(seconds) >= 0:
+            return Sleep(float(seconds))
+        case ["echo", "-n", *text]:
+            return Write(stdout, " ".join(text))
+        case ["echo", *text] if not (text and re.fullmatch(r"-[neE]+", text[0])):
+            return Write(stdout, " ".join(text) + "\n")
+        case ["trap", action, *names] if found := re.fullmatch(r"|exit (\d+)", action):
+            signals = tuple(filter(None, map(signal_number, names)))
+            if len(signals) == len(names):
+                return Trap(signals, int(found[1]) % 256 if action else None)
+        case ["exit"]:
+            return Exit(None)
+        case ["exit", code]:
+            return Exit(int(code) % 256)
+        case ["true" | "false" as name, *_]:
+            return SetStatus(int(name == "false"))
+    raise ValueError(f"it runs {' '.join(words)[:100]!r}")
+
+
+def _expanded(word: str, variables: Mapping[str, str]) -> list[str]:
+    """Without its quotes, and split where a variable outside them holds blanks."""
+
+    def value(reference: re.Match[str]) -> str:
+        if not (name := reference[1] or reference[2]):
+            raise ValueError(f"it uses {word!r}")
+        return variables.get(name, "")
+
+    words: list[str | None] = [None]
+    for part in re.finditer(_WORD_PART, word):
+        single, double, bare = part.groups()
+        if bare is None:
+            text = single if double is None else _VARIABLE.sub(value, double)
+            words[-1] = (words[-1] or "") + text
+        else:
+            first, *rest = re.split(r"\s+", _VARIABLE.sub(value, bare))
+            words[-1] = (words[-1] or "") + first if first else words[-1]
+            words += [each or None for each in rest]
+    return [each for each in words if each is not None]

@@ -1,7 +1,12 @@
 """One seed's adventure: a random pool, random jobs and random faults, and then the reckoning."""
 
+import contextlib
+import errno
+import os
 import random
-from collections.abc import Callable
+import re
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from minicondor.errors import MinicondorError
@@ -9,7 +14,9 @@ from minicondor.eventlog.event_types import JobEventType
 from minicondor.htcondor.schedd import JobAction
 from minicondor.model.jobs import JobId, JobStatus, id_of
 from minicondor.testing.verbs import GaveUp, Verbs
+from minicondor.wire.message import Refused
 
+from ..core.database import RETRY_PAUSE
 from .faults import Mischief
 from .politics import USERS, Administrator, scheduling_knobs
 from .pool import SimulatedPool
@@ -18,6 +25,13 @@ STEPS = 14
 MOST_MESSAGES = 50_000
 TIME_TO_FINISH = 20_000
 TIME_TO_TIDY = 3000
+_WORK = "sleep $1 & wait; echo $_CONDOR_SCRATCH_DIR"
+SCRIPTS = {
+    "job.sh": _WORK,
+    "traps_0.sh": f"trap 'exit 0' TERM; {_WORK}",
+    "traps_143.sh": f"trap 'exit 143' TERM; {_WORK}",
+}
+_DISK_ERRORS = f"{os.strerror(errno.ENOSPC)}|{os.strerror(errno.EIO)}"
 
 
 class Result(NamedTuple):
@@ -79,7 +93,8 @@ class Scenario:
 
     def unfold(self) -> None:
         pool, dice = self._pool, self._dice
-        pool.script("job.sh", "sleep $1; echo $_CONDOR_SCRATCH_DIR")
+        for name, text in SCRIPTS.items():
+            pool.script(name, text)
         steps: list[Callable[[], object]] = [self._submit, self._meddle, self._strike]
         steps.append(self._administrator.act)
         pool._loop.call(self._watch_for_a_storm)
@@ -91,6 +106,7 @@ class Scenario:
             pool.check()
         pool.advance(dice.uniform(0, 60))
         pool._loop.call(self._mischief.stop)
+        pool.advance(2 * RETRY_PAUSE)
         self._administrator.undo()
         self._check_none_lost()
         self._let_finish()
@@ -115,7 +131,6 @@ class Scenario:
         dice = self._dice
         self._pool.user = dice.choice(USERS)
         commands: dict[str, object] = {
-            "executable": "job.sh",
             "arguments": dice.choice([0, 0.5, 5, 40, 150]),
             "should_transfer_files": "YES",
             "request_memory": dice.choice([100, 100, 3000]),
@@ -125,19 +140,35 @@ class Scenario:
         if "abroad1" in self._lab.machines and dice.random() < 0.4:
             commands["requirements"] = 'Machine == "abroad1"'
         if dice.random() < 0.1:
-            commands = {"executable": "job.sh", "arguments": 20, "universe": "local"}
-        self.jobs += self._pool.submit_many(dice.randint(1, 3), commands)
+            commands = {"arguments": 20, "universe": "local"}
+        commands["executable"] = dice.choice(list(SCRIPTS))
+        with self._allowing_for_a_bad_disk():
+            self.jobs += self._pool.submit_many(dice.randint(1, 3), commands)
+
+    @contextlib.contextmanager
+    def _allowing_for_a_bad_disk(self) -> Iterator[None]:
+        """The schedd may refuse a request, or warn of a log, if it names the disk's error."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", f".*({_DISK_ERRORS})")
+            try:
+                yield
+            except Refused as refusal:
+                if not re.search(_DISK_ERRORS, str(refusal)):
+                    raise
 
     def _meddle(self) -> None:
+        if not self.jobs:
+            return
         pool, job = self._pool, self._dice.choice(self.jobs[-4:])
         self._meddled_with.add(job)
         pool.user = "root"
         actions = [JobAction.Vacate, JobAction.Hold, JobAction.Suspend, JobAction.Remove]
         action = self._dice.choices(actions, weights=[4, 3, 1, 1])[0]
         self._lab.story.tell(pool.user, f"{action.name.lower()} job {job}")
-        pool.schedd.act(action, [str(job)])
-        if action is JobAction.Hold and self._dice.random() < 0.7:
-            pool.schedd.act(JobAction.Release, [str(job)])
+        with self._allowing_for_a_bad_disk():
+            pool.schedd.act(action, [str(job)])
+            if action is JobAction.Hold and self._dice.random() < 0.7:
+                pool.schedd.act(JobAction.Release, [str(job)])
 
     def _check_none_lost(self) -> None:
         ads = self._pool.schedd.query(projection=["ClusterId", "ProcId"])
@@ -151,11 +182,12 @@ class Scenario:
     def _let_finish(self) -> None:
         pool = self._pool
         pool.user = "root"
+        releasable = f'HoldReasonCode == 1 || regexp("{_DISK_ERRORS}", HoldReason)'
 
         def all_ended() -> bool:
             waiting = pool.schedd.query(projection=["JobStatus"])
             if any(ad["JobStatus"] in (JobStatus.HELD, JobStatus.SUSPENDED) for ad in waiting):
-                pool.schedd.act(JobAction.Release, "HoldReasonCode == 1")
+                pool.schedd.act(JobAction.Release, releasable)
                 pool.schedd.act(JobAction.Continue, "true")
             if waiting:
                 pool.advance(20)
@@ -170,7 +202,9 @@ class Scenario:
         pool, violate = self._pool, self._lab.story.violate
         pool.advance(5)
         pool.check()
-        history = pool.schedd.history(projection=["ClusterId", "ProcId", "JobStatus", "Out"])
+        history = pool.schedd.history(
+            projection=["ClusterId", "ProcId", "JobStatus", "Out", "ExitCode"]
+        )
         if len(history) != len(self.jobs):
             violate(f"the history has {len(history)} entries for {len(self.jobs)} jobs")
         for ad in history:
@@ -179,7 +213,7 @@ class Scenario:
             last = JobEventType.JOB_TERMINATED if completed else JobEventType.JOB_ABORTED
             if job.events[-1:] != [last]:
                 violate(f"the log of job {id} does not end with {last.name}")
-            if completed:
+            if completed and ad.get("ExitCode") == 0:  # on a full disk, the job's own echo fails
                 expected = job.runs[-1].launch.environment["_CONDOR_SCRATCH_DIR"]
                 output = pool.folder / ad["Out"]
                 if not output.exists() or output.read_text().strip() != expected:

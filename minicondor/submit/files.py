@@ -113,10 +113,6 @@ def inputs(job: Job) -> Attributes:
         names.append(image)
     if program := executable_to_send(job):
         size += job.files.size(program) or 0
-    stdin = job.file_name("input")
-    shared = job.choice("should_transfer_files", _SHOULD_TRANSFER) == "NO"
-    if stdin and stdin not in names and not shared and job.boolean("transfer_input") is not False:
-        size += _input_size(job, "input", stdin, job.initial_folder())
     attributes: Attributes = {
         "DiskUsage": max(1, -(-size // 1024)),
         "TransferInputSizeMB": size >> 20,

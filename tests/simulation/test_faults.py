@@ -8,6 +8,7 @@ import trio
 from minicondor.daemons.simulation import SimulatedPool
 from minicondor.daemons.simulation.machine import Process
 from minicondor.htcondor import JobEventType as Event
+from minicondor.wire.message import Refused
 
 ENDINGS = {Event.JOB_EVICTED, Event.JOB_TERMINATED}
 CONTACT = {Event.JOB_DISCONNECTED, Event.JOB_RECONNECTED, Event.JOB_RECONNECT_FAILED}
@@ -89,7 +90,7 @@ def test_a_hung_starter_loses_its_job(simulated_pool):
 
 def test_a_program_that_cannot_be_simulated_holds_its_job_and_says_so(simulated_pool):
     job = simulated_pool.submit(executable=simulated_pool.script("job.sh", "gcc main.c"))
-    with pytest.raises(AssertionError, match=r"held: Cannot simulate .*'gcc'"):
+    with pytest.raises(AssertionError, match=r"held: Cannot simulate .*'gcc main\.c'"):
         simulated_pool.wait_for(job)
 
 
@@ -97,12 +98,14 @@ def test_a_job_log_on_a_stalled_file_system_stalls_nothing_else(simulated_pool, 
     pool, work_as, stalled = simulated_pool, Process.work_as, True
 
     async def stalling(self, user, work):
-        while stalled and f"{pool.folder}/stalled.log" in getattr(work, "args", ()):
+        while stalled and (self.name, user.name) == ("schedd", "ann"):
             await trio.sleep(60)
         return await work_as(self, user, work)
 
     monkeypatch.setattr(Process, "work_as", stalling)
+    pool.user = "ann"
     unlucky = pool.submit(executable="/bin/true", log="stalled.log")
+    pool.user = "root"
     pool.wait_for(pool.submit(executable="/bin/true"), Event.JOB_TERMINATED, timeout=5)
     pool.wait_for(unlucky, timeout=5)
     assert pool.events(unlucky) == []
@@ -134,3 +137,50 @@ def test_a_starter_that_wakes_after_its_lease_ends_quietly(simulated_pool, monke
     pool.partition("worker1", "submit")
     pool.wait_for(job, Event.JOB_EVICTED)
     assert "ending: no word from the schedd" in pool.story()
+
+
+@pytest.mark.parametrize("trap", ["", "trap 'exit 0' TERM", "trap 'exit 143' TERM"])
+def test_the_jobs_of_a_host_that_shuts_down_run_again(simulated_pool, trap):
+    pool = simulated_pool
+    jobs = pool.submit_many(4, executable=pool.script("job.sh", f"{trap}\nsleep 50; echo done"))
+    pool.advance(10)
+    pool.shut_down("worker1", grace=5)
+    pool.advance(10)
+    pool.up()
+    pool.wait_for_empty_queue()
+    assert {(pool.starts(job), pool.stdout(job)) for job in jobs} == {(2, "done\n")}
+
+
+def test_a_result_waits_while_the_schedds_disk_is_full(simulated_pool):
+    pool = simulated_pool
+    job = running_job(pool, 10, output="/dev/null", error="/dev/null")
+    pool.fill_disk("submit")
+    with pytest.raises(Refused, match="No space left"):
+        pool.submit(executable="/bin/true")
+    pool.advance(60)
+    assert "terminated" not in (pool.folder / "jobs.log").read_text()
+    pool.repair_disk("submit")
+    pool.advance(2)
+    pool.wait_for(job, Event.JOB_TERMINATED)
+    assert (pool.starts(job), len(pool.schedd.history())) == (1, 1)
+
+
+@pytest.mark.parametrize("torn", [False, True])
+def test_each_event_is_logged_once_and_whole_though_writes_fail(simulated_pool, torn):
+    pool = simulated_pool
+    streams = {"output": "/dev/null", "error": "/dev/null"}
+    jobs = pool.submit_many(12, streams, executable="/bin/sleep", arguments="$(ProcId)")
+    pool.fail_writes("submit", torn=torn)
+    pool.advance(60)
+    pool.repair_disk("submit")
+    pool.wait_for(jobs[-1], Event.JOB_TERMINATED)
+    assert "cannot write the job log" in pool.story() or "middle of a write" in pool.story()
+    assert {codes(pool, job).count(5) for job in jobs} == {1}
+
+
+def test_a_simulation_stops_while_its_daemons_are_frozen():
+    with SimulatedPool() as pool:
+        pool.freeze("master")
+        pool.freeze("startd")
+        pool.advance(100)
+        assert "thaw" not in pool.story()

@@ -146,18 +146,3 @@ def test_random_text_raises_only_our_own_error(desk):
             description.read("\n".join(["executable = job.sh", *lines, "queue 2"]))
             accepted += all(job.printOld() for job in desk.jobs_of(description))
     assert 300 < accepted < 2700
-
-
-@pytest.mark.parametrize(
-    ("lines", "kibibytes"),
-    [
-        ("", 101),
-        ("transfer_input_files = data", 101),
-        ("transfer_input = false", 1),
-        ("should_transfer_files = NO", 1),
-    ],
-)
-def test_disk_usage_counts_a_standard_input_that_is_sent(desk, lines, kibibytes):
-    desk.write("data", bytes(100 << 10))
-    [job] = desk.submit(f"input = data\n{lines}")
-    assert job["DiskUsage"] == kibibytes
