@@ -24,6 +24,7 @@ from .mirror import Mirror
 from .publishing import LastCycle, listings
 from .recalls import Kept
 from .schedds import Schedds
+from .unlisted_claims import recall_unlisted
 
 SAVING_INTERVAL = 1.0
 """However fast claims come and go, the accounts are written no more often than this."""
@@ -95,6 +96,7 @@ class Negotiator:
         accountant.accrue(self._host.now())
         cycle = Cycle(self._config, self._host.world, accountant, mirror, reports, self._kept)
         decided = cycle.run()
+        recall_unlisted(decided, reports, mirror.offers)
         self._kept, self._last = cycle.kept, LastCycle.of(cycle, began, self._host.now())
         await self._schedds.tell(decided)
         return cycle.next_chance

@@ -70,6 +70,7 @@ class Lab:
             "SEC_TOKEN_DIRECTORY": self.top / f"{pool}.tokens",
             "FULL_HOSTNAME": name,
             "HOSTNAME": name,
+            "DISK": 100 << 20,  # the real disk's free room would make seeds differ between runs
             **knobs,
         }
         save_settings(home, {knob: str(value) for knob, value in settings.items()})

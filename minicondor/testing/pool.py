@@ -167,5 +167,5 @@ class Pool(Verbs):
 
 def _clear_away(home: PoolFolder, maker: int) -> None:
     if os.getpid() == maker:  # and not a child that it forked
-        stop_pool(home)
+        stop_pool(home, fast=True)
         shutil.rmtree(home.path.parent, ignore_errors=True)

@@ -77,5 +77,5 @@ def elsewhere(site, tmp_path):
 
     yield make
     for host in made:
-        stop_pool(host.pool)
+        stop_pool(host.pool, fast=True)
         assert not any("BUG" in log.read_text() for log in host.pool.path.glob("log/*Log"))
