@@ -61,6 +61,7 @@ class Biography:
         self.events.append(event)
         allowed, after = LEGAL.get(event, (_ALIVE, self.phase))
         legal, self.phase = self.phase in allowed, after
+        legal |= self.events == [Event.SUBMIT, Event.JOB_RELEASED]  # it was submitted on hold
         if event in _CONTACT:
             legal &= self.disconnected != _CONTACT[event]
             self.disconnected = _CONTACT[event]
