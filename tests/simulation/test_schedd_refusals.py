@@ -77,3 +77,16 @@ def test_a_log_that_was_mended_draws_no_warning_at_the_next_submission(simulated
     pool.submit(executable="/bin/true", log="logs/own.log")
     assert not recwarn.list
     assert pool.events(first)[-1].type is Event.JOB_TERMINATED
+
+
+def test_the_schedd_takes_orders_again_once_its_disk_has_room(simulated_pool):
+    pool = simulated_pool
+    job = pool.submit(executable="/bin/true", hold=True)
+    pool.advance(30)
+    pool.fill_disk("submit")
+    with pytest.raises(Refused, match="No space left"):
+        pool.submit(executable="/bin/true")
+    pool.repair_disk("submit")
+    pool.advance(2)
+    pool.release(job)
+    pool.wait_for(job)
