@@ -10,8 +10,9 @@ from minicondor.config import PoolFolder
 from minicondor.errors import MinicondorError
 from minicondor.tools.cli import run
 
-from .linux import families, spawner
 from .linux.accounts import RealAccounts, file_rights_of
+from .linux.daemon import spawner
+from .linux.jobs import process_families
 from .programs import PROGRAMS
 
 
@@ -22,17 +23,17 @@ def main(arguments: list[str]) -> int:
         case ["spawner", folder]:
             spawner.replace_spawner(PoolFolder(folder), PROGRAMS)
         case ["sweep", folder]:
-            trio.run(families.clear_all, PoolFolder(folder))
+            trio.run(process_families.clear_all, PoolFolder(folder))
         case ["hunt", first, end, workers]:
-            from .simulation.hunt import hunt
+            from .simulation.seed_search import search_seeds
 
-            return run(lambda: hunt(range(int(first), int(end)), int(workers)))
+            return run(lambda: search_seeds(range(int(first), int(end)), int(workers)))
         case ["replay", seed, detail]:
-            from .simulation.hunt import replay
+            from .simulation.seed_search import replay
 
             return run(lambda: replay(int(seed), verbose=detail == "verbose"))
         case ["trace", seed, job, *flags]:
-            from .simulation.hunt import replay_for_job
+            from .simulation.seed_search import replay_for_job
 
             return run(lambda: replay_for_job(int(seed), job, flags))
         case ["dashboard", folder, port, secret_file]:

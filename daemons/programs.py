@@ -5,7 +5,7 @@ import functools
 from minicondor.config import Config
 
 from .collector import collector
-from .core.host import Host, Program
+from .host.interface import Host, Program
 from .master import master
 from .negotiator import negotiator
 from .schedd import schedd

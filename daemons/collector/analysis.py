@@ -2,25 +2,25 @@
 
 import trio
 
-from minicondor.analysis.findings import Analysis
-from minicondor.analysis.hopeless import why_never
-from minicondor.analysis.pool import PoolAds
-from minicondor.analysis.why import analyze
+from minicondor.analysis.analyze import analyze
+from minicondor.analysis.pool_ads import PoolAds
+from minicondor.analysis.results import Analysis
+from minicondor.analysis.unmatchable import why_unmatchable
 from minicondor.classad import World
 from minicondor.wire.analysis import MOST_JOBS, Analyses, AnalyzeJobs
 from minicondor.wire.message import Cause, Refused
 
-from .board import Board
+from .ad_store import AdStore
 
 
-async def answer(board: Board, request: AnalyzeJobs, world: World) -> Analyses:
+async def answer(board: AdStore, request: AnalyzeJobs, world: World) -> Analyses:
     if len(request.jobs) > MOST_JOBS:
         raise Refused(Cause.INVALID, f"ask about at most {MOST_JOBS} jobs at a time")
     pool, analyses = PoolAds(entry.listing.ad for entry in board.entries.values()), []
     for job in request.jobs:
         brief = request.only_hopeless
         analyses.append(
-            Analysis(why_never(job, pool, world)) if brief else analyze(job, pool, world)
+            Analysis(why_unmatchable(job, pool, world)) if brief else analyze(job, pool, world)
         )
         await trio.lowlevel.checkpoint()
     return Analyses(analyses)

@@ -10,14 +10,14 @@ from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.security.keys import POOL, Keyring
 from minicondor.wire.address import Address
-from minicondor.wire.broker import Answer, DialOut, HoldLine, HoldScheddLine, Knock
+from minicondor.wire.ccb import Answer, DialOut, HoldLine, HoldScheddLine, Knock
 from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
 
-from ..core.channel import Channel
-from ..core.host import Host
-from ..core.serving import Stay
-from ..core.session import Exchange, Session
-from ..core.tunnels import splice
+from ..host.interface import Host
+from ..rpc.ccb_client import splice
+from ..rpc.channel import Channel
+from ..rpc.server import ConnectionHandler
+from ..rpc.session import Exchange, Session
 
 MOST_RINGING = 100
 """Calls to one host that it has yet to answer. Its line has room for only so many requests."""
@@ -56,7 +56,7 @@ class Broker:
         if address := self._addresses.get(author):
             ad["MyAddress"] = str(address)
 
-    async def knock(self, request: Knock, caller: Channel) -> Stay:
+    async def knock(self, request: Knock, caller: Channel) -> ConnectionHandler:
         line, _, process = request.route.partition("/")
         if line not in self._lines:
             raise Refused(Cause.UNAVAILABLE, "that host has no line to the collector")
@@ -84,7 +84,7 @@ class Broker:
 
         return connect
 
-    async def answer(self, request: Answer, host: Channel) -> Stay:
+    async def answer(self, request: Answer, host: Channel) -> ConnectionHandler:
         if not (call := self._calls.pop(request.ticket, None)):
             raise Refused(Cause.NOT_FOUND, "nobody is waiting for this call")
         call.host = host

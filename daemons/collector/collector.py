@@ -10,38 +10,38 @@ import trio
 from minicondor.classad.wire import projector
 from minicondor.config import Config
 from minicondor.security.authorization import sees_all_jobs
-from minicondor.wire.administration import Administer, Obeyed, Signature
+from minicondor.wire.admin_commands import Administer, Obeyed, Signature
 from minicondor.wire.analysis import Analyses, AnalyzeJobs
 from minicondor.wire.collector import AdKey, AdType, Advertise, Listing, QueryAds, WatchAds
 from minicondor.wire.message import Done
 from minicondor.wire.trace import ReadTrace, TracePart
 
-from ..core.advertising import ADS_PER_MESSAGE, daemon_ad
-from ..core.host import Host
-from ..core.listing import parse_constraint, send_ads, send_in_parts
-from ..core.session import Commands, Exchange, Session
-from ..core.supervision import keep_alive
-from ..core.tasks import alongside
-from ..core.tracing import discreet
+from ..host.interface import Host
+from ..host.tracing import redact_trace
+from ..rpc.query_results import parse_constraint, send_ads, send_in_parts
+from ..rpc.session import Commands, Exchange, Session
+from ..service.advertiser import ADS_PER_MESSAGE, daemon_ad
+from ..service.supervision import keep_alive
+from ..tasks import background_tasks
 from . import analysis
-from .board import Board, Entry
+from .ad_defaults import set_collector_attributes
+from .ad_store import AdStore, StoredAd
+from .admin_commands import forward_command
+from .authentication import serve_clients
 from .broker import Broker
-from .doors import open_doors
 from .offline import OfflineHosts
-from .orders import pass_on
-from .stamping import stamp
 from .tracing import fetch_trace
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
     host.log.note(f"started at {host.network.address}")
-    async with alongside(lambda: keep_alive(host, config)) as tasks:
+    async with background_tasks(lambda: keep_alive(host, config)) as tasks:
         collector = Collector(host, config, tasks)
         commands = Commands().on(Advertise, collector.advertise).on(QueryAds, collector.query)
         commands.on(AnalyzeJobs, collector.analyze)
         commands.on(WatchAds, collector.watch).on(Administer, collector.administer)
         commands.on(ReadTrace, collector.read_trace)
-        tasks.start_soon(open_doors, host, config, commands, collector.board, collector.broker)
+        tasks.start_soon(serve_clients, host, config, commands, collector.board, collector.broker)
         tasks.start_soon(collector.expire_ads)
         await host.processes.stop_requested()
 
@@ -55,18 +55,18 @@ class Collector:
         self._advertisers: dict[Session, trio.CancelScope] = {}
         """For each, a scope that ends when it has been silent for too long."""
         self.broker = Broker(host, config, tasks)
-        self.board = Board()
+        self.board = AdStore()
         self._offline = OfflineHosts(host, config, self.board)
         tasks.start_soon(self._offline.db.run)
         own = daemon_ad(host, config, AdType.COLLECTOR)
-        self.board.post(AdKey.of(own), Entry(Listing(own), host.name, math.inf, None))
+        self.board.post(AdKey.of(own), StoredAd(Listing(own), host.name, math.inf, None))
 
     async def advertise(self, request: Advertise, exchange: Exchange[Any]) -> Done:
         listed = {AdKey.of(listing.ad): listing for listing in request.changes.listed}
         for key in (*listed, *request.changes.withdrawn):
             self.board.check_right(exchange.peer, key)
         for listing in listed.values():
-            stamp(listing.ad, exchange.peer.name, self._host.now())
+            set_collector_attributes(listing.ad, exchange.peer.name, self._host.now())
             self.broker.readdress(listing.ad, exchange.session)
         session = exchange.session if request.while_connected else None
         if session and session not in self._advertisers:
@@ -77,7 +77,7 @@ class Collector:
         self.board.withdraw(request.changes.withdrawn)
         for key, listing in listed.items():
             expires = trio.current_time() + listing.ad.real("ClassAdLifetime", self._lifetime)
-            self.board.post(key, Entry(listing, exchange.peer.name, expires, session))
+            self.board.post(key, StoredAd(listing, exchange.peer.name, expires, session))
         await self._offline.take_note(listed, request.changes.withdrawn)
         return Done()
 
@@ -85,7 +85,9 @@ class Collector:
         return await analysis.answer(self.board, request, self._host.world)
 
     async def administer(self, request: Administer, tool: Exchange[Any]) -> Obeyed:
-        return await pass_on(self.board, request, Signature(tool.peer.name, self._host.now()))
+        return await forward_command(
+            self.board, request, Signature(tool.peer.name, self._host.now())
+        )
 
     async def query(self, request: QueryAds, exchange: Exchange[Any]) -> Done:
         constraint, world = parse_constraint(request.constraint), self._host.world
@@ -117,7 +119,9 @@ class Collector:
         part = await fetch_trace(self._host, self.board, request)
         # Only a schedd knows whose job is whose.
         return (
-            part if sees_all_jobs(exchange.peer, self._config) else discreet(part, lambda _: False)
+            part
+            if sees_all_jobs(exchange.peer, self._config)
+            else redact_trace(part, lambda _: False)
         )
 
     async def expire_ads(self) -> NoReturn:

@@ -8,21 +8,21 @@ from minicondor.config import Config
 from minicondor.wire.codec import from_json, to_json
 from minicondor.wire.collector import AdKey, AdType, Listing
 
-from ..core.database import Database
-from ..core.host import Host
-from .board import Board, Entry
+from ..host.interface import Host
+from ..service.database import Database
+from .ad_store import AdStore, StoredAd
 
 MIGRATIONS = ["CREATE TABLE offline (name TEXT PRIMARY KEY, author TEXT, ad BLOB NOT NULL)"]
 
 
 class OfflineHosts:
-    def __init__(self, host: Host, config: Config, board: Board) -> None:
+    def __init__(self, host: Host, config: Config, board: AdStore) -> None:
         self.db = Database(host, config.path("SPOOL") / "collector.sqlite", MIGRATIONS)
         self._board = board
-        self._records: dict[AdKey, Entry] = {}
+        self._records: dict[AdKey, StoredAd] = {}
         for author, stored in self.db.read("SELECT author, ad FROM offline").fetchall():
             ad = from_json(stored, ClassAd)
-            self._records[AdKey.of(ad)] = Entry(Listing(ad), author, math.inf, None)
+            self._records[AdKey.of(ad)] = StoredAd(Listing(ad), author, math.inf, None)
         self.restore(self._records)
 
     def restore(self, keys: Iterable[AdKey]) -> None:
@@ -49,7 +49,7 @@ class OfflineHosts:
         for key, ad in offline.items():
             if "PublicClaimId" not in ad:
                 author = entries[key].author
-                self._records[key] = Entry(Listing(ad), author, math.inf, None)
+                self._records[key] = StoredAd(Listing(ad), author, math.inf, None)
                 self.db.write(
                     "REPLACE INTO offline VALUES (?, ?, ?)", key.name, author, to_json(ad)
                 )

@@ -6,15 +6,15 @@ from minicondor.wire.collector import AdType
 from minicondor.wire.message import Cause, ConnectionLost, Refused
 from minicondor.wire.trace import ReadTrace, TracePart
 
-from ..core.host import Host
-from ..core.session import Session
-from ..core.tracing import read_trace
-from .board import Board
+from ..host.interface import Host
+from ..host.tracing import read_trace
+from ..rpc.session import Session
+from .ad_store import AdStore
 
 PATIENCE = 5.0
 
 
-async def fetch_trace(host: Host, board: Board, request: ReadTrace) -> TracePart:
+async def fetch_trace(host: Host, board: AdStore, request: ReadTrace) -> TracePart:
     if request.host is None:
         return await read_trace(host, request)
     for key, entry in list(board.entries.items()):

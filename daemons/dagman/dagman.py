@@ -12,21 +12,21 @@ from minicondor.dag.graph import When
 from minicondor.dag.journal import Ended, Entry, Journal, Status, read_journal
 from minicondor.dag.options import Options
 from minicondor.dag.parser import read_dag
-from minicondor.dag.progress import Progress
 from minicondor.dag.rescue import write_rescue
+from minicondor.dag.run_state import RunState
 from minicondor.dag.settings import configure
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.writer import append
 
-from .describing import Describer
-from .diary import Diary
+from .debug_log import DebugLog
 from .full_disk import SpaceWaiter
 from .jobs import Jobs
-from .outset import outset
-from .queue import Queue
+from .node_ads import NodeAdBuilder
+from .recovery import starting_state
 from .reports import Reports
+from .schedd_client import ScheddClient
 from .scripts import Scripts
-from .waking import Waker
+from .wakeup import Waker
 
 EXIT_WHEN_REMOVED = 2
 
@@ -36,10 +36,10 @@ def main(arguments: list[str]) -> int:
     waker = Waker()
     options = Options.from_words(arguments)
     files = DagFiles.of(options)
-    diary = Diary(files.out)
+    diary = DebugLog(files.out)
     space = None
     try:
-        queue = Queue(diary)
+        queue = ScheddClient(diary)
         own = queue.own_ad()
         diary.note(f"DAGMan starts as job {own['ClusterId']}.{own['ProcId']}, pid {os.getpid()}")
         space = SpaceWaiter(
@@ -69,9 +69,9 @@ class Dagman:
     def __init__(
         self,
         options: Options,
-        queue: Queue,
+        queue: ScheddClient,
         own: ClassAd,
-        diary: Diary,
+        diary: DebugLog,
         waker: Waker,
         space: SpaceWaiter,
     ) -> None:
@@ -82,9 +82,11 @@ class Dagman:
         dag = read_dag(options, diary.warn)
         config, settings = configure(dag, options, diary.warn)
         job = own.text("GlobalJobId", "")
-        start = space.retry(files.nodes_log, lambda: outset(dag, options, settings, job, diary))
+        start = space.retry(
+            files.nodes_log, lambda: starting_state(dag, options, settings, job, diary)
+        )
         self._rescue = files.rescue(start.began.rescue)
-        self._progress = progress = Progress(dag, settings, start.records, start.stopped)
+        self._progress = progress = RunState(dag, settings, start.records, start.stopped)
         entries: list[Entry] = [
             start.began,
             *filter(None, [start.stopped]),
@@ -92,7 +94,7 @@ class Dagman:
         ]
         self._journal = space.retry(files.journal, lambda: Journal(files.journal, entries))
         space.retry(files.nodes_log, lambda: append(files.nodes_log, [], sync=False))
-        describer = Describer(progress, options, config, settings, own, diary, space)
+        describer = NodeAdBuilder(progress, options, config, settings, own, diary, space)
         self._scripts = Scripts(progress, settings, own.integer("ClusterId", 0), diary, space)
         self._jobs = Jobs(progress, settings, files.nodes_log, queue, describer, diary)
         self._reports = Reports(progress, self._jobs.tally, options, queue, own, diary, space)
@@ -156,7 +158,7 @@ class Dagman:
         return code
 
 
-def _report_wait(reason: str, queue: Queue, own: ClassAd, diary: Diary) -> None:
+def _report_wait(reason: str, queue: ScheddClient, own: ClassAd, diary: DebugLog) -> None:
     """In the job's ad too, since the log is probably on the same disk."""
     diary.note(f"WARNING: {reason}" if reason else "No longer waiting for space")
     with contextlib.suppress(MinicondorError):

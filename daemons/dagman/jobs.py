@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from minicondor.classad import ClassAd
 from minicondor.dag.graph import Node, When
 from minicondor.dag.journal import State
-from minicondor.dag.progress import Progress
+from minicondor.dag.run_state import RunState
 from minicondor.dag.settings import Settings
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType as Kind
@@ -18,10 +18,10 @@ from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobStatus
 from minicondor.wire.message import Refused
 
-from .describing import Describer
-from .diary import Diary
-from .queue import Queue
-from .tally import Batch, Tally
+from .debug_log import DebugLog
+from .node_ads import NodeAdBuilder
+from .node_jobs import NodeCluster, NodeJobs
+from .schedd_client import ScheddClient
 
 NODES_PER_SUBMISSION = 100
 _STATUS_AFTER = {
@@ -40,14 +40,14 @@ class Jobs:
 
     def __init__(
         self,
-        progress: Progress,
+        progress: RunState,
         settings: Settings,
         log: str,
-        queue: Queue,
-        describer: Describer,
-        diary: Diary,
+        queue: ScheddClient,
+        describer: NodeAdBuilder,
+        diary: DebugLog,
     ) -> None:
-        self.tally = Tally()
+        self.tally = NodeJobs()
         self._progress = progress
         self._settings = settings
         self._queue = queue
@@ -64,7 +64,7 @@ class Jobs:
         for name, record in self._progress.records.items():
             if record.state is State.SUBMITTED:
                 node = self._progress.dag.nodes[name]
-                self.tally.batches[record.cluster] = Batch(node, record.jobs)
+                self.tally.batches[record.cluster] = NodeCluster(node, record.jobs)
         self._inherited = set(self.tally.batches) if inherited else set()
         self._replaying = True
         self.read_log()
@@ -139,7 +139,7 @@ class Jobs:
                     self._commit([one])
             return
         for node, cluster in made:
-            batch = self.tally.batches[cluster.id] = Batch(node, len(cluster.procs))
+            batch = self.tally.batches[cluster.id] = NodeCluster(node, len(cluster.procs))
             self.tally.move(batch, 0, JobStatus.IDLE)  # even if the log is slow to say so
 
     def _send_again(self, cluster: int, node: Node) -> None:
@@ -162,7 +162,7 @@ class Jobs:
             else:
                 return
 
-    def _take(self, batch: Batch, event: JobEvent) -> None:
+    def _take(self, batch: NodeCluster, event: JobEvent) -> None:
         node, kind = batch.node, event.type
         batch.heard_of = True
         if not self._replaying:

@@ -9,22 +9,22 @@ from pathlib import Path
 
 from minicondor.atomic import replace_file
 from minicondor.classad import ClassAd
-from minicondor.dag.drawing import draw
+from minicondor.dag.dot import draw
 from minicondor.dag.graph import Node, Report
 from minicondor.dag.journal import Record, State, Stopped
 from minicondor.dag.options import Options
-from minicondor.dag.progress import Progress
+from minicondor.dag.run_state import RunState
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import JobEvent
 from minicondor.macros.source import read_file
 
-from .diary import Diary
+from .debug_log import DebugLog
 from .full_disk import SpaceWaiter, is_disk_full
-from .jobstate import JobstateLog
-from .queue import Queue
-from .summaries import ad_attributes, counts_table, status_file
-from .tally import Tally
+from .jobstate_log import JobstateLog
+from .node_jobs import NodeJobs
+from .schedd_client import ScheddClient
+from .status_formats import ad_attributes, counts_table, status_file
 
 SECONDS_BETWEEN_ADS = 0.5
 _MOST_OF_THE_TIME = 0.1
@@ -44,12 +44,12 @@ class _Routine:
 class Reports:
     def __init__(
         self,
-        progress: Progress,
-        tally: Tally,
+        progress: RunState,
+        tally: NodeJobs,
         options: Options,
-        queue: Queue,
+        queue: ScheddClient,
         own: ClassAd,
-        diary: Diary,
+        diary: DebugLog,
         space: SpaceWaiter,
     ) -> None:
         self._progress = progress

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 
 from minicondor.dag.graph import Node, Script, When
 from minicondor.dag.journal import State
-from minicondor.dag.progress import Progress
+from minicondor.dag.run_state import RunState
 from minicondor.dag.settings import Settings
 
-from .diary import Diary
+from .debug_log import DebugLog
 from .full_disk import SpaceWaiter
 
 CANNOT_RUN = 127
@@ -27,7 +27,12 @@ _SHUTDOWN_CODES = {code for number in _SHUTDOWN_SIGNALS for code in (-number, 12
 
 class Scripts:
     def __init__(
-        self, progress: Progress, settings: Settings, dag_id: int, diary: Diary, space: SpaceWaiter
+        self,
+        progress: RunState,
+        settings: Settings,
+        dag_id: int,
+        diary: DebugLog,
+        space: SpaceWaiter,
     ) -> None:
         self._progress = progress
         self._dag_id = dag_id

@@ -11,13 +11,13 @@ from statistics import fmean
 from minicondor.dag import Dag, DagFiles, Options, State, read_dag
 from minicondor.dag.journal import Record, read_journal
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.tracing import ad_of
+from minicondor.htcondor.job_trace import ad_of
 from minicondor.model.arguments import job_arguments
 from minicondor.model.jobs import JobId, JobStatus
 from minicondor.wire.queue import Selection
 
 from .jobs import ROW_NAMES, Row, id_of, row_of
-from .source import Source
+from .pool_client import Source
 
 RightsOf = Callable[[str], AbstractContextManager[None]]
 """Lets this thread touch files with no more rights than a user has."""

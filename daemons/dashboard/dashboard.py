@@ -11,11 +11,11 @@ import trio
 from minicondor.config import PoolFolder
 from minicondor.errors import MinicondorError
 
-from ..core.tasks import alongside
+from ..tasks import background_tasks
+from .access_control import Guard, secret_from
 from .dags import RightsOf
-from .guard import Guard, secret_from
+from .pool_client import Source
 from .routes import Site
-from .source import Source
 
 
 def main(pool: PoolFolder, port: int, secret_file: str, rights_of: RightsOf) -> int:
@@ -44,6 +44,6 @@ async def _serve(site: Site, secret: str, listener: socket.socket, url: str) -> 
 
         print(url, flush=True)
         print("Whoever has this address can look at the pool. Ctrl-C ends it.", file=sys.stderr)
-        async with alongside(site.shares.keep_sampling):
+        async with background_tasks(site.shares.keep_sampling):
             guarded = Guard(site.application(), secret)
             await hypercorn.trio.serve(guarded, config, shutdown_trigger=asked_to_stop)  # type: ignore[arg-type]

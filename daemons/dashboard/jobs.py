@@ -6,24 +6,24 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from minicondor.analysis.findings import Analysis
+from minicondor.analysis.results import Analysis
 from minicondor.classad import ClassAd, ExprTree, quote
 from minicondor.classad.wire import from_wire, to_wire
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.tracing import ad_of, story_of
+from minicondor.htcondor.job_trace import ad_of, fetch_job_trace
 from minicondor.model.jobs import JobId, JobStatus
-from minicondor.trace.secrecy import hidden, hidden_text
-from minicondor.trace.story import Moment
+from minicondor.trace.job_trace import Moment
+from minicondor.trace.redaction import hidden, hidden_text
 from minicondor.wire.analysis import AnalyzeJobs
 from minicondor.wire.queue import Selection
 
-from .source import Source
+from .pool_client import Source
 
 PAGE_SIZE = 50
 DEEPEST_HISTORY = 5000
 SETTLING = 10.0
 """Seconds after a job's end from which its story is not gathered again."""
-_final_story = functools.lru_cache(16)(story_of)
+_final_story = functools.lru_cache(16)(fetch_job_trace)
 _LONGEST_TEXT = 300
 _SEARCHED = ("Owner", "JobBatchName", "JobDescription", "DAGNodeName", "Cmd", "HoldReason")
 ROW_NAMES = [
@@ -95,7 +95,7 @@ def one(source: Source, job: JobId) -> Details:
     details = Details(row_of(ad), attributes(ad), "DAG_NodesTotal" in ad)
     try:
         is_over = details.row.status in ("Completed", "Removed") and details.row.age > SETTLING
-        gather = _final_story if is_over else story_of
+        gather = _final_story if is_over else fetch_job_trace
         story = gather(job, source.schedd, source.collector)
         details.lanes, details.spent, details.notes = story.lanes, story.time_spent, story.notes
         details.steps = [step for step in story.steps if not step.routine]

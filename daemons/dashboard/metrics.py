@@ -12,8 +12,8 @@ from minicondor.model.jobs import JobStatus
 from minicondor.model.slots import State
 from minicondor.wire.collector import AdType
 
-from .shares import standings
-from .source import Source
+from .fair_share import standings
+from .pool_client import Source
 
 
 def exposition(source: Source) -> bytes:

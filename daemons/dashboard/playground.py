@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, field
 
-from minicondor.analysis.clauses import verdicts
-from minicondor.analysis.findings import Verdict
-from minicondor.analysis.pool import PoolAds
+from minicondor.analysis.clauses import evaluate_clauses
+from minicondor.analysis.pool_ads import PoolAds
+from minicondor.analysis.results import Verdict
 from minicondor.classad import ClassAd, ClassAdException, parseOne
 from minicondor.classad.values import REAL_WORLD
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.tracing import ad_of
+from minicondor.htcondor.job_trace import ad_of
 from minicondor.model.jobs import JobId
 from minicondor.wire.collector import AdType
 
 from .jobs import attributes
-from .source import Source
+from .pool_client import Source
 
 _JUDGES = ["Requirements", "Rank"]
 
@@ -29,7 +29,7 @@ class Judgement:
     errors: dict[str, str] = field(default_factory=dict)
     """What is wrong with the text of `job`, or of `slot`."""
     matches: bool = False
-    verdicts: list[Verdict] = field(default_factory=list)
+    evaluate_clauses: list[Verdict] = field(default_factory=list)
     ranks: dict[str, float] = field(default_factory=dict)
 
 
@@ -44,7 +44,7 @@ def judge(pair: Pair) -> Judgement:
         return Judgement(errors)
     job, slot = ads
     ranks = {"job": job.real("Rank", 0, target=slot), "slot": slot.real("Rank", 0, target=job)}
-    return Judgement({}, job.symmetricMatch(slot), verdicts(job, slot, REAL_WORLD), ranks)
+    return Judgement({}, job.symmetricMatch(slot), evaluate_clauses(job, slot, REAL_WORLD), ranks)
 
 
 def pair(source: Source, id: JobId) -> Pair:
@@ -53,7 +53,9 @@ def pair(source: Source, id: JobId) -> Pair:
     slots = [slot.empty for slot in PoolAds(source.ads(AdType.SLOT)).slots()]
     if not slots:
         raise MinicondorError("the pool has no slot to try this job on")
-    slot = min(slots[:200], key=lambda s: sum(not v.holds for v in verdicts(job, s, REAL_WORLD)))
+    slot = min(
+        slots[:200], key=lambda s: sum(not v.holds for v in evaluate_clauses(job, s, REAL_WORLD))
+    )
     names = {*job.references(_JUDGES), *slot.references(_JUDGES), "name"}
     names |= job.references(names) | slot.references(names)
     return Pair(*(_text(ad.project([*_JUDGES, *names])) for ad in (job, slot)))

@@ -21,9 +21,9 @@ from minicondor.wire.message import ConnectionLost
 
 from . import jobs, metrics, playground, timeline
 from .dags import Dags, RightsOf
-from .picture import Picture
-from .shares import Shares
-from .source import Source
+from .fair_share import Shares
+from .overview import Picture
+from .pool_client import Source
 
 PAGE = Path(__file__).with_name("page")
 LONGEST_BODY = 1 << 20

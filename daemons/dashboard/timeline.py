@@ -13,7 +13,7 @@ from minicondor.wire.queue import Selection
 from minicondor.wire.trace import Events, Marks, ReadTrace, Step
 
 from .jobs import ROW_NAMES, Row, id_of, parse_id, row_of
-from .source import Source
+from .pool_client import Source
 
 MOST_BARS = 500
 MOST_BATCHES = 50

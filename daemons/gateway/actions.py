@@ -16,7 +16,7 @@ from minicondor.wire.queue import (
 )
 from minicondor.words import split_list
 
-from .line import Line
+from .connection import CedarConnection
 from .proxy import Proxy
 from .query_ads import expression_in
 
@@ -42,7 +42,7 @@ _JOB_BY_JOB = 1
 _ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})|\.-1)?")
 
 
-async def act(line: Line, schedd: Proxy) -> None:
+async def act(line: CedarConnection, schedd: Proxy) -> None:
     asked = (await line.receive()).ad()
     request = _request(asked)
     if asked.integer("ActionResultType") == _JOB_BY_JOB:
@@ -57,7 +57,7 @@ async def act(line: Line, schedd: Proxy) -> None:
         await line.send(1)
 
 
-async def reschedule(line: Line, schedd: Proxy) -> None:
+async def reschedule(line: CedarConnection, schedd: Proxy) -> None:
     await schedd.call(Reschedule())
 
 

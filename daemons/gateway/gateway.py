@@ -11,21 +11,21 @@ from minicondor.security.authorization import levels_of
 from minicondor.security.levels import Level
 from minicondor.wire.message import Cause, ConnectionLost, Refused
 
-from ..core.host import Host, Link
-from ..core.strangers import Strangers
-from ..core.supervision import keep_alive
-from ..core.tasks import alongside
+from ..host.interface import Host, Link
+from ..rpc.handshake_limiter import HandshakeLimiter
+from ..service.supervision import keep_alive
+from ..tasks import background_tasks
 from . import actions, handshake, job_queries, pool_queries, queue_management
 from .client_config import ELSEWHERE, write_client_files
+from .connection import CedarConnection
 from .handshake import Caller
-from .line import Line
 from .proxy import Daemon, Proxy
 
 
 class Command(NamedTuple):
     daemon: Daemon
     level: Level
-    serve: Callable[[Line, Proxy], Awaitable[None]]
+    serve: Callable[[CedarConnection, Proxy], Awaitable[None]]
 
 
 # One for each type of ad, though the query names the type as well.
@@ -47,7 +47,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
     await host.disk.own_work(lambda: write_client_files(host.network.address, config))
     host.log.note(f"started at {host.network.address}")
     gateway = Gateway(host, config)
-    async with alongside(lambda: keep_alive(host, config), gateway.listen):
+    async with background_tasks(lambda: keep_alive(host, config), gateway.listen):
         await host.processes.stop_requested()
 
 
@@ -55,7 +55,7 @@ class Gateway:
     def __init__(self, host: Host, config: Config) -> None:
         self._host = host
         self._config = config
-        self._strangers = Strangers()
+        self._strangers = HandshakeLimiter()
 
     async def listen(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -66,7 +66,7 @@ class Gateway:
         host, caller = self._host, None
         try:
             async with (await accept()).stream as stream:
-                line = Line(stream)
+                line = CedarConnection(stream)
                 with self._strangers.one_more():
                     caller = await handshake.authenticate(host, line)
                 if caller:
@@ -77,9 +77,9 @@ class Gateway:
         except Exception as error:
             host.log.bug(f"serving {caller}", error)
 
-    async def _serve(self, line: Line, caller: Caller) -> None:
+    async def _serve(self, line: CedarConnection, caller: Caller) -> None:
         identity = f"{caller.user}@{self._config.text('UID_DOMAIN')}"
-        async with alongside() as tasks:
+        async with background_tasks() as tasks:
             try:
                 command = self._command(caller, identity)
                 proxy = Proxy(self._host, self._config, command.daemon, caller.user, tasks)

@@ -11,12 +11,12 @@ import stat
 from typing import NamedTuple
 
 from minicondor.classad import ClassAd
-from minicondor.model.release import version
+from minicondor.model.condor_version import version
 from minicondor.wire.message import Cause, ProtocolError, Refused
 
-from ..core.host import Host
+from ..host.interface import Host
 from .cedar import MAX_MESSAGE
-from .line import Line
+from .connection import CedarConnection
 
 AUTHENTICATE = 60010
 FS_METHOD = 4
@@ -44,7 +44,7 @@ class Caller(NamedTuple):
     needs_encryption: bool
 
 
-async def authenticate(host: Host, line: Line) -> Caller:
+async def authenticate(host: Host, line: CedarConnection) -> Caller:
     """The client then waits for `admit` or `turn_away`."""
     opening = await line.receive()
     if opening.integer() != AUTHENTICATE:
@@ -66,19 +66,19 @@ async def authenticate(host: Host, line: Line) -> Caller:
     return Caller(user, command, wishes.text("ConnectSinful", ""), "REQUIRED" in demands)
 
 
-async def admit(line: Line, identity: str) -> None:
+async def admit(line: CedarConnection, identity: str) -> None:
     line.reader.limit = MAX_MESSAGE
     verdict = ClassAd({"ReturnCode": "AUTHORIZED", "User": identity})
     verdict.update(Sid="gateway", ValidCommands=str(AUTHENTICATE))
     await line.send(verdict)
 
 
-async def turn_away(line: Line, identity: str, why: str) -> None:
+async def turn_away(line: CedarConnection, identity: str, why: str) -> None:
     """Clients quote any other return code, so this is how every command can be refused in words."""
     await line.send(ClassAd({"ReturnCode": f"DENIED: {why}", "User": identity}))
 
 
-async def _owner_of_new_folder(host: Host, line: Line) -> str | None:
+async def _owner_of_new_folder(host: Host, line: CedarConnection) -> str | None:
     # Clients check that the name has our address, so that no other server can relay it to them.
     address = host.network.address
     folder = f"{MEETING_PLACE}/FS_{address.host}_{address.port}_{host.random.randbytes(16).hex()}"

@@ -12,7 +12,7 @@ from minicondor.model.jobs import JobStatus, Universe
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 
-from .line import Line
+from .connection import CedarConnection
 from .proxy import Proxy
 from .query_ads import expression_in, limit_in, projection_in
 
@@ -27,16 +27,18 @@ _NOT_OFFERED = {
 }
 
 
-async def queue(line: Line, schedd: Proxy) -> None:
+async def queue(line: CedarConnection, schedd: Proxy) -> None:
     await _answer(line, schedd, _list_queue)
 
 
-async def history(line: Line, schedd: Proxy) -> None:
+async def history(line: CedarConnection, schedd: Proxy) -> None:
     await _answer(line, schedd, _list_history)
 
 
 async def _answer(
-    line: Line, schedd: Proxy, send_jobs: Callable[[Line, Proxy, ClassAd], Awaitable[ClassAd]]
+    line: CedarConnection,
+    schedd: Proxy,
+    send_jobs: Callable[[CedarConnection, Proxy, ClassAd], Awaitable[ClassAd]],
 ) -> None:
     asked = (await line.receive()).ad()
     try:
@@ -47,7 +49,7 @@ async def _answer(
     await line.send(last)
 
 
-async def _list_queue(line: Line, schedd: Proxy, asked: ClassAd) -> ClassAd:
+async def _list_queue(line: CedarConnection, schedd: Proxy, asked: ClassAd) -> ClassAd:
     only_totals = asked.boolean("SummaryOnly", False)
     wanted = ["JobStatus"] if only_totals else projection_in(asked)
     if wanted and asked.boolean("SendServerTime", True):
@@ -78,7 +80,7 @@ async def _list_queue(line: Line, schedd: Proxy, asked: ClassAd) -> ClassAd:
     return last
 
 
-async def _list_history(line: Line, schedd: Proxy, asked: ClassAd) -> ClassAd:
+async def _list_history(line: CedarConnection, schedd: Proxy, asked: ClassAd) -> ClassAd:
     sent = 0
 
     async def send(ads: list[ClassAd]) -> None:

@@ -5,9 +5,9 @@ from minicondor.classad.wire import projector
 from minicondor.wire.collector import AdType, QueryAds
 from minicondor.words import split_list
 
-from ..core.advertising import daemon_ad
+from ..service.advertiser import daemon_ad
 from .client_config import OUR_HOST, OUR_SCHEDD, address_for_clients
-from .line import Line
+from .connection import CedarConnection
 from .proxy import Proxy
 from .query_ads import expression_in, limit_in, projection_in
 
@@ -16,7 +16,7 @@ _OLD_ADDRESS_NAMES: dict[str, str] = {AdType.SCHEDD: "ScheddIpAddr", AdType.SLOT
 _NEEDED_TO_COMPLETE = ["MyType", "Name", "MyAddress", "LoadAvg"]
 
 
-async def query(line: Line, collector: Proxy) -> None:
+async def query(line: CedarConnection, collector: Proxy) -> None:
     asked = (await line.receive()).ad()
     if asked.text("LocationQuery") == OUR_SCHEDD:
         await line.send_part([1, _our_schedd(collector)])
@@ -48,7 +48,7 @@ def _request(asked: ClassAd, kind: str) -> QueryAds:
     )
 
 
-async def _list(line: Line, collector: Proxy, request: QueryAds) -> None:
+async def _list(line: CedarConnection, collector: Proxy, request: QueryAds) -> None:
     wanted = request.projection
     if wanted:
         request.projection = [*wanted, *_NEEDED_TO_COMPLETE]

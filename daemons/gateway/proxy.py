@@ -19,11 +19,11 @@ from minicondor.wire.address import Address
 from minicondor.wire.message import Cause, ConnectionLost, Refused, Reply, Request, reply_type
 from minicondor.wire.queue import Ads, QueryJobs, QueueTotals, Selection
 
-from ..core.advertising import collector_address
-from ..core.dialling import dial
-from ..core.host import Host
-from ..core.session import Session
-from ..core.tasks import backoff
+from ..host.interface import Host
+from ..rpc.client import dial
+from ..rpc.session import Session
+from ..service.advertiser import collector_address
+from ..tasks import backoff
 
 T = TypeVar("T")
 Daemon = Literal["collector", "schedd"]

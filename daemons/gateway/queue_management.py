@@ -24,11 +24,11 @@ from minicondor.wire.queue import (
     Submitted,
 )
 
-from ..core.listing import send_in_parts
-from ..core.session import Session
-from .adoption import CAPABILITIES, adopt
+from ..rpc.query_results import send_in_parts
+from ..rpc.session import Session
 from .cedar import Field, Fields, ad_of
-from .line import Line
+from .connection import CedarConnection
+from .job_translation import CAPABILITIES, adopt
 from .proxy import Proxy
 from .transaction import CLUSTER_AD, Transaction
 
@@ -40,7 +40,7 @@ JOBS_PER_MESSAGE = 500
 _ERRNOS = {Cause.PERMISSION: errno.EACCES, Cause.NOT_FOUND: errno.ENOENT}
 
 
-async def manage(line: Line, schedd: Proxy) -> None:
+async def manage(line: CedarConnection, schedd: Proxy) -> None:
     manager = QueueManager(schedd)
     while (number := (call := await line.receive()).integer()) != CLOSE:
         if answer := await manager.answer(number, call):

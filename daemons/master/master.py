@@ -6,29 +6,31 @@ from minicondor.config import Config
 from minicondor.model.daemons import MASTERS_DAEMONS
 from minicondor.wire.collector import AdType, Listing
 
-from ..core.advertising import Advertiser, daemon_ad
-from ..core.gate import Gate
-from ..core.host import Host
-from ..core.serving import serve
-from ..core.session import Commands
-from ..core.supervision import keep_alive
-from ..core.tasks import alongside
-from .orders import Checks, Orders
-from .wards import Wards
+from ..auth.authenticator import Authenticator
+from ..host.interface import Host
+from ..rpc.server import serve
+from ..rpc.session import Commands
+from ..service.advertiser import Advertiser, daemon_ad
+from ..service.supervision import keep_alive
+from ..tasks import background_tasks
+from .admin_commands import AdminCommands, ConfigChecks
+from .supervisor import Supervisor
 
 
-async def main(host: Host, config: Config, brief: bytes, checks: Checks) -> None:
+async def main(host: Host, config: Config, brief: bytes, checks: ConfigChecks) -> None:
     host.log.note("started")
-    wards = Wards(host, config)
+    wards = Supervisor(host, config)
     listing = Listing(daemon_ad(host, config, AdType.MASTER))
     listing.ad["DetectedCpus"] = config.integer("DETECTED_CPUS")
     listing.ad["DetectedMemory"] = config.integer("DETECTED_MEMORY")
-    async with alongside(
-        lambda: keep_alive(host, config), lambda: serve(host, Gate(host), Commands())
+    async with background_tasks(
+        lambda: keep_alive(host, config), lambda: serve(host, Authenticator(host), Commands())
     ) as tasks:
-        orders = Orders(host, wards, checks, tasks)
+        orders = AdminCommands(host, wards, checks, tasks)
         tasks.start_soon(Advertiser(host, config, lambda: [listing], orders.obey).run)
-        async with alongside(*(functools.partial(wards.keep_running, n) for n in wards.names)):
+        async with background_tasks(
+            *(functools.partial(wards.keep_running, n) for n in wards.names)
+        ):
             await host.processes.stop_requested()
         for name in reversed(MASTERS_DAEMONS):
             await wards.stop(name)

@@ -8,13 +8,13 @@ from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.wire.negotiation import ClaimInUse, Match, Matches
 
-from .accounts import Accountant
-from .ledger import Ledger, Reports, Request
-from .market import Market
-from .mirror import Mirror
-from .offers import Room
+from .accountant import Accountant
+from .ad_cache import AdCache
+from .cycle_usage import CycleUsage, Reports, ResourceRequest
 from .preemption import Preemption
 from .recalls import Kept, Recalls
+from .slot_index import SlotIndex
+from .slot_offers import FreeResources
 
 
 class Cycle:
@@ -23,18 +23,18 @@ class Cycle:
         config: Config,
         world: World,
         accountant: Accountant,
-        mirror: Mirror,
+        mirror: AdCache,
         reports: Reports,
         kept: Kept,
     ) -> None:
         """`kept` is the last cycle's. Nothing else is carried over, so no match can be leaked."""
-        self._market = market = Market(mirror, config, world)
-        self.ledger = ledger = Ledger(config, accountant, market, reports)
+        self._market = market = SlotIndex(mirror, config, world)
+        self.ledger = ledger = CycleUsage(config, accountant, market, reports)
         self._preemption = Preemption(config, market, ledger)
         self.recalls = Recalls(config, market, ledger, kept)
-        self._matches: dict[str, dict[Room, Match]] = {schedd: {} for schedd in reports}
-        self._searches: dict[Request, Iterator[None]] = {}
-        self._unmet: list[Request] = []
+        self._matches: dict[str, dict[FreeResources, Match]] = {schedd: {} for schedd in reports}
+        self._searches: dict[ResourceRequest, Iterator[None]] = {}
+        self._unmet: list[ResourceRequest] = []
 
     def run(self) -> dict[str, Matches]:
         self.ledger.shares.take_turns(self._serve)
@@ -82,7 +82,7 @@ class Cycle:
                 self._unmet.append(request)
         return False
 
-    def _search(self, request: Request) -> Iterator[None]:
+    def _search(self, request: ResourceRequest) -> Iterator[None]:
         """Makes one match at each step. A slot that is passed over never fits later in a cycle."""
         ledger, submitter = self.ledger, request.submitter
         ledger.limits.exceeded_by(request.fixed_limits or "")  # so that they are published
@@ -108,7 +108,7 @@ class Cycle:
             if request.count <= 0:
                 return
 
-    def _candidates(self, request: Request) -> Iterator[Room]:
+    def _candidates(self, request: ResourceRequest) -> Iterator[FreeResources]:
         preemption, avoid = self._preemption, request.demand.avoid
         if not (
             ranked := self._market.best_first(request.demand.ad, claimed_too=preemption.is_possible)
@@ -130,7 +130,7 @@ class Cycle:
             rooms = (room for _, room in alike)
             yield from rooms if is_open else preemption.victims(request, rooms)
 
-    def _book(self, request: Request, room: Room, claim: ClaimInUse) -> bool:
+    def _book(self, request: ResourceRequest, room: FreeResources, claim: ClaimInUse) -> bool:
         """False if a concurrency limit, a quota or a ceiling forbids it."""
         ledger, offer, tenant = self.ledger, room.offer, room.offer.tenant
         if tenant:
@@ -149,7 +149,7 @@ class Cycle:
         matches[room].claims.append((request.demand.group, claim))
         return True
 
-    def _is_held_back_everywhere(self, request: Request) -> bool:
+    def _is_held_back_everywhere(self, request: ResourceRequest) -> bool:
         least = min(1, request.cpus)
         return not self.ledger.allows(
             request.submitter, ClaimInUse("", least, request.fixed_limits or "")

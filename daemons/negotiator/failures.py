@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from minicondor.errors import MinicondorError
 
-from ..core.host import Log
+from ..host.interface import Log
 
 
 class Failures:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from minicondor.model.submitters import NO_GROUP, group_of
 
-from .accounts import Account, Accountant
+from .accountant import Account, Accountant
 from .quotas import Quota
 
 _NEXT_TO_NOTHING = 1e-30
@@ -20,20 +20,20 @@ _ROUNDING = 1e-6
 
 
 @dataclass(eq=False, slots=True)
-class Branch:
+class ShareNode:
     name: str
     share: float
     cap: float = math.inf
     floor: float = 0
     usage: float = 0
-    path: list["Branch"] = field(default_factory=list)
+    path: list["ShareNode"] = field(default_factory=list)
     """From below the root down to itself."""
-    capped: list["Branch"] = field(default_factory=list)
+    capped: list["ShareNode"] = field(default_factory=list)
     """Those on that path that have a cap."""
-    children: list["Branch"] = field(default_factory=list)
+    children: list["ShareNode"] = field(default_factory=list)
 
-    def sprout(self, name: str, share: float, cap: float = math.inf) -> "Branch":
-        child = Branch(name, max(share, _NEXT_TO_NOTHING), cap)
+    def sprout(self, name: str, share: float, cap: float = math.inf) -> "ShareNode":
+        child = ShareNode(name, max(share, _NEXT_TO_NOTHING), cap)
         child.path = [*self.path, child]
         child.capped = [branch for branch in child.path if branch.cap < math.inf]
         self.children.append(child)
@@ -51,7 +51,7 @@ class Branch:
     def admits(self, weight: float) -> bool:
         return all(branch.usage + weight <= branch.cap + _ROUNDING for branch in self.capped)
 
-    def precedes(self, other: "Branch", benefit: float = 1) -> bool:
+    def precedes(self, other: "ShareNode", benefit: float = 1) -> bool:
         """Whether it would be served first, as things stand."""
         for mine, theirs in zip(self.path, other.path, strict=False):
             if mine is not theirs:
@@ -68,8 +68,8 @@ class FairShare:
         quotas: list[Quota],
         pool_weight: float,
     ) -> None:
-        self.groups = {NO_GROUP: Branch(NO_GROUP, pool_weight)}
-        self.submitters: dict[str, Branch] = {}
+        self.groups = {NO_GROUP: ShareNode(NO_GROUP, pool_weight)}
+        self.submitters: dict[str, ShareNode] = {}
         for quota in quotas:
             cap = math.inf if quota.accepts_surplus else quota.amount
             self.groups[quota.group] = self.groups[quota.parent].sprout(
@@ -89,9 +89,9 @@ class FairShare:
 
     def take_turns(self, serve: Callable[[str], bool]) -> None:
         """`serve` makes one match for a submitter, and charges for it, or says that it cannot."""
-        queues: dict[Branch, list[tuple[tuple[bool, float, str], Branch]]] = {}
+        queues: dict[ShareNode, list[tuple[tuple[bool, float, str], ShareNode]]] = {}
 
-        def turn(branch: Branch) -> bool:
+        def turn(branch: ShareNode) -> bool:
             if not branch.children:
                 return branch is self.submitters.get(branch.name) and serve(branch.name)
             if branch not in queues:

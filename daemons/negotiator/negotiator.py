@@ -7,23 +7,23 @@ from typing import NoReturn
 import trio
 
 from minicondor.config import Config
-from minicondor.wire.administration import AdjustAccount, Obey, Obeyed
+from minicondor.wire.admin_commands import AdjustAccount, Obey, Obeyed
 from minicondor.wire.collector import AdType, Listing
 from minicondor.wire.message import Cause, Refused
 
-from ..core.advertising import Advertiser, daemon_ad, with_collector
-from ..core.gate import Gate
-from ..core.host import Host
-from ..core.serving import serve
-from ..core.session import Commands, Session
-from ..core.supervision import keep_alive
-from ..core.tasks import Bell, alongside
-from .books import Books
+from ..auth.authenticator import Authenticator
+from ..host.interface import Host
+from ..rpc.server import serve
+from ..rpc.session import Commands, Session
+from ..service.advertiser import Advertiser, daemon_ad, with_collector
+from ..service.supervision import keep_alive
+from ..tasks import Notifier, background_tasks
+from .account_store import AccountStore
+from .ad_cache import AdCache
+from .ads import LastCycle, listings
 from .cycle import Cycle
-from .mirror import Mirror
-from .publishing import LastCycle, listings
 from .recalls import Kept
-from .schedds import Schedds
+from .schedd_connections import ScheddConnections
 from .unlisted_claims import recall_unlisted
 
 SAVING_INTERVAL = 1.0
@@ -32,10 +32,10 @@ SAVING_INTERVAL = 1.0
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
     host.log.note("started")
-    books = Books(host, config)
-    async with alongside(lambda: keep_alive(host, config), books.db.run) as tasks:
+    books = AccountStore(host, config)
+    async with background_tasks(lambda: keep_alive(host, config), books.db.run) as tasks:
         negotiator = Negotiator(host, config, books, tasks)
-        tasks.start_soon(serve, host, Gate(host), Commands())
+        tasks.start_soon(serve, host, Authenticator(host), Commands())
         tasks.start_soon(with_collector, host, config, negotiator.follow)
         tasks.start_soon(negotiator.advertiser.run)
         tasks.start_soon(negotiator.keep_negotiating)
@@ -48,17 +48,19 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
 
 
 class Negotiator:
-    def __init__(self, host: Host, config: Config, books: Books, tasks: trio.Nursery) -> None:
+    def __init__(
+        self, host: Host, config: Config, books: AccountStore, tasks: trio.Nursery
+    ) -> None:
         self.advertiser = Advertiser(host, config, self._listings, self._obey)
         self._host = host
         self._config = config
         self._books = books
         self._ad = daemon_ad(host, config, AdType.NEGOTIATOR)
-        self._mirror = Mirror(config)
-        self._schedds = Schedds(host, config, tasks, self._hear_news)
+        self._mirror = AdCache(config)
+        self._schedds = ScheddConnections(host, config, tasks, self._hear_news)
         self._has_news = False
-        self._news = Bell()
-        self._cycled = Bell()
+        self._news = Notifier()
+        self._cycled = Notifier()
         self._kept: Kept = {}
         self._last = LastCycle()
 

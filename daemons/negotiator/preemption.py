@@ -8,22 +8,22 @@ from minicondor.config import Config
 from minicondor.model.numbers import tamed
 from minicondor.model.submitters import group_of
 
-from .fair_share import Branch
-from .ledger import Ledger, Request
-from .market import Market, as_number
-from .mirror import PREEMPTION_KNOBS
-from .offers import Room, may_be_preempted, preempts_by_priority
+from .ad_cache import PREEMPTION_KNOBS
+from .cycle_usage import CycleUsage, ResourceRequest
+from .fair_share import ShareNode
+from .slot_index import SlotIndex, as_number
+from .slot_offers import FreeResources, may_be_preempted, preempts_by_priority
 
 
 class Preemption:
-    def __init__(self, config: Config, market: Market, ledger: Ledger) -> None:
+    def __init__(self, config: Config, market: SlotIndex, ledger: CycleUsage) -> None:
         self.next_chance = math.inf
         """When the first job that is safe for now will have used up its retirement time."""
         self._market = market
         self._ledger = ledger
         self._requirements, self._rank = map(config.expression, PREEMPTION_KNOBS)
         self._by_priority = preempts_by_priority(config)
-        self._exposed: set[Room] = set()
+        self._exposed: set[FreeResources] = set()
         early, now = config.boolean("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION"), market.world.now()
         for room in market.rooms:
             if room.offer.tenant and may_be_preempted(room.offer, config):
@@ -36,7 +36,9 @@ class Preemption:
     def is_possible(self) -> bool:
         return bool(self._exposed)
 
-    def victims(self, request: Request, alike: Iterable[Room]) -> Iterator[Room]:
+    def victims(
+        self, request: ResourceRequest, alike: Iterable[FreeResources]
+    ) -> Iterator[FreeResources]:
         """Of busy slots that the job ranks alike, those that it may take, in order."""
         job, market = request.demand.ad, self._market
         gains = market.numbers(ExprTree("(MY.Rank ?: 0) - MY.CurrentRank"), job)
@@ -50,7 +52,7 @@ class Preemption:
             and request.fitting.share_of(room)
         ]
 
-        def preference(room: Room) -> tuple[bool, float]:
+        def preference(room: FreeResources) -> tuple[bool, float]:
             rank = self._rank and self._rank.eval(
                 self._view(request, room), job, world=market.world
             )
@@ -60,11 +62,11 @@ class Preemption:
             if gains[room.index] > 0 or self._is_deserved(request, room):
                 yield room
 
-    def _outranks(self, request: Request, room: Room) -> bool:
+    def _outranks(self, request: ResourceRequest, room: FreeResources) -> bool:
         priority = self._ledger.priority
         return self._by_priority and priority(request.submitter) < priority(self._holder(room))
 
-    def _is_deserved(self, request: Request, room: Room) -> bool:
+    def _is_deserved(self, request: ResourceRequest, room: FreeResources) -> bool:
         """It takes no more than its share, or the two users would evict each other in turn."""
         holder, weight = self._holder(room), room.offer.weight
         holder.charge(-weight)
@@ -74,11 +76,11 @@ class Preemption:
         assert rule is not None
         return is_due and rule.holds(self._view(request, room), request.demand.ad, world=world)
 
-    def _holder(self, room: Room) -> Branch:
+    def _holder(self, room: FreeResources) -> ShareNode:
         assert room.offer.tenant
         return self._ledger.shares.submitters[room.offer.tenant.submitter]
 
-    def _view(self, request: Request, room: Room) -> ClassAd:
+    def _view(self, request: ResourceRequest, room: FreeResources) -> ClassAd:
         """The slot's ad, with what the two knobs may ask about the two users."""
         slot, groups = room.offer.ad, self._ledger.shares.groups
         ad = ClassAd().chained_to(slot)

@@ -10,14 +10,14 @@ import math
 from collections.abc import Iterable
 
 from minicondor.config import Config
-from minicondor.model.limits import parse_limits
+from minicondor.model.concurrency_limits import parse_limits
 from minicondor.model.slots import is_worth_reusing
 from minicondor.wire.negotiation import ClaimInUse, Recall
 
-from .fair_share import Branch
-from .ledger import Ledger, Request
-from .market import Market
-from .offers import Room, Tenant
+from .cycle_usage import CycleUsage, ResourceRequest
+from .fair_share import ShareNode
+from .slot_index import SlotIndex
+from .slot_offers import CurrentClaim, FreeResources
 
 SPARE_CANDIDATES = 100
 """More claims are named than are wanted, since nobody knows whose job will end first."""
@@ -28,15 +28,15 @@ Kept = dict[tuple[str, int], str]
 
 
 class Recalls:
-    def __init__(self, config: Config, market: Market, ledger: Ledger, kept: Kept) -> None:
+    def __init__(self, config: Config, market: SlotIndex, ledger: CycleUsage, kept: Kept) -> None:
         self.by_schedd: dict[str, list[Recall]] = {}
-        self.kept: dict[Request, Room] = {}
+        self.kept: dict[ResourceRequest, FreeResources] = {}
         self.next_chance = math.inf
         self._market = market
         self._ledger = ledger
         self._patience = config.real("STARVATION_PATIENCE")
-        self._held: dict[Branch, list[Room]] = {}
-        self._given_up: dict[Branch, int] = {}
+        self._held: dict[ShareNode, list[FreeResources]] = {}
+        self._given_up: dict[ShareNode, int] = {}
         for room in market.rooms:
             if (tenant := room.offer.tenant) and not room.is_spent:
                 self._held.setdefault(ledger.shares.submitters[tenant.submitter], []).append(room)
@@ -48,13 +48,13 @@ class Recalls:
                     if self._could_use(request, parent):
                         self._keep(request, parent)
 
-    def served(self, request: Request) -> None:
+    def served(self, request: ResourceRequest) -> None:
         if self.kept and (room := self.kept.pop(request, None)):
             room.kept_for = None
 
-    def make_way(self, unmet: Iterable[Request]) -> None:
+    def make_way(self, unmet: Iterable[ResourceRequest]) -> None:
         """Each submitter's requests come in its own order."""
-        has_had_its_turn: set[Branch] = set()
+        has_had_its_turn: set[ShareNode] = set()
         for request in sorted(unmet, key=lambda each: [b.standing for b in each.submitter.path]):
             submitter = request.submitter
             is_first = submitter not in has_had_its_turn
@@ -69,7 +69,7 @@ class Recalls:
             if (excess := max(branch.usage - branch.cap for branch in holder.path)) > 0:
                 self._recall(rooms, math.ceil(excess))
 
-    def _recall_for(self, request: Request, is_first: bool) -> bool:
+    def _recall_for(self, request: ResourceRequest, is_first: bool) -> bool:
         """Whether some claim that is about to end, or to be reused, will serve the request."""
         own, wanted = request.submitter, request.count
         for holder in sorted(self._held, key=lambda each: each.standing, reverse=True):
@@ -82,11 +82,13 @@ class Recalls:
             wanted -= self._move(request, own, rooms, wanted)
         return wanted < request.count
 
-    def _of_use(self, request: Request, holder: Branch, wanted: int) -> list[Room]:
+    def _of_use(
+        self, request: ResourceRequest, holder: ShareNode, wanted: int
+    ) -> list[FreeResources]:
         """The holder's claims whose end, by itself, would let one of these jobs start."""
         short = self._ledger.limits.exceeded_by(request.fixed_limits or "")
 
-        def is_of_use(room: Room) -> bool:
+        def is_of_use(room: FreeResources) -> bool:
             tenant = _tenant(room)
             if short and not short <= dict(parse_limits(tenant.claim.concurrency_limits)).keys():
                 return False
@@ -101,7 +103,9 @@ class Recalls:
         useful = filter(is_of_use, self._held[holder])
         return list(itertools.islice(useful, wanted + SPARE_CANDIDATES))
 
-    def _move(self, request: Request, holder: Branch, rooms: list[Room], wanted: int) -> int:
+    def _move(
+        self, request: ResourceRequest, holder: ShareNode, rooms: list[FreeResources], wanted: int
+    ) -> int:
         """Recall as many as fair share would hand to the request, and reckon them as handed."""
         ledger, own, moved = self._ledger, request.submitter, 0
         left = len(self._held[holder]) - self._given_up.get(holder, 0)
@@ -117,7 +121,7 @@ class Recalls:
         self._recall(rooms, moved)
         return moved
 
-    def _will_reuse(self, request: Request, room: Room) -> bool:
+    def _will_reuse(self, request: ResourceRequest, room: FreeResources) -> bool:
         tenant, fitting = _tenant(room), request.fitting
         share = fitting.share_of(room) if fitting.is_welcome[room.index] else None
         return bool(
@@ -127,7 +131,7 @@ class Recalls:
             and (tenant.parent == room.offer.name or is_worth_reusing(share.amounts, room.free))
         )
 
-    def _empty_a_host(self, request: Request) -> bool:
+    def _empty_a_host(self, request: ResourceRequest) -> bool:
         """Whether one is being emptied for the request."""
         if request in self.kept or self._patience < 0 or request.has_room:
             return request in self.kept
@@ -141,7 +145,7 @@ class Recalls:
         return False
 
     @functools.cached_property
-    def _hosts(self) -> list[Room]:
+    def _hosts(self) -> list[FreeResources]:
         """The partitionable slots that have claims: those with the fewest first."""
         market = self._market
         parents = filter(None, map(market.by_name.get, market.carved))
@@ -150,7 +154,9 @@ class Recalls:
             key=lambda parent: len(market.carved[parent.offer.name]),
         )
 
-    def _could_use(self, request: Request, parent: Room, *, if_due: bool = False) -> bool:
+    def _could_use(
+        self, request: ResourceRequest, parent: FreeResources, *, if_due: bool = False
+    ) -> bool:
         """Whether the job would fit the emptied slot, and its limits and quota allow it there."""
         ledger, own = self._ledger, request.submitter
         claimed = self._market.carved.get(parent.offer.name, [])
@@ -173,17 +179,17 @@ class Recalls:
             ledger.charge(holder, claim)
         return allowed
 
-    def _would_precede(self, own: Branch, holder: Branch) -> bool:
+    def _would_precede(self, own: ShareNode, holder: ShareNode) -> bool:
         """If the holder gave up its largest claim."""
         holder.charge(-self._largest[holder])
         precedes = own.precedes(holder)
         holder.charge(self._largest[holder])
         return precedes
 
-    def _keep(self, request: Request, parent: Room) -> None:
+    def _keep(self, request: ResourceRequest, parent: FreeResources) -> None:
         self.kept[request], parent.kept_for = parent, request
 
-    def _recall(self, rooms: list[Room], count: int) -> None:
+    def _recall(self, rooms: list[FreeResources], count: int) -> None:
         claims: dict[str, list[str]] = {}
         for tenant in map(_tenant, rooms):
             claims.setdefault(tenant.schedd, []).append(tenant.claim.id)
@@ -193,6 +199,6 @@ class Recalls:
                 count -= asked
 
 
-def _tenant(room: Room) -> Tenant:
+def _tenant(room: FreeResources) -> CurrentClaim:
     assert room.offer.tenant
     return room.offer.tenant

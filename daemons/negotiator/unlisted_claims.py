@@ -8,12 +8,12 @@ from collections.abc import Mapping
 
 from minicondor.wire.negotiation import Matches, Recall
 
-from .ledger import Reports
-from .offers import Offer
+from .cycle_usage import Reports
+from .slot_offers import SlotOffer
 
 
 def recall_unlisted(
-    decided: dict[str, Matches], reports: Reports, offers: Mapping[str, Offer]
+    decided: dict[str, Matches], reports: Reports, offers: Mapping[str, SlotOffer]
 ) -> None:
     listed = {offer.tenant.claim.id for offer in offers.values() if offer.tenant}
     for schedd, submitters in reports.items():

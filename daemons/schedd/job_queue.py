@@ -11,8 +11,8 @@ from minicondor.config import Config
 from minicondor.eventlog.events import render
 from minicondor.wire.queue import Selection
 
-from ..core.host import Host
-from ..core.tasks import Bell
+from ..host.interface import Host
+from ..tasks import Notifier
 from .state import effects, events, transitions
 from .state.policy import Policy
 from .state.queue_state import QueueState
@@ -35,12 +35,12 @@ class JobQueue:
     def __init__(self, host: Host, config: Config) -> None:
         self.state = QueueState(host.world, Policy(config, host.world), str(host.network.address))
         self.store = JobQueueDatabase(host, config)
-        self.changed = Bell()
-        self.jobs_arrived = Bell()
+        self.changed = Notifier()
+        self.jobs_arrived = Notifier()
         self._host = host
         self._config = config
         self._outbox = Outbox(host, config, self.store.db)
-        self._deferred = Bell()
+        self._deferred = Notifier()
         self._handlers: dict[type, list[Callable[[Any], object]]] = defaultdict(list)
         for kind in self.store.EFFECTS:
             self.on(kind, self.store.perform)

@@ -4,15 +4,15 @@ from minicondor.classad import ClassAd, World
 from minicondor.config import Config
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
-from minicondor.wire.administration import LeaveBrief
+from minicondor.wire.admin_commands import LeaveBrief
 from minicondor.wire.codec import from_json
 
-from ..core.gate import Gate
-from ..core.host import Host
-from ..core.serving import serve
-from ..core.session import Commands
-from ..core.supervision import keep_alive
-from ..core.tasks import alongside
+from ..auth.authenticator import Authenticator
+from ..host.interface import Host
+from ..rpc.server import serve
+from ..rpc.session import Commands
+from ..service.supervision import keep_alive
+from ..tasks import background_tasks
 from .claims.claim_manager import ClaimManager
 from .claims.local_universe import LocalUniverse
 from .claims.negotiation import Negotiation
@@ -28,7 +28,7 @@ from .job_queue import JobQueue
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
     queue = JobQueue(host, config)
-    async with alongside(lambda: keep_alive(host, config), queue.store.db.run) as tasks:
+    async with background_tasks(lambda: keep_alive(host, config), queue.store.db.run) as tasks:
         await queue.load(tasks)
         claims = ClaimManager(host, config, queue, tasks)
         negotiation = Negotiation(host, config, queue, claims, tasks)
@@ -47,7 +47,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         def capability(level: Level, subject: str) -> Capability | None:
             return (negotiation if level is Level.NEGOTIATION else claims).capability(subject)
 
-        tasks.start_soon(serve, host, Gate(host, capability, users=config), commands)
+        tasks.start_soon(serve, host, Authenticator(host, capability, users=config), commands)
         tasks.start_soon(negotiation.advertise)
         tasks.start_soon(local_universe.start_jobs)
         if brief:

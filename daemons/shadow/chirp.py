@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 from minicondor.wire.chirp import Code, code_of
 from minicondor.wire.files import FileAnswer, FileCall
 
-from ..core.session import Exchange
-from ..transfer.streams import UserFiles
+from ..rpc.session import Exchange
+from ..transfer.user_files import UserFiles
 
 MOST_OPEN_FILES = 16
 LONGEST_ANSWER = 8 << 20

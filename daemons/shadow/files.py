@@ -10,25 +10,25 @@ import trio
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.files.destinations import homeward, into
-from minicondor.files.growing import write_at
-from minicondor.files.packing import pack
-from minicondor.files.plan import Item, Plan, Target
-from minicondor.files.problems import FileProblem, cannot
+from minicondor.files.destinations import folder_destinations, output_destinations
+from minicondor.files.errors import TransferError, file_error
+from minicondor.files.growing_file import write_at
+from minicondor.files.pack import pack
+from minicondor.files.plan import Target, TransferItem, TransferPlan
 from minicondor.files.spool import JobSpool
-from minicondor.files.unpacking import CarefulUnpacker
-from minicondor.files.walking import walk
+from minicondor.files.unpack import AtomicUnpacker
+from minicondor.files.walk import walk
 from minicondor.wire.files import DeliverOutputs, FetchInputs, StreamOutput, Transferred, UseFiles
 from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.runs import RunId
 
-from ..core.host import Host
-from ..core.session import Commands, Exchange, Session
-from ..core.tasks import Bell
+from ..host.interface import Host
+from ..rpc.session import Commands, Exchange, Session
+from ..tasks import Notifier
 from ..transfer.failures import Direction
-from ..transfer.streams import UserFiles, Watcher
+from ..transfer.user_files import BatchCallback, UserFiles
 from .chirp import answer_file_calls
-from .meter import Meter
+from .transfer_limits import TransferLimits
 
 
 class JobFiles:
@@ -39,7 +39,7 @@ class JobFiles:
         self._files = UserFiles(host.disk, host.accounts.own)
         self._where = f"access point {config.text('FULL_HOSTNAME')}"
         self._run: RunId | None = None
-        self._begun = Bell()
+        self._begun = Notifier()
         self._delivery = trio.Lock()
         """One that was cut clears away its partial files before the next reuses their names."""
 
@@ -56,31 +56,33 @@ class JobFiles:
         plan = await self._plan(request.run)
         if request.checkpoint:
             saved = await self._files.do(self._spool(request.run).checkpoint)
-            items = [Item(saved, "")] if saved else []
+            items = [TransferItem(saved, "")] if saved else []
         else:
-            items = [Item(self._spool(request.run).inputs, "")] if plan.spooled else plan.inputs
+            items = (
+                [TransferItem(self._spool(request.run).inputs, "")] if plan.spooled else plan.inputs
+            )
         sending = functools.partial(self._files.send, pack(walk(items, plan.home)), starter)
         return await self._metered(Direction.INPUT, plan, sending)
 
     async def _take_outputs(self, request: DeliverOutputs, starter: Exchange[Any]) -> Transferred:
         plan, tag = await self._plan(request.run), str(request.run.job)
 
-        async def take_outputs(watch: Watcher) -> None:
-            unpacker = CarefulUnpacker(self._homeward(request.run, plan), tag)
+        async def take_outputs(watch: BatchCallback) -> None:
+            unpacker = AtomicUnpacker(self._homeward(request.run, plan), tag)
             async with self._delivery:
                 await self._files.receive(unpacker, starter, watch)
 
-        async def take_checkpoint(watch: Watcher) -> None:
+        async def take_checkpoint(watch: BatchCallback) -> None:
             if not plan.keeps_checkpoints:
-                raise FileProblem(errno.EPERM, "the job keeps no checkpoints")
+                raise TransferError(errno.EPERM, "the job keeps no checkpoints")
             spool = self._spool(request.run)
-            unpacker = CarefulUnpacker(into(spool.next_checkpoint), tag)
+            unpacker = AtomicUnpacker(folder_destinations(spool.next_checkpoint), tag)
             try:
                 await self._files.do(spool.begin_checkpoint)
                 if not await self._files.receive(unpacker, starter, watch):
                     await self._files.do(spool.commit_checkpoint)
             except OSError as error:
-                raise cannot("write", spool.next_checkpoint, error) from None
+                raise file_error("write", spool.next_checkpoint, error) from None
 
         taking = take_checkpoint if request.checkpoint else take_outputs
         return await self._metered(Direction.OUTPUT, plan, taking)
@@ -89,11 +91,11 @@ class JobFiles:
         plan = await self._plan(request.run)
         try:
             if request.name not in plan.streamed or request.offset < 0:
-                raise FileProblem(errno.EPERM, f"the job does not stream {request.name}")
+                raise TransferError(errno.EPERM, f"the job does not stream {request.name}")
             path = (await self._files.do(self._homeward(request.run, plan), request.name)).path
             writing = functools.partial(write_at, last=request.last)
             await self._files.do(writing, path, request.offset, request.data)
-        except FileProblem as problem:
+        except TransferError as problem:
             return Transferred(Direction.OUTPUT.failure(self._where, problem))
         return Transferred()
 
@@ -105,24 +107,27 @@ class JobFiles:
         await answer_file_calls(self._files, home, starter)
 
     async def _metered(
-        self, direction: Direction, plan: Plan, transfer: Callable[[Watcher], Awaitable[None]]
+        self,
+        direction: Direction,
+        plan: TransferPlan,
+        transfer: Callable[[BatchCallback], Awaitable[None]],
     ) -> Transferred:
-        meter = Meter(direction, plan.job, self._config, self._host.world, self._schedd())
+        meter = TransferLimits(direction, plan.job, self._config, self._host.world, self._schedd())
         try:
             with contextlib.closing(meter):
                 await transfer(meter.watch)
-        except FileProblem as problem:
+        except TransferError as problem:
             return Transferred(direction.failure(self._where, problem))
         return Transferred()
 
-    async def _plan(self, run: RunId) -> Plan:
+    async def _plan(self, run: RunId) -> TransferPlan:
         await self._begun.until(lambda: self._run)
         if run != self._run:
             raise Refused(Cause.INVALID, f"job {run} is over")
-        return Plan(self._ad)
+        return TransferPlan(self._ad)
 
     def _spool(self, run: RunId) -> JobSpool:
         return JobSpool(self._config.path("SPOOL"), self._ad.text("Owner", ""), run.job)
 
-    def _homeward(self, run: RunId, plan: Plan) -> Callable[[str], Target]:
-        return homeward(plan, self._spool(run).outputs if plan.spooled else None)
+    def _homeward(self, run: RunId, plan: TransferPlan) -> Callable[[str], Target]:
+        return output_destinations(plan, self._spool(run).outputs if plan.spooled else None)

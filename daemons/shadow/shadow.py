@@ -10,7 +10,6 @@ import trio
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.wire.address import Address
-from minicondor.wire.briefs import ShadowBrief
 from minicondor.wire.claims import (
     ActivateClaim,
     ClaimLost,
@@ -20,22 +19,23 @@ from minicondor.wire.claims import (
     ShadowReady,
 )
 from minicondor.wire.codec import from_json
+from minicondor.wire.job_access import VisitRun
 from minicondor.wire.message import Cause, Message, Refused, Request
 from minicondor.wire.runs import Orders, Progress, RunEnded, RunJob
-from minicondor.wire.visits import VisitRun
+from minicondor.wire.spawn_args import ShadowBrief
 
-from ..core.dialling import dial
-from ..core.host import Host
-from ..core.relay import relay
-from ..core.session import Commands, Exchange, Session
-from ..core.supervision import keep_alive
-from ..core.tasks import alongside, backoff
+from ..host.interface import Host
+from ..rpc.client import dial
+from ..rpc.relay import relay
+from ..rpc.session import Commands, Exchange, Session
+from ..service.supervision import keep_alive
+from ..tasks import background_tasks, backoff
 from .files import JobFiles
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
     shadow = Shadow(host, config, from_json(brief, ShadowBrief))
-    async with alongside(lambda: keep_alive(host, config), shadow.serve):
+    async with background_tasks(lambda: keep_alive(host, config), shadow.serve):
         await host.processes.stop_requested()
 
 
@@ -57,12 +57,12 @@ class Shadow:
         from_starter = self._files.commands().on(RenewLease, self._ask_schedd)
         async with (
             dial(self._host, brief.schedd, brief.claim, from_schedd) as self._schedd,
-            alongside(lambda: _fail_when_closed(self._schedd)),
+            background_tasks(lambda: _fail_when_closed(self._schedd)),
         ):
             address = brief.starter or await self._activate()
             async with (
                 dial(self._host, address, brief.claim, from_starter) as self._starter,
-                alongside(self._keep_pinging),
+                background_tasks(self._keep_pinging),
             ):
                 await self._schedd.call(ShadowReady(address))
                 await _fail_when_closed(self._starter)
@@ -99,7 +99,7 @@ class Shadow:
                 while True:
                     await starter.send(await schedd.receive(Orders))
 
-            async with alongside(relay_orders):
+            async with background_tasks(relay_orders):
                 while isinstance(news := await starter.receive(Progress, RunEnded), Progress):
                     await schedd.send(news)
                 assert isinstance(news, RunEnded)

@@ -8,20 +8,20 @@ import trio
 
 from minicondor.config import PoolFolder
 from minicondor.htcondor.connection import Connection
-from minicondor.htcondor.peer import Peer
+from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.wire.address import Address
 from minicondor.wire.handshake import VERSION, Method, Proof
 from minicondor.wire.message import ConnectionLost
 
-from .life import Life
 from .loop import Loop
 from .machine import Machine
 from .network import Adapter
+from .process_state import ProcessState
 
 PATIENCE = 3600.0
 
 
-class SimulatedPeer(Peer):
+class SimulatedPeer(DaemonClient):
     """A daemon, as a tool on its own machine reaches it."""
 
     patience = PATIENCE
@@ -49,7 +49,7 @@ class SimulatedPeer(Peer):
 
     async def _dial(self) -> "_Socket":
         machine = self._machine
-        adapter = Adapter(machine.world.wires, Life(), "tool", Address(machine.ip, 0))
+        adapter = Adapter(machine.world.wires, ProcessState(), "tool", Address(machine.ip, 0))
         try:
             address = machine.processes[self.daemon].adapter.address
             return _Socket(self._loop, await adapter.connect(address, self._user()))

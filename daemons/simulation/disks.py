@@ -17,7 +17,7 @@ from enum import Enum
 from typing import Any, TypeVar
 from unittest import mock
 
-from .life import Life, Revoked
+from .process_state import ProcessDead, ProcessState
 
 T = TypeVar("T")
 SHARE_OF_WRITES_HIT = 0.3
@@ -37,7 +37,7 @@ class Disk:
         self.fault: DiskFault | None = None
         self._dice = dice
         self._tell = tell
-        self._worker: Life | None = None
+        self._worker: ProcessState | None = None
         """Set during blocking work, in the middle of which a process may die."""
         self._torn_file: int | None = None
 
@@ -49,7 +49,7 @@ class Disk:
         if not _faulty:
             _replacements.close()
 
-    def do(self, work: Callable[[], T], worker: Life) -> T:
+    def do(self, work: Callable[[], T], worker: ProcessState) -> T:
         if not self.fault:
             return work()
         # SQLite makes its own system calls, and its commits are all or nothing.
@@ -82,7 +82,7 @@ class Disk:
         if self._worker and self._dice.random() < 0.5:
             self._tell("kill a process in the middle of a write")
             self._worker.end()
-            raise Revoked
+            raise ProcessDead
         self._torn_file = file
         return written
 

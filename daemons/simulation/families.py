@@ -9,28 +9,28 @@ import trio
 
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import HoldCode
+from minicondor.wire.job_access import TerminalSize
 from minicondor.wire.runs import Exited
-from minicondor.wire.visits import TerminalSize
 
-from ..core.families import (
+from ..execute.leases import WATCHDOG_GRACE
+from ..host.process_families import (
     NOT_INSTALLED,
-    Answer,
+    AttachedProcess,
     CannotPrepare,
     CannotStart,
-    Guest,
-    Launch,
-    Powers,
+    CgroupSupport,
+    CommandResult,
+    ProcessSpec,
     Usage,
 )
-from ..core.leases import WATCHDOG_GRACE
-from ..core.tasks import Bell
+from ..tasks import Notifier
 from .disks import DiskFault, current_disk
-from .life import Life
+from .process_state import ProcessState
 from .programs import Exit, SetStatus, Sleep, Step, Trap, Write, steps_of
 
 
 class SimulatedFamily:
-    def __init__(self, launch: Launch, parent: str, life: Life) -> None:
+    def __init__(self, launch: ProcessSpec, parent: str, life: ProcessState) -> None:
         self.launch = launch
         self.parent = parent
         self.exited: Exited | None = None
@@ -40,7 +40,7 @@ class SimulatedFamily:
         self._traps: dict[int, int | None] = {}
         self._trapped_exit_code: int | None = None
         self._is_frozen = False
-        self._changed = Bell()
+        self._changed = Notifier()
         steps = steps_of(launch)
         for path in (launch.stdout, launch.stderr):
             try:
@@ -75,7 +75,9 @@ class SimulatedFamily:
         assert self.exited
         return self.exited
 
-    async def admit(self, launch: Launch, terminal: TerminalSize | None, *, nested: bool) -> Guest:
+    async def admit(
+        self, launch: ProcessSpec, terminal: TerminalSize | None, *, nested: bool
+    ) -> AttachedProcess:
         raise CannotPrepare(errno.ENOSYS, "a simulated job has no processes")
 
     async def signal(self, number: int) -> None:
@@ -158,7 +160,7 @@ class SimulatedFamilies:
     def __init__(
         self,
         name: str,
-        life: Life,
+        life: ProcessState,
         everyones: list[SimulatedFamily],
         on_start: Callable[[SimulatedFamily], None],
     ) -> None:
@@ -168,7 +170,7 @@ class SimulatedFamilies:
         self._on_start = on_start
         self._watchdog: trio.CancelScope | None = None
 
-    async def start(self, launch: Launch) -> SimulatedFamily:
+    async def start(self, launch: ProcessSpec) -> SimulatedFamily:
         await trio.sleep(0.001)
         await self._life.act()
         family = SimulatedFamily(launch, self._name, self._life)
@@ -176,12 +178,12 @@ class SimulatedFamilies:
         self._on_start(family)
         return family
 
-    async def ask(self, command: Sequence[str], user: Account, seconds: float) -> Answer:
+    async def ask(self, command: Sequence[str], user: Account, seconds: float) -> CommandResult:
         await self._life.act()
-        return Answer(NOT_INSTALLED, errors=f"a simulated machine has no {command[0]}")
+        return CommandResult(NOT_INSTALLED, errors=f"a simulated machine has no {command[0]}")
 
-    def powers(self) -> Powers:
-        return Powers(True, frozenset({"memory", "cpu", "pids"}))
+    def powers(self) -> CgroupSupport:
+        return CgroupSupport(True, frozenset({"memory", "cpu", "pids"}))
 
     async def set_deadline(self, deadline: float) -> None:
         await self._life.act()

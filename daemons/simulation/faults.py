@@ -2,11 +2,11 @@
 
 import random
 
-from ..core.host import kind_of
+from ..host.interface import kind_of
 from .disks import DiskFault
-from .lab import Lab
 from .machine import Machine, Process
-from .network import End, Tripwire
+from .machines import Machines
+from .network import Endpoint, MessageFault
 
 TASTES = (0.1, 1, 1, 10)
 VICTIMS = ("collector", "negotiator", "schedd", "shadow", "startd", "starter")
@@ -18,8 +18,8 @@ MESSAGES = (
 )
 
 
-class Mischief:
-    def __init__(self, lab: Lab, dice: random.Random, gentle: bool) -> None:
+class FaultInjector:
+    def __init__(self, lab: Machines, dice: random.Random, gentle: bool) -> None:
         self._lab = lab
         self._dice = dice
         self._gentle = gentle
@@ -63,14 +63,14 @@ class Mischief:
     def _hit_at_a_message(self) -> None:
         senders_turn = self._dice.random() < 0.6
 
-        def hit(end: End) -> None:
+        def hit(end: Endpoint) -> None:
             adapter = (end if senders_turn else end.peer).adapter
             for process in self._lab.processes():
                 if process.adapter is adapter:
                     self._hit(process)
 
         delivered = self._dice.random() < 0.7
-        self._lab.wires.tripwires.append(Tripwire(self._dice.choice(MESSAGES), hit, delivered))
+        self._lab.wires.tripwires.append(MessageFault(self._dice.choice(MESSAGES), hit, delivered))
 
     def _hit(self, process: Process) -> None:
         lab = self._lab

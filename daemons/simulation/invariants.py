@@ -9,12 +9,12 @@ from minicondor.classad import ClassAd
 from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.eventlog.reader import EventLogError, JobEventLog
 from minicondor.model.jobs import JobId
-from minicondor.wire.briefs import StarterBrief
 from minicondor.wire.codec import from_json
+from minicondor.wire.spawn_args import StarterBrief
 
 from .families import SimulatedFamily
 from .machine import Machine
-from .story import Story
+from .timeline import Timeline
 
 
 class Phase(Enum):
@@ -46,7 +46,7 @@ _CONTACT = {
 
 
 @dataclass
-class Biography:
+class JobHistory:
     events: list[Event] = field(default_factory=list)
     phase: Phase = Phase.UNBORN
     disconnected: bool = False
@@ -69,8 +69,8 @@ class Biography:
 
 
 class Invariants:
-    def __init__(self, story: Story) -> None:
-        self.jobs: defaultdict[JobId, Biography] = defaultdict(Biography)
+    def __init__(self, story: Timeline) -> None:
+        self.jobs: defaultdict[JobId, JobHistory] = defaultdict(JobHistory)
         self._story = story
         self._slots: dict[SimulatedFamily, ClassAd] = {}
         self._logs: dict[Path, int] = {}

@@ -13,19 +13,19 @@ from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import JobId
-from minicondor.trace.ring import Ring
+from minicondor.trace.ring_buffer import Ring
 from minicondor.wire.address import COLLECTOR_PORT, Address
 from minicondor.wire.codec import to_json
 from minicondor.wire.message import Message
 from minicondor.wire.trace import Sent
 
-from ..core.host import Host, Program, kind_of
-from ..core.tracing import record_birth, record_exit
+from ..host.interface import Host, Program, kind_of
+from ..host.tracing import record_exit, record_start
 from .disks import Disk, current_disk
 from .families import SimulatedFamilies, SimulatedFamily
-from .life import Life, Revoked
-from .network import Adapter, Wires
-from .story import Story
+from .network import Adapter, SimulatedNetwork
+from .process_state import ProcessDead, ProcessState
+from .timeline import Timeline
 
 T = TypeVar("T")
 FORK_TIME = (0.003, 0.02)
@@ -33,19 +33,19 @@ DISK_TIME = (0.0001, 0.003)
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class SharedState:
     """What all the machines of a simulation share."""
 
     programs: Mapping[str, Program]
     tasks: trio.Nursery
     dice: random.Random
-    wires: Wires
-    story: Story
+    wires: SimulatedNetwork
+    story: Timeline
     on_job_start: Callable[["Machine", SimulatedFamily], None]
 
 
 class Machine:
-    def __init__(self, world: Surroundings, name: str, ip: str, config: Config) -> None:
+    def __init__(self, world: SharedState, name: str, ip: str, config: Config) -> None:
         self.world = world
         self.name = name
         self.ip = ip
@@ -97,7 +97,7 @@ class Process:
         self.machine = machine
         self.name = name
         self.brief = brief
-        self.life = Life()
+        self.life = ProcessState()
         self.adapter = Adapter(machine.world.wires, self.life, name, address)
         self.promised_until = trio.current_time() + machine.config.real("NOT_RESPONDING_TIMEOUT")
         self.stop = trio.Event()
@@ -121,7 +121,7 @@ class Process:
         dice = random.Random(world.dice.getrandbits(64))
         parts = self.adapter, self, families, self, self._accounts, self
         host = Host(self.name, world.story.now, dice, *parts)
-        record_birth(host)
+        record_start(host)
         try:
             with self.life.scope:
                 await program.main(host, config, self.brief)
@@ -129,7 +129,7 @@ class Process:
         except MinicondorError as error:
             self.note(f"ending: {error}")
             record_exit(host, str(error))
-        except (Exception, Revoked, BaseExceptionGroup) as error:
+        except (Exception, ProcessDead, BaseExceptionGroup) as error:
             self.bug("running", error)
         self.life.act_when_able(self.life.end)
 
@@ -214,7 +214,7 @@ class Process:
 class Handle:
     """One process, as another sees it."""
 
-    def __init__(self, process: Process, holder: Life) -> None:
+    def __init__(self, process: Process, holder: ProcessState) -> None:
         self.name = process.name
         self.address = process.adapter.address if process.adapter.address.port else None
         self._process = process

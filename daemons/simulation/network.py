@@ -14,23 +14,23 @@ import trio
 
 from minicondor.wire.address import Address
 
-from ..core.host import Link
-from ..core.tasks import Bell
-from .life import Life
+from ..host.interface import Link
+from ..tasks import Notifier
+from .process_state import ProcessState
 
 LATENCY = (0.0001, 0.001)
 
 
-class Tripwire(NamedTuple):
+class MessageFault(NamedTuple):
     """Something to do once, just as a message of some type is sent."""
 
     message: str
-    action: Callable[["End"], None]
+    action: Callable[["Endpoint"], None]
     delivered: bool
     """Whether the message gets away first."""
 
 
-class Wires:
+class SimulatedNetwork:
     """The network as a whole. Machines go by their IP addresses."""
 
     def __init__(self, dice: random.Random) -> None:
@@ -39,8 +39,8 @@ class Wires:
         self.powerless: set[str] = set()
         self.behind_nat: set[str] = set()
         self.delays: dict[str, float] = {}
-        self.tripwires: list[Tripwire] = []
-        self.changed = Bell()
+        self.tripwires: list[MessageFault] = []
+        self.changed = Notifier()
         self._dice = dice
 
     def is_open(self, source: str, target: str) -> bool:
@@ -50,7 +50,7 @@ class Wires:
         extra = 0 if source == target else self.delays.get(source, 0) + self.delays.get(target, 0)
         return self._dice.uniform(*LATENCY) + extra
 
-    def tripped_by(self, data: bytes) -> Tripwire | None:
+    def tripped_by(self, data: bytes) -> MessageFault | None:
         for tripwire in self.tripwires:
             if f"{tripwire.message} {{".encode() in data:
                 self.tripwires.remove(tripwire)
@@ -58,17 +58,17 @@ class Wires:
         return None
 
 
-class End(trio.abc.Stream):
+class Endpoint(trio.abc.Stream):
     """One end of a connection."""
 
-    peer: "End"
+    peer: "Endpoint"
 
     def __init__(self, adapter: "Adapter") -> None:
         self.adapter = adapter
         self._wires = adapter.wires
         self._arriving: deque[tuple[float, bytes | None]] = deque()
         """When each piece is due. Empty bytes are the end of the stream, and None a reset."""
-        self._bell = Bell()
+        self._bell = Notifier()
         self._closed = self._is_cut = False
         adapter.ends[self] = None
 
@@ -135,16 +135,18 @@ class End(trio.abc.Stream):
 class Adapter:
     """One process's Network."""
 
-    def __init__(self, wires: Wires, life: Life, name: str, address: Address) -> None:
+    def __init__(
+        self, wires: SimulatedNetwork, life: ProcessState, name: str, address: Address
+    ) -> None:
         """A process with port 0 does not listen."""
         self.wires = wires
         self.life = life
         self.name = name
         self.address = address
         self.ip = address.host
-        self.ends: dict[End, None] = {}
+        self.ends: dict[Endpoint, None] = {}
         self._callers: deque[Link] = deque()
-        self._bell = Bell()
+        self._bell = Notifier()
         if address.port:
             wires.listeners[address] = self
         life.at_death.append(self._close_all)
@@ -173,7 +175,7 @@ class Adapter:
         await self.life.act()
         if not (listener := wires.listeners.get(address._replace(route=""))):
             raise OSError(errno.ECONNREFUSED, "Connection refused")
-        ours, theirs = End(self), End(listener)
+        ours, theirs = Endpoint(self), Endpoint(listener)
         ours.peer, theirs.peer = theirs, ours
         listener._callers.append(Link(theirs, b"", local_user, self.ip))
         listener._bell.ring()

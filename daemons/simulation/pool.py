@@ -15,19 +15,19 @@ from minicondor.config import PoolFolder
 from minicondor.config.settings import save_settings
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
-from minicondor.htcondor.peer import Peer
+from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId
-from minicondor.testing.verbs import DEFAULT_KNOBS, DEFAULT_LOG, Verbs
+from minicondor.testing.base_pool import DEFAULT_KNOBS, DEFAULT_LOG, BasePool
 from minicondor.wire.trace import Sent
 
 from .client import SimulatedPeer
 from .disks import DiskFault
-from .lab import ABROAD, HOME, Lab
 from .loop import Loop
 from .machine import Process
+from .machines import ABROAD, HOME, Machines
 from .selection import selected
-from .story import Story
+from .timeline import Timeline
 
 T = TypeVar("T")
 _MEMORY_FOLDER = "/dev/shm"
@@ -35,7 +35,7 @@ _SETTLING = 1.0
 _LINES_REPORTED = 40
 
 
-class SimulatedPool(Verbs):
+class SimulatedPool(BasePool):
     """The hosts `central`, `submit`, `worker1`, `worker2`, ... Keywords in capitals are knobs.
 
     The hosts named in `nat` can only dial out. With `abroad`, jobs flock to a second pool, whose
@@ -64,7 +64,9 @@ class SimulatedPool(Verbs):
         self._nat = nat
         self._selection = contextlib.ExitStack()
         self._loop = loop = Loop(seed)
-        self._lab = loop.call(lambda: Lab(top, seed, loop.tasks, Story(loop.clock.current_time)))
+        self._lab = loop.call(
+            lambda: Machines(top, seed, loop.tasks, Timeline(loop.clock.current_time))
+        )
         self._finalizer = weakref.finalize(self, _clear_away, loop, self._lab)
         self._lab.invariants.watch_log(self.folder / DEFAULT_LOG)
         self.add_host("central", DAEMON_LIST="COLLECTOR NEGOTIATOR")
@@ -204,7 +206,7 @@ class SimulatedPool(Verbs):
         home, machine = PoolFolder(self._lab.top / host), self._lab.machine(host)
         return SimulatedPeer(self._loop, machine, daemon, home, lambda: self.user)
 
-    def _simulated(self, peer: Peer) -> SimulatedPeer:
+    def _simulated(self, peer: DaemonClient) -> SimulatedPeer:
         if not peer.address:
             return self._peer("central" if peer.daemon == "collector" else "submit", peer.daemon)
         for machine in self._lab.hosts(None):
@@ -221,7 +223,7 @@ class SimulatedPool(Verbs):
         return found
 
 
-def _clear_away(loop: Loop, lab: Lab) -> None:
+def _clear_away(loop: Loop, lab: Machines) -> None:
     loop.stop()
     for machine in lab.hosts(None):
         machine.disk.set_fault(None)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from minicondor.model.jobs import HoldCode
 from minicondor.model.signals import signal_number
 
-from ..core.families import CannotStart, Launch
+from ..host.process_families import CannotStart, ProcessSpec
 
 _PROGRAMS = ("sleep", "echo", "true", "false")
 _KNOWN = (
@@ -55,7 +55,7 @@ class Exit(NamedTuple):
 Step = Sleep | Write | Trap | SetStatus | Exit
 
 
-def steps_of(launch: Launch) -> list[Step]:
+def steps_of(launch: ProcessSpec) -> list[Step]:
     try:
         if (name := os.path.basename(launch.executable)) in _PROGRAMS:
             return [_step([name, *launch.arguments], launch.stdout)]
@@ -66,7 +66,7 @@ def steps_of(launch: Launch) -> list[Step]:
         raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, 8, reason) from None
 
 
-def _script_steps(script: str, launch: Launch) -> Iterator[Step]:
+def _script_steps(script: str, launch: ProcessSpec) -> Iterator[Step]:
     arguments = {str(n): word for n, word in enumerate([launch.executable, *launch.arguments])}
     variables = {**launch.environment, **arguments}
     words: list[str] = []

@@ -13,12 +13,12 @@ from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.htcondor.schedd import JobAction
 from minicondor.model.jobs import JobId, JobStatus, id_of
-from minicondor.testing.verbs import GaveUp, Verbs
+from minicondor.testing.base_pool import BasePool, GaveUp
 from minicondor.wire.message import Refused
 
-from ..core.database import RETRY_PAUSE
-from .faults import Mischief
-from .politics import USERS, Administrator, scheduling_knobs
+from ..service.database import RETRY_PAUSE
+from .admin_actions import USERS, Administrator, scheduling_knobs
+from .faults import FaultInjector
 from .pool import SimulatedPool
 
 STEPS = 14
@@ -53,7 +53,7 @@ def play(
         try:
             scenario.unfold()
         except (GaveUp, MinicondorError) as error:
-            story.violate(f"{error}\n{Verbs.report(pool)}")
+            story.violate(f"{error}\n{BasePool.report(pool)}")
         except AssertionError:
             if not story.violations:
                 raise
@@ -86,7 +86,7 @@ class Scenario:
         self._lab = pool._lab
         self._dice = dice
         self._gentle = gentle
-        self._mischief = Mischief(pool._lab, dice, gentle)
+        self._mischief = FaultInjector(pool._lab, dice, gentle)
         self._most_cores = 1 if "NUM_SLOTS" in pool._knobs else pool._knobs["NUM_CPUS"]
         self._administrator = Administrator(pool, dice, gentle)
         self._meddled_with: set[JobId] = set()

@@ -7,13 +7,15 @@ from typing import Any
 from unittest import mock
 
 from minicondor.config import PoolFolder
-from minicondor.htcondor.peer import Peer
+from minicondor.htcondor.daemon_client import DaemonClient
 
 from .client import SimulatedPeer
 
 
 @contextlib.contextmanager
-def selected(home: PoolFolder, simulated: Callable[[Peer], SimulatedPeer]) -> Iterator[None]:
+def selected(
+    home: PoolFolder, simulated: Callable[[DaemonClient], SimulatedPeer]
+) -> Iterator[None]:
     """Other processes cannot reach a simulation, so they are sent to a folder with no pool."""
     top, really_locate = home.path.parent, PoolFolder.locate
     no_pool = top / "simulated-pools-serve-no-other-process"
@@ -22,10 +24,10 @@ def selected(home: PoolFolder, simulated: Callable[[Peer], SimulatedPeer]) -> It
         found = really_locate(*arguments, **options)
         return home if found.path == no_pool else found
 
-    def redirected(name: str) -> Callable[[Peer], object]:
-        real = getattr(Peer, name)
+    def redirected(name: str) -> Callable[[DaemonClient], object]:
+        real = getattr(DaemonClient, name)
 
-        def method(peer: Peer) -> object:
+        def method(peer: DaemonClient) -> object:
             return getattr(simulated(peer), name)() if peer.pool.path.parent == top else real(peer)
 
         return method
@@ -38,5 +40,5 @@ def selected(home: PoolFolder, simulated: Callable[[Peer], SimulatedPeer]) -> It
         os.environ.update(MINICONDOR_POOL=str(no_pool), CONDOR_CONFIG=os.devnull)
         undo.enter_context(mock.patch.object(PoolFolder, "locate", staticmethod(locate)))
         for name in ("_connect", "_now", "_pause"):
-            undo.enter_context(mock.patch.object(Peer, name, redirected(name)))
+            undo.enter_context(mock.patch.object(DaemonClient, name, redirected(name)))
         yield

@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import id_of
 from minicondor.model.numbers import tamed
-from minicondor.wire.administration import Pace
+from minicondor.wire.admin_commands import Pace
 from minicondor.wire.claims import RequestClaim, SlotOrders, StarterStatus
 
-from ..core.host import Process
-from ..core.tasks import Bell
-from .policy import Pressure, Tenancy, next_claimed_phase
-from .states import Phase, Standing
-from .store import Terms
+from ..host.interface import Process
+from ..tasks import Notifier
+from .policy import EvictionRequest, JobOnSlot, next_claimed_phase
+from .states import SlotStatus, StateActivity
+from .store import ClaimRecord
 
 _USAGE = ("ImageSize", "ResidentSetSize", "MemoryUsage", "DiskUsage", "CpusUsage")
 
 
 @dataclass(eq=False)
-class Heir:
+class PreemptingClaim:
     """A better match, waiting for a claim to end."""
 
     request: RequestClaim
@@ -31,9 +31,9 @@ class Heir:
 
 @dataclass(eq=False)
 class Claim:
-    terms: Terms
-    standing: Standing
-    changed: Bell = field(default_factory=Bell)
+    terms: ClaimRecord
+    standing: SlotStatus
+    changed: Notifier = field(default_factory=Notifier)
     wanted: bool = False
     """A shadow has asked for its starter."""
     starter: Process | None = None
@@ -42,10 +42,10 @@ class Claim:
     """None until the starter has said what an earlier startd may have ordered."""
     runs_counted: int | None = 0
     """None while it is not known how many began under an earlier startd."""
-    heir: Heir | None = None
+    heir: PreemptingClaim | None = None
     safe_until: float = 0
     """When its job will have too little retirement time left to be spared by a preemption."""
-    _eviction: Pressure | None = None
+    _eviction: EvictionRequest | None = None
     _suspended_by_policy: bool = False
     _suspended_for: float = 0
 
@@ -58,7 +58,7 @@ class Claim:
             self._suspended_by_policy = orders.suspend
             if orders.vacate or orders.kill:
                 pace = Pace.FAST if orders.kill else Pace.QUICK
-                self._eviction = Pressure(orders.reason, pace, orders.hold_subcode)
+                self._eviction = EvictionRequest(orders.reason, pace, orders.hold_subcode)
         self.changed.ring()
 
     @property
@@ -69,21 +69,28 @@ class Claim:
         return max(0, min(used, self.terms.share.amounts.get("Disk", 0)))
 
     def ran_for(self, now: float) -> float:
-        until = self.standing.activity_since if self.standing.phase is Phase.SUSPENDED else now
+        until = (
+            self.standing.activity_since if self.standing.phase is StateActivity.SUSPENDED else now
+        )
         return until - self.status.began - self._suspended_for
 
     def apply_policy(
-        self, tenancy: Tenancy | None, pressures: Iterable[Pressure], now: float, *, last_job: bool
+        self,
+        tenancy: JobOnSlot | None,
+        pressures: Iterable[EvictionRequest],
+        now: float,
+        *,
+        last_job: bool,
     ) -> float:
         """Take one step, and set the orders. Gives the seconds until another is due."""
         standing, pressure = self.standing, None
-        if tenancy and standing.phase is not Phase.CLAIMED:
+        if tenancy and standing.phase is not StateActivity.CLAIMED:
             suspended = self._suspended_by_policy
-            grace = tenancy.grace(Pressure("", Pace.GRACEFUL), ran_for=0)
+            grace = tenancy.grace(EvictionRequest("", Pace.GRACEFUL), ran_for=0)
             self.safe_until = self.status.began + self._suspended_for + grace if grace else 0
             self._eviction = self._eviction or tenancy.eviction(suspended)
             self._suspended_by_policy = tenancy.wants_suspension(suspended)
-            better_match = Pressure(self.heir.reason, Pace.GRACEFUL) if self.heir else None
+            better_match = EvictionRequest(self.heir.reason, Pace.GRACEFUL) if self.heir else None
             all_pressures = [*filter(None, (self._eviction, better_match)), *pressures]
             pressure = tenancy.most_urgent(all_pressures, self.ran_for(now))
         phase = next_claimed_phase(
@@ -100,22 +107,22 @@ class Claim:
         self._order(pressure, last_job or bool(self.heir or self._eviction))
         if moved:
             return 0
-        if tenancy and phase is Phase.VACATING:
+        if tenancy and phase is StateActivity.VACATING:
             return standing.activity_since + tenancy.vacate_time - now
-        if tenancy and pressure and phase is Phase.RETIRING:
+        if tenancy and pressure and phase is StateActivity.RETIRING:
             return tenancy.grace(pressure, self.ran_for(now))
         return math.inf
 
-    def move(self, phase: Phase, now: float) -> None:
-        if self.standing.phase is Phase.SUSPENDED:
+    def move(self, phase: StateActivity, now: float) -> None:
+        if self.standing.phase is StateActivity.SUSPENDED:
             self._suspended_for += now - self.standing.activity_since
         self.standing.move(phase, now)
 
-    def _order(self, pressure: Pressure | None, last_job: bool) -> None:
+    def _order(self, pressure: EvictionRequest | None, last_job: bool) -> None:
         before, phase = self.orders, self.standing.phase
         if before is None or before.kill:
             return
-        if phase not in (Phase.VACATING, Phase.KILLING):
+        if phase not in (StateActivity.VACATING, StateActivity.KILLING):
             orders = SlotOrders(retire=last_job or bool(pressure))
             orders.suspend = self._suspended_by_policy
         elif before.vacate:
@@ -123,7 +130,7 @@ class Claim:
         else:
             assert pressure
             orders = SlotOrders(pressure.reason, True, True, hold_subcode=pressure.hold_subcode)
-        orders.kill = phase is Phase.KILLING
+        orders.kill = phase is StateActivity.KILLING
         if orders != before:
             self.orders = orders
             self.changed.ring()

@@ -9,7 +9,6 @@ import trio
 
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
-from minicondor.wire.briefs import StarterBrief
 from minicondor.wire.claims import (
     ActivateClaim,
     ClaimActivated,
@@ -17,23 +16,24 @@ from minicondor.wire.claims import (
     SuperviseStarter,
 )
 from minicondor.wire.message import Cause, Refused
+from minicondor.wire.spawn_args import StarterBrief
 
-from ..core.advertising import Advertiser
-from ..core.dialling import dial
-from ..core.host import Host, Process
-from ..core.leases import UNUSED_CLAIM_LEASE
-from ..core.scratch import make_scratch, remove_scratch
-from ..core.session import Exchange
-from ..core.supervision import supervise, time_to_stop
-from ..core.tasks import Bell, alongside, backoff
-from ..core.tracing import record_slot
+from ..execute.leases import UNUSED_CLAIM_LEASE
+from ..execute.scratch import make_scratch, remove_scratch
+from ..host.interface import Host, Process
+from ..host.tracing import record_slot
+from ..rpc.client import dial
+from ..rpc.session import Exchange
+from ..service.advertiser import Advertiser
+from ..service.supervision import shutdown_timeout, supervise
+from ..tasks import Notifier, background_tasks, backoff
 from .claim import Claim
-from .health import Health
-from .keys import Keys
+from .claim_ids import ClaimIds
+from .health_check import Health
 from .machine import Machine
-from .policy import Tenancy
+from .policy import JobOnSlot
 from .slot_user_files import remove_shared_files
-from .states import Phase, Standing
+from .states import SlotStatus, StateActivity
 from .store import Store
 
 REASONS_KEPT = 1000
@@ -47,7 +47,7 @@ class Claims:
         host: Host,
         config: Config,
         store: Store,
-        keys: Keys,
+        keys: ClaimIds,
         machine: Machine,
         advertiser: Advertiser,
         health: Health,
@@ -64,9 +64,9 @@ class Claims:
         self._why_ended: dict[str, str] = {}
         self.uids_in_use: list[int] = []
         """One for each claim, until the last of its files is gone."""
-        self._one_ended = Bell()
+        self._one_ended = Notifier()
         for terms in store.claims():
-            standing = Standing(Phase.UNCLAIMED, terms.since, terms.since)
+            standing = SlotStatus(StateActivity.UNCLAIMED, terms.since, terms.since)
             self.adopt(Claim(terms, standing, runs_counted=None), inherited=True)
 
     async def activate(self, request: ActivateClaim, shadow: Exchange[Any]) -> ClaimActivated:
@@ -88,7 +88,7 @@ class Claims:
         for claim in list(self._machine.claims.values()):
             if claim.starter:
                 await claim.starter.ask_to_stop()
-        with trio.move_on_after(time_to_stop(self._config)):
+        with trio.move_on_after(shutdown_timeout(self._config)):
             await self._one_ended.until(lambda: not self.uids_in_use)
         for claim in list(self._machine.claims.values()):
             if claim.starter:
@@ -96,9 +96,9 @@ class Claims:
         await self._one_ended.until(lambda: not self.uids_in_use)
 
     def adopt(self, claim: Claim, *, inherited: bool) -> None:
-        claim.move(Phase.CLAIMED, claim.terms.since)
+        claim.move(StateActivity.CLAIMED, claim.terms.since)
         if not inherited:
-            self._trace(claim, Phase.UNCLAIMED, Phase.CLAIMED)
+            self._trace(claim, StateActivity.UNCLAIMED, StateActivity.CLAIMED)
         self._machine.claims[claim.terms.id] = claim
         self.uids_in_use.append(claim.terms.account.uid)
         self._tasks.start_soon(self._tend, claim, inherited)
@@ -117,7 +117,7 @@ class Claims:
             claim.changed.ring()
             if self._machine.closing:
                 await starter.ask_to_stop()
-            async with alongside(
+            async with background_tasks(
                 lambda: self._keep_in_touch(claim, starter),
                 lambda: self._enforce_policy(claim, starter),
             ):
@@ -153,7 +153,7 @@ class Claims:
     def _forget(self, claim: Claim, why: str) -> None:
         """From now on the claim is said to be over, so nothing of it may be running."""
         self._host.log.note(f"claim {claim.terms.id} is over: {why}")
-        self._trace(claim, claim.standing.phase, Phase.UNCLAIMED)
+        self._trace(claim, claim.standing.phase, StateActivity.UNCLAIMED)
         self._machine.remove(claim)
         if claim.heir:  # before anybody else can ask for what was freed
             with contextlib.suppress(Refused):
@@ -171,7 +171,7 @@ class Claims:
                 secret = self._keys.supervision(claim.terms.id)
                 async with dial(self._host, starter.address, secret) as session:
                     with session.open(SuperviseStarter()) as exchange:
-                        async with alongside(lambda: _send_orders(claim, exchange)):
+                        async with background_tasks(lambda: _send_orders(claim, exchange)):
                             while True:
                                 self._take_status(claim, await exchange.receive(StarterStatus))
             await trio.sleep(pause)
@@ -186,7 +186,7 @@ class Claims:
     async def _enforce_policy(self, claim: Claim, starter: Process) -> None:
         polling = self._machine.slot_of(claim).has_moving_policy
         interval = self._config.real("POLLING_INTERVAL") if polling else math.inf
-        while claim.standing.phase is not Phase.KILLING:
+        while claim.standing.phase is not StateActivity.KILLING:
             if (pause := self._apply_policy(claim)) > 0:
                 with trio.move_on_after(max(MOMENT, min(pause, interval))):
                     await claim.changed.rung()
@@ -205,18 +205,18 @@ class Claims:
             pause = claim.apply_policy(None, (), now, last_job=last_job)
         else:
             ad = machine.claimed_ad(claim).chained_to(slot.private)
-            tenancy = Tenancy(ad, status.job, self._host.world)
+            tenancy = JobOnSlot(ad, status.job, self._host.world)
             pressures = bookings.pressures(tenancy, status.began, now)
             pause = claim.apply_policy(tenancy, pressures, now, last_job=last_job)
             pause = min(pause, bookings.next_pressure(tenancy, status.began, now) - now)
         if (phase := claim.standing.phase) is not before:
             self._trace(claim, before, phase)
             self._advertiser.refresh()
-            if {before, phase} != {Phase.CLAIMED, Phase.BUSY}:
+            if {before, phase} != {StateActivity.CLAIMED, StateActivity.BUSY}:
                 self._host.log.note(f"{claim.terms.slot_name}: {before} -> {phase}")
         return pause
 
-    def _trace(self, claim: Claim, before: Phase, after: Phase) -> None:
+    def _trace(self, claim: Claim, before: StateActivity, after: StateActivity) -> None:
         record_slot(self._host, claim.terms.id, claim.terms.slot_name, before, after)
 
 

@@ -14,9 +14,9 @@ from minicondor.config import Config
 from minicondor.model.arguments import QuotingError, split_old_words, split_words
 from minicondor.model.environment import split_environment, split_old_environment
 
-from ..core.families import CannotStart, Launch
-from ..core.host import Host
-from .facts import Facts
+from ..host.interface import Host
+from ..host.process_families import CannotStart, ProcessSpec
+from .machine_attributes import MachineAttributes
 
 READING_INTERVAL = 1.0
 MOST_READ = 1 << 20
@@ -80,7 +80,7 @@ def _is_new(text: str) -> bool:
     return len(text) > 1 and text[0] == text[-1] == '"'
 
 
-async def keep_running(host: Host, config: Config, job: CronJob, facts: Facts) -> None:
+async def keep_running(host: Host, config: Config, job: CronJob, facts: MachineAttributes) -> None:
     output = config.path("SPOOL") / f"cron.{job.name}.out"
     while True:
         began = trio.current_time()
@@ -99,7 +99,7 @@ async def keep_running(host: Host, config: Config, job: CronJob, facts: Facts) -
 async def _run(host: Host, job: CronJob, output: Path, reader: "_Reader") -> None:
     output.write_bytes(b"")
     environment = {**os.environ, **job.environment}
-    launch = Launch(
+    launch = ProcessSpec(
         job.executable,
         job.arguments,
         environment,
@@ -125,7 +125,7 @@ async def _run(host: Host, job: CronJob, output: Path, reader: "_Reader") -> Non
 class _Reader:
     """A line that starts with a dash ends an ad, so a program may run for good."""
 
-    def __init__(self, host: Host, job: CronJob, facts: Facts) -> None:
+    def __init__(self, host: Host, job: CronJob, facts: MachineAttributes) -> None:
         self._host = host
         self._job = job
         self._facts = facts

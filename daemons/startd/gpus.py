@@ -13,10 +13,10 @@ import trio
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 
-from ..core.families import NOT_INSTALLED, Answer
-from ..core.host import Host
-from .facts import Facts
-from .inventory import Items
+from ..host.interface import Host
+from ..host.process_families import NOT_INSTALLED, CommandResult
+from .machine_attributes import MachineAttributes
+from .resources import Items
 
 PATIENCE = 20.0
 _FIELDS = ("index", "uuid", "name", "memory.total", "pci.bus_id", "driver_version", "compute_cap")
@@ -30,11 +30,11 @@ _DEVICE_NAME = re.compile(r"\d+$|GPU-|MIG-")
 _SHORT_ID = len("GPU-12345678")
 
 
-async def find_gpus(host: Host, config: Config, facts: Facts) -> Items:
+async def find_gpus(host: Host, config: Config, facts: MachineAttributes) -> Items:
     program = config.text("NVIDIA_SMI")
     if not program or config.text("MACHINE_RESOURCE_GPUs") == "0":
         return {}
-    answers: dict[str, Answer] = {}
+    answers: dict[str, CommandResult] = {}
 
     async def ask(key: str, *flags: str) -> None:
         answers[key] = await host.families.ask([program, *flags], host.accounts.own, PATIENCE)

@@ -9,18 +9,18 @@ from minicondor.config import Config
 from minicondor.model.slots import Allotment, State
 from minicondor.wire.collector import AdType, Listing
 
-from ..core.advertising import daemon_ad
-from ..core.host import Host
-from ..core.statistics import RecentCount
-from .bookings import Bookings
+from ..host.interface import Host
+from ..service.advertiser import daemon_ad
+from ..service.statistics import RecentCount
 from .claim import Claim
-from .facts import Facts
-from .inventory import Inventory, disk_on_offer
-from .keys import Keys
-from .layout import lay_out
+from .claim_ids import ClaimIds
+from .machine_attributes import MachineAttributes
 from .policy import next_free_phase
+from .reservations import Reservations
+from .resources import MachineResources, disk_on_offer
 from .slot import Slot, configured_ad, private_ad
-from .states import Phase, Standing
+from .slot_types import plan_slots
+from .states import SlotStatus, StateActivity
 
 DISK_TOLERANCE = 0.02
 """A smaller change in the disk's room is not worth new ads."""
@@ -28,21 +28,26 @@ DISK_TOLERANCE = 0.02
 
 class Machine:
     def __init__(
-        self, host: Host, config: Config, keys: Keys, inventory: Inventory, facts: Facts
+        self,
+        host: Host,
+        config: Config,
+        keys: ClaimIds,
+        inventory: MachineResources,
+        facts: MachineAttributes,
     ) -> None:
         self.claims: dict[str, Claim] = {}
-        self.bookings = Bookings()
+        self.bookings = Reservations()
         self.closing = False
         self.facts = facts
         self.last_claimed = now = host.now()
         self.slots = {
             plan.id: Slot(
                 plan,
-                Standing(Phase.UNCLAIMED, now, now),
+                SlotStatus(StateActivity.UNCLAIMED, now, now),
                 configured_ad(config, inventory, plan),
                 private_ad(config, plan),
             )
-            for plan in lay_out(config, inventory.whole)
+            for plan in plan_slots(config, inventory.whole)
         }
         self.job_starts = RecentCount()
         self._advertised_starts = 0
@@ -109,10 +114,10 @@ class Machine:
         self.last_claimed = now = self._host.now()
         if (
             claim.standing.phase.state is State.CLAIMED
-            and claim.standing.phase is not Phase.CLAIMED
+            and claim.standing.phase is not StateActivity.CLAIMED
         ):
-            claim.move(Phase.CLAIMED, now)
-        claim.move(Phase.UNCLAIMED, now)
+            claim.move(StateActivity.CLAIMED, now)
+        claim.move(StateActivity.UNCLAIMED, now)
         del self.claims[claim.terms.id]
         if self.fits_layout(claim) and not claim.terms.dynamic_id:
             self.slot_of(claim).standing = claim.standing
@@ -159,7 +164,7 @@ class Machine:
         if slot.plan.partitionable:
             ad.update(SlotType="Partitionable", PartitionableSlot=True)
             ad["NumDynamicSlots"] = len(self._claims_on(slot))
-        if slot.standing.phase is not Phase.UNCLAIMED:
+        if slot.standing.phase is not StateActivity.UNCLAIMED:
             ad["Requirements"] = False
         return ad
 

@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 from minicondor.classad import ClassAd, World
-from minicondor.wire.administration import Pace
+from minicondor.wire.admin_commands import Pace
 
-from .states import Phase
+from .states import StateActivity
 
 KNOBS = {
     "Start": "START",
@@ -24,7 +24,7 @@ PRIVATE_KNOBS = (
 """These are in the ad only while policy is evaluated."""
 
 
-class Pressure(NamedTuple):
+class EvictionRequest(NamedTuple):
     """A reason for a job to leave its slot."""
 
     reason: str
@@ -32,7 +32,7 @@ class Pressure(NamedTuple):
     hold_subcode: int | None = None
 
 
-class Tenancy(NamedTuple):
+class JobOnSlot(NamedTuple):
     """A job on a slot, as policy sees it."""
 
     slot: ClassAd
@@ -52,15 +52,17 @@ class Tenancy(NamedTuple):
         wanted = self.holds("WANT_VACATE")
         return self.seconds("MachineMaxVacateTime", "JobMaxVacateTime") if wanted else 0
 
-    def grace(self, pressure: Pressure, ran_for: float) -> float:
+    def grace(self, pressure: EvictionRequest, ran_for: float) -> float:
         """Seconds until the soft kill, which comes one vacate time before retirement ends."""
         if pressure.pace is Pace.GRACEFUL:
             retirement = self.seconds("MaxJobRetirementTime", "MaxJobRetirementTime")
             return max(0, retirement - ran_for - self.vacate_time)
         return math.inf if pressure.pace is Pace.PEACEFUL else 0
 
-    def most_urgent(self, pressures: list[Pressure], ran_for: float) -> Pressure | None:
-        def urgency(pressure: Pressure) -> tuple[float, bool]:
+    def most_urgent(
+        self, pressures: list[EvictionRequest], ran_for: float
+    ) -> EvictionRequest | None:
+        def urgency(pressure: EvictionRequest) -> tuple[float, bool]:
             return self.grace(pressure, ran_for), pressure.pace is not Pace.FAST
 
         return min(pressures, key=urgency, default=None)
@@ -70,50 +72,68 @@ class Tenancy(NamedTuple):
             return not self.holds("CONTINUE")
         return self.holds("WANT_SUSPEND") and self.holds("SUSPEND")
 
-    def eviction(self, suspended: bool) -> Pressure | None:
+    def eviction(self, suspended: bool) -> EvictionRequest | None:
         """A job that would rather be suspended is preempted only once it has been."""
         if (self.holds("WANT_SUSPEND") and not suspended) or not self.holds("PREEMPT"):
             return None
         if not self.holds("WANT_HOLD"):
-            return Pressure("the machine's PREEMPT expression became true", Pace.GRACEFUL)
+            return EvictionRequest("the machine's PREEMPT expression became true", Pace.GRACEFUL)
         slot, job, world = self
         reason = slot.text("WANT_HOLD_REASON", target=job, world=world)
         subcode = slot.integer("WANT_HOLD_SUBCODE", 0, target=job, world=world)
-        return Pressure(reason or "the machine's WANT_HOLD became true", Pace.GRACEFUL, subcode)
+        return EvictionRequest(
+            reason or "the machine's WANT_HOLD became true", Pace.GRACEFUL, subcode
+        )
 
 
-def next_free_phase(phase: Phase, *, draining: bool, host_is_empty: bool, withheld: bool) -> Phase:
+def next_free_phase(
+    phase: StateActivity, *, draining: bool, host_is_empty: bool, withheld: bool
+) -> StateActivity:
     """One step for a slot with no claim."""
     if draining:
-        arrived = phase is Phase.DRAINED or (phase is Phase.DRAINING and host_is_empty)
-        return Phase.DRAINED if arrived else Phase.DRAINING
-    return Phase.OWNER if withheld and phase in (Phase.OWNER, Phase.UNCLAIMED) else Phase.UNCLAIMED
+        arrived = phase is StateActivity.DRAINED or (
+            phase is StateActivity.DRAINING and host_is_empty
+        )
+        return StateActivity.DRAINED if arrived else StateActivity.DRAINING
+    return (
+        StateActivity.OWNER
+        if withheld and phase in (StateActivity.OWNER, StateActivity.UNCLAIMED)
+        else StateActivity.UNCLAIMED
+    )
 
 
 def next_claimed_phase(
-    phase: Phase,
-    tenancy: Tenancy | None,
-    pressure: Pressure | None,
+    phase: StateActivity,
+    tenancy: JobOnSlot | None,
+    pressure: EvictionRequest | None,
     *,
     suspended: bool,
     ran_for: float,
     in_phase_for: float,
-) -> Phase:
+) -> StateActivity:
     """One step for a claimed slot."""
-    if phase is Phase.KILLING:
+    if phase is StateActivity.KILLING:
         return phase
     if tenancy is None:
-        return phase if phase is Phase.VACATING else Phase.CLAIMED
+        return phase if phase is StateActivity.VACATING else StateActivity.CLAIMED
     at_once = pressure is not None and pressure.pace is Pace.FAST
-    if phase is Phase.VACATING:
+    if phase is StateActivity.VACATING:
         overdue = at_once or in_phase_for >= tenancy.vacate_time or tenancy.holds("KILL")
-        return Phase.KILLING if overdue else phase
-    if phase is Phase.CLAIMED:
-        return Phase.BUSY
+        return StateActivity.KILLING if overdue else phase
+    if phase is StateActivity.CLAIMED:
+        return StateActivity.BUSY
     if pressure and tenancy.grace(pressure, ran_for) <= 0:
-        if phase is not Phase.RETIRING:
-            return Phase.RETIRING
-        return Phase.VACATING if tenancy.holds("WANT_VACATE") and not at_once else Phase.KILLING
+        if phase is not StateActivity.RETIRING:
+            return StateActivity.RETIRING
+        return (
+            StateActivity.VACATING
+            if tenancy.holds("WANT_VACATE") and not at_once
+            else StateActivity.KILLING
+        )
     if suspended:
-        return Phase.SUSPENDED
-    return Phase.RETIRING if pressure and phase is not Phase.SUSPENDED else Phase.BUSY
+        return StateActivity.SUSPENDED
+    return (
+        StateActivity.RETIRING
+        if pressure and phase is not StateActivity.SUSPENDED
+        else StateActivity.BUSY
+    )

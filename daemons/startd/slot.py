@@ -6,9 +6,9 @@ from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
 
 from . import policy
-from .inventory import Inventory
-from .layout import SlotPlan
-from .states import Standing
+from .resources import MachineResources
+from .slot_types import SlotPlan
+from .states import SlotStatus
 
 _BUILT_IN = ("Cpus", "Memory", "Disk")
 
@@ -16,7 +16,7 @@ _BUILT_IN = ("Cpus", "Memory", "Disk")
 @dataclass(eq=False)
 class Slot:
     plan: SlotPlan
-    standing: Standing
+    standing: SlotStatus
     configured: ClassAd
     private: ClassAd
     """The policy that is not advertised."""
@@ -28,7 +28,7 @@ class Slot:
         return any(isinstance(rule, ExprTree) for rule in rules)
 
 
-def configured_ad(config: Config, inventory: Inventory, plan: SlotPlan) -> ClassAd:
+def configured_ad(config: Config, inventory: MachineResources, plan: SlotPlan) -> ClassAd:
     ad = ClassAd({"SlotID": plan.id, "SlotTypeID": plan.type})
     ad["MachineResources"] = " ".join(inventory.whole.amounts)
     for name, total in inventory.whole.amounts.items():

@@ -3,9 +3,9 @@
 from minicondor.config import Config
 from minicondor.model.accounts import Account
 
-from ..core.families import TOO_SLOW
-from ..core.host import Host
-from .tenants import is_borrowed_uid
+from ..host.interface import Host
+from ..host.process_families import TIMED_OUT
+from .job_users import is_borrowed_uid
 
 SHARED_FOLDERS = ("/tmp/", "/var/tmp/", "/dev/shm/", "/dev/mqueue/", "/run/lock/")
 PATIENCE = 30.0
@@ -18,5 +18,5 @@ async def remove_shared_files(host: Host, config: Config, user: Account) -> None
         return  # an account's files may be somebody's work
     command = ["find", *SHARED_FOLDERS, "-xdev", "-user", str(user.uid), "-prune"]
     command += ["-exec", "sh", "-c", _REMOVE, "sh", "{}", "+"]
-    if (await host.families.ask(command, user, PATIENCE)).status == TOO_SLOW:
+    if (await host.families.ask(command, user, PATIENCE)).status == TIMED_OUT:
         host.log.note(f"files of {user.name} may be left in /tmp: searching it took too long")

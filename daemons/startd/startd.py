@@ -6,54 +6,54 @@ import trio
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.wire.administration import LeaveBrief
+from minicondor.wire.admin_commands import LeaveBrief
 from minicondor.wire.claims import ActivateClaim, RequestClaim
 from minicondor.wire.codec import from_json
 
-from ..core.advertising import Advertiser
-from ..core.gate import Gate
-from ..core.host import Host
-from ..core.serving import serve
-from ..core.session import Commands
-from ..core.supervision import keep_alive
-from ..core.tasks import alongside
+from ..auth.authenticator import Authenticator
+from ..host.interface import Host
+from ..rpc.server import serve
+from ..rpc.session import Commands
+from ..service.advertiser import Advertiser
+from ..service.supervision import keep_alive
+from ..tasks import background_tasks
 from ..transfer.plugins import transfer_attributes
-from .abilities import enforcement, try_containers
+from .admin_commands import AdminCommands
+from .capabilities import enforcement, try_containers
+from .claim_ids import ClaimIds
+from .claim_requests import ClaimRequests
 from .claims import Claims
 from .cron import cron_jobs, keep_running
-from .facts import Facts
 from .gpus import find_gpus
-from .granting import Granting
-from .health import Health
-from .inventory import take_inventory
-from .keys import Keys
-from .layout import lay_out
-from .load import keep_measuring
+from .health_check import Health
+from .load_average import keep_measuring
 from .machine import Machine
-from .orders import Orders
+from .machine_attributes import MachineAttributes
+from .resources import detect_resources
 from .slot import configured_ad, private_ad
+from .slot_types import plan_slots
 from .store import Store
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
     store = Store(host, config)
-    async with alongside(lambda: keep_alive(host, config), store.db.run) as tasks:
-        keys = Keys(host, await store.root_secret())
-        facts = Facts()
+    async with background_tasks(lambda: keep_alive(host, config), store.db.run) as tasks:
+        keys = ClaimIds(host, await store.root_secret())
+        facts = MachineAttributes()
         facts.publish("transfer", await transfer_attributes(host, config))
         facts.publish("limits", enforcement(config, host.families.powers()))
         health, gpus = Health(host, config, facts), await find_gpus(host, config, facts)
         await health.check()
-        machine = Machine(host, config, keys, take_inventory(config, gpus), facts)
-        orders = Orders(
+        machine = Machine(host, config, keys, detect_resources(config, gpus), facts)
+        orders = AdminCommands(
             host, config, store, machine, from_json(brief, LeaveBrief) if brief else None
         )
         advertiser = Advertiser(host, config, machine.listings, orders.obey)
         claims = Claims(host, config, store, keys, machine, advertiser, health, tasks)
         machine.reconsider()
-        granting = Granting(host, config, keys, machine, claims, advertiser)
+        granting = ClaimRequests(host, config, keys, machine, claims, advertiser)
         commands = Commands().on(RequestClaim, granting.grant).on(ActivateClaim, claims.activate)
-        tasks.start_soon(serve, host, Gate(host, keys.find), commands)
+        tasks.start_soon(serve, host, Authenticator(host, keys.find), commands)
         tasks.start_soon(advertiser.run)
         tasks.start_soon(orders.keep_watch, advertiser)
         tasks.start_soon(health.keep_checking)
@@ -78,8 +78,8 @@ async def keep_figures_fresh(config: Config, machine: Machine, advertiser: Adver
 
 def check(config: Config) -> None:
     """Nothing is probed here, so the slots may have any likely number of GPUs."""
-    inventory = take_inventory(config, {"GPUs": [ClassAd({"Id": str(n)}) for n in range(256)]})
-    for plan in lay_out(config, inventory.whole):
+    inventory = detect_resources(config, {"GPUs": [ClassAd({"Id": str(n)}) for n in range(256)]})
+    for plan in plan_slots(config, inventory.whole):
         configured_ad(config, inventory, plan)
         private_ad(config, plan)
     cron_jobs(config)

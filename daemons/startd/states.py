@@ -10,7 +10,7 @@ from enum import Enum
 from minicondor.model.slots import Activity, State
 
 
-class Phase(Enum):
+class StateActivity(Enum):
     OWNER = State.OWNER, Activity.IDLE
     UNCLAIMED = State.UNCLAIMED, Activity.IDLE
     DRAINING = State.DRAINED, Activity.RETIRING
@@ -30,43 +30,49 @@ class Phase(Enum):
         return f"{self.state}/{self.activity}"
 
 
-TRANSITIONS: dict[tuple[Phase, Phase], str] = {
-    (Phase.UNCLAIMED, Phase.OWNER): "IS_OWNER, or out of order",
-    (Phase.OWNER, Phase.UNCLAIMED): "neither any more",
-    (Phase.UNCLAIMED, Phase.DRAINING): "drained, or turned off",
-    (Phase.OWNER, Phase.DRAINING): "drained, or turned off",
-    (Phase.DRAINING, Phase.DRAINED): "the host's last claim ended",
-    (Phase.DRAINING, Phase.UNCLAIMED): "the drain was cancelled",
-    (Phase.DRAINED, Phase.UNCLAIMED): "the drain was cancelled",
-    (Phase.UNCLAIMED, Phase.CLAIMED): "claimed",
-    (Phase.CLAIMED, Phase.BUSY): "a job started",
-    (Phase.CLAIMED, Phase.UNCLAIMED): "the claim ended",
-    (Phase.BUSY, Phase.CLAIMED): "the job ended",
-    (Phase.BUSY, Phase.SUSPENDED): "WANT_SUSPEND and SUSPEND, or mc_suspend",
-    (Phase.BUSY, Phase.RETIRING): "PREEMPT, a better match, a drain or a reservation",
-    (Phase.SUSPENDED, Phase.BUSY): "CONTINUE, or mc_continue",
-    (Phase.SUSPENDED, Phase.RETIRING): "it must leave, and has no retirement time left",
-    (Phase.SUSPENDED, Phase.CLAIMED): "the job ended",
-    (Phase.RETIRING, Phase.BUSY): "the cause went away",
-    (Phase.RETIRING, Phase.SUSPENDED): "WANT_SUSPEND and SUSPEND, or mc_suspend",
-    (Phase.RETIRING, Phase.VACATING): "retirement is over, and WANT_VACATE",
-    (Phase.RETIRING, Phase.KILLING): "retirement is over, and not WANT_VACATE",
-    (Phase.RETIRING, Phase.CLAIMED): "the job ended",
-    (Phase.VACATING, Phase.KILLING): "KILL, or the vacate time is over",
-    (Phase.VACATING, Phase.UNCLAIMED): "the claim ended",
-    (Phase.KILLING, Phase.UNCLAIMED): "the claim ended",
+TRANSITIONS: dict[tuple[StateActivity, StateActivity], str] = {
+    (StateActivity.UNCLAIMED, StateActivity.OWNER): "IS_OWNER, or out of order",
+    (StateActivity.OWNER, StateActivity.UNCLAIMED): "neither any more",
+    (StateActivity.UNCLAIMED, StateActivity.DRAINING): "drained, or turned off",
+    (StateActivity.OWNER, StateActivity.DRAINING): "drained, or turned off",
+    (StateActivity.DRAINING, StateActivity.DRAINED): "the host's last claim ended",
+    (StateActivity.DRAINING, StateActivity.UNCLAIMED): "the drain was cancelled",
+    (StateActivity.DRAINED, StateActivity.UNCLAIMED): "the drain was cancelled",
+    (StateActivity.UNCLAIMED, StateActivity.CLAIMED): "claimed",
+    (StateActivity.CLAIMED, StateActivity.BUSY): "a job started",
+    (StateActivity.CLAIMED, StateActivity.UNCLAIMED): "the claim ended",
+    (StateActivity.BUSY, StateActivity.CLAIMED): "the job ended",
+    (StateActivity.BUSY, StateActivity.SUSPENDED): "WANT_SUSPEND and SUSPEND, or mc_suspend",
+    (
+        StateActivity.BUSY,
+        StateActivity.RETIRING,
+    ): "PREEMPT, a better match, a drain or a reservation",
+    (StateActivity.SUSPENDED, StateActivity.BUSY): "CONTINUE, or mc_continue",
+    (
+        StateActivity.SUSPENDED,
+        StateActivity.RETIRING,
+    ): "it must leave, and has no retirement time left",
+    (StateActivity.SUSPENDED, StateActivity.CLAIMED): "the job ended",
+    (StateActivity.RETIRING, StateActivity.BUSY): "the cause went away",
+    (StateActivity.RETIRING, StateActivity.SUSPENDED): "WANT_SUSPEND and SUSPEND, or mc_suspend",
+    (StateActivity.RETIRING, StateActivity.VACATING): "retirement is over, and WANT_VACATE",
+    (StateActivity.RETIRING, StateActivity.KILLING): "retirement is over, and not WANT_VACATE",
+    (StateActivity.RETIRING, StateActivity.CLAIMED): "the job ended",
+    (StateActivity.VACATING, StateActivity.KILLING): "KILL, or the vacate time is over",
+    (StateActivity.VACATING, StateActivity.UNCLAIMED): "the claim ended",
+    (StateActivity.KILLING, StateActivity.UNCLAIMED): "the claim ended",
 }
 
 
 @dataclass
-class Standing:
+class SlotStatus:
     """Where one slot is in that table, and since when."""
 
-    phase: Phase
+    phase: StateActivity
     state_since: float
     activity_since: float
 
-    def move(self, to: Phase, now: float) -> None:
+    def move(self, to: StateActivity, now: float) -> None:
         assert (self.phase, to) in TRANSITIONS, f"no slot goes from {self.phase} to {to}"
         if to.state is not self.phase.state:
             self.state_since = now

@@ -8,9 +8,9 @@ from minicondor.model.slots import Allotment
 from minicondor.security.capabilities import Secret
 from minicondor.wire.codec import from_json, to_json
 
-from ..core.database import Database
-from ..core.host import Host
-from .bookings import Bookings
+from ..host.interface import Host
+from ..service.database import Database
+from .reservations import Reservations
 
 MIGRATIONS = [
     """
@@ -21,7 +21,7 @@ MIGRATIONS = [
 ]
 
 
-class Terms(msgspec.Struct):
+class ClaimRecord(msgspec.Struct):
     """What never changes about a claim."""
 
     id: str
@@ -57,18 +57,18 @@ class Store:
         await self.db.saved()
         return Secret(value)
 
-    def bookings(self) -> Bookings:
+    def bookings(self) -> Reservations:
         row = self.db.read("SELECT value FROM bookings").fetchone()
-        return from_json(row[0], Bookings) if row else Bookings()
+        return from_json(row[0], Reservations) if row else Reservations()
 
-    def save_bookings(self, bookings: Bookings) -> None:
+    def save_bookings(self, bookings: Reservations) -> None:
         self.db.write("REPLACE INTO bookings VALUES (1, ?)", to_json(bookings))
 
-    def claims(self) -> list[Terms]:
+    def claims(self) -> list[ClaimRecord]:
         rows = self.db.read("SELECT terms FROM claims ORDER BY rowid").fetchall()
-        return [from_json(terms, Terms) for (terms,) in rows]
+        return [from_json(terms, ClaimRecord) for (terms,) in rows]
 
-    async def add(self, terms: Terms) -> None:
+    async def add(self, terms: ClaimRecord) -> None:
         adding = "INSERT INTO claims VALUES (?, ?)", (terms.id, to_json(terms))
         await self.db.attempt([adding], lambda: None)
 

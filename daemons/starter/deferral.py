@@ -5,8 +5,8 @@ import trio
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import HoldCode
 
-from ..core.families import CannotStart
-from ..core.host import Host
+from ..host.interface import Host
+from ..host.process_families import CannotStart
 
 LONGEST_SLEEP = 60.0
 """The time of day may be set while we wait."""

@@ -13,25 +13,25 @@ import trio
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.model.jobs import HoldCode, Universe
-from minicondor.model.reach import open_without_waiting
-from minicondor.wire.briefs import StarterBrief
+from minicondor.model.safe_open import open_without_waiting
 from minicondor.wire.runs import Exited, Failed, RunId
+from minicondor.wire.spawn_args import StarterBrief
 
-from ..containers.apptainer import Apptainer
-from ..containers.contents import Mount
-from ..containers.docker import Engine
-from ..core.confinement import TEMPORARY_FOLDERS, folders_to_hide
-from ..core.families import CannotPrepare, CannotStart, Launch, PrivateFolders, Usage
-from ..core.host import Host
-from ..core.tasks import Bell, backoff
+from ..execute.apptainer import Apptainer
+from ..execute.container_spec import Mount
+from ..execute.docker import Engine
+from ..execute.job_isolation import TEMPORARY_FOLDERS, mount_under_scratch
+from ..host.interface import Host
+from ..host.process_families import CannotPrepare, CannotStart, PrivateFolders, ProcessSpec, Usage
+from ..tasks import Notifier, backoff
 from . import limits, stalls
-from .images import contents_of, image_of, make_private_folders
-from .in_apptainer import InApptainer, configured_mounts
-from .in_docker import InDocker, fetch_image
-from .launching import launch_of, wrapped
-from .payload import Payload
+from .apptainer_job import ApptainerJob, configured_mounts
+from .docker_job import DockerJob, fetch_image
+from .images import container_spec_of, image_of, make_private_folders
+from .job_command import launch_of, wrapped
+from .job_process import JobProcess
 from .sandbox import Sandbox
-from .scratch import WRAPPER_ERRORS
+from .sandbox_files import WRAPPER_ERRORS
 
 DISK_LOOKING_SHARE = 0.05
 """The most of its time that the starter spends measuring a sandbox."""
@@ -43,7 +43,7 @@ class Execution:
         self.slot = brief.slot
         self.config = config
         self._guests = 0
-        self._guests_changed = Bell()
+        self._guests_changed = Notifier()
         self._host = host
         self._brief = brief
         self._sandbox = sandbox
@@ -69,7 +69,7 @@ class Execution:
         """Seconds after which `start` counts as stalled, once the job has been told to stop."""
         return CREATION_PATIENCE if isinstance(self._runtime, Engine) else stalls.PATIENCE
 
-    async def start(self, job: ClassAd, run: RunId) -> Payload:
+    async def start(self, job: ClassAd, run: RunId) -> JobProcess:
         sandbox = self._sandbox
         launch = launch_of(job, self._brief, sandbox, run)
         launch = dataclasses.replace(
@@ -81,13 +81,15 @@ class Execution:
         if self._runtime:
             payload = await self._contained(job, launch, self._runtime)
         elif job.integer("JobUniverse") == Universe.SCHEDULER:
-            payload = Payload(self._host, launch)
+            payload = JobProcess(self._host, launch)
         else:
-            payload = Payload(self._host, wrapped(launch, self.config, sandbox.path))
+            payload = JobProcess(self._host, wrapped(launch, self.config, sandbox.path))
         await payload.start()
         return payload
 
-    def watchers(self, job: ClassAd, payload: Payload) -> Iterator[Callable[[], Awaitable[None]]]:
+    def watchers(
+        self, job: ClassAd, payload: JobProcess
+    ) -> Iterator[Callable[[], Awaitable[None]]]:
         """The tasks to run beside the job. Each may end it."""
         if self._disk_limit < math.inf:
             yield lambda: self._watch_disk(payload)
@@ -116,7 +118,7 @@ class Execution:
         return {"DiskUsage": self._disk_kib} if self._disk_kib else {}
 
     async def judge(
-        self, job: ClassAd, payload: Payload, exited: Exited, used: Usage
+        self, job: ClassAd, payload: JobProcess, exited: Exited, used: Usage
     ) -> Exited | Failed:
         if used.out_of_memory or payload.out_of_memory:
             return limits.out_of_memory(job, self.slot, used.peak_memory_kib)
@@ -133,8 +135,8 @@ class Execution:
             return Failed(HoldCode.FAILED_TO_CREATE_PROCESS, 0, reason)
         return Exited(0) if self._left_by_user else payload.failure or exited
 
-    def _private_folders(self, job: ClassAd, launch: Launch) -> PrivateFolders | None:
-        hidden = folders_to_hide(self.config, job) if "Memory" in self.slot else []
+    def _private_folders(self, job: ClassAd, launch: ProcessSpec) -> PrivateFolders | None:
+        hidden = mount_under_scratch(self.config, job) if "Memory" in self.slot else []
         if isinstance(self._runtime, Apptainer):
             hidden = sorted({*hidden, *TEMPORARY_FOLDERS})
         if not hidden:
@@ -144,14 +146,14 @@ class Execution:
         return PrivateFolders(self._sandbox.path, hidden, kept)
 
     async def _contained(
-        self, job: ClassAd, launch: Launch, runtime: Apptainer | Engine
-    ) -> Payload:
+        self, job: ClassAd, launch: ProcessSpec, runtime: Apptainer | Engine
+    ) -> JobProcess:
         host, config, sandbox = self._host, self.config, self._sandbox.path
         usual = config.text("SINGULARITY_TARGET_DIR") if isinstance(runtime, Apptainer) else ""
         target = os.path.normpath(job.text("ContainerTargetDir") or usual or sandbox)
         if not target.startswith("/") or not target.strip("/"):
             raise CannotPrepare(errno.EINVAL, "container_target_dir must be a path such as /srv")
-        contents = contents_of(job, self.slot, launch, self._image, sandbox, target)
+        contents = container_spec_of(job, self.slot, launch, self._image, sandbox, target)
         try:
             await self._sandbox.files.do(make_private_folders, launch, contents)
         except OSError as error:
@@ -160,7 +162,7 @@ class Execution:
         if isinstance(runtime, Apptainer):
             mounts = [*contents.mounts, *configured_mounts(config, job, self.slot)]
             contents = dataclasses.replace(contents, mounts=mounts)
-            return InApptainer(host, config, runtime, launch, contents, sandbox)
+            return ApptainerJob(host, config, runtime, launch, contents, sandbox)
         if launch.user.uid != host.accounts.own.uid:
             # The engine mounts as root, so it gets only the one folder that the user cannot swap.
             if (target, launch.folder) != (sandbox, sandbox):
@@ -168,9 +170,9 @@ class Execution:
                 raise CannotPrepare(errno.EPERM, f"{reason} = YES` and no container_target_dir")
             scratch = self._brief.scratch
             contents = dataclasses.replace(contents, mounts=[Mount(scratch, scratch)])
-        return InDocker(host, config, runtime, job, launch, contents)
+        return DockerJob(host, config, runtime, job, launch, contents)
 
-    async def _watch_disk(self, payload: Payload) -> None:
+    async def _watch_disk(self, payload: JobProcess) -> None:
         pauses, cost = backoff(0.25, 2.0), 0.0
         while self._disk_kib <= self._disk_limit:
             await trio.sleep(max(next(pauses), cost / DISK_LOOKING_SHARE))
@@ -179,7 +181,7 @@ class Execution:
             cost = trio.current_time() - began
         await payload.family.kill()
 
-    async def _watch_user(self, payload: Payload) -> None:
+    async def _watch_user(self, payload: JobProcess) -> None:
         with trio.move_on_after(self.config.real("INTERACTIVE_JOB_TIMEOUT")):
             if not self._guests:
                 await self._guests_changed.rung()

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from minicondor.classad import ClassAd
 
-from ..containers.contents import Contents, Mount
-from ..core.families import Launch, is_within
-from .launching import gpus_of
+from ..execute.container_spec import ContainerSpec, Mount
+from ..host.process_families import ProcessSpec, is_within
+from .job_command import gpus_of
 from .sandbox import Sandbox
 
 _BROUGHT_IN = "/.minicondor"
@@ -24,9 +24,9 @@ def image_of(job: ClassAd, sandbox: Sandbox) -> str | None:
     return image if "://" in image else os.path.join(sandbox.places.folder, image)
 
 
-def contents_of(
-    job: ClassAd, slot: ClassAd, launch: Launch, image: str, sandbox: str, target: str
-) -> Contents:
+def container_spec_of(
+    job: ClassAd, slot: ClassAd, launch: ProcessSpec, image: str, sandbox: str, target: str
+) -> ContainerSpec:
     """The sandbox appears at `target`. `launch` is how the job would run with no container."""
 
     def inside(text: str) -> str:
@@ -44,7 +44,7 @@ def contents_of(
     elif not any(is_within(launch.executable, mount.source) for mount in mounts):
         program = f"{_BROUGHT_IN}/{os.path.basename(program)}"
         mounts.append(Mount(launch.executable, program, read_only=True))
-    return Contents(
+    return ContainerSpec(
         image,
         program,
         launch.arguments,
@@ -55,7 +55,7 @@ def contents_of(
     )
 
 
-def make_private_folders(launch: Launch, contents: Contents) -> None:
+def make_private_folders(launch: ProcessSpec, contents: ContainerSpec) -> None:
     """And within them the places where other things are mounted, which no runtime makes there."""
     if private := launch.private:
         below = [m.target for m in contents.mounts if private.hides(m.target) and not m.read_only]

@@ -7,15 +7,15 @@ from minicondor.config import Config
 from minicondor.wire.claims import RenewLease
 from minicondor.wire.message import Refused
 
-from ..core.host import Host
-from ..core.leases import UNUSED_CLAIM_LEASE, lease_duration
-from ..core.session import Session
-from ..core.tasks import Bell, alongside
-from .shadow_line import ShadowLine
+from ..execute.leases import UNUSED_CLAIM_LEASE, lease_duration
+from ..host.interface import Host
+from ..rpc.session import Session
+from ..tasks import Notifier, background_tasks
+from .shadow_connection import ShadowConnection
 
 
 class Lease:
-    def __init__(self, host: Host, config: Config, shadow: ShadowLine) -> None:
+    def __init__(self, host: Host, config: Config, shadow: ShadowConnection) -> None:
         self._host = host
         self._config = config
         self._shadow = shadow
@@ -23,7 +23,7 @@ class Lease:
         self._since = trio.current_time()
         self._confirmed = False
         self._why_over: str | None = None
-        self._changed = Bell()
+        self._changed = Notifier()
 
     def cover(self, job: ClassAd, slot: ClassAd) -> None:
         """Take on the duration that this job asks for."""
@@ -41,7 +41,7 @@ class Lease:
 
     async def hold(self) -> str:
         """Keep the lease, and our keep-alives, going. Returns why that has ended."""
-        async with alongside(self._keep_renewing):
+        async with background_tasks(self._keep_renewing):
             while not self._why_over and self._time_left() > 0:
                 await self._promise()
                 end = self._end

@@ -11,9 +11,9 @@ from minicondor.files.plan import CREDENTIALS, S3_CREDENTIALS
 from minicondor.model.jobs import HoldCode, id_of
 from minicondor.wire.runs import Failed
 
-from ..core.confinement import limits_memory
-from ..core.families import Limits
-from .scratch import OWN_FILES
+from ..execute.job_isolation import limits_memory
+from ..host.process_families import Limits
+from .sandbox_files import OWN_FILES
 
 MEMORY_EXCEEDED, DISK_EXCEEDED = 102, 104
 CREDENTIAL_FILES = [f"{CREDENTIALS}/{name}" for name in S3_CREDENTIALS.values()]

@@ -13,7 +13,6 @@ from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.model.jobs import HoldCode, JobStatus
 from minicondor.model.signals import signal_number
-from minicondor.wire.briefs import StarterBrief
 from minicondor.wire.claims import SlotOrders, StarterStatus
 from minicondor.wire.runs import (
     Ending,
@@ -28,17 +27,18 @@ from minicondor.wire.runs import (
     RunJob,
     Stop,
 )
+from minicondor.wire.spawn_args import StarterBrief
 
-from ..core.families import CannotStart, Usage
-from ..core.host import Host
-from ..core.session import Exchange
-from ..core.tasks import Bell, alongside
+from ..host.interface import Host
+from ..host.process_families import CannotStart, Usage
+from ..rpc.session import Exchange
+from ..tasks import Notifier, background_tasks
 from .deferral import wait_for_deferral_time
 from .execution import Execution
+from .job_process import JobProcess
 from .lease import Lease
-from .payload import Payload
 from .sandbox import NoSandbox, Sandbox, TransferFailed
-from .shadow_line import ShadowLine
+from .shadow_connection import ShadowConnection
 from .shutdown import LONGEST_WAIT, shutdown_wait
 from .stalls import PATIENCE, StallTimer
 
@@ -67,7 +67,7 @@ class Run:
         brief: StarterBrief,
         request: RunJob,
         serial: int,
-        changed: Bell,
+        changed: Notifier,
         stall: StallTimer,
     ) -> None:
         self.id = request.run
@@ -83,7 +83,7 @@ class Run:
         self.changed = changed
         self.sandbox = Sandbox(host, config, brief, request, serial)
         self.execution = Execution(host, config, brief, self.sandbox)
-        self.payload: Payload | None = None
+        self.payload: JobProcess | None = None
         self._notes: list[Note] = []
         self._told = 0
         self._usage = Usage()
@@ -149,7 +149,7 @@ class Run:
             self._told = seen
             self.changed.ring()
 
-    async def carry_out(self, shadow: ShadowLine, lease: Lease, chirp: str) -> None:
+    async def carry_out(self, shadow: ShadowConnection, lease: Lease, chirp: str) -> None:
         try:
             ending = await self._stage_and_execute(shadow, lease, chirp)
         except CannotStart as error:
@@ -177,7 +177,9 @@ class Run:
     async def clean_up(self) -> None:
         await self.sandbox.remove()
 
-    async def _stage_and_execute(self, shadow: ShadowLine, lease: Lease, chirp: str) -> Ending:
+    async def _stage_and_execute(
+        self, shadow: ShadowConnection, lease: Lease, chirp: str
+    ) -> Ending:
         with self._step():
             await self.sandbox.prepare(self.ad, chirp, shadow, self.note)
             await self.execution.prepare(self.ad)
@@ -196,7 +198,7 @@ class Run:
         await self._last_words(shadow, held=isinstance(ending, Failed) or self._was_held)
         return ending
 
-    async def _execute_to_the_end(self, shadow: ShadowLine) -> Ending:
+    async def _execute_to_the_end(self, shadow: ShadowConnection) -> Ending:
         """A job that exits with its checkpoint code is started again."""
         while not self._stop():
             exited, stopped = await self._execute(shadow)
@@ -245,26 +247,26 @@ class Run:
             await trio.sleep(LAST_WORDS)
             self._cancel_step()
 
-        async with alongside(cut_short):
+        async with background_tasks(cut_short):
             with self._step(saving=True):
                 await work()
                 return True
         return False
 
-    async def _last_words(self, shadow: ShadowLine, *, held: bool) -> None:
+    async def _last_words(self, shadow: ShadowConnection, *, held: bool) -> None:
         """A held job's stdout and stderr may explain the hold, so they go home."""
         if self.has_started:
             work = self.sandbox.deliver_streams if held else self.sandbox.finish_streams
             await self._save(lambda: work(shadow), unhurried=held)
 
-    async def _checkpoint(self, shadow: ShadowLine, *, evicted: bool) -> None:
+    async def _checkpoint(self, shadow: ShadowConnection, *, evicted: bool) -> None:
         saving = functools.partial(self.sandbox.save_checkpoint, shadow, evicted=evicted)
         if not self._is_removed() and await self._save(saving, unhurried=True):
             now, number = int(self._host.now()), self.ad.integer("CheckpointNumber", -1) + 1
             times = {"JobLastCheckpointTime": now, "JobCurrentStartExecutingDate": now}
             self.note(Milestone.UPDATE, {"CheckpointNumber": number, **times})
 
-    async def _execute(self, shadow: ShadowLine) -> tuple[Exited | Failed, bool]:
+    async def _execute(self, shadow: ShadowConnection) -> tuple[Exited | Failed, bool]:
         """How the job ended, and whether it had been told to stop."""
         # The scope is not entered: a start that was cancelled could leave a container behind.
         with self._watching(_Step(trio.CancelScope(), False, self.execution.starting_patience)):
@@ -276,7 +278,7 @@ class Run:
             self.note(Milestone.EXECUTING, text=self.sandbox.path)
         tasks = (lambda: self._enforce_orders(payload)), (lambda: self._sample(payload))
         watchers = self.execution.watchers(self.ad, payload)
-        async with alongside(*tasks, *watchers, *self.sandbox.streaming(shadow)):
+        async with background_tasks(*tasks, *watchers, *self.sandbox.streaming(shadow)):
             exited = await payload.wait()
         stopped, self.payload = bool(self._stop()), None
         self.changed.ring()
@@ -304,7 +306,7 @@ class Run:
                 await self.changed.until(self._stop)
         return bool(self._stop())
 
-    async def _enforce_orders(self, payload: Payload) -> None:
+    async def _enforce_orders(self, payload: JobProcess) -> None:
         while not self._stop():
             await self.changed.until(lambda: self._stop() or self._wants_frozen() != self._frozen)
             await self._set_frozen(payload, self._wants_frozen())
@@ -320,14 +322,14 @@ class Run:
         with trio.move_on_after(max(0, min(most, asked))):
             await self.changed.until(lambda: self._stop() is Stop.HARD or or_until())
 
-    async def _set_frozen(self, payload: Payload, frozen: bool) -> None:
+    async def _set_frozen(self, payload: JobProcess, frozen: bool) -> None:
         if frozen != self._frozen:
             self._frozen = frozen
             await payload.freeze(frozen)
             members = str((await payload.family.usage()).processes)
             self.note(Milestone.SUSPENDED if frozen else Milestone.CONTINUED, text=members)
 
-    async def _sample(self, payload: Payload) -> None:
+    async def _sample(self, payload: JobProcess) -> None:
         interval = self._config.real("STARTER_UPDATE_INTERVAL")
         await trio.sleep(min(FIRST_SAMPLE, interval))
         while True:

@@ -9,29 +9,29 @@ from typing import Any, NamedTuple
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.files.destinations import ASIDE, into
-from minicondor.files.packing import Load, Loads, pack
-from minicondor.files.plan import CREDENTIALS, Plan, is_safe
-from minicondor.files.problems import FileProblem
-from minicondor.files.unpacking import Unpacker
-from minicondor.files.walking import Listing
-from minicondor.wire.briefs import StarterBrief
+from minicondor.files.destinations import COLLISION_SUFFIX, folder_destinations
+from minicondor.files.errors import TransferError
+from minicondor.files.pack import PackedBatch, PackedBatches, pack
+from minicondor.files.plan import CREDENTIALS, TransferPlan, is_safe
+from minicondor.files.unpack import Unpacker
+from minicondor.files.walk import Listing
 from minicondor.wire.files import DeliverOutputs, FetchInputs
 from minicondor.wire.runs import Exited, Failed, Milestone, RunJob
+from minicondor.wire.spawn_args import StarterBrief
 
-from ..core.families import PrivateFolders
-from ..core.host import Host
-from ..core.scratch import try_writing
-from ..core.session import Session
-from ..transfer.failures import Direction, after_exit, check
+from ..execute.scratch import try_writing
+from ..host.interface import Host
+from ..host.process_families import PrivateFolders
+from ..rpc.session import Session
+from ..transfer.failures import Direction, after_exit, raise_if_failed
 from ..transfer.failures import TransferFailed as TransferFailed
-from ..transfer.ledger import Ledger
-from ..transfer.plugin_call import Errand, without_secrets
-from ..transfer.streams import UserFiles, unwatched
-from ..transfer.urls import UrlTransfers
-from .scratch import CHIRP_CONFIG, JOB_AD, MACHINE_AD, OWN_FILES, Scratch
-from .shadow_line import ShadowLine
-from .streaming import OutputStream
+from ..transfer.plugin_call import TransferRequest, redact_urls
+from ..transfer.transfer_stats import TransferStats
+from ..transfer.url_transfers import UrlTransfers
+from ..transfer.user_files import UserFiles, ignore_batch
+from .sandbox_files import CHIRP_CONFIG, JOB_AD, MACHINE_AD, OWN_FILES, SandboxFiles
+from .shadow_connection import ShadowConnection
+from .stream_output import OutputStream
 
 Noter = Callable[[Milestone], None]
 
@@ -55,7 +55,7 @@ class Sandbox:
         self, host: Host, config: Config, brief: StarterBrief, request: RunJob, serial: int
     ) -> None:
         self.path = f"{brief.scratch}/dir_{serial}"
-        self.plan = plan = Plan(request.ad)
+        self.plan = plan = TransferPlan(request.ad)
         self.files = UserFiles(host.disk, brief.account)
         self.variables = {
             "_CONDOR_SCRATCH_DIR": self.path,
@@ -66,8 +66,8 @@ class Sandbox:
         self._run = request.run
         self._slot, self._slot_text = brief.slot, brief.slot_text
         self._transfers = plan.transfers_to(brief.slot)
-        self._scratch = Scratch(self.path, plan)
-        self._received, self._sent = Ledger(Direction.INPUT), Ledger(Direction.OUTPUT)
+        self._scratch = SandboxFiles(self.path, plan)
+        self._received, self._sent = TransferStats(Direction.INPUT), TransferStats(Direction.OUTPUT)
         self._urls = UrlTransfers(host, config, self.files, plan, self.path, self.variables)
         self._streams = [
             OutputStream(self._run, name, self._scratch.stream_path(name), self.files)
@@ -79,7 +79,9 @@ class Sandbox:
         )
         """Whether whatever the job's stdout and stderr hold is from its own checkpoint."""
 
-    async def prepare(self, job: ClassAd, chirp: str, shadow: ShadowLine, note: Noter) -> None:
+    async def prepare(
+        self, job: ClassAd, chirp: str, shadow: ShadowConnection, note: Noter
+    ) -> None:
         own = {JOB_AD: job.printOld(), MACHINE_AD: self._slot_text, CHIRP_CONFIG: chirp}
         await self._set_up(lambda: self._scratch.make(own))
         if self._transfers:
@@ -108,7 +110,7 @@ class Sandbox:
     def _unusable(self, error: OSError) -> NoSandbox:
         return NoSandbox(f"cannot make the sandbox {self.path}: {error.strerror}")
 
-    async def _stage_in(self, shadow: ShadowLine, note: Noter) -> None:
+    async def _stage_in(self, shadow: ShadowConnection, note: Noter) -> None:
         note(Milestone.INPUT_STARTED)
         with self._holding_for(Direction.INPUT):
             if self.plan.inputs:
@@ -123,7 +125,7 @@ class Sandbox:
         """From now on, an output such as /tmp/x is the job's own."""
         self._scratch.private = folders
 
-    def streaming(self, shadow: ShadowLine) -> list[Callable[[], Awaitable[None]]]:
+    def streaming(self, shadow: ShadowConnection) -> list[Callable[[], Awaitable[None]]]:
         """The tasks to run beside the job."""
         return [functools.partial(stream.follow, shadow) for stream in self._streams]
 
@@ -131,7 +133,7 @@ class Sandbox:
         if self._transfers:
             await self.files.disk.brief_work_as(self.files.user, self._scratch.after_execution)
 
-    async def deliver(self, exited: Exited, shadow: ShadowLine, note: Noter) -> None:
+    async def deliver(self, exited: Exited, shadow: ShadowConnection, note: Noter) -> None:
         if not self._transfers:
             return
         note(Milestone.OUTPUT_STARTED)
@@ -139,12 +141,12 @@ class Sandbox:
             raise TransferFailed(after_exit(failures[0], exited))
         note(Milestone.OUTPUT_FINISHED)
 
-    async def deliver_streams(self, shadow: ShadowLine) -> None:
+    async def deliver_streams(self, shadow: ShadowConnection) -> None:
         """For a job that is held. A failure here must not hide the reason for that."""
         if self._transfers and self.plan.streams:
             await self._deliver(shadow, streams_only=True)
 
-    async def _deliver(self, shadow: ShadowLine, *, streams_only: bool) -> list[Failed]:
+    async def _deliver(self, shadow: ShadowConnection, *, streams_only: bool) -> list[Failed]:
         """Whatever fails, all the rest is still sent."""
         outputs = functools.partial(self._scratch.outputs, streams_only=streams_only)
         steps = [functools.partial(stream.finish, shadow) for stream in self._streams]
@@ -160,22 +162,22 @@ class Sandbox:
                 failures.append(failure.ending)
         return failures
 
-    async def save_checkpoint(self, shadow: ShadowLine, *, evicted: bool) -> None:
+    async def save_checkpoint(self, shadow: ShadowConnection, *, evicted: bool) -> None:
         async def send(line: Session) -> None:
             with line.open(DeliverOutputs(self._run, checkpoint=True)) as exchange:
                 loads = pack(self._scratch.checkpoint(evicted=evicted))
-                await self.files.send(loads, exchange, unwatched)
-                check(await exchange.reply())
+                await self.files.send(loads, exchange, ignore_batch)
+                raise_if_failed(await exchange.reply())
 
         self.resumes = True
         if self._transfers:
             with self._holding_for(Direction.CHECKPOINT):
                 await shadow.persist(send)
 
-    async def finish_streams(self, shadow: ShadowLine) -> None:
+    async def finish_streams(self, shadow: ShadowConnection) -> None:
         """For a job that was stopped, whose last words are worth having but not worth a hold."""
         for stream in self._streams:
-            with contextlib.suppress(FileProblem, TransferFailed):
+            with contextlib.suppress(TransferError, TransferFailed):
                 await stream.finish(shadow)
 
     @property
@@ -199,23 +201,29 @@ class Sandbox:
 
     async def _fetch_inputs(self, shadow: Session) -> None:
         self._received.restart()
-        unpacker = Unpacker(into(self.path, dropping=OWN_FILES), self._scratch.remember_inputs)
+        unpacker = Unpacker(
+            folder_destinations(self.path, dropping=OWN_FILES), self._scratch.remember_inputs
+        )
         with shadow.open(FetchInputs(self._run)) as exchange:
             early = await self.files.receive(unpacker, exchange, self._received.watch)
-            check(early or await exchange.reply())
+            raise_if_failed(early or await exchange.reply())
 
     async def _fetch_checkpoint(self, shadow: Session) -> None:
-        unpacker = Unpacker(into(self.path, dropping=OWN_FILES), self._scratch.remember_checkpoint)
+        unpacker = Unpacker(
+            folder_destinations(self.path, dropping=OWN_FILES), self._scratch.remember_checkpoint
+        )
         with shadow.open(FetchInputs(self._run, checkpoint=True)) as exchange:
-            check(await self.files.receive(unpacker, exchange, unwatched) or await exchange.reply())
+            raise_if_failed(
+                await self.files.receive(unpacker, exchange, ignore_batch) or await exchange.reply()
+            )
 
     async def _download(self) -> None:
         errands = []
         for url, name in self.plan.downloads:
             if name and not is_safe(name):
-                raise FileProblem(errno.EINVAL, f"{without_secrets(url)} names no file")
+                raise TransferError(errno.EINVAL, f"{redact_urls(url)} names no file")
             if name not in (*OWN_FILES, CREDENTIALS):
-                errands.append(Errand(url, f"{self.path}/{name}"))
+                errands.append(TransferRequest(url, f"{self.path}/{name}"))
         await self._urls.move(errands, self._received, upload=False)
         if not all(name for _, name in self.plan.downloads):
             await self.files.do(self._scratch.restore_own_files)
@@ -228,14 +236,14 @@ class Sandbox:
         def url_of(name: str) -> str | None:
             target = plan.target(name)
             if target.below and name not in plan.streams and target.url in streams_urls:
-                target = target._replace(below=target.below + ASIDE)
+                target = target._replace(below=target.below + COLLISION_SUFFIX)
             return target.url
 
-        def list_errands() -> list[Errand]:
+        def list_errands() -> list[TransferRequest]:
             # Any problem is met again, and reported, when the other outputs are sent.
-            entries = (entry for entry in outputs if not isinstance(entry, FileProblem))
+            entries = (entry for entry in outputs if not isinstance(entry, TransferError))
             urls = ((url_of(entry.name), entry) for entry in entries)
-            return [Errand(url, entry.path, entry.is_folder) for url, entry in urls if url]
+            return [TransferRequest(url, entry.path, entry.is_folder) for url, entry in urls if url]
 
         if errands := await self.files.do(list_errands):
             await self._urls.move(errands, self._sent, upload=True)
@@ -244,17 +252,17 @@ class Sandbox:
         self._sent.restart()
         if self.plan.has_uploads:
             target = self.plan.target
-            outputs = (e for e in outputs if isinstance(e, FileProblem) or not target(e.name).url)
-        problems: list[FileProblem] = []
+            outputs = (e for e in outputs if isinstance(e, TransferError) or not target(e.name).url)
+        problems: list[TransferError] = []
         loads = pack(outputs, problems.append)
         if first := await self.files.do(self._first_load, loads):
             with shadow.open(DeliverOutputs(self._run)) as exchange:
                 await self.files.send(loads, exchange, self._sent.watch, first)
-                check(await exchange.reply())
+                raise_if_failed(await exchange.reply())
         if problems:
             raise problems[0]
 
-    def _first_load(self, loads: Loads) -> Load | None:
+    def _first_load(self, loads: PackedBatches) -> PackedBatch | None:
         load = next(loads)
         if load.batch.pieces:
             return load
@@ -269,12 +277,12 @@ class Sandbox:
     def _holding_for(self, direction: Direction) -> Iterator[None]:
         try:
             yield
-        except FileProblem as problem:
+        except TransferError as problem:
             where = f"execution point {self._slot.text('Name', '')}"
             raise TransferFailed(direction.failure(where, problem)) from None
 
 
-def _places(plan: Plan, scratch: Scratch | None) -> Places:
+def _places(plan: TransferPlan, scratch: SandboxFiles | None) -> Places:
     names = [plan.job.text(name) or os.devnull for name in ("Cmd", "In", "Out", "Err")]
     if scratch:
         inputs = [item.name if item else None for item in (plan.executable, plan.stdin)]

@@ -11,24 +11,24 @@ from msgspec.structs import replace
 from minicondor.config import Config
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
-from minicondor.wire.briefs import StarterBrief
 from minicondor.wire.claims import Ping, ReleaseClaim, SlotOrders, StarterStatus, SuperviseStarter
 from minicondor.wire.codec import from_json
+from minicondor.wire.job_access import VisitRun
 from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.runs import Orders, RunEnded, RunJob
-from minicondor.wire.visits import VisitRun
+from minicondor.wire.spawn_args import StarterBrief
 
-from ..core.gate import Gate
-from ..core.host import Host
-from ..core.serving import serve
-from ..core.session import Commands, Exchange
-from ..core.tasks import Bell, alongside
+from ..auth.authenticator import Authenticator
+from ..host.interface import Host
+from ..rpc.server import serve
+from ..rpc.session import Commands, Exchange
+from ..tasks import Notifier, background_tasks
 from .chirp.server import ChirpServer
+from .job_access import JobAccess
 from .lease import Lease
 from .run import Run
-from .shadow_line import ShadowLine
+from .shadow_connection import ShadowConnection
 from .stalls import StallTimer
-from .visits import Visits
 
 STATUS_INTERVAL = 0.25
 """The startd hears of changes no more often than this."""
@@ -37,10 +37,10 @@ FAREWELL = 2.0
 
 
 async def main(host: Host, config: Config, brief: bytes) -> None:
-    async with alongside() as tasks:
+    async with background_tasks() as tasks:
         starter = Starter(host, config, from_json(brief, StarterBrief), tasks)
         await starter.chirp.start(tasks)
-        tasks.start_soon(serve, host, Gate(host, starter.capability), starter.commands())
+        tasks.start_soon(serve, host, Authenticator(host, starter.capability), starter.commands())
         tasks.start_soon(starter.hold_lease)
         tasks.start_soon(starter.stop_on_request)
         tasks.start_soon(starter.end_when_stalled)
@@ -55,15 +55,15 @@ class Starter:
         self._config = config
         self._brief = brief
         self._tasks = tasks
-        self._changed = Bell()
-        self._shadow = ShadowLine()
+        self._changed = Notifier()
+        self._shadow = ShadowConnection()
         self.chirp = ChirpServer(host, config, self._shadow)
         self._lease = Lease(host, config, self._shadow)
         self._slot_orders = SlotOrders()
         self._run: Run | None = None
         self._runs_begun = 0
         self._stall = StallTimer()
-        self._visits = Visits(lambda: self._run, self._changed)
+        self._visits = JobAccess(lambda: self._run, self._changed)
 
     def capability(self, purpose: Level, subject: str) -> Capability | None:
         held = (self._brief.claim, self._brief.supervision)
@@ -87,7 +87,7 @@ class Starter:
             vacating.cancel()
 
         with trio.move_on_after(self._config.real("SHUTDOWN_GRACEFUL_TIMEOUT")) as vacating:
-            async with alongside(kill_if_asked):
+            async with background_tasks(kill_if_asked):
                 await self._changed.until(lambda: not self._run or self._run.report)
         self._obey_slot(SlotOrders("the pool was stopped", retire=True, kill=True))
         await trio.sleep(FAREWELL if self._run else 0)
@@ -114,7 +114,7 @@ class Starter:
             while True:
                 run.obey(await exchange.receive(Orders))
 
-        async with alongside(take_orders):
+        async with background_tasks(take_orders):
             return await run.tell(exchange, request.seen)
 
     def _begin(self, request: RunJob) -> Run:
@@ -157,7 +157,7 @@ class Starter:
             while True:
                 self._obey_slot(await startd.receive(SlotOrders))
 
-        async with alongside(take_orders):
+        async with background_tasks(take_orders):
             while True:
                 told = self._run and self._run.revision
                 status = self._run.status() if self._run else StarterStatus()

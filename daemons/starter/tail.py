@@ -8,13 +8,13 @@ from typing import Any
 
 import trio
 
-from minicondor.files.growing import CHUNK, GrowingFile
+from minicondor.files.errors import TransferError
+from minicondor.files.growing_file import CHUNK, GrowingFile
 from minicondor.files.plan import is_safe
-from minicondor.files.problems import FileProblem
+from minicondor.wire.job_access import Excerpt, Tail
 from minicondor.wire.message import Cause, Refused
-from minicondor.wire.visits import Excerpt, Tail
 
-from ..core.session import Exchange
+from ..rpc.session import Exchange
 from .run import Run
 from .sandbox import Places
 
@@ -33,7 +33,7 @@ async def tail(run: Run, request: Tail, visitor: Exchange[Any]) -> None:
             while data := await run.sandbox.files.do(file.read, int(min(left, CHUNK))):
                 await visitor.send(Excerpt(data))
                 left, spoke = left - len(data), trio.current_time()
-        except FileProblem as problem:
+        except TransferError as problem:
             if not (request.follow and problem.subcode == errno.ENOENT):
                 raise
 

@@ -3,7 +3,7 @@
 import signal
 from enum import Enum
 
-from minicondor.files.problems import FileProblem
+from minicondor.files.errors import TransferError
 from minicondor.model.jobs import HoldCode
 from minicondor.wire.files import Transferred
 from minicondor.wire.runs import Exited, Failed
@@ -11,7 +11,7 @@ from minicondor.wire.runs import Exited, Failed
 _LONGEST_REASON = 1500
 
 
-class TooLarge(FileProblem):
+class TooLarge(TransferError):
     """The files are over a limit that the job or the pool has set."""
 
 
@@ -20,7 +20,7 @@ class Direction(Enum):
     OUTPUT = "Output"
     CHECKPOINT = "Checkpoint"
 
-    def failure(self, where: str, problem: FileProblem) -> Failed:
+    def failure(self, where: str, problem: TransferError) -> Failed:
         usual, too_large = _CODES[self]
         code = too_large if isinstance(problem, TooLarge) else usual
         reason = f"Transfer {self.value.lower()} files failure at {where}: {problem}"
@@ -51,6 +51,6 @@ def after_exit(failure: Failed, exited: Exited) -> Failed:
     return Failed(failure.code, failure.subcode, reason, exited)
 
 
-def check(reply: Transferred) -> None:
+def raise_if_failed(reply: Transferred) -> None:
     if reply.failure:
         raise TransferFailed(reply.failure)

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from minicondor.classad import ClassAd, ClassAdException, ParserType, parseAds
+from minicondor.files.errors import TransferError
 from minicondor.files.plan import scheme_of
-from minicondor.files.problems import FileProblem
-from minicondor.model.reach import open_without_waiting
+from minicondor.model.safe_open import open_without_waiting
 from minicondor.wire.runs import Exited
 
-from .ledger import Record
-from .plugins import Folders, Plugin
+from .plugins import Folders, PluginInfo
+from .transfer_stats import FileStats
 
 TIMED_OUT, NOT_STARTED = 62, -1003
 """Hold subcodes, as in HTCondor. Otherwise it is a signal, or 256 times an exit status."""
@@ -24,7 +24,7 @@ _LAST_WORDS = 600
 _SECRETS_IN_URL = re.compile(r"(?<=://)[^/@\s]*@|(?<=\S)\?[^\s'\"]*=[^\s'\"]*")
 
 
-class Errand(NamedTuple):
+class TransferRequest(NamedTuple):
     url: str
     path: str
     is_folder: bool = False
@@ -37,7 +37,9 @@ class Errand(NamedTuple):
 class PluginCall:
     """Every method but `arguments` blocks."""
 
-    def __init__(self, plugin: Plugin, errands: Sequence[Errand], folder: str, *, upload: bool):
+    def __init__(
+        self, plugin: PluginInfo, errands: Sequence[TransferRequest], folder: str, *, upload: bool
+    ):
         self._plugin = plugin
         self._errands = errands
         self._folder = folder
@@ -66,7 +68,7 @@ class PluginCall:
             with contextlib.suppress(OSError):
                 os.unlink(path)
 
-    def verdict(self, exited: Exited | None, seconds: float) -> list[Record]:
+    def verdict(self, exited: Exited | None, seconds: float) -> list[FileStats]:
         """What was moved. Raises FileProblem unless everything was, by every account."""
         results = {_key(ad): ad for ad in self._results()}
         last_words = self._last_words()
@@ -94,9 +96,9 @@ class PluginCall:
                 records.append(self._record(errand, result, seconds / len(self._errands)))
         return records
 
-    def problem(self, subcode: int, why: str) -> FileProblem:
+    def problem(self, subcode: int, why: str) -> TransferError:
         """A hold reason is public, and URLs carry passwords and signatures."""
-        return FileProblem(subcode, f"{self._plugin.name} failed: {without_secrets(why)}")
+        return TransferError(subcode, f"{self._plugin.name} failed: {redact_urls(why)}")
 
     def _requests(self, job: ClassAd) -> Iterator[str]:
         schemes = dict.fromkeys(errand.scheme for errand in self._errands)
@@ -121,18 +123,20 @@ class PluginCall:
             text = file.read().strip(" \0\n")
             yield from parseAds(text, ParserType.New if text[:1] == "[" else ParserType.Old)
 
-    def _result_for(self, errand: Errand, results: dict[object, ClassAd]) -> ClassAd | None:
+    def _result_for(
+        self, errand: TransferRequest, results: dict[object, ClassAd]
+    ) -> ClassAd | None:
         keys = _resource(errand.url), errand.path, os.path.basename(errand.path), ""
         found = (results[key, True] for key in keys if (key, True) in results)
         return next(found, None)
 
-    def _record(self, errand: Errand, result: ClassAd, fair_share: float) -> Record:
+    def _record(self, errand: TransferRequest, result: ClassAd, fair_share: float) -> FileStats:
         size = result.integer("TransferTotalBytes")
         if size is None:
             size = os.path.getsize(errand.path) if os.path.isfile(errand.path) else 0
         seconds = result.real("TransferEndTime", 0) - result.real("TransferStartTime", 0)
         name = os.path.relpath(errand.path, self._folder)
-        return Record(seconds if 0 < seconds < 1e8 else fair_share, size, name, errand.scheme)
+        return FileStats(seconds if 0 < seconds < 1e8 else fair_share, size, name, errand.scheme)
 
     def _last_words(self) -> str:
         with (
@@ -144,7 +148,7 @@ class PluginCall:
         return ""
 
 
-def without_secrets(text: str) -> str:
+def redact_urls(text: str) -> str:
     return _SECRETS_IN_URL.sub("", text)
 
 
@@ -156,7 +160,7 @@ def _key(result: ClassAd) -> object:
 
 def _resource(url: str) -> str:
     """Plugins report a URL with another scheme, or without its secrets."""
-    return "//" + without_secrets(url).partition("://")[2].partition("?")[0].rstrip("/")
+    return "//" + redact_urls(url).partition("://")[2].partition("?")[0].rstrip("/")
 
 
 def _fate(exited: Exited | None, seconds: float) -> tuple[int, str]:

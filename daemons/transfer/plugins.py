@@ -15,9 +15,9 @@ from minicondor.config import Config
 from minicondor.model.accounts import Account
 from minicondor.words import split_list
 
-from ..core.families import CannotStart, Launch
-from ..core.host import Host
-from ..core.running import run_for
+from ..host.interface import Host
+from ..host.process_families import CannotStart, ProcessSpec
+from ..host.run_process import run_with_timeout
 
 QUERY_TIMEOUT = 20.0
 _LONGEST_DESCRIPTION = 1 << 16
@@ -36,7 +36,7 @@ class Folders(Enum):
     WHOLE = auto()
 
 
-class Plugin(NamedTuple):
+class PluginInfo(NamedTuple):
     name: str
     command: Sequence[str]
     protocol: int = 2
@@ -47,17 +47,17 @@ class Plugin(NamedTuple):
     """It gets the job's variables that begin so, beside those that begin with its name."""
 
     @classmethod
-    def at(cls, path: str) -> "Plugin":
+    def at(cls, path: str) -> "PluginInfo":
         return cls(os.path.basename(path), [path])
 
 
-def shipped_plugins() -> dict[str, Plugin]:
+def shipped_plugins() -> dict[str, PluginInfo]:
     """Known without asking them, which would slow every start of a pool."""
 
-    def module(name: str, folders: Folders = Folders.FILES_ONLY) -> Plugin:
+    def module(name: str, folders: Folders = Folders.FILES_ONLY) -> PluginInfo:
         # -P keeps the job's own files, in the current folder, from being imported.
         command = [sys.executable, "-P", "-m", f"minicondor.plugins.{name}"]
-        return Plugin(f"{name}_plugin", command, folders=folders, prefixes=("CURL_",))
+        return PluginInfo(f"{name}_plugin", command, folders=folders, prefixes=("CURL_",))
 
     plugins = {
         "file": module("file", Folders.WHOLE),
@@ -71,7 +71,9 @@ def shipped_plugins() -> dict[str, Plugin]:
     return plugins
 
 
-async def pool_plugins(host: Host, config: Config, user: Account, folder: str) -> dict[str, Plugin]:
+async def pool_plugins(
+    host: Host, config: Config, user: Account, folder: str
+) -> dict[str, PluginInfo]:
     """By scheme. Their answers pass through a file in `folder`, which `user` can write."""
     if not config.boolean("ENABLE_URL_TRANSFERS"):
         return {}
@@ -94,7 +96,7 @@ async def transfer_attributes(host: Host, config: Config) -> dict[str, Any]:
     return attributes
 
 
-async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, Plugin]:
+async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, PluginInfo]:
     """Run `PLUGIN -classad`. One that gives no usable answer has no schemes."""
     answer = f"{folder}/.{os.path.basename(path)}.classad"
 
@@ -103,9 +105,11 @@ async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, 
             os.unlink(answer)
             return file.read(_LONGEST_DESCRIPTION)
 
-    launch = Launch(path, ["-classad"], plugin_environment(host, user), folder, user, stdout=answer)
+    launch = ProcessSpec(
+        path, ["-classad"], plugin_environment(host, user), folder, user, stdout=answer
+    )
     try:
-        await run_for(host, launch, QUERY_TIMEOUT)
+        await run_with_timeout(host, launch, QUERY_TIMEOUT)
         text = await host.disk.work_as(user, take_answer)
     except (CannotStart, OSError) as error:
         host.log.note(f"the plugin {path} does not describe itself: {error}")
@@ -121,7 +125,7 @@ async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, 
     if not (schemes := _words(ad, "SupportedMethods")):
         host.log.note(f"the plugin {path} names no SupportedMethods")
     declared = {None: Folders.FILES_ONLY, False: Folders.FOLDERS_AND_FILES, True: Folders.WHOLE}
-    plugin = Plugin.at(path)._replace(
+    plugin = PluginInfo.at(path)._replace(
         protocol=ad.integer("ProtocolVersion", 2 if ad.boolean("MultipleFileSupport") else 1),
         folders=declared[ad.boolean("TransfersFolders")],
         advertises={name: ad[name] for name in _words(ad, "StartdAttrs") if name in ad},

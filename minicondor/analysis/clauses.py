@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Sequence
 
-from minicondor.analysis.findings import Clause, Verdict
+from minicondor.analysis.results import Clause, Verdict
 from minicondor.classad import ClassAd, ExprTree, Value, World
 
 _COMPARISON = re.compile(
@@ -28,7 +28,7 @@ def conjuncts(ad: ClassAd, name: str) -> list[ExprTree]:
     return found
 
 
-def verdicts(job: ClassAd, slot: ClassAd, world: World) -> list[Verdict]:
+def evaluate_clauses(job: ClassAd, slot: ClassAd, world: World) -> list[Verdict]:
     return [
         verdict(clause, mine, other, world, is_jobs=mine is job)
         for mine, other in ((job, slot), (slot, job))

@@ -6,10 +6,10 @@ tool that only shows ads pays for neither the parser nor the evaluator.
 """
 
 from .ad import ClassAd
+from .ad_reader import ParserType, parseAds, parseNext, parseOne
 from .errors import ClassAdException, ClassAdSyntaxError
 from .expression import ExprTree
 from .literals import quote, unquote
-from .reading import ParserType, parseAds, parseNext, parseOne
 from .values import REAL_WORLD, Value, World
 
 __all__ = [

@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Iterable, Mapping, MutableMapping, Sequence
 from typing import Any, overload
 
-from . import printing, tree
+from . import tree, unparser
 from .attributes import USUAL_KEY, Attributes, Stored, key_of
 from .conversion import fill, to_python, to_stored
 from .errors import ClassAdSyntaxError
@@ -138,7 +138,7 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
 
     def flatten(self, expression: ExprTree, *, world: World = REAL_WORLD) -> Any:
         """The value if this ad decides it; otherwise an ExprTree with what is known filled in."""
-        from .flattening import flatten
+        from .flatten import flatten
 
         return to_python(run(flatten(expression._program.node), self, None, world))
 
@@ -189,17 +189,17 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
 
     def _new_rows(self) -> list[str]:
         return [
-            f"{printing.write_name(name)} = {printing.new_syntax(_exact_text(value))}"
+            f"{unparser.write_name(name)} = {unparser.new_syntax(_exact_text(value))}"
             for name, value in self._rows()
         ]
 
     def printOld(self) -> str:
         """One `Name = value` on each line."""
-        name_of = printing.write_name
+        name_of = unparser.write_name
         return "".join([f"{name_of(name)} = {_old_text(value)}\n" for name, value in self._rows()])
 
     def printJson(self) -> str:
-        return printing.json_object(
+        return unparser.json_object(
             [(name, _json_value(value)) for name, value in self._rows()], "\n"
         )
 
@@ -221,7 +221,7 @@ def _old_text(value: Stored) -> str:
         return str(value)
     if kind is bool:
         return "true" if value else "false"
-    return value.old_text if isinstance(value, Program) else printing.old_scalar(value)
+    return value.old_text if isinstance(value, Program) else unparser.old_scalar(value)
 
 
 def _same(one: Stored, other: Stored) -> bool:
@@ -234,8 +234,8 @@ def _same(one: Stored, other: Stored) -> bool:
 
 def _json_value(value: Stored) -> str:
     if not isinstance(value, Program):
-        return printing.json_syntax(value, "\n  ")
+        return unparser.json_syntax(value, "\n  ")
     data = value.data()
     return (
-        printing.json_expression(value.text) if data is None else printing.json_syntax(data, "\n  ")
+        unparser.json_expression(value.text) if data is None else unparser.json_syntax(data, "\n  ")
     )

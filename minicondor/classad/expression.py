@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
-from . import printing, tree
+from . import tree, unparser
 from .errors import ClassAdException
 from .limits import MAX_TEXT
 from .literals import read_constant
@@ -102,7 +102,7 @@ class Program:
     @functools.cached_property
     def text(self) -> str:
         """Exact new syntax, to be had without parsing."""
-        return printing.unparse(self.node)
+        return unparser.unparse(self.node)
 
     @functools.cached_property
     def canonical_text(self) -> str:
@@ -110,11 +110,11 @@ class Program:
 
     @functools.cached_property
     def new_text(self) -> str:
-        return printing.new_syntax(self.text)
+        return unparser.new_syntax(self.text)
 
     @functools.cached_property
     def old_text(self) -> str:
-        return printing.old_syntax(self.text)
+        return unparser.old_syntax(self.text)
 
     @functools.cached_property
     def code(self) -> Code:

@@ -17,9 +17,9 @@ import platformdirs
 
 from . import tree
 from .errors import ClassAdException, ClassAdSyntaxError
-from .hints import explain
 from .limits import MAX_NESTING, MAX_TEXT, MAX_TOKENS
 from .literals import COMMENT, CONSTANTS, QUOTED_NAME, STRING, read_number, unescape
+from .syntax_errors import explain
 from .tree import Node
 from .values import fold
 

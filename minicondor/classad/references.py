@@ -6,9 +6,9 @@ from . import tree
 from .attributes import Attributes
 from .conversion import fill
 from .expression import Program
-from .printing import unparse
 from .scopes import Evaluation, Exhausted, Scope
 from .tree import Node
+from .unparser import unparse
 from .values import REAL_WORLD, UNDEFINED, fold
 
 

@@ -18,7 +18,7 @@ from .conversion import to_stored
 from .errors import ClassAdException
 from .expression import Program, Unparsed, unparsed
 from .literals import write_scalar
-from .printing import is_plain_name
+from .unparser import is_plain_name
 from .values import INT_MAX, INT_MIN, UNDEFINED
 
 _PLAIN = frozenset({bool, int, float, str})
@@ -104,7 +104,6 @@ def check(ad: ClassAd) -> None:
 
 def warm_up() -> None:
     """Load and build now all that is otherwise left until needed, for a process that will fork."""
-    from . import flattening, references  # noqa: F401
 
     # Lark compiles a lexer for each parser state on first use, so this visits most of them.
     ad = ClassAd("""[

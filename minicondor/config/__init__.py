@@ -6,10 +6,10 @@ from minicondor.config.pool_folder import PoolFolder as PoolFolder
 from minicondor.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from minicondor.config.loading import load_config as load_config
+    from minicondor.config.loader import load_config as load_config
     from minicondor.config.values import Config as Config
     from minicondor.config.values import ConfigError as ConfigError
 else:  # most tools need only the folder
     __getattr__ = lazy_names(
-        __name__, {"config.loading": "load_config", "config.values": "Config ConfigError"}
+        __name__, {"config.loader": "load_config", "config.values": "Config ConfigError"}
     )

@@ -3,7 +3,7 @@
 import os
 import pwd
 
-from minicondor.config.own_cgroup import ceilings
+from minicondor.config.cgroup_limits import cgroup_limits
 
 _ARCHITECTURES = {"x86_64": "X86_64", "amd64": "X86_64", "i686": "INTEL", "arm64": "aarch64"}
 _SYSTEMS = {"Linux": "LINUX", "Darwin": "macOS"}
@@ -17,7 +17,7 @@ def detected_values() -> dict[str, str]:
         user = str(os.getuid())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    allowed = ceilings()
+    allowed = cgroup_limits()
     return {
         "ARCH": _ARCHITECTURES.get(system.machine, system.machine),
         "OPSYS": _SYSTEMS.get(system.sysname, system.sysname.upper()),

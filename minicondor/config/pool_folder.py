@@ -74,7 +74,7 @@ class PoolFolder:
 
 
 @contextlib.contextmanager
-def short_name(socket: Path) -> Iterator[str]:
+def short_socket_path(socket: Path) -> Iterator[str]:
     """A name for a Unix socket that fits in `sun_path`, however deep its folder lies."""
     if len(os.fsencode(socket)) < 100:
         yield str(socket)

@@ -59,7 +59,7 @@ def live_processes(pool: PoolFolder) -> list[LiveProcess]:
     return [found for name in recorded_names(pool) if (found := find_process(pool, name))]
 
 
-class OwnRecord:
+class ProcessRecord:
     """Raises BlockingIOError or PermissionError if a live process has the name."""
 
     def __init__(self, pool: PoolFolder, name: str) -> None:

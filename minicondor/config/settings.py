@@ -10,7 +10,7 @@ from minicondor.atomic import changing, replace_file
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.config.values import ConfigError
 from minicondor.macros.reader import Reader
-from minicondor.macros.source import Place, read_file, split_lines
+from minicondor.macros.source import SourceLocation, read_file, split_lines
 from minicondor.macros.table import Definition, Macros
 from minicondor.macros.template import NAME, with_old_value
 
@@ -33,7 +33,7 @@ def settings_text(pool: PoolFolder) -> str:
 def read_settings(pool: PoolFolder) -> dict[str, str]:
     """The settings as they were saved, with their macros unexpanded."""
     reader = Reader(Macros(folder=Path(), environ={}), ("use",), lambda warning: None)
-    statements = reader.statements(settings_text(pool), Place(str(pool.settings), 1))
+    statements = reader.statements(settings_text(pool), SourceLocation(str(pool.settings), 1))
     return {each.name: each.value for each in statements if isinstance(each, Definition)}
 
 
@@ -55,7 +55,7 @@ def save_settings(
 
 
 @contextlib.contextmanager
-def undone_on_error(pool: PoolFolder) -> Iterator[None]:
+def rollback_on_error(pool: PoolFolder) -> Iterator[None]:
     """Settings that turn out to be wrong are not kept."""
     before = settings_text(pool)
     try:

@@ -7,10 +7,10 @@ import re
 
 from minicondor.config import knobs
 from minicondor.config.knob import Knob
-from minicondor.macros.source import Place
+from minicondor.macros.source import SourceLocation
 from minicondor.macros.table import Definition
 
-DEFAULT = Place("<Default>")
+DEFAULT = SourceLocation("<Default>")
 
 
 def _sections() -> dict[str, tuple[Knob, ...]]:

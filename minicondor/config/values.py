@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from minicondor.config.table import KNOBS, default_of
 from minicondor.errors import MinicondorError
 from minicondor.macros.arithmetic import may_vary, to_boolean, to_expression, to_number
-from minicondor.macros.source import Place, SourceError
+from minicondor.macros.source import SourceError, SourceLocation
 from minicondor.macros.table import Definition, Macros
 from minicondor.words import split_list
 
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-DETECTED = Place("<Detected>")
-_INHERITED = Place("the pool's configuration")
+DETECTED = SourceLocation("<Detected>")
+_INHERITED = SourceLocation("the pool's configuration")
 _ROOT = Path("/")
 _MOST_REMEMBERED = 4096
 _ENVIRONMENT_CALL = re.compile(r"\$ENV\(\w+(:[^$()]*)?\)")
@@ -59,10 +59,10 @@ class Config:
     @classmethod
     def from_text(cls, text: str, subsystem: str = "TOOL") -> "Config":
         """The defaults and `text`, with no regard to this user's files or environment."""
-        from minicondor.config.loading import Loader
+        from minicondor.config.loader import Loader
 
         loader = Loader(cls(subsystem))
-        loader.read_text(text, Place("<text>", 1))
+        loader.read_text(text, SourceLocation("<text>", 1))
         return loader.config
 
     @classmethod
@@ -89,7 +89,7 @@ class Config:
 
     def check(self) -> list[str]:
         """Raise for a knob of the wrong kind; return warnings about those that nothing reads."""
-        from minicondor.config.checking import check
+        from minicondor.config.validation import check
 
         return [*self.warnings, *check(self)]
 

@@ -9,7 +9,7 @@
 keeps them for a restart, and `rescue` for the next run.
 """
 
-from minicondor.dag.drawing import draw
+from minicondor.dag.dot import draw
 from minicondor.dag.files import DagFiles
 from minicondor.dag.graph import Dag, Link, Node
 from minicondor.dag.journal import State, read_states

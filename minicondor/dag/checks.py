@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterator
 
 from minicondor.dag.graph import Dag, Node, When
-from minicondor.macros.source import Place, SourceError, Warn
+from minicondor.macros.source import SourceError, SourceLocation, Warn
 
 _MOST_WARNINGS = 10
 
@@ -17,7 +17,7 @@ def check_files(dag: Dag, done: Collection[str], warn: Warn) -> None:
             problem = f"the folder {folder} does not exist; make it, or correct the name"
             raise SourceError(problem, report.place)
     exists = functools.cache(os.path.exists)
-    doubts: dict[str, Place] = {}
+    doubts: dict[str, SourceLocation] = {}
     for node in dag.nodes.values():
         for what, path, after_pre in () if node.name in done else _needs(node):
             if exists(path):

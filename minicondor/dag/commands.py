@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from minicondor.dag.graph import Abort, Dag, Node, Report, Script, Variable, When
 from minicondor.dag.line import Line
-from minicondor.macros.source import Place
+from minicondor.macros.source import SourceLocation
 
 USAGE = {
     usage.split()[0]: usage
@@ -171,7 +171,9 @@ def _jobstate_log(line: Line, dag: Dag, folder: str) -> None:
 
 def _job_attribute(line: Line, dag: Dag, folder: str) -> None:
     name, value = line.match(_ATTRIBUTE, "name = value").groups()
-    dag.submit_lines.append(Place(line.place.source, line.place.line, f"MY.{name} = {value}"))
+    dag.submit_lines.append(
+        SourceLocation(line.place.source, line.place.line, f"MY.{name} = {value}")
+    )
 
 
 def _environment(line: Line, dag: Dag, folder: str) -> None:

@@ -41,7 +41,7 @@ class DagFiles:
         return sorted(int(ending) for ending in endings if ending.isdecimal() and len(ending) > 2)
 
 
-def discard(*paths: str) -> None:
+def remove_if_present(*paths: str) -> None:
     for path in paths:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)

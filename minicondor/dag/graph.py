@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from minicondor.macros.source import Place, SourceError
+from minicondor.macros.source import SourceError, SourceLocation
 
 _LONGEST_CYCLE_SHOWN = 12
 
@@ -36,7 +36,7 @@ class Inline(NamedTuple):
     """A submit description that stands in a DAG file."""
 
     text: str
-    start: Place
+    start: SourceLocation
 
 
 class Abort(NamedTuple):
@@ -49,7 +49,7 @@ class Link(NamedTuple):
 
     parents: tuple[str, ...]
     children: tuple[str, ...]
-    place: Place
+    place: SourceLocation
 
 
 @dataclass(slots=True, eq=False)
@@ -57,7 +57,7 @@ class Node:
     name: str
     file: str
     """Its submit file, or the DAG file of a sub-DAG, as seen from `folder`."""
-    place: Place
+    place: SourceLocation
     folder: str = ""
     inline: Inline | None = None
     is_subdag: bool = False
@@ -72,7 +72,7 @@ class Node:
     abort: Abort | None = None
     priority: int = 0
     category: str = ""
-    host_of: tuple[str, Place] | None = None
+    host_of: tuple[str, SourceLocation] | None = None
     """The node on whose host it must run, and the line that says so."""
     above: list[int] = field(default_factory=list)
     """The links in which it is a child, as positions in `Dag.links`."""
@@ -83,7 +83,7 @@ class Report(NamedTuple):
     """A file that is kept up to date during a run."""
 
     path: str
-    place: Place
+    place: SourceLocation
     interval: int | None = None
     """The least seconds between updates; None if it is written only once."""
     always: bool = False
@@ -98,11 +98,11 @@ class Dag:
     final: Node | None = None
     limits: dict[str, int] = field(default_factory=dict)
     """The most nodes of each category that may be in the queue."""
-    config: tuple[str, Place] | None = None
+    config: tuple[str, SourceLocation] | None = None
     dot: Report | None = None
     status_file: Report | None = None
     jobstate_log: Report | None = None
-    submit_lines: list[Place] = field(default_factory=list)
+    submit_lines: list[SourceLocation] = field(default_factory=list)
     """What SET_JOB_ATTR adds to DAGMan's own job."""
     getenv: list[str] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)

@@ -85,7 +85,7 @@ Entry = Began | Record | Stopped | Ended
 
 
 @dataclass
-class Past:
+class JournalContents:
     """What a journal says."""
 
     began: Began
@@ -94,7 +94,7 @@ class Past:
     ended: Ended | None = None
 
 
-def read_journal(path: str) -> Past | None:
+def read_journal(path: str) -> JournalContents | None:
     try:
         with open(path, "rb") as file:
             # What follows the last line break was being written at a crash.
@@ -109,7 +109,7 @@ def read_journal(path: str) -> Past | None:
             entry = None
         match entry:
             case Began(format=written) if written == FORMAT:
-                past = Past(entry)
+                past = JournalContents(entry)
             case Record() if past:
                 past.records[entry.name] = entry
             case Stopped() if past:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from minicondor.macros.source import Place, SourceError
+from minicondor.macros.source import SourceError, SourceLocation
 
 _WORD = re.compile(r'\s*("([^"]+)"(?!\S)|\S+)')
 _INTEGER = re.compile(r"[+-]?[0-9]{1,10}")
@@ -12,13 +12,13 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,10}")
 class Line:
     """Its errors point at the word that was taken last, and show how the command is written."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: SourceLocation) -> None:
         self.place = place
         self.usage = ""
         self._start = self._end = 0
 
     @property
-    def here(self) -> Place:
+    def here(self) -> SourceLocation:
         return self.place._replace(column=self._start)
 
     def error(self, problem: str) -> SourceError:

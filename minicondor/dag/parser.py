@@ -14,12 +14,12 @@ from minicondor.dag.line import Line
 from minicondor.dag.options import Options
 from minicondor.macros.source import (
     Lines,
-    Place,
     SourceError,
+    SourceLocation,
     Warn,
     not_portable,
     read_file,
-    without_remark,
+    without_comment,
 )
 from minicondor.words import did_you_mean
 
@@ -52,7 +52,7 @@ class _Scope:
     is_splice: bool = False
     nodes: dict[str, Node] = field(default_factory=dict)
     splices: dict[str, "_Scope"] = field(default_factory=dict)
-    places: dict[str, Place] = field(default_factory=dict)
+    places: dict[str, SourceLocation] = field(default_factory=dict)
     descriptions: dict[str, Inline] = field(default_factory=dict)
     postponed: list[tuple[str, Line]] = field(default_factory=list)
     # What a link to the whole scope joins:
@@ -68,7 +68,7 @@ class _Parser:
         self._open: list[str] = []
         self._files = 0
 
-    def read(self, scope: _Scope, file: str, named_at: Place | None) -> None:
+    def read(self, scope: _Scope, file: str, named_at: SourceLocation | None) -> None:
         self._declarations(scope, file, named_at)
         for node in scope.nodes.values():
             node.inline = node.inline or scope.descriptions.get(node.file)
@@ -82,8 +82,8 @@ class _Parser:
         scope.first = [name for name in first if not nodes[name].above]
         scope.last = [name for name in last if not nodes[name].below]
 
-    def _declarations(self, scope: _Scope, file: str, named_at: Place | None) -> None:
-        lines = Lines(self._enter(file, named_at), Place(file, 1))
+    def _declarations(self, scope: _Scope, file: str, named_at: SourceLocation | None) -> None:
+        lines = Lines(self._enter(file, named_at), SourceLocation(file, 1))
         for place in lines:
             if not place.text:
                 continue
@@ -107,7 +107,7 @@ class _Parser:
             line.end()
         self._open.pop()
 
-    def _enter(self, file: str, named_at: Place | None) -> str:
+    def _enter(self, file: str, named_at: SourceLocation | None) -> str:
         self._files += 1
         try:
             text = read_file(file, self._folder, self._warn)
@@ -122,7 +122,7 @@ class _Parser:
         self._open.append(real)
         return text
 
-    def _command(self, place: Place) -> tuple[str, Line]:
+    def _command(self, place: SourceLocation) -> tuple[str, Line]:
         keyword = place.text.split(None, 1)[0].upper().replace("_", "-")
         if keyword == "REJECT":
             raise SourceError("this DAG is marked as not to be run", place)
@@ -134,7 +134,7 @@ class _Parser:
                 hint = "; if this is a submit file, use mc_submit"
             raise SourceError(f"this is not a DAG command{hint}", place)
         if keyword not in _FREE_TEXT:
-            place = place._replace(text=without_remark(place.text, place, self._warn))
+            place = place._replace(text=without_comment(place.text, place, self._warn))
         line = Line(place)
         line.usage = USAGE[keyword].replace(keyword, spelled(keyword))
         line.word("a command")
@@ -277,7 +277,7 @@ def _inline(opening: str, line: Line, lines: Lines) -> tuple[Inline | None, Line
             closing = Line(place)
             closing.usage = line.usage
             closing.word(end)
-            return Inline("\n".join(taken), Place(place.source, start)), closing
+            return Inline("\n".join(taken), SourceLocation(place.source, start)), closing
         taken += [""] * (place.line - start - len(taken))  # so that its errors name the right line
         taken.append(place.text)
     raise line.error(f"no line `{end}` ends this description")

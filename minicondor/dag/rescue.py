@@ -11,7 +11,7 @@ from minicondor.dag.journal import Record, State
 from minicondor.dag.line import Line
 from minicondor.dag.options import Options
 from minicondor.errors import MinicondorError
-from minicondor.macros.source import Lines, Place, Warn, read_file
+from minicondor.macros.source import Lines, SourceLocation, Warn, read_file
 from minicondor.words import did_you_mean
 
 
@@ -57,7 +57,7 @@ def retire_rescues(files: DagFiles, after: int) -> None:
 
 def _read(path: str, dag: Dag, warn: Warn) -> set[str]:
     done = set()
-    for place in Lines(read_file(path, Path(), warn), Place(path, 1)):
+    for place in Lines(read_file(path, Path(), warn), SourceLocation(path, 1)):
         line = Line(place)
         line.usage = "DONE node"
         # HTCondor also notes the retries that were left, and by default resets them, as we do.

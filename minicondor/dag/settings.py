@@ -4,11 +4,11 @@ import os
 from typing import NamedTuple, TypeVar
 
 from minicondor.config import Config, PoolFolder, load_config
-from minicondor.config.loading import Loader
+from minicondor.config.loader import Loader
 from minicondor.config.table import find_knob
 from minicondor.dag.graph import Dag
 from minicondor.dag.options import Options
-from minicondor.macros.source import Place, SourceError, Warn
+from minicondor.macros.source import SourceError, SourceLocation, Warn
 
 T = TypeVar("T")
 
@@ -55,12 +55,12 @@ def configure(
     )
 
 
-def _config_file(dag: Dag, options: Options) -> tuple[str, Place] | None:
+def _config_file(dag: Dag, options: Options) -> tuple[str, SourceLocation] | None:
     if not options.config:
         return dag.config
     if dag.config and os.path.abspath(dag.config[0]) != os.path.abspath(options.config):
         raise SourceError("a run has one CONFIG file, and -config names another", dag.config[1])
-    return options.config, Place("-config")
+    return options.config, SourceLocation("-config")
 
 
 def _either(given: T | None, configured: T) -> T:

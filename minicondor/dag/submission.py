@@ -9,7 +9,7 @@ from minicondor.atomic import replace_file
 from minicondor.config import PoolFolder
 from minicondor.dag.checks import check_files
 from minicondor.dag.commands import VARIABLE_NAME, split_assignments
-from minicondor.dag.files import DagFiles, discard
+from minicondor.dag.files import DagFiles, remove_if_present
 from minicondor.dag.graph import Dag
 from minicondor.dag.journal import read_journal
 from minicondor.dag.options import Options
@@ -17,7 +17,7 @@ from minicondor.dag.parser import read_dag
 from minicondor.dag.rescue import already_done, chosen_rescue, retire_rescues
 from minicondor.dag.settings import configure
 from minicondor.errors import MinicondorError
-from minicondor.macros.source import Place, Warn, read_file
+from minicondor.macros.source import SourceLocation, Warn, read_file
 from minicondor.model.environment import join_environment
 from minicondor.submit import Description
 
@@ -58,7 +58,7 @@ def prepare(options: Options, pool: PoolFolder, warn: Warn) -> str:
         retire_rescues(files, after=options.dorescuefrom)
         _close_journal(files, keep=bool(options.start_at or options.dorescuefrom))
     if options.force:
-        discard(files.own_log, files.stdout, files.stderr)
+        remove_if_present(files.own_log, files.stdout, files.stderr)
     replace_file(files.submit, "".join(f"{line.text}\n" for line in lines))
     return files.journal if unfinished else files.rescue(rescue) if rescue else ""
 
@@ -91,12 +91,12 @@ def _close_journal(files: DagFiles, *, keep: bool) -> None:
     except MinicondorError:
         past = None
     if not (past and past.ended):
-        discard(files.journal)
+        remove_if_present(files.journal)
 
 
 def _submit_lines(
     dag: Dag, options: Options, files: DagFiles, pool: PoolFolder, warn: Warn
-) -> list[Place]:
+) -> list[SourceLocation]:
     """Each with the place that an error in it should name."""
     for assignment in options.var:
         name, equals, _ = assignment.partition("=")
@@ -129,11 +129,11 @@ def _submit_lines(
     }
     own = "# DAGMan's own job. If it is killed, the schedd starts it again, and it resumes.\n"
     own += "\n".join(f"{name} = {value}" for name, value in commands.items() if value)
-    lines = [Place("DAGMan's own job", 0, own), *dag.submit_lines]
+    lines = [SourceLocation("DAGMan's own job", 0, own), *dag.submit_lines]
     if inserted := options.insert_sub_file:
-        lines.append(Place(inserted, 1, read_file(inserted, Path(), warn)))
-    lines += [Place("-append", 0, line) for line in options.append]
-    return [*lines, Place("DAGMan's own job", 0, "queue")]
+        lines.append(SourceLocation(inserted, 1, read_file(inserted, Path(), warn)))
+    lines += [SourceLocation("-append", 0, line) for line in options.append]
+    return [*lines, SourceLocation("DAGMan's own job", 0, "queue")]
 
 
 def _literal(text: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, Self
 
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType
-from minicondor.eventlog.growth import GrowthWatch
+from minicondor.eventlog.file_watch import FileWatch
 
 _CHUNK = 1 << 18
 _END = re.compile(rb"\n\.\.\.\r?\n")
@@ -102,7 +102,7 @@ class JobEventLog:
     def __init__(self, filename: str | os.PathLike[str], offset: int = 0) -> None:
         self._path = os.path.abspath(filename)
         self._deadline = math.inf
-        self._watch: GrowthWatch | None = None
+        self._watch: FileWatch | None = None
         self._records: deque[bytes] = deque()
         self._unfinished = b""
         self.offset = offset
@@ -184,7 +184,7 @@ class JobEventLog:
         if left <= 0:
             return False
         if self._watch is None:
-            self._watch = GrowthWatch(self._path)  # then look again: a write may just have come
+            self._watch = FileWatch(self._path)  # then look again: a write may just have come
         else:
             self._watch.wait(left)
         return True

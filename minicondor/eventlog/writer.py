@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from minicondor.model.reach import open_in_reach
+from minicondor.model.safe_open import open_in_reach
 
 _END = b"\n...\n"
 _LOCK_PATIENCE = 2.0

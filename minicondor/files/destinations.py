@@ -4,21 +4,21 @@ import errno
 import os
 from collections.abc import Callable, Collection
 
-from minicondor.files.plan import Plan, Target
-from minicondor.files.problems import FileProblem
-from minicondor.files.unpacking import Destinations
+from minicondor.files.errors import TransferError
+from minicondor.files.plan import Target, TransferPlan
+from minicondor.files.unpack import Destinations
 
-ASIDE = ".sandbox"
+COLLISION_SUFFIX = ".sandbox"
 """Added to the name of an output that would replace the job's log, stdout or stderr."""
 _LOGS = ("UserLog", "SUBMIT_UserLog", "DAGManNodesLog")
 
 
-def into(folder: str, *, dropping: Collection[str] = ()) -> Destinations:
+def folder_destinations(folder: str, *, dropping: Collection[str] = ()) -> Destinations:
     """Every name goes below the folder, unless it begins with one of those to drop."""
     return lambda name: None if name.partition("/")[0] in dropping else Target(folder, name)
 
 
-def homeward(plan: Plan, spool: str | None = None) -> Callable[[str], Target]:
+def output_destinations(plan: TransferPlan, spool: str | None = None) -> Callable[[str], Target]:
     """The outputs that the job's ad leads one to expect go where it says, and nothing else.
 
     Given a folder in the spool, they wait there under their own names instead.
@@ -27,7 +27,7 @@ def homeward(plan: Plan, spool: str | None = None) -> Callable[[str], Target]:
 
     def destination(name: str) -> Target:
         if not plan.expects(name) or (target := plan.target(name)).url:
-            raise FileProblem(errno.EPERM, f"{name} is not among the job's outputs")
+            raise TransferError(errno.EPERM, f"{name} is not among the job's outputs")
         return Target(spool, name) if spool else reserved.avoid(name, target)
 
     return destination
@@ -36,7 +36,7 @@ def homeward(plan: Plan, spool: str | None = None) -> Callable[[str], Target]:
 class ReservedFiles:
     """The files at the access point that no file from the sandbox may replace."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: TransferPlan) -> None:
         self._plan = plan
         self._logs = [os.path.join(plan.home, log) for log in map(plan.job.text, _LOGS) if log]
         self._streams = [each.path for each in map(plan.target, plan.streams) if not each.url]
@@ -47,8 +47,8 @@ class ReservedFiles:
         if not any(_would_replace(target.path, path) for path in reserved):
             return target
         if target.below:
-            return Target(target.named, target.below + ASIDE)
-        return Target(target.named + ASIDE)
+            return Target(target.named, target.below + COLLISION_SUFFIX)
+        return Target(target.named + COLLISION_SUFFIX)
 
 
 def _would_replace(path: str, other: str) -> bool:

@@ -23,7 +23,7 @@ _ESCAPE = re.compile(r"\\([;=\\])")
 _NOT_PLAIN_IN_URLS = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
 
 
-class Item(NamedTuple):
+class TransferItem(NamedTuple):
     """Something to send: a path or a URL, and the relative name under which it arrives.
 
     A folder with the empty name arrives as its content.
@@ -64,7 +64,7 @@ def is_safe(name: str) -> bool:
     return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
 
 
-class Plan:
+class TransferPlan:
     def __init__(self, job: ClassAd) -> None:
         self.job = job
         self.home = job.text("Iwd", "/")
@@ -88,15 +88,15 @@ class Plan:
     # Inputs
 
     @cached_property
-    def executable(self) -> Item | None:
+    def executable(self) -> TransferItem | None:
         return self._single("Cmd", "TransferExecutable")
 
     @cached_property
-    def stdin(self) -> Item | None:
+    def stdin(self) -> TransferItem | None:
         return self._single("In", "TransferIn")
 
     @cached_property
-    def plugins(self) -> dict[str, Item]:
+    def plugins(self) -> dict[str, TransferItem]:
         """The plugins that the job brings, by scheme."""
         entries = (each.partition("=") for each in self.job.text("TransferPlugins", "").split(";"))
         return {
@@ -107,19 +107,19 @@ class Plan:
         }
 
     @cached_property
-    def inputs(self) -> list[Item]:
+    def inputs(self) -> list[TransferItem]:
         """What comes from the access point. Of two with one name, the later stays."""
         return [item for item in self._all_inputs if not scheme_of(item.source)]
 
     @cached_property
-    def downloads(self) -> list[Item]:
+    def downloads(self) -> list[TransferItem]:
         return [item for item in self._all_inputs if scheme_of(item.source)]
 
     @cached_property
-    def _all_inputs(self) -> list[Item]:
+    def _all_inputs(self) -> list[TransferItem]:
         listed = self._listed("TransferInput") or []
         keys = [
-            Item(path, f"{CREDENTIALS}/{name}")
+            TransferItem(path, f"{CREDENTIALS}/{name}")
             for attribute, name in S3_CREDENTIALS.items()
             if (path := self.job.text(attribute))
         ]
@@ -129,12 +129,12 @@ class Plan:
     # Outputs
 
     @cached_property
-    def outputs(self) -> list[Item] | None:
+    def outputs(self) -> list[TransferItem] | None:
         """None stands for every new or changed file at the top of the sandbox."""
         return self._listed("TransferOutput")
 
     @cached_property
-    def checkpoint_files(self) -> list[Item] | None:
+    def checkpoint_files(self) -> list[TransferItem] | None:
         return self._listed("TransferCheckpoint")
 
     @cached_property
@@ -221,11 +221,11 @@ class Plan:
                 remaps.setdefault(item.name, url)
         return remaps
 
-    def _single(self, attribute: str, switch: str) -> Item | None:
+    def _single(self, attribute: str, switch: str) -> TransferItem | None:
         path = self.job.text(attribute) or os.devnull
         return _item(path) if path != os.devnull and self.job.boolean(switch, True) else None
 
-    def _listed(self, attribute: str) -> list[Item] | None:
+    def _listed(self, attribute: str) -> list[TransferItem] | None:
         text = self.job.text(attribute)
         if text is None:
             return None
@@ -233,15 +233,15 @@ class Plan:
         return [_item(path, preserve) for path in map(str.strip, text.split(",")) if path]
 
 
-def _item(source: str, preserve: bool = False) -> Item:
+def _item(source: str, preserve: bool = False) -> TransferItem:
     if scheme_of(source):
         name = source.partition("?")[0].rpartition("/")[2]
     elif preserve and not os.path.isabs(source):
         name = os.path.normpath(source)
-        return Item(source, "" if name == "." else name)
+        return TransferItem(source, "" if name == "." else name)
     else:
         name = os.path.basename(source)
-    return Item(source, "" if name in (".", "..") else name)
+    return TransferItem(source, "" if name in (".", "..") else name)
 
 
 def _splits(name: str) -> list[tuple[str, str]]:

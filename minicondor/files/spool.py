@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from minicondor.files.syncing import sync
+from minicondor.files.fsync import sync
 from minicondor.model.jobs import JobId
 
 

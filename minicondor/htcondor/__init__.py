@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from minicondor.errors import MinicondorError as HTCondorException
 from minicondor.lazy import lazy_names
-from minicondor.model.release import platform, version
+from minicondor.model.condor_version import platform, version
 
 if TYPE_CHECKING:
     from minicondor.eventlog.event_types import FileTransferEventType, JobEventType

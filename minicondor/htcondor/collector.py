@@ -7,7 +7,7 @@ from typing import Any
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.peer import Peer
+from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.htcondor.selection import name_or_host, text_of
 from minicondor.wire import collector as wire
 from minicondor.wire.address import COLLECTOR_PORT, Address
@@ -68,10 +68,10 @@ class Collector:
     def __init__(self, pool: str | Mapping[str, Any] | PoolFolder | None = None) -> None:
         folder = pool if isinstance(pool, PoolFolder) else PoolFolder.locate()
         if isinstance(pool, Mapping):
-            self.peer = Peer.located("collector", pool, folder)
+            self.peer = DaemonClient.located("collector", pool, folder)
             return
         place = pool if isinstance(pool, str) and pool else _collector_elsewhere(folder)
-        self.peer = Peer(
+        self.peer = DaemonClient(
             "collector", Address.parse(place, COLLECTOR_PORT) if place else None, folder
         )
 

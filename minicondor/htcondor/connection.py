@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import Generic, Self, TypeVar
 
-from minicondor.config.pool_folder import PoolFolder, short_name
+from minicondor.config.pool_folder import PoolFolder, short_socket_path
 from minicondor.errors import MinicondorError
 from minicondor.wire import codec
 from minicondor.wire.address import Address
@@ -16,9 +16,9 @@ from minicondor.wire.handshake import VERSION, Greeting, Method, Proof, Welcome,
 from minicondor.wire.message import ConnectionLost, Message, Reply, Request, reply_type
 
 M = TypeVar("M", bound=Message)
-PATIENCE = 20.0
+RESTART_TIMEOUT = 20.0
 """Seconds to wait for a daemon that is being restarted."""
-SILENCE = 300.0
+READ_TIMEOUT = 300.0
 """Seconds to wait for a daemon that accepts the connection but says nothing."""
 
 
@@ -34,7 +34,7 @@ class Connection:
     welcome: Welcome
 
     def __init__(self, stream: socket.socket, daemon: str) -> None:
-        stream.settimeout(SILENCE)
+        stream.settimeout(READ_TIMEOUT)
         self.stream = stream
         self._daemon = daemon
         self._reader = FrameReader()
@@ -185,7 +185,7 @@ def connect(
     daemon: str,
     address: Address | None = None,
     pool: PoolFolder | None = None,
-    patience: float = PATIENCE,
+    patience: float = RESTART_TIMEOUT,
 ) -> Connection:
     """Reach the pool folder's daemon by its Unix socket, or any daemon by address and token.
 
@@ -210,7 +210,7 @@ def connect(
 def _connect_locally(daemon: str, pool: PoolFolder) -> Connection:
     connection = Connection(socket.socket(socket.AF_UNIX), daemon)
     try:
-        with short_name(pool.socket(daemon)) as name:
+        with short_socket_path(pool.socket(daemon)) as name:
             connection.stream.connect(name)
         connection.greeting()
         connection.introduce(Proof(VERSION, Method.LOCAL, caller=program_name()))

@@ -11,13 +11,18 @@ from typing import NamedTuple
 from minicondor.config import load_config
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.connection import PATIENCE, Connection, connect, program_name
+from minicondor.htcondor.connection import RESTART_TIMEOUT, Connection, connect, program_name
 from minicondor.security.tls import client_context
+from minicondor.security.token_files import (
+    matching_tokens,
+    stored_tokens,
+    users_folder,
+    why_no_token_matches,
+)
 from minicondor.security.tokens import Token
-from minicondor.security.wallet import fitting_tokens, stored_tokens, users_folder, why_none_fits
 from minicondor.wire import handshake
 from minicondor.wire.address import Address
-from minicondor.wire.broker import Knock
+from minicondor.wire.ccb import Knock
 from minicondor.wire.credentials import FetchToken
 from minicondor.wire.handshake import Credential, Greeting, Method
 from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
@@ -47,7 +52,7 @@ class Call(NamedTuple):
 
 def call(daemon: str, address: Address) -> Call:
     try:
-        plain = socket.create_connection((address.host, address.port), PATIENCE)
+        plain = socket.create_connection((address.host, address.port), RESTART_TIMEOUT)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if address.route:
             with _secure(plain, "collector").connection as broker:
@@ -61,7 +66,7 @@ def call(daemon: str, address: Address) -> Call:
 
 def _secure(plain: socket.socket, daemon: str) -> Call:
     with plain:
-        plain.settimeout(PATIENCE)
+        plain.settimeout(RESTART_TIMEOUT)
         stream = client_context().wrap_socket(plain)
     try:
         seen = hashlib.sha256(stream.getpeercert(binary_form=True) or b"").digest()
@@ -99,7 +104,7 @@ def _tokens_for(greeting: Greeting, pool: PoolFolder, refusals: list[Refused]) -
     config, keys = load_config(pool), None if greeting.deputy else greeting.key_names
     folder = users_folder(config)
     held = list(stored_tokens(folder))
-    yield from fitting_tokens(held, greeting.issuer, keys, time.time())
+    yield from matching_tokens(held, greeting.issuer, keys, time.time())
     if greeting.issuer == config.text("TRUST_DOMAIN"):
         if pool.socket("schedd").exists() and pool.is_running():
             with contextlib.suppress(MinicondorError):
@@ -108,6 +113,8 @@ def _tokens_for(greeting: Greeting, pool: PoolFolder, refusals: list[Refused]) -
                 yield Token.parse(borrowed.value.decode())
         elif not pool.socket("collector").exists():
             of_host = [token for token in stored_tokens(folder, "master") if token not in held]
-            yield from fitting_tokens(of_host, greeting.issuer, keys, time.time())
+            yield from matching_tokens(of_host, greeting.issuer, keys, time.time())
     if not refusals:
-        refusals.append(Refused(Cause.AUTHENTICATION, why_none_fits(folder, held, greeting.issuer)))
+        refusals.append(
+            Refused(Cause.AUTHENTICATION, why_no_token_matches(folder, held, greeting.issuer))
+        )

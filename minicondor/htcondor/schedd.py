@@ -11,7 +11,7 @@ from minicondor.classad import ClassAd, ExprTree
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.connection import Connection, Exchange, MessageTooLarge
-from minicondor.htcondor.peer import Peer
+from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.htcondor.selection import JobSpec, select, stop_at, text_of
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobStatus
@@ -73,9 +73,9 @@ class Schedd:
         self, location: Mapping[str, Any] | None = None, *, pool: PoolFolder | None = None
     ) -> None:
         if location is None:
-            self.peer = Peer("schedd", None, pool)
+            self.peer = DaemonClient("schedd", None, pool)
         else:
-            self.peer = Peer.located("schedd", location, pool)
+            self.peer = DaemonClient.located("schedd", location, pool)
 
     def submit(
         self,
@@ -99,15 +99,15 @@ class Schedd:
 
     def spool(self, result: SubmitResult) -> None:
         """Send the inputs of jobs that were submitted with `spool=True`, which releases them."""
-        from minicondor.htcondor import spooling
+        from minicondor.htcondor import spool_transfer
 
-        spooling.spool(self.peer, [result._cluster])
+        spool_transfer.spool(self.peer, [result._cluster])
 
     def retrieve(self, job_spec: JobSpec) -> None:
         """Put the outputs of finished, spooled jobs where their descriptions asked for them."""
-        from minicondor.htcondor import spooling
+        from minicondor.htcondor import spool_transfer
 
-        spooling.retrieve(self.peer, select(job_spec), warnings.warn)
+        spool_transfer.retrieve(self.peer, select(job_spec), warnings.warn)
 
     def submit_clusters(
         self,
@@ -122,7 +122,7 @@ class Schedd:
         """
         clusters = build(lambda: self.peer.call(queue.NewCluster()).cluster)
         if spool:
-            from minicondor.htcondor.spooling import hold_for_spooling
+            from minicondor.htcondor.spool_transfer import hold_for_spooling
 
             for cluster in clusters:
                 hold_for_spooling(cluster, remote=self.peer.address is not None)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from minicondor.macros.arithmetic import to_boolean
-from minicondor.macros.source import Place, SourceError, Warn, not_portable
+from minicondor.macros.source import SourceError, SourceLocation, Warn, not_portable
 from minicondor.macros.table import Macros
 from minicondor.macros.template import NAME
 
@@ -25,7 +25,7 @@ _DEFINED = re.compile(r"defined(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 _SIMPLE = re.compile(r"[-+]?[\w.]+")
 
 
-def holds(condition: str, macros: Macros, place: Place, warn: Warn) -> bool:
+def holds(condition: str, macros: Macros, place: SourceLocation, warn: Warn) -> bool:
     if not condition:
         raise SourceError("the condition is missing")
     text = macros.expand(condition).strip()
@@ -61,7 +61,7 @@ def _is_defined(word: str, macros: Macros) -> bool:
 class Branch:
     """One `if` whose `endif` has not come yet."""
 
-    def __init__(self, place: Place, reachable: bool) -> None:
+    def __init__(self, place: SourceLocation, reachable: bool) -> None:
         self.place = place
         self.active = False
         self.settled = not reachable  # no later part of it can be taken

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from minicondor.macros.conditions import Branch, holds
 from minicondor.macros.source import (
     Lines,
-    Place,
     SourceError,
+    SourceLocation,
     Warn,
     command_output,
     read_file,
+    without_comment,
     without_quotes,
-    without_remark,
 )
 from minicondor.macros.table import Definition, Macros
 from minicondor.words import did_you_mean
@@ -33,7 +33,7 @@ class Directive(NamedTuple):
 
     keyword: str
     rest: str
-    place: Place
+    place: SourceLocation
     block: list[str] | None  # the lines from a bracket that `rest` leaves open to its partner
 
 
@@ -45,17 +45,17 @@ class Reader:
         macros: Macros,
         keywords: tuple[str, ...],
         warn: Warn,
-        locate: Callable[[str, Place], str] = lambda name, place: name,
+        locate: Callable[[str, SourceLocation], str] = lambda name, place: name,
     ) -> None:
         self.macros = macros
-        self.tested: dict[str, Place] = {}  # the names that conditions depended on
+        self.tested: dict[str, SourceLocation] = {}  # the names that conditions depended on
         self._keywords = keywords
         self._warn = warn
         self._locate = locate
         self._depth = 0
         self._includes = 0
 
-    def statements(self, text: str, start: Place) -> Iterator[Definition | Directive]:
+    def statements(self, text: str, start: SourceLocation) -> Iterator[Definition | Directive]:
         self._includes += 1
         if self._depth > MAX_INCLUDE_DEPTH:
             raise SourceError(
@@ -79,7 +79,7 @@ class Reader:
             raise SourceError("this `if` has no `endif`", branches[-1].place)
 
     def _statement(
-        self, place: Place, lines: Lines, branches: list[Branch]
+        self, place: SourceLocation, lines: Lines, branches: list[Branch]
     ) -> Iterator[Definition | Directive]:
         active = not branches or branches[-1].active
         if match := _ASSIGNMENT.fullmatch(place.text):
@@ -92,9 +92,9 @@ class Reader:
         match = _KEYWORD.fullmatch(place.text)
         keyword, rest = (match[1].lower(), match[2]) if match else ("", "")
         if keyword in _CONDITIONALS:
-            self._branch(keyword, without_remark(rest, place, self._warn), place, branches)
+            self._branch(keyword, without_comment(rest, place, self._warn), place, branches)
         elif keyword in self._keywords:
-            rest = without_remark(rest, place, self._warn)
+            rest = without_comment(rest, place, self._warn)
             block = _block(lines, place) if rest.count("(") > rest.count(")") else None
             if active:
                 yield Directive(keyword, rest, place, block)
@@ -106,7 +106,9 @@ class Reader:
         elif not re.fullmatch(r"\[\w+\]", place.text):  # a heading, as in INI files
             raise self._not_a_statement(place)
 
-    def _branch(self, keyword: str, rest: str, place: Place, branches: list[Branch]) -> None:
+    def _branch(
+        self, keyword: str, rest: str, place: SourceLocation, branches: list[Branch]
+    ) -> None:
         if keyword == "if":
             branches.append(Branch(place, reachable=not branches or branches[-1].active))
         elif not branches:
@@ -125,7 +127,7 @@ class Reader:
         else:
             branch.enter(not branch.settled and self._holds(rest, place.at(rest)))
 
-    def _holds(self, condition: str, place: Place) -> bool:
+    def _holds(self, condition: str, place: SourceLocation) -> bool:
         earlier, self.macros.asked = self.macros.asked, set()
         try:
             return holds(condition, self.macros, place, self._warn)
@@ -138,7 +140,7 @@ class Reader:
             self.macros.asked = earlier
 
     def _act(
-        self, keyword: str, options: list[str], argument: str, place: Place
+        self, keyword: str, options: list[str], argument: str, place: SourceLocation
     ) -> Iterator[Definition | Directive]:
         if keyword == "error":
             raise SourceError(self.macros.expand(argument))
@@ -147,7 +149,7 @@ class Reader:
             return
         if not set(options) <= {"ifexist", "ifexists", "command"}:
             raise SourceError("write `include`, `include ifexist` or `include command` before `:`")
-        what = self.macros.expand(without_remark(argument, place, self._warn)).strip()
+        what = self.macros.expand(without_comment(argument, place, self._warn)).strip()
         if "command" in options or what.endswith("|"):
             what = what.removesuffix("|").strip()
             text = command_output(what, self.macros.folder, self.macros.environ, self._warn)
@@ -157,9 +159,9 @@ class Reader:
             if options and not os.path.isfile(self.macros.folder / what):
                 return
             text = read_file(what, self.macros.folder, self._warn)
-        yield from self.statements(text, Place(what, 1))
+        yield from self.statements(text, SourceLocation(what, 1))
 
-    def _not_a_statement(self, place: Place) -> SourceError:
+    def _not_a_statement(self, place: SourceLocation) -> SourceError:
         name, equals, _ = place.text.partition("=")
         first = place.text.split()[0]
         if first.lower() in _OWN_KEYWORDS:
@@ -186,7 +188,7 @@ def _here_document(tag: str, lines: Lines) -> str:
     raise SourceError(f"no line `@{tag}` ends this value")
 
 
-def _block(lines: Lines, opened: Place) -> list[str]:
+def _block(lines: Lines, opened: SourceLocation) -> list[str]:
     block: list[str] = []
     for line in lines:
         if line.text.startswith(")"):

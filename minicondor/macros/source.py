@@ -12,12 +12,12 @@ Warn = Callable[[str], None]
 
 MAX_FILE_BYTES = 256 << 20
 CURLY_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
-REMARK_IS_KEPT = "the text after # is part of the value, not a remark"
+COMMENT_IS_KEPT = "the text after # is part of the value, not a remark"
 _EXCERPT_WIDTH = 100
 _STRING_OR_REMARK = re.compile(r'"(?:\\.|[^"\\])*"|\([^()]*\)|((?<!\S)#)')
 
 
-class Place(NamedTuple):
+class SourceLocation(NamedTuple):
     """A spot in a file. `line` is 0 for text that has no lines, such as a command-line option."""
 
     source: str
@@ -28,7 +28,7 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return f"{self.source}, line {self.line}" if self.line else self.source
 
-    def at(self, fragment: str) -> "Place":
+    def at(self, fragment: str) -> "SourceLocation":
         """The next occurrence of `fragment` in the line, if it has one."""
         found = self.text.find(fragment, self.column)
         return self._replace(column=found) if found >= 0 else self
@@ -44,7 +44,7 @@ class Place(NamedTuple):
 class SourceError(MinicondorError):
     """A mistake in a file. Code that cannot know the place leaves it to a caller that does."""
 
-    def __init__(self, problem: str, place: Place | None = None) -> None:
+    def __init__(self, problem: str, place: SourceLocation | None = None) -> None:
         super().__init__(problem)
         self.problem = problem
         self.place = place
@@ -56,12 +56,12 @@ class SourceError(MinicondorError):
         return f"{self.place}: {self.problem}{excerpt}"
 
 
-def not_portable(place: Place, what: str) -> str:
+def not_portable(place: SourceLocation, what: str) -> str:
     """The warning for something that we read as its writer meant it, and HTCondor would not."""
     return f"{place}: not portable to HTCondor: {what}"
 
 
-def without_remark(text: str, place: Place, warn: Warn) -> str:
+def without_comment(text: str, place: SourceLocation, warn: Warn) -> str:
     """Cut a `# remark` from a value that cannot contain one. Quotes and brackets protect it."""
     if "#" in text:
         for match in _STRING_OR_REMARK.finditer(text):
@@ -71,7 +71,7 @@ def without_remark(text: str, place: Place, warn: Warn) -> str:
     return text
 
 
-def has_remark(text: str) -> bool:
+def has_comment(text: str) -> bool:
     """Whether a value that may contain a `#` has one that looks like a remark's."""
     return "#" in text and any(
         match[1] and text[match.end() : match.end() + 1] in (" ", "\t") and match.start() > 0
@@ -79,7 +79,7 @@ def has_remark(text: str) -> bool:
     )
 
 
-def without_quotes(name: str, place: Place, warn: Warn) -> str:
+def without_quotes(name: str, place: SourceLocation, warn: Warn) -> str:
     """A file's name, less the quotes that a shell would have wanted."""
     if name[:1] in tuple(CURLY_QUOTES):
         raise SourceError("these are curly quotes; a file name takes none", place.at(name))
@@ -99,7 +99,7 @@ def decode(data: bytes, source: str, warn: Warn) -> str:
     if "\0" in text:
         raise SourceError(f"{source} is not a text file (it holds NUL bytes); save it as UTF-8")
     if encoding != "utf-8":
-        warn(not_portable(Place(source), "save it as UTF-8 without a byte-order mark"))
+        warn(not_portable(SourceLocation(source), "save it as UTF-8 without a byte-order mark"))
     return text
 
 
@@ -140,15 +140,15 @@ def split_lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-class Lines(Iterator[Place]):
+class Lines(Iterator[SourceLocation]):
     """A file's logical lines: trimmed, joined at a final backslash, less comments and blanks."""
 
-    def __init__(self, text: str, start: Place) -> None:
+    def __init__(self, text: str, start: SourceLocation) -> None:
         self._source = start.source
         self._numbered = start.line > 0
         self._physical = enumerate(split_lines(text), start.line)
 
-    def __next__(self) -> Place:
+    def __next__(self) -> SourceLocation:
         pieces: list[str] = []
         first = 0
         for number, physical in self._physical:
@@ -161,4 +161,6 @@ class Lines(Iterator[Place]):
                 break
         if not pieces:
             raise StopIteration
-        return Place(self._source, first if self._numbered else 0, "".join(pieces).rstrip())
+        return SourceLocation(
+            self._source, first if self._numbered else 0, "".join(pieces).rstrip()
+        )

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from minicondor.macros import functions
-from minicondor.macros.source import Place, SourceError
+from minicondor.macros.source import SourceError, SourceLocation
 from minicondor.macros.template import (
     MAX_DEPTH,
     MAX_VALUE_LENGTH,
@@ -23,7 +23,7 @@ MAX_STEPS = 200_000
 class Definition(NamedTuple):
     name: str
     value: str
-    place: Place  # its column is where the value starts
+    place: SourceLocation  # its column is where the value starts
 
 
 class Macros:
@@ -58,7 +58,7 @@ class Macros:
         self._depth = 0
         self._steps = 0
 
-    def define(self, name: str, value: str, place: Place) -> None:
+    def define(self, name: str, value: str, place: SourceLocation) -> None:
         """In `X = $(X) more`, and in `SCHEDD.X = $(X) more`, the old value is taken at once."""
         key = name.lower()
         if "$" in value:
@@ -109,7 +109,7 @@ class Macros:
                 return self.folder / chosen
         return self.folder
 
-    def _expand_named(self, key: str, value: str, place: Place | None) -> str:
+    def _expand_named(self, key: str, value: str, place: SourceLocation | None) -> str:
         if key in self._trail:
             circle = " -> ".join([*self._trail[self._trail.index(key) :], key])
             raise SourceError(f"these macros are defined by each other: {circle}", place)

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from urllib.parse import unquote
 
-from minicondor.files.packing import pack
-from minicondor.files.plan import Item, Target
-from minicondor.files.unpacking import CarefulUnpacker, Destinations, Unpacker
-from minicondor.files.walking import walk
+from minicondor.files.pack import pack
+from minicondor.files.plan import Target, TransferItem
+from minicondor.files.unpack import AtomicUnpacker, Destinations, Unpacker
+from minicondor.files.walk import walk
 from minicondor.plugins import Plugin
 
 
@@ -23,7 +23,7 @@ class FilePlugin(Plugin):
         if target.endswith("/"):
             target += path.name
         # Jobs on many hosts may write to one folder at once.
-        _copy(str(path), CarefulUnpacker(_at(target), os.urandom(4).hex()))
+        _copy(str(path), AtomicUnpacker(_at(target), os.urandom(4).hex()))
 
 
 def _path_in(url: str) -> str:
@@ -39,7 +39,7 @@ def _at(target: str) -> Destinations:
 
 def _copy(source: str, unpacker: Unpacker) -> None:
     try:
-        for load in pack(walk([Item(source, "top")], "/")):
+        for load in pack(walk([TransferItem(source, "top")], "/")):
             unpacker.write(*load)
     finally:
         unpacker.abandon()

@@ -11,7 +11,7 @@ from minicondor.security.levels import Level
 _PREFIX = "invitation1."
 
 
-class Terms(NamedTuple):
+class InvitationFields(NamedTuple):
     """As text, they are the subject of the invitation's capability, so nobody can alter them."""
 
     id: str
@@ -23,7 +23,7 @@ class Terms(NamedTuple):
         return f"{self.id}/{'+'.join(self.roles)}/{self.expires}/{self.uses}"
 
     @classmethod
-    def parse(cls, text: str) -> "Terms":
+    def parse(cls, text: str) -> "InvitationFields":
         """Raises ValueError."""
         id, roles, expires, uses = text.split("/")
         return cls(id, tuple(map(Role, roles.split("+"))), int(expires), int(uses))
@@ -34,12 +34,12 @@ class Invitation(NamedTuple):
     capability: Capability
 
     @classmethod
-    def make(cls, key: Secret, collector: str, terms: Terms) -> "Invitation":
+    def make(cls, key: Secret, collector: str, terms: InvitationFields) -> "Invitation":
         return cls(collector, Capability.derive(key, Level.INVITATION, str(terms)))
 
     @property
-    def terms(self) -> Terms:
-        return Terms.parse(self.capability.subject)
+    def terms(self) -> InvitationFields:
+        return InvitationFields.parse(self.capability.subject)
 
     def reveal(self) -> str:
         """One word, which no shell or mail program will alter."""
@@ -56,7 +56,7 @@ class Invitation(NamedTuple):
         try:
             packed = base64.urlsafe_b64decode(rest.split()[0].strip("'\"") + "==")
             collector, subject, secret = packed.split(b" ", 2)
-            Terms.parse(subject.decode())
+            InvitationFields.parse(subject.decode())
             if len(secret) == 32:
                 capability = Capability(Level.INVITATION, subject.decode(), Secret(secret))
                 return cls(collector.decode(), capability)

@@ -169,7 +169,7 @@ RULES: tuple[Rule, ...] = (
 )
 
 # Slips that would otherwise ask for a resource named `cpu`, which no slot has.
-SLIPS = {
+MISSPELLINGS = {
     "request_cpu": "request_cpus",
     "request_gpu": "request_gpus",
     "request_mem": "request_memory",
@@ -178,7 +178,7 @@ SLIPS = {
 # Each way to write a command, in lower case. An earlier spelling beats a later one.
 SPELLINGS: dict[str, Command] = {}
 for _command in COMMANDS:
-    _slips = [slip for slip, meant in SLIPS.items() if meant == _command.name]
+    _slips = [slip for slip, meant in MISSPELLINGS.items() if meant == _command.name]
     for _spelling in (_command.name, *_command.aliases.split(), _command.attribute, *_slips):
         SPELLINGS.setdefault(_spelling.lower(), _command)
 del SPELLINGS[""]

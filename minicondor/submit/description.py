@@ -9,26 +9,26 @@ from typing import NamedTuple
 from minicondor.config import Config
 from minicondor.macros.reader import Directive, Reader
 from minicondor.macros.source import (
-    REMARK_IS_KEPT,
-    Place,
+    COMMENT_IS_KEPT,
     SourceError,
+    SourceLocation,
     Warn,
-    has_remark,
+    has_comment,
     not_portable,
     read_file,
-    without_remark,
+    without_comment,
 )
 from minicondor.macros.table import Definition, Macros
 from minicondor.model.cluster import Cluster
-from minicondor.submit.advice import undefined_macros, unused_macros
-from minicondor.submit.commands import REFUSED, SLIPS, SPELLINGS, UNSUPPORTED
-from minicondor.submit.expansion import COUNTERS, ClusterBuilder, macro_key
+from minicondor.submit.cluster_builder import COUNTERS, ClusterBuilder, macro_key
+from minicondor.submit.commands import MISSPELLINGS, REFUSED, SPELLINGS, UNSUPPORTED
 from minicondor.submit.job import Job
+from minicondor.submit.macro_lint import undefined_macros, unused_macros
 from minicondor.submit.program import DOUBLE_QUOTED
 from minicondor.submit.queue import Queue, QueueStatement
 
-_GIVEN = Place("the submit description")
-_BUILT_IN = Place("<Built in>")
+_GIVEN = SourceLocation("the submit description")
+_BUILT_IN = SourceLocation("<Built in>")
 _CONFIGURED_MACROS = ("arch", "opsys", "opsysver", "opsysmajorver", "opsysandver", "spool")
 _CLUSTER_MACROS = ("cluster", "clusterid")
 
@@ -119,8 +119,8 @@ class Description(MutableMapping[str, str]):
 
         `source` and `line` say where the text begins; line 0 is for text that is in no file.
         """
-        self._source = Place(source)
-        for statement in self._reader.statements(text, Place(source, line)):
+        self._source = SourceLocation(source)
+        for statement in self._reader.statements(text, SourceLocation(source, line)):
             if isinstance(statement, Definition):
                 self._define(statement)
             else:
@@ -154,20 +154,20 @@ class Description(MutableMapping[str, str]):
         key = macro_key(name)
         if "#" in value:
             value = self._without_remark(key, value, place)
-        if key in SLIPS:
-            self._warn(not_portable(place, f"did you mean {SLIPS[key]}? It is read as that"))
+        if key in MISSPELLINGS:
+            self._warn(not_portable(place, f"did you mean {MISSPELLINGS[key]}? It is read as that"))
         self._macros.define(f"MY.{name[1:]}" if name.startswith("+") else name, value, place)
 
-    def _without_remark(self, key: str, value: str, place: Place) -> str:
+    def _without_remark(self, key: str, value: str, place: SourceLocation) -> str:
         command = SPELLINGS.get(key)
         if command and command.free_text:
             quoted = DOUBLE_QUOTED.match(value)
             if quoted and value[quoted.end() :].lstrip().startswith("#"):
-                return quoted[0] + without_remark(value[quoted.end() :], place, self._warn)
+                return quoted[0] + without_comment(value[quoted.end() :], place, self._warn)
         elif command or key.startswith(("my.", "request_")) or key in UNSUPPORTED:
-            return value if "\n" in value else without_remark(value, place, self._warn)
-        if has_remark(value) and "\n" not in value:
-            self._warn(f"{place}: {REMARK_IS_KEPT}")
+            return value if "\n" in value else without_comment(value, place, self._warn)
+        if has_comment(value) and "\n" not in value:
+            self._warn(f"{place}: {COMMENT_IS_KEPT}")
         return value
 
     def _queue(self, directive: Directive, append: Sequence[str]) -> None:
@@ -187,7 +187,7 @@ class Description(MutableMapping[str, str]):
 
     def _append(self, lines: Sequence[str]) -> None:
         for line in lines:
-            for statement in self._reader.statements(line, Place("-append")):
+            for statement in self._reader.statements(line, SourceLocation("-append")):
                 if not isinstance(statement, Definition):
                     raise SourceError(f"`{statement.keyword}` cannot be appended", statement.place)
                 self._define(statement)

@@ -7,7 +7,7 @@ we, but a line that looks as if it was not meant for that is pointed out.
 import re
 from collections.abc import Iterator, Sequence
 
-from minicondor.macros.source import SourceError, has_remark
+from minicondor.macros.source import SourceError, has_comment
 
 _FIELD_GAP = re.compile(r"[ \t]*,[ \t]*|[ \t]+")
 _UNIT_SEPARATOR = "\x1f"  # what programs put between fields that may hold commas and blanks
@@ -58,7 +58,7 @@ def _each_doubt(lines: list[str], variables: Sequence[str]) -> Iterator[tuple[st
     for line in lines:
         if _NOT_DATA.match(line):
             yield line, "becomes a job; delete it if it is not data"
-        elif has_remark(line):
+        elif has_comment(line):
             yield line, "keeps the text after # as part of a value"
         elif width == 1 or _UNIT_SEPARATOR in line:
             continue

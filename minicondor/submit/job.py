@@ -10,15 +10,15 @@ from minicondor.config import Config
 from minicondor.macros.arithmetic import to_boolean, to_expression, to_integer
 from minicondor.macros.source import (
     CURLY_QUOTES,
-    Place,
     SourceError,
+    SourceLocation,
     Warn,
     not_portable,
     without_quotes,
 )
 from minicondor.macros.table import Macros
+from minicondor.submit.expression_lint import unknown_functions
 from minicondor.submit.filesystem import FileSystem
-from minicondor.submit.proofreading import unknown_functions
 from minicondor.words import did_you_mean
 
 T = TypeVar("T")
@@ -36,7 +36,9 @@ class Job:
     Each read gives None if the command is absent or empty.
     """
 
-    def __init__(self, macros: Macros, config: Config, warn: Warn, queue_place: Place) -> None:
+    def __init__(
+        self, macros: Macros, config: Config, warn: Warn, queue_place: SourceLocation
+    ) -> None:
         self.macros = macros
         self.config = config
         self.folder = str(macros.folder)
@@ -137,7 +139,7 @@ class Job:
         """Whether to look for a file now. A name with `$$(` is not known until the job matches."""
         return self.checks_files and "$$(" not in name and not self.boolean("skip_filechecks")
 
-    def place(self, command: str, at: int | str = 0) -> Place:
+    def place(self, command: str, at: int | str = 0) -> SourceLocation:
         """The command's line with its macros expanded, pointing at an offset or a fragment."""
         if self.written(command) is None and command in self.defaults:
             definition = self.config.definition(self.defaults[command])

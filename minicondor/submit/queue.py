@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from minicondor.macros.arithmetic import to_integer
 from minicondor.macros.source import (
-    Place,
     SourceError,
+    SourceLocation,
     Warn,
     command_output,
     not_portable,
@@ -27,7 +27,7 @@ _KIND = re.compile(r"(files?|dirs?|any)(?![^\s(\[])\s*", re.IGNORECASE)
 _BOUND = r"\s*(-?\d{1,9})?\s*"
 _SLICE = re.compile(rf"\[{_BOUND}:{_BOUND}(?::{_BOUND})?\]\s*")
 _REMARK = re.compile(r"\s#\s")
-_NOWHERE = Place("queue")
+_NOWHERE = SourceLocation("queue")
 
 
 class Row(NamedTuple):
@@ -41,7 +41,7 @@ class Queue(NamedTuple):
     repeats: int = 1
     variables: tuple[str, ...] = ()
     rows: tuple[Row, ...] = (Row(0, []),)
-    place: Place = _NOWHERE
+    place: SourceLocation = _NOWHERE
 
     @classmethod
     def of(cls, items: Iterable[str | Mapping[str, object]], repeats: int = 1) -> "Queue":
@@ -64,7 +64,7 @@ class QueueStatement(NamedTuple):
 
     words: str = ""
     block: list[str] | None = None
-    place: Place = _NOWHERE
+    place: SourceLocation = _NOWHERE
 
     def __str__(self) -> str:
         block = [] if self.block is None else [*self.block, ")"]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from minicondor.classad import ExprTree, Value, quote
 from minicondor.classad.literals import read_constant
 from minicondor.model.jobs import Universe
+from minicondor.submit.expression_lint import doubtful_names
 from minicondor.submit.job import AttributeValue, Job, trusted
 from minicondor.submit.policy import bracketed, condition
-from minicondor.submit.proofreading import doubtful_names
 
 # Attributes by their names in lower case.
 Ad = Mapping[str, AttributeValue]

@@ -5,8 +5,8 @@ import re
 
 from minicondor.classad import ExprTree
 from minicondor.classad.values import INT_MAX
+from minicondor.submit.common_attributes import ATTRIBUTES
 from minicondor.submit.job import Attributes, AttributeValue, Job, trusted
-from minicondor.submit.vocabulary import ATTRIBUTES
 
 _AMOUNT = re.compile(r"(\d{1,15}\.?\d{0,30}|\.\d{1,30})\s*(?:([KMGT])(iB|i|B)?)?", re.IGNORECASE)
 _NUMBER_AND_WORD = re.compile(r"[\d.,]+\s*([A-DF-Za-df-z][A-Za-z]*)")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from minicondor.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from minicondor.testing.base_pool import GaveUp
     from minicondor.testing.pool import Pool
-    from minicondor.testing.verbs import GaveUp
 
 __all__ = ["GaveUp", "Pool"]
 

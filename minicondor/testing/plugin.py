@@ -44,7 +44,7 @@ def pytest_runtest_makereport(
     item: pytest.Item,
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    verbs = sys.modules.get("minicondor.testing.verbs")
+    verbs = sys.modules.get("minicondor.testing.base_pool")
     if verbs and report.failed and report.when == "call":
         for name, value in getattr(item, "funcargs", {}).items():
             if isinstance(value, verbs.Verbs):

@@ -18,18 +18,18 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId
-from minicondor.testing.verbs import DEFAULT_KNOBS, Verbs
+from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool
+from minicondor.tools.pool.environment import pool_environment
 from minicondor.tools.pool.gateway import with_gateway
 from minicondor.tools.pool.logs import LogReader
-from minicondor.tools.pool.selecting import selecting_variables
-from minicondor.tools.pool.starting import start_pool
-from minicondor.tools.pool.stopping import stop_pool
-from minicondor.trace.lines import Lines
-from minicondor.trace.ring import Ring
+from minicondor.tools.pool.shutdown import stop_pool
+from minicondor.tools.pool.startup import start_pool
+from minicondor.trace.line_format import Lines
+from minicondor.trace.ring_buffer import Ring
 from minicondor.wire.trace import Sent
 
 
-class Pool(Verbs):
+class Pool(BasePool):
     """Running from the moment it is made. Keywords in capitals are knobs.
 
     It ignores the user's own configuration, and offers 4 cores and 4 GiB on any machine. It leaves
@@ -83,7 +83,7 @@ class Pool(Verbs):
     def environment(self) -> dict[str, str]:
         """The variables that point a program at this pool, as `minicondor env` prints them."""
         path = [sysconfig.get_path("scripts"), *os.get_exec_path()]
-        return selecting_variables(self._home, {"PATH": os.pathsep.join(path)})
+        return pool_environment(self._home, {"PATH": os.pathsep.join(path)})
 
     def run(
         self, *command: object, input: str = "", check: bool = True

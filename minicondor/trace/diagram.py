@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from minicondor.trace.story import Moment, Story
-from minicondor.trace.wording import duration, printable
+from minicondor.trace.job_trace import Moment, Story
+from minicondor.trace.summaries import duration, printable
 from minicondor.wire.trace import What
 
 _STROKES = {What.REPLY: "╌", What.SPAWN: "┄"}

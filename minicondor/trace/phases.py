@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from minicondor.eventlog import events
 from minicondor.trace.events import event_of
-from minicondor.trace.picking import RUN_BEGINS
+from minicondor.trace.selection import RUN_BEGINS
 from minicondor.wire.trace import Step, What
 
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from minicondor.analysis.findings import Analysis
+from minicondor.analysis.results import Analysis
 from minicondor.classad import ClassAd
 from minicondor.security.levels import Level
 from minicondor.wire.message import Message, Request

@@ -11,7 +11,7 @@ from minicondor.security.levels import Level
 from minicondor.wire.frames import MAX_PAYLOAD
 from minicondor.wire.message import Message, Request
 
-NOT_FOR_RUNS = PROTECTED | {
+PROTECTED_FROM_RUNS = PROTECTED | {
     name.lower()
     for name in (
         *("UserLog", "SUBMIT_UserLog", "DAGManNodesLog", "Iwd", "Cmd", "In", "Out", "Err"),

@@ -12,12 +12,12 @@ import time
 
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.config import Config
-from minicondor.daemons.negotiator.accounts import Accountant
+from minicondor.daemons.negotiator.accountant import Accountant
+from minicondor.daemons.negotiator.ad_cache import AdCache
 from minicondor.daemons.negotiator.cycle import Cycle
-from minicondor.daemons.negotiator.mirror import Mirror
-from minicondor.daemons.startd.inventory import Inventory
-from minicondor.daemons.startd.layout import SlotPlan
+from minicondor.daemons.startd.resources import MachineResources
 from minicondor.daemons.startd.slot import configured_ad
+from minicondor.daemons.startd.slot_types import SlotPlan
 from minicondor.model.slots import Allotment
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
@@ -38,7 +38,7 @@ REQUIREMENTS = (
 def slot(number, dice, cores, *, partitionable, holder=None):
     amounts = {"Cpus": cores, "Memory": cores * 4096 + dice.randrange(1000)}
     share = Allotment(amounts | {"Disk": dice.randrange(10**8, 10**9)}, {})
-    ad = configured_ad(CONFIG, Inventory(share, {}), SlotPlan(1, 0, partitionable, share))
+    ad = configured_ad(CONFIG, MachineResources(share, {}), SlotPlan(1, 0, partitionable, share))
     ad.update(share.amounts, MyType="Machine", Name=f"slot1@node{number}", State="Unclaimed")
     ad.update(Arch="X86_64", OpSys="LINUX", HasFileTransfer=True, Site=dice.randrange(SITES))
     ad.update(FileSystemDomain="lab", KFlops=dice.randrange(10**6), PartitionableSlot=partitionable)
@@ -65,7 +65,7 @@ def measure(title, make_slot):
     dice = random.Random(0)
     slots, reports = [make_slot(n, dice) for n in range(SLOTS)], {"schedd": submitters(dice)}
     began = time.process_time()
-    mirror = Mirror(CONFIG)
+    mirror = AdCache(CONFIG)
     mirror.apply(Changes(slots))
     world = World(time.time, dice.random)
     decided = Cycle(CONFIG, world, Accountant(CONFIG), mirror, reports, {}).run()["schedd"]

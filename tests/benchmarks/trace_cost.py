@@ -12,8 +12,8 @@ from measuring import TRIVIAL, cpu_seconds, processes, seconds, show
 from msgspec.structs import astuple
 
 from minicondor.testing import Pool
-from minicondor.trace.lines import Lines, line_of
-from minicondor.trace.ring import Ring
+from minicondor.trace.line_format import Lines, line_of
+from minicondor.trace.ring_buffer import Ring
 from minicondor.wire.queue import QueryJobs, Selection
 from minicondor.wire.trace import Step
 

@@ -9,7 +9,7 @@ import pytest
 
 from minicondor.classad import ClassAd, ClassAdSyntaxError, ExprTree, Value, World, parseNext
 from minicondor.classad.functions import BUILTINS
-from minicondor.tools.classad_eval import main
+from minicondor.tools.admin.classad_eval import main
 
 
 def loaded_by(code):

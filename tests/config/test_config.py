@@ -10,7 +10,7 @@ from minicondor.config.reference import reference
 from minicondor.config.settings import read_settings, save_settings
 from minicondor.config.table import KNOBS, SECTIONS
 from minicondor.config.templates import TEMPLATES
-from minicondor.tools.config_val import main
+from minicondor.tools.admin.config_val import main
 
 
 @pytest.fixture

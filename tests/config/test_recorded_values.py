@@ -11,7 +11,7 @@ from unittest import mock
 
 import pytest
 
-from minicondor.tools.config_val import main
+from minicondor.tools.admin.config_val import main
 
 CASES = Path(__file__).with_name("cases.jsonl").read_text("utf-8").splitlines()
 

@@ -7,7 +7,7 @@ import pytest
 from minicondor.dag import DagFiles, State, read_states
 from minicondor.dag.graph import When
 from minicondor.dag.journal import Began, Journal, Record, Status, read_journal
-from minicondor.dag.progress import Progress
+from minicondor.dag.run_state import RunState
 from minicondor.dag.settings import Settings
 from minicondor.errors import MinicondorError
 
@@ -19,13 +19,13 @@ class Run:
 
     def __init__(self, dag, outcome=lambda *_: 0, settings=NO_LIMITS):
         self.dag, self.outcome, self.settings = dag, outcome, settings
-        self.progress = Progress(dag, settings, {})
+        self.progress = RunState(dag, settings, {})
         self.running, self.ran = [], []
 
     def crash(self):
         """Jobs outlive DAGMan. Scripts do not."""
         old = self.progress
-        self.progress = Progress(self.dag, self.settings, old.records, old.stopped)
+        self.progress = RunState(self.dag, self.settings, old.records, old.stopped)
         self.running = [each for each in self.running if each[1] == "job"]
 
     def start(self):

@@ -7,7 +7,7 @@ import pytest
 
 import minicondor.htcondor as htcondor
 from minicondor.dag import Options
-from minicondor.tools.submit_dag import main
+from minicondor.tools.jobs.submit_dag import main
 
 FILES = {"a.sub": "executable = /bin/true\nqueue", "pre.sh": ""}
 

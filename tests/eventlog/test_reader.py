@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from minicondor.eventlog import events as ev
-from minicondor.eventlog import growth
+from minicondor.eventlog import file_watch
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import EventLogError, JobEventLog
 from minicondor.eventlog.writer import append
@@ -191,9 +191,9 @@ def test_what_is_not_a_file_is_refused(tmp_path):
 
 @pytest.mark.parametrize("inotify", [True, False])
 def test_a_write_wakes_the_reader(log, monkeypatch, inotify):
-    monkeypatch.setattr(growth, "_POLL_BESIDE_INOTIFY", 1000)
+    monkeypatch.setattr(file_watch, "_POLL_BESIDE_INOTIFY", 1000)
     if not inotify:
-        monkeypatch.setattr(growth, "_watch", lambda path: None)
+        monkeypatch.setattr(file_watch, "_watch", lambda path: None)
     writer = threading.Timer(0.05, write, (log, ev.Generic("wake up")))
     writer.start()
     assert next(JobEventLog(log).events())["Info"] == "wake up"

@@ -7,13 +7,13 @@ import stat
 import pytest
 
 from minicondor.classad import ClassAd
-from minicondor.files.destinations import homeward, into
-from minicondor.files.packing import BATCH_BYTES, BATCH_PIECES, pack
-from minicondor.files.plan import Item, Plan
-from minicondor.files.problems import FileProblem
-from minicondor.files.syncing import MANY
-from minicondor.files.unpacking import CarefulUnpacker, Unpacker
-from minicondor.files.walking import walk
+from minicondor.files.destinations import folder_destinations, output_destinations
+from minicondor.files.errors import TransferError
+from minicondor.files.fsync import SYNCFS_THRESHOLD
+from minicondor.files.pack import BATCH_BYTES, BATCH_PIECES, pack
+from minicondor.files.plan import TransferItem, TransferPlan
+from minicondor.files.unpack import AtomicUnpacker, Unpacker
+from minicondor.files.walk import walk
 from minicondor.wire.files import Batch, Piece
 
 FILE = stat.S_IFREG | 0o644
@@ -32,11 +32,13 @@ def home(tmp_path):
 
 
 def loads_of(source, *names):
-    return list(pack(walk([Item(name, name) for name in names], str(source))))
+    return list(pack(walk([TransferItem(name, name) for name in names], str(source))))
 
 
 def receiver(home, **job):
-    return CarefulUnpacker(homeward(Plan(ClassAd({"Iwd": str(home), **job}))), "1.0")
+    return AtomicUnpacker(
+        output_destinations(TransferPlan(ClassAd({"Iwd": str(home), **job}))), "1.0"
+    )
 
 
 def send(unpacker, name, data=b"new"):
@@ -57,7 +59,7 @@ def test_a_tree_arrives_whole_in_bounded_batches(source, home):
         (source / name).write_bytes(data)
     (source / "d/exact").chmod(0o4751)
     os.mkfifo(source / "d/pipe")
-    unpacker = Unpacker(into(str(home)))
+    unpacker = Unpacker(folder_destinations(str(home)))
     for batch, data in loads_of(source, "d"):
         assert len(data) < 2 * BATCH_BYTES and len(batch.pieces) <= BATCH_PIECES
         unpacker.write(batch, data)
@@ -69,18 +71,20 @@ def test_a_tree_arrives_whole_in_bounded_batches(source, home):
 
 def test_many_outputs_are_all_put_in_place(source, home):
     (source / "d").mkdir()
-    for number in range(MANY + 1):
+    for number in range(SYNCFS_THRESHOLD + 1):
         (source / f"d/{number}").write_text(str(number))
     unpacker = receiver(home, TransferOutput="d")
     for load in loads_of(source, "d"):
         unpacker.write(*load)
-    assert [p.name == p.read_text() for p in (home / "d").iterdir()] == [True] * (MANY + 1)
+    assert [p.name == p.read_text() for p in (home / "d").iterdir()] == [True] * (
+        SYNCFS_THRESHOLD + 1
+    )
 
 
 def test_a_loop_of_links_is_named(source):
     (source / "d/e").mkdir(parents=True)
     (source / "d/e/up").symlink_to("..")
-    with pytest.raises(FileProblem, match="d/e/up is a loop") as caught:
+    with pytest.raises(TransferError, match="d/e/up is a loop") as caught:
         loads_of(source, "d")
     assert caught.value.subcode == errno.ELOOP
 
@@ -99,7 +103,7 @@ def test_a_missing_file_comes_with_a_hint(source, wanted, hint):
     (source / "figures/plot.png").touch()
     (source / "Results.csv").touch()
     (source / "dangling").symlink_to("nowhere")
-    with pytest.raises(FileProblem) as caught:
+    with pytest.raises(TransferError) as caught:
         loads_of(source, wanted)
     assert caught.value.subcode == errno.ENOENT
     assert str(source / wanted) in str(caught.value) and str(caught.value).endswith(hint)
@@ -107,10 +111,10 @@ def test_a_missing_file_comes_with_a_hint(source, wanted, hint):
 
 @pytest.mark.parametrize("name", ["../x", "a/../../x", "/x", "a//x", ".", "x\0"])
 def test_a_name_that_leaves_the_folder_is_refused_at_both_ends(source, home, name):
-    with pytest.raises(FileProblem, match="outside the job's folder"):
-        list(pack(walk([Item("x", name)], str(source))))
-    with pytest.raises(FileProblem, match="would leave the job's folder"):
-        send(Unpacker(into(str(home))), name)
+    with pytest.raises(TransferError, match="outside the job's folder"):
+        list(pack(walk([TransferItem("x", name)], str(source))))
+    with pytest.raises(TransferError, match="would leave the job's folder"):
+        send(Unpacker(folder_destinations(str(home))), name)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +122,7 @@ def test_a_name_that_leaves_the_folder_is_refused_at_both_ends(source, home, nam
     [({}, "sub/file"), ({"TransferOutput": "a"}, "b"), ({"TransferOutput": ""}, "_condor_stdout")],
 )
 def test_an_unexpected_output_is_refused(home, job, name):
-    with pytest.raises(FileProblem, match="not among the job's outputs"):
+    with pytest.raises(TransferError, match="not among the job's outputs"):
         send(receiver(home, **job), name)
     assert not list(home.iterdir())
 
@@ -134,7 +138,7 @@ def test_only_links_that_the_user_named_are_followed(source, home):
     send(receiver(home, **job), "named/x")
     send(receiver(home, **job), "_condor_stdout")
     send(receiver(home, **job), "d/file")
-    with pytest.raises(FileProblem, match="d/folder is a link"):
+    with pytest.raises(TransferError, match="d/folder is a link"):
         send(receiver(home, **job), "d/folder/y")
     assert {p.name: p.read_text() for p in source.iterdir()} == {
         "x": "new",
@@ -180,7 +184,7 @@ def test_a_cut_transfer_leaves_the_old_file_and_a_retry_leaves_no_trace(source, 
 )
 def test_a_malformed_batch_gives_no_file(home, pieces, data):
     unpacker = receiver(home)
-    with pytest.raises(FileProblem, match="the sender"):
+    with pytest.raises(TransferError, match="the sender"):
         unpacker.write(Batch(pieces, last=True), data)
     unpacker.abandon()
     assert not list(home.iterdir())

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from minicondor.model.jobs import JobStatus
+from minicondor.wire.job_access import Excerpt, Tail, VisitJob
 from minicondor.wire.message import Refused
-from minicondor.wire.visits import Excerpt, Tail, VisitJob
 
 
 def visit(pool, job, request):

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from minicondor.classad import ClassAd
-from minicondor.daemons.core.strangers import MAX_STRANGERS
 from minicondor.daemons.gateway.cedar import MAX_MESSAGE, MessageReader, pack
-from minicondor.model.release import version
+from minicondor.daemons.rpc.handshake_limiter import MAX_PENDING_HANDSHAKES
+from minicondor.model.condor_version import version
 from minicondor.testing import Pool
 
 QUERY_JOBS, WRITE_QUEUE = 516, 1112
@@ -101,7 +101,7 @@ def test_a_refusal_says_why(raw, command, wishes, why):
 
 def test_idle_connections_do_not_lock_a_client_out(raw, pool, client):
     with contextlib.ExitStack() as idle:
-        for address in listening(pool) * MAX_STRANGERS:
+        for address in listening(pool) * MAX_PENDING_HANDSHAKES:
             idle.enter_context(socket.create_connection(address))
         assert raw.ask() is None
         client("assert schedd.query() == []")

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from minicondor.tools.glidein.batch import Slurm
-from minicondor.tools.glidein.order import Allocation, Order
+from minicondor.tools.glidein.batch_systems import Slurm
+from minicondor.tools.glidein.pilot_config import Allocation, PilotConfig
 
 SQUEUE = """
 [ "$SQUEUE_STATES" ] && exit
@@ -27,7 +27,7 @@ def write_program(path, text):
 @pytest.mark.parametrize("command", ["{}", "exec {}", "true; {}", "true && A=b {}"])
 def test_the_pilot_gets_the_scripts_signal_and_is_waited_for(command, tmp_path):
     pilot = write_program(tmp_path / "minicondor", PILOT)
-    script = Order("", "", Allocation(1, 1, 1, 0, 60), 1, {}).script(command.format(pilot))
+    script = PilotConfig("", "", Allocation(1, 1, 1, 0, 60), 1, {}).script(command.format(pilot))
     with subprocess.Popen(["bash", "-c", script], stdout=subprocess.PIPE, text=True) as job:
         assert job.stdout.readline() == "pilot\n"
         job.terminate()

@@ -6,7 +6,7 @@ pytestmark = [pytest.mark.lab, pytest.mark.timeout(300)]
 SECRET = "the secret"
 READ_TRACE = """
 import sys
-from minicondor.htcondor.peer import Peer
+from minicondor.htcondor.daemon_client import Peer
 from minicondor.model.jobs import JobId
 from minicondor.wire.trace import OfJob, ReadTrace
 for daemon in ("schedd", "collector"):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from minicondor.daemons.core.scratch import remove_tree
+from minicondor.daemons.execute.scratch import remove_tree
 from minicondor.daemons.starter.limits import disk_used_kib
 
 

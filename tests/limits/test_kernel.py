@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from minicondor.config.own_cgroup import own_places
+from minicondor.config.cgroup_limits import own_cgroups
 from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.model.jobs import JobStatus
 from minicondor.testing import Pool
@@ -21,7 +21,7 @@ ALL = "+memory +cpu +pids"
 
 @contextlib.contextmanager
 def delegated(name):
-    place = own_places().get("")
+    place = own_cgroups().get("")
     top = Path(place.mount if place else "/nowhere")
     if os.geteuid() or not place or "memory" not in (top / "cgroup.subtree_control").read_text():
         pytest.fail("this needs root, and cgroup v2 with its memory controller enabled at the top")
@@ -38,7 +38,7 @@ def delegated(name):
 
 @contextlib.contextmanager
 def inside(cgroup):
-    home = Path(own_places()[""].path)
+    home = Path(own_cgroups()[""].path)
     (cgroup / "cgroup.procs").write_text("0")
     try:
         yield
@@ -66,7 +66,7 @@ def pool(base):
 
 def leaf_of(pool, job):
     line = pool.wait_until(lambda: pool.stdout(job))
-    return Path(own_places()[""].mount + line.strip().removeprefix("0::"))
+    return Path(own_cgroups()[""].mount + line.strip().removeprefix("0::"))
 
 
 def kills(base):

@@ -6,8 +6,8 @@ import sys
 import psutil
 import pytest
 
-from minicondor.daemons.linux.cgroups import Cgroup
-from minicondor.daemons.linux.metering import counted_by_kernel
+from minicondor.daemons.linux.jobs.cgroups import Cgroup
+from minicondor.daemons.linux.jobs.usage import cgroup_usage
 from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.model.jobs import JobStatus
 from minicondor.testing import Pool
@@ -138,7 +138,7 @@ def test_page_cache_and_slab_are_not_memory_usage(tmp_path):
     }
     for name, text in files.items():
         (tmp_path / name).write_text(str(text))
-    assert counted_by_kernel(Cgroup(str(tmp_path))).peak_memory_kib == 5 << 10
+    assert cgroup_usage(Cgroup(str(tmp_path))).peak_memory_kib == 5 << 10
 
 
 def test_the_starters_own_files_do_not_count_as_the_jobs_disk():

@@ -2,7 +2,7 @@ import math
 import os
 import subprocess
 
-from minicondor.config.own_cgroup import ceilings
+from minicondor.config.cgroup_limits import cgroup_limits
 
 
 def host(folder, membership, mounts, files):
@@ -27,7 +27,7 @@ def test_the_tightest_limit_above_us_counts(tmp_path):
         "v2/other/memory.max": 1,
     }
     process = host(tmp_path, "0::/job/step\n", [("/", "v2", "cgroup2", "rw")], files)
-    assert ceilings(process) == (2.5, 1 << 30)
+    assert cgroup_limits(process) == (2.5, 1 << 30)
 
 
 def test_a_container_on_cgroup_v1_sees_its_own_cgroup_at_the_top(tmp_path):
@@ -37,11 +37,11 @@ def test_a_container_on_cgroup_v1_sees_its_own_cgroup_at_the_top(tmp_path):
     ]
     files = {"m/memory.limit_in_bytes": 5000, "c/cpu.cfs_quota_us": 300, "c/cpu.cfs_period_us": 100}
     process = host(tmp_path, "2:memory:/docker/a\n1:cpu,cpuacct:/docker/a\n", mounts, files)
-    assert ceilings(process) == (3, 5000)
+    assert cgroup_limits(process) == (3, 5000)
 
 
 def test_a_system_with_no_proc_has_no_limits(tmp_path):
-    assert ceilings(str(tmp_path)) == (math.inf, math.inf)
+    assert cgroup_limits(str(tmp_path)) == (math.inf, math.inf)
 
 
 def test_a_cpu_mask_limits_the_cores_on_offer(tmp_path):

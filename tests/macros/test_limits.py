@@ -3,7 +3,7 @@
 import pytest
 
 from minicondor.macros.reader import Reader
-from minicondor.macros.source import Place, SourceError
+from minicondor.macros.source import SourceError, SourceLocation
 from minicondor.macros.table import Macros
 
 
@@ -11,7 +11,9 @@ from minicondor.macros.table import Macros
 def value_of_a(tmp_path):
     def read(*lines):
         macros = Macros(folder=tmp_path, environ={"LOOP": "$ENV(LOOP)"})
-        for statement in Reader(macros, (), print).statements("\n".join(lines), Place("file", 1)):
+        for statement in Reader(macros, (), print).statements(
+            "\n".join(lines), SourceLocation("file", 1)
+        ):
             macros.define(*statement)
         return macros.get("A")
 

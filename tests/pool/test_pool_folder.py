@@ -11,9 +11,9 @@ import pytest
 
 from minicondor.config import PoolFolder, load_config
 from minicondor.errors import MinicondorError
-from minicondor.tools import config_val
-from minicondor.tools.pool.starting import start_pool
-from minicondor.tools.pool.stopping import stop_pool
+from minicondor.tools.admin import config_val
+from minicondor.tools.pool.shutdown import stop_pool
+from minicondor.tools.pool.startup import start_pool
 
 # See "NFS details" in flock(2).
 NFS_FLOCK = """

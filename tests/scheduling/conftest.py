@@ -1,9 +1,9 @@
 import pytest
 
-from minicondor.analysis.findings import Obstacle
-from minicondor.daemons.core import supervision
-from minicondor.daemons.startd import health
-from minicondor.wire.administration import Administer
+from minicondor.analysis.results import Obstacle
+from minicondor.daemons.service import supervision
+from minicondor.daemons.startd import health_check
+from minicondor.wire.admin_commands import Administer
 from minicondor.wire.analysis import AnalyzeJobs
 
 QUIET = {
@@ -25,7 +25,7 @@ def lab(monkeypatch, tmp_path):
     from minicondor.daemons.simulation import SimulatedPool
 
     monkeypatch.setattr(supervision, "CHECK_INTERVAL", 30_000)
-    monkeypatch.setattr(health, "LONGEST_PAUSE", 30_000)
+    monkeypatch.setattr(health_check, "LONGEST_PAUSE", 30_000)
 
     class Lab(SimulatedPool):
         def sleepers(self, user, count, seconds, **commands):

@@ -2,11 +2,11 @@
 
 import pytest
 
-from minicondor.analysis.clauses import verdicts
-from minicondor.analysis.findings import Obstacle
-from minicondor.analysis.hopeless import why_never
-from minicondor.analysis.pool import PoolAds
-from minicondor.analysis.why import analyze
+from minicondor.analysis.analyze import analyze
+from minicondor.analysis.clauses import evaluate_clauses
+from minicondor.analysis.pool_ads import PoolAds
+from minicondor.analysis.results import Obstacle
+from minicondor.analysis.unmatchable import why_unmatchable
 from minicondor.classad import ClassAd, ExprTree, World
 
 WORLD = World(lambda: 0.0, lambda: 0.0)
@@ -49,7 +49,7 @@ POOL = PoolAds([NEGOTIATOR, slot("a", Year=2019), slot("b", Year=2024, Site="sou
     ],
 )
 def test_a_hopeless_job_is_told_the_nearest_on_offer(ad, text):
-    (reason,) = why_never(ad, POOL, WORLD)
+    (reason,) = why_unmatchable(ad, POOL, WORLD)
     assert text in reason.text
     assert analyze(ad, POOL, WORLD).reasons == [reason]
 
@@ -63,7 +63,7 @@ def test_each_clause_is_counted_by_itself_and_with_those_before_it():
 def test_a_full_slot_is_judged_as_if_it_were_empty():
     part = slot("slot1_1@x", DynamicSlot=True, PublicClaimId="1", AccountingGroup="a@b")
     pool = PoolAds([NEGOTIATOR, slot("slot1@x", Cpus=0, Memory=0), part])
-    assert why_never(job(RequestMemory=4096), pool, WORLD) == []
+    assert why_unmatchable(job(RequestMemory=4096), pool, WORLD) == []
     assert analyze(job(), pool, WORLD).slots == {Obstacle.BUSY: 1}
 
 
@@ -84,11 +84,11 @@ def test_a_full_slot_is_judged_as_if_it_were_empty():
 def test_a_job_that_could_run_is_told_what_is_in_its_way(ads, obstacle, text):
     first = analyze(job(), PoolAds(ads), WORLD).reasons[0]
     assert first.obstacle is obstacle and text in first.text
-    assert why_never(job(), PoolAds(ads), WORLD) == []
+    assert why_unmatchable(job(), PoolAds(ads), WORLD) == []
 
 
 def test_verdicts_cover_both_sides_of_one_pair():
-    found = verdicts(job("Nothing"), slot("a", Start=ExprTree("Cpus > 1")), WORLD)
+    found = evaluate_clauses(job("Nothing"), slot("a", Start=ExprTree("Cpus > 1")), WORLD)
     assert [(each.is_jobs, each.value, each.reads) for each in found] == [
         (True, "undefined", {"Nothing": "undefined"}),
         (True, "true", {"RequestMemory": "1", "TARGET.Memory": "4096"}),

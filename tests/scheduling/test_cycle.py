@@ -6,12 +6,12 @@ import pytest
 
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.config import Config
-from minicondor.daemons.negotiator.accounts import Account, Accountant
+from minicondor.daemons.negotiator.accountant import Account, Accountant
+from minicondor.daemons.negotiator.ad_cache import AdCache
 from minicondor.daemons.negotiator.cycle import Cycle
-from minicondor.daemons.negotiator.mirror import Mirror
-from minicondor.daemons.startd.inventory import take_inventory
-from minicondor.daemons.startd.layout import lay_out
+from minicondor.daemons.startd.resources import detect_resources
 from minicondor.daemons.startd.slot import configured_ad
+from minicondor.daemons.startd.slot_types import plan_slots
 from minicondor.model.slots import allot, items_of
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
@@ -28,8 +28,8 @@ CLAUSES = [
 
 def slot_ad(name, knobs="NUM_CPUS = 8"):
     config = Config.from_text(f"DISK = 99999\nMEMORY = 9999\n{knobs}")
-    inventory = take_inventory(config, {})
-    plan = lay_out(config, inventory.whole)[0]
+    inventory = detect_resources(config, {})
+    plan = plan_slots(config, inventory.whole)[0]
     ad = configured_ad(config, inventory, plan)
     ad.update(inventory.describe(plan.share), MyType="Machine", Name=name, State="Unclaimed")
     ad.update(Requirements=ExprTree("START"), PartitionableSlot=plan.partitionable)
@@ -43,7 +43,7 @@ def job_ad(**attributes):
 
 def negotiate(slots, submitters, knobs="", accounts=()):
     config = Config.from_text(knobs)
-    mirror = Mirror(config)
+    mirror = AdCache(config)
     mirror.apply(Changes([Listing(ad, Capability(Level.MATCH, "", Secret(b""))) for ad in slots]))
     cycle = Cycle(config, WORLD, Accountant(config, accounts), mirror, {"s": submitters}, {})
     return [(group, claim) for match in cycle.run()["s"].matches for group, claim in match.claims]

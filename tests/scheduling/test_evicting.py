@@ -3,9 +3,9 @@
 import pytest
 
 from minicondor.eventlog.event_types import JobEventType as Event
-from minicondor.macros.source import Place
+from minicondor.macros.source import SourceLocation
 from minicondor.model.jobs import HoldCode, JobStatus
-from minicondor.wire.administration import AdjustAccount, Reconfigure
+from minicondor.wire.admin_commands import AdjustAccount, Reconfigure
 
 pytestmark = pytest.mark.simulation
 VIP = {"NUM_CPUS": 1, "RANK": 'TARGET.Owner == "vip"'}
@@ -156,7 +156,7 @@ def test_a_claim_takes_no_further_job_under_a_start_that_has_changed(lab):
     pool.advance(10)
     macros = pool._lab.machine("worker1").config.macros
     for knob, value in (("START", "TARGET.ProcId == 5"), ("NUM_SLOTS", "2")):
-        macros.define(knob, value, Place("the test"))
+        macros.define(knob, value, SourceLocation("the test"))
     pool.order(Reconfigure(), "worker1")
     assert "_" not in pool.wait_for(jobs[5])["LastRemoteHost"]
     assert [pool.starts(job) for job in jobs] == [1, 1, 0, 0, 0, 1]

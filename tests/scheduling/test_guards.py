@@ -2,17 +2,17 @@
 
 import pytest
 
-from minicondor.daemons.negotiator import fitting, offers, recalls
-from minicondor.wire.administration import AdjustAccount
+from minicondor.daemons.negotiator import job_matcher, recalls, slot_offers
+from minicondor.wire.admin_commands import AdjustAccount
 from minicondor.wire.message import Refused
 
 
 @pytest.mark.parametrize(
     ("where", "name", "is_at_fault"),
     [
-        (fitting.Fitting, "__init__", lambda self, market, job: job["Owner"] == "eve"),
-        (fitting.Fitting, "_passes", lambda self, slot: "worker1" in slot["Name"]),
-        (offers, "resources_of", lambda slot: "worker1" in slot["Name"]),
+        (job_matcher.JobMatcher, "__init__", lambda self, market, job: job["Owner"] == "eve"),
+        (job_matcher.JobMatcher, "_passes", lambda self, slot: "worker1" in slot["Name"]),
+        (slot_offers, "resources_of", lambda slot: "worker1" in slot["Name"]),
         (recalls.Recalls, "_recall_for", lambda *_: True),
     ],
     ids=["job", "pair", "slot", "recall"],

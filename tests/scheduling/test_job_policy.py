@@ -2,7 +2,7 @@
 
 import pytest
 
-from minicondor.analysis.findings import Obstacle
+from minicondor.analysis.results import Obstacle
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.model.jobs import HoldCode, JobStatus

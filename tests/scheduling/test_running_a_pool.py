@@ -2,10 +2,10 @@
 
 import pytest
 
-from minicondor.analysis.findings import Obstacle
+from minicondor.analysis.results import Obstacle
 from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.model.jobs import JobStatus
-from minicondor.wire.administration import (
+from minicondor.wire.admin_commands import (
     CancelDrain,
     CancelReservation,
     Drain,

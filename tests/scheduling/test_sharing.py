@@ -2,9 +2,9 @@
 
 import pytest
 
-from minicondor.analysis.findings import Obstacle
+from minicondor.analysis.results import Obstacle
 from minicondor.model.jobs import JobStatus
-from minicondor.wire.administration import AdjustAccount
+from minicondor.wire.admin_commands import AdjustAccount
 from minicondor.wire.message import Refused
 
 HOUR, DAY = 3600, 86400

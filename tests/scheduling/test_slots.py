@@ -7,21 +7,26 @@ import pytest
 
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.config import Config, ConfigError
-from minicondor.daemons.startd.inventory import take_inventory
-from minicondor.daemons.startd.layout import lay_out
-from minicondor.daemons.startd.policy import Pressure, Tenancy, next_claimed_phase, next_free_phase
+from minicondor.daemons.startd.policy import (
+    EvictionRequest,
+    JobOnSlot,
+    next_claimed_phase,
+    next_free_phase,
+)
+from minicondor.daemons.startd.resources import detect_resources
 from minicondor.daemons.startd.slot import configured_ad
-from minicondor.daemons.startd.states import TRANSITIONS, Phase
+from minicondor.daemons.startd.slot_types import plan_slots
+from minicondor.daemons.startd.states import TRANSITIONS, StateActivity
 from minicondor.model.slots import allot
-from minicondor.wire.administration import Pace
+from minicondor.wire.admin_commands import Pace
 
 MACHINE = "NUM_CPUS = 8\nMEMORY = 8000\nDISK = 80000\n"
-FREE = (Phase.OWNER, Phase.UNCLAIMED, Phase.DRAINING, Phase.DRAINED)
+FREE = (StateActivity.OWNER, StateActivity.UNCLAIMED, StateActivity.DRAINING, StateActivity.DRAINED)
 
 
 def layout(text):
     config = Config.from_text(MACHINE + text)
-    plans = lay_out(config, take_inventory(config, {}).whole)
+    plans = plan_slots(config, detect_resources(config, {}).whole)
     return [(*plan.share.amounts.values(), *plan.share.items.values()) for plan in plans]
 
 
@@ -60,8 +65,8 @@ def test_an_impossible_layout_is_refused_with_its_line(text, complaint):
 def test_a_job_is_allotted_items_that_pass_its_test_and_the_last_of_the_memory():
     config = Config.from_text(MACHINE)
     gpus = [ClassAd({"Id": id, "Capability": n}) for id, n in (("old", 6), ("new", 9))]
-    inventory = take_inventory(config, {"GPUs": gpus})
-    slot = configured_ad(config, inventory, lay_out(config, inventory.whole)[0])
+    inventory = detect_resources(config, {"GPUs": gpus})
+    slot = configured_ad(config, inventory, plan_slots(config, inventory.whole)[0])
     slot.update(inventory.describe(inventory.whole))
     job = ClassAd(
         "[RequestCpus = 1; RequestMemory = 7999; RequestDisk = 1; RequestGPUs = 1; Least = 8]"
@@ -83,10 +88,10 @@ def test_policy_takes_every_step_in_the_table_and_no_other():
     slots = (
         f"[WANT_VACATE = {v}; MaxJobRetirementTime = 50; MachineMaxVacateTime = 9]" for v in both
     )
-    tenancies = [None, *(Tenancy(ClassAd(s), ClassAd(), World(float, float)) for s in slots)]
-    pressures = [None, *(Pressure("", pace) for pace in Pace)]
+    tenancies = [None, *(JobOnSlot(ClassAd(s), ClassAd(), World(float, float)) for s in slots)]
+    pressures = [None, *(EvictionRequest("", pace) for pace in Pace)]
     for phase, tenancy, pressure, suspended, time in itertools.product(
-        set(Phase) - set(FREE), tenancies, pressures, both, (0, 99)
+        set(StateActivity) - set(FREE), tenancies, pressures, both, (0, 99)
     ):
         times = {"ran_for": time, "in_phase_for": time}
         taken.add(

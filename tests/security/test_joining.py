@@ -8,9 +8,9 @@ from minicondor.config import PoolFolder
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.remote import call, connect_with_token
 from minicondor.security.identities import Role
-from minicondor.security.invitations import Invitation, Terms
+from minicondor.security.invitations import Invitation, InvitationFields
 from minicondor.security.keys import POOL, Keyring
-from minicondor.security.wallet import store_token
+from minicondor.security.token_files import store_token
 from minicondor.wire.address import Address
 from minicondor.wire.credentials import Join
 from minicondor.wire.handshake import Credential
@@ -18,7 +18,7 @@ from minicondor.wire.message import ConnectionLost, Refused
 
 
 def invitation(site, lifetime=60):
-    terms = Terms(os.urandom(4).hex(), (Role.EXECUTE,), int(site.now()) + lifetime, 1)
+    terms = InvitationFields(os.urandom(4).hex(), (Role.EXECUTE,), int(site.now()) + lifetime, 1)
     return Invitation.make(Keyring(site.config).key(POOL), site.address("collector").place, terms)
 
 

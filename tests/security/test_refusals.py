@@ -16,7 +16,7 @@ from minicondor.eventlog.event_types import JobEventType
 from minicondor.htcondor.remote import call
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import IMPLIED, Level, with_implied
-from minicondor.wire.broker import Answer, Knock
+from minicondor.wire.ccb import Answer, Knock
 from minicondor.wire.collector import Advertise, Changes, Listing
 from minicondor.wire.frames import Frame, Kind
 from minicondor.wire.handshake import VERSION, Credential, Method, Proof

@@ -14,8 +14,8 @@ from minicondor.security.capabilities import Secret
 from minicondor.security.keys import derive_key
 from minicondor.security.levels import Level
 from minicondor.security.revocation import check_in_force
+from minicondor.security.token_files import store_token, stored_tokens
 from minicondor.security.tokens import Claims, Token
-from minicondor.security.wallet import store_token, stored_tokens
 from minicondor.wire.collector import QueryAds
 from minicondor.wire.credentials import FetchToken, Pending, Petition, Recheck
 from minicondor.wire.handshake import Credential, Method

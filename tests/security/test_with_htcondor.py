@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from minicondor.security.keys import Keyring
+from minicondor.security.token_files import store_token
 from minicondor.security.tokens import Token
-from minicondor.security.wallet import store_token
 
 pytestmark = pytest.mark.htcondor_clients
 TOOLS = Path(__file__).parents[2] / "build" / "htcondor-clients" / "tools" / "bin"

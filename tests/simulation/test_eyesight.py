@@ -2,8 +2,8 @@
 
 import pytest
 
-from minicondor.daemons.core.database import Database
 from minicondor.daemons.schedd.claims import claim_driver
+from minicondor.daemons.service.database import Database
 from minicondor.daemons.simulation import SimulatedPool
 from minicondor.daemons.simulation.scenario import play
 from minicondor.wire.runs import RunId

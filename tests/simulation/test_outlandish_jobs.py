@@ -2,7 +2,7 @@
 
 import pytest
 
-from minicondor.daemons.core import session
+from minicondor.daemons.rpc import session
 from minicondor.daemons.simulation import SimulatedPool
 from minicondor.model.jobs import JobStatus
 

@@ -15,7 +15,7 @@ import pytest
 from minicondor.classad import ClassAd, ExprTree, ParserType, Value, parseAds
 from minicondor.model.arguments import job_arguments
 from minicondor.model.environment import job_environment
-from minicondor.tools.submit import main
+from minicondor.tools.jobs.submit import main
 
 CASES = Path(__file__).with_name("cases.jsonl").read_text("utf-8").splitlines()
 CONFIG = "FILESYSTEM_DOMAIN = pool.test\nARCH = X86_64\nOPSYS = LINUX\n"

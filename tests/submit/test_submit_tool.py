@@ -1,6 +1,6 @@
 import pytest
 
-from minicondor.tools.submit import main
+from minicondor.tools.jobs.submit import main
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from minicondor.config import Config
-from minicondor.config.own_cgroup import Place
-from minicondor.tools.pool import delegating
+from minicondor.config.cgroup_limits import Cgroup
+from minicondor.tools.pool import systemd_scope
 
 LOGIN = "/user.slice/user-1000.slice/session-3.scope"
 DESKTOP = "/user.slice/user-1000.slice/user@1000.service/app.slice/terminal.scope"
@@ -26,6 +26,6 @@ def test_no_scope_ends_sooner_than_the_session(uid, cgroup, linger, leaves, tmp_
         (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
         (tmp_path / name).chmod(0o755)
     monkeypatch.setattr(os, "geteuid", lambda: uid)
-    monkeypatch.setattr(delegating, "own_places", lambda: {"": Place(str(tmp_path), cgroup)})
-    prefix = delegating.scope_prefix(Config(), {"PATH": str(tmp_path)})
+    monkeypatch.setattr(systemd_scope, "own_places", lambda: {"": Cgroup(str(tmp_path), cgroup)})
+    prefix = systemd_scope.scope_prefix(Config(), {"PATH": str(tmp_path)})
     assert bool(prefix) == ("--property=TasksMax=infinity" in prefix) == leaves

@@ -7,7 +7,7 @@ import pytest
 from minicondor.eventlog import events as ev
 from minicondor.eventlog.writer import append
 from minicondor.model.jobs import JobId
-from minicondor.tools import wait, watch_q
+from minicondor.tools.jobs import wait, watch_q
 
 SUBMITTED, ENDED = ev.Submitted("<127.0.0.1:1>"), ev.Terminated(ev.Exit(0))
 
@@ -65,7 +65,7 @@ def test_a_factory_is_waited_for_between_its_jobs(log, capsys):
 
 
 def test_it_waits_through_damage_for_the_last_job(log):
-    program = "import sys; from minicondor.tools.wait import main; sys.exit(main())"
+    program = "import sys; from minicondor.tools.jobs.wait import main; sys.exit(main())"
     with subprocess.Popen(
         [sys.executable, "-c", program, "-status", "-wait", "60", log, "1.2"],
         stdout=subprocess.PIPE,

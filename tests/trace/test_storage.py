@@ -1,9 +1,9 @@
 import pytest
 
-from minicondor.trace.lines import Lines, line_of
-from minicondor.trace.picking import pick
-from minicondor.trace.ring import Ring
-from minicondor.trace.secrecy import body_to_keep, hidden
+from minicondor.trace.line_format import Lines, line_of
+from minicondor.trace.redaction import body_to_keep, hidden
+from minicondor.trace.ring_buffer import Ring
+from minicondor.trace.selection import pick
 from minicondor.wire.trace import OfStays, Stay, Step, What
 
 

@@ -12,17 +12,17 @@ import trio
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.wire.address import Address
-from minicondor.wire.briefs import ShadowBrief
 from minicondor.wire.claims import ReleaseClaim
 from minicondor.wire.message import ProtocolError
 from minicondor.wire.runs import Progress, RunEnded, RunJob
+from minicondor.wire.spawn_args import ShadowBrief
 
-from ...core.host import Host
-from ...core.leases import LEASE_MARGIN, UNUSED_CLAIM_LEASE, lease_duration
-from ...core.session import Session
-from ...core.supervision import supervise
-from ...core.tasks import Bell, alongside, backoff
-from ...core.tracing import record_death
+from ...execute.leases import LEASE_MARGIN, UNUSED_CLAIM_LEASE, lease_duration
+from ...host.interface import Host
+from ...host.tracing import record_death
+from ...rpc.session import Session
+from ...service.supervision import supervise
+from ...tasks import Notifier, background_tasks, backoff
 from ..job_queue import JobQueue
 from ..state import events
 from ..state.records import Claim, Job, Run
@@ -43,7 +43,7 @@ class ClaimDriver:
         throttle: StartThrottle,
     ) -> None:
         self.claim = claim
-        self.changed = Bell()
+        self.changed = Notifier()
         self.shadow: Session | None = None
         """Set once the shadow has reached the starter."""
         self.starter: Address | None = None
@@ -109,7 +109,7 @@ class ClaimDriver:
             starter = None if info.startd else self.starter
             args = ShadowBrief(info.capability, host.network.address, info.startd, starter)
             shadow = await host.processes.spawn(self._shadow_name, self._config, args, info.owner)
-            async with alongside(self._run_jobs):
+            async with background_tasks(self._run_jobs):
                 if await supervise(host, shadow):
                     return "The shadow stopped responding"
             return "The shadow ended"
@@ -161,7 +161,7 @@ class ClaimDriver:
                     ad = ad_for_starter(queue.state, claim, run)
                     await starter.send(msgspec.structs.replace(sent, ad=ad))
 
-            async with alongside(send_orders):
+            async with background_tasks(send_orders):
                 while True:
                     report = await starter.receive(Progress, RunEnded)
                     assert isinstance(report, Progress | RunEnded)

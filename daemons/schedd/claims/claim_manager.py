@@ -8,15 +8,15 @@ from minicondor.config import Config
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import HoldCode
 from minicondor.security.capabilities import Capability
-from minicondor.wire.administration import Pace
+from minicondor.wire.admin_commands import Pace
 from minicondor.wire.claims import ClaimLost, RenewLease, ShadowReady
 from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.runs import Stop
 
-from ...core.host import Host
-from ...core.leaving import take_leave
-from ...core.session import Commands, Exchange
-from ...core.tasks import Bell
+from ...host.interface import Host
+from ...rpc.session import Commands, Exchange
+from ...service.daemon_shutdown import exit_without_restart
+from ...tasks import Notifier
 from ..job_queue import JobQueue
 from ..state import effects, events
 from ..state.records import Claim, ClaimInfo, Job
@@ -28,7 +28,7 @@ from .start_throttle import StartThrottle
 class ClaimManager:
     def __init__(self, host: Host, config: Config, queue: JobQueue, tasks: trio.Nursery) -> None:
         self.drivers: dict[str, ClaimDriver] = {}
-        self.claim_ended = Bell()
+        self.claim_ended = Notifier()
         self.is_closing = False
         """No claim is made, and none is given another job."""
         self.reuse = ClaimReuse(host, config, queue, lambda: self.is_closing)
@@ -68,7 +68,7 @@ class ClaimManager:
             for id in self.drivers:
                 self._queue.apply(events.StopRun(id, Stop.HARD if pace is Pace.FAST else Stop.SOFT))
         await self.claim_ended.until(lambda: not self.drivers)
-        take_leave(self._host, self._config)
+        exit_without_restart(self._host, self._config)
 
     def _start_driver(self, claim: Claim) -> ClaimDriver:
         async def drive() -> None:

@@ -14,10 +14,10 @@ from minicondor.wire.claims import ClaimGranted, RequestClaim
 from minicondor.wire.message import Refused
 from minicondor.wire.negotiation import ClaimInUse, Match
 
-from ...core.dialling import CONNECT_TIMEOUT, dial
-from ...core.host import Host
-from ...core.session import Session
-from ...core.tasks import alongside
+from ...host.interface import Host
+from ...rpc.client import CONNECT_TIMEOUT, dial
+from ...rpc.session import Session
+from ...tasks import background_tasks
 from ..job_queue import JobQueue
 from ..state.autoclusters import AutoCluster
 from ..state.records import ClaimInfo
@@ -189,7 +189,7 @@ class ClaimRequests:
             trio.fail_after(self._config.real("REQUEST_CLAIM_TIMEOUT")),
             trio.CancelScope() as scope,
         ):
-            async with alongside(lambda: cancel_when_needless(scope)):
+            async with background_tasks(lambda: cancel_when_needless(scope)):
                 return await startd.call(request)
         return None
 

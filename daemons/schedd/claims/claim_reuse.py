@@ -9,7 +9,7 @@ from minicondor.config import Config
 from minicondor.model.slots import allot, is_worth_reusing, resources_of
 from minicondor.wire.negotiation import Recall
 
-from ...core.host import Host
+from ...host.interface import Host
 from ..job_queue import JobQueue
 from ..state.autoclusters import AutoCluster
 from ..state.records import Claim, Job

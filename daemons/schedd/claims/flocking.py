@@ -10,8 +10,8 @@ from minicondor.security.levels import Level
 from minicondor.wire.address import COLLECTOR_PORT, Address
 from minicondor.wire.collector import Listing
 
-from ...core.advertising import Advertiser
-from ...core.host import Host
+from ...host.interface import Host
+from ...service.advertiser import Advertiser
 
 HOME = "home"
 

@@ -10,11 +10,11 @@ from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
-from minicondor.wire.briefs import StarterBrief
+from minicondor.wire.spawn_args import StarterBrief
 
-from ...core.host import Host, Process
-from ...core.scratch import make_scratch, remove_scratch
-from ...core.supervision import supervise, time_to_stop
+from ...execute.scratch import make_scratch, remove_scratch
+from ...host.interface import Host, Process
+from ...service.supervision import shutdown_timeout, supervise
 from ..job_queue import JobQueue
 from ..state.autoclusters import AutoCluster
 from ..state.records import ClaimInfo
@@ -51,7 +51,7 @@ class LocalUniverse:
         for id in list(self._running):
             if starter := self._host.processes.find(f"starter.{id}"):
                 await starter.ask_to_stop()
-        with trio.move_on_after(time_to_stop(self._config)):
+        with trio.move_on_after(shutdown_timeout(self._config)):
             await self._queue.jobs_arrived.until(lambda: not self._running)
 
     def _startable(self) -> AutoCluster | None:

@@ -15,10 +15,10 @@ from minicondor.wire.message import Done
 from minicondor.wire.negotiation import ClaimInUse, Demand, Matches, Negotiate, Submitter
 from minicondor.wire.queue import Reschedule
 
-from ...core.host import Host
-from ...core.listing import send_in_parts
-from ...core.session import Commands, Exchange
-from ...core.tasks import alongside
+from ...host.interface import Host
+from ...rpc.query_results import send_in_parts
+from ...rpc.session import Commands, Exchange
+from ...tasks import background_tasks
 from ..job_queue import JobQueue
 from ..state import events
 from ..state.autoclusters import AutoCluster
@@ -54,7 +54,7 @@ class Negotiation:
     async def advertise(self) -> NoReturn:
         advertisers = [pool.advertiser for pool in self._pools.values()]
         watchers = self._reschedule_when_claims_end, self._reschedule_when_jobs_may_flock
-        async with alongside(*(advertiser.run for advertiser in advertisers), *watchers):
+        async with background_tasks(*(advertiser.run for advertiser in advertisers), *watchers):
             arrivals = count = 0
             while True:
                 # A job that claims were recalled for may have gone.

@@ -8,9 +8,9 @@ from minicondor.model.jobs import JobStatus, Universe
 from minicondor.security.capabilities import Capability
 from minicondor.wire.collector import AdType, Listing
 
-from ...core.advertising import daemon_ad
-from ...core.host import Host
-from ...core.statistics import RecentCount
+from ...host.interface import Host
+from ...service.advertiser import daemon_ad
+from ...service.statistics import RecentCount
 from ..job_queue import JobQueue
 from ..state import effects
 from ..state.records import COMPLETED, HELD, IDLE, REMOVED, RUNNING

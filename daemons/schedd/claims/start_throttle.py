@@ -6,7 +6,7 @@ import trio
 
 from minicondor.config import Config
 
-from ...core.tasks import Bell
+from ...tasks import Notifier
 from ..state.records import Run
 
 
@@ -17,7 +17,7 @@ class StartThrottle:
         self._burst_end = -math.inf
         self._burst_size = 0
 
-    async def wait_turn(self, run: Run, orders_changed: Bell) -> None:
+    async def wait_turn(self, run: Run, orders_changed: Notifier) -> None:
         """A run that is told to stop needs no turn, since it will start nothing."""
         while self._delay > 0 and not run.orders.stop:
             if (now := trio.current_time()) >= self._burst_end:

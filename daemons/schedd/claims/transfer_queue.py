@@ -9,7 +9,7 @@ from minicondor.config import Config
 from minicondor.wire.files import AwaitTurn
 from minicondor.wire.message import Done
 
-from ...core.session import Commands, Exchange
+from ...rpc.session import Commands, Exchange
 
 
 class TransferQueue:

@@ -15,9 +15,9 @@ from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import Action, ActOnJobs, EditJobs, Outcome, Outcomes, Selection
 from minicondor.wire.runs import Stop
 
-from ...core.host import Host
-from ...core.listing import parse_constraint
-from ...core.session import Commands, Exchange
+from ...host.interface import Host
+from ...rpc.query_results import parse_constraint
+from ...rpc.session import Commands, Exchange
 from ..job_queue import JOBS_PER_TURN, JobQueue
 from ..state import events
 from ..state.records import Job

@@ -6,12 +6,12 @@ from typing import Any
 import trio
 
 from minicondor.config import Config
+from minicondor.wire.job_access import VisitJob, VisitRun
 from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
-from minicondor.wire.visits import VisitJob, VisitRun
 
-from ...core.host import Host
-from ...core.relay import relay
-from ...core.session import Commands, Exchange
+from ...host.interface import Host
+from ...rpc.relay import relay
+from ...rpc.session import Commands, Exchange
 from ..claims.claim_manager import ClaimManager
 from ..job_queue import JobQueue
 from .rights import Rights

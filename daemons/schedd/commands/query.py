@@ -14,10 +14,10 @@ from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.queue import QueryHistory, QueryJobs, QueueTotals, Selection
 from minicondor.wire.trace import ReadTrace, TracePart
 
-from ...core.host import Host
-from ...core.listing import parse_constraint, send_ads
-from ...core.session import Commands, Exchange
-from ...core.tracing import discreet, read_trace
+from ...host.interface import Host
+from ...host.tracing import read_trace, redact_trace
+from ...rpc.query_results import parse_constraint, send_ads
+from ...rpc.session import Commands, Exchange
 from ..job_queue import JobQueue
 from .rights import Rights
 
@@ -86,7 +86,7 @@ class Queries:
         if self._rights.sees_all(tool.peer):
             return part
         user_of = functools.cache(self._user_of)
-        return discreet(part, lambda job: user_of(job.cluster) == tool.peer.name)
+        return redact_trace(part, lambda job: user_of(job.cluster) == tool.peer.name)
 
     def _user_of(self, cluster: int) -> str | None:
         if queued := self._queue.state.clusters.get(cluster):

@@ -5,7 +5,7 @@ from minicondor.config import Config
 from minicondor.security.authorization import sees_all_jobs
 from minicondor.security.levels import Principal
 
-from ...core.host import Host
+from ...host.interface import Host
 from ..state.records import Job
 
 

@@ -8,22 +8,22 @@ from typing import Any
 import trio
 
 from minicondor.config import Config
-from minicondor.files.destinations import into
-from minicondor.files.packing import pack
-from minicondor.files.plan import Item, Plan
+from minicondor.files.destinations import folder_destinations
+from minicondor.files.pack import pack
+from minicondor.files.plan import TransferItem, TransferPlan
 from minicondor.files.spool import JobSpool, owners_folder
-from minicondor.files.unpacking import CarefulUnpacker
-from minicondor.files.walking import walk
+from minicondor.files.unpack import AtomicUnpacker
+from minicondor.files.walk import walk
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import HoldCode, JobId
-from minicondor.model.reach import open_without_waiting
+from minicondor.model.safe_open import open_without_waiting
 from minicondor.wire.files import RetrieveOutputs, SpooledLog, SpoolInputs, Transferred
 from minicondor.wire.message import Cause, Done, Refused
 
-from ...core.host import Host
-from ...core.scratch import remove_tree
-from ...core.session import Commands, Exchange
-from ...transfer.streams import UserFiles, unwatched
+from ...execute.scratch import remove_tree
+from ...host.interface import Host
+from ...rpc.session import Commands, Exchange
+from ...transfer.user_files import UserFiles, ignore_batch
 from ..job_queue import JobQueue
 from ..state import effects, events
 from ..state.records import COMPLETED, HELD, Job
@@ -47,15 +47,15 @@ class Spool:
 
     async def take_inputs(self, request: SpoolInputs, tool: Exchange[Any]) -> Transferred:
         job, files, spool = self._find(request.job, tool)
-        if Plan(job.ad).spooled:  # the answer to an earlier sending was lost
+        if TransferPlan(job.ad).spooled:  # the answer to an earlier sending was lost
             return await self._saved()
         if not _awaits_inputs(job):
             raise Refused(Cause.INVALID, f"job {job.id} was not submitted to be spooled")
         began = int(self._host.now())
         make_owners_folder(self._config, files.user)
         try:
-            unpacker = CarefulUnpacker(into(spool.inputs), str(job.id))
-            if await files.receive(unpacker, tool, unwatched):
+            unpacker = AtomicUnpacker(folder_destinations(spool.inputs), str(job.id))
+            if await files.receive(unpacker, tool, ignore_batch):
                 raise Refused(Cause.INVALID, "the inputs ended early")
             await files.do(_make_folders, spool)
         except OSError as error:
@@ -70,11 +70,11 @@ class Spool:
 
     async def give_outputs(self, request: RetrieveOutputs, tool: Exchange[Any]) -> Transferred:
         job, files, spool = self._find(request.job, tool)
-        if not Plan(job.ad).spooled or job.status not in (COMPLETED, HELD):
+        if not TransferPlan(job.ad).spooled or job.status not in (COMPLETED, HELD):
             raise Refused(Cause.INVALID, f"job {job.id} has no outputs in the spool")
         began, finished = int(self._host.now()), job.status is COMPLETED
         await self._queue.settled()
-        await files.send(pack(walk([Item(spool.outputs, "")], "/")), tool, unwatched)
+        await files.send(pack(walk([TransferItem(spool.outputs, "")], "/")), tool, ignore_batch)
         await tool.send(SpooledLog(await files.do(_read_log, spool) if finished else b""))
         await tool.receive(Done)
         # Only now, since `leave_in_queue` may let the job and its files go once it sees this.
@@ -97,7 +97,7 @@ class Spool:
         return Transferred()
 
     def _forget(self, job: Job) -> None:
-        plan = Plan(job.ad)
+        plan = TransferPlan(job.ad)
         has_files = plan.spooled or plan.keeps_checkpoints or _was_to_be_spooled(job)
         if has_files and (owner := self._host.accounts.find(job.owner)):
             self._tasks.start_soon(self._remove, owner, JobSpool(self._top, job.owner, job.id).path)

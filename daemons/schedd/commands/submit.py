@@ -26,10 +26,10 @@ from minicondor.wire.queue import (
     Submitted,
 )
 
-from ...core.advertising import daemon_ad
-from ...core.database import Statement
-from ...core.host import Host
-from ...core.session import Commands, Exchange
+from ...host.interface import Host
+from ...rpc.session import Commands, Exchange
+from ...service.advertiser import daemon_ad
+from ...service.database import Statement
 from ..job_queue import JOBS_PER_TURN, JobQueue
 from ..state.effects import Effect, LogEvent, SaveJob
 from ..state.events import AddCluster

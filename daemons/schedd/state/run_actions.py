@@ -5,7 +5,7 @@ from minicondor.eventlog import events as job_log
 from minicondor.model.jobs import HoldCode
 from minicondor.model.slots import resources_of
 from minicondor.wire.runs import (
-    NOT_FOR_RUNS,
+    PROTECTED_FROM_RUNS,
     Evicted,
     Exited,
     Failed,
@@ -247,7 +247,7 @@ def _record_milestone(
 
 
 def _merge(job: Job, attributes: ClassAd, but: frozenset[str] = frozenset()) -> None:
-    barred = NOT_FOR_RUNS | but
+    barred = PROTECTED_FROM_RUNS | but
     job.ad.update(attributes.project([name for name in attributes if name.lower() not in barred]))
 
 

@@ -16,9 +16,9 @@ from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.eventlog.writer import append
 
-from ...core.database import Database, Statement
-from ...core.host import Host
-from ...core.tasks import Bell
+from ...host.interface import Host
+from ...service.database import Database, Statement
+from ...tasks import Notifier
 
 FLUSH_TIMEOUT = 1.0
 """Seconds for which anybody waits for a log. One that takes longer counts as stalled."""
@@ -55,7 +55,7 @@ def adding_event(log: LogName, text: str) -> Statement:
 
 @dataclass
 class _Writer:
-    wake: Bell
+    wake: Notifier
     unsure_after: int | None = None
     """An offset after which the next events may stand already."""
     end: int = 0
@@ -82,7 +82,7 @@ class JobLogs:
         self._tasks = tasks
         self._sync = config.boolean("ENABLE_USERLOG_FSYNC")
         self._writers: dict[LogName, _Writer] = {}
-        self._progress = Bell()
+        self._progress = Notifier()
         for path, owner, offset in db.read(
             "SELECT DISTINCT path, owner, coalesce(offset, 0) "
             "FROM events LEFT JOIN log_ends USING (path, owner)"
@@ -99,7 +99,7 @@ class JobLogs:
 
     def wake(self, log: LogName) -> _Writer:
         if not (writer := self._writers.get(log)):
-            writer = self._writers[log] = _Writer(Bell())
+            writer = self._writers[log] = _Writer(Notifier())
             self._tasks.start_soon(self._keep_writing, log, writer)
         elif writer.error_text:  # it is tried again at once, and `flushed` waits for that
             writer.busy_since, writer.is_retry_due = trio.current_time(), True

@@ -11,8 +11,8 @@ from minicondor.wire.codec import from_json, to_json
 from minicondor.wire.queue import Selection
 from minicondor.wire.runs import Orders, RunEnded, RunId
 
-from ...core.database import Database, Statement
-from ...core.host import Host
+from ...host.interface import Host
+from ...service.database import Database, Statement
 from ..state import effects
 from ..state.events import AddCluster
 from ..state.records import Claim, ClaimInfo, Cluster, Job, JobCounts, Postponed, Run

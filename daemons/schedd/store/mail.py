@@ -17,10 +17,10 @@ from minicondor.security.private_files import write_private
 from minicondor.wire.codec import from_json, to_json
 from minicondor.words import split_list
 
-from ...core.database import Database
-from ...core.families import CannotStart, Family, Launch
-from ...core.host import Host
-from ...core.tasks import Bell, alongside, backoff
+from ...host.interface import Host
+from ...host.process_families import CannotStart, ProcessFamily, ProcessSpec
+from ...service.database import Database
+from ...tasks import Notifier, background_tasks, backoff
 
 ALWAYS, COMPLETE, ERROR = 1, 2, 3
 MAILER_TIMEOUT = 60.0
@@ -111,7 +111,7 @@ class Outbox:
         self._config = config
         self._db = db
         self._has_new_letters = True
-        self._changed = Bell()
+        self._changed = Notifier()
         self._deliveries = trio.CapacityLimiter(MAX_DELIVERIES)
 
     def consider(self, id: JobId, job: ClassAd, event: events.Event) -> None:
@@ -123,7 +123,7 @@ class Outbox:
 
     async def keep_sending(self) -> NoReturn:
         last = 0
-        async with alongside() as tasks:
+        async with background_tasks() as tasks:
             while True:
                 await self._changed.until(lambda: self._has_new_letters)
                 self._has_new_letters = False
@@ -151,7 +151,9 @@ class Outbox:
         text, arguments = letter.body, ["-s", letter.subject, *letter.to]
         if config.get("SENDMAIL"):
             text, arguments = _with_headers(letter, config.text("MAIL_FROM")), ["-t", "-i"]
-        launch = Launch(program, arguments, dict(os.environ), "/", host.accounts.own, str(draft))
+        launch = ProcessSpec(
+            program, arguments, dict(os.environ), "/", host.accounts.own, str(draft)
+        )
         async with self._deliveries:
             try:
                 write_private(draft, text.encode())
@@ -168,7 +170,7 @@ class Outbox:
                     await family.close()
 
 
-async def _wait_for_delivery(program: str, family: Family) -> str | None:
+async def _wait_for_delivery(program: str, family: ProcessFamily) -> str | None:
     with trio.move_on_after(MAILER_TIMEOUT) as timeout:
         exited = await family.wait()
     if timeout.cancelled_caught:

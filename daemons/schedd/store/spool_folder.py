@@ -6,7 +6,7 @@ from minicondor.config import Config
 from minicondor.files.spool import owners_folder
 from minicondor.model.accounts import Account
 
-from ...core.scratch import make_scratch
+from ...execute.scratch import make_scratch
 
 
 def make_owners_folder(config: Config, owner: Account) -> None:

@@ -5,8 +5,8 @@ from minicondor.model.jobs import JobId
 from minicondor.wire.codec import to_json
 from minicondor.wire.trace import Step, What
 
-from ...core.host import Host
-from ...core.tracing import record
+from ...host.interface import Host
+from ...host.tracing import record
 from ..state.effects import StatusChanged
 
 

@@ -8,9 +8,9 @@ from minicondor.classad import ClassAd, ClassAdException, ExprTree
 from minicondor.config import Config
 from minicondor.wire.chirp import ChirpError, Code
 from minicondor.wire.codec import to_json
-from minicondor.wire.runs import LARGEST_AD, NOT_FOR_RUNS, Milestone
+from minicondor.wire.runs import LARGEST_AD, PROTECTED_FROM_RUNS, Milestone
 
-from ...core.host import Log
+from ...host.interface import Log
 from ..run import Run
 
 VERBS = ("get_job_attr", "set_job_attr", "get_job_attr_delayed", "set_job_attr_delayed", "ulog")
@@ -32,7 +32,7 @@ def answer(run: Run, verb: str, words: list[str], config: Config, log: Log) -> t
     if verb.startswith("get"):
         value = os.fsencode(_written(run, name))
         return len(value), value
-    if name.lower() in NOT_FOR_RUNS:
+    if name.lower() in PROTECTED_FROM_RUNS:
         raise ChirpError(Code.NOT_ALLOWED)
     if delayed and not _may_delay(run, name, text, config):
         return OUTSIDE_THE_PREFIX, b""

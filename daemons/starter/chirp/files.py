@@ -11,10 +11,10 @@ from minicondor.wire.chirp import ChirpError, Code, count
 from minicondor.wire.files import FileAnswer, FileCall, UseFiles
 from minicondor.wire.message import ConnectionLost, Refused
 
-from ...core.session import Exchange, Session
+from ...rpc.session import Exchange, Session
 from ..run import Run
-from ..shadow_line import ShadowLine
-from .caller import Caller
+from ..shadow_connection import ShadowConnection
+from .connection import Caller
 
 CHUNK = 1 << 19
 _MODE, _SIZE = 2, 7
@@ -22,7 +22,7 @@ _MODE, _SIZE = 2, 7
 
 
 class RemoteFiles:
-    def __init__(self, run: Run, shadow: ShadowLine, caller: Caller) -> None:
+    def __init__(self, run: Run, shadow: ShadowConnection, caller: Caller) -> None:
         self._run = run
         self._shadow = shadow
         self._caller = caller

@@ -12,11 +12,11 @@ from minicondor.config import Config
 from minicondor.wire.address import Address
 from minicondor.wire.chirp import ChirpError, Code
 
-from ...core.host import Host
+from ...host.interface import Host
 from ..run import Run
-from ..shadow_line import ShadowLine
+from ..shadow_connection import ShadowConnection
 from . import attributes
-from .caller import Caller
+from .connection import Caller
 from .files import RemoteFiles
 
 GREETING_TIMEOUT = 20.0
@@ -25,7 +25,7 @@ MOST_CALLERS = 48
 
 
 class ChirpServer:
-    def __init__(self, host: Host, config: Config, shadow: ShadowLine) -> None:
+    def __init__(self, host: Host, config: Config, shadow: ShadowConnection) -> None:
         self._host = host
         self._config = config
         self._shadow = shadow

@@ -6,8 +6,8 @@ import re
 
 from ..conversion import result_to_node
 from ..literals import write_time
-from ..printing import new_syntax, unparse
 from ..scopes import Context, ListValue, Result, Scope
+from ..unparser import new_syntax, unparse
 from ..values import ERROR, INT_MAX, INT_MIN, UNDEFINED, AbsTime, RelTime, Value, fold
 from .table import builtin
 

@@ -13,9 +13,9 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.security.identities import pilot_host
-from minicondor.tools.glidein.batch import HTCondor, Queued, Slurm, State
+from minicondor.tools.glidein.batch_systems import HTCondor, Queued, Slurm, State
 from minicondor.tools.glidein.demand import Size, pilots_wanted
-from minicondor.tools.glidein.order import Order
+from minicondor.tools.glidein.pilot_config import PilotConfig
 from minicondor.wire.credentials import FetchToken
 
 LONGEST_WAIT = 4 * 3600
@@ -43,7 +43,7 @@ class Factory:
         collector: Collector,
         owner: str,
         batch: Slurm | HTCondor,
-        order: Order,
+        order: PilotConfig,
         command: str,
         bounds: Bounds,
         say: Callable[[str], None],

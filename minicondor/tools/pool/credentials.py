@@ -9,8 +9,8 @@ from minicondor.security.keys import POOL, Keyring
 from minicondor.security.levels import Level
 from minicondor.security.private_files import write_private
 from minicondor.security.revocation import Revoked
+from minicondor.security.token_files import daemon_token_file, store_token, stored_tokens
 from minicondor.security.tokens import issue_token
-from minicondor.security.wallet import daemon_token_file, store_token, stored_tokens
 
 DAEMON_LEVELS = {
     "master": Level.ADVERTISE_MASTER,

@@ -14,10 +14,10 @@ from minicondor.config import PoolFolder
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdTypes, Collector
 from minicondor.tools.cli import Arguments, Command, warn
-from minicondor.tools.pool.choosing import DIR, chosen_pool, expect_no_words
-from minicondor.tools.pool.starting import start_pool
-from minicondor.tools.pool.stopping import stop_pool
-from minicondor.tools.views.findings import findings, is_probed
+from minicondor.tools.pool.dir_flag import DIR, chosen_pool, expect_no_words
+from minicondor.tools.pool.shutdown import stop_pool
+from minicondor.tools.pool.startup import start_pool
+from minicondor.tools.views.doctor_report import findings, is_probed
 
 COMMAND = Command(
     "minicondor doctor",

@@ -3,9 +3,9 @@
 import signal
 
 from minicondor.tools.cli import Arguments, Command, Flag, warn
-from minicondor.tools.pool.choosing import DIR, chosen_pool, expect_no_words
+from minicondor.tools.pool.dir_flag import DIR, chosen_pool, expect_no_words
+from minicondor.tools.pool.shutdown import stop_pool
 from minicondor.tools.pool.stop_progress import StopProgress
-from minicondor.tools.pool.stopping import stop_pool
 
 COMMAND = Command(
     "minicondor down",

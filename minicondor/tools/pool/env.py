@@ -5,8 +5,8 @@ import os
 import shlex
 
 from minicondor.tools.cli import Arguments, Command, Flag
-from minicondor.tools.pool.choosing import DIR, existing_pool, expect_no_words
-from minicondor.tools.pool.selecting import selecting_variables
+from minicondor.tools.pool.dir_flag import DIR, existing_pool, expect_no_words
+from minicondor.tools.pool.environment import pool_environment
 
 COMMAND = Command(
     "minicondor env",
@@ -20,7 +20,7 @@ COMMAND = Command(
 @COMMAND.main
 def main(args: Arguments) -> int:
     expect_no_words(args)
-    variables = selecting_variables(existing_pool(args), os.environ)
+    variables = pool_environment(existing_pool(args), os.environ)
     if "json" in args:
         print(json.dumps(variables, indent=2))
     else:

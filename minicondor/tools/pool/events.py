@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from minicondor.eventlog.reader import JobEvent
 from minicondor.htcondor.schedd import Schedd
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.pool.choosing import DIR
-from minicondor.tools.pool.reaching import chosen_daemons
-from minicondor.tools.sources import SCHEDD_FLAGS
+from minicondor.tools.jobs.sources import SCHEDD_FLAGS
+from minicondor.tools.pool.daemon_flags import chosen_daemons
+from minicondor.tools.pool.dir_flag import DIR
 from minicondor.trace.events import details, logged
-from minicondor.trace.wording import gist_of_event, printable
+from minicondor.trace.summaries import gist_of_event, printable
 from minicondor.wire.trace import Events, Marks, ReadTrace
 
 COMMAND = Command(

@@ -12,13 +12,13 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
-from minicondor.tools.glidein.batch import HTCondor, Slurm
+from minicondor.tools.glidein.batch_systems import HTCondor, Slurm
 from minicondor.tools.glidein.factory import Bounds, Factory, PilotsFail
-from minicondor.tools.glidein.order import Allocation, Order
+from minicondor.tools.glidein.pilot_config import Allocation, PilotConfig
+from minicondor.tools.jobs.sources import SCHEDD_FLAGS, chosen_schedd
+from minicondor.tools.pool.environment import tool_folder
 from minicondor.tools.pool.invite import public_collector
-from minicondor.tools.pool.selecting import tool_folder
 from minicondor.tools.pool.up import parse_setting
-from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.wire.address import Address
 
 SYSTEMS: dict[str, type[Slurm | HTCondor]] = {"slurm": Slurm, "htcondor": HTCondor}
@@ -104,7 +104,7 @@ def _factory(args: Arguments, idle: int) -> Factory:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     batch = SYSTEMS[args.words[0].lower()](tag, folder, args.values("with"), _for_the_cluster())
     command = args.value("command") or f"exec {shlex.quote(str(tool_folder() / 'minicondor'))}"
-    order = Order("", place, allocation, idle, settings)
+    order = PilotConfig("", place, allocation, idle, settings)
     _say(f"watching the jobs of {owner}; the pilots' output goes to {folder}")
     return Factory(schedd, collector, owner, batch, order, command, bounds, _say)
 

@@ -8,10 +8,10 @@ from minicondor.config import Config, PoolFolder, load_config
 from minicondor.config.process_records import find_process
 from minicondor.errors import MinicondorError
 from minicondor.security.identities import Role
-from minicondor.security.invitations import Invitation, Terms
+from minicondor.security.invitations import Invitation, InvitationFields
 from minicondor.security.keys import POOL, Keyring
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
-from minicondor.tools.pool.choosing import DIR, existing_pool
+from minicondor.tools.pool.dir_flag import DIR, existing_pool
 from minicondor.wire.address import Address
 
 LIFETIME = 3600
@@ -47,7 +47,7 @@ def main(args: Arguments) -> int:
         address = Address.parse(chosen, address.port)
     roles = tuple(role for role in Role if role in args) or (Role.EXECUTE,)
     lifetime, uses = args.integer("lifetime", least=1) or LIFETIME, args.integer("uses", least=1)
-    terms = Terms(os.urandom(8).hex(), roles, int(time.time()) + lifetime, uses or 1)
+    terms = InvitationFields(os.urandom(8).hex(), roles, int(time.time()) + lifetime, uses or 1)
     print(Invitation.make(key, address.place, terms).reveal(), flush=True)
     print(
         f"Run `minicondor join` on the other host within {lifetime} s, and paste that line.\n"

@@ -7,16 +7,16 @@ import sys
 from collections.abc import Iterator
 
 from minicondor.config import Config, load_config
-from minicondor.config.settings import save_settings, undone_on_error
+from minicondor.config.settings import rollback_on_error, save_settings
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.remote import call
 from minicondor.security.identities import Role
 from minicondor.security.invitations import Invitation
 from minicondor.security.keys import Keyring
-from minicondor.security.wallet import daemon_token_file, store_token
+from minicondor.security.token_files import daemon_token_file, store_token
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
-from minicondor.tools.pool.choosing import DIR, chosen_pool
-from minicondor.tools.pool.starting import check_config, make_pool_folder, start_pool
+from minicondor.tools.pool.dir_flag import DIR, chosen_pool
+from minicondor.tools.pool.startup import check_config, make_pool_folder, start_pool
 from minicondor.tools.pool.up import announce, parse_setting
 from minicondor.wire.address import Address
 from minicondor.wire.credentials import Join, Joined
@@ -47,7 +47,7 @@ def main(args: Arguments) -> int:
     invitation = Invitation.find(pasted)
     make_pool_folder(pool)
     # A mistake in a setting must show before it could cost the invitation.
-    with undone_on_error(pool):
+    with rollback_on_error(pool):
         save_settings(pool, own)
         config = load_config(pool, subsystem="MASTER")
         check_config(config)

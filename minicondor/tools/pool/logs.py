@@ -11,7 +11,7 @@ from minicondor.config import load_config
 from minicondor.config.log_files import LOGGING_DAEMONS, log_file
 from minicondor.errors import MinicondorError
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, did_you_mean
-from minicondor.tools.pool.choosing import DIR, existing_pool
+from minicondor.tools.pool.dir_flag import DIR, existing_pool
 
 COMMAND = Command(
     "minicondor logs",

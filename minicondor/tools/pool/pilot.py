@@ -18,12 +18,12 @@ from minicondor.config import PoolFolder
 from minicondor.config.process_records import live_processes
 from minicondor.errors import MinicondorError
 from minicondor.security.identities import pilot_host, pilot_of
+from minicondor.security.token_files import store_token
 from minicondor.security.tokens import Token
-from minicondor.security.wallet import store_token
 from minicondor.tools.cli import Arguments, Command, UsageError, warn
-from minicondor.tools.glidein.order import FORMAT, Order
-from minicondor.tools.pool.starting import make_pool_folder, start_pool
-from minicondor.tools.pool.stopping import stop_pool
+from minicondor.tools.glidein.pilot_config import FORMAT, PilotConfig
+from minicondor.tools.pool.shutdown import stop_pool
+from minicondor.tools.pool.startup import make_pool_folder, start_pool
 
 LEASE = 300
 """Seconds after which the job of a pilot that was killed outright runs elsewhere."""
@@ -72,7 +72,9 @@ def main(args: Arguments) -> int:
     return 0
 
 
-def settings_for(order: Order, environ: Mapping[str, str], last_start: float) -> dict[str, str]:
+def settings_for(
+    order: PilotConfig, environ: Mapping[str, str], last_start: float
+) -> dict[str, str]:
     claims, size = Token.parse(order.token).claims, order.allocation
     if not (pilot := pilot_of(claims.identity)):
         raise MinicondorError("this is not a pilot's token")
@@ -112,9 +114,9 @@ def _serve(pool: PoolFolder, last_start: float, departure: float) -> str:
     return "the time is nearly up"
 
 
-def _read_order() -> Order:
+def _read_order() -> PilotConfig:
     with contextlib.suppress(msgspec.MsgspecError):
-        if (order := msgspec.json.decode(sys.stdin.read(), type=Order)).format == FORMAT:
+        if (order := msgspec.json.decode(sys.stdin.read(), type=PilotConfig)).format == FORMAT:
             return order
     raise MinicondorError("cannot read the order; install the same minicondor on the nodes")
 

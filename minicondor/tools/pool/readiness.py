@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from minicondor.classad import quote
 from minicondor.config import Config, PoolFolder
-from minicondor.config.absences import order_file
+from minicondor.config.daemon_off_files import off_command_file
 from minicondor.config.process_records import find_process
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.peer import Peer
+from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.tools.pool.gateway import gateway_is_ready
 from minicondor.tools.pool.logs import LogReader
 from minicondor.wire.collector import SIGN_OF_LIFE, QueryAds
@@ -23,7 +23,7 @@ class Readiness:
     def __init__(self, pool: PoolFolder, config: Config, daemons: list[str]) -> None:
         self._pool = pool
         self._config = config
-        self._off = [name for name in daemons if order_file(config, name).exists()]
+        self._off = [name for name in daemons if off_command_file(config, name).exists()]
         self._daemons = [name for name in daemons if name not in self._off]
         self._logs = LogReader(config.path("LOG"), ["master", *daemons], from_end=True)
         self._entries: list[str] = []
@@ -37,7 +37,7 @@ class Readiness:
         while "gateway" in self._daemons and not gateway_is_ready(self._pool, self._config):
             self._check_health(["gateway"], master_may_come(), began)
         if "collector" in self._daemons:
-            collector = Peer("collector", None, self._pool)
+            collector = DaemonClient("collector", None, self._pool)
             collector.patience = 0  # if it keeps dying, the cause is in its log
             while missing := self._not_listed(collector):
                 self._check_health(missing, master_may_come(), began)
@@ -48,7 +48,7 @@ class Readiness:
         found = {name: find_process(self._pool, name) for name in ("master", *self._daemons)}
         return [name for name, process in found.items() if not process or not process.address]
 
-    def _not_listed(self, collector: Peer) -> list[str]:
+    def _not_listed(self, collector: DaemonClient) -> list[str]:
         try:
             here = f"Machine == {quote(self._config.text('FULL_HOSTNAME'))}"
             ads = collector.ads(QueryAds(None, here, ["MyType"]))[0]

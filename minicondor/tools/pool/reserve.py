@@ -8,11 +8,11 @@ import time
 from minicondor.classad import ClassAd
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
-from minicondor.tools.administer import HOST_FLAGS, chosen_hosts, give_to
+from minicondor.tools.admin.administer import HOST_FLAGS, chosen_hosts, give_to
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.pool.choosing import DIR, chosen_pool
+from minicondor.tools.pool.dir_flag import DIR, chosen_pool
 from minicondor.tools.views.table import Column, print_lines, table
-from minicondor.wire.administration import CancelReservation, Reserve
+from minicondor.wire.admin_commands import CancelReservation, Reserve
 from minicondor.words import split_list
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}

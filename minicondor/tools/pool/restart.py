@@ -1,8 +1,8 @@
 """minicondor restart: replace every daemon, and leave the jobs running."""
 
 from minicondor.tools.cli import Arguments, Command, warn
-from minicondor.tools.pool.choosing import DIR, existing_pool, expect_no_words
-from minicondor.tools.pool.starting import start_pool
+from minicondor.tools.pool.dir_flag import DIR, existing_pool, expect_no_words
+from minicondor.tools.pool.startup import start_pool
 
 COMMAND = Command(
     "minicondor restart",

@@ -8,13 +8,13 @@ from pathlib import Path
 from minicondor.config import Config, load_config
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.connection import NoPool
-from minicondor.htcondor.peer import Peer
+from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.security.identities import DAEMON_USER, Role
 from minicondor.security.keys import Keyring
 from minicondor.security.revocation import Revoked, revoke
 from minicondor.security.tokens import BadToken, Token
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.pool.choosing import DIR, existing_pool
+from minicondor.tools.pool.dir_flag import DIR, existing_pool
 from minicondor.wire.credentials import Recheck
 
 COMMAND = Command(
@@ -47,7 +47,7 @@ def main(args: Arguments) -> int:
         revoke(config, ids, identities, now := time.time())
         for daemon in ("collector", "schedd"):
             with contextlib.suppress(NoPool):
-                Peer(daemon, None, pool).call(Recheck())
+                DaemonClient(daemon, None, pool).call(Recheck())
         # A token's age is in whole seconds, and one made after we return must count.
         time.sleep(max(0, int(now) + 1 - time.time()) if identities else 0)
     shown = Revoked.read(config) if "list" in args else None

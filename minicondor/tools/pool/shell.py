@@ -5,8 +5,8 @@ import signal
 import sys
 
 from minicondor.tools.cli import Arguments, Command
-from minicondor.tools.pool.choosing import DIR, existing_pool
-from minicondor.tools.pool.selecting import selecting_variables
+from minicondor.tools.pool.dir_flag import DIR, existing_pool
+from minicondor.tools.pool.environment import pool_environment
 
 COMMAND = Command(
     "minicondor shell",
@@ -19,7 +19,7 @@ COMMAND = Command(
 @COMMAND.main
 def main(args: Arguments) -> int:
     pool = existing_pool(args)
-    environment = {**os.environ, **selecting_variables(pool, os.environ)}
+    environment = {**os.environ, **pool_environment(pool, os.environ)}
     command = args.words or [os.environ.get("SHELL") or "/bin/sh"]
     if not args.words and sys.stdin.isatty():
         print(f"This shell uses the pool in {pool.path}. Leave it with `exit`.", flush=True)

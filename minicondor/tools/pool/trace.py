@@ -9,17 +9,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from minicondor.config.process_records import daemons_command
+from minicondor.htcondor.job_trace import fetch_job_trace
 from minicondor.htcondor.selection import one_job
-from minicondor.htcondor.tracing import story_of
 from minicondor.model.jobs import JobId
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.pool.choosing import DIR
-from minicondor.tools.pool.reaching import chosen_daemons
-from minicondor.tools.sources import SCHEDD_FLAGS
+from minicondor.tools.jobs.sources import SCHEDD_FLAGS
+from minicondor.tools.pool.daemon_flags import chosen_daemons
+from minicondor.tools.pool.dir_flag import DIR
 from minicondor.tools.views.table import screen_width
 from minicondor.trace.diagram import Diagram, mermaid, summary, title, whole_diagram
-from minicondor.trace.story import DAEMONS, Moment, Story
-from minicondor.trace.wording import printable
+from minicondor.trace.job_trace import DAEMONS, Moment, Story
+from minicondor.trace.summaries import printable
 
 COMMAND = Command(
     "minicondor trace",
@@ -52,9 +52,9 @@ def main(args: Arguments) -> int:
         os.execv(command[0], command)
     schedd, collector = chosen_daemons(args)
     if "follow" in args:
-        _follow(lambda: story_of(job, schedd, collector), args)
+        _follow(lambda: fetch_job_trace(job, schedd, collector), args)
     else:
-        show(story_of(job, schedd, collector), args)
+        show(fetch_job_trace(job, schedd, collector), args)
     return 0
 
 

@@ -7,9 +7,9 @@ import signal
 from minicondor.config import PoolFolder, load_config
 from minicondor.config.process_records import find_process
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
-from minicondor.tools.pool.choosing import DIR, chosen_pool, expect_no_words
+from minicondor.tools.pool.dir_flag import DIR, chosen_pool, expect_no_words
 from minicondor.tools.pool.gateway import with_gateway
-from minicondor.tools.pool.starting import start_pool
+from minicondor.tools.pool.startup import start_pool
 
 COMMAND = Command(
     "minicondor up",
@@ -76,8 +76,8 @@ def _stay(pool: PoolFolder, settings: dict[str, str], unset: list[str]) -> int:
 
 
 def _stop(pool: PoolFolder) -> None:
+    from minicondor.tools.pool.shutdown import stop_pool
     from minicondor.tools.pool.stop_progress import StopProgress
-    from minicondor.tools.pool.stopping import stop_pool
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # a shutdown or a logout may send several
         signal.signal(number, signal.SIG_IGN)

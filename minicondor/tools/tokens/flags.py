@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from minicondor.config import PoolFolder, load_config
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector, DaemonType
-from minicondor.htcondor.peer import Peer
+from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.security.levels import IMPLIED, Level
-from minicondor.security.wallet import store_token, users_folder
+from minicondor.security.token_files import store_token, users_folder
 from minicondor.tools.cli import Arguments, Flag, UsageError, did_you_mean
 from minicondor.wire.address import Address
 from minicondor.words import split_list
@@ -55,18 +55,20 @@ def deliver(args: Arguments, token: str) -> None:
         print(token)
 
 
-def chosen_daemon(args: Arguments) -> Peer:
+def chosen_daemon(args: Arguments) -> DaemonClient:
     """By default this host's schedd, which knows who is asking; or else the collector."""
     kind, pool = (args.value("type") or "").lower(), PoolFolder.locate()
     if kind not in ("", "collector", "schedd"):
         raise MinicondorError(f"only a collector or a schedd takes tokens, not a {kind}")
     if args.one_of("address", "name") == "address":
         args.one_of("address", "pool")
-        return Peer(kind or "schedd", Address.parse(args.value("address") or ""), pool)
+        return DaemonClient(kind or "schedd", Address.parse(args.value("address") or ""), pool)
     is_here = "name" not in args and "pool" not in args
     if is_here and kind != "collector" and (kind or pool.socket("schedd").exists()):
-        return Peer("schedd", None, pool)
+        return DaemonClient("schedd", None, pool)
     collector = Collector(args.value("pool"))
     if kind == "collector" or not (kind or "name" in args):
         return collector.peer
-    return Peer.located("schedd", collector.locate(DaemonType.Schedd, args.value("name")), pool)
+    return DaemonClient.located(
+        "schedd", collector.locate(DaemonType.Schedd, args.value("name")), pool
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from minicondor.config import load_config
 from minicondor.errors import MinicondorError
-from minicondor.security.wallet import token_files, tokens_in, users_folder
+from minicondor.security.token_files import token_files, tokens_in, users_folder
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 
 COMMAND = Command(

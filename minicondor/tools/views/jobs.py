@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobStatus, Universe
-from minicondor.tools.views.fields import Field, job_id, padded_job_id
+from minicondor.tools.views.autoformat import Field, job_id, padded_job_id
 from minicondor.tools.views.table import Column, date, duration
 
 ON_A_SLOT = (JobStatus.RUNNING, JobStatus.TRANSFERRING_OUTPUT, JobStatus.SUSPENDED)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from minicondor.classad import ClassAd
 from minicondor.tools.cli import Arguments, Flag, UsageError
-from minicondor.tools.views.fields import Fields
+from minicondor.tools.views.ad_formats import FORMS, whole_ads
+from minicondor.tools.views.autoformat import Fields
 from minicondor.tools.views.table import screen_width
-from minicondor.tools.views.whole_ads import FORMS, whole_ads
 from minicondor.words import split_list
 
 _MODIFIERS = "jlhVr,tng"

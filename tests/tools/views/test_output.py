@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from minicondor.tools import history, q
+from minicondor.tools.jobs import history, q
 
 ADS = "".join(
     f"""ClusterId = 3

@@ -5,7 +5,8 @@ import time
 import pytest
 
 from minicondor.classad import ClassAd
-from minicondor.tools import history, q, status
+from minicondor.tools.admin import status
+from minicondor.tools.jobs import history, q
 
 NOON = int(time.mktime((2026, 3, 5, 12, 0, 0, 0, 0, -1)))
 

@@ -1,0 +1,1 @@
+"""Who is calling: tokens, capabilities and the pool's signing keys."""

@@ -1,0 +1,133 @@
+"""A host with the pool's keys: it says whether a token counts, and signs new ones."""
+
+from typing import NoReturn
+
+import trio
+
+from minicondor.config import Config
+from minicondor.security.authorization import levels_of
+from minicondor.security.capabilities import Secret
+from minicondor.security.identities import DAEMON_USER, ROLE_LEVELS, Role, Trust, trust_in
+from minicondor.security.keys import Keyring
+from minicondor.security.levels import IMPLIED, Level, Principal, with_implied
+from minicondor.security.revocation import check_in_force
+from minicondor.security.tokens import BadToken, Claims, issue_token
+from minicondor.wire.credentials import FetchToken
+from minicondor.wire.message import Cause, Refused
+
+from ..host.interface import Host
+from ..tasks import Notifier
+
+RECHECK_INTERVAL = 60.0
+"""Seconds after which an open connection notices that its key was deleted."""
+MAX_PILOT_LIFETIME = 31 * 86400
+
+
+class TokenIssuer:
+    def __init__(self, host: Host, config: Config) -> None:
+        self.revoked = Notifier()
+        self.keyring = Keyring(config)
+        self._host = host
+        self._config = config
+
+    def levels_of(self, identity: str) -> frozenset[Level]:
+        return levels_of(identity, self._config, self._host.accounts.own.name)
+
+    def signature(self, claims: Claims) -> Secret:
+        if claims.issuer != (domain := self._config.text("TRUST_DOMAIN")):
+            text = f"wrong issuer: the token is from {claims.issuer!r}, and this pool is {domain!r}"
+            raise BadToken(f"{text}; get one with mc_token_request")
+        if key := self.keyring.key(claims.key_name):
+            return claims.signature(key)
+        raise BadToken(f"the token's key {claims.key_name!r} is unknown here; get a new token")
+
+    def check(self, claims: Claims) -> None:
+        check_in_force(claims, self._config, self._host.now())
+
+    async def watch(self, claims: Claims, signature: Secret) -> NoReturn:
+        """Raise as soon as the token stops counting."""
+        while True:
+            self.check(claims)
+            if self.signature(claims) != signature:
+                raise BadToken(f"the key {claims.key_name!r} was replaced; get a new token")
+            left = claims.expires - self._host.now()
+            with trio.move_on_after(min(RECHECK_INTERVAL, max(0, left) + 0.01)):
+                await self.revoked.rung()
+
+    def sign(
+        self,
+        identity: str,
+        levels: list[Level],
+        lifetime: int | None = None,
+        key_name: str | None = None,
+        parent: Claims | None = None,
+        via: str = "",
+    ) -> Secret:
+        """A token got with another has its id, age and key, and so is revoked with it."""
+        now = self._host.now()
+        name = parent.key_name if parent else key_name or self._config.text("SEC_TOKEN_ISSUER_KEY")
+        if not (key := self.keyring.key(name)):
+            raise Refused(Cause.NOT_FOUND, f"the {self._host.name} has no key named {name!r}")
+        if unknown := [level for level in levels if level not in IMPLIED]:
+            raise Refused(Cause.INVALID, f"no token can have the {unknown[0]} level")
+        expires = min(now + (lifetime or float("inf")), parent.expires if parent else float("inf"))
+        issued = int(parent.issued if parent else now)
+        token = issue_token(
+            name,
+            key,
+            issuer=self._config.text("TRUST_DOMAIN"),
+            identity=identity,
+            now=issued,
+            levels=levels,
+            lifetime=None if expires == float("inf") else int(expires) - issued,
+            token_id=parent.id if parent else self._host.random.randbytes(16).hex(),
+            via=parent.via if parent else via,
+        )
+        self._host.log.note(f"issued the token {token.claims.id} to {identity}")
+        return Secret(token.reveal().encode())
+
+    def fetch(self, request: FetchToken, asker: Principal) -> Secret:
+        user = self._represented(request.user, asker) if request.user else asker
+        parent = Claims.parse(asker.token) if asker.token else None
+        allowed_keys = self._config.words("SEC_TOKEN_FETCH_ALLOWED_SIGNING_KEYS")
+        if request.key and request.key not in ([parent.key_name] if parent else allowed_keys):
+            why = "SEC_TOKEN_FETCH_ALLOWED_SIGNING_KEYS does not list it"
+            why = "it is not that of your own token" if parent else why
+            raise Refused(Cause.PERMISSION, f"the key {request.key!r} cannot be used: {why}")
+        for level in [Level.WRITE] if request.pilot else request.levels or [Level.READ]:
+            if level not in user.levels:
+                raise Refused(Cause.PERMISSION, user.lack_of(level, "such a token"))
+        identity, lifetime = user.name, request.lifetime
+        levels = request.levels or _highest(user.levels)
+        if request.pilot:
+            identity, levels = (
+                f"{Role.PILOT}+{request.pilot}+{identity}",
+                [*ROLE_LEVELS[Role.PILOT]],
+            )
+            lifetime = min(lifetime or MAX_PILOT_LIFETIME, MAX_PILOT_LIFETIME)
+        if (most := self._config.integer("SEC_ISSUED_TOKEN_EXPIRATION")) > 0:
+            lifetime = min(lifetime or most, most)
+        if request.user:
+            return self.sign(identity, levels, lifetime, request.key, via=asker.name)
+        return self.sign(identity, levels, lifetime, request.key, parent)
+
+    def _represented(self, identity: str, asker: Principal) -> Principal:
+        """Nobody gets more than WRITE this way, nor even that for one of the pool's masters."""
+        config, held = self._config, self.levels_of(identity)
+        user, _, domain = identity.partition("@")
+        is_submit_host = (
+            Level.ADVERTISE_SCHEDD in asker.levels
+            and trust_in(asker.name, config) is not Trust.NOBODY
+        )
+        if not (is_submit_host or Level.ADMINISTRATOR in asker.levels):
+            raise Refused(Cause.PERMISSION, asker.lack_of(Level.ADMINISTRATOR, "acting for others"))
+        if domain != config.text("UID_DOMAIN") or "+" in user:
+            raise Refused(Cause.PERMISSION, f"{identity} is not a user of this pool's UID_DOMAIN")
+        masters = {DAEMON_USER, "root", *config.words("QUEUE_SUPER_USERS")}
+        is_master = Level.ADMINISTRATOR in held or masters & {user, identity}
+        return Principal(identity, held & with_implied([Level.READ if is_master else Level.WRITE]))
+
+
+def _highest(levels: frozenset[Level]) -> list[Level]:
+    implied = with_implied(lower for level in levels for lower in IMPLIED[level])
+    return sorted(levels - implied)

@@ -1,0 +1,66 @@
+"""The ads that the collector holds, who may replace them, and who is following the changes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from minicondor.security.levels import Level, Principal
+from minicondor.wire.collector import AdKey, AdType, Changes, Listing
+from minicondor.wire.message import Cause, Refused
+
+from ..tasks import Notifier
+
+LEVEL_TO_ADVERTISE = {
+    AdType.SLOT.lower(): Level.ADVERTISE_STARTD,
+    AdType.SCHEDD.lower(): Level.ADVERTISE_SCHEDD,
+    AdType.SUBMITTER.lower(): Level.ADVERTISE_SCHEDD,
+    AdType.MASTER.lower(): Level.ADVERTISE_MASTER,
+    AdType.NEGOTIATOR.lower(): Level.NEGOTIATOR,
+    AdType.ACCOUNTING.lower(): Level.NEGOTIATOR,
+    AdType.LIMIT.lower(): Level.NEGOTIATOR,
+    AdType.COLLECTOR.lower(): Level.DAEMON,
+}
+
+
+@dataclass
+class StoredAd:
+    listing: Listing
+    author: str
+    expires: float
+    connection: object
+    """If set, the entry goes when this connection does."""
+
+
+class AdStore:
+    def __init__(self) -> None:
+        self.entries: dict[AdKey, StoredAd] = {}
+        self.changed = Notifier()
+        self.followers: list[dict[AdKey, None]] = []
+        """For each follower, in order, the keys that have changed since it last looked."""
+
+    def check_right(self, author: Principal, key: AdKey) -> None:
+        if not (key.type and key.name):
+            raise Refused(Cause.INVALID, "an ad needs a MyType and a Name, both strings")
+        level = LEVEL_TO_ADVERTISE.get(key.type.lower(), Level.WRITE)
+        if level not in author.levels:
+            raise Refused(Cause.PERMISSION, author.lack_of(level, f"an ad of type {key.type}"))
+        entry = self.entries.get(key)
+        if entry and entry.author != author.name and Level.ADMINISTRATOR not in author.levels:
+            raise Refused(Cause.PERMISSION, f"the name {key.name} is in use by {entry.author}")
+
+    def post(self, key: AdKey, entry: StoredAd) -> None:
+        self.entries[key] = entry
+        self._announce(key)
+
+    def withdraw(self, keys: Iterable[AdKey]) -> None:
+        for key in list(keys):
+            if self.entries.pop(key, None):
+                self._announce(key)
+
+    def changes(self, keys: list[AdKey]) -> Changes:
+        listed = [self.entries[key].listing for key in keys if key in self.entries]
+        return Changes(listed, [key for key in keys if key not in self.entries])
+
+    def _announce(self, key: AdKey) -> None:
+        for unseen in self.followers:
+            unseen[key] = None
+        self.changed.ring()

@@ -1,0 +1,55 @@
+"""The jobs that are in the queue for a DAG's nodes, as their events tell."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from minicondor.dag.graph import Node
+from minicondor.model.jobs import JobStatus
+
+
+@dataclass(slots=True)
+class NodeCluster:
+    """The cluster of one attempt at a node."""
+
+    node: Node
+    size: int
+    waiting: dict[int, JobStatus] = field(default_factory=dict)
+    """The jobs that have been seen to enter the queue, and not to leave."""
+    returns: dict[int, int | None] = field(default_factory=dict)
+    """The others, in the order of their ends: an exit code, a negated signal, or None."""
+    heard_of: bool = False
+
+    @property
+    def has_failed(self) -> bool:
+        return any(code != 0 for code in self.returns.values())
+
+
+class NodeJobs:
+    def __init__(self) -> None:
+        self.batches: dict[int, NodeCluster] = {}
+        self.counts: Counter[JobStatus] = Counter()
+        self.submitted = 0
+
+    @property
+    def idle(self) -> int:
+        """Held jobs count too, so that a DAG whose jobs all go on hold stops making more."""
+        return self.counts[JobStatus.IDLE] + self.counts[JobStatus.HELD]
+
+    def move(self, batch: NodeCluster, proc: int, status: JobStatus) -> None:
+        if proc not in batch.returns:
+            if old := batch.waiting.get(proc):
+                self.counts[old] -= 1
+            else:
+                self.submitted += 1
+            batch.waiting[proc] = status
+            self.counts[status] += 1
+
+    def end(self, batch: NodeCluster, proc: int, code: int | None) -> None:
+        self.move(batch, proc, JobStatus.REMOVED if code is None else JobStatus.COMPLETED)
+        batch.waiting.pop(proc, None)
+        batch.returns.setdefault(proc, code)
+
+    def forget(self, cluster: int) -> NodeCluster:
+        batch = self.batches.pop(cluster)
+        self.counts.subtract(batch.waiting.values())
+        return batch

@@ -1,0 +1,47 @@
+"""Where a starting DAGMan stands: at a killed one's journal, a rescue file, or the beginning."""
+
+from typing import NamedTuple
+
+from minicondor.dag.files import DagFiles, remove_if_present
+from minicondor.dag.graph import Dag
+from minicondor.dag.journal import Began, Record, State, Stopped, read_journal
+from minicondor.dag.options import Options
+from minicondor.dag.rescue import already_done, chosen_rescue
+from minicondor.dag.settings import Settings
+
+from .debug_log import DebugLog
+
+_WORTH_KEEPING = (State.SUBMITTED, State.POSTRUN, State.DONE)
+
+
+class StartingState(NamedTuple):
+    began: Began
+    records: dict[str, Record]
+    stopped: Stopped | None = None
+    inherited: bool = False
+    """Whether the records are those of an earlier job, which left the queue before its end."""
+
+
+def starting_state(
+    dag: Dag, options: Options, settings: Settings, job: str, diary: DebugLog
+) -> StartingState:
+    files = DagFiles.of(options)
+    past = read_journal(files.journal)
+    if past and past.began.job == job:
+        diary.note(f"Resuming from {files.journal}")
+        return StartingState(past.began, past.records, past.stopped)
+    began = Began(job, rescue=max(files.rescue_numbers(), default=0) + 1)
+    if past and not (past.ended or options.force or options.dorescuefrom):
+        diary.note(f"Taking over the unfinished run in {files.journal}")
+        records = {
+            name: record
+            for name, record in past.records.items()
+            if record.state in _WORTH_KEEPING and not (dag.final and dag.final.name == name)
+        }
+        return StartingState(began, records, inherited=True)
+    if rescue := chosen_rescue(options, files, settings.auto_rescue):
+        diary.note(f"Going on from {files.rescue(rescue)}")
+    remove_if_present(files.nodes_log)
+    hosts = {name: record.host for name, record in past.records.items()} if past else {}
+    done = already_done(dag, options, files, rescue, diary.warn)
+    return StartingState(began, {n: Record(n, State.DONE, host=hosts.get(n, "")) for n in done})

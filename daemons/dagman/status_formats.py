@@ -1,0 +1,88 @@
+"""A run's counts, in the three forms that HTCondor's users and their scripts read."""
+
+from collections.abc import Mapping, Sequence
+
+from minicondor.classad import ClassAd, quote
+from minicondor.dag.graph import Report
+from minicondor.dag.journal import State
+from minicondor.dag.run_state import RunState
+from minicondor.model.jobs import JobStatus
+
+from .node_jobs import NodeJobs
+
+# Each state's name in the table, in the status file and in the job ad.
+_NAMES = {
+    State.DONE: (" Done", "Done", "Done"),
+    State.PRERUN: ("     Pre", "Pre", "Prerun"),
+    State.SUBMITTED: ("   Queued", "Queued", "Queued"),
+    State.POSTRUN: ("    Post", "Post", "Postrun"),
+    State.READY: ("   Ready", "Ready", "Ready"),
+    State.NOT_READY: ("   Un-Ready", "Unready", "Unready"),
+    State.ERROR: ("   Failed", "Failed", "Failed"),
+    State.FUTILE: ("   Futile", "Futile", "Futile"),
+}
+
+
+def counts_table(progress: RunState) -> str:
+    columns = [(names[0], progress.counts[state]) for state, names in _NAMES.items()]
+    return "\n".join(
+        [
+            f"Of {len(progress.records)} nodes total:",
+            "".join(head for head, _ in columns),
+            "".join("===".rjust(len(head)) for head, _ in columns),
+            "".join(f" {count}".rjust(len(head)) for head, count in columns),
+        ]
+    )
+
+
+def ad_attributes(progress: RunState, tally: NodeJobs, now: float) -> ClassAd:
+    ad = ClassAd({f"DAG_Nodes{names[2]}": progress.counts[s] for s, names in _NAMES.items()})
+    for status in (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD, JobStatus.COMPLETED):
+        ad[f"DAG_Jobs{status.name.title()}"] = tally.counts[status]
+    ad.update(DAG_NodesTotal=len(progress.records), DAG_JobsSubmitted=tally.submitted)
+    ad.update(DAG_Status=int(progress.status), DAG_AdUpdateTime=int(now))
+    return ad
+
+
+def status_file(
+    progress: RunState,
+    tally: NodeJobs,
+    dag_files: Sequence[str],
+    report: Report,
+    exit_code: int | None,
+    now: float,
+) -> str:
+    state = State.SUBMITTED if exit_code is None else State.ERROR if exit_code else State.DONE
+    whole = {
+        "DagFiles": f"{{ {', '.join(map(quote, dag_files))} }}",
+        "Timestamp": int(now),
+        "DagStatus": state,
+        "NodesTotal": len(progress.records),
+        **{f"Nodes{names[1]}": progress.counts[each] for each, names in _NAMES.items()},
+        "JobProcsHeld": tally.counts[JobStatus.HELD],
+        "JobProcsIdle": tally.idle,
+    }
+    ads = [_ad("DagStatus", whole)]
+    queued = {batch.node.name: list(batch.waiting.values()) for batch in tally.batches.values()}
+    for name, record in progress.records.items():
+        jobs = queued.get(name, [])
+        node = {
+            "Node": quote(name),
+            "NodeStatus": record.state,
+            "StatusDetails": quote(record.detail if record.state is State.ERROR else ""),
+            "RetryCount": record.retry,
+            "JobProcsQueued": len(jobs),
+            "JobProcsHeld": jobs.count(JobStatus.HELD),
+        }
+        ads.append(_ad("NodeStatus", node))
+    following = int(now) + (report.interval or 0) if exit_code is None else 0
+    return "".join([*ads, _ad("StatusEnd", {"EndTime": int(now), "NextUpdate": following})])
+
+
+def _ad(kind: str, attributes: Mapping[str, object]) -> str:
+    """Written by hand, because scripts look for the remark that names a state."""
+    rows = [
+        f"  {name} = {value};" + (f' /* "STATUS_{value.name}" */' if type(value) is State else "")
+        for name, value in {"Type": quote(kind), **attributes}.items()
+    ]
+    return "\n".join(["[", *rows, "]\n"])

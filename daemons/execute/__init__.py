@@ -1,0 +1,1 @@
+"""What the startd, the starter and the schedd's local universe share."""

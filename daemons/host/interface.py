@@ -1,0 +1,177 @@
+"""The Host: a daemon's only way to reach the world.
+
+`linux` provides the real one and `simulation` one on a virtual clock, so the same daemon code
+runs on both. Durations come from trio's own clock; only the time of day comes from here. Whatever
+another process could notice is `async`, so that the simulation can freeze a daemon at any point.
+"""
+
+import random
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeVar
+
+import trio
+
+from minicondor.classad import World
+from minicondor.config import Config
+from minicondor.model.accounts import Account
+from minicondor.model.jobs import JobId
+from minicondor.trace.ring_buffer import Ring
+from minicondor.wire.address import Address
+from minicondor.wire.message import Message
+
+from .process_families import ProcessFamilies
+
+T = TypeVar("T")
+
+
+class Link(NamedTuple):
+    """A private byte stream whose other end has yet to prove who it is."""
+
+    stream: trio.abc.Stream
+    certificate_hash: bytes
+    local_user: str | None = None
+    """On a Unix socket, the user that the kernel vouches for."""
+    origin: str = ""
+    """The IP address that a caller calls from."""
+
+
+class Network(Protocol):
+    @property
+    def address(self) -> Address:
+        """Where this process listens."""
+
+    async def accept(self) -> Callable[[], Awaitable[Link]]:
+        """Wait for a caller. The result sets up TLS, at the caller's pace, when it is awaited."""
+
+    async def connect(self, address: Address) -> trio.abc.Stream:
+        """A bare connection. Raises OSError or trio.BrokenResourceError if nobody answers."""
+
+    async def secure(self, stream: trio.abc.Stream) -> Link:
+        """Set up TLS on a bare connection, as the client. If that fails, it is closed."""
+
+    def bare(self, link: Link) -> trio.abc.Stream:
+        """The connection under the link, which is not to be used again."""
+
+    async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:
+        """Open a plain port on the loopback interface. The function waits for its next caller."""
+
+
+class Process(Protocol):
+    """Another process of the pool on this host. It need not be our child."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def address(self) -> Address | None: ...
+
+    def time_left(self) -> float:
+        """Seconds until its latest keep-alive runs out."""
+
+    async def wait(self) -> None: ...
+
+    async def ask_to_stop(self) -> None: ...
+
+    async def kill(self) -> None:
+        """Returns when it is gone."""
+
+
+class Processes(Protocol):
+    """Processes have names, such as `schedd` or `starter.CLAIM`. No two alive share one."""
+
+    async def spawn(
+        self, name: str, config: Config, brief: Message | None = None, user: Account | None = None
+    ) -> Process:
+        """Start the daemon that `name` begins with. It listens by the time this returns."""
+
+    def find(self, name: str) -> Process | None: ...
+
+    def load_average(self) -> float:
+        """How many processes of this host, ours or not, wanted a core in the last minute."""
+
+    def reread_config(self) -> Config:
+        """This host's configuration as its files have it now."""
+
+    async def keep_alive(self, seconds: float) -> None:
+        """Tell whoever watches this process to kill it unless it calls again in time."""
+
+    def request_stop(self) -> None:
+        """Ask this very process to stop."""
+
+    async def stop_requested(self) -> None:
+        """Wait until this process is asked to stop."""
+
+    async def fast_stop_requested(self) -> None:
+        """Returns once a stop, whether under way or yet to come, is to give jobs no time."""
+
+
+class Disk(Protocol):
+    async def own_work(self, work: Callable[[], T]) -> T:
+        """Do blocking work on the daemon's own files."""
+
+    async def work_as(self, user: Account, work: Callable[[], T]) -> T:
+        """Do blocking work on a user's files, with that user's rights. It may stall for good."""
+
+    async def brief_work_as(self, user: Account, work: Callable[[], T]) -> T:
+        """The same, for a few calls on this host's own disk that are not worth a thread."""
+
+
+class Accounts(Protocol):
+    @property
+    def own(self) -> Account: ...
+
+    def find(self, name: str) -> Account | None: ...
+
+    def is_taken(self, id: int) -> bool:
+        """Whether a user or a group has this number."""
+
+
+class Log(Protocol):
+    @property
+    def trace(self) -> Ring | None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def bug(self, text: str, error: BaseException) -> None:
+        """Record an exception that nobody expected. The simulation fails on it."""
+
+    def message(self, sender: str, receiver: str, message: Message, job: JobId | None) -> None:
+        """Told of each message as it is sent. Only the simulation, which sees all, cares."""
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    """This process's name."""
+    now: Callable[[], float]
+    random: random.Random
+    network: Network
+    processes: Processes
+    families: ProcessFamilies
+    disk: Disk
+    accounts: Accounts
+    log: Log
+
+    @property
+    def world(self) -> World:
+        """Where ClassAd expressions get `time()` and `random()`."""
+        return World(self.now, self.random.random)
+
+
+class Program(NamedTuple):
+    """One kind of daemon."""
+
+    main: Callable[[Host, Config, bytes], Awaitable[None]]
+    """Its whole life. The last argument is its brief, encoded."""
+    listens: bool = True
+    serves_tools: bool = False
+    spawns: bool = False
+    speaks_plainly: bool = False
+    """It listens without TLS, and therefore on the loopback interface only."""
+    has_watchdog: bool = False
+    """It must keep calling `Families.set_deadline`."""
+
+
+def kind_of(process_name: str) -> str:
+    return process_name.partition(".")[0]

@@ -1,0 +1,208 @@
+"""The part of the Host that runs other people's programs.
+
+A *family* is a process and everything that it starts.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from minicondor.model.accounts import Account
+from minicondor.model.jobs import HoldCode
+from minicondor.wire.job_access import TerminalSize
+from minicondor.wire.runs import Exited, RunId
+
+
+class Limits(NamedTuple):
+    """For a whole family. Zero stands for no limit."""
+
+    memory_mib: int = 0
+    swap_mib: int = 0
+    """Beyond its memory; here zero does mean none."""
+    cpus: int = 0
+    """Its share of a busy machine."""
+    cpus_are_cap: bool = False
+    processes: int = 0
+
+
+NO_LIMITS = Limits()
+
+
+def is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder}/")
+
+
+class PrivateFolders(NamedTuple):
+    """Each of `hidden`, such as /tmp, is replaced by the folder of that name under `store`."""
+
+    store: str
+    hidden: Sequence[str]
+    kept: Sequence[str] = ()
+    """Paths that stay where they are, even below a hidden folder."""
+
+    def hides(self, path: str) -> bool:
+        return any(is_within(path, folder) for folder in self.hidden)
+
+    def locate(self, path: str) -> str:
+        """Where the host keeps what the family sees at this path."""
+        plain = os.path.normpath(path)
+        if not self.hides(plain) or any(
+            is_within(plain, kept) and self.hides(os.path.dirname(kept)) for kept in self.kept
+        ):
+            return path
+        return self.store + plain
+
+
+class Container(NamedTuple):
+    """One that Docker or Podman keeps, and that would outlast a family's processes."""
+
+    id: str
+    removal: Sequence[str]
+    """The command that is run once the family, or its parent, is dead."""
+
+
+@dataclass(frozen=True)
+class ProcessSpec:
+    executable: str
+    arguments: Sequence[str]
+    environment: Mapping[str, str]
+    folder: str
+    user: Account
+    stdin: str = "/dev/null"
+    stdout: str = "/dev/null"
+    stderr: str = "/dev/null"
+    run: RunId | None = None
+    """Set for a job itself, and not for the plugins and hooks around it."""
+    appends: bool = False
+    """Whether what stdout and stderr already hold is kept."""
+    limits: Limits = NO_LIMITS
+    private: PrivateFolders | None = None
+    container: Container | None = None
+    streams_owner: Account | None = None
+    """Whose rights open the standard streams, if not `user`'s."""
+    streams_are_local: bool = False
+    """Opening them cannot stall on somebody's file server."""
+
+
+class CannotStart(Exception):
+    def __init__(self, code: HoldCode, errno: int, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
+        self.errno = errno
+
+
+class CannotPrepare(CannotStart):
+    """The host could not make the process's surroundings. The program is not to blame."""
+
+    def __init__(self, errno: int, reason: str) -> None:
+        super().__init__(HoldCode.FAILED_TO_CREATE_PROCESS, errno, reason)
+
+
+class Usage(NamedTuple):
+    user_seconds: float = 0.0
+    system_seconds: float = 0.0
+    peak_memory_kib: int = 0
+    processes: int = 0
+    out_of_memory: bool = False
+    """Whether the family was killed for that."""
+    too_many_processes: bool = False
+    handles_sigterm: bool = False
+    """Whether its first process was seen to catch or ignore SIGTERM."""
+    mapped_files_kib: int = 0
+    """The most that was seen of files mapped into memory. They are no part of its peak."""
+
+    def then(self, later: "Usage") -> "Usage":
+        """Of a job that was started again."""
+        return later._replace(
+            user_seconds=self.user_seconds + later.user_seconds,
+            system_seconds=self.system_seconds + later.system_seconds,
+            peak_memory_kib=max(self.peak_memory_kib, later.peak_memory_kib),
+        )
+
+
+class CgroupSupport(NamedTuple):
+    """What this host's kernel will do for families. The rest is done by looking, or not at all."""
+
+    cgroups: bool = False
+    controllers: frozenset[str] = frozenset()
+    obstacle: str = ""
+    """Why it is not everything."""
+
+
+class CommandResult(NamedTuple):
+    status: int
+    output: str = ""
+    errors: str = ""
+
+    @property
+    def complaint(self) -> str:
+        lines = (self.errors.strip() or self.output.strip()).splitlines()
+        return " ".join(lines[-1].split())[:500] if lines else f"exit status {self.status}"
+
+
+NOT_INSTALLED, TIMED_OUT = -1000, -1001
+"""Statuses of an Answer that never came."""
+
+
+class AttachedProcess(Protocol):
+    """A process that has joined a family, and whose standard streams lead to us."""
+
+    async def type(self, keys: bytes) -> None:
+        """No bytes at all end its input."""
+
+    async def read(self, *, errors: bool) -> bytes:
+        """No bytes at the end. On a terminal, nothing comes as errors."""
+
+    def resize(self, size: TerminalSize) -> None: ...
+
+    async def wait(self) -> Exited: ...
+
+    async def close(self) -> None:
+        """Hang up on it."""
+
+
+class ProcessFamily(Protocol):
+    async def wait(self) -> Exited:
+        """Wait for the first process to end. Meanwhile, a family over its limits is killed."""
+
+    async def admit(
+        self, launch: ProcessSpec, terminal: TerminalSize | None, *, nested: bool
+    ) -> AttachedProcess:
+        """Start a process within the family's limits and private folders, or raise CannotStart.
+
+        With `nested` it also enters the container that the family has made for itself.
+        EAGAIN says that the family is not running just now.
+        """
+
+    async def signal(self, number: int) -> None:
+        """Signal the first process."""
+
+    async def freeze(self, frozen: bool) -> None: ...
+
+    async def usage(self) -> Usage: ...
+
+    async def kill(self) -> None:
+        """Send SIGKILL to every member."""
+
+    async def close(self) -> Usage:
+        """Kill whatever is left, wait until it is gone, and give the final usage."""
+
+
+class ProcessFamilies(Protocol):
+    async def start(self, launch: ProcessSpec) -> ProcessFamily:
+        """Raises CannotStart."""
+
+    async def ask(self, command: Sequence[str], user: Account, seconds: float) -> CommandResult:
+        """Run a program that the administrator chose, in our own environment, for what it says."""
+
+    def powers(self) -> CgroupSupport: ...
+
+    async def set_deadline(self, deadline: float) -> None:
+        """Have this process's watchdog kill it and its families just after then, on trio's clock.
+
+        That holds even if this process is frozen or dead by then. Each call replaces the last.
+        """
+
+    async def clear(self, process_name: str) -> None:
+        """Kill every family that a dead process of the pool left behind."""

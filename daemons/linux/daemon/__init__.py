@@ -1,0 +1,1 @@
+"""The real Host's side for daemons: the spawner, the network and the log."""

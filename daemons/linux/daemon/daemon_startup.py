@@ -1,0 +1,134 @@
+"""From a fresh fork to a running daemon: take a name, listen, drop rights, build the Host."""
+
+import os
+import random
+import signal
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Mapping
+from typing import NoReturn
+
+import trio
+
+from minicondor.config import Config, PoolFolder
+from minicondor.config.process_records import ProcessRecord
+from minicondor.errors import MinicondorError
+from minicondor.wire.address import COLLECTOR_PORT, Address
+
+from ...host.interface import Host, Program, kind_of
+from ...host.tracing import record_exit, record_start
+from ...tasks import background_tasks
+from ..accounts import RealAccounts, become
+from ..disk import RealDisk
+from ..jobs.process_families import RealProcessFamilies
+from .log import RealLog
+from .network import RealNetwork, listen_for_tools, listen_on_tcp
+from .processes import READY, RealProcesses, SpawnRequest, set_title
+from .watchdog import fork_under_watchdog
+
+
+def run_daemon(
+    pool: PoolFolder,
+    programs: Mapping[str, Program],
+    order: SpawnRequest,
+    spawner: socket.socket,
+    parent: socket.socket | None,
+) -> NoReturn:
+    """Be the daemon, and end the process. The parent is told of success or of what went wrong."""
+    status = 1
+    try:
+        kind = kind_of(order.name)
+        program, config = programs[kind], Config.from_snapshot(order.config, kind.upper())
+        if not program.spawns:
+            spawner.close()
+        try:
+            if program.has_watchdog:
+                fork_under_watchdog(pool, order.name, config, parent)
+            host, processes = _settle(pool, order, program, config, spawner)
+        except (OSError, MinicondorError) as error:
+            if parent:
+                parent.sendall(str(error).encode(errors="replace"))
+            else:
+                print(f"cannot start the {kind}: {error}", file=sys.stderr, flush=True)
+        else:
+            status = trio.run(_run, host, processes, program, config, order.brief, parent)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def _settle(
+    pool: PoolFolder, order: SpawnRequest, program: Program, config: Config, spawner: socket.socket
+) -> tuple[Host, RealProcesses]:
+    name = order.name
+    os.setsid()
+    set_title(name, pool)
+    try:
+        record = ProcessRecord(pool, name)
+    except BlockingIOError:
+        raise MinicondorError("one is running already") from None
+    tcp = _listen(name, program, config, record.earlier_address) if program.listens else None
+    local = listen_for_tools(pool.socket(name)) if program.serves_tools else None
+    network = RealNetwork(None if program.speaks_plainly else pool.tls_identity, tcp, local)
+    record.publish(str(network.address) if tcp else "")
+    record.promise(config.real("NOT_RESPONDING_TIMEOUT"))
+    log = RealLog(name, config)
+    if order.user:
+        record.give_to(order.user.uid)
+        become(order.user)
+    processes = RealProcesses(pool, record, spawner if program.spawns else None)
+    disk = RealDisk()
+    families = RealProcessFamilies(pool, name, config, disk)
+    dice = random.SystemRandom()
+    host = Host(name, time.time, dice, network, processes, families, disk, RealAccounts(), log)
+    return host, processes
+
+
+def _listen(name: str, program: Program, config: Config, earlier: str) -> socket.socket:
+    """Keep the port of our last life, which other hosts may remember."""
+    interface = "127.0.0.1" if program.speaks_plainly else config.text("NETWORK_INTERFACE")
+    if name == "collector" and (configured := config.text("COLLECTOR_HOST")):
+        return listen_on_tcp(interface, Address.parse(configured, COLLECTOR_PORT).port, insist=True)
+    return listen_on_tcp(interface, Address.parse(earlier).port if earlier else 0, insist=False)
+
+
+async def _run(
+    host: Host,
+    processes: RealProcesses,
+    program: Program,
+    config: Config,
+    brief: bytes,
+    parent: socket.socket | None,
+) -> int:
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGUSR1) as signals:
+
+        async def await_signal() -> None:
+            async for number in signals:
+                (processes.fast_stop if number == signal.SIGUSR1 else processes.stop).set()
+
+        async def end_with_the_folder() -> None:
+            """No command can find a process whose record is gone, so none could stop it."""
+            await processes.folder_deleted()
+            if kind_of(host.name) != "starter":  # which first has a job to end
+                os._exit(1)  # stopping in order could disturb a new pool in the same place
+            processes.stop.set()
+
+        record_start(host)
+        if parent:
+            with parent:
+                parent.sendall(READY)
+        try:
+            async with background_tasks(await_signal, end_with_the_folder):
+                await program.main(host, config, brief)
+        except MinicondorError as error:
+            host.log.note(f"ending: {error}")
+            record_exit(host, str(error))
+        except Exception as error:
+            host.log.bug("running", error)
+        else:
+            record_exit(host, "")
+            os._exit(0)  # before a late SIGTERM can find no receiver
+    return 1

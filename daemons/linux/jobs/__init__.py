@@ -1,0 +1,1 @@
+"""The real Host's side for jobs: processes, cgroups and namespaces."""

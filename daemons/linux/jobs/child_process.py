@@ -1,0 +1,158 @@
+"""Starting one process as its user, and saying why if that fails."""
+
+import contextlib
+import errno
+import os
+import resource
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from minicondor.model.jobs import HoldCode
+from minicondor.wire.runs import Exited
+
+from ...host.process_families import CannotPrepare, CannotStart, ProcessSpec
+from ..accounts import become, file_rights_of
+from ..process_exit import wait_for_exit
+
+_HINTS = {
+    errno.ENOEXEC: "; if it is a script, give it a first line such as #!/bin/sh",
+    errno.EACCES: "; make it executable with chmod +x",
+    errno.ENOENT: "; either it or the interpreter on its #! line is missing on the execute host",
+}
+
+
+class Step(NamedTuple):
+    """Something that a child does between fork and exec."""
+
+    purpose: str
+    """Completes the words "cannot ..."."""
+    do: Callable[[], object]
+
+
+class Child:
+    def __init__(
+        self,
+        process: "subprocess.Popen[bytes]",
+        on_exit: Callable[[resource.struct_rusage], None] = lambda used: None,
+    ) -> None:
+        self.pid = process.pid
+        self.exited: Exited | None = None
+        self._process = process
+        self._on_exit = on_exit
+
+    async def wait(self) -> Exited:
+        await wait_for_exit(self.pid, self._reap)
+        assert self.exited
+        return self.exited
+
+    def signal(self, number: int, *, group: bool = False) -> None:
+        if not self.exited:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(-self.pid if group else self.pid, number)
+
+    def handles(self, number: int) -> bool:
+        """Whether it catches or ignores this signal. Only Linux tells."""
+        with contextlib.suppress(OSError), open(f"/proc/{self.pid}/status", "rb") as status:
+            masks = (line.split()[1] for line in status if line.startswith((b"SigCgt", b"SigIgn")))
+            return not self.exited and any(int(mask, 16) >> (number - 1) & 1 for mask in masks)
+        return False
+
+    def _reap(self) -> bool:
+        if not self.exited:
+            pid, status, used = os.wait4(self.pid, os.WNOHANG)
+            if pid:
+                self._on_exit(used)
+                code = self._process.returncode = os.waitstatus_to_exitcode(status)
+                dumped = os.WCOREDUMP(status)
+                self.exited = Exited(code) if code >= 0 else Exited(None, -code, dumped)
+        return self.exited is not None
+
+
+def own_peak_kib(used: resource.struct_rusage) -> int:
+    """A child starts with its parent's peak, so only a higher one is its own."""
+    if used.ru_maxrss <= resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+        return 0
+    return used.ru_maxrss >> 10 if sys.platform == "darwin" else used.ru_maxrss
+
+
+def open_streams(launch: ProcessSpec, opened: contextlib.ExitStack) -> list[int]:
+    def open_one(path: str, flags: int, code: HoldCode, role: str) -> int:
+        try:
+            stream = os.open(path, flags | os.O_NOCTTY, 0o644)
+        except OSError as error:
+            reason = f"Failed to open '{path}' as {role}: {error.strerror} (errno {error.errno})"
+            raise CannotStart(code, error.errno or 0, reason) from None
+        opened.callback(os.close, stream)
+        return stream
+
+    writing = os.O_WRONLY | os.O_CREAT | (0 if launch.appends else os.O_TRUNC)
+    no_output = HoldCode.UNABLE_TO_OPEN_OUTPUT
+    with file_rights_of(launch.streams_owner or launch.user):
+        stdin = open_one(launch.stdin, os.O_RDONLY, HoldCode.UNABLE_TO_OPEN_INPUT, "standard input")
+        stdout = open_one(launch.stdout, writing | os.O_APPEND, no_output, "standard output")
+        if launch.stderr == launch.stdout:
+            return [stdin, stdout, stdout]
+        stderr = open_one(launch.stderr, writing | os.O_APPEND, no_output, "standard error")
+        return [stdin, stdout, stderr]
+
+
+def spawn(
+    launch: ProcessSpec,
+    streams: Sequence[int],
+    before: Sequence[Step] = (),
+    after: Sequence[Step] = (),
+) -> "subprocess.Popen[bytes]":
+    """The steps come before and after the child becomes the user. With none it is a quick vfork."""
+    if not (before or after or launch.user.uid != os.geteuid()):
+        return _popen(launch, streams, None)
+    becoming = Step(f"become {launch.user.name}", lambda: become(launch.user))
+    steps = [*before, becoming, *after, Step("", lambda: os.chdir(launch.folder))]
+    ours, theirs = socket.socketpair()
+
+    def take_steps() -> None:
+        for place, step in enumerate(steps):
+            try:
+                step.do()
+            except OSError as error:
+                theirs.send(b"%d %d" % (place, error.errno or errno.EINVAL))
+                raise
+
+    with ours, theirs:
+        try:
+            return _popen(launch, streams, take_steps)
+        except subprocess.SubprocessError:
+            theirs.close()
+            place, number = map(int, ours.recv(64).split() or (0, errno.EINVAL))
+    if purpose := steps[place].purpose:
+        raise CannotPrepare(number, f"cannot {purpose}: {os.strerror(number)}")
+    raise _no_folder(launch, number)
+
+
+def _popen(
+    launch: ProcessSpec, streams: Sequence[int], prepare: Callable[[], None] | None
+) -> "subprocess.Popen[bytes]":
+    try:
+        return subprocess.Popen(
+            [launch.executable, *launch.arguments],
+            env=launch.environment,
+            stdin=streams[0],
+            stdout=streams[1],
+            stderr=streams[2],
+            start_new_session=True,
+            cwd=None if prepare else launch.folder,  # or it would be entered while still root
+            preexec_fn=prepare,
+        )
+    except (OSError, ValueError) as error:
+        number = getattr(error, "errno", None) or errno.EINVAL
+        if launch.folder == getattr(error, "filename", None):
+            raise _no_folder(launch, number) from None
+        why = f"{getattr(error, 'strerror', error)} (errno {number}){_HINTS.get(number, '')}"
+        reason = f"Failed to execute '{launch.executable}': {why}"
+        raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, number, reason) from None
+
+
+def _no_folder(launch: ProcessSpec, number: int) -> CannotStart:
+    return CannotStart(HoldCode.IWD_ERROR, number, f"Cannot enter the folder {launch.folder}")

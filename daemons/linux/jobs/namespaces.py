@@ -1,0 +1,168 @@
+"""Making a family's private folders, and entering the namespaces that a family is in.
+
+Most of this runs in a forked child, which has one thread as these calls require.
+"""
+
+import contextlib
+import ctypes
+import errno
+import os
+import signal
+import socket
+import stat
+import sys
+from pathlib import Path
+
+import psutil
+
+from minicondor.model.accounts import Account
+
+from ...host.process_families import PrivateFolders
+from ..accounts import file_rights_of, libc
+from .child_process import Step
+
+CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
+MS_BIND, MS_REC, MS_SLAVE = 0x1000, 0x4000, 0x80000
+_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
+_INITS = ("appinit", "sinit")
+_KINDS = ("user", "ipc", "uts", "net", "pid", "cgroup", "mnt")
+
+
+class PrivateView:
+    """The namespaces that give a family its own /tmp. We hold them open for its guests."""
+
+    def __init__(self, folders: PrivateFolders, user: Account) -> None:
+        self._folders = folders
+        self._user = user
+        self._ours, self._theirs = socket.socketpair()
+        self._handles: list[int] = []
+
+    def making(self) -> Step:
+        return Step(f"give the job its own {', '.join(self._folders.hidden)}", self._make)
+
+    def joining(self) -> Step:
+        if not self._handles:
+            self._theirs.close()
+            self._handles = socket.recv_fds(self._ours, 1, 2)[1]
+        return Step("enter the job's private folders", lambda: _enter(self._handles))
+
+    def close(self) -> None:
+        self._ours.close()
+        self._theirs.close()
+        while self._handles:
+            os.close(self._handles.pop())
+
+    def _make(self) -> None:
+        uid, gid = os.geteuid(), os.getegid()
+        _call("unshare", CLONE_NEWNS | (_CLONE_NEWUSER if uid else 0))
+        if uid:
+            maps = {"setgroups": "deny", "uid_map": f"{uid} {uid} 1", "gid_map": f"{gid} {gid} 1"}
+            for name, text in maps.items():
+                Path("/proc/self", name).write_text(text)
+        _call("mount", None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None)
+        with file_rights_of(self._user):
+            sources = _sources(self._folders)
+        for path, source in sources.items():
+            with file_rights_of(self._user):
+                target = _reach(path, is_folder=stat.S_ISDIR(os.fstat(source).st_mode))
+            names = (b"/proc/self/fd/%d" % handle for handle in (source, target))
+            _call("mount", *names, None, ctypes.c_ulong(MS_BIND), None)
+        kinds = ("user", "mnt") if uid else ("mnt",)
+        handles = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in kinds]
+        socket.send_fds(self._theirs, [b"+"], handles)
+
+
+def _sources(folders: PrivateFolders) -> dict[str, int]:
+    """The user can alter these paths, so each is opened link by link and mounted by its handle."""
+    store = os.path.realpath(folders.store)
+    hidden = {os.path.realpath(path): path for path in folders.hidden if os.path.isdir(path)}
+    sources = {real: _reach(store + path) for real, path in sorted(hidden.items())}
+    for path in sorted({os.path.realpath(path) for path in folders.kept}):
+        below = any(path.startswith(f"{folder}/") for folder in hidden)
+        covered = any(path.startswith(f"{kept}/") for kept in sources.keys() - hidden.keys())
+        if below and not covered and os.path.exists(path):
+            sources[path] = os.open(path, os.O_PATH)
+    return sources
+
+
+def _reach(path: str, *, is_folder: bool = True) -> int:
+    """Open a path, making what is missing of it, and following no symbolic link."""
+    here, names = os.open("/", os.O_PATH), path.strip("/").split("/")
+    for name in names if is_folder else names[:-1]:
+        with contextlib.suppress(OSError):
+            os.mkdir(name, 0o700, dir_fd=here)
+        here = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=here)
+    if is_folder:
+        return here
+    return os.open(names[-1], os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=here)
+
+
+def contained_member(members: list[psutil.Process]) -> psutil.Process | None:
+    """The oldest program that the init of a finished container has started.
+
+    While the runtime is still building the container, its helpers see the host's files.
+    """
+    depth, inside = len(_pids_of(os.getpid())), {}
+    for member in members:
+        with contextlib.suppress(OSError, IndexError):
+            if not os.path.samefile(f"/proc/{member.pid}/root", "/"):
+                inside[_pids_of(member.pid)[depth]] = member
+    if not (init := inside.pop(1, None)):
+        return None
+    for _, member in sorted(inside.items()):
+        with contextlib.suppress(OSError, psutil.Error):
+            is_runtime = os.path.samefile(f"/proc/{member.pid}/exe", f"/proc/{init.pid}/exe")
+            if init.name() in _INITS and not is_runtime:
+                return member
+    return None
+
+
+def entering_container(pid: int, opened: contextlib.ExitStack) -> Step:
+    """A step for after the child has become the user: the job chose these namespaces."""
+
+    def handle(name: str) -> int:
+        opened.callback(os.close, file := os.open(f"/proc/{pid}/{name}", os.O_RDONLY))
+        return file
+
+    def differs(kind: str) -> bool:
+        return os.readlink(f"/proc/{pid}/ns/{kind}") != os.readlink(f"/proc/self/ns/{kind}")
+
+    handles, root = [handle(f"ns/{kind}") for kind in _KINDS if differs(kind)], handle("root")
+
+    def enter() -> None:
+        _enter(handles)
+        os.fchdir(root)
+        os.chroot(".")
+        _continue_in_child()
+
+    return Step("enter the job's container", enter)
+
+
+def _continue_in_child() -> None:
+    """Entering a pid namespace moves only our children. We stay, to pass on the exit status."""
+    _call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)  # both are still copies of the starter
+    if child := os.fork():
+        signal.set_wakeup_fd(-1)
+        os.closerange(0, os.sysconf("SC_OPEN_MAX"))
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        os._exit(code if code >= 0 else 128 - code)
+    os.setsid()
+    _call("prctl", _PR_SET_PDEATHSIG, signal.SIGHUP, 0, 0, 0)
+
+
+def _pids_of(pid: int) -> list[int]:
+    """Its id in each namespace, from the outermost in."""
+    lines = Path(f"/proc/{pid}/status").read_bytes().splitlines()
+    return [int(word) for line in lines if line.startswith(b"NSpid:") for word in line.split()[1:]]
+
+
+def _enter(handles: list[int]) -> None:
+    for handle in handles:
+        _call("setns", handle, 0)
+
+
+def _call(function: str, *arguments: object) -> None:
+    if sys.platform != "linux":
+        raise OSError(errno.ENOSYS, function)
+    if getattr(libc, function)(*arguments):
+        raise OSError(ctypes.get_errno(), function)

@@ -1,0 +1,260 @@
+"""Two ways to know a family's members: a cgroup or, failing that, the process tree."""
+
+import contextlib
+import os
+import resource
+import signal
+import sys
+from collections.abc import Iterator
+from typing import Protocol
+
+import psutil
+import trio
+
+from ...host.process_families import Limits, Usage
+from ...tasks import backoff
+from ..accounts import libc
+from .cgroup_delegation import Branch
+from .usage import cgroup_usage, cpu_seconds, sampled_usage
+
+MARKER = "MINICONDOR_FAMILY"
+"""Names the pool process that started a job, for when that process is dead and cannot say."""
+_PR_SET_CHILD_SUBREAPER = 36
+_CPU_PERIOD = 100_000
+_ROOMY_MIB = 128
+"""A leaf with less memory than this is no safe place for us, even for a moment."""
+_STOPPING = 0.5
+
+
+class Tracker(Protocol):
+    @property
+    def can_host(self) -> bool:
+        """Whether `hosting` may be used. If not, the first process must `join` as guests do."""
+
+    def hosting(self) -> contextlib.AbstractContextManager[None]:
+        """A process that is started within this block belongs to the family."""
+
+    def join(self) -> None:
+        """Called in a forked child."""
+
+    def started(self, pid: int) -> None:
+        """Of a child that somebody else will wait for."""
+
+    def reaped(self, used: resource.struct_rusage) -> None: ...
+
+    def measure(self, *, empty: bool = False) -> Usage: ...
+
+    async def freeze(self, frozen: bool) -> None: ...
+
+    def members(self) -> list[psutil.Process]: ...
+
+    def kill(self) -> None: ...
+
+    async def empty(self) -> None: ...
+
+    def discard(self) -> None: ...
+
+
+class CgroupTracker:
+    def __init__(self, branch: Branch, name: str, limits: Limits) -> None:
+        self._leaf = leaf = branch.cgroup.make_child(name)
+        self._home = branch.home
+        self._counts_memory = "memory" in branch.controllers
+        self._limits_memory = self._counts_memory and limits.memory_mib > 0
+        self._left_to_us = limits
+        self.can_host = True
+        if self._limits_memory:
+            leaf.write("memory.max", limits.memory_mib << 20)
+            with contextlib.suppress(FileNotFoundError):  # a kernel that counts no swap
+                leaf.write("memory.swap.max", limits.swap_mib << 20)
+            self.can_host = limits.memory_mib >= _ROOMY_MIB
+        if limits.cpus and "cpu" in branch.controllers:
+            leaf.write("cpu.weight", min(100 * limits.cpus, 10_000))
+            if limits.cpus_are_cap:
+                leaf.write("cpu.max", f"{limits.cpus * _CPU_PERIOD} {_CPU_PERIOD}")
+        if limits.processes and "pids" in branch.controllers:
+            leaf.write("pids.max", limits.processes)
+            self._left_to_us, self.can_host = limits._replace(processes=0), False
+
+    @contextlib.contextmanager
+    def hosting(self) -> Iterator[None]:
+        # Stepping in and out ourselves lets the job be vforked, at half the cost of clone3.
+        self._leaf.enter()
+        try:
+            yield
+        finally:
+            self._home.enter()
+
+    def join(self) -> None:
+        self._leaf.enter()
+
+    def started(self, pid: int) -> None:
+        if self._limits_memory:  # only now that we have stepped out
+            self._leaf.write("memory.oom.group", 1)
+
+    def reaped(self, used: resource.struct_rusage) -> None:
+        """The kernel has counted it."""
+
+    def measure(self, *, empty: bool = False) -> Usage:
+        members, limits = [] if empty else self.members(), self._left_to_us
+        if self._counts_memory:
+            crowded = 0 < limits.processes < len(members)
+            seen = cgroup_usage(self._leaf)
+            return seen._replace(processes=len(members), too_many_processes=crowded)
+        user, system = cpu_seconds(self._leaf)
+        return sampled_usage(members, limits)._replace(user_seconds=user, system_seconds=system)
+
+    def members(self) -> list[psutil.Process]:
+        found = []
+        for pid in filter(None, self._leaf.pids()):
+            with contextlib.suppress(psutil.Error):
+                found.append(psutil.Process(pid))
+        return found
+
+    async def freeze(self, frozen: bool) -> None:
+        # The freezer cannot be resisted, but only a signal makes `ps` show them as stopped.
+        signal_all(members := self.members(), signal.SIGSTOP if frozen else signal.SIGCONT)
+        with trio.move_on_after(_STOPPING):
+            while frozen and not all(map(_has_stopped, members)):
+                await trio.sleep(0.005)
+        self._leaf.write("cgroup.freeze", int(frozen))
+
+    def kill(self) -> None:
+        self._leaf.kill()
+
+    async def empty(self) -> None:
+        await self._leaf.empty()
+
+    def discard(self) -> None:
+        self._leaf.remove()
+
+
+class TreeTracker:
+    """As a subreaper we inherit every orphan, so all our descendants are somebody's members.
+
+    Whatever we start begins a session. A descendant is ours unless it is in somebody else's.
+    """
+
+    can_host = True
+
+    def __init__(self, sessions: set[int], limits: Limits) -> None:
+        self._all_sessions = sessions
+        self._own_sessions: set[int] = set()
+        self._limits = limits
+        self._of_the_dead = (0.0, 0.0)
+        become_subreaper()
+
+    def hosting(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def join(self) -> None:
+        """Being our child is enough."""
+
+    def started(self, pid: int) -> None:
+        self._own_sessions.add(pid)
+        self._all_sessions.add(pid)
+
+    def reaped(self, used: resource.struct_rusage) -> None:
+        user, system = self._of_the_dead
+        self._of_the_dead = user + used.ru_utime, system + used.ru_stime
+
+    def measure(self, *, empty: bool = False) -> Usage:
+        members = [] if empty else self.members()
+        user, system = self._of_the_dead
+        for member in members:
+            with contextlib.suppress(psutil.Error):
+                times = member.cpu_times()
+                user += times.user + times.children_user
+                system += times.system + times.children_system
+        return sampled_usage(members, self._limits)._replace(
+            user_seconds=user, system_seconds=system
+        )
+
+    def members(self) -> list[psutil.Process]:
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return []  # as after most jobs; it saves reading all of /proc
+        except AttributeError:
+            pass  # macOS
+        others = self._all_sessions - self._own_sessions
+        found: list[psutil.Process] = []
+        for child in psutil.Process().children():
+            with contextlib.suppress(OSError, psutil.Error):
+                if os.getsid(child.pid) not in others and not self._has_ended(child):
+                    found += child, *child.children(recursive=True)
+        return found
+
+    def _has_ended(self, child: psutil.Process) -> bool:
+        if child.pid in self._own_sessions:
+            return not _is_running(child)
+        pid, _, used = os.wait4(child.pid, os.WNOHANG)
+        if pid:
+            self.reaped(used)
+        return bool(pid)
+
+    async def freeze(self, frozen: bool) -> None:
+        signal_all(self.members(), signal.SIGSTOP if frozen else signal.SIGCONT)
+
+    def kill(self) -> None:
+        signal_all(self.members(), signal.SIGKILL)
+
+    async def empty(self) -> None:
+        pauses = backoff(0.001, 0.5)
+        # A process that ends while we look may leave us an orphan, so look twice.
+        while members := self.members() or self.members():
+            signal_all(members, signal.SIGKILL)
+            await trio.sleep(next(pauses))
+
+    def discard(self) -> None:
+        self._all_sessions -= self._own_sessions
+
+
+def become_subreaper() -> bool:
+    """Inherit the orphans among our descendants, if this system allows it."""
+    return sys.platform == "linux" and not libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _is_running(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    return False
+
+
+def _has_stopped(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
+    return True
+
+
+def signal_all(processes: list[psutil.Process], number: int) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.send_signal(number)
+
+
+async def kill_descendants(subreaper: int) -> None:
+    def living() -> list[psutil.Process]:
+        with contextlib.suppress(psutil.Error):
+            return list(filter(_is_running, psutil.Process(subreaper).children(recursive=True)))
+        return []
+
+    pauses = backoff(0.005, 0.5)
+    while found := living() or living():  # one look may miss a process whose parent just ended
+        signal_all(found, signal.SIGKILL)
+        await trio.sleep(next(pauses))
+
+
+async def kill_strays(marker: str) -> None:
+    """Kill the processes that carry a dead starter's marker, and their descendants."""
+    pauses = backoff(0.005, 0.5)
+    while True:
+        strays: list[psutil.Process] = []
+        for process in psutil.process_iter(["environ"]):
+            if (process.info["environ"] or {}).get(MARKER) == marker:
+                with contextlib.suppress(psutil.Error):
+                    strays += process, *process.children(recursive=True)
+        if not strays:
+            return
+        signal_all(strays, signal.SIGKILL)
+        await trio.sleep(next(pauses))

@@ -1,0 +1,132 @@
+"""The daemons in the master's care: keeping each running, unless it is meant to be off."""
+
+from typing import NoReturn
+
+import msgspec
+import trio
+
+from minicondor.config import Config
+from minicondor.config.daemon_off_files import clean_exit_file, off_command_file
+from minicondor.errors import MinicondorError
+from minicondor.model.daemons import MASTERS_DAEMONS
+from minicondor.security.private_files import write_private
+from minicondor.wire.admin_commands import LeaveBrief
+from minicondor.wire.codec import from_json, to_json
+
+from ..host.interface import Host
+from ..service.supervision import supervise
+from ..tasks import Notifier
+
+STOPPING_SLACK = 5.0
+ORDER_FORMAT = 1
+_WIND_UP = ("schedd", "startd")
+"""When these are off they are started even so, to see their jobs out and then take leave."""
+
+
+class Supervisor:
+    def __init__(self, host: Host, config: Config) -> None:
+        self.config = config
+        """What the next daemon to start is given."""
+        wanted = [name.lower() for name in config.words("DAEMON_LIST")]
+        self.names = [name for name in MASTERS_DAEMONS if name in wanted]
+        self._host = host
+        self._changed = Notifier()
+        self._starts = dict.fromkeys(self.names, 0)
+        self._being_replaced: set[str] = set()
+        for name in self.names:
+            clean_exit_file(config, name).unlink(missing_ok=True)
+
+    async def keep_running(self, name: str) -> NoReturn:
+        """A daemon that an earlier master left running is adopted, not replaced."""
+        host, recent_deaths = self._host, 0
+        while True:
+            began = trio.current_time()
+            await self._run_once(name)
+            if self.has_left(name):
+                host.log.note(f"the {name} is off; `mc_on` starts it again")
+                await self._changed.until(lambda: not self.has_left(name))
+            elif name not in self._being_replaced:
+                if trio.current_time() - began > self.config.real("MASTER_RECOVER_FACTOR"):
+                    recent_deaths = 0
+                pause = restart_pause(self.config, recent_deaths)
+                recent_deaths += 1
+                host.log.note(f"the {name} has ended; starting it again in {pause:.1f} s")
+                with trio.move_on_after(pause):
+                    await self._changed.until(lambda: name in self._being_replaced)
+
+    async def _run_once(self, name: str) -> None:
+        host = self._host
+        try:
+            if not (process := host.processes.find(name)):
+                await host.families.clear(name)
+                self._being_replaced.discard(name)
+                if (order := self.order_for(name)) and name not in _WIND_UP:
+                    clean_exit_file(self.config, name).touch()
+                    self._count_start(name)
+                    return
+                process = await host.processes.spawn(name, self.config, order)
+            if name in self._being_replaced:  # the order came while it was starting
+                await process.kill()
+                return
+            host.log.note(f"the {name} is running at {process.address}")
+            self._count_start(name)
+            await supervise(host, process)
+        except (OSError, MinicondorError) as error:
+            host.log.note(str(error))
+
+    def _count_start(self, name: str) -> None:
+        self._starts[name] += 1
+        self._changed.ring()
+
+    async def replace(self, name: str) -> None:
+        """No job notices: every daemon can be killed and carry on where it was."""
+        starts = self._starts[name]
+        self._being_replaced.add(name)
+        if process := self._host.processes.find(name):
+            await process.kill()
+        clean_exit_file(self.config, name).unlink(missing_ok=True)
+        self._changed.ring()
+        await self._changed.until(lambda: self._starts[name] > starts)
+
+    async def stop(self, name: str) -> None:
+        if process := self._host.processes.find(name):
+            await process.ask_to_stop()
+            for_jobs = self.config.real("SHUTDOWN_GRACEFUL_TIMEOUT") if name in _WIND_UP else 0
+            with trio.move_on_after(for_jobs + STOPPING_SLACK):
+                await supervise(self._host, process)
+            await process.kill()
+            await self._host.families.clear(name)
+
+    def has_left(self, name: str) -> bool:
+        return clean_exit_file(self.config, name).exists()
+
+    def order_for(self, name: str) -> LeaveBrief | None:
+        path = off_command_file(self.config, name)
+        try:
+            format, _, order = path.read_bytes().partition(b" ")
+            if int(format) > ORDER_FORMAT:
+                raise ValueError("a newer minicondor wrote it")
+            return from_json(order, LeaveBrief)
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError, msgspec.MsgspecError) as error:
+            raise MinicondorError(f"cannot read {path}: {error}; `mc_on` removes it") from None
+
+    def set_order(self, name: str, order: LeaveBrief | None) -> None:
+        path = off_command_file(self.config, name)
+        try:
+            if order:
+                write_private(path, b"%d %s" % (ORDER_FORMAT, to_json(order)))
+            else:
+                path.unlink(missing_ok=True)
+        except OSError as error:
+            raise MinicondorError(f"cannot write {path}: {error.strerror}") from None
+
+    def is_off(self, name: str) -> bool:
+        return self.has_left(name) or off_command_file(self.config, name).exists()
+
+
+def restart_pause(config: Config, recent_deaths: int) -> float:
+    growth = config.real("MASTER_BACKOFF_FACTOR") ** min(recent_deaths, 64) - 1
+    pause = config.real("MASTER_BACKOFF_CONSTANT") + 0.1 * growth
+    return float(min(pause, config.real("MASTER_BACKOFF_CEILING")))

@@ -1,0 +1,89 @@
+"""The negotiator's ads: what `mc_userprio` shows, and what explains why a job must wait."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.model.submitters import group_of
+from minicondor.wire.collector import AdType, Listing
+
+from .accountant import Accountant
+from .ad_cache import AdCache
+from .concurrency_limits import ConcurrencyLimits
+from .cycle import Cycle
+from .quotas import quotas
+
+
+@dataclass
+class LastCycle:
+    """What is still worth knowing of the latest cycle."""
+
+    attributes: dict[str, object] = field(default_factory=dict)
+    shares: dict[str, float] = field(default_factory=dict)
+    limits_wanted: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, cycle: Cycle, began: float, ended: float) -> "LastCycle":
+        times = {"End": int(ended), "Duration": int(ended - began)}
+        kept = [
+            ClassAd({"Slot": room.offer.name, "Submitter": request.submitter.name})
+            for request, room in cycle.recalls.kept.items()
+        ]
+        shares = {name: each.share for name, each in cycle.ledger.shares.submitters.items()}
+        figures = {
+            f"LastNegotiationCycle{name}0": n for name, n in (cycle.figures() | times).items()
+        }
+        return cls({"SlotsKept": kept, **figures}, shares, list(cycle.ledger.limits.in_use))
+
+
+def listings(
+    own: ClassAd, config: Config, accountant: Accountant, mirror: AdCache, last: LastCycle
+) -> Iterator[Listing]:
+    ad = own.copy()
+    ad.update(last.attributes)
+    yield Listing(ad)
+    yield from map(Listing, _submitter_ads(config, accountant, last))
+    yield from map(Listing, _group_ads(config, accountant, mirror))
+    yield from map(Listing, _limit_ads(config, mirror, last))
+
+
+def _submitter_ads(config: Config, accountant: Accountant, last: LastCycle) -> Iterator[ClassAd]:
+    for name, account in accountant.accounts.items():
+        ad = ClassAd({"MyType": AdType.ACCOUNTING, "Name": name, "IsAccountingGroup": False})
+        ad.update(Priority=round(accountant.priority(account), 2), Floor=account.floor)
+        ad.update(RealPriority=round(account.real_priority, 4))
+        ad.update(PriorityFactor=float(accountant.factor(account)))
+        ad.update(WeightedResourcesUsed=account.in_use, LastUsageTime=int(account.last_used))
+        ad.update(WeightedAccumulatedUsage=round(account.total_usage, 1))
+        ad.update(BeginUsageTime=int(account.first_used))
+        ad["Ceiling"] = -1 if account.ceiling is None else account.ceiling
+        ad["AccountingGroup"] = group_of(name, config.words("GROUP_NAMES")) or "<none>"
+        ad["SubmitterShare"] = round(last.shares.get(name, 0.0), 4)
+        yield ad
+
+
+def _group_ads(config: Config, accountant: Accountant, mirror: AdCache) -> Iterator[ClassAd]:
+    if not config.words("GROUP_NAMES"):
+        return
+    weight = sum(offer.weight for offer in mirror.offers.values() if offer.is_open or offer.tenant)
+    for quota in quotas(config, weight):
+        members = [a for a in accountant.accounts.values() if group_of(a.name, [quota.group])]
+        ad = ClassAd({"MyType": AdType.ACCOUNTING, "Name": quota.group, "IsAccountingGroup": True})
+        ad.update(EffectiveQuota=float(quota.amount), AcceptSurplus=quota.accepts_surplus)
+        ad.update(AccountingGroup=quota.parent or "<none>")
+        ad["WeightedResourcesUsed"] = float(sum(each.in_use for each in members))
+        ad["WeightedAccumulatedUsage"] = round(sum(each.total_usage for each in members), 1)
+        yield ad
+
+
+def _limit_ads(config: Config, mirror: AdCache, last: LastCycle) -> Iterator[ClassAd]:
+    limits = ConcurrencyLimits(config)
+    limits.in_use = dict.fromkeys(last.limits_wanted, 0)
+    for offer in mirror.offers.values():
+        if offer.tenant:
+            limits.charge(offer.tenant.claim.concurrency_limits)
+    for name, in_use in limits.in_use.items():
+        if name and (most := limits.most(name)) < math.inf:
+            yield ClassAd({"MyType": AdType.LIMIT, "Name": name, "Limit": most, "InUse": in_use})

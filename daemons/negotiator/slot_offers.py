@@ -1,0 +1,128 @@
+"""Slots as the negotiator sees them: read once from their ads, and used up during a cycle."""
+
+from dataclasses import dataclass, field
+
+from minicondor.classad import ClassAd, ExprTree
+from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.model.numbers import LARGEST
+from minicondor.model.slots import (
+    Activity,
+    Allotment,
+    Resources,
+    State,
+    items_of,
+    parent_name,
+    resources_of,
+)
+from minicondor.security.capabilities import Capability
+from minicondor.wire.negotiation import ClaimInUse
+
+
+@dataclass(eq=False, slots=True)
+class CurrentClaim:
+    """Who holds a claimed slot."""
+
+    submitter: str
+    schedd: str
+    claim: ClaimInUse
+    parent: str
+    is_evictable: bool
+
+
+@dataclass(eq=False, slots=True)
+class SlotOffer:
+    ad: ClassAd
+    capability: Capability
+    name: str
+    resources: Resources
+    weight: float
+    partitionable: bool
+    is_open: bool
+    """It is neither claimed nor kept from the pool."""
+    weighs_cores: bool
+    tenant: CurrentClaim | None
+
+    @classmethod
+    def of(cls, ad: ClassAd, capability: Capability) -> "SlotOffer":
+        weight, state, tenant = _weight(ad), ad.text("State"), None
+        if id := ad.text("PublicClaimId"):
+            running = ad.text("Activity") in (Activity.BUSY, Activity.SUSPENDED)
+            tenant = CurrentClaim(
+                ad.text("AccountingGroup", ""),
+                ad.text("RemoteScheddName", ""),
+                ClaimInUse(id, weight, ad.text("ConcurrencyLimits", "")),
+                parent_name(ad),
+                running and "PreemptingUser" not in ad,
+            )
+        return cls(
+            ad,
+            capability,
+            ad.text("Name", ""),
+            resources_of(ad),
+            weight,
+            ad.boolean("PartitionableSlot", False),
+            state == State.UNCLAIMED,
+            repr(ad.get("SlotWeight")) == "Cpus",
+            tenant,
+        )
+
+
+@dataclass(eq=False, slots=True)
+class FreeResources:
+    """What is left of an offer in this cycle."""
+
+    offer: SlotOffer
+    index: int
+    free: Resources
+    is_spent: bool = False
+    kept_for: object = None
+    """The one request that may use it, while a host is being emptied for that."""
+    _items_taken: set[tuple[str, str]] = field(default_factory=set)
+
+    def take(self, share: Allotment | None) -> None:
+        if not (share and self.offer.partitionable):
+            self.is_spent = True
+            return
+        free = self.free
+        for name, amount in share.amounts.items():
+            free[name] = free.get(name, 0) - amount
+        for name, ids in share.items.items():
+            self._items_taken.update((name, id) for id in ids)
+        self.is_spent = free.get("Cpus", 0) <= 0
+
+    def ad(self) -> ClassAd:
+        ad = ClassAd(self.free).chained_to(self.offer.ad)
+        for name in sorted({name for name, _ in self._items_taken}):
+            items = items_of(ad, name)
+            ad[f"Available{name}"] = [i for i in items if (name, i["Id"]) not in self._items_taken]
+        return ad
+
+    def weight_of(self, share: Allotment) -> float:
+        offer = self.offer
+        if not offer.partitionable:
+            return offer.weight
+        if offer.weighs_cores:
+            return share.amounts.get("Cpus", 0)
+        return _weight(ClassAd(share.amounts).chained_to(offer.ad))
+
+
+def _weight(slot: ClassAd) -> float:
+    weight = slot.real("SlotWeight", 1.0)
+    if not abs(weight) <= LARGEST:  # also if it is not a number
+        raise MinicondorError(f"SlotWeight is {weight}, which no account can be charged")
+    return max(0, weight)
+
+
+def may_be_preempted(offer: SlotOffer, config: Config) -> bool:
+    """False if no job at all could take this slot from its tenant."""
+    return bool(
+        offer.tenant
+        and offer.tenant.is_evictable
+        and (isinstance(offer.ad.get("Rank"), ExprTree) or preempts_by_priority(config))
+        and config.boolean("NEGOTIATOR_CONSIDER_PREEMPTION")
+    )
+
+
+def preempts_by_priority(config: Config) -> bool:
+    return config.text("PREEMPTION_REQUIREMENTS", "false").lower() != "false"

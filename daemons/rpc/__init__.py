@@ -1,0 +1,1 @@
+"""Connections between daemons: dialing, serving, and requests within a session."""

@@ -1,0 +1,80 @@
+"""A daemon that nobody can call: it dials the collector instead, once for each caller."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import trio
+
+from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.wire.address import Address
+from minicondor.wire.ccb import Answer, DialOut, HoldLine, HoldScheddLine
+from minicondor.wire.handshake import Greeting
+from minicondor.wire.message import Cause, Done, Refused
+
+from ..host.interface import Host, kind_of
+from .channel import TRANSPORT_ERRORS, Channel
+from .client import CONNECT_TIMEOUT
+from .session import Exchange, Session
+
+_CHUNK = 1 << 18
+
+
+class CcbClient:
+    def __init__(
+        self, host: Host, config: Config, collector: Callable[[], Address], tasks: trio.Nursery
+    ) -> None:
+        self._host = host
+        self._config = config
+        self._collector = collector
+        self._tasks = tasks
+        self._has_line = False
+
+    async def hold_line(self, collector: Session) -> None:
+        """If we are told to, or listen only where the rest of that pool cannot call."""
+        host, config = self._host, self._config
+        request = {"startd": HoldLine, "schedd": HoldScheddLine}.get(host.name)
+        is_hidden = host.network.address.is_loopback and not self._collector().is_loopback
+        if request and (is_hidden or config.text("CCB_ADDRESS")):
+            self._has_line = True
+            await collector.call_within(CONNECT_TIMEOUT, request(config.text("FULL_HOSTNAME")))
+
+    async def dial_out(self, request: DialOut, collector: Exchange[Any]) -> Done:
+        host, name = self._host, request.process
+        address: Address | None = None
+        if name == host.name:
+            address = host.network.address
+        elif host.name == "startd" and kind_of(name) == "starter" and name[8:].isalnum():
+            address = starter.address if (starter := host.processes.find(name)) else None
+        if not (address and self._has_line):
+            raise Refused(Cause.UNAVAILABLE, f"no {kind_of(name)} runs there")
+        self._tasks.start_soon(self._tunnel, address, request.ticket)
+        return Done()
+
+    async def _tunnel(self, process: Address, ticket: bytes) -> None:
+        network = self._host.network
+        with contextlib.suppress(MinicondorError, trio.TooSlowError, *TRANSPORT_ERRORS):
+            async with contextlib.AsyncExitStack() as opened:
+                with trio.fail_after(CONNECT_TIMEOUT):
+                    inward = await opened.enter_async_context(await network.connect(process))
+                    broker = Channel(await network.secure(await network.connect(self._collector())))
+                    opened.push_async_callback(broker.close)
+                    await broker.hear(Greeting)
+                    await broker.say(Answer(ticket))
+                await splice(inward, network.bare(broker.link))
+
+
+async def splice(one: trio.abc.Stream, other: trio.abc.Stream) -> None:
+    """Copy bytes both ways until either end hangs up, and then close both."""
+
+    async def copy(source: trio.abc.Stream, sink: trio.abc.Stream) -> None:
+        with contextlib.suppress(*TRANSPORT_ERRORS):
+            while data := await source.receive_some(_CHUNK):
+                with contextlib.suppress(*TRANSPORT_ERRORS):  # its last words may still be unread
+                    await sink.send_all(data)
+        nursery.cancel_scope.cancel()
+
+    async with one, other, trio.open_nursery() as nursery:
+        nursery.start_soon(copy, one, other)
+        nursery.start_soon(copy, other, one)

@@ -1,0 +1,112 @@
+"""Opening a session with another daemon."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+import trio
+
+from minicondor.config import Config
+from minicondor.security.capabilities import Capability
+from minicondor.security.levels import Level, Principal, with_implied
+from minicondor.security.token_files import matching_tokens, stored_tokens, why_no_token_matches
+from minicondor.security.tokens import Token
+from minicondor.wire import handshake
+from minicondor.wire.address import Address
+from minicondor.wire.ccb import Knock
+from minicondor.wire.handshake import Credential, Greeting, Method, Welcome
+from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
+
+from ..host.interface import Host, kind_of
+from .channel import TRANSPORT_ERRORS, Channel
+from .session import Commands, Session
+
+CONNECT_TIMEOUT = 20.0
+ClientSecret = Capability | Token | Config
+
+
+@contextlib.asynccontextmanager
+async def dial(
+    host: Host, address: Address, secret: ClientSecret, commands: Commands | None = None
+) -> AsyncIterator[Session]:
+    """Authenticate with a capability, a token, or a token from the folder that a Config names.
+
+    The other end may ask for `commands` in turn, having proved that it knows the same secret.
+    """
+    try:
+        with trio.fail_after(CONNECT_TIMEOUT):
+            session = await _open_session(host, address, secret)
+    except (*TRANSPORT_ERRORS, trio.TooSlowError) as error:
+        raise ConnectionLost(f"cannot reach {address}: {str(error) or 'no answer'}") from None
+    async with session.running(commands or Commands()):
+        yield session
+
+
+async def _open_session(host: Host, address: Address, secret: ClientSecret) -> Session:
+    """Two pools may go by one name, and a token may be revoked, so each that fits is tried."""
+    if not isinstance(secret, Config):
+        async with _calling(host, address) as channel:
+            return await _authenticate(host, channel, await channel.hear(Greeting), secret)
+    async with _calling(host, address) as channel:
+        greeting = await channel.hear(Greeting)
+        first, *others = _tokens_for(host, secret, greeting)
+        try:
+            return await _authenticate(host, channel, greeting, first)
+        except Refused as refusal:
+            await channel.close()
+            reason = refusal
+    for token in others:
+        with contextlib.suppress(Refused):
+            return await _open_session(host, address, token)
+    raise reason
+
+
+@contextlib.asynccontextmanager
+async def _calling(host: Host, address: Address) -> AsyncIterator[Channel]:
+    """The channel stays open unless the block fails."""
+    network = host.network
+    channel = Channel(await network.secure(await network.connect(address)))
+    try:
+        if address.route:
+            await _knock(channel, address)
+            channel = Channel(await network.secure(network.bare(channel.link)))
+        yield channel
+    except BaseException:
+        await channel.close()
+        raise
+
+
+async def _knock(broker: Channel, address: Address) -> None:
+    """The broker has proved nothing, so its refusal must not pass for the daemon's."""
+    try:
+        await broker.hear(Greeting)
+        await broker.say(Knock(address.route))
+        await broker.hear(Done)
+    except Refused as refusal:
+        raise ConnectionLost(f"cannot reach {address}: {refusal}") from None
+
+
+async def _authenticate(
+    host: Host, channel: Channel, greeting: Greeting, secret: Capability | Token
+) -> Session:
+    if isinstance(secret, Capability):
+        credential, peer = Credential.of(secret), secret.principal
+    else:
+        credential = Credential(Method.TOKEN, secret.claims.text, secret.signature)
+        peer = Principal(f"condor@{greeting.issuer}", with_implied([Level.DAEMON]))
+    seen = channel.link.certificate_hash
+    proof = handshake.prove(credential, greeting, host.random.randbytes(32), seen, host.name)
+    await channel.say(proof)
+    try:
+        welcome = await channel.hear(Welcome)
+    except Refused as refusal:  # whoever says so has proved nothing, and so cannot end a claim
+        raise Refused(Cause.AUTHENTICATION, str(refusal)) from None
+    handshake.verify("server", welcome.mac, credential.secret, greeting, proof, seen)
+    return Session(host, channel, peer, greeting.daemon, dialled=True)
+
+
+def _tokens_for(host: Host, config: Config, greeting: Greeting) -> list[Token]:
+    folder = config.path("SEC_TOKEN_DIRECTORY")
+    held = list(stored_tokens(folder, kind_of(host.name)))
+    if tokens := matching_tokens(held, greeting.issuer, greeting.key_names, host.now()):
+        return tokens
+    raise Refused(Cause.AUTHENTICATION, why_no_token_matches(folder, held, greeting.issuer))

@@ -1,0 +1,295 @@
+"""An authenticated connection, on which both ends may ask and answer at once."""
+
+import contextlib
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from typing import Any, Generic, Self, TypeVar
+
+import trio
+
+from minicondor.errors import MinicondorError
+from minicondor.model.jobs import JobId
+from minicondor.security.levels import Principal
+from minicondor.wire import codec
+from minicondor.wire.frames import MAX_PAYLOAD, Frame, Kind, Window
+from minicondor.wire.message import (
+    Cause,
+    ConnectionLost,
+    Message,
+    ProtocolError,
+    Refusal,
+    Refused,
+    Reply,
+    Request,
+    reply_type,
+)
+
+from ..host.interface import Host, kind_of
+from ..host.tracing import MessageTracer
+from ..tasks import Notifier, background_tasks
+from .channel import Channel
+
+M = TypeVar("M", bound=Message)
+R = TypeVar("R", bound=Request[Any])
+Handler = Callable[[R, "Exchange[Any]"], Awaitable[Message]]
+MAX_OPEN_REQUESTS = 256
+
+
+class TooLong(Refused):
+    """The message would not fit in a frame. Nothing of it was sent."""
+
+
+class Commands:
+    """The requests that one end answers. A handler is cancelled if the asker goes away."""
+
+    def __init__(self) -> None:
+        self.table: dict[str, tuple[type[Request[Any]], Handler[Any]]] = {}
+
+    def on(self, request: type[R], handler: Handler[R]) -> Self:
+        self.table[request.__name__] = (request, handler)
+        return self
+
+
+class Exchange(Generic[Reply]):
+    """One request and all that follows from it, seen from either end."""
+
+    def __init__(self, session: "Session", number: int, reply: type[Reply]) -> None:
+        self.session = session
+        self.number = number
+        self.request = ""
+        self.job: JobId | None = None
+        self.ended = False
+        self.scope: trio.CancelScope | None = None
+        self._reply = reply
+        self._window = Window()
+        self._inbox: deque[Frame] = deque()
+        self._bell = Notifier()
+
+    @property
+    def peer(self) -> Principal:
+        return self.session.peer
+
+    async def send(self, item: Message | bytes | Frame) -> None:
+        """A Frame is one that came in another exchange, and is passed on as it is."""
+        await self._bell.until(lambda: self._window.open or self.ended)
+        if self.ended:
+            if self._inbox and self._inbox[-1].kind is Kind.CLOSE and self._inbox[-1].payload:
+                codec.decode(self._inbox[-1].payload, [self._reply])  # raises any refusal
+                return
+            raise self.session.lost()
+        if isinstance(item, Message):
+            frame = self.session.post_message(Kind.MESSAGE, self, item)
+        elif isinstance(item, Frame):
+            self.session.post(frame := item._replace(exchange=self.number))
+        else:
+            self.session.post(frame := Frame(Kind.DATA, self.number, item))
+        self._window.sent(frame)
+
+    async def receive(self, *kinds: type[M]) -> M:
+        frame = await self.next_frame()
+        self.session.witness.see(frame, self.request, self.job, sent=False)
+        message = codec.decode(frame.payload, kinds)
+        self.session.trace_arrival(self, message)
+        return message
+
+    async def receive_data(self) -> bytes:
+        frame = await self.next_frame()
+        if frame.kind is not Kind.DATA:
+            codec.decode(frame.payload, [])  # raises: only a refusal may stand in for data
+        return frame.payload
+
+    async def reply(self) -> Reply:
+        return await self.receive(self._reply)
+
+    async def next_frame(self) -> Frame:
+        await self._bell.until(lambda: self._inbox or self.ended)
+        if not self._inbox:
+            raise self.session.lost()
+        frame = self._inbox.popleft()
+        if frame.kind is Kind.CLOSE and not frame.payload:
+            raise ConnectionLost(f"{self.session.peer_process} lost a connection of its own")
+        for _ in range(self._window.consumed(frame)):
+            self.session.post(Frame(Kind.CREDIT, self.number))
+        return frame
+
+    def deliver(self, frame: Frame) -> None:
+        if frame.kind is Kind.CREDIT:
+            self._window.credited()
+        else:
+            self._window.arrived(frame)
+            self._inbox.append(frame)
+        if frame.kind is Kind.CLOSE:
+            self.end()
+        self._bell.ring()
+
+    def end(self) -> None:
+        self.ended = True
+        self._bell.ring()
+        if self.scope:
+            self.scope.cancel()
+
+
+class Session:
+    def __init__(
+        self, host: Host, channel: Channel, peer: Principal, peer_process: str, *, dialled: bool
+    ) -> None:
+        self.peer = peer
+        self.peer_process = peer_process
+        self.origin = channel.link.origin
+        self.closed = trio.Event()
+        self.witness = MessageTracer(host, peer, peer_process)
+        self._host = host
+        self._channel = channel
+        self._peer_is_tool = not dialled and channel.link.local_user is not None
+        self._last_number = -1 if dialled else 0
+        self._exchanges: dict[int, Exchange[Any]] = {}
+        self._outbox: list[bytes] = []
+        self._writing = False
+        self._bell = Notifier()
+        self._why_closed = "the connection was closed"
+        channel.reader.limit = MAX_PAYLOAD
+
+    async def call(self, request: Request[Reply]) -> Reply:
+        with self.open(request) as exchange:
+            return await exchange.reply()
+
+    async def call_within(self, seconds: float, request: Request[Reply]) -> Reply:
+        """Silence counts as a lost connection."""
+        with trio.move_on_after(seconds):
+            return await self.call(request)
+        raise ConnectionLost(f"the {kind_of(self.peer_process)} does not answer")
+
+    @contextlib.contextmanager
+    def open(self, request: Request[Reply]) -> Iterator[Exchange[Reply]]:
+        if self.closed.is_set():
+            raise self.lost()
+        self._last_number += 2
+        exchange = Exchange(self, self._last_number, reply_type(type(request)))
+        exchange.request, exchange.job = type(request).__name__, _job_of(request)
+        self.post_message(Kind.OPEN, exchange, request)
+        self._exchanges[exchange.number] = exchange
+        try:
+            yield exchange
+        finally:
+            del self._exchanges[exchange.number]
+            if not exchange.ended:
+                self.post(Frame(Kind.CLOSE, exchange.number))
+
+    @contextlib.asynccontextmanager
+    async def running(self, commands: Commands) -> AsyncIterator[Self]:
+        """Carry frames both ways, and answer requests, for as long as the block lasts."""
+        try:
+            async with background_tasks(self._write) as nursery:
+                nursery.start_soon(self._read, commands, nursery)
+                yield self
+                with trio.move_on_after(1):
+                    await self._bell.until(lambda: not self._writing or self.closed.is_set())
+        finally:
+            self.close()
+            await self._channel.close()
+
+    def close(self, why: str = "the connection was closed") -> None:
+        if not self.closed.is_set():
+            self._why_closed = why
+            self.closed.set()
+            self._bell.ring()
+            for exchange in self._exchanges.values():
+                exchange.end()
+
+    def lost(self) -> ConnectionLost:
+        return ConnectionLost(f"lost {self.peer_process}: {self._why_closed}")
+
+    def post(self, frame: Frame) -> None:
+        if not self.closed.is_set():
+            self._outbox += frame.header(), frame.payload
+            self._writing = True
+            self._bell.ring()
+
+    def post_message(self, kind: Kind, exchange: Exchange[Any], message: Message) -> Frame:
+        frame = Frame(kind, exchange.number, codec.encode(message))
+        if len(frame.payload) > MAX_PAYLOAD:
+            text = f"{type(message).__name__} is over the limit of {MAX_PAYLOAD >> 20} MiB"
+            raise TooLong(Cause.INVALID, text)
+        self._host.log.message(self._host.name, self.peer_process, message, exchange.job)
+        self.witness.see(frame, exchange.request, exchange.job, sent=True)
+        self.post(frame)
+        return frame
+
+    def trace_arrival(self, exchange: Exchange[Any], message: Message) -> None:
+        """A daemon records what it sends; a tool cannot."""
+        if self._peer_is_tool:
+            self._host.log.message(self.peer_process, self._host.name, message, exchange.job)
+
+    async def _write(self) -> None:
+        try:
+            while True:
+                await self._bell.until(lambda: self._outbox)
+                data, self._outbox = b"".join(self._outbox), []
+                await self._channel.send(data)
+                self._writing = bool(self._outbox)
+                self._bell.ring()
+        except ConnectionLost:
+            pass  # the reader finds out too, once it has read whatever did arrive
+
+    async def _read(self, commands: Commands, nursery: trio.Nursery) -> None:
+        try:
+            while not self.closed.is_set():
+                frame = await self._channel.receive()
+                if frame.kind is Kind.OPEN:
+                    nursery.start_soon(self._answer, commands, self._admit(frame), frame.payload)
+                elif exchange := self._exchanges.get(frame.exchange):
+                    exchange.deliver(frame)
+        except ConnectionLost as error:
+            if isinstance(error, ProtocolError):
+                self._host.log.note(f"dropped {self.peer_process}: {error}")
+            self.close(str(error))
+
+    def _admit(self, frame: Frame) -> Exchange[Any]:
+        if frame.exchange % 2 == self._last_number % 2 or frame.exchange in self._exchanges:
+            raise ProtocolError(f"exchange {frame.exchange} is not the sender's to open")
+        if len(self._exchanges) >= MAX_OPEN_REQUESTS:
+            raise ProtocolError("too many requests at once")
+        exchange = self._exchanges[frame.exchange] = Exchange(self, frame.exchange, Message)
+        exchange.scope = trio.CancelScope()
+        return exchange
+
+    async def _answer(self, commands: Commands, exchange: Exchange[Any], payload: bytes) -> None:
+        assert exchange.scope
+        name = exchange.request = codec.name_of(payload)
+        try:
+            with exchange.scope:
+                reply = await self._dispatch(commands, name, payload, exchange)
+                self.post_message(Kind.CLOSE, exchange, reply)
+        except MinicondorError as error:
+            if isinstance(error, ConnectionLost) and not isinstance(error, ProtocolError):
+                self.post(Frame(Kind.CLOSE, exchange.number))
+            else:
+                cause = error.cause if isinstance(error, Refused) else Cause.INVALID
+                self.post_message(Kind.CLOSE, exchange, Refusal(cause, str(error)[:10_000]))
+        except Exception as error:
+            self._host.log.bug(f"answering {name} from {self.peer.name}", error)
+            text = f"the {self._host.name} failed on {name} ({error!r}); its log has the details"
+            self.post_message(Kind.CLOSE, exchange, Refusal(Cause.INTERNAL, text))
+        finally:
+            del self._exchanges[exchange.number]
+
+    async def _dispatch(
+        self, commands: Commands, name: str, payload: bytes, exchange: Exchange[Any]
+    ) -> Message:
+        if name not in commands.table:
+            raise Refused(Cause.INVALID, f"the {self._host.name} does not answer {name!r}")
+        kind, handler = commands.table[name]
+        if kind.level not in self.peer.levels:
+            text = self.peer.lack_of(kind.level, name)
+            self._host.log.note(f"refused: {text}")
+            raise Refused(Cause.PERMISSION, text)
+        request = codec.decode(payload, [kind])
+        exchange.job = _job_of(request)
+        self.witness.see(Frame(Kind.OPEN, exchange.number, payload), name, exchange.job, sent=False)
+        self.trace_arrival(exchange, request)
+        return await handler(request, exchange)
+
+
+def _job_of(request: Request[Any]) -> JobId | None:
+    job: JobId | None = getattr(getattr(request, "run", request), "job", None)
+    return job

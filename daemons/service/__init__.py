@@ -1,0 +1,1 @@
+"""What every daemon does: advertise, keep alive, shut down, and keep a database."""

@@ -1,0 +1,211 @@
+"""Keeping a daemon's ads in the collector."""
+
+import math
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from typing import Any, NoReturn
+
+import trio
+
+from minicondor import __version__
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.model.condor_version import platform, version
+from minicondor.wire.address import COLLECTOR_PORT, Address
+from minicondor.wire.admin_commands import Obey, Obeyed
+from minicondor.wire.ccb import DialOut
+from minicondor.wire.codec import to_json
+from minicondor.wire.collector import AdKey, AdType, Advertise, Changes, Listing
+from minicondor.wire.frames import MAX_PAYLOAD
+from minicondor.wire.message import ConnectionLost
+from minicondor.wire.trace import ReadTrace
+
+from ..host.interface import Host
+from ..host.tracing import read_trace
+from ..rpc.ccb_client import CcbClient
+from ..rpc.client import CONNECT_TIMEOUT, dial
+from ..rpc.session import Commands, Exchange, Session
+from ..tasks import Notifier, background_tasks, backoff
+from .daemon_shutdown import watch_for_shutdown
+
+UPDATE_BATCH_DELAY = 0.25
+"""Seconds for which a change that nobody is waiting for may gather others."""
+SETTLED = 0.5
+"""Seconds that a session must last to count as a success. Ads that are refused end it sooner."""
+ADS_PER_MESSAGE = 200
+BYTES_PER_MESSAGE = MAX_PAYLOAD // 2
+HEARTBEATS_PER_UPDATE = 10
+
+
+def daemon_ad(host: Host, config: Config, kind: AdType, name: str | None = None) -> ClassAd:
+    """The attributes that every daemon's ad starts with."""
+    machine = config.text("FULL_HOSTNAME")
+    return ClassAd(
+        {
+            "MyType": kind,
+            "Name": name or machine,
+            "Machine": machine,
+            "MyAddress": str(host.network.address),
+            "MinicondorVersion": __version__,
+            "CondorVersion": version(),
+            "CondorPlatform": platform(),
+            "DaemonStartTime": int(host.now()),
+        }
+    )
+
+
+def collector_address(host: Host, config: Config) -> Address:
+    if configured := config.text("COLLECTOR_HOST"):
+        return Address.parse(configured, COLLECTOR_PORT)
+    if (collector := host.processes.find("collector")) and collector.address:
+        return collector.address
+    raise ConnectionLost("no collector runs on this host, and COLLECTOR_HOST names no other")
+
+
+async def with_collector(
+    host: Host,
+    config: Config,
+    work: Callable[[Session], Awaitable[object]],
+    commands: Commands | None = None,
+    at: Address | None = None,
+) -> NoReturn:
+    """Do `work` on a session with the collector, and again on a new one whenever that is lost."""
+    pauses, last_complaint = backoff(0.02, 2), ""
+    while True:
+        met = math.inf
+        try:
+            async with (
+                dial(host, at or collector_address(host, config), config, commands) as session,
+                background_tasks(lambda: work(session)),
+            ):
+                met = trio.current_time()
+                await session.closed.wait()
+        except MinicondorError as error:
+            if str(error) != last_complaint:
+                host.log.note(f"no contact with {_collector_name(at)}: {error}")
+            last_complaint = str(error)
+        if trio.current_time() - met > SETTLED:
+            pauses, last_complaint = backoff(0.02, 2), ""
+        await trio.sleep(next(pauses))
+
+
+def _collector_name(at: Address | None) -> str:
+    return f"the pool at {at}" if at else "the collector"
+
+
+class Advertiser:
+    """Sends whatever has changed in the listings that `build` gives.
+
+    The collector may bring an administrator's orders in turn, for `obey` to carry out.
+    `at` names the collector of another pool.
+    """
+
+    def __init__(
+        self,
+        host: Host,
+        config: Config,
+        build: Callable[[], Iterable[Listing]],
+        obey: Callable[[Obey], Awaitable[Obeyed]] | None = None,
+        *,
+        at: Address | None = None,
+    ) -> None:
+        self._obey = obey
+        self._at = at
+        self._begun = self._finished = 0
+        """How many times changes have been sent."""
+        self._host = host
+        self._config = config
+        self._build = build
+        self._heartbeat = config.real("UPDATE_INTERVAL") / HEARTBEATS_PER_UPDATE
+        self._urgent = self._stale = False
+        self._last_sent = -math.inf
+        self._bell = Notifier()
+
+    def refresh(self, *, urgent: bool = False) -> None:
+        if not self._urgent and (urgent or not self._stale):
+            self._stale, self._urgent = True, urgent
+            self._bell.ring()
+
+    async def flush(self) -> None:
+        """Wait until the collector has the listings as they are now."""
+        goal = self._begun + 1
+        self.refresh(urgent=True)
+        await self._bell.until(lambda: self._finished >= goal)
+
+    async def run(self) -> NoReturn:
+        host, config = self._host, self._config
+        commands = Commands().on(Obey, self._pass_on) if self._obey else Commands()
+        if not self._at:
+            commands.on(ReadTrace, lambda request, _: read_trace(host, request))
+
+        async def keep_listed(session: Session) -> None:
+            await tunnels.hold_line(session)
+            await self._keep_listed(session)
+
+        async with background_tasks(lambda: watch_for_shutdown(host, config, self._build)) as tasks:
+            tunnels = CcbClient(
+                host, config, lambda: self._at or collector_address(host, config), tasks
+            )
+            commands.on(DialOut, tunnels.dial_out)
+            await with_collector(host, config, keep_listed, commands, self._at)
+
+    async def _pass_on(self, request: Obey, collector: Exchange[Any]) -> Obeyed:
+        assert self._obey
+        outcome = await self._obey(request)
+        self._host.log.note(f"{request.signature.author} ordered {request.order}")
+        await self.flush()
+        return outcome
+
+    async def _keep_listed(self, session: Session) -> None:
+        sent = await self._send_changes(session, {})
+        self._host.log.note(f"listed by {_collector_name(self._at)}")
+        while True:
+            renewal = trio.current_time() + self._config.real("UPDATE_INTERVAL")
+            while trio.current_time() < renewal:
+                with trio.move_on_at(min(renewal, trio.current_time() + self._heartbeat)):
+                    await self._bell.until(lambda: self._stale)
+                    with trio.move_on_after(UPDATE_BATCH_DELAY):
+                        await self._bell.until(lambda: self._urgent)
+                if trio.current_time() >= renewal:
+                    sent = dict.fromkeys(sent, b"")  # all go out again before they expire
+                elif not self._stale:
+                    await self._advertise(session, Changes())
+                    continue
+                sent = await self._send_changes(session, sent)
+
+    async def _send_changes(self, session: Session, sent: dict[AdKey, bytes]) -> dict[AdKey, bytes]:
+        self._stale = self._urgent = False
+        self._begun += 1
+        listings = {AdKey.of(listing.ad): listing for listing in self._build()}
+        current = {key: to_json(listing) for key, listing in listings.items()}
+        changed = {key: text for key, text in current.items() if text != sent.get(key)}
+        withdrawn = [key for key in sent if key not in current]
+        for key in [key for key, text in changed.items() if len(text) > BYTES_PER_MESSAGE]:
+            self._host.log.note(f"the {key.type} ad {key.name[:100]} is too large to be listed")
+            del changed[key]
+            withdrawn.append(key)
+        for part in _in_parts(changed):
+            if part or withdrawn or trio.current_time() - self._last_sent > self._heartbeat:
+                await self._advertise(session, Changes([listings[key] for key in part], withdrawn))
+            withdrawn = []
+        self._finished = self._begun
+        self._bell.ring()
+        return current
+
+    async def _advertise(self, session: Session, changes: Changes) -> None:
+        self._last_sent = trio.current_time()
+        limit = 2 * self._heartbeat + CONNECT_TIMEOUT
+        await session.call_within(CONNECT_TIMEOUT, Advertise(changes, True, limit))
+
+
+def _in_parts(ads: Mapping[AdKey, bytes]) -> Iterator[list[AdKey]]:
+    """The keys for each message. With no ads, there is one empty part."""
+    part: list[AdKey] = []
+    size = 0
+    for key, text in ads.items():
+        if len(part) == ADS_PER_MESSAGE or size + len(text) > BYTES_PER_MESSAGE:
+            yield part
+            part, size = [], 0
+        part.append(key)
+        size += len(text)
+    yield part

@@ -1,0 +1,166 @@
+"""A SQLite file with a format version, synced commits, and many changes to a commit.
+
+A daemon changes its memory, calls `write`, and tells nobody until `saved` returns. Writes that are
+made with no `await` between them are committed together.
+"""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NoReturn
+
+import trio
+
+from minicondor.errors import MinicondorError
+from minicondor.wire.message import Cause, Refused
+
+from ..host.interface import Host
+from ..tasks import Notifier
+
+Statement = tuple[str, Sequence[object]]
+RETRY_PAUSE = 1.0
+LEISURE = 1.0
+STATEMENTS_PER_TURN = 250
+
+
+@dataclass
+class _Attempt:
+    statements: list[Statement]
+    on_commit: Callable[[], None]
+    over: trio.Event = field(default_factory=trio.Event)
+    failed: bool = False
+
+
+class Database:
+    def __init__(self, host: Host, path: Path, migrations: Sequence[str]) -> None:
+        """`migrations[n]` is the script that turns format n into format n + 1."""
+        self.trouble: str | None = None
+        """Why the last commit failed, if it did."""
+        self._host = host
+        self._path = path
+        self._pending: list[Statement] = []
+        self._attempts: list[_Attempt] = []
+        self._written = self._saved = self._attempts_open = 0
+        self._bell = Notifier()
+        try:
+            with contextlib.suppress(FileExistsError):  # closing it would drop this process's lock
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+            self._writer = _connect(path)
+            self._migrate(migrations)
+            self._reader = _connect(path)
+        except (OSError, sqlite3.Error) as error:
+            raise MinicondorError(f"cannot open {path}: {error}") from None
+
+    def read(self, sql: str, *parameters: object) -> sqlite3.Cursor:
+        """Sees only what is committed."""
+        return self._reader.execute(sql, parameters)
+
+    def write(self, sql: str, *parameters: object) -> None:
+        self._pending.append((sql, parameters))
+        self._written += 1
+        if self._written == self._saved + 1:
+            self._bell.ring()
+
+    def write_sometime(self, sql: str, *parameters: object) -> None:
+        """For housekeeping that nobody waits for, and that is not worth a sync of its own."""
+        self._pending.append((sql, parameters))
+        self._bell.ring()
+
+    async def saved(self) -> None:
+        """Wait until what has been written is on disk, however long the disk stays full."""
+        goal = self._written
+        await self._bell.until(lambda: self._saved >= goal)
+
+    async def saved_or_troubled(self) -> bool:
+        goal = self._written
+        await self._bell.until(lambda: self._saved >= goal or self.trouble)
+        return self._saved >= goal
+
+    async def attempt(self, statements: list[Statement], on_commit: Callable[[], None]) -> None:
+        """Commit a change that is not in memory yet, and so can be refused if there is no room.
+
+        `on_commit` puts it there, even if the caller has been cancelled meanwhile.
+        """
+        attempt = _Attempt(statements, on_commit)
+        self._attempts.append(attempt)
+        self._attempts_open += 1
+        self._bell.ring()
+        await attempt.over.wait()
+        if attempt.failed:
+            raise Refused(Cause.UNAVAILABLE, f"{self.trouble}; nothing was changed")
+
+    async def attempts_over(self) -> None:
+        await self._bell.until(lambda: not self._attempts_open)
+
+    async def run(self) -> NoReturn:
+        try:
+            while True:
+                await self._bell.until(lambda: self._pending or self._is_awaited())
+                if not self._is_awaited():
+                    with trio.move_on_after(LEISURE):
+                        await self._bell.until(self._is_awaited)
+                await self._commit_batch()
+        finally:
+            self._reader.close()
+            self._writer.close()
+
+    def _is_awaited(self) -> bool:
+        """In trouble, even an empty commit is tried, or a refused change would leave it set."""
+        return self._written > self._saved or bool(self._attempts or self.trouble)
+
+    async def _commit_batch(self) -> None:
+        batch, attempts, goal = self._pending, self._attempts, self._written
+        self._pending, self._attempts = [], []
+        try:
+            await self._commit(batch + [s for attempt in attempts for s in attempt.statements])
+        except sqlite3.OperationalError as error:
+            with contextlib.suppress(sqlite3.OperationalError):
+                self._writer.rollback()
+            if not self.trouble:
+                self._host.log.note(f"cannot write {self._path}: {error}")
+            self.trouble = f"the {self._host.name} cannot write {self._path}: {error}"
+            self._pending[:0] = batch
+        else:
+            self._saved, self.trouble = goal, None
+        for attempt in attempts:
+            attempt.failed = bool(self.trouble)
+            if not attempt.failed:
+                attempt.on_commit()
+            attempt.over.set()
+            self._attempts_open -= 1
+        self._bell.ring()
+        if self.trouble:
+            await trio.sleep(RETRY_PAUSE)
+
+    async def _commit(self, statements: list[Statement]) -> None:
+        # Only the sync goes to a thread: there, each statement would queue for the GIL.
+        self._writer.execute("BEGIN IMMEDIATE")
+        for count, (sql, parameters) in enumerate(statements, 1):
+            self._writer.execute(sql, parameters)
+            if count % STATEMENTS_PER_TURN == 0:
+                await trio.lowlevel.checkpoint()
+        await self._host.disk.own_work(self._writer.commit)
+
+    def _migrate(self, migrations: Sequence[str]) -> None:
+        self._writer.execute("PRAGMA journal_mode = WAL")
+        self._writer.execute("PRAGMA synchronous = FULL")
+        (version,) = self._writer.execute("PRAGMA user_version").fetchone()
+        if version > len(migrations):
+            raise MinicondorError(
+                f"{self._path} is in format {version}, and this minicondor knows formats up to "
+                f"{len(migrations)}; upgrade minicondor"
+            )
+        for reached, script in enumerate(migrations[version:], version + 1):
+            self._writer.executescript(f"BEGIN; {script}; PRAGMA user_version = {reached}; COMMIT")
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    """`unix-excl` locks other processes out, and keeps the write-ahead log's index in memory.
+
+    By default that index is a memory-mapped file, which is unsafe on NFS.
+    """
+    name = f"{path.absolute().as_uri()}?vfs=unix-excl"
+    return sqlite3.connect(name, uri=True, isolation_level=None, check_same_thread=False)

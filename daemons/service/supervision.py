@@ -1,0 +1,45 @@
+"""Keep-alives, from both sides: giving them, and killing a process that has stopped."""
+
+from typing import NoReturn
+
+import trio
+
+from minicondor.config import Config
+
+from ..host.interface import Host, Process
+from ..host.tracing import record_death
+
+CHECK_INTERVAL = 5.0
+"""The longest that a watcher trusts a keep-alive, since a later one may promise less."""
+GRACE = 0.5
+STOPPING_SLACK = 3.0
+
+
+async def keep_alive(host: Host, config: Config) -> NoReturn:
+    timeout = config.real("NOT_RESPONDING_TIMEOUT")
+    while True:
+        await host.processes.keep_alive(timeout)
+        await trio.sleep(timeout / 3)
+
+
+def shutdown_timeout(config: Config) -> float:
+    """For a starter that is asked to: its job's time, and then some for its last report."""
+    return config.real("SHUTDOWN_GRACEFUL_TIMEOUT") + STOPPING_SLACK
+
+
+async def supervise(host: Host, process: Process) -> bool:
+    """Wait until the process and all that it ran are gone. True if it had to be killed."""
+    hung = False
+    while not hung:
+        left = process.time_left()
+        # If the whole host was paused, the process deserves a moment to speak.
+        with trio.move_on_after(min(left, CHECK_INTERVAL) if left > 0 else GRACE):
+            await process.wait()
+            break
+        hung = left <= 0 and process.time_left() <= 0
+    if hung:
+        host.log.note(f"killing {process.name}, which has stopped responding")
+        await process.kill()
+    record_death(host, process.name, "killed, since it had stopped responding" if hung else "")
+    await host.families.clear(process.name)
+    return hung

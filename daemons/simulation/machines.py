@@ -1,0 +1,193 @@
+"""The machines of one simulation, and the faults that can befall them.
+
+Whatever changes something must be called on the simulation's loop.
+"""
+
+import functools
+import random
+import signal
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import trio
+
+from minicondor.config import PoolFolder, load_config
+from minicondor.config.settings import save_settings
+from minicondor.errors import MinicondorError
+from minicondor.security.identities import ROLE_LEVELS, Role
+from minicondor.security.keys import POOL, Keyring
+from minicondor.security.token_files import store_token
+from minicondor.security.tokens import issue_token
+from minicondor.tools.pool.credentials import make_key_and_tokens
+
+from ..host.interface import kind_of
+from ..programs import PROGRAMS
+from .disks import DiskFault
+from .invariants import Invariants
+from .machine import Machine, Process, SharedState
+from .network import Endpoint, MessageFault, SimulatedNetwork
+from .timeline import Timeline
+
+HOME, ABROAD = "simulation", "abroad"
+"""The pools, by their domains."""
+SIGNALLING_TIME = 0.4
+"""Seconds within which a shutdown's SIGTERM reaches every process."""
+
+
+class Machines:
+    def __init__(self, top: Path, seed: int, tasks: trio.Nursery, story: Timeline) -> None:
+        dice = random.Random(seed)
+        self.top = top
+        self.story = story
+        self.invariants = Invariants(story)
+        self.wires = SimulatedNetwork(dice)
+        self.machines: dict[str, Machine] = {}
+        self.managers: dict[str, Machine] = {}
+        self._world = SharedState(
+            PROGRAMS, tasks, dice, self.wires, story, self.invariants.on_job_start
+        )
+        tasks.start_soon(self._power_off_at_the_end)
+
+    async def _power_off_at_the_end(self) -> None:
+        """A frozen process that is at work on a disk cannot be cancelled."""
+        try:
+            await trio.sleep_forever()
+        finally:
+            for machine in self.machines.values():
+                machine.lose_power()
+
+    def add_machine(
+        self, name: str, knobs: Mapping[str, object], pool: str = HOME, *, nat: bool = False
+    ) -> None:
+        """The first of each pool is its central manager. With `nat`, nobody can call this one."""
+        home, count = PoolFolder(self.top / name), len(self.machines)
+        ip, is_first = f"10.0.{count // 250}.{count % 250 + 1}", pool not in self.managers
+        settings = {
+            "UID_DOMAIN": pool,
+            "COLLECTOR_HOST": ip if is_first else self.managers[pool].ip,
+            "CCB_ADDRESS": "$(COLLECTOR_HOST)" if nat else "",
+            "SEC_PASSWORD_DIRECTORY": self.top / f"{pool}.keys",
+            "SEC_TOKEN_DIRECTORY": self.top / f"{pool}.tokens",
+            "FULL_HOSTNAME": name,
+            "HOSTNAME": name,
+            "DISK": 100 << 20,  # the real disk's free room would make seeds differ between runs
+            **knobs,
+        }
+        save_settings(home, {knob: str(value) for knob, value in settings.items()})
+        config = load_config(home, environ={})
+        for knob in ("LOG", "SPOOL", "EXECUTE"):
+            config.path(knob).mkdir(parents=True, exist_ok=True)
+        machine = self.machines[name] = Machine(self._world, name, ip, config)
+        if is_first:
+            make_key_and_tokens(config, ["collector"])
+            self.managers[pool] = machine
+        if nat:
+            self.wires.behind_nat.add(ip)
+        machine.boot()
+
+    def let_flock(self, guest: str, to: str) -> str:
+        """Give one pool's schedds a token from another. Returns the value for FLOCK_TO."""
+        theirs, role = self.managers[to].config, Role.FLOCK
+        key, identity = Keyring(theirs).key(POOL), f"{role}+{guest}@{to}"
+        assert key
+        token = issue_token(
+            POOL, key, issuer=to, identity=identity, now=self.story.now(), levels=ROLE_LEVELS[role]
+        )
+        store_token(self.managers[guest].config.path("SEC_TOKEN_DIRECTORY") / to, token.reveal())
+        return self.managers[to].ip
+
+    def machine(self, name: str) -> Machine:
+        if name not in self.machines:
+            raise MinicondorError(f"no host is called {name}; there are {', '.join(self.machines)}")
+        return self.machines[name]
+
+    def hosts(self, name: str | None) -> list[Machine]:
+        return [self.machine(name)] if name else list(self.machines.values())
+
+    def processes(self, daemon: str | None = None, host: str | None = None) -> list[Process]:
+        everyone = (each for machine in self.hosts(host) for each in machine.processes.values())
+        return [each for each in everyone if daemon in (None, each.name, kind_of(each.name))]
+
+    def later(self, seconds: float, action: Callable[[], object]) -> None:
+        async def wait_and_act() -> None:
+            await trio.sleep(seconds)
+            action()
+
+        self._world.tasks.start_soon(wait_and_act)
+
+    # Faults
+
+    def kill(self, process: Process) -> None:
+        self._tell(f"kill {process}")
+        process.life.end()
+
+    def freeze(self, process: Process) -> None:
+        self._tell(f"freeze {process}")
+        process.life.frozen = True
+
+    def thaw(self, process: Process) -> None:
+        if process.life.alive and process.life.frozen:
+            self._tell(f"thaw {process}")
+            process.life.thaw()
+
+    def power_off(self, machine: Machine) -> None:
+        self._tell(f"power off {machine.name}")
+        machine.lose_power()
+
+    def shut_down(self, machine: Machine, grace: float) -> None:
+        """SIGTERM to each job and daemon, in any order. The power goes after `grace` seconds."""
+        if machine.is_shutting_down or not machine.has_power:
+            return
+        self._tell(f"shut down {machine.name}")
+        machine.is_shutting_down, dice = True, self._world.dice
+        for family in machine.families:
+            terminate = functools.partial(family.deliver, signal.SIGTERM, to_all=True)
+            self.later(dice.uniform(0, SIGNALLING_TIME), terminate)
+        for process in machine.processes.values():
+            self.later(dice.uniform(0, SIGNALLING_TIME), process.terminate)
+        self.later(grace, lambda: self._finish_shutdown(machine))
+
+    def _finish_shutdown(self, machine: Machine) -> None:
+        if machine.is_shutting_down:
+            self.power_off(machine)
+
+    def set_disk_fault(self, machine: Machine, fault: DiskFault | None) -> None:
+        if machine.disk.fault is not fault:
+            self._tell(f"the disk of {machine.name} {fault.value if fault else 'is repaired'}")
+            machine.disk.set_fault(fault)
+
+    def up(self, machine: Machine) -> None:
+        self._finish_shutdown(machine)
+        if "master" not in machine.processes:
+            self._tell(f"start the master on {machine.name}")
+            machine.boot()
+
+    def partition(self, machine: Machine, others: list[Machine], *, one_way: bool) -> None:
+        others = [other for other in others if other is not machine]
+        names = ", ".join(other.name for other in others)
+        self._tell(f"partition {machine.name} {'->' if one_way else '<->'} {names}")
+        self.wires.blocked.update((machine.ip, other.ip) for other in others)
+        if not one_way:
+            self.wires.blocked.update((other.ip, machine.ip) for other in others)
+
+    def delay(self, machine: Machine, seconds: float) -> None:
+        self._tell(f"delay the traffic of {machine.name} by {seconds:.2f} s")
+        self.wires.delays[machine.ip] = seconds
+
+    def heal(self) -> None:
+        if self.wires.blocked or self.wires.delays:
+            self._tell("heal the network")
+            self.wires.blocked.clear()
+            self.wires.delays.clear()
+            self.wires.changed.ring()
+
+    def cut_at(self, message: str, *, delivered: bool) -> None:
+        def cut(end: Endpoint) -> None:
+            when = "after" if delivered else "before"
+            self._tell(f"cut the connection of {end.adapter.name} {when} {message}")
+            end.cut()
+
+        self.wires.tripwires.append(MessageFault(message, cut, delivered))
+
+    def _tell(self, text: str) -> None:
+        self.story.tell("FAULT", text)

@@ -1,0 +1,45 @@
+"""Everything that happened in a simulation, in order."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from minicondor.wire.trace import Sent
+
+EPOCH = 1_800_000_000.0
+"""The time of day at which every simulation begins."""
+
+
+class Line(NamedTuple):
+    time: float
+    who: str
+    text: str
+    is_routine: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.time - EPOCH:10.4f}  {self.who:30} {self.text}"
+
+
+class Timeline:
+    def __init__(self, elapsed: Callable[[], float]) -> None:
+        self.lines: list[Line] = []
+        self.messages: list[Sent] = []
+        self.violations: list[str] = []
+        self._elapsed = elapsed
+
+    def now(self) -> float:
+        return EPOCH + self._elapsed()
+
+    def tell(self, who: str, text: str) -> None:
+        self.lines.append(Line(self.now(), who, text))
+
+    def sent(self, machine: str, message: Sent) -> None:
+        self.messages.append(message)
+        text = f"{message.type} -> {message.receiver}"
+        if message.job:
+            text += f" (job {message.job})"
+        self.lines.append(Line(message.time, f"{machine}/{message.sender}", text, not message.job))
+
+    def violate(self, text: str) -> None:
+        if text not in self.violations:
+            self.violations.append(text)
+            self.tell("VIOLATION", text)

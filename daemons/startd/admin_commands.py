@@ -1,0 +1,121 @@
+"""Carrying out an administrator's orders, and what follows from them as time passes."""
+
+import math
+
+import trio
+from msgspec.structs import replace
+
+from minicondor.classad import ExprTree
+from minicondor.config import Config
+from minicondor.wire.admin_commands import (
+    CancelDrain,
+    CancelReservation,
+    Drain,
+    LeaveBrief,
+    Obey,
+    Obeyed,
+    Reserve,
+    Signature,
+)
+from minicondor.wire.message import Cause, Refused
+
+from ..host.interface import Host
+from ..rpc.query_results import parse_constraint
+from ..service.advertiser import Advertiser
+from ..service.daemon_shutdown import exit_without_restart
+from .machine import Machine
+from .reservations import Reservations
+from .store import Store
+
+
+class AdminCommands:
+    def __init__(
+        self, host: Host, config: Config, store: Store, machine: Machine, leave: LeaveBrief | None
+    ) -> None:
+        self._host = host
+        self._config = config
+        self._store = store
+        self._machine = machine
+        machine.bookings = replace(store.bookings(), leave=leave)
+
+    async def obey(self, request: Obey) -> Obeyed:
+        bookings = self._machine.bookings
+        match request.order:
+            case Drain() as drain:
+                self._check(drain)
+                self._book(replace(bookings, drain=(drain, request.signature)))
+                text = f"draining ({drain.pace}); {len(self._machine.claims)} slots are in use"
+            case CancelDrain():
+                self._book(replace(bookings, drain=None))
+                text = "the drain is cancelled" if bookings.drain else "it was not being drained"
+            case Reserve() as new:
+                others = [each for each in bookings.reservations if each[0] != new]
+                self._check_window(new, others)
+                reservations = [*others, (new, request.signature)]
+                self._book(replace(bookings, reservations=reservations))
+                text = "reserved"
+            case CancelReservation(id):
+                kept = [each for each in bookings.reservations if each[0].id != id]
+                if len(kept) == len(bookings.reservations):
+                    raise Refused(Cause.NOT_FOUND, f"it has no reservation {id}")
+                self._book(replace(bookings, reservations=kept))
+                text = f"the reservation {id} is cancelled"
+            case _:
+                raise Refused(Cause.INVALID, "this is not an order for a startd")
+        await self._store.db.saved()
+        return Obeyed(text)
+
+    async def keep_watch(self, advertiser: Advertiser) -> None:
+        """Follow the clock and the facts. A host that is turned off leaves once it is empty."""
+        machine, changed = self._machine, self._machine.facts.changed
+        owners = any(
+            isinstance(s.configured.get("IsOwner"), ExprTree) for s in machine.slots.values()
+        )
+        polling = self._config.real("POLLING_INTERVAL") if owners else math.inf
+        while machine.claims or not machine.bookings.leave:
+            bookings, now = machine.bookings, self._host.now()
+            if bookings.drain and bookings.drain[0].resume and not machine.claims:
+                self._book(replace(bookings, drain=None))
+            if any(each.end <= now for each, _ in bookings.reservations):
+                kept = [each for each in bookings.reservations if each[0].end > now]
+                self._book(replace(machine.bookings, reservations=kept))
+            machine.reconsider()
+            advertiser.refresh(urgent=True)
+            ends = [each.end - now for each, _ in machine.bookings.reservations]
+            with trio.move_on_after(min([polling, *ends])):
+                await changed.rung()
+        await advertiser.flush()
+        exit_without_restart(self._host, self._config)
+
+    async def shut_down_when_unused(self) -> None:
+        machine, limit = self._machine, self._config.real("STARTD_NOCLAIM_SHUTDOWN")
+        if limit > 0:
+            while (
+                unused := 0 if machine.claims else self._host.now() - machine.last_claimed
+            ) < limit:
+                await trio.sleep(max(0.01, limit - unused))
+            self._host.log.note(
+                f"no claim for {limit:g} s (STARTD_NOCLAIM_SHUTDOWN): stopping this host"
+            )
+            if master := self._host.processes.find("master"):
+                await master.ask_to_stop()
+
+    def _book(self, bookings: Reservations) -> None:
+        self._machine.bookings = bookings
+        self._store.save_bookings(replace(bookings, leave=None))
+        self._machine.reconsider()
+        self._machine.facts.changed.ring()
+
+    def _check(self, drain: Drain) -> None:
+        if (test := parse_constraint(drain.check)) is not None:
+            for listing in self._machine.listings():
+                if not test.holds(listing.ad, world=self._host.world):
+                    raise Refused(Cause.INVALID, f"{test} is not true of {listing.ad['Name']}")
+
+    def _check_window(self, new: Reserve, others: list[tuple[Reserve, Signature]]) -> None:
+        if new.end <= max(new.start, self._host.now()):
+            raise Refused(Cause.INVALID, "a reservation must end after its start, and in future")
+        for old, signature in others:
+            if old.id == new.id or (old.start < new.end and new.start < old.end):
+                problem = f"it clashes with the reservation {old.id} by {signature.author}"
+                raise Refused(Cause.INVALID, f"{problem}; cancel that, or choose another time")

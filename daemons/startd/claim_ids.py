@@ -1,0 +1,46 @@
+"""The startd's capabilities, all derived from one stored secret.
+
+It can therefore prove itself even to the holder of a claim that it has forgotten, so its word that
+a claim is over can be trusted.
+"""
+
+from minicondor.security.capabilities import Capability, Secret
+from minicondor.security.levels import Level
+
+from ..host.interface import Host
+
+OFFER_PERIOD = 1800
+"""An offer is good for one to two of these periods, in seconds."""
+
+
+class ClaimIds:
+    def __init__(self, host: Host, root: Secret) -> None:
+        self._host = host
+        self._root = root
+
+    def offer(self, slot_id: int, occupant: str = "") -> Capability:
+        """The power to ask for this slot, in place of the claim `occupant` if there is one."""
+        return Capability.derive(self._root, Level.MATCH, f"{slot_id}/{occupant}/{self._period()}")
+
+    def claim(self, id: str) -> Capability:
+        return Capability.derive(self._root, Level.CLAIM, id)
+
+    def supervision(self, id: str) -> Capability:
+        return Capability.derive(self._root, Level.SUPERVISION, id)
+
+    def find(self, purpose: Level, subject: str) -> Capability | None:
+        recent = (str(self._period()), str(self._period() - 1))
+        offer, _, schedd = subject.partition("|")
+        if purpose is Level.MATCH and offer.rpartition("/")[2] in recent:
+            return Capability.derive(self._root, purpose, offer).for_holder(schedd)
+        return self.claim(subject) if purpose is Level.CLAIM else None
+
+    def _period(self) -> int:
+        return int(self._host.now() // OFFER_PERIOD)
+
+
+def offered(subject: str) -> tuple[int, str, str]:
+    """The slot, its occupant, and the identity of the schedd that the negotiator chose."""
+    offer, _, schedd = subject.partition("|")
+    slot_id, occupant, _ = offer.split("/")
+    return int(slot_id), occupant, schedd

@@ -1,0 +1,105 @@
+"""Answering a schedd that asks for a slot: at once if it is free, or after its job has left."""
+
+from typing import Any
+
+from minicondor.config import Config
+from minicondor.model.numbers import tamed
+from minicondor.model.slots import allot
+from minicondor.security.identities import Trust, trust_in
+from minicondor.wire.claims import ClaimGranted, RequestClaim
+from minicondor.wire.message import Cause, Refused
+
+from ..host.interface import Host
+from ..rpc.session import Exchange
+from ..service.advertiser import Advertiser
+from .claim import Claim, PreemptingClaim
+from .claim_ids import ClaimIds, offered
+from .claims import Claims
+from .job_users import account_for, slot_uids
+from .machine import Machine
+from .slot import Slot
+from .states import SlotStatus, StateActivity
+from .store import ClaimRecord
+
+
+class ClaimRequests:
+    def __init__(
+        self,
+        host: Host,
+        config: Config,
+        keys: ClaimIds,
+        machine: Machine,
+        claims: Claims,
+        advertiser: Advertiser,
+    ) -> None:
+        slot_uids(config)  # a mistake shows now, and not when the first stranger comes
+        self._host = host
+        self._config = config
+        self._keys = keys
+        self._machine = machine
+        self._claims = claims
+        self._advertiser = advertiser
+
+    async def grant(self, request: RequestClaim, schedd: Exchange[Any]) -> ClaimGranted:
+        slot_id, occupant, identity = offered(schedd.peer.name)
+        trust = trust_in(identity, self._config)
+        if trust is Trust.NOBODY and not self._config.boolean("STARTD_TAKES_GUESTS"):
+            raise Refused(Cause.PERMISSION, "STARTD_TAKES_GUESTS is false on this host")
+        self._machine.measure()
+        self._advertiser.refresh()
+        if not (slot := self._machine.slots.get(slot_id)):
+            raise Refused(Cause.UNAVAILABLE, f"there is no slot{slot_id} any more")
+        if victim := self._machine.claims.get(occupant):
+            claim = await self._succeed(victim, slot, request, trust)
+        else:
+            claim = self._carve(slot, request, trust)
+        return ClaimGranted(self._keys.claim(claim.terms.id), self._machine.claimed_ad(claim))
+
+    async def _succeed(
+        self, victim: Claim, slot: Slot, request: RequestClaim, trust: Trust
+    ) -> Claim:
+        """If the schedd stops waiting, the job that was to make way is reprieved."""
+        ad, job, world = self._machine.claimed_ad(victim), request.ad, self._host.world
+        gain = ad.real("Rank", 0, target=job, world=world) - ad.real("CurrentRank", 0)
+        if victim.heir or gain < 0 or not (allot(job, ad) and ad.symmetricMatch(job, world=world)):
+            raise Refused(Cause.UNAVAILABLE, f"job {request.job} can no longer preempt this slot")
+        cause = "a job that the machine ranks higher" if gain else "a user with a better priority"
+        heir = victim.heir = PreemptingClaim(
+            request, f"preempted by {cause}", lambda: self._carve(slot, request, trust)
+        )
+        victim.changed.ring()
+        try:
+            await victim.changed.until(lambda: victim.terms.id not in self._machine.claims)
+        finally:
+            victim.heir = None
+            victim.changed.ring()
+            self._advertiser.refresh()
+        return heir.claim or self._carve(slot, request, trust)
+
+    def _carve(self, slot: Slot, request: RequestClaim, trust: Trust) -> Claim:
+        machine, job, now, world = self._machine, request.ad, self._host.now(), self._host.world
+        ad, plan = machine.free_ad(slot), slot.plan
+        share = allot(job, ad) if machine.is_free(slot) else None
+        if not (share and ad.symmetricMatch(job, world=world)):
+            raise Refused(Cause.UNAVAILABLE, f"job {request.job} no longer fits the slot")
+        dynamic_id = machine.free_dynamic_id(slot) if plan.partitionable else 0
+        name, user = f"SLOT{plan.id}_{dynamic_id}".removesuffix("_0"), job.text("User", "")
+        busy = self._claims.uids_in_use
+        terms = ClaimRecord(
+            id=self._host.random.randbytes(6).hex(),
+            slot_id=plan.id,
+            dynamic_id=dynamic_id,
+            share=share if plan.partitionable else machine.free_share(slot),
+            account=account_for(self._host, self._config, user, trust, name, busy),
+            user=user,
+            submitter=request.submitter,
+            schedd=request.schedd,
+            since=now,
+            concurrency_limits=request.concurrency_limits,
+            rank=tamed(ad.real("Rank", 0, target=job, world=world)),
+            admission=machine.admission(slot),
+        )
+        claim = Claim(terms, SlotStatus(StateActivity.UNCLAIMED, now, now))
+        self._claims.adopt(claim, inherited=False)
+        self._host.log.note(f"claim {terms.id} granted to {terms.user}: {terms.share.amounts}")
+        return claim

@@ -1,0 +1,98 @@
+"""Whether a job could start here at all. A host that fails takes none until it passes again."""
+
+import contextlib
+import os
+import shutil
+from typing import NoReturn
+
+import trio
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.model.accounts import Account
+
+from ..execute.job_isolation import mount_under_scratch
+from ..execute.scratch import make_scratch, remove_scratch, try_writing
+from ..host.interface import Host
+from ..host.process_families import CannotStart, PrivateFolders, ProcessSpec
+from ..tasks import Notifier, backoff
+from .machine_attributes import MachineAttributes
+
+FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WHEN_BROKEN = 1.0, 60.0, 2.0
+GRUDGE = 60.0
+"""Seconds for which a failure as one user is tried again as that user."""
+
+
+class Health:
+    def __init__(self, host: Host, config: Config, facts: MachineAttributes) -> None:
+        self._host = host
+        self._config = config
+        self._facts = facts
+        self._execute = config.path("EXECUTE")
+        self._hidden = mount_under_scratch(config, ClassAd())
+        self._fault: str | None = None
+        self._user, self._user_until = host.accounts.own, 0.0
+        self._one_at_a_time = trio.Lock()
+        self._broke = Notifier()
+
+    async def check(self, user: Account | None = None) -> None:
+        """Also after each claim, which may have ended because its starter could make no sandbox."""
+        if user and self._fault:
+            return
+        async with self._one_at_a_time:
+            lately = self._user if trio.current_time() < self._user_until else None
+            fault = await self._find_fault(user or lately or self._host.accounts.own)
+            if fault and user:
+                self._user, self._user_until = user, trio.current_time() + GRUDGE
+            if fault != self._fault:
+                self._host.log.note(f"out of order: {fault}" if fault else "in order again")
+                self._fault = fault
+                self._facts.report_fault("sandboxes", fault)
+                self._broke.ring()
+
+    async def keep_checking(self) -> NoReturn:
+        unmeasured = bool(self._fault and str(self._execute) in self._fault)
+        async with self._one_at_a_time:
+            await self._host.disk.own_work(self._remove_stale_trials)
+        for pause in backoff(FIRST_PAUSE, LONGEST_PAUSE):
+            with trio.move_on_after(min(pause, LONGEST_WHEN_BROKEN) if self._fault else pause):
+                await self._broke.rung()
+            await self.check()
+            if unmeasured and not self._fault:
+                break
+        raise MinicondorError("the execute folder is repaired; starting again to measure its disk")
+
+    def _remove_stale_trials(self) -> None:
+        """Those of a startd that was killed. `rmtree` follows no link that a user has planted."""
+        with contextlib.suppress(OSError, RecursionError):
+            for stale in list(self._execute.glob("trial_*")):
+                shutil.rmtree(stale, ignore_errors=True)
+
+    async def _find_fault(self, user: Account) -> str | None:
+        host = self._host
+        trial = self._execute / f"trial_{host.random.randbytes(6).hex()}"
+        wrapper = self._config.text("USER_JOB_WRAPPER")
+        if wrapper and not (os.path.isabs(wrapper) and shutil.which(wrapper)):
+            return f"USER_JOB_WRAPPER, {wrapper}, is not the absolute path of a program"
+        try:
+            make_scratch(trial, user)
+            await host.disk.work_as(user, lambda: try_writing(trial))
+            if self._hidden:
+                await self._try_private_folders(user, str(trial))
+        except OSError as error:
+            who = "" if user == host.accounts.own else f" for {user.name}"
+            return f"cannot make a sandbox{who} in {self._execute} (EXECUTE): {error.strerror}"
+        except CannotStart as error:
+            return f"{error}; allow user namespaces on this host, or unset MOUNT_UNDER_SCRATCH"
+        finally:
+            await remove_scratch(host, trial, user)
+        return None
+
+    async def _try_private_folders(self, user: Account, store: str) -> None:
+        program = shutil.which("true", path=os.defpath) or "/bin/true"
+        private = PrivateFolders(store, self._hidden, [store])
+        family = await self._host.families.start(
+            ProcessSpec(program, [], {}, store, user, private=private)
+        )
+        await family.close()

@@ -1,0 +1,91 @@
+"""What the machine has to offer: counted resources, and named ones such as GPUs."""
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from minicondor.classad import ClassAd
+from minicondor.config import Config
+from minicondor.model.slots import Allotment
+
+Items = Mapping[str, Sequence[ClassAd]]
+"""For each named resource, an ad of properties for each item. Its `Id` must survive a restart."""
+
+_PREFIX = "MACHINE_RESOURCE_"
+_NOT_RESOURCES = re.compile(r"NAMES|INVENTORY_\w+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class MachineResources:
+    whole: Allotment
+    properties: dict[str, dict[str, ClassAd]]
+    """By resource, and then by the item's id."""
+
+    def describe(self, share: Allotment) -> dict[str, object]:
+        """The attributes of a slot that holds this share."""
+        attributes: dict[str, object] = dict.fromkeys(self.whole.amounts, 0)
+        attributes |= share.amounts
+        for name, known in self.properties.items():
+            ids = share.items.get(name, [])
+            items = attributes[f"Available{name}"] = [known[id] for id in ids if id in known]
+            if ids:
+                attributes[f"Assigned{name}"] = ",".join(ids)
+            for key, value in items[0].items() if items else ():
+                if key != "Id" and all(item.get(key) == value for item in items):
+                    attributes[f"{name}_{key}"] = value
+        return attributes
+
+
+def detect_resources(config: Config, probed: Items) -> MachineResources:
+    """What MACHINE_RESOURCE_<NAME> says overrides what a probe found."""
+    amounts = {
+        "Cpus": config.integer("NUM_CPUS"),
+        "Memory": config.integer("MEMORY") - config.integer("RESERVED_MEMORY"),
+        "Disk": disk_on_offer(config) or 0,
+    }
+    properties = {name: {ad.text("Id", ""): ad for ad in ads} for name, ads in probed.items()}
+    for name in _configured_names(config):
+        knob = _PREFIX + name
+        if name.title() in amounts:
+            raise config.error(knob, f"{name} is built in; set NUM_CPUS, MEMORY or DISK instead")
+        name = next((known for known in properties if known.lower() == name.lower()), name)
+        found = properties.pop(name, {})
+        if re.fullmatch(r"[\d\s.*/+()-]+", config.text(knob)) and not _is_list(config.text(knob)):
+            amounts[name] = config.integer(knob)
+            if found:
+                properties[name] = dict(list(found.items())[: amounts[name]])
+        else:
+            ids = [word.strip('"') for word in config.words(knob)]
+            if len(set(ids)) < len(ids):
+                raise config.error(knob, f"{knob} names an item twice; give each its own name")
+            properties[name] = {id: found.get(id) or ClassAd({"Id": id}) for id in ids}
+    amounts |= {name: len(items) for name, items in properties.items()}
+    items = {name: list(known) for name, known in properties.items()}
+    return MachineResources(Allotment(amounts, items), properties)
+
+
+def disk_on_offer(config: Config, in_sandboxes: int = 0) -> int | None:
+    """KiB for all slots together, including what their jobs have written already."""
+    if not (disk := config.integer("DISK", 0)):
+        try:
+            disk = (shutil.disk_usage(config.path("EXECUTE")).free >> 10) + in_sandboxes
+        except OSError:
+            return None  # the host is out of order, and says so
+    return max(0, disk - (config.integer("RESERVED_DISK") << 10))
+
+
+def _is_list(numbers: str) -> bool:
+    return bool(re.search(r"\d\s+\d", numbers))
+
+
+def _configured_names(config: Config) -> list[str]:
+    chosen = [name.lower() for name in config.words("MACHINE_RESOURCE_NAMES")]
+    names = [knob[len(_PREFIX) :] for knob in config.names() if knob.upper().startswith(_PREFIX)]
+    return [
+        name
+        for name in names
+        if config.get(_PREFIX + name)
+        and not _NOT_RESOURCES.fullmatch(name)
+        and (not chosen or name.lower() in chosen)
+    ]

@@ -1,0 +1,225 @@
+"""Blocking work on a run's scratch folder."""
+
+import contextlib
+import errno
+import os
+import stat
+import time
+
+from minicondor.files.errors import TransferError, read_error
+from minicondor.files.plan import CREDENTIALS, STDERR, STDOUT, TransferItem, TransferPlan
+from minicondor.files.walk import Entry, Listing, walk
+
+from ..execute.scratch import remove_tree, try_writing
+from ..host.process_families import PrivateFolders
+
+JOB_AD, MACHINE_AD, CHIRP_CONFIG = ".job.ad", ".machine.ad", ".chirp.config"
+WRAPPER_ERRORS = ".job_wrapper_failure"
+OWN_FILES = frozenset({JOB_AD, MACHINE_AD, CHIRP_CONFIG, WRAPPER_ERRORS})
+_RECENT_NS = 2 * 10**9
+Stamps = dict[str, tuple[int, int]]
+"""The time and size of each file at the top of the sandbox."""
+
+
+class SandboxFiles:
+    def __init__(self, path: str, plan: TransferPlan) -> None:
+        self.path = path
+        self.exists = False
+        self.private: PrivateFolders | None = None
+        self._plan = plan
+        self._own: dict[str, str] = {}
+        self._inputs: Stamps = {}
+        self._at_start: Stamps = {}
+        self._lack_of_room: TransferError | None = None
+
+    def make(self, files: dict[str, str]) -> None:
+        os.mkdir(self.path, 0o700)
+        self.exists, self._own = True, files
+        for name, text in files.items():
+            self._write(name, text)
+
+    def stream_path(self, name: str) -> str:
+        """Stdout and stderr lie beside the sandbox, where a job that tidies up leaves them be."""
+        return f"{self.path}.{name}"
+
+    def link_streams(self) -> None:
+        """Give them their usual names in the sandbox too, if its file system has hard links."""
+        for name in self._plan.streams:
+            os.close(os.open(self.stream_path(name), os.O_WRONLY | os.O_CREAT, 0o644))
+            with contextlib.suppress(OSError):
+                os.unlink(f"{self.path}/{name}")
+            with contextlib.suppress(OSError):
+                os.link(self.stream_path(name), f"{self.path}/{name}")
+
+    def after_execution(self) -> None:
+        """Undo a `chmod` that would lock us out, and see if the job's last writes had room."""
+        streams = dict.fromkeys(map(self.stream_path, self._plan.streams), 0o600)
+        for path, needed in {self.path: 0o700, **streams}.items():
+            with contextlib.suppress(OSError):
+                if (mode := os.stat(path).st_mode) & needed != needed:
+                    os.chmod(path, stat.S_IMODE(mode) | needed)
+        try:
+            if streams:
+                try_writing(os.path.dirname(self.path))
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                text = (
+                    f"the execute folder is full ({error.strerror}), so the job's standard output"
+                    " or error may be cut short; free some room there, or raise request_disk"
+                )
+                self._lack_of_room = TransferError(error.errno, text)
+
+    def restore_own_files(self) -> None:
+        """A plugin that fetches a folder's content may have brought others of the same names."""
+        for name, text in self._own.items():
+            remove_tree(f"{self.path}/{name}")
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(f"{self.path}/{name}")
+            self._write(name, text)
+
+    def _write(self, name: str, text: str) -> None:
+        file = os.open(f"{self.path}/{name}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            data = memoryview(os.fsencode(text))
+            while data:
+                data = data[os.write(file, data) :]
+        finally:
+            os.close(file)
+
+    def _make_runnable(self) -> None:
+        """Whichever of the job's programs have arrived."""
+        for item in filter(None, (self._plan.executable, *self._plan.plugins.values())):
+            with contextlib.suppress(OSError):
+                os.chmod(f"{self.path}/{item.name}", 0o755)
+
+    def remember_inputs(self) -> None:
+        self._make_runnable()
+        self._inputs = self._at_start = self._stamps(self._inputs)
+
+    def remember_checkpoint(self) -> None:
+        """As in HTCondor, what an eviction saved goes home only if this run changes it."""
+        stamps = self._stamps(self._inputs)
+        if self._plan.checkpoint_code is None:
+            self._at_start = stamps
+            return
+        for name in self._plan.streams:
+            with contextlib.suppress(FileNotFoundError):
+                os.replace(f"{self.path}/{name}", self.stream_path(name))
+
+    def _stamps(self, earlier: Stamps) -> Stamps:
+        stamps = {}
+        for name, status in self._top_files().items():
+            is_new = earlier.get(name) != (status.st_mtime_ns, status.st_size)
+            if is_new and time.time_ns() - status.st_mtime_ns < _RECENT_NS:
+                # File times tick coarsely; a write in this same tick must still show.
+                with contextlib.suppress(OSError):
+                    os.utime(f"{self.path}/{name}", ns=(status.st_atime_ns, status.st_mtime_ns - 1))
+                    status = os.stat(f"{self.path}/{name}")
+            stamps[name] = status.st_mtime_ns, status.st_size
+        return stamps
+
+    def outputs(self, *, streams_only: bool) -> Listing:
+        plan = self._plan
+        if self._lack_of_room:
+            yield self._lack_of_room
+        unsent = (name for name in plan.streams if name not in plan.streamed)
+        yield from walk((TransferItem(self.stream_path(name), name) for name in unsent), self.path)
+        if streams_only:
+            return
+        listed = plan.outputs and list(map(self._as_job_saw, plan.outputs))
+        items = self._changed(self._at_start) if listed is None else listed
+        others = [item for item in items if os.path.normpath(item.source) not in plan.streams]
+        yield from self._in_place_of_empty_streams(self._named(others))
+
+    def _in_place_of_empty_streams(self, listing: Listing) -> Listing:
+        """A job that prints nothing may write the file that `output` names by itself."""
+
+        def place(name: str) -> str:
+            return os.path.normpath(self._plan.target(name).path)
+
+        streams = {place(name): name for name in self._plan.streams}
+        for entry in listing:
+            if streams and isinstance(entry, Entry) and not entry.is_folder:
+                name = streams.get(place(entry.name))
+                if name and _is_empty(self.stream_path(name)):
+                    entry = entry._replace(name=name)
+            yield entry
+
+    def checkpoint(self, *, evicted: bool) -> Listing:
+        """Each file keeps its place in the sandbox. Only a list made for this must be complete."""
+        plan = self._plan
+        listed = plan.outputs if plan.checkpoint_files is None else plan.checkpoint_files
+        items = [_in_place(self._as_job_saw(item), self.path) for item in listed or ()]
+        if listed is None:
+            items = self._changed(self._inputs)
+        if evicted or plan.checkpoint_files is None:
+            items = [item for item in items if self._has(item)]
+        if plan.checkpoint_code is not None:
+            items = [item for item in items if item.name not in plan.streams]
+            items += (TransferItem(self.stream_path(name), name) for name in plan.streams)
+        yield from self._named(items)
+
+    def _as_job_saw(self, item: TransferItem) -> TransferItem:
+        return item._replace(source=self.private.locate(item.source)) if self.private else item
+
+    def _named(self, items: list[TransferItem]) -> Listing:
+        for item in items:
+            if os.path.normpath(item.source).partition("/")[0] == "..":
+                yield TransferError(errno.EPERM, f"the output {item.source} is outside the sandbox")
+            elif item.source not in self._plan.streams.values() or self._has(item):
+                yield from self._without_own_files(item)
+
+    def remove(self) -> None:
+        remove_tree(self.path)
+        for name in self._plan.streams:
+            with contextlib.suppress(OSError):
+                os.unlink(self.stream_path(name))
+        self.exists = False
+
+    def _has(self, item: TransferItem) -> bool:
+        return os.path.lexists(os.path.join(self.path, item.source))
+
+    def _without_own_files(self, item: TransferItem) -> Listing:
+        """An output of `.` stands for what the job has there, not for what we put there."""
+        whole = os.path.normpath(item.source) == "."
+        for entry in walk([item], self.path):
+            if isinstance(entry, TransferError) or not (whole and _is_own(entry.name)):
+                yield entry
+
+    def _changed(self, since: Stamps) -> list[TransferItem]:
+        job, program = self._plan.job, self._plan.executable
+        staying = {program and program.name}
+        staying |= {job.text(s) for s in ("Out", "Err") if not job.boolean(f"Transfer{s}", True)}
+        return [
+            TransferItem(name, name)
+            for name, status in self._top_files().items()
+            if name not in staying and since.get(name) != (status.st_mtime_ns, status.st_size)
+        ]
+
+    def _top_files(self) -> dict[str, os.stat_result]:
+        found = {}
+        try:
+            names = sorted(os.listdir(self.path))
+        except FileNotFoundError:
+            names = []
+        except OSError as error:
+            raise read_error(self.path, error) from None
+        for name in names:
+            if not _is_own(name):
+                with contextlib.suppress(OSError):
+                    if stat.S_ISREG((status := os.stat(f"{self.path}/{name}")).st_mode):
+                        found[name] = status
+        return found
+
+
+def _is_empty(path: str) -> bool:
+    return os.path.isfile(path) and not os.path.getsize(path)
+
+
+def _in_place(item: TransferItem, sandbox: str) -> TransferItem:
+    name = os.path.relpath(os.path.join(sandbox, item.source), sandbox)
+    return TransferItem(item.source, "" if name == "." else name) if name[:3] != "../" else item
+
+
+def _is_own(name: str) -> bool:
+    return name in OWN_FILES or name.partition("/")[0] in (STDOUT, STDERR, CREDENTIALS)

@@ -1,0 +1,48 @@
+"""Two small tools on top of trio."""
+
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+
+import trio
+
+
+class Notifier:
+    """Lets tasks sleep until some plain state has changed. Whoever changes it rings."""
+
+    def __init__(self) -> None:
+        self._sleepers = trio.lowlevel.ParkingLot()
+
+    def ring(self) -> None:
+        if self._sleepers:
+            self._sleepers.unpark_all()
+
+    async def rung(self) -> None:
+        await self._sleepers.park()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Return when the condition holds; at once, with no checkpoint, if it already does."""
+        while not condition():
+            await self._sleepers.park()
+
+
+@contextlib.asynccontextmanager
+async def background_tasks(*tasks: Callable[[], Awaitable[object]]) -> AsyncIterator[trio.Nursery]:
+    """Run tasks for as long as the block does. An error in either is raised bare, in no group."""
+    try:
+        async with trio.open_nursery() as nursery:
+            for task in tasks:
+                nursery.start_soon(task)
+            yield nursery
+            nursery.cancel_scope.cancel()
+    except BaseExceptionGroup as group:
+        first: BaseException = group.split(trio.Cancelled)[1] or group
+        while isinstance(first, BaseExceptionGroup):
+            first = first.exceptions[0]
+        raise first from first.__cause__
+
+
+def backoff(first: float, longest: float) -> Iterator[float]:
+    """Pauses between attempts."""
+    while True:
+        yield first
+        first = min(2 * first, longest)

@@ -1,0 +1,132 @@
+"""Why a job is idle."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from minicondor.analysis.clauses import tally
+from minicondor.analysis.pool_ads import PoolAds, WholeSlot
+from minicondor.analysis.results import Analysis, Obstacle, Reason
+from minicondor.analysis.slot_obstacles import obstacle_on, when
+from minicondor.analysis.unmatchable import explain, is_suitable, too_much_work
+from minicondor.classad import ClassAd, World
+from minicondor.model.concurrency_limits import parse_limits
+from minicondor.model.deferral import matching_time
+from minicondor.model.jobs import JobStatus, Universe
+from minicondor.model.submitters import group_of, submitter_of
+
+_MOST_NAMED = 3
+_MOST_REASONS = 8
+
+
+def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
+    reasons = list(_in_the_queue(job, pool, world))
+    has_started = job.integer("JobStatus", 1) not in (JobStatus.IDLE, JobStatus.HELD)
+    if has_started or job.integer("JobUniverse") != Universe.VANILLA:
+        return Analysis(
+            reasons or [Reason(Obstacle.NONE, "it needs no slot, and is about to start")]
+        )
+    if runaway := too_much_work(job):
+        return Analysis(reasons + runaway)
+    if not (slots := list(pool.slots())):
+        return Analysis([*reasons, Reason(Obstacle.NO_SLOTS, "the pool has no slots")])
+    empty = [slot.empty for slot in slots]
+    clauses, passing = tally(job, empty, world)
+    found: dict[Reason, list[WholeSlot]] = {}
+    for slot in slots:
+        if is_suitable(job, slot.empty, world):
+            found.setdefault(obstacle_on(job, slot, world), []).append(slot)
+    counts = Counter({Obstacle.REQUIREMENTS: len(slots) - sum(map(len, found.values()))})
+    for reason, alike in found.items():
+        counts[reason.obstacle] += len(alike)
+    if not found:
+        reasons += explain(job, empty, clauses, passing)
+    elif job.integer("JobStatus") == JobStatus.IDLE:
+        free = found.pop(Reason(Obstacle.NONE, "free"), [])
+        busy = found.pop(Reason(Obstacle.BUSY, "busy"), [])
+        on_hosts = [Reason(r.obstacle, f"{_subject(alike)} {r.text}") for r, alike in found.items()]
+        on_hosts.sort(key=lambda reason: -counts[reason.obstacle])
+        if not (free or busy):
+            reasons += on_hosts
+        reasons += _limits(job, pool)
+        if free or busy:
+            reasons += _competition(job, pool, free, busy, is_held_back=bool(reasons))
+            reasons += on_hosts
+    return Analysis(reasons[:_MOST_REASONS], clauses, dict(+counts))
+
+
+def _in_the_queue(job: ClassAd, pool: PoolAds, world: World) -> Iterator[Reason]:
+    status = job.integer("JobStatus", JobStatus.IDLE)
+    schedd = pool.named("Scheduler", job.text("GlobalJobId", "").partition("#")[0])
+    if status == JobStatus.HELD:
+        yield Reason(Obstacle.NOT_IDLE, f"it is held: {job.text('HoldReason', '')}")
+    elif status != JobStatus.IDLE:
+        word = JobStatus(status).name.lower() if status in tuple(JobStatus) else "not idle"
+        place = f" on {host}" if (host := job.text("RemoteHost")) else ""
+        yield Reason(Obstacle.NOT_IDLE, f"it is {word}{place}")
+    elif "DeferralTime" in job and (ready := matching_time(job)) > world.now():
+        yield Reason(
+            Obstacle.DEFERRED, f"by its deferral_time it wants no slot before {when(ready)}"
+        )
+    elif job.integer("JobUniverse") != Universe.VANILLA:
+        if (most := schedd.integer("MaxRunningLocalJobs")) is not None:
+            text = f"it needs no slot, but only {most} like it run at once (MAX_RUNNING_LOCAL_JOBS)"
+            yield Reason(Obstacle.SCHEDD, text)
+    elif schedd.integer("TotalRunningJobs", 0) >= (most := schedd.integer("MaxJobsRunning", 1)):
+        yield Reason(Obstacle.SCHEDD, f"the schedd runs {most} jobs at most (MAX_JOBS_RUNNING)")
+    elif not pool.of("Negotiator"):
+        yield Reason(Obstacle.NO_NEGOTIATOR, "the pool has no negotiator to match it")
+
+
+def _limits(job: ClassAd, pool: PoolAds) -> Iterator[Reason]:
+    for name, amount in parse_limits(job.text("ConcurrencyLimits", "")):
+        limit = pool.named("ConcurrencyLimit", name)
+        in_use, most = limit.real("InUse", 0), limit.real("Limit")
+        if most is not None and in_use + amount > most:
+            text = f"the concurrency limit {name} is {most:g}, of which {in_use:g} is in use"
+            yield Reason(Obstacle.CONCURRENCY_LIMIT, f"{text}, and the job needs {amount:g}")
+    submitter, cores = submitter_of(job), job.real("RequestCpus", 1)
+    for ad in pool.of("Accounting"):
+        name, in_use = ad.text("Name", ""), ad.real("WeightedResourcesUsed", 0)
+        use = f"of which {in_use:g} is in use, and the job needs {cores:g}"
+        if ad.boolean("IsAccountingGroup") and group_of(submitter, [name]):
+            quota = ad.real("EffectiveQuota", 0)
+            if not ad.boolean("AcceptSurplus") and in_use + cores > quota:
+                yield Reason(Obstacle.QUOTA, f"the group {name} has a quota of {quota:g}, {use}")
+        elif name == submitter and 0 <= (ceiling := ad.integer("Ceiling", -1)) < in_use + cores:
+            yield Reason(Obstacle.QUOTA, f"{name} has a ceiling of {ceiling}, {use}")
+
+
+def _competition(
+    job: ClassAd, pool: PoolAds, free: list[WholeSlot], busy: list[WholeSlot], *, is_held_back: bool
+) -> Iterator[Reason]:
+    own, kept = submitter_of(job), _kept_slots(pool)
+    if any(slot.now["Name"] not in kept for slot in free):
+        if not is_held_back:
+            yield Reason(Obstacle.NONE, f"{_subject(free)} free, so it should start in a moment")
+        return
+    for name in [name for slot in free + busy if (name := slot.now["Name"]) in kept][:_MOST_NAMED]:
+        yield Reason(Obstacle.KEPT, f"{name} is being emptied for a large job of {kept[name]}")
+    held: Counter[str] = Counter()
+    for ad in (ad for slot in busy for ad in slot.claimed):
+        held[ad.text("AccountingGroup", "")] += ad.integer("SlotWeight", 1)
+    if set(held) - {own}:
+        users = dict.fromkeys([own, *(name for name, _ in held.most_common(_MOST_NAMED))])
+        priorities = {name: pool.named("Accounting", name).real("Priority", 0) for name in users}
+        shares = "; ".join(
+            f"{name} holds {held[name]} at priority {priorities[name]:.0f}" for name in users
+        )
+        text = f"{_subject(busy)} busy. By fair share, where a lower priority is better, {shares}"
+        yield Reason(Obstacle.FAIR_SHARE, text)
+    elif busy:
+        yield Reason(Obstacle.BUSY, f"{_subject(busy)} busy with other jobs of {own}")
+
+
+def _kept_slots(pool: PoolAds) -> dict[str, str]:
+    lists = (ad.get("SlotsKept") for ad in pool.of("Negotiator"))
+    kept = (each for found in lists if isinstance(found, list) for each in found)
+    return {each["Slot"]: each["Submitter"] for each in kept if isinstance(each, ClassAd)}
+
+
+def _subject(slots: list[WholeSlot]) -> str:
+    first = slots[0].now.text("Name", "")
+    return f"{first} is" if len(slots) == 1 else f"{first} and {len(slots) - 1} more are"

@@ -1,0 +1,87 @@
+"""Jobs that no slot of the pool could run, however long they waited."""
+
+from collections.abc import Iterator, Sequence
+
+from minicondor.analysis.clauses import tally
+from minicondor.analysis.pool_ads import PoolAds
+from minicondor.analysis.results import Clause, Obstacle, Reason
+from minicondor.classad import ClassAd, World
+from minicondor.model.jobs import Universe
+from minicondor.model.matching import runaway_attribute
+from minicondor.model.slots import allot, resources_of, suitable_items
+from minicondor.words import did_you_mean, split_list
+
+_UNITS = {"memory": " MB", "disk": " KB"}
+_METHODS = "HasFileTransferPluginMethods"
+
+
+def why_unmatchable(job: ClassAd, pool: PoolAds, world: World) -> list[Reason]:
+    """Nothing if some slot would do, or if the pool has no slots to judge by."""
+    if job.integer("JobUniverse") != Universe.VANILLA:
+        return []
+    if reasons := too_much_work(job):
+        return reasons
+    slots = []
+    for slot in pool.slots():
+        if is_suitable(job, slot.empty, world):
+            return []
+        slots.append(slot.empty)
+    return explain(job, slots, *tally(job, slots, world)) if slots else []
+
+
+def too_much_work(job: ClassAd) -> list[Reason]:
+    name = runaway_attribute(job)
+    text = f"its {name} takes too much work to evaluate; simplify the attributes that it uses"
+    return [Reason(Obstacle.REQUIREMENTS, text)] if name else []
+
+
+def is_suitable(job: ClassAd, slot: ClassAd, world: World) -> bool:
+    has_schemes = set(_schemes(job, "WantTransferPluginMethods")) <= set(_schemes(slot, _METHODS))
+    return has_schemes and slot.matches(job, world=world) and allot(job, slot) is not None
+
+
+def explain(
+    job: ClassAd, slots: Sequence[ClassAd], clauses: list[Clause], passing: list[ClassAd]
+) -> list[Reason]:
+    """For a job that finds none of the slots suitable."""
+    reasons = list(_missing_schemes(job, slots))
+    too_small = dict(_too_small(job, slots))
+    reasons += too_small.values()
+    for clause in clauses:
+        is_told = any(clause.text.lower().startswith(f"target.{name} >=") for name in too_small)
+        if clause.on_offer and not is_told and not (reasons and _METHODS in clause.text):
+            where = "no slot" if not clause.matched else "no slot that passes the clauses before it"
+            reasons.append(
+                Reason(Obstacle.REQUIREMENTS, f"{where} meets `{clause.text}`: {clause.on_offer}")
+            )
+    reasons = reasons or [reason for _, reason in _too_small(job, passing, " that suits it")]
+    return reasons or [Reason(Obstacle.REQUIREMENTS, "no one slot has all that the job asks for")]
+
+
+def _too_small(
+    job: ClassAd, slots: Sequence[ClassAd], which: str = ""
+) -> Iterator[tuple[str, Reason]]:
+    most: dict[str, int] = {}
+    for slot in slots:
+        for name, amount in resources_of(slot).items():
+            if f"Require{name}" in job and f"Available{name}" in slot:
+                amount = len(suitable_items(job, slot, name))
+            most[name] = max(amount, most.get(name, 0))
+    for name, amount in most.items():
+        if (asked := job.real(f"Request{name}", 0)) > amount:
+            unit = _UNITS.get(name.lower(), "")
+            text = f"request_{name.lower()} is {asked:.15g}{unit}, and the largest slot{which} has"
+            test = f" with {job.lookup(f'Require{name}')}" if f"Require{name}" in job else ""
+            yield name.lower(), Reason(Obstacle.REQUIREMENTS, f"{text} {amount}{unit}{test}")
+
+
+def _missing_schemes(job: ClassAd, slots: Sequence[ClassAd]) -> Iterator[Reason]:
+    known = sorted({scheme for slot in slots for scheme in _schemes(slot, _METHODS)})
+    for scheme in _schemes(job, "WantTransferPluginMethods"):
+        if scheme not in known:
+            text = f"no slot can transfer {scheme}:// URLs (they have {', '.join(known) or 'none'})"
+            yield Reason(Obstacle.URL_SCHEME, text + did_you_mean(scheme, known, 0.6))
+
+
+def _schemes(ad: ClassAd, name: str) -> list[str]:
+    return split_list(ad.text(name, "").lower())

@@ -1,0 +1,87 @@
+"""Asking a daemon things, across its restarts."""
+
+import contextlib
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypeVar
+
+from minicondor.classad import ClassAd
+from minicondor.config.pool_folder import PoolFolder
+from minicondor.config.process_records import find_process
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.connection import RESTART_TIMEOUT, Connection, connect
+from minicondor.wire.address import Address
+from minicondor.wire.message import ConnectionLost, ProtocolError, Reply, Request
+from minicondor.wire.queue import Ads
+
+T = TypeVar("T")
+
+
+class DaemonClient:
+    """The pool folder's own daemon, or the one at `address`.
+
+    Every call has its own connection, so a Peer may be shared by threads and survives a fork.
+    """
+
+    patience = RESTART_TIMEOUT
+
+    def __init__(
+        self, daemon: str, address: Address | None = None, pool: PoolFolder | None = None
+    ) -> None:
+        self.daemon = daemon
+        self.address = address
+        self.pool = pool or PoolFolder.locate()
+        self._has_answered = False
+
+    @classmethod
+    def located(cls, daemon: str, ad: Mapping[str, Any], pool: PoolFolder | None) -> Self:
+        """If the collector's ad is of the folder's own daemon, no token is needed to reach it."""
+        if "MyAddress" not in ad:
+            raise MinicondorError("this ad has no MyAddress; get one from Collector.locate")
+        address, pool = Address.parse(ad["MyAddress"]), pool or PoolFolder.locate()
+        with contextlib.suppress(PermissionError):
+            own = find_process(pool, daemon) if "Name" in ad else None
+            if own and own.address and Address.parse(own.address) == address:
+                return cls(daemon, None, pool)
+        return cls(daemon, address, pool)
+
+    def call(self, request: Request[Reply], *, repeatable: bool = True) -> Reply:
+        return self.converse(lambda connection: connection.call(request), repeatable=repeatable)
+
+    def ads(self, request: Request[Reply]) -> tuple[list[ClassAd], Reply]:
+        def gather(connection: Connection) -> tuple[list[ClassAd], Reply]:
+            exchange = connection.open(request)
+            return [ad for part in exchange.stream(Ads) for ad in part.ads], exchange.reply()
+
+        return self.converse(gather)
+
+    def converse(self, talk: Callable[[Connection], T], *, repeatable: bool = True) -> T:
+        """Run `talk`, and again if the daemon goes away meanwhile, unless twice would do harm."""
+        deadline = None
+        while True:
+            begun = False
+            try:
+                with self._connect() as connection:
+                    begun = self._has_answered = True
+                    return talk(connection)
+            except ProtocolError:
+                raise
+            except ConnectionLost as loss:
+                if begun and not repeatable:
+                    raise ConnectionLost(f"{loss}; it may or may not have acted") from None
+                deadline = deadline or self._now() + self.patience
+                # An address that has never answered is more likely mistyped than restarting.
+                if not self._has_answered or self._now() > deadline:
+                    raise
+            self._pause()
+
+    # The simulation replaces these.
+
+    def _connect(self) -> Connection:
+        return connect(self.daemon, self.address, self.pool, self.patience)
+
+    def _now(self) -> float:
+        return time.monotonic()
+
+    def _pause(self) -> None:
+        time.sleep(0.1)

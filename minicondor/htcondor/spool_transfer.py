@@ -1,0 +1,106 @@
+"""Handing a job's inputs to its schedd, and fetching its outputs from there."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable
+
+from minicondor.classad import ClassAd, ExprTree
+from minicondor.errors import MinicondorError
+from minicondor.files.destinations import ReservedFiles
+from minicondor.files.pack import pack
+from minicondor.files.plan import Target, TransferPlan
+from minicondor.files.unpack import AtomicUnpacker
+from minicondor.files.walk import walk
+from minicondor.htcondor.connection import Connection
+from minicondor.htcondor.daemon_client import DaemonClient
+from minicondor.model.cluster import Cluster, is_throttled
+from minicondor.model.jobs import HoldCode, JobId, JobStatus, Universe, id_of
+from minicondor.wire.files import Batch, RetrieveOutputs, SpooledLog, SpoolInputs
+from minicondor.wire.message import Done
+from minicondor.wire.queue import QueryJobs, Selection
+
+_TEN_DAYS = (
+    "JobStatus == 4 && (CompletionDate =?= undefined || CompletionDate == 0"
+    " || ((time() - CompletionDate) < 864000))"
+)
+
+
+def hold_for_spooling(cluster: Cluster, *, remote: bool) -> None:
+    """A remote schedd cannot reach the job's log, so it keeps one for `retrieve` to bring."""
+    if is_throttled(cluster.ad):
+        raise MinicondorError("jobs with max_materialize or max_idle cannot be spooled")
+    for proc in cluster.procs:
+        job = proc.own().chained_to(cluster.ad)
+        if job.integer("JobUniverse") != Universe.VANILLA:
+            raise MinicondorError("only jobs of the vanilla universe can be spooled")
+        if job.integer("JobStatus") == JobStatus.HELD:
+            proc["JobStatusOnRelease"] = int(JobStatus.HELD)
+        proc.update(JobStatus=int(JobStatus.HELD), HoldReason="Spooling input data files")
+        proc.update(HoldReasonCode=int(HoldCode.SPOOLING_INPUT), HoldReasonSubCode=0)
+        if job.get("LeaveJobInQueue", False) is False:
+            proc["LeaveJobInQueue"] = ExprTree(_TEN_DAYS)
+        if remote and (log := job.text("UserLog")):
+            proc.update(SUBMIT_UserLog=log, UserLog=None)
+
+
+def spool(schedd: DaemonClient, clusters: Iterable[Cluster]) -> None:
+    for cluster in clusters:
+        for number, proc in enumerate(cluster.procs):
+            plan = TransferPlan(proc.own().chained_to(cluster.ad))
+            schedd.converse(functools.partial(_send, JobId(cluster.id, number), plan))
+
+
+def retrieve(schedd: DaemonClient, selection: Selection, warn: Callable[[str], object]) -> None:
+    jobs, totals = schedd.ads(QueryJobs(selection))
+    named = selection.jobs or selection.clusters or selection.owners
+    jobs = [job for job in jobs if named or job.text("Owner") == totals.caller]
+    if not jobs:
+        warn("no such job is in the queue, so nothing was fetched")
+    for job in jobs:
+        id, plan = id_of(job), TransferPlan(job)
+        if not plan.spooled:
+            warn(f"job {id} was not spooled, so there is nothing to fetch")
+        elif job.integer("JobStatus") in (JobStatus.COMPLETED, JobStatus.HELD):
+            schedd.converse(functools.partial(_fetch, id, plan))
+        else:
+            warn(f"job {id} has not finished, so there is nothing to fetch yet")
+
+
+def _send(job: JobId, plan: TransferPlan, connection: Connection) -> None:
+    exchange = connection.open(SpoolInputs(job))
+    for batch, data in pack(walk(plan.inputs, plan.home)):
+        exchange.send(batch)
+        exchange.send(data)
+    exchange.reply()
+
+
+def _fetch(job: JobId, plan: TransferPlan, connection: Connection) -> None:
+    reserved = ReservedFiles(plan)
+
+    def destination(name: str) -> Target | None:
+        """The spool also lists the folders above the outputs, which need not be made here."""
+        target = plan.target(name) if plan.expects(name) else None
+        return None if target is None or target.url else reserved.avoid(name, target)
+
+    exchange, unpacker = (
+        connection.open(RetrieveOutputs(job)),
+        AtomicUnpacker(destination, str(job)),
+    )
+    try:
+        while isinstance(part := exchange.receive(Batch, SpooledLog), Batch):
+            unpacker.write(part, exchange.receive_data())
+    finally:
+        unpacker.abandon()
+    assert isinstance(part, SpooledLog)
+    _add_to_log(plan.job, part.text)
+    exchange.send(Done())
+    exchange.reply()
+
+
+def _add_to_log(job: ClassAd, events: bytes) -> None:
+    """Many jobs may share the log, and each may be fetched many times."""
+    if events and (name := job.text("SUBMIT_UserLog")):
+        with open(os.path.join(job.text("Iwd", "/"), name), "a+b") as log:
+            log.seek(0)
+            if events not in log.read():
+                log.write(events)

@@ -1,0 +1,205 @@
+"""mc_drain, mc_off, mc_on, mc_restart and mc_reconfig: orders to the hosts of a pool."""
+
+import sys
+import time
+from collections.abc import Sequence
+
+from minicondor.classad import quote
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.collector import AdType, Collector
+from minicondor.htcondor.selection import all_of
+from minicondor.model.daemons import MASTERS_DAEMONS
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
+from minicondor.tools.jobs.sources import POOL_FLAG
+from minicondor.wire.admin_commands import (
+    Administer,
+    CancelDrain,
+    Drain,
+    Obeyed,
+    Order,
+    Pace,
+    Reconfigure,
+    Restart,
+    TurnOff,
+    TurnOn,
+)
+from minicondor.wire.collector import SIGN_OF_LIFE
+
+PATIENCE = 20.0
+COLLECTORS_RESTART = 0.5
+"""The master replaces the collector a moment after it has answered."""
+HOST_FLAGS = [
+    Flag("n|ame", "this host, or the host of this slot or daemon; may be repeated", takes="NAME"),
+    Flag("a|ll", "every host"),
+    Flag("con|straint", "every host with a slot for which EXPR is true", takes="EXPR"),
+    POOL_FLAG,
+]
+_DAEMON_FLAGS = [
+    *(Flag(name, f"the {name}") for name in MASTERS_DAEMONS),
+    Flag("daemon subsystem", "the daemon of this name", takes="NAME"),
+]
+_PACES = {
+    Pace.PEACEFUL: Flag("pe|aceful", "let running jobs finish, however long they take"),
+    Pace.GRACEFUL: Flag("g|raceful", "give jobs their retirement and vacate times (the default)"),
+    Pace.QUICK: Flag("q|uick", "give jobs only their vacate time"),
+    Pace.FAST: Flag("f|ast", "kill jobs at once"),
+}
+_REASON = Flag("rea|son", "why; mc_status and mc_q -better-analyze show it", takes="TEXT")
+_USAGE = "[FLAG ...] [HOST ...]"
+_THIS_HOST = "With no host named, it means this one."
+
+DRAIN = Command(
+    "mc_drain",
+    usage=_USAGE,
+    summary="Empty a host's slots, and start no job there until the drain is cancelled.",
+    flags=[
+        *_PACES.values(),
+        _REASON,
+        Flag("res|ume-on-completion", "take jobs again as soon as the slots are empty"),
+        Flag("check", "do nothing unless EXPR is true of every slot", takes="EXPR"),
+        Flag("ca|ncel", "take jobs again"),
+        *HOST_FLAGS,
+    ],
+    lacks="debug exit-on-completion reconfig-on-completion request-id restart-on-completion start",
+    epilogue=_THIS_HOST,
+)
+OFF = Command(
+    "mc_off",
+    usage=_USAGE,
+    summary="Turn a host's startd, or the daemons named, off until mc_on.",
+    flags=[
+        *_PACES.values(),
+        Flag("drain", "the same as -graceful"),
+        _REASON,
+        *_DAEMON_FLAGS,
+        *HOST_FLAGS,
+    ],
+    lacks="addr annex debug force-graceful master",
+    epilogue=f"{_THIS_HOST} `minicondor down` stops a host altogether.",
+)
+ON = Command(
+    "mc_on",
+    usage=_USAGE,
+    summary="Turn on the daemons that are off, or those named.",
+    flags=[*_DAEMON_FLAGS, *HOST_FLAGS],
+    lacks="addr debug master",
+    epilogue=_THIS_HOST,
+)
+RESTART = Command(
+    "mc_restart",
+    usage=_USAGE,
+    summary="Restart a host's daemons, or those named, on today's configuration.",
+    flags=[
+        Flag("peaceful graceful fast", "all alike: running jobs carry on through a restart"),
+        *_DAEMON_FLAGS,
+        *HOST_FLAGS,
+    ],
+    lacks="addr debug drain master",
+    epilogue=f"{_THIS_HOST} `minicondor restart` also replaces the master, and loads new code.",
+)
+RECONFIG = Command(
+    "mc_reconfig",
+    usage=_USAGE,
+    summary="Put a host's changed configuration into effect. Running jobs carry on.",
+    flags=[
+        Flag(f"full master {' '.join(MASTERS_DAEMONS)}", "all alike: every daemon takes it in"),
+        *HOST_FLAGS,
+    ],
+    lacks="addr debug daemon",
+    epilogue=f"{_THIS_HOST} A configuration with a mistake in it changes nothing.",
+)
+
+
+@DRAIN.main
+def drain_main(args: Arguments) -> int:
+    if "cancel" in args:
+        for flag in (*_PACES, "reason", "resume-on-completion", "check"):
+            args.one_of("cancel", flag)
+        return give(CancelDrain(), args)
+    resume = "resume-on-completion" in args
+    return give(Drain(_pace(args), args.value("reason") or "", resume, args.value("check")), args)
+
+
+@OFF.main
+def off_main(args: Arguments) -> int:
+    return give(TurnOff(_daemons(args), _pace(args), args.value("reason") or ""), args)
+
+
+@ON.main
+def on_main(args: Arguments) -> int:
+    return give(TurnOn(_daemons(args)), args)
+
+
+@RESTART.main
+def restart_main(args: Arguments) -> int:
+    return give(Restart(_daemons(args)), args)
+
+
+@RECONFIG.main
+def reconfig_main(args: Arguments) -> int:
+    return give(Reconfigure(), args)
+
+
+def give(order: Order, args: Arguments) -> int:
+    collector = Collector(args.value("pool"))
+    of_masters = not isinstance(order, Drain | CancelDrain)
+    hosts = chosen_hosts(args, collector, AdType.Master if of_masters else AdType.Slot)
+    return 0 if len(give_to(hosts, order, collector)) == len(hosts) else 1
+
+
+def give_to(hosts: Sequence[str], order: Order, collector: Collector) -> list[str]:
+    """The hosts that obeyed. One that does not keeps no other from doing so."""
+    obedient, outcomes = [], []
+    for host in hosts:
+        try:
+            outcome = collector.peer.call(Administer(host, order))
+        except MinicondorError as error:
+            print(error, file=sys.stderr)
+            continue
+        obedient.append(host)
+        print(f"{outcome.host}: {outcome.text}")
+        outcomes.append(outcome)
+    for outcome in outcomes:
+        for warning in (*outcome.warnings, *_await_ads(outcome, collector)):
+            warn(warning)
+    return obedient
+
+
+def _await_ads(outcome: Obeyed, collector: Collector) -> list[str]:
+    """So that the next command sees the change. Gives a warning if a daemon does not come."""
+    wanted = {SIGN_OF_LIFE[name]: name for name in outcome.started if name in SIGN_OF_LIFE}
+    time.sleep(COLLECTORS_RESTART if "collector" in outcome.started else 0)
+    deadline = time.monotonic() + PATIENCE
+    while wanted and time.monotonic() < deadline:
+        for ad in collector.query(AdType.Any, f"Machine == {quote(outcome.host)}", ["MyType"]):
+            wanted.pop(ad["MyType"], None)
+        time.sleep(0.02)
+    return [
+        f"the {name} on {outcome.host} is not back yet; see its log" for name in wanted.values()
+    ]
+
+
+def chosen_hosts(args: Arguments, collector: Collector, listed_as: AdType) -> list[str]:
+    named = [*args.words, *args.values("name")]
+    if not (by := args.one_of("all", "constraint")):
+        from minicondor.config import load_config
+
+        return list(dict.fromkeys(named)) or [
+            load_config(collector.peer.pool).text("FULL_HOSTNAME")
+        ]
+    if named:
+        raise UsageError(f"-{by} chooses the hosts, so {named[0]} cannot be named too")
+    kind = listed_as if by == "all" else AdType.Slot
+    ads = collector.query(kind, all_of(args.values("constraint")), ["Machine"])
+    if not ads:
+        raise MinicondorError("no host matches")
+    return sorted({ad.text("Machine", "") for ad in ads})
+
+
+def _pace(args: Arguments) -> Pace:
+    return Pace(args.one_of(*_PACES) or Pace.GRACEFUL)
+
+
+def _daemons(args: Arguments) -> list[str]:
+    named = [name for name in MASTERS_DAEMONS if name in args]
+    return list(dict.fromkeys([*named, *map(str.lower, args.values("daemon"))]))

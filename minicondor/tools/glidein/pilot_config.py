@@ -1,0 +1,41 @@
+"""What a pilot is told. It holds a token, so it travels in the pilot's script, not as arguments."""
+
+import msgspec
+
+FORMAT = 1
+# A batch system may signal only the script, and takes the job to be over when the script ends.
+# The command may be several, so it gets a process group, to which the signal is passed on.
+_SCRIPT = """#!/bin/bash
+set -m
+(trap exit TERM INT HUP
+{command} pilot <<'END'
+{order}
+END
+) &
+set +m
+trap 'kill -TERM -- -$!' TERM INT HUP
+while wait $!; status=$?; kill -0 $! 2>/dev/null; do :; done
+exit $status
+"""
+
+
+class Allocation(msgspec.Struct):
+    cpus: int
+    memory: int
+    """MiB."""
+    disk: int
+    """MiB."""
+    gpus: int
+    seconds: int
+
+
+class PilotConfig(msgspec.Struct):
+    token: str
+    collector: str
+    allocation: Allocation
+    idle: int
+    settings: dict[str, str]
+    format: int = FORMAT
+
+    def script(self, command: str) -> str:
+        return _SCRIPT.format(command=command, order=msgspec.json.encode(self).decode())

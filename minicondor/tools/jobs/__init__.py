@@ -1,0 +1,1 @@
+"""The tools that submit, list and act on jobs."""

@@ -1,0 +1,182 @@
+"""mc_watch_q: follow batches of jobs as they run."""
+
+import contextlib
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from minicondor.classad import ClassAd, quote
+from minicondor.eventlog.event_types import JobEventType
+from minicondor.eventlog.reader import JobEventLog
+from minicondor.htcondor.selection import as_constraint, from_words
+from minicondor.model.jobs import JobId, JobStatus, id_of
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.jobs.sources import POOL_FLAG, chosen_schedd
+from minicondor.tools.views import batches, progress
+from minicondor.tools.views.progress import Progress
+from minicondor.wire.queue import QueryJobs, Selection
+
+COMMAND = Command(
+    "mc_watch_q",
+    usage="[FLAG ...] [CLUSTER | OWNER ...]",
+    summary="Show the progress of each batch of jobs, until Ctrl-C or an -exit condition.",
+    flags=[
+        Flag("users", "these users' jobs, not your own", takes="USER..."),
+        Flag("clusters", "these clusters and DAGs", takes="CLUSTER..."),
+        Flag("larger-than", "clusters from this one on", takes="CLUSTER"),
+        Flag("batches", "the batches with these names", takes="NAME..."),
+        Flag("files", "the jobs in these event logs, without asking a schedd", takes="LOG..."),
+        Flag(
+            "exit",
+            "stop when all, any or none of the jobs are active, done, idle or held",
+            takes="HOW_MANY,STATE[,STATUS]",
+        ),
+        Flag("groupby", "a row for each batch (the default), cluster or log", takes="WHAT"),
+        Flag("no-table", "leave out the rows"),
+        Flag("no-progress no-row-progress", "leave out the bars"),
+        Flag("no-summary", "leave out the totals"),
+        Flag("no-refresh no-color", "print plain text after each change, as for a pipe"),
+        Flag("name schedd", "use the schedd of this name, or on this host", takes="NAME"),
+        POOL_FLAG._replace(spelling="pool collector"),
+    ],
+    lacks="abbreviate no-abbreviate color debug progress refresh row-progress summary "
+    "summary-type table updated-at no-updated-at",
+    epilogue="Example: mc_watch_q -exit all,done,0 -exit any,held,1",
+)
+_PAUSE = 0.25
+_GROUPS: dict[str, Callable[[ClassAd], str]] = {
+    "batch": batches.batch_name,
+    "cluster": lambda job: f"ID: {job.integer('ClusterId')}",
+    "log": lambda job: job.text("UserLog", "(no log)"),
+}
+_STATUS_AFTER = {
+    JobEventType.SUBMIT: JobStatus.IDLE,
+    JobEventType.EXECUTE: JobStatus.RUNNING,
+    JobEventType.JOB_EVICTED: JobStatus.IDLE,
+    JobEventType.JOB_TERMINATED: JobStatus.COMPLETED,
+    JobEventType.SHADOW_EXCEPTION: JobStatus.IDLE,
+    JobEventType.JOB_ABORTED: JobStatus.REMOVED,
+    JobEventType.JOB_HELD: JobStatus.HELD,
+    JobEventType.JOB_RELEASED: JobStatus.IDLE,
+    JobEventType.JOB_RECONNECT_FAILED: JobStatus.IDLE,
+}
+
+
+class Exit(NamedTuple):
+    how_many: str
+    state: str
+    status: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Exit":
+        found = re.fullmatch(
+            r"(all|any|none),(active|done|idle|held)(?:,([0-9]{1,3}))?", text.lower()
+        )
+        if not found:
+            raise UsageError(
+                f"-exit takes a condition such as all,done or any,held,1, not {text!r}"
+            )
+        return cls(found[1], found[2], int(found[3] or 0))
+
+    def is_met(self, rows: list[Progress]) -> bool:
+        if self.state == "active":
+            some, every = any(row.active for row in rows), not any(row.done for row in rows)
+        elif self.state == "done":
+            some, every = any(row.done for row in rows), not any(row.active for row in rows)
+        else:
+            count = sum(getattr(row, self.state) for row in rows)
+            some, every = count > 0, count == sum(row.total for row in rows)
+        return {"all": every, "any": some, "none": not some}[self.how_many]
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    exits = [Exit.parse(text) for text in args.values("exit")]
+    group = _GROUPS.get(args.value("groupby") or "batch")
+    if group is None:
+        raise UsageError(f"-groupby takes one of {', '.join(_GROUPS)}")
+    look = _in_logs(args) if "files" in args else _in_queue(args)
+    with _display(args) as show:
+        while True:
+            started = time.monotonic()
+            rows = [Progress.of(batch) for batch in batches.batches_of(look(), group)]
+            if not rows:
+                print("No jobs found.", file=sys.stderr)
+                return 0
+            show(rows)
+            for condition in exits:
+                if condition.is_met(rows):
+                    return condition.status
+            # A long queue is asked less often, so that watching never keeps the schedd busy.
+            time.sleep(max(_PAUSE, 5 * (time.monotonic() - started)))
+
+
+def _in_queue(args: Arguments) -> Callable[[], list[ClassAd]]:
+    named = from_words([*args.words, *args.values("users"), *args.values("clusters")])
+    others = [f"DAGManJobId == {cluster}" for cluster in named.clusters]
+    others += [f"JobBatchName == {quote(name)}" for name in args.values("batches")]
+    if (least := args.integer("larger-than")) is not None:
+        others.append(f"ClusterId >= {least}")
+    constraint = as_constraint(named, *others)
+    attributes = [*batches.ATTRIBUTES, "UserLog"]
+    request = QueryJobs(Selection(constraint=constraint), attributes, mine=constraint is None)
+    schedd = chosen_schedd(args).peer
+    seen: dict[JobId, ClassAd] = {}
+
+    def look() -> list[ClassAd]:
+        queued = {id_of(ad): ad for ad in schedd.ads(request)[0]}
+        for job in seen.keys() - queued.keys():
+            seen[job]["JobStatus"] = int(JobStatus.COMPLETED)
+        seen.update(queued)
+        return list(seen.values())
+
+    return look
+
+
+def _in_logs(args: Arguments) -> Callable[[], list[ClassAd]]:
+    for flag in ("users", "clusters", "larger-than", "batches", "name", "pool"):
+        args.one_of("files", flag)
+    if args.words:
+        raise UsageError("-files cannot go with clusters or owners")
+    logs = {path: JobEventLog(path) for path in args.values("files")}
+    seen: dict[tuple[int, int], ClassAd] = {}
+
+    def look() -> list[ClassAd]:
+        for path, log in logs.items():
+            for event in log.events(0):
+                if status := _STATUS_AFTER.get(event.type):
+                    seen[event.cluster, event.proc] = ClassAd(
+                        {"ClusterId": event.cluster, "JobStatus": int(status), "UserLog": path}
+                    )
+        return list(seen.values())
+
+    return look
+
+
+@contextlib.contextmanager
+def _display(args: Arguments) -> Iterator[Callable[[list[Progress]], None]]:
+    bars, with_rows, with_summary = (
+        f"no-{p}" not in args for p in ("progress", "table", "summary")
+    )
+    shown: list[Progress] = []
+
+    def append(rows: list[Progress]) -> None:
+        if rows != shown:
+            shown[:] = rows
+            lines = progress.plain(rows, bars=bars) * with_rows
+            print(*lines, *[progress.summary(rows)] * with_summary, "", sep="\n", flush=True)
+
+    if "no-refresh" in args or not sys.stdout.isatty():
+        yield append
+        return
+    from rich.console import Group
+    from rich.live import Live
+
+    def redraw(rows: list[Progress]) -> None:
+        parts = [progress.colourful(rows, bars=bars)] * with_rows
+        live.update(Group(*parts, *[progress.summary(rows)] * with_summary), refresh=True)
+
+    with Live(auto_refresh=False) as live:
+        yield redraw

@@ -1,0 +1,50 @@
+"""The environment in which other people's programs find a pool, under HTCondor's names.
+
+The `condor_X` names are links in the pool's own folder, so installing minicondor hides nothing.
+"""
+
+import contextlib
+import os
+import sys
+import sysconfig
+from collections.abc import Mapping
+from pathlib import Path
+
+from minicondor.config import PoolFolder, load_config
+from minicondor.errors import MinicondorError
+from minicondor.tools.pool.gateway import client_variables
+
+
+def pool_environment(pool: PoolFolder, environ: Mapping[str, str]) -> dict[str, str]:
+    """With a gateway, HTCondor's own tools are wanted, so our names for them come last."""
+    names, tools = str(pool.path / "bin"), str(tool_folder())
+    if os.pathsep in names:
+        raise MinicondorError(f"{names} cannot be on PATH, for it has a colon; move the pool")
+    of_gateway = client_variables(load_config(pool, environ=environ))
+    present = os.get_exec_path(environ)
+    path = [tools] * (tools not in present) + [folder for folder in present if folder != names]
+    path.insert(len(path) if of_gateway else 0, names)
+    return {"MINICONDOR_POOL": str(pool.path), "PATH": os.pathsep.join(path), **of_gateway}
+
+
+def link_condor_names(pool: PoolFolder) -> None:
+    """Give each `mc_X` of this installation the name `condor_X`."""
+    folder = pool.path / "bin"
+    folder.mkdir(exist_ok=True)
+    folder.chmod(0o755)
+    for tool in tool_folder().glob("mc_*"):
+        link = folder / tool.name.replace("mc_", "condor_", 1)
+        if not (link.is_symlink() and link.readlink() == tool):
+            draft = folder / f".{link.name}.{os.getpid()}"
+            with contextlib.suppress(FileExistsError):
+                draft.symlink_to(tool)
+            draft.replace(link)
+
+
+def tool_folder() -> Path:
+    folders = (
+        Path(sysconfig.get_path("scripts")),
+        Path(sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))),
+        Path(os.path.realpath(sys.argv[0])).parent,
+    )
+    return next((folder for folder in folders if (folder / "mc_submit").exists()), folders[0])

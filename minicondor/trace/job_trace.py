@@ -1,0 +1,139 @@
+"""One job's story: the steps of every host, put in order and into words."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from minicondor.model.jobs import JobId
+from minicondor.trace.events import details, logged
+from minicondor.trace.phases import Phase, Span, spans_of
+from minicondor.trace.selection import RUN_BEGINS
+from minicondor.trace.summaries import gist_of_event, gist_of_message
+from minicondor.wire.trace import Step, What
+
+DAEMONS = ("master", "collector", "negotiator", "schedd", "shadow", "startd", "starter")
+"""From left to right in a diagram. Tools stand before them."""
+ROUTINE = ("RenewLease", "Ping", "StarterStatus", "Progress", "StreamOutput", "Batch", "ProcAds")
+ROUTINE_SHOWN = 4
+"""How often each routine message between two daemons is shown before the rest are folded."""
+
+
+@dataclass
+class Moment:
+    """A step, as people and `--json` get it. Only a message and a spawn have a receiver."""
+
+    time: float
+    kind: What
+    sender: str
+    receiver: str | None
+    name: str
+    detail: str = ""
+    claim: str | None = None
+    routine: bool = False
+    """One of many alike, such as a lease's renewals."""
+    fields: Any = None
+
+
+@dataclass
+class Story:
+    job: JobId
+    status: str
+    steps: list[Moment]
+    spans: list[Span]
+    notes: list[str] = field(default_factory=list)
+    """What is missing from it, and why."""
+
+    @property
+    def lanes(self) -> list[str]:
+        names = dict.fromkeys(n for step in self.steps for n in (step.sender, step.receiver) if n)
+        return sorted(names, key=lambda name: DAEMONS.index(name) if name in DAEMONS else -1)
+
+    @property
+    def time_spent(self) -> dict[str, float]:
+        """Seconds waiting, matching, on input, running and on output; and held, if it ever was."""
+        spent = {str(phase): 0.0 for phase in Phase if phase is not Phase.HELD}
+        for phase, since, until in self.spans:
+            spent[phase] = spent.get(phase, 0) + until - since
+        return spent
+
+    def __str__(self) -> str:
+        from minicondor.trace.diagram import whole_diagram
+
+        return whole_diagram(self)
+
+
+def tell(job: JobId, status: str, steps: Iterable[Step], now: float) -> Story:
+    ordered = list(_one_end_each(sorted(_when_they_happened(steps), key=lambda step: step.time)))
+    changes = [step.name for step in ordered if step.what is What.STATE and step.job]
+    held = changes[0].startswith("Held") if changes else status == "Held"
+    return Story(job, status, list(_moments(job, ordered)), spans_of(ordered, now, held=held))
+
+
+def _when_they_happened(steps: Iterable[Step]) -> Iterator[Step]:
+    """A starter's notes come late, and by its own clock, which may be wrong."""
+    earliest, is_on_its_way = 0.0, False
+    for step in steps:
+        if step.name == RUN_BEGINS:
+            is_on_its_way = True
+        elif is_on_its_way and step.name == "RunJob" and step.sender.startswith("shadow"):
+            earliest, is_on_its_way = step.time, False
+        elif step.when:
+            earliest = step.time = min(max(step.when, earliest), step.time)
+            step.sender = "starter"
+        yield step
+
+
+def _one_end_each(steps: list[Step]) -> Iterator[Step]:
+    """Several may see a process go. Its own last word counts, or else the first report."""
+    lives: Counter[str] = Counter()
+    ends: dict[tuple[str, int], Step] = {}
+    for step in steps:
+        if step.what is What.SPAWN:
+            lives[step.receiver] += 1
+        elif step.what in (What.EXIT, What.DEATH):
+            life = step.sender, lives[step.sender]
+            first = ends.setdefault(life, step)
+            if step.what is What.EXIT:
+                first.what, first.name, first.text = step.what, step.name, step.text
+    kept = set(map(id, ends.values()))
+    return (s for s in steps if s.what not in (What.EXIT, What.DEATH) or id(s) in kept)
+
+
+def _moments(job: JobId, steps: list[Step]) -> Iterator[Moment]:
+    seen: Counter[tuple[str, ...]] = Counter()
+    gone: set[str] = set()
+    has_startd = any(step.sender == "startd" and step.what is not What.SPAWN for step in steps)
+    for step in steps:
+        sender, receiver = _lane(step.sender), _lane(step.receiver) or None
+        claim = step.thread if step.thread.isalnum() else None
+        moment = Moment(step.time, step.what, sender, receiver, step.name, step.text, claim)
+        if step.crossed_the_wire:
+            moment.fields = json.loads(step.body) if step.body else None
+            moment.detail = gist_of_message(step.name, moment.fields)
+            if step.name in ROUTINE or step.text in ROUTINE:
+                seen[key := (sender, step.receiver, step.name, step.text)] += 1
+                moment.routine = seen[key] > ROUTINE_SHOWN
+        elif step.what is What.EVENT:
+            if not (event := next(logged(step, job), None)):
+                continue
+            moment.fields = details(event)
+            moment.name, moment.detail = gist_of_event(event)
+        elif step.what is What.SPAWN:
+            if not sender:
+                moment.sender, moment.receiver, moment.name = "master", None, "starts"
+            elif sender == "startd" and not has_startd:
+                moment.sender = "schedd"  # a local job's starter is the schedd's own
+            moment.detail = f"a new {receiver}" if step.receiver in gone else ""
+        elif step.what is not What.STATE:
+            gone.add(step.sender)
+            moment.kind = step.what if step.name == "dies" else What.EXIT
+        elif step.job and step.name != RUN_BEGINS:
+            moment.detail = ""
+        yield moment
+
+
+def _lane(process: str) -> str:
+    kind = process.partition(".")[0]
+    return kind if kind in DAEMONS else process
