@@ -1,7 +1,7 @@
 """Deciding who a caller is, and for how long."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import trio
 from msgspec.structs import replace
@@ -16,18 +16,13 @@ from minicondor.wire.handshake import VERSION, Greeting, Method, Proof, Welcome
 from minicondor.wire.message import Cause, Done, Refused
 
 from ..host.interface import Host, Link
+from ..rpc.server import AuthenticatedPeer
 from ..rpc.session import Commands, Exchange
 from .remote_authenticator import RemoteAuthenticator
 from .token_issuer import TokenIssuer
 
 FindCapability = Callable[[Level, str], Capability | None]
 Verify = Callable[[Secret], None]
-
-
-class AuthenticatedPeer(NamedTuple):
-    peer: Principal
-    watch: Callable[[], Awaitable[object]] = trio.sleep_forever
-    """Raises when the credential stops counting."""
 
 
 class Authenticator:

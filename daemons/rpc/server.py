@@ -3,15 +3,15 @@
 import contextlib
 import functools
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 import trio
 
 from minicondor.errors import MinicondorError
-from minicondor.wire.handshake import Proof
+from minicondor.security.levels import Principal
+from minicondor.wire.handshake import Greeting, Proof, Welcome
 from minicondor.wire.message import Cause, ConnectionLost, Message, Refusal
 
-from ..auth.authenticator import AuthenticatedPeer, Authenticator
 from ..host.interface import Host, Link
 from .channel import TRANSPORT_ERRORS, Channel
 from .handshake_limiter import HandshakeLimiter
@@ -25,9 +25,27 @@ UnauthenticatedHandlers = Mapping[
 """What a caller may say in place of a Proof. It is answered within the limits on strangers."""
 
 
+class AuthenticatedPeer(NamedTuple):
+    peer: Principal
+    watch: Callable[[], Awaitable[object]] = trio.sleep_forever
+    """Raises when the credential expires or is revoked."""
+
+
+class PeerAuthenticator(Protocol):
+    """The server's half of the handshake. `auth.authenticator` implements it."""
+
+    def add_commands(self, commands: Commands) -> None: ...
+
+    def greeting(self, link: Link) -> Greeting: ...
+
+    async def admit(
+        self, link: Link, greeting: Greeting, proof: Proof
+    ) -> tuple[AuthenticatedPeer, Welcome]: ...
+
+
 async def serve(
     host: Host,
-    gate: Authenticator,
+    gate: PeerAuthenticator,
     commands: Commands,
     lobby: UnauthenticatedHandlers | None = None,
 ) -> NoReturn:
