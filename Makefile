@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint coverage simulate soak bench clean
 .PHONY: test-scenarios test-scheduling test-lessons test-browser test-files test-clients
-.PHONY: test-htcondor-clients test-containers test-cgroups test-lab test-lowest
+.PHONY: test-htcondor-clients test-containers test-cgroups test-lab test-upgrade test-lowest
 
 demo: .venv/installed
 	examples/sweep/run.sh
@@ -53,6 +53,9 @@ test-scenarios: $(DEV)
 
 test-scheduling: $(DEV)
 	$(BIN)/pytest -n 3 -m simulation tests/scheduling
+
+test-upgrade: $(DEV)
+	$(BIN)/pytest -m upgrade tests/promises
 
 test-lessons: $(DEV)
 	$(BIN)/pytest -n 2 -m lessons tests/lessons
