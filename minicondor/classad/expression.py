@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from typing import TYPE_CHECKING, Any
 
 from . import tree, unparser
@@ -65,6 +66,17 @@ class ExprTree:
     def references(self) -> frozenset[str]:
         """The attribute names it mentions, in lower case and without `MY.` or `TARGET.`."""
         return self._program.references
+
+    def is_deterministic(self) -> bool:
+        """False if it may call `random()`, so that the same ads can give another value."""
+        for node in itertools.chain(*tree.levels(self._program.node)):
+            match node:
+                case tree.Call(function, (str(text),)) if fold(function) == "eval":
+                    if not unparsed(text).public().is_deterministic():
+                        return False
+                case tree.Call(function) if fold(function) in ("random", "eval"):
+                    return False
+        return True
 
     def conjuncts(self) -> list[ExprTree]:
         """The clauses that must all hold: `(a && b) && (c)` gives `a`, `b` and `c`."""
