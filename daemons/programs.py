@@ -14,11 +14,11 @@ from .startd import startd
 from .starter import starter
 
 
-async def gateway(host: Host, config: Config, brief: bytes) -> None:
+async def gateway(host: Host, config: Config, spawn_args: bytes) -> None:
     """Imported after the fork, so that a pool with no gateway spends nothing on it."""
     from .gateway.gateway import main
 
-    await main(host, config, brief)
+    await main(host, config, spawn_args)
 
 
 CHECKS = {"schedd": schedd.check, "startd": startd.check}
@@ -31,5 +31,5 @@ PROGRAMS = {
     "shadow": Program(shadow.main, listens=False),
     "startd": Program(startd.main, spawns=True),
     "starter": Program(starter.main, has_watchdog=True),
-    "gateway": Program(gateway, speaks_plainly=True),
+    "gateway": Program(gateway, plaintext=True),
 }

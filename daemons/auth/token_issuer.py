@@ -83,7 +83,7 @@ class TokenIssuer:
             token_id=parent.id if parent else self._host.random.randbytes(16).hex(),
             via=parent.via if parent else via,
         )
-        self._host.log.note(f"issued the token {token.claims.id} to {identity}")
+        self._host.log.info(f"issued the token {token.claims.id} to {identity}")
         return Secret(token.reveal().encode())
 
     def fetch(self, request: FetchToken, asker: Principal) -> Secret:

@@ -33,8 +33,8 @@ from .offline import OfflineHosts
 from .tracing import fetch_trace
 
 
-async def main(host: Host, config: Config, brief: bytes) -> None:
-    host.log.note(f"started at {host.network.address}")
+async def main(host: Host, config: Config, spawn_args: bytes) -> None:
+    host.log.info(f"started at {host.network.address}")
     async with background_tasks(lambda: keep_alive(host, config)) as tasks:
         collector = Collector(host, config, tasks)
         commands = Commands().on(Advertise, collector.advertise).on(QueryAds, collector.query)
@@ -136,7 +136,7 @@ class Collector:
         with self._advertisers[session] as silence:
             await session.closed.wait()
         if silence.cancelled_caught:
-            self._host.log.note(f"unlisting a silent {session.peer_process} at {session.origin}")
+            self._host.log.info(f"unlisting a silent {session.peer_process} at {session.origin}")
             session.close("it was silent for too long")
         del self._advertisers[session]
         entries = self.board.entries

@@ -56,7 +56,7 @@ class Invitations:
             with trio.move_on_after(PROBE_PATIENCE), contextlib.suppress(*TRANSPORT_ERRORS):
                 await (await self._host.network.connect(request.probe)).aclose()
         await self._use_up(terms, request.name)
-        self._host.log.note(f"{request.name} has joined, by the invitation {terms.id}")
+        self._host.log.info(f"{request.name} has joined, by the invitation {terms.id}")
         tokens = {
             str(role): self._issuer.sign(f"{role}+{request.name}@{domain}", [*ROLE_LEVELS[role]])
             for role in terms.roles

@@ -62,11 +62,13 @@ async def probe(host: Host, config: Config) -> dict[str, object]:
     """The slot attributes that say what worked."""
     why = "SINGULARITY is empty"
     for name in config.words("SINGULARITY"):
-        version = await host.families.ask([name, "--version"], host.accounts.own, COMMAND_TIMEOUT)
+        version = await host.families.run_command(
+            [name, "--version"], host.accounts.own, COMMAND_TIMEOUT
+        )
         if version.status == NOT_INSTALLED:
             why = f"{' or '.join(config.words('SINGULARITY'))} is not installed"
         elif version.status:
-            return {"SingularityOfflineReason": f"{name}: {version.complaint}"}
+            return {"SingularityOfflineReason": f"{name}: {version.error_line}"}
         else:
             found = await _try_out(host, config, shutil.which(name) or name)
             return {"SingularityVersion": version.output.strip(), **found}
@@ -80,8 +82,8 @@ async def _try_out(host: Host, config: Config, program: str) -> dict[str, object
 
     async def works(user: Account, *arguments: str) -> bool:
         command = ["env", f"PATH={_search_path(program)}", program, *arguments]
-        if (answer := await host.families.ask(command, user, COMMAND_TIMEOUT)).status:
-            complaints.append(answer.complaint)
+        if (answer := await host.families.run_command(command, user, COMMAND_TIMEOUT)).status:
+            complaints.append(answer.error_line)
         return not answer.status
 
     async def first_way(user: Account, image: str, ways: Sequence[str]) -> str | None:
@@ -91,7 +93,7 @@ async def _try_out(host: Host, config: Config, program: str) -> dict[str, object
                 return flags
         return None
 
-    await host.disk.own_work(lambda: _make_empty_image(folder))
+    await host.disk.run_blocking(lambda: _make_empty_image(folder))
     if (flags := await first_way(own, str(folder), _WAYS)) is None:
         return {"SingularityOfflineReason": f"{program}: {complaints[0]}"}
     found: dict[str, object] = {"SingularityProgram": program, "SingularityFlags": flags}

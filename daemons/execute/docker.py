@@ -44,7 +44,9 @@ class Engine(NamedTuple):
     async def ask(
         self, host: Host, *arguments: str, seconds: float = COMMAND_TIMEOUT
     ) -> CommandResult:
-        return await host.families.ask([self.program, *arguments], host.accounts.own, seconds)
+        return await host.families.run_command(
+            [self.program, *arguments], host.accounts.own, seconds
+        )
 
     def creation(
         self, contents: ContainerSpec, user: Account, limits: Limits, is_root: bool
@@ -100,7 +102,7 @@ async def probe(host: Host, config: Config) -> dict[str, object]:
                     "DockerVersion": version.output.strip(),
                     "DockerHasInit": has_init,
                 }
-        complaints.append(f"{name}: {answer.complaint}")
+        complaints.append(f"{name}: {answer.error_line}")
     absent = f"{' or '.join(names)} is not installed" if names else "DOCKER is empty"
     return {"DockerOfflineReason": "; ".join(complaints) or absent}
 
@@ -113,7 +115,7 @@ async def _import_trial_image(host: Host, config: Config, engine: Engine) -> Com
     if not (answer := await engine.ask(host, "image", "inspect", TRIAL_IMAGE)).status:
         return answer
     archive = config.path("SPOOL") / "trial_image.tar"
-    await host.disk.own_work(lambda: _write_empty_image(archive))
+    await host.disk.run_blocking(lambda: _write_empty_image(archive))
     return await engine.ask(host, "import", str(archive), TRIAL_IMAGE)
 
 

@@ -43,9 +43,9 @@ COMMANDS = {
 """By HTCondor's number for each."""
 
 
-async def main(host: Host, config: Config, brief: bytes) -> None:
-    await host.disk.own_work(lambda: write_client_files(host.network.address, config))
-    host.log.note(f"started at {host.network.address}")
+async def main(host: Host, config: Config, spawn_args: bytes) -> None:
+    await host.disk.run_blocking(lambda: write_client_files(host.network.address, config))
+    host.log.info(f"started at {host.network.address}")
     gateway = Gateway(host, config)
     async with background_tasks(lambda: keep_alive(host, config), gateway.listen):
         await host.processes.stop_requested()
@@ -73,7 +73,7 @@ class Gateway:
                     await self._serve(line, caller)
         except (MinicondorError, OSError) as error:
             if type(error) is not ConnectionLost:
-                host.log.note(f"refused {caller.user if caller else 'a connection'}: {error}")
+                host.log.info(f"refused {caller.user if caller else 'a connection'}: {error}")
         except Exception as error:
             host.log.bug(f"serving {caller}", error)
 

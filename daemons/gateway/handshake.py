@@ -93,4 +93,4 @@ async def _owner_of_new_folder(host: Host, line: CedarConnection) -> str | None:
                 return own.name if found.st_uid == own.uid else pwd.getpwuid(found.st_uid).pw_name
         return None
 
-    return await host.disk.own_work(owner)
+    return await host.disk.run_blocking(owner)

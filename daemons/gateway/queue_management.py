@@ -163,7 +163,7 @@ class QueueManager:
 
     def _fail(self, refusal: Refused) -> None:
         if not self._transaction.failure:
-            self._schedd.host.log.note(f"refused {self._schedd.user}: {refusal}")
+            self._schedd.host.log.info(f"refused {self._schedd.user}: {refusal}")
             self._transaction.failure = refusal
 
 

@@ -50,7 +50,7 @@ class Network(Protocol):
     async def secure(self, stream: trio.abc.Stream) -> Link:
         """Set up TLS on a bare connection, as the client. If that fails, it is closed."""
 
-    def bare(self, link: Link) -> trio.abc.Stream:
+    def unwrap_tls(self, link: Link) -> trio.abc.Stream:
         """The connection under the link, which is not to be used again."""
 
     async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:
@@ -81,7 +81,11 @@ class Processes(Protocol):
     """Processes have names, such as `schedd` or `starter.CLAIM`. No two alive share one."""
 
     async def spawn(
-        self, name: str, config: Config, brief: Message | None = None, user: Account | None = None
+        self,
+        name: str,
+        config: Config,
+        spawn_args: Message | None = None,
+        user: Account | None = None,
     ) -> Process:
         """Start the daemon that `name` begins with. It listens by the time this returns."""
 
@@ -107,13 +111,13 @@ class Processes(Protocol):
 
 
 class Disk(Protocol):
-    async def own_work(self, work: Callable[[], T]) -> T:
+    async def run_blocking(self, work: Callable[[], T]) -> T:
         """Do blocking work on the daemon's own files."""
 
-    async def work_as(self, user: Account, work: Callable[[], T]) -> T:
+    async def run_as_user(self, user: Account, work: Callable[[], T]) -> T:
         """Do blocking work on a user's files, with that user's rights. It may stall for good."""
 
-    async def brief_work_as(self, user: Account, work: Callable[[], T]) -> T:
+    async def run_as_user_inline(self, user: Account, work: Callable[[], T]) -> T:
         """The same, for a few calls on this host's own disk that are not worth a thread."""
 
 
@@ -131,7 +135,7 @@ class Log(Protocol):
     @property
     def trace(self) -> Ring | None: ...
 
-    def note(self, text: str) -> None: ...
+    def info(self, text: str) -> None: ...
 
     def bug(self, text: str, error: BaseException) -> None:
         """Record an exception that nobody expected. The simulation fails on it."""
@@ -163,11 +167,11 @@ class Program(NamedTuple):
     """One kind of daemon."""
 
     main: Callable[[Host, Config, bytes], Awaitable[None]]
-    """Its whole life. The last argument is its brief, encoded."""
+    """Its whole life. The last argument is its spawn args, encoded."""
     listens: bool = True
     serves_tools: bool = False
     spawns: bool = False
-    speaks_plainly: bool = False
+    plaintext: bool = False
     """It listens without TLS, and therefore on the loopback interface only."""
     has_watchdog: bool = False
     """It must keep calling `Families.set_deadline`."""

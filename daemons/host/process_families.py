@@ -112,7 +112,7 @@ class Usage(NamedTuple):
     mapped_files_kib: int = 0
     """The most that was seen of files mapped into memory. They are no part of its peak."""
 
-    def then(self, later: "Usage") -> "Usage":
+    def plus(self, later: "Usage") -> "Usage":
         """Of a job that was started again."""
         return later._replace(
             user_seconds=self.user_seconds + later.user_seconds,
@@ -136,7 +136,7 @@ class CommandResult(NamedTuple):
     errors: str = ""
 
     @property
-    def complaint(self) -> str:
+    def error_line(self) -> str:
         lines = (self.errors.strip() or self.output.strip()).splitlines()
         return " ".join(lines[-1].split())[:500] if lines else f"exit status {self.status}"
 
@@ -148,7 +148,7 @@ NOT_INSTALLED, TIMED_OUT = -1000, -1001
 class AttachedProcess(Protocol):
     """A process that has joined a family, and whose standard streams lead to us."""
 
-    async def type(self, keys: bytes) -> None:
+    async def write(self, keys: bytes) -> None:
         """No bytes at all end its input."""
 
     async def read(self, *, errors: bool) -> bytes:
@@ -166,7 +166,7 @@ class ProcessFamily(Protocol):
     async def wait(self) -> Exited:
         """Wait for the first process to end. Meanwhile, a family over its limits is killed."""
 
-    async def admit(
+    async def attach(
         self, launch: ProcessSpec, terminal: TerminalSize | None, *, nested: bool
     ) -> AttachedProcess:
         """Start a process within the family's limits and private folders, or raise CannotStart.
@@ -193,10 +193,12 @@ class ProcessFamilies(Protocol):
     async def start(self, launch: ProcessSpec) -> ProcessFamily:
         """Raises CannotStart."""
 
-    async def ask(self, command: Sequence[str], user: Account, seconds: float) -> CommandResult:
+    async def run_command(
+        self, command: Sequence[str], user: Account, seconds: float
+    ) -> CommandResult:
         """Run a program that the administrator chose, in our own environment, for what it says."""
 
-    def powers(self) -> CgroupSupport: ...
+    def cgroup_support(self) -> CgroupSupport: ...
 
     async def set_deadline(self, deadline: float) -> None:
         """Have this process's watchdog kill it and its families just after then, on trio's clock.
@@ -204,5 +206,5 @@ class ProcessFamilies(Protocol):
         That holds even if this process is frozen or dead by then. Each call replaces the last.
         """
 
-    async def clear(self, process_name: str) -> None:
+    async def kill_orphans(self, process_name: str) -> None:
         """Kill every family that a dead process of the pool left behind."""

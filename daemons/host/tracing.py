@@ -33,7 +33,7 @@ class MessageTracer:
         self._claim = peer.name if peer.levels & {Level.CLAIM, Level.SUPERVISION} else ""
         self._connection = f"{int(host.now() * 1e6) % (1 << 44):x}"
 
-    def see(self, frame: Frame, request: str, job: JobId | None, *, sent: bool) -> None:
+    def record(self, frame: Frame, request: str, job: JobId | None, *, sent: bool) -> None:
         ring = self._is_witness and self._host.log.trace
         if not ring or request in self._unrecorded or not (frame.kind in _WHAT and frame.payload):
             return
@@ -77,7 +77,7 @@ def record_slot(host: Host, claim: str, slot: str, before: object, after: object
 async def read_trace(host: Host, request: ReadTrace) -> TracePart:
     if not (ring := host.log.trace):
         raise Refused(Cause.UNAVAILABLE, "this host keeps no trace, since MAX_TRACE_LOG is 0")
-    return await host.disk.own_work(lambda: pick(ring, request.wanted, host.now()))
+    return await host.disk.run_blocking(lambda: pick(ring, request.wanted, host.now()))
 
 
 def redact_trace(part: TracePart, may_see: Callable[[JobId], bool]) -> TracePart:

@@ -8,7 +8,7 @@ from minicondor.config import Config
 from minicondor.config.knobs import negotiation, slots
 from minicondor.config.table import find_knob
 from minicondor.wire.admin_commands import (
-    LeaveBrief,
+    DaemonOffSpawnArgs,
     Obey,
     Obeyed,
     Reconfigure,
@@ -70,7 +70,7 @@ class AdminCommands:
             text = "`mc_on` could not reach a pool with no collector; use `minicondor down` there"
             raise Refused(Cause.INVALID, text)
         for name in names:
-            self._wards.set_order(name, LeaveBrief(order, signature))
+            self._wards.set_order(name, DaemonOffSpawnArgs(order, signature))
         await self._replace(names)
         still_listed = [name for name in names if name == "startd"]
         return Obeyed(_report(f"turning off ({order.pace})", names), started=still_listed)

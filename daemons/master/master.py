@@ -17,8 +17,8 @@ from .admin_commands import AdminCommands, ConfigChecks
 from .supervisor import Supervisor
 
 
-async def main(host: Host, config: Config, brief: bytes, checks: ConfigChecks) -> None:
-    host.log.note("started")
+async def main(host: Host, config: Config, spawn_args: bytes, checks: ConfigChecks) -> None:
+    host.log.info("started")
     wards = Supervisor(host, config)
     listing = Listing(daemon_ad(host, config, AdType.MASTER))
     listing.ad["DetectedCpus"] = config.integer("DETECTED_CPUS")
@@ -34,4 +34,4 @@ async def main(host: Host, config: Config, brief: bytes, checks: ConfigChecks) -
             await host.processes.stop_requested()
         for name in reversed(MASTERS_DAEMONS):
             await wards.stop(name)
-    host.log.note("stopped")
+    host.log.info("stopped")

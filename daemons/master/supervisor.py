@@ -10,7 +10,7 @@ from minicondor.config.daemon_off_files import clean_exit_file, off_command_file
 from minicondor.errors import MinicondorError
 from minicondor.model.daemons import MASTERS_DAEMONS
 from minicondor.security.private_files import write_private
-from minicondor.wire.admin_commands import LeaveBrief
+from minicondor.wire.admin_commands import DaemonOffSpawnArgs
 from minicondor.wire.codec import from_json, to_json
 
 from ..host.interface import Host
@@ -43,14 +43,14 @@ class Supervisor:
             began = trio.current_time()
             await self._run_once(name)
             if self.has_left(name):
-                host.log.note(f"the {name} is off; `mc_on` starts it again")
+                host.log.info(f"the {name} is off; `mc_on` starts it again")
                 await self._changed.until(lambda: not self.has_left(name))
             elif name not in self._being_replaced:
                 if trio.current_time() - began > self.config.real("MASTER_RECOVER_FACTOR"):
                     recent_deaths = 0
                 pause = restart_pause(self.config, recent_deaths)
                 recent_deaths += 1
-                host.log.note(f"the {name} has ended; starting it again in {pause:.1f} s")
+                host.log.info(f"the {name} has ended; starting it again in {pause:.1f} s")
                 with trio.move_on_after(pause):
                     await self._changed.until(lambda: name in self._being_replaced)
 
@@ -58,7 +58,7 @@ class Supervisor:
         host = self._host
         try:
             if not (process := host.processes.find(name)):
-                await host.families.clear(name)
+                await host.families.kill_orphans(name)
                 self._being_replaced.discard(name)
                 if (order := self.order_for(name)) and name not in _WIND_UP:
                     clean_exit_file(self.config, name).touch()
@@ -68,11 +68,11 @@ class Supervisor:
             if name in self._being_replaced:  # the order came while it was starting
                 await process.kill()
                 return
-            host.log.note(f"the {name} is running at {process.address}")
+            host.log.info(f"the {name} is running at {process.address}")
             self._count_start(name)
             await supervise(host, process)
         except (OSError, MinicondorError) as error:
-            host.log.note(str(error))
+            host.log.info(str(error))
 
     def _count_start(self, name: str) -> None:
         self._starts[name] += 1
@@ -95,24 +95,24 @@ class Supervisor:
             with trio.move_on_after(for_jobs + STOPPING_SLACK):
                 await supervise(self._host, process)
             await process.kill()
-            await self._host.families.clear(name)
+            await self._host.families.kill_orphans(name)
 
     def has_left(self, name: str) -> bool:
         return clean_exit_file(self.config, name).exists()
 
-    def order_for(self, name: str) -> LeaveBrief | None:
+    def order_for(self, name: str) -> DaemonOffSpawnArgs | None:
         path = off_command_file(self.config, name)
         try:
             format, _, order = path.read_bytes().partition(b" ")
             if int(format) > ORDER_FORMAT:
                 raise ValueError("a newer minicondor wrote it")
-            return from_json(order, LeaveBrief)
+            return from_json(order, DaemonOffSpawnArgs)
         except FileNotFoundError:
             return None
         except (OSError, ValueError, msgspec.MsgspecError) as error:
             raise MinicondorError(f"cannot read {path}: {error}; `mc_on` removes it") from None
 
-    def set_order(self, name: str, order: LeaveBrief | None) -> None:
+    def set_order(self, name: str, order: DaemonOffSpawnArgs | None) -> None:
         path = off_command_file(self.config, name)
         try:
             if order:

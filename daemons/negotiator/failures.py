@@ -29,7 +29,7 @@ class Failures:
             if subject in self._reported:
                 continue
             if isinstance(error, MinicondorError):
-                log.note(f"passing over {subject}: {error}")
+                log.info(f"passing over {subject}: {error}")
             else:
                 log.bug(f"matching {subject}", error)
         if self._new:

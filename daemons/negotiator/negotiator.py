@@ -30,8 +30,8 @@ SAVING_INTERVAL = 1.0
 """However fast claims come and go, the accounts are written no more often than this."""
 
 
-async def main(host: Host, config: Config, brief: bytes) -> None:
-    host.log.note("started")
+async def main(host: Host, config: Config, spawn_args: bytes) -> None:
+    host.log.info("started")
     books = AccountStore(host, config)
     async with background_tasks(lambda: keep_alive(host, config), books.db.run) as tasks:
         negotiator = Negotiator(host, config, books, tasks)

@@ -90,7 +90,7 @@ class ScheddConnections:
             with trio.fail_after(self._patience) as scope:
                 yield scope
         except (MinicondorError, trio.TooSlowError) as error:
-            self._host.log.note(f"cannot negotiate with {line.name}: {str(error) or 'no answer'}")
+            self._host.log.info(f"cannot negotiate with {line.name}: {str(error) or 'no answer'}")
             if session:
                 session.close()
 
@@ -106,6 +106,6 @@ class ScheddConnections:
                         await line.session.closed.wait()
                 except MinicondorError as error:
                     if complaint != (complaint := str(error)):
-                        self._host.log.note(f"no contact with the schedd {line.name}: {error}")
+                        self._host.log.info(f"no contact with the schedd {line.name}: {error}")
                 line.session = None
                 await trio.sleep(pause)

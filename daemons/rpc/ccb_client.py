@@ -62,7 +62,7 @@ class CcbClient:
                     opened.push_async_callback(broker.close)
                     await broker.hear(Greeting)
                     await broker.say(Answer(ticket))
-                await splice(inward, network.bare(broker.link))
+                await splice(inward, network.unwrap_tls(broker.link))
 
 
 async def splice(one: trio.abc.Stream, other: trio.abc.Stream) -> None:

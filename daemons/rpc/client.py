@@ -68,7 +68,7 @@ async def _calling(host: Host, address: Address) -> AsyncIterator[Channel]:
     try:
         if address.route:
             await _knock(channel, address)
-            channel = Channel(await network.secure(network.bare(channel.link)))
+            channel = Channel(await network.secure(network.unwrap_tls(channel.link)))
         yield channel
     except BaseException:
         await channel.close()

@@ -73,7 +73,7 @@ async def serve(
             await channel.say(welcome)
         except MinicondorError as error:
             if not isinstance(error, ConnectionLost):
-                host.log.note(f"refused {channel.link.origin or 'a caller'}: {str(error)[:1000]}")
+                host.log.info(f"refused {channel.link.origin or 'a caller'}: {str(error)[:1000]}")
             await _refuse(channel, str(error)[:1000])
         except Exception as error:
             host.log.bug("greeting a caller", error)
@@ -100,7 +100,7 @@ async def _converse(
         try:
             await admission.watch()
         except MinicondorError as error:
-            host.log.note(f"dropped {session.peer_process}: {error}")
+            host.log.info(f"dropped {session.peer_process}: {error}")
             session.close(str(error))
 
     async with session.running(commands), trio.open_nursery() as nursery:

@@ -87,7 +87,7 @@ class Exchange(Generic[Reply]):
 
     async def receive(self, *kinds: type[M]) -> M:
         frame = await self.next_frame()
-        self.session.witness.see(frame, self.request, self.job, sent=False)
+        self.session.witness.record(frame, self.request, self.job, sent=False)
         message = codec.decode(frame.payload, kinds)
         self.session.trace_arrival(self, message)
         return message
@@ -211,7 +211,7 @@ class Session:
             text = f"{type(message).__name__} is over the limit of {MAX_PAYLOAD >> 20} MiB"
             raise TooLong(Cause.INVALID, text)
         self._host.log.message(self._host.name, self.peer_process, message, exchange.job)
-        self.witness.see(frame, exchange.request, exchange.job, sent=True)
+        self.witness.record(frame, exchange.request, exchange.job, sent=True)
         self.post(frame)
         return frame
 
@@ -241,7 +241,7 @@ class Session:
                     exchange.deliver(frame)
         except ConnectionLost as error:
             if isinstance(error, ProtocolError):
-                self._host.log.note(f"dropped {self.peer_process}: {error}")
+                self._host.log.info(f"dropped {self.peer_process}: {error}")
             self.close(str(error))
 
     def _admit(self, frame: Frame) -> Exchange[Any]:
@@ -281,11 +281,13 @@ class Session:
         kind, handler = commands.table[name]
         if kind.level not in self.peer.levels:
             text = self.peer.lack_of(kind.level, name)
-            self._host.log.note(f"refused: {text}")
+            self._host.log.info(f"refused: {text}")
             raise Refused(Cause.PERMISSION, text)
         request = codec.decode(payload, [kind])
         exchange.job = _job_of(request)
-        self.witness.see(Frame(Kind.OPEN, exchange.number, payload), name, exchange.job, sent=False)
+        self.witness.record(
+            Frame(Kind.OPEN, exchange.number, payload), name, exchange.job, sent=False
+        )
         self.trace_arrival(exchange, request)
         return await handler(request, exchange)
 

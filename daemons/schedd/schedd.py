@@ -4,7 +4,7 @@ from minicondor.classad import ClassAd, World
 from minicondor.config import Config
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
-from minicondor.wire.admin_commands import LeaveBrief
+from minicondor.wire.admin_commands import DaemonOffSpawnArgs
 from minicondor.wire.codec import from_json
 
 from ..auth.authenticator import Authenticator
@@ -26,7 +26,7 @@ from .commands.submit import Submissions
 from .job_queue import JobQueue
 
 
-async def main(host: Host, config: Config, brief: bytes) -> None:
+async def main(host: Host, config: Config, spawn_args: bytes) -> None:
     queue = JobQueue(host, config)
     async with background_tasks(lambda: keep_alive(host, config), queue.store.db.run) as tasks:
         await queue.load(tasks)
@@ -50,9 +50,9 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         tasks.start_soon(serve, host, Authenticator(host, capability, users=config), commands)
         tasks.start_soon(negotiation.advertise)
         tasks.start_soon(local_universe.start_jobs)
-        if brief:
-            tasks.start_soon(claims.turn_off, from_json(brief, LeaveBrief).order.pace)
-        host.log.note(f"started at {host.network.address} with {queue.state.job_count} jobs")
+        if spawn_args:
+            tasks.start_soon(claims.turn_off, from_json(spawn_args, DaemonOffSpawnArgs).order.pace)
+        host.log.info(f"started at {host.network.address} with {queue.state.job_count} jobs")
 
         await host.processes.stop_requested()
         claims.is_closing = True

@@ -82,7 +82,7 @@ async def with_collector(
                 await session.closed.wait()
         except MinicondorError as error:
             if str(error) != last_complaint:
-                host.log.note(f"no contact with {_collector_name(at)}: {error}")
+                host.log.info(f"no contact with {_collector_name(at)}: {error}")
             last_complaint = str(error)
         if trio.current_time() - met > SETTLED:
             pauses, last_complaint = backoff(0.02, 2), ""
@@ -152,13 +152,13 @@ class Advertiser:
     async def _pass_on(self, request: Obey, collector: Exchange[Any]) -> Obeyed:
         assert self._obey
         outcome = await self._obey(request)
-        self._host.log.note(f"{request.signature.author} ordered {request.order}")
+        self._host.log.info(f"{request.signature.author} ordered {request.order}")
         await self.flush()
         return outcome
 
     async def _keep_listed(self, session: Session) -> None:
         sent = await self._send_changes(session, {})
-        self._host.log.note(f"listed by {_collector_name(self._at)}")
+        self._host.log.info(f"listed by {_collector_name(self._at)}")
         while True:
             renewal = trio.current_time() + self._config.real("UPDATE_INTERVAL")
             while trio.current_time() < renewal:
@@ -181,7 +181,7 @@ class Advertiser:
         changed = {key: text for key, text in current.items() if text != sent.get(key)}
         withdrawn = [key for key in sent if key not in current]
         for key in [key for key, text in changed.items() if len(text) > BYTES_PER_MESSAGE]:
-            self._host.log.note(f"the {key.type} ad {key.name[:100]} is too large to be listed")
+            self._host.log.info(f"the {key.type} ad {key.name[:100]} is too large to be listed")
             del changed[key]
             withdrawn.append(key)
         for part in _in_parts(changed):

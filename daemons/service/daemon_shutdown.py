@@ -30,6 +30,6 @@ async def watch_for_shutdown(
         own = [ad for ad in ads if ad["MyType"] == ads[0]["MyType"]]
         for knob, rule in rules.items():
             if any(rule.holds(ad, world=host.world) for ad in own):
-                host.log.note(f"stopping, since {knob} is true: {rule}")
+                host.log.info(f"stopping, since {knob} is true: {rule}")
                 exit_without_restart(host, config)
                 return

@@ -120,7 +120,7 @@ class Database:
             with contextlib.suppress(sqlite3.OperationalError):
                 self._writer.rollback()
             if not self.trouble:
-                self._host.log.note(f"cannot write {self._path}: {error}")
+                self._host.log.info(f"cannot write {self._path}: {error}")
             self.trouble = f"the {self._host.name} cannot write {self._path}: {error}"
             self._pending[:0] = batch
         else:
@@ -142,7 +142,7 @@ class Database:
             self._writer.execute(sql, parameters)
             if count % STATEMENTS_PER_TURN == 0:
                 await trio.lowlevel.checkpoint()
-        await self._host.disk.own_work(self._writer.commit)
+        await self._host.disk.run_blocking(self._writer.commit)
 
     def _migrate(self, migrations: Sequence[str]) -> None:
         self._writer.execute("PRAGMA journal_mode = WAL")

@@ -38,8 +38,8 @@ async def supervise(host: Host, process: Process) -> bool:
             break
         hung = left <= 0 and process.time_left() <= 0
     if hung:
-        host.log.note(f"killing {process.name}, which has stopped responding")
+        host.log.info(f"killing {process.name}, which has stopped responding")
         await process.kill()
     record_death(host, process.name, "killed, since it had stopped responding" if hung else "")
-    await host.families.clear(process.name)
+    await host.families.kill_orphans(process.name)
     return hung

@@ -22,7 +22,7 @@ from minicondor.wire.codec import from_json
 from minicondor.wire.job_access import VisitRun
 from minicondor.wire.message import Cause, Message, Refused, Request
 from minicondor.wire.runs import Orders, Progress, RunEnded, RunJob
-from minicondor.wire.spawn_args import ShadowBrief
+from minicondor.wire.spawn_args import ShadowSpawnArgs
 
 from ..host.interface import Host
 from ..rpc.client import dial
@@ -33,8 +33,8 @@ from ..tasks import background_tasks, backoff
 from .files import JobFiles
 
 
-async def main(host: Host, config: Config, brief: bytes) -> None:
-    shadow = Shadow(host, config, from_json(brief, ShadowBrief))
+async def main(host: Host, config: Config, spawn_args: bytes) -> None:
+    shadow = Shadow(host, config, from_json(spawn_args, ShadowSpawnArgs))
     async with background_tasks(lambda: keep_alive(host, config), shadow.serve):
         await host.processes.stop_requested()
 
@@ -43,25 +43,25 @@ class Shadow:
     _schedd: Session
     _starter: Session
 
-    def __init__(self, host: Host, config: Config, brief: ShadowBrief) -> None:
+    def __init__(self, host: Host, config: Config, spawn_args: ShadowSpawnArgs) -> None:
         self._host = host
         self._config = config
-        self._brief = brief
+        self._spawn_args = spawn_args
         self._files = JobFiles(host, config, lambda: self._schedd)
 
     async def serve(self) -> None:
         """Ends only by raising."""
-        brief = self._brief
+        spawn_args = self._spawn_args
         from_schedd = Commands().on(RunJob, self._relay_run).on(ReleaseClaim, self._ask_starter)
         from_schedd.on(VisitRun, lambda request, schedd: relay(request, schedd, self._starter))
         from_starter = self._files.commands().on(RenewLease, self._ask_schedd)
         async with (
-            dial(self._host, brief.schedd, brief.claim, from_schedd) as self._schedd,
+            dial(self._host, spawn_args.schedd, spawn_args.claim, from_schedd) as self._schedd,
             background_tasks(lambda: _fail_when_closed(self._schedd)),
         ):
-            address = brief.starter or await self._activate()
+            address = spawn_args.starter or await self._activate()
             async with (
-                dial(self._host, address, brief.claim, from_starter) as self._starter,
+                dial(self._host, address, spawn_args.claim, from_starter) as self._starter,
                 background_tasks(self._keep_pinging),
             ):
                 await self._schedd.call(ShadowReady(address))
@@ -69,20 +69,24 @@ class Shadow:
 
     async def _activate(self) -> Address:
         """Keep asking the startd. The schedd ends us if the lease runs out first."""
-        assert self._brief.startd
+        assert self._spawn_args.startd
         for pause in backoff(0.05, self._config.real("RECONNECT_BACKOFF_CEILING")):
             try:
-                async with dial(self._host, self._brief.startd, self._brief.claim) as startd:
+                async with dial(
+                    self._host, self._spawn_args.startd, self._spawn_args.claim
+                ) as startd:
                     with trio.fail_after(self._config.real("NOT_RESPONDING_TIMEOUT")):
                         starter = (await startd.call(ActivateClaim())).starter
-                if self._brief.startd.route:
-                    return self._brief.startd.beside(f"starter.{self._brief.claim.subject}")
+                if self._spawn_args.startd.route:
+                    return self._spawn_args.startd.beside(
+                        f"starter.{self._spawn_args.claim.subject}"
+                    )
                 return starter
             except (MinicondorError, trio.TooSlowError) as error:
                 if isinstance(error, Refused) and error.cause is Cause.NOT_FOUND:
                     await self._schedd.call(ClaimLost(str(error)))
                     raise
-                self._host.log.note(f"no answer from the startd: {error}")
+                self._host.log.info(f"no answer from the startd: {error}")
             await trio.sleep(pause)
         raise AssertionError("backoff never ends")
 

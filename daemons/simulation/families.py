@@ -75,7 +75,7 @@ class SimulatedFamily:
         assert self.exited
         return self.exited
 
-    async def admit(
+    async def attach(
         self, launch: ProcessSpec, terminal: TerminalSize | None, *, nested: bool
     ) -> AttachedProcess:
         raise CannotPrepare(errno.ENOSYS, "a simulated job has no processes")
@@ -178,11 +178,13 @@ class SimulatedFamilies:
         self._on_start(family)
         return family
 
-    async def ask(self, command: Sequence[str], user: Account, seconds: float) -> CommandResult:
+    async def run_command(
+        self, command: Sequence[str], user: Account, seconds: float
+    ) -> CommandResult:
         await self._life.act()
         return CommandResult(NOT_INSTALLED, errors=f"a simulated machine has no {command[0]}")
 
-    def powers(self) -> CgroupSupport:
+    def cgroup_support(self) -> CgroupSupport:
         return CgroupSupport(True, frozenset({"memory", "cpu", "pids"}))
 
     async def set_deadline(self, deadline: float) -> None:
@@ -192,7 +194,7 @@ class SimulatedFamilies:
             trio.lowlevel.spawn_system_task(self._watch, self._watchdog)
         self._watchdog.deadline = deadline + WATCHDOG_GRACE
 
-    async def clear(self, process_name: str) -> None:
+    async def kill_orphans(self, process_name: str) -> None:
         await self._life.act()
         self._destroy_families_of(process_name)
 

@@ -10,7 +10,7 @@ from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.eventlog.reader import EventLogError, JobEventLog
 from minicondor.model.jobs import JobId
 from minicondor.wire.codec import from_json
-from minicondor.wire.spawn_args import StarterBrief
+from minicondor.wire.spawn_args import StarterSpawnArgs
 
 from .families import SimulatedFamily
 from .machine import Machine
@@ -93,7 +93,9 @@ class Invariants:
         if Event.JOB_TERMINATED in job.events:
             self._story.violate(f"job {run} began after the job had completed")
         job.runs.append(family)
-        self._slots[family] = from_json(machine.processes[family.parent].brief, StarterBrief).slot
+        self._slots[family] = from_json(
+            machine.processes[family.parent].spawn_args, StarterSpawnArgs
+        ).slot
         self._check_load(machine)
 
     def read_logs(self) -> None:

@@ -77,12 +77,16 @@ class Machine:
         for family in self.families:
             family.destroy()
 
-    def start(self, name: str, config: Config, brief: bytes, user: Account | None) -> "Process":
+    def start(
+        self, name: str, config: Config, spawn_args: bytes, user: Account | None
+    ) -> "Process":
         if name in self.processes:
             raise MinicondorError(f"cannot start the {name}: one is running already")
         program = self.world.programs[kind_of(name)]
         port = self._ports.setdefault(name, next(self._free_ports)) if program.listens else 0
-        process = self.processes[name] = Process(self, name, Address(self.ip, port), brief, user)
+        process = self.processes[name] = Process(
+            self, name, Address(self.ip, port), spawn_args, user
+        )
         process.life.at_death.append(lambda: self.processes.__delitem__(name))
         self.world.tasks.start_soon(process.live, program, config.for_subsystem(kind_of(name)))
         return process
@@ -92,11 +96,11 @@ class Process:
     """It is its own Host's Processes, Disk, Accounts and Log, so that each knows who is asking."""
 
     def __init__(
-        self, machine: Machine, name: str, address: Address, brief: bytes, user: Account | None
+        self, machine: Machine, name: str, address: Address, spawn_args: bytes, user: Account | None
     ) -> None:
         self.machine = machine
         self.name = name
-        self.brief = brief
+        self.spawn_args = spawn_args
         self.life = ProcessState()
         self.adapter = Adapter(machine.world.wires, self.life, name, address)
         self.promised_until = trio.current_time() + machine.config.real("NOT_RESPONDING_TIMEOUT")
@@ -124,10 +128,10 @@ class Process:
         record_start(host)
         try:
             with self.life.scope:
-                await program.main(host, config, self.brief)
+                await program.main(host, config, self.spawn_args)
                 record_exit(host, "")
         except MinicondorError as error:
-            self.note(f"ending: {error}")
+            self.info(f"ending: {error}")
             record_exit(host, str(error))
         except (Exception, ProcessDead, BaseExceptionGroup) as error:
             self.bug("running", error)
@@ -136,10 +140,14 @@ class Process:
     # Processes
 
     async def spawn(
-        self, name: str, config: Config, brief: Message | None = None, user: Account | None = None
+        self,
+        name: str,
+        config: Config,
+        spawn_args: Message | None = None,
+        user: Account | None = None,
     ) -> "Handle":
         await self._take(FORK_TIME)
-        child = self.machine.start(name, config, to_json(brief) if brief else b"", user)
+        child = self.machine.start(name, config, to_json(spawn_args) if spawn_args else b"", user)
         await self._take(DISK_TIME)
         return Handle(child, self.life)
 
@@ -169,19 +177,19 @@ class Process:
 
     # Disk. Like a thread, the work cannot be cancelled; it can only die with its process.
 
-    async def own_work(self, work: Callable[[], T]) -> T:
-        result = await self.work_as(self._accounts.own, work)
+    async def run_blocking(self, work: Callable[[], T]) -> T:
+        result = await self.run_as_user(self._accounts.own, work)
         with trio.CancelScope(shield=True):
             await self._take(DISK_TIME)
         return result
 
-    async def work_as(self, user: Account, work: Callable[[], T]) -> T:
+    async def run_as_user(self, user: Account, work: Callable[[], T]) -> T:
         await trio.lowlevel.checkpoint_if_cancelled()
         with trio.CancelScope(shield=True):
             await self._take(DISK_TIME)
         return self.machine.disk.do(work, self.life)
 
-    async def brief_work_as(self, user: Account, work: Callable[[], T]) -> T:
+    async def run_as_user_inline(self, user: Account, work: Callable[[], T]) -> T:
         await self.life.act()
         return self.machine.disk.do(work, self.life)
 
@@ -195,7 +203,7 @@ class Process:
     def trace(self) -> Ring | None:
         return self.machine.trace if self.life.alive else None
 
-    def note(self, text: str) -> None:
+    def info(self, text: str) -> None:
         if self.life.alive:
             self._world.story.tell(str(self), text)
 

@@ -184,7 +184,7 @@ class Adapter:
     async def secure(self, stream: trio.abc.Stream) -> Link:
         return Link(stream, b"")
 
-    def bare(self, link: Link) -> trio.abc.Stream:
+    def unwrap_tls(self, link: Link) -> trio.abc.Stream:
         return link.stream
 
     async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:

@@ -10,8 +10,8 @@ from minicondor.config import Config
 from minicondor.wire.admin_commands import (
     CancelDrain,
     CancelReservation,
+    DaemonOffSpawnArgs,
     Drain,
-    LeaveBrief,
     Obey,
     Obeyed,
     Reserve,
@@ -30,7 +30,12 @@ from .store import Store
 
 class AdminCommands:
     def __init__(
-        self, host: Host, config: Config, store: Store, machine: Machine, leave: LeaveBrief | None
+        self,
+        host: Host,
+        config: Config,
+        store: Store,
+        machine: Machine,
+        leave: DaemonOffSpawnArgs | None,
     ) -> None:
         self._host = host
         self._config = config
@@ -94,7 +99,7 @@ class AdminCommands:
                 unused := 0 if machine.claims else self._host.now() - machine.last_claimed
             ) < limit:
                 await trio.sleep(max(0.01, limit - unused))
-            self._host.log.note(
+            self._host.log.info(
                 f"no claim for {limit:g} s (STARTD_NOCLAIM_SHUTDOWN): stopping this host"
             )
             if master := self._host.processes.find("master"):

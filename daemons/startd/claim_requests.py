@@ -101,5 +101,5 @@ class ClaimRequests:
         )
         claim = Claim(terms, SlotStatus(StateActivity.UNCLAIMED, now, now))
         self._claims.adopt(claim, inherited=False)
-        self._host.log.note(f"claim {terms.id} granted to {terms.user}: {terms.share.amounts}")
+        self._host.log.info(f"claim {terms.id} granted to {terms.user}: {terms.share.amounts}")
         return claim

@@ -16,7 +16,7 @@ from minicondor.wire.claims import (
     SuperviseStarter,
 )
 from minicondor.wire.message import Cause, Refused
-from minicondor.wire.spawn_args import StarterBrief
+from minicondor.wire.spawn_args import StarterSpawnArgs
 
 from ..execute.leases import UNUSED_CLAIM_LEASE
 from ..execute.scratch import make_scratch, remove_scratch
@@ -124,7 +124,7 @@ class Claims:
                 hung = await supervise(self._host, starter)
             why = "The starter stopped responding" if hung else "The starter ended"
             claim.starter = None
-        await self._host.families.clear(name)
+        await self._host.families.kill_orphans(name)
         self._forget(claim, why)
         await remove_scratch(self._host, scratch, terms.account)
         await remove_shared_files(self._host, self._config, terms.account)
@@ -147,12 +147,12 @@ class Claims:
         if terms.account.name != terms.user.partition("@")[0]:
             # The owner's folders are closed to another account, so the job's files must travel.
             slot["FileSystemDomain"] = f"{terms.account.name}@{slot.text('FileSystemDomain')}"
-        brief = StarterBrief(*secrets, slot, terms.account, str(scratch))
-        return await self._host.processes.spawn(name, self._config, brief)
+        spawn_args = StarterSpawnArgs(*secrets, slot, terms.account, str(scratch))
+        return await self._host.processes.spawn(name, self._config, spawn_args)
 
     def _forget(self, claim: Claim, why: str) -> None:
         """From now on the claim is said to be over, so nothing of it may be running."""
-        self._host.log.note(f"claim {claim.terms.id} is over: {why}")
+        self._host.log.info(f"claim {claim.terms.id} is over: {why}")
         self._trace(claim, claim.standing.phase, StateActivity.UNCLAIMED)
         self._machine.remove(claim)
         if claim.heir:  # before anybody else can ask for what was freed
@@ -213,7 +213,7 @@ class Claims:
             self._trace(claim, before, phase)
             self._advertiser.refresh()
             if {before, phase} != {StateActivity.CLAIMED, StateActivity.BUSY}:
-                self._host.log.note(f"{claim.terms.slot_name}: {before} -> {phase}")
+                self._host.log.info(f"{claim.terms.slot_name}: {before} -> {phase}")
         return pause
 
     def _trace(self, claim: Claim, before: StateActivity, after: StateActivity) -> None:

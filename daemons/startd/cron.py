@@ -89,7 +89,7 @@ async def keep_running(host: Host, config: Config, job: CronJob, facts: MachineA
             with trio.move_on_after(job.period if is_limited else math.inf):
                 await _run(host, job, output, _Reader(host, job, facts))
         except (CannotStart, OSError) as error:
-            host.log.note(f"cannot run the cron job {job.name}: {error}")
+            host.log.info(f"cannot run the cron job {job.name}: {error}")
         if job.mode is Mode.ONE_SHOT:
             return
         since = began if job.mode is Mode.PERIODIC else trio.current_time()
@@ -116,7 +116,7 @@ async def _run(host: Host, job: CronJob, output: Path, reader: "_Reader") -> Non
                 reader.feed(file.read(MOST_READ))
         reader.feed("\n-\n")
         if exited.code != 0:
-            host.log.note(f"the cron job {job.name} failed: {exited}")
+            host.log.info(f"the cron job {job.name} failed: {exited}")
     finally:
         with trio.move_on_after(READING_INTERVAL, shield=True):
             await family.close()
@@ -148,6 +148,6 @@ class _Reader:
                 return
         except ClassAdException:
             pass
-        self._host.log.note(
+        self._host.log.info(
             f"the cron job {self._job.name} printed {line[:80]!r}, not Name = value"
         )

@@ -37,7 +37,9 @@ async def find_gpus(host: Host, config: Config, facts: MachineAttributes) -> Ite
     answers: dict[str, CommandResult] = {}
 
     async def ask(key: str, *flags: str) -> None:
-        answers[key] = await host.families.ask([program, *flags], host.accounts.own, PATIENCE)
+        answers[key] = await host.families.run_command(
+            [program, *flags], host.accounts.own, PATIENCE
+        )
 
     def query(fields: tuple[str, ...]) -> tuple[str, str]:
         return f"--query-gpu={','.join(fields)}", "--format=csv,noheader,nounits"
@@ -50,7 +52,9 @@ async def find_gpus(host: Host, config: Config, facts: MachineAttributes) -> Ite
         await ask("table", *query(_FIELDS[:-1]))
     if status := answers["table"].status:
         if status != NOT_INSTALLED:
-            facts.publish("gpus", {"GPUsOfflineReason": f"{program}: {answers['table'].complaint}"})
+            facts.publish(
+                "gpus", {"GPUsOfflineReason": f"{program}: {answers['table'].error_line}"}
+            )
         return {}
     if "MIG-" in answers["listing"].output:
         await ask("details", "-q", "-x")
@@ -59,11 +63,11 @@ async def find_gpus(host: Host, config: Config, facts: MachineAttributes) -> Ite
     is_ambiguous = _numbers_are_ambiguous(visible, every)
     if is_ambiguous or any("GlobalMemoryMb" not in gpu for gpu in every):
         command = [sys.executable, "-I", os.path.join(os.path.dirname(__file__), "cuda_devices.py")]
-        cuda = await host.families.ask(command, host.accounts.own, PATIENCE)
+        cuda = await host.families.run_command(command, host.accounts.own, PATIENCE)
         if cuda.status and is_ambiguous:
             why = f"CUDA does not say which GPUs CUDA_VISIBLE_DEVICES={visible} means"
             fix = "name them by UUID, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
-            facts.publish("gpus", {"GPUsOfflineReason": f"{why} ({cuda.complaint}); {fix}"})
+            facts.publish("gpus", {"GPUsOfflineReason": f"{why} ({cuda.error_line}); {fix}"})
             return {}
         texts["cuda_devices"] = cuda.output
         if is_ambiguous:

@@ -46,7 +46,7 @@ class Health:
             if fault and user:
                 self._user, self._user_until = user, trio.current_time() + GRUDGE
             if fault != self._fault:
-                self._host.log.note(f"out of order: {fault}" if fault else "in order again")
+                self._host.log.info(f"out of order: {fault}" if fault else "in order again")
                 self._fault = fault
                 self._facts.report_fault("sandboxes", fault)
                 self._broke.ring()
@@ -54,7 +54,7 @@ class Health:
     async def keep_checking(self) -> NoReturn:
         unmeasured = bool(self._fault and str(self._execute) in self._fault)
         async with self._one_at_a_time:
-            await self._host.disk.own_work(self._remove_stale_trials)
+            await self._host.disk.run_blocking(self._remove_stale_trials)
         for pause in backoff(FIRST_PAUSE, LONGEST_PAUSE):
             with trio.move_on_after(min(pause, LONGEST_WHEN_BROKEN) if self._fault else pause):
                 await self._broke.rung()
@@ -77,7 +77,7 @@ class Health:
             return f"USER_JOB_WRAPPER, {wrapper}, is not the absolute path of a program"
         try:
             make_scratch(trial, user)
-            await host.disk.work_as(user, lambda: try_writing(trial))
+            await host.disk.run_as_user(user, lambda: try_writing(trial))
             if self._hidden:
                 await self._try_private_folders(user, str(trial))
         except OSError as error:

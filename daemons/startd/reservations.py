@@ -7,7 +7,7 @@ import msgspec
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.model.reservations import admission_test, is_guest, time_allowed
-from minicondor.wire.admin_commands import Drain, LeaveBrief, Pace, Reserve, Signature
+from minicondor.wire.admin_commands import DaemonOffSpawnArgs, Drain, Pace, Reserve, Signature
 
 from .policy import EvictionRequest, JobOnSlot
 
@@ -15,7 +15,7 @@ from .policy import EvictionRequest, JobOnSlot
 class Reservations(msgspec.Struct, frozen=True):
     drain: tuple[Drain, Signature] | None = None
     reservations: list[tuple[Reserve, Signature]] = []
-    leave: LeaveBrief | None = None
+    leave: DaemonOffSpawnArgs | None = None
     """Not stored here: the master tells each new startd."""
 
     @property

@@ -18,5 +18,5 @@ async def remove_shared_files(host: Host, config: Config, user: Account) -> None
         return  # an account's files may be somebody's work
     command = ["find", *SHARED_FOLDERS, "-xdev", "-user", str(user.uid), "-prune"]
     command += ["-exec", "sh", "-c", _REMOVE, "sh", "{}", "+"]
-    if (await host.families.ask(command, user, PATIENCE)).status == TIMED_OUT:
-        host.log.note(f"files of {user.name} may be left in /tmp: searching it took too long")
+    if (await host.families.run_command(command, user, PATIENCE)).status == TIMED_OUT:
+        host.log.info(f"files of {user.name} may be left in /tmp: searching it took too long")

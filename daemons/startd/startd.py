@@ -6,7 +6,7 @@ import trio
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.wire.admin_commands import LeaveBrief
+from minicondor.wire.admin_commands import DaemonOffSpawnArgs
 from minicondor.wire.claims import ActivateClaim, RequestClaim
 from minicondor.wire.codec import from_json
 
@@ -35,18 +35,22 @@ from .slot_types import plan_slots
 from .store import Store
 
 
-async def main(host: Host, config: Config, brief: bytes) -> None:
+async def main(host: Host, config: Config, spawn_args: bytes) -> None:
     store = Store(host, config)
     async with background_tasks(lambda: keep_alive(host, config), store.db.run) as tasks:
         keys = ClaimIds(host, await store.root_secret())
         facts = MachineAttributes()
         facts.publish("transfer", await transfer_attributes(host, config))
-        facts.publish("limits", enforcement(config, host.families.powers()))
+        facts.publish("limits", enforcement(config, host.families.cgroup_support()))
         health, gpus = Health(host, config, facts), await find_gpus(host, config, facts)
         await health.check()
         machine = Machine(host, config, keys, detect_resources(config, gpus), facts)
         orders = AdminCommands(
-            host, config, store, machine, from_json(brief, LeaveBrief) if brief else None
+            host,
+            config,
+            store,
+            machine,
+            from_json(spawn_args, DaemonOffSpawnArgs) if spawn_args else None,
         )
         advertiser = Advertiser(host, config, machine.listings, orders.obey)
         claims = Claims(host, config, store, keys, machine, advertiser, health, tasks)
@@ -63,7 +67,7 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
         tasks.start_soon(orders.shut_down_when_unused)
         for job in cron_jobs(config):
             tasks.start_soon(keep_running, host, config, job, facts)
-        host.log.note(f"started at {host.network.address} with {len(machine.claims)} claims")
+        host.log.info(f"started at {host.network.address} with {len(machine.claims)} claims")
 
         await host.processes.stop_requested()
         await claims.end_all()

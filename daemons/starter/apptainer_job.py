@@ -54,7 +54,7 @@ class ApptainerJob(JobProcess):
         launch = ProcessSpec(
             "/bin/sh", shell_arguments(shell), environment, contents.folder, self.launch.user
         )
-        return await self.family.admit(launch, shell.terminal, nested=True)
+        return await self.family.attach(launch, shell.terminal, nested=True)
 
     async def _why_unable(self) -> str:
         """A job may exit with Apptainer's own status too. A second container tells them apart."""
@@ -68,11 +68,11 @@ class ApptainerJob(JobProcess):
         own = self._runtime.environment(dataclasses.replace(trial, environment=path), self._sandbox)
         settings = [f"{name}={text}" for name, text in own.items()]
         command = [self._runtime.program, *self._runtime.arguments(trial, self._extra)]
-        answer = await self.host.families.ask(
+        answer = await self.host.families.run_command(
             ["env", "-i", "--", *settings, *command], self.launch.user, COMMAND_TIMEOUT
         )
-        has_no_shell = "/bin/sh" in answer.complaint and program != "/bin/sh"
-        return answer.complaint if answer.status and not has_no_shell else ""
+        has_no_shell = "/bin/sh" in answer.error_line and program != "/bin/sh"
+        return answer.error_line if answer.status and not has_no_shell else ""
 
 
 def configured_mounts(config: Config, job: ClassAd, slot: ClassAd) -> list[Mount]:

@@ -47,7 +47,7 @@ async def fetch_image(host: Host, engine: Engine, job: ClassAd, image: str) -> N
         if policy != "never":
             answer = await engine.ask(host, "pull", "--quiet", image, seconds=math.inf)
         if answer.status:
-            raise _invalid(f"Cannot get the image {image}: {answer.complaint}")
+            raise _invalid(f"Cannot get the image {image}: {answer.error_line}")
 
 
 class DockerJob(JobProcess):
@@ -78,7 +78,7 @@ class DockerJob(JobProcess):
     async def start(self) -> None:
         answer = await self._create()
         if answer.status:
-            raise _invalid(f"Cannot create the container: {answer.complaint}")
+            raise _invalid(f"Cannot create the container: {answer.error_line}")
         self._id = answer.output.split()[-1]
         container = Container(self._id, self._engine.removal(self._id))
         client = self._client("start", "--attach", "--interactive", self._id)
@@ -115,7 +115,7 @@ class DockerJob(JobProcess):
         flags = [f"--env={name}={text}" for name, text in terminal_variables(shell).items()]
         flags += ["--interactive", *["--tty"] * bool(shell.terminal)]
         client = self._client("exec", *flags, self._id, "/bin/sh", *shell_arguments(shell))
-        return await self.family.admit(client, shell.terminal, nested=False)
+        return await self.family.attach(client, shell.terminal, nested=False)
 
     async def _create(self) -> CommandResult:
         """The job's variables reach the engine in a private file, or else in the client's own."""

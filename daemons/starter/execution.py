@@ -15,7 +15,7 @@ from minicondor.config import Config
 from minicondor.model.jobs import HoldCode, Universe
 from minicondor.model.safe_open import open_without_waiting
 from minicondor.wire.runs import Exited, Failed, RunId
-from minicondor.wire.spawn_args import StarterBrief
+from minicondor.wire.spawn_args import StarterSpawnArgs
 
 from ..execute.apptainer import Apptainer
 from ..execute.container_spec import Mount
@@ -39,13 +39,15 @@ CREATION_PATIENCE = 30.0
 
 
 class Execution:
-    def __init__(self, host: Host, config: Config, brief: StarterBrief, sandbox: Sandbox) -> None:
-        self.slot = brief.slot
+    def __init__(
+        self, host: Host, config: Config, spawn_args: StarterSpawnArgs, sandbox: Sandbox
+    ) -> None:
+        self.slot = spawn_args.slot
         self.config = config
         self._guests = 0
         self._guests_changed = Notifier()
         self._host = host
-        self._brief = brief
+        self._spawn_args = spawn_args
         self._sandbox = sandbox
         self._image = ""
         self._runtime: Apptainer | Engine | None = None
@@ -58,7 +60,7 @@ class Execution:
         """Whatever may take long, such as pulling an image."""
         if image := image_of(job, self._sandbox):
             is_folder = await self._sandbox.files.do(os.path.isdir, image)
-            apptainer = Apptainer.of(self.slot, self._brief.account, for_folder=is_folder)
+            apptainer = Apptainer.of(self.slot, self._spawn_args.account, for_folder=is_folder)
             self._image, self._runtime = image, _runtime_for(job, self.slot, image, apptainer)
         if isinstance(self._runtime, Engine):
             self._image = self._image.removeprefix("docker://")
@@ -71,7 +73,7 @@ class Execution:
 
     async def start(self, job: ClassAd, run: RunId) -> JobProcess:
         sandbox = self._sandbox
-        launch = launch_of(job, self._brief, sandbox, run)
+        launch = launch_of(job, self._spawn_args, sandbox, run)
         launch = dataclasses.replace(
             launch,
             limits=limits.limits_of(job, self.slot, self.config),
@@ -168,7 +170,7 @@ class Execution:
             if (target, launch.folder) != (sandbox, sandbox):
                 reason = "In a pool of several users, a Docker job needs `should_transfer_files"
                 raise CannotPrepare(errno.EPERM, f"{reason} = YES` and no container_target_dir")
-            scratch = self._brief.scratch
+            scratch = self._spawn_args.scratch
             contents = dataclasses.replace(contents, mounts=[Mount(scratch, scratch)])
         return DockerJob(host, config, runtime, job, launch, contents)
 

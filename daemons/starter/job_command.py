@@ -11,7 +11,7 @@ from minicondor.model.environment import job_environment
 from minicondor.model.jobs import HoldCode
 from minicondor.model.slots import items_of
 from minicondor.wire.runs import RunId
-from minicondor.wire.spawn_args import StarterBrief
+from minicondor.wire.spawn_args import StarterSpawnArgs
 
 from ..host.process_families import CannotStart, ProcessSpec
 from .sandbox import Sandbox
@@ -28,12 +28,14 @@ NO_GPU = "10000"
 _IDLING = ["-c", "while sleep 3600; do :; done"]
 
 
-def launch_of(job: ClassAd, brief: StarterBrief, sandbox: Sandbox, run: RunId) -> ProcessSpec:
+def launch_of(
+    job: ClassAd, spawn_args: StarterSpawnArgs, sandbox: Sandbox, run: RunId
+) -> ProcessSpec:
     try:
         arguments, chosen = job_arguments(job), job_environment(job)
     except MinicondorError as error:
         raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, 22, str(error)) from None
-    slot, places = brief.slot, sandbox.places
+    slot, places = spawn_args.slot, sandbox.places
     cores = dict.fromkeys(THREAD_VARIABLES, str(slot.integer("Cpus", 1))) if "Cpus" in slot else {}
     environment = {
         **cores,
@@ -58,7 +60,7 @@ def launch_of(job: ClassAd, brief: StarterBrief, sandbox: Sandbox, run: RunId) -
         arguments,
         environment,
         places.folder,
-        brief.account,
+        spawn_args.account,
         *streams,
         run,
         appends=sandbox.resumes,

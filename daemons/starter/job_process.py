@@ -45,7 +45,7 @@ class JobProcess:
             arguments=shell_arguments(shell),
             environment=environment,
         )
-        return await self.family.admit(launch, shell.terminal, nested=False)
+        return await self.family.attach(launch, shell.terminal, nested=False)
 
 
 def shell_arguments(shell: Shell) -> list[str]:

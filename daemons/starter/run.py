@@ -27,7 +27,7 @@ from minicondor.wire.runs import (
     RunJob,
     Stop,
 )
-from minicondor.wire.spawn_args import StarterBrief
+from minicondor.wire.spawn_args import StarterSpawnArgs
 
 from ..host.interface import Host
 from ..host.process_families import CannotStart, Usage
@@ -64,7 +64,7 @@ class Run:
         self,
         host: Host,
         config: Config,
-        brief: StarterBrief,
+        spawn_args: StarterSpawnArgs,
         request: RunJob,
         serial: int,
         changed: Notifier,
@@ -79,10 +79,10 @@ class Run:
         self._arrived = host.now()
         self._host = host
         self._config = config
-        self._brief = brief
+        self._spawn_args = spawn_args
         self.changed = changed
-        self.sandbox = Sandbox(host, config, brief, request, serial)
-        self.execution = Execution(host, config, brief, self.sandbox)
+        self.sandbox = Sandbox(host, config, spawn_args, request, serial)
+        self.execution = Execution(host, config, spawn_args, self.sandbox)
         self.payload: JobProcess | None = None
         self._notes: list[Note] = []
         self._told = 0
@@ -165,7 +165,7 @@ class Run:
             self._host.log.bug(f"running job {self.id}", error)
             await self.abandon()
             ending = Failed(HoldCode.UNSPECIFIED, 0, f"The starter failed: {error!r}")
-        self._host.log.note(f"job {self.id} ended: {ending}")
+        self._host.log.info(f"job {self.id} ended: {ending}")
         self._results.update(self.delayed, **self.sandbox.statistics())
         self.report = RunEnded(self.id, ending, self._results, claim_is_spent=self._is_claim_spent)
         self.changed.ring()
@@ -282,7 +282,7 @@ class Run:
             exited = await payload.wait()
         stopped, self.payload = bool(self._stop()), None
         self.changed.ring()
-        self._usage = self._usage.then(await payload.family.close())
+        self._usage = self._usage.plus(await payload.family.close())
         await self.sandbox.after_execution()
         ending = await self.execution.judge(self.ad, payload, exited, self._usage)
         self._results.update(_usage_attributes(self._usage), **self.execution.disk_attributes)
@@ -317,7 +317,7 @@ class Run:
         await payload.family.kill()
 
     async def _allow_vacate_time(self, or_until: Callable[[], bool] = bool) -> None:
-        most = self._brief.slot.real("MachineMaxVacateTime", math.inf, target=self.ad)
+        most = self._spawn_args.slot.real("MachineMaxVacateTime", math.inf, target=self.ad)
         asked = self.ad.real("JobMaxVacateTime", self.ad.real("KillSigTimeout", most))
         with trio.move_on_after(max(0, min(most, asked))):
             await self.changed.until(lambda: self._stop() is Stop.HARD or or_until())
@@ -333,7 +333,7 @@ class Run:
         interval = self._config.real("STARTER_UPDATE_INTERVAL")
         await trio.sleep(min(FIRST_SAMPLE, interval))
         while True:
-            used = _usage_attributes(self._usage.then(await payload.family.usage()))
+            used = _usage_attributes(self._usage.plus(await payload.family.usage()))
             used |= await self.execution.measure_disk()
             self.note(Milestone.UPDATE, {**self.delayed, **used})
             await trio.sleep(interval)

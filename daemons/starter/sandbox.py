@@ -17,7 +17,7 @@ from minicondor.files.unpack import Unpacker
 from minicondor.files.walk import Listing
 from minicondor.wire.files import DeliverOutputs, FetchInputs
 from minicondor.wire.runs import Exited, Failed, Milestone, RunJob
-from minicondor.wire.spawn_args import StarterBrief
+from minicondor.wire.spawn_args import StarterSpawnArgs
 
 from ..execute.scratch import try_writing
 from ..host.interface import Host
@@ -52,11 +52,11 @@ class Places(NamedTuple):
 
 class Sandbox:
     def __init__(
-        self, host: Host, config: Config, brief: StarterBrief, request: RunJob, serial: int
+        self, host: Host, config: Config, spawn_args: StarterSpawnArgs, request: RunJob, serial: int
     ) -> None:
-        self.path = f"{brief.scratch}/dir_{serial}"
+        self.path = f"{spawn_args.scratch}/dir_{serial}"
         self.plan = plan = TransferPlan(request.ad)
-        self.files = UserFiles(host.disk, brief.account)
+        self.files = UserFiles(host.disk, spawn_args.account)
         self.variables = {
             "_CONDOR_SCRATCH_DIR": self.path,
             "_CONDOR_JOB_AD": f"{self.path}/{JOB_AD}",
@@ -64,8 +64,8 @@ class Sandbox:
             "_CONDOR_CHIRP_CONFIG": f"{self.path}/{CHIRP_CONFIG}",
         }
         self._run = request.run
-        self._slot, self._slot_text = brief.slot, brief.slot_text
-        self._transfers = plan.transfers_to(brief.slot)
+        self._slot, self._slot_text = spawn_args.slot, spawn_args.slot_text
+        self._transfers = plan.transfers_to(spawn_args.slot)
         self._scratch = SandboxFiles(self.path, plan)
         self._received, self._sent = TransferStats(Direction.INPUT), TransferStats(Direction.OUTPUT)
         self._urls = UrlTransfers(host, config, self.files, plan, self.path, self.variables)
@@ -95,7 +95,7 @@ class Sandbox:
 
     async def _set_up(self, work: Callable[[], None]) -> None:
         try:
-            await self.files.disk.brief_work_as(self.files.user, work)
+            await self.files.disk.run_as_user_inline(self.files.user, work)
         except OSError as error:
             raise self._unusable(error) from None
 
@@ -131,7 +131,7 @@ class Sandbox:
 
     async def after_execution(self) -> None:
         if self._transfers:
-            await self.files.disk.brief_work_as(self.files.user, self._scratch.after_execution)
+            await self.files.disk.run_as_user_inline(self.files.user, self._scratch.after_execution)
 
     async def deliver(self, exited: Exited, shadow: ShadowConnection, note: Noter) -> None:
         if not self._transfers:

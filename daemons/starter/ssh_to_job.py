@@ -53,7 +53,7 @@ async def _pass_input(visitor: Exchange[Any], guest: AttachedProcess) -> None:
     while True:
         message: Typed | Resized = await visitor.receive(Typed, Resized)
         if isinstance(message, Typed):
-            await guest.type(message.data)
+            await guest.write(message.data)
         else:
             guest.resize(message.terminal)
 

@@ -16,7 +16,7 @@ from minicondor.wire.codec import from_json
 from minicondor.wire.job_access import VisitRun
 from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.runs import Orders, RunEnded, RunJob
-from minicondor.wire.spawn_args import StarterBrief
+from minicondor.wire.spawn_args import StarterSpawnArgs
 
 from ..auth.authenticator import Authenticator
 from ..host.interface import Host
@@ -36,9 +36,9 @@ FAREWELL = 2.0
 """Seconds that a starter which must stop waits for the schedd to take its last report."""
 
 
-async def main(host: Host, config: Config, brief: bytes) -> None:
+async def main(host: Host, config: Config, spawn_args: bytes) -> None:
     async with background_tasks() as tasks:
-        starter = Starter(host, config, from_json(brief, StarterBrief), tasks)
+        starter = Starter(host, config, from_json(spawn_args, StarterSpawnArgs), tasks)
         await starter.chirp.start(tasks)
         tasks.start_soon(serve, host, Authenticator(host, starter.capability), starter.commands())
         tasks.start_soon(starter.hold_lease)
@@ -49,11 +49,13 @@ async def main(host: Host, config: Config, brief: bytes) -> None:
 
 
 class Starter:
-    def __init__(self, host: Host, config: Config, brief: StarterBrief, tasks: trio.Nursery):
+    def __init__(
+        self, host: Host, config: Config, spawn_args: StarterSpawnArgs, tasks: trio.Nursery
+    ):
         self.over = trio.Event()
         self._host = host
         self._config = config
-        self._brief = brief
+        self._spawn_args = spawn_args
         self._tasks = tasks
         self._changed = Notifier()
         self._shadow = ShadowConnection()
@@ -66,7 +68,7 @@ class Starter:
         self._visits = JobAccess(lambda: self._run, self._changed)
 
     def capability(self, purpose: Level, subject: str) -> Capability | None:
-        held = (self._brief.claim, self._brief.supervision)
+        held = (self._spawn_args.claim, self._spawn_args.supervision)
         return next((c for c in held if c and (c.purpose, c.subject) == (purpose, subject)), None)
 
     def commands(self) -> Commands:
@@ -75,7 +77,7 @@ class Starter:
         return commands.on(Ping, self._ping).on(SuperviseStarter, self._be_supervised)
 
     async def hold_lease(self) -> None:
-        self._host.log.note(f"ending: {await self._lease.hold()}")
+        self._host.log.info(f"ending: {await self._lease.hold()}")
         self.over.set()
 
     async def stop_on_request(self) -> None:
@@ -95,7 +97,7 @@ class Starter:
 
     async def end_when_stalled(self) -> None:
         await self._stall.expiry()
-        self._host.log.note("ending: the job was told to stop, but one of its files blocks")
+        self._host.log.info("ending: the job was told to stop, but one of its files blocks")
         self.over.set()
 
     async def abandon_run(self) -> None:
@@ -123,11 +125,11 @@ class Starter:
         if self._run:
             self._tasks.start_soon(self._run.clean_up)
         self._runs_begun += 1
-        self._lease.cover(request.ad, self._brief.slot)
+        self._lease.cover(request.ad, self._spawn_args.slot)
         run = self._run = Run(
             self._host,
             self._config,
-            self._brief,
+            self._spawn_args,
             request,
             self._runs_begun,
             self._changed,

@@ -110,11 +110,11 @@ async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, 
     )
     try:
         await run_with_timeout(host, launch, QUERY_TIMEOUT)
-        text = await host.disk.work_as(user, take_answer)
+        text = await host.disk.run_as_user(user, take_answer)
     except (CannotStart, OSError) as error:
-        host.log.note(f"the plugin {path} does not describe itself: {error}")
+        host.log.info(f"the plugin {path} does not describe itself: {error}")
         with contextlib.suppress(OSError):
-            await host.disk.work_as(user, take_answer)
+            await host.disk.run_as_user(user, take_answer)
         return {}
     ad = ClassAd()
     for line in text.splitlines():
@@ -123,7 +123,7 @@ async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, 
         ):  # a banner or a warning, which HTCondor skips too
             ad.update(parseOne(line.rstrip("; ")))
     if not (schemes := _words(ad, "SupportedMethods")):
-        host.log.note(f"the plugin {path} names no SupportedMethods")
+        host.log.info(f"the plugin {path} names no SupportedMethods")
     declared = {None: Folders.FILES_ONLY, False: Folders.FOLDERS_AND_FILES, True: Folders.WHOLE}
     plugin = PluginInfo.at(path)._replace(
         protocol=ad.integer("ProtocolVersion", 2 if ad.boolean("MultipleFileSupport") else 1),

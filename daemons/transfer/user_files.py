@@ -29,7 +29,7 @@ class UserFiles(NamedTuple):
     user: Account
 
     async def do(self, work: Callable[..., T], *arguments: object) -> T:
-        return await self.disk.work_as(self.user, functools.partial(work, *arguments))
+        return await self.disk.run_as_user(self.user, functools.partial(work, *arguments))
 
     async def send(
         self,

@@ -138,7 +138,7 @@ class Obey(Request[Obeyed]):
     signature: Signature
 
 
-class LeaveBrief(Message):
+class DaemonOffSpawnArgs(Message):
     """Master to the daemon that it spawns: wind up your work, and then take your leave."""
 
     order: TurnOff

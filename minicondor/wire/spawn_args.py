@@ -9,7 +9,7 @@ from minicondor.wire.address import Address
 from minicondor.wire.message import Message
 
 
-class ShadowBrief(Message):
+class ShadowSpawnArgs(Message):
     claim: Capability
     schedd: Address
     startd: Address | None = None
@@ -17,7 +17,7 @@ class ShadowBrief(Message):
     """Given instead of `startd` for a job that runs beside its schedd."""
 
 
-class StarterBrief(Message, dict=True):
+class StarterSpawnArgs(Message, dict=True):
     claim: Capability
     supervision: Capability | None
     slot: ClassAd

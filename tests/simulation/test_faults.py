@@ -95,14 +95,14 @@ def test_a_program_that_cannot_be_simulated_holds_its_job_and_says_so(simulated_
 
 
 def test_a_job_log_on_a_stalled_file_system_stalls_nothing_else(simulated_pool, monkeypatch):
-    pool, work_as, stalled = simulated_pool, Process.work_as, True
+    pool, run_as_user, stalled = simulated_pool, Process.run_as_user, True
 
     async def stalling(self, user, work):
         while stalled and (self.name, user.name) == ("schedd", "ann"):
             await trio.sleep(60)
-        return await work_as(self, user, work)
+        return await run_as_user(self, user, work)
 
-    monkeypatch.setattr(Process, "work_as", stalling)
+    monkeypatch.setattr(Process, "run_as_user", stalling)
     pool.user = "ann"
     unlucky = pool.submit(executable="/bin/true", log="stalled.log")
     pool.user = "root"

@@ -53,7 +53,7 @@ def run_daemon(
             else:
                 print(f"cannot start the {kind}: {error}", file=sys.stderr, flush=True)
         else:
-            status = trio.run(_run, host, processes, program, config, order.brief, parent)
+            status = trio.run(_run, host, processes, program, config, order.spawn_args, parent)
     except BaseException:
         traceback.print_exc()
     finally:
@@ -72,7 +72,7 @@ def _settle(
         raise MinicondorError("one is running already") from None
     tcp = _listen(name, program, config, record.earlier_address) if program.listens else None
     local = listen_for_tools(pool.socket(name)) if program.serves_tools else None
-    network = RealNetwork(None if program.speaks_plainly else pool.tls_identity, tcp, local)
+    network = RealNetwork(None if program.plaintext else pool.tls_identity, tcp, local)
     record.publish(str(network.address) if tcp else "")
     record.promise(config.real("NOT_RESPONDING_TIMEOUT"))
     log = RealLog(name, config)
@@ -89,7 +89,7 @@ def _settle(
 
 def _listen(name: str, program: Program, config: Config, earlier: str) -> socket.socket:
     """Keep the port of our last life, which other hosts may remember."""
-    interface = "127.0.0.1" if program.speaks_plainly else config.text("NETWORK_INTERFACE")
+    interface = "127.0.0.1" if program.plaintext else config.text("NETWORK_INTERFACE")
     if name == "collector" and (configured := config.text("COLLECTOR_HOST")):
         return listen_on_tcp(interface, Address.parse(configured, COLLECTOR_PORT).port, insist=True)
     return listen_on_tcp(interface, Address.parse(earlier).port if earlier else 0, insist=False)
@@ -100,7 +100,7 @@ async def _run(
     processes: RealProcesses,
     program: Program,
     config: Config,
-    brief: bytes,
+    spawn_args: bytes,
     parent: socket.socket | None,
 ) -> int:
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGUSR1) as signals:
@@ -122,9 +122,9 @@ async def _run(
                 parent.sendall(READY)
         try:
             async with background_tasks(await_signal, end_with_the_folder):
-                await program.main(host, config, brief)
+                await program.main(host, config, spawn_args)
         except MinicondorError as error:
-            host.log.note(f"ending: {error}")
+            host.log.info(f"ending: {error}")
             record_exit(host, str(error))
         except Exception as error:
             host.log.bug("running", error)

@@ -50,14 +50,14 @@ class RealLog:
         self._notes = RotatingFile(folder / log_file(kind_of(name)), limit)
         self.trace = Ring.of(config)
 
-    def note(self, text: str) -> None:
+    def info(self, text: str) -> None:
         now = time.time()
         stamp = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(now))}.{now % 1 * 999:03.0f}"
         text = text.rstrip().replace("\n", "\n    ")  # so that no text can pose as another entry
         self._notes.append(f"{stamp} {self._name}: {text}\n".encode(errors="backslashreplace"))
 
     def bug(self, text: str, error: BaseException) -> None:
-        self.note(f"BUG while {text}:\n{''.join(traceback.format_exception(error))}")
+        self.info(f"BUG while {text}:\n{''.join(traceback.format_exception(error))}")
 
     def message(self, sender: str, receiver: str, message: Message, job: JobId | None) -> None:
         pass

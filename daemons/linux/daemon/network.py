@@ -103,7 +103,7 @@ class RealNetwork:
         private, certificate = await _shake_hands(stream, client_context(), server=False)
         return Link(private, hashlib.sha256(certificate).digest())
 
-    def bare(self, link: Link) -> trio.abc.Stream:
+    def unwrap_tls(self, link: Link) -> trio.abc.Stream:
         return link.stream.detach() if isinstance(link.stream, TlsStream) else link.stream
 
     async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:

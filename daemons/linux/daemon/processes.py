@@ -38,7 +38,7 @@ class SpawnRequest(msgspec.Struct):
 
     name: str
     config: dict[str, str]
-    brief: bytes = b""
+    spawn_args: bytes = b""
     user: Account | None = None
 
 
@@ -123,9 +123,15 @@ class RealProcesses:
         await self.fast_stop.wait()
 
     async def spawn(
-        self, name: str, config: Config, brief: Message | None = None, user: Account | None = None
+        self,
+        name: str,
+        config: Config,
+        spawn_args: Message | None = None,
+        user: Account | None = None,
     ) -> RealProcess:
-        order = SpawnRequest(name, config.snapshot(), to_json(brief) if brief else b"", user)
+        order = SpawnRequest(
+            name, config.snapshot(), to_json(spawn_args) if spawn_args else b"", user
+        )
         answer = b""
         async with await self._fork() or await self._fork() or _no_spawner() as child:
             with contextlib.suppress(trio.BrokenResourceError), trio.move_on_after(COLD_PATIENCE):

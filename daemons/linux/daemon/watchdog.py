@@ -89,7 +89,7 @@ class _Watchdog:
         await self._families.kill_leftovers(self._name)
         self._reap()
         with contextlib.suppress(OSError):
-            RealLog(self._name, self._config).note("the lease is over; its watchdog killed the job")
+            RealLog(self._name, self._config).info("the lease is over; its watchdog killed the job")
 
 
 def _sleep_until_a_child_ends() -> Callable[[float], None]:

@@ -48,7 +48,7 @@ class RealAttachedProcess:
         for end in set(self.far_ends):
             os.close(end)
 
-    async def type(self, keys: bytes) -> None:
+    async def write(self, keys: bytes) -> None:
         with contextlib.suppress(*_GONE):
             if keys or self._is_terminal:
                 await self._input.send_all(keys or _END_OF_INPUT)

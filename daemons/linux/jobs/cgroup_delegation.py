@@ -74,7 +74,7 @@ def make_branch(config: Config, name: str) -> Branch:
     return Branch(cgroup, controllers, home)
 
 
-def powers(config: Config, name: str) -> CgroupSupport:
+def cgroup_support(config: Config, name: str) -> CgroupSupport:
     """As found by trying."""
     try:
         branch = make_branch(config, name)

@@ -65,7 +65,7 @@ class RealProcessFamilies:
             if launch.streams_are_local:
                 streams = open_streams(launch, opened)
             else:
-                streams = await self._disk.own_work(lambda: open_streams(launch, opened))
+                streams = await self._disk.run_blocking(lambda: open_streams(launch, opened))
             try:
                 tracker, marker = self._new_tracker(launch), self._marker(self._name)
                 naming = passwd_entry_steps(launch.user, self._pool.run)
@@ -74,11 +74,13 @@ class RealProcessFamilies:
                 number = error.errno or errno.EINVAL
                 raise CannotPrepare(number, f"cannot set up the job's cgroup: {error}") from None
 
-    async def ask(self, command: Sequence[str], user: Account, seconds: float) -> CommandResult:
+    async def run_command(
+        self, command: Sequence[str], user: Account, seconds: float
+    ) -> CommandResult:
         return await run_command.run_command(command, user, seconds, self._sessions)
 
-    def powers(self) -> CgroupSupport:
-        return cgroup_delegation.powers(self._config, self._marker("trial"))
+    def cgroup_support(self) -> CgroupSupport:
+        return cgroup_delegation.cgroup_support(self._config, self._marker("trial"))
 
     async def set_deadline(self, deadline: float) -> None:
         # In this order, a pause between the two readings can only bring the deadline forward.
@@ -86,7 +88,7 @@ class RealProcessFamilies:
         with contextlib.suppress(OSError):
             os.utime(record_path(self._pool, watchdog_name(self._name)), (0, monotonic))
 
-    async def clear(self, process_name: str) -> None:
+    async def kill_orphans(self, process_name: str) -> None:
         note, watchdog = self._note(process_name, "families"), watchdog_name(process_name)
         await self.kill_leftovers(process_name)
         if found := find_process(self._pool, watchdog):
@@ -118,7 +120,9 @@ class RealProcessFamilies:
         with contextlib.suppress(FileNotFoundError, ValueError):
             removal = json.loads(note.read_text())
             for _ in range(REMOVAL_ATTEMPTS):
-                if not (await self.ask(removal, RealAccounts().own, REMOVAL_PATIENCE)).status:
+                if not (
+                    await self.run_command(removal, RealAccounts().own, REMOVAL_PATIENCE)
+                ).status:
                     break
         note.unlink(missing_ok=True)
 
@@ -148,4 +152,4 @@ async def clear_all(pool: PoolFolder) -> None:
     families = RealProcessFamilies(pool, "sweep", Config(), RealDisk())
     for note in pool.run.glob("*.families"):
         if not find_process(pool, note.stem):
-            await families.clear(note.stem)
+            await families.kill_orphans(note.stem)

@@ -84,7 +84,7 @@ class RealProcessFamily:
             self._tracker.kill()
         return self._usage._replace(processes=seen.processes)
 
-    async def admit(
+    async def attach(
         self, launch: ProcessSpec, terminal: TerminalSize | None, *, nested: bool
     ) -> RealAttachedProcess:
         inside = await self._find_contained() if nested else None

@@ -56,7 +56,7 @@ async def _hear_out(guest: RealAttachedProcess) -> CommandResult:
         while data := await guest.read(errors=errors):
             said[errors] += data[: _LONGEST - len(said[errors])]
 
-    await guest.type(b"")
+    await guest.write(b"")
     async with trio.open_nursery() as listeners:
         for errors in said:
             listeners.start_soon(listen, errors)

@@ -15,7 +15,7 @@ from minicondor.wire.address import Address
 from minicondor.wire.claims import ReleaseClaim
 from minicondor.wire.message import ProtocolError
 from minicondor.wire.runs import Progress, RunEnded, RunJob
-from minicondor.wire.spawn_args import ShadowBrief
+from minicondor.wire.spawn_args import ShadowSpawnArgs
 
 from ...execute.leases import LEASE_MARGIN, UNUSED_CLAIM_LEASE, lease_duration
 from ...host.interface import Host
@@ -88,7 +88,7 @@ class ClaimDriver:
             while True:
                 began = trio.current_time()
                 reason = await self._run_shadow()
-                self._host.log.note(f"claim {claim.id}: {reason}")
+                self._host.log.info(f"claim {claim.id}: {reason}")
                 record_death(self._host, self._shadow_name, reason)
                 self._queue.apply(events.Disconnected(claim.id, reason))
                 await trio.sleep_until(began + next(pauses))
@@ -107,7 +107,7 @@ class ClaimDriver:
         make_owners_folder(self._config, info.owner)
         try:
             starter = None if info.startd else self.starter
-            args = ShadowBrief(info.capability, host.network.address, info.startd, starter)
+            args = ShadowSpawnArgs(info.capability, host.network.address, info.startd, starter)
             shadow = await host.processes.spawn(self._shadow_name, self._config, args, info.owner)
             async with background_tasks(self._run_jobs):
                 if await supervise(host, shadow):
@@ -125,7 +125,7 @@ class ClaimDriver:
         self.shadow = None
         if shadow := self._host.processes.find(self._shadow_name):
             await shadow.kill()
-        await self._host.families.clear(self._shadow_name)
+        await self._host.families.kill_orphans(self._shadow_name)
 
     async def _run_jobs(self) -> None:
         await self.changed.until(lambda: self.shadow)

@@ -141,7 +141,7 @@ class ClaimRequests:
                     wanted[0].progress.pacing.answered(claim)
                     self._finish(wanted.popleft())
         except (MinicondorError, trio.TooSlowError) as error:
-            self._host.log.note(f"cannot claim {match.slot}: {str(error) or 'no answer'}")
+            self._host.log.info(f"cannot claim {match.slot}: {str(error) or 'no answer'}")
             for progress in {each.autocluster: each.progress for each in wanted}.values():
                 avoid_time = max(avoid_time, progress.avoid(match.slot, isinstance(error, Refused)))
             for pending in wanted:

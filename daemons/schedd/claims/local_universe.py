@@ -10,7 +10,7 @@ from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
-from minicondor.wire.spawn_args import StarterBrief
+from minicondor.wire.spawn_args import StarterSpawnArgs
 
 from ...execute.scratch import make_scratch, remove_scratch
 from ...host.interface import Host, Process
@@ -99,7 +99,7 @@ class LocalUniverse:
             driver.starter = starter.address
             driver.changed.ring()
             await supervise(self._host, starter)
-        await self._host.families.clear(name)
+        await self._host.families.kill_orphans(name)
         driver.end(why)
         await self._claims.claim_ended.until(lambda: claim.id not in self._claims.drivers)
         await remove_scratch(self._host, scratch, claim.info.owner)
@@ -110,7 +110,7 @@ class LocalUniverse:
         await self._queue.store.db.saved()
         scratch.parent.mkdir(exist_ok=True)
         make_scratch(scratch, info.owner)
-        brief = StarterBrief(info.capability, None, info.slot, info.owner, str(scratch))
+        spawn_args = StarterSpawnArgs(info.capability, None, info.slot, info.owner, str(scratch))
         return await self._host.processes.spawn(
-            f"starter.{info.capability.subject}", self._config, brief
+            f"starter.{info.capability.subject}", self._config, spawn_args
         )

@@ -105,12 +105,12 @@ class Spool:
     async def _remove(self, owner: Account, path: str) -> None:
         await self._queue.store.db.saved()
         await self._queue.logs.flushed()
-        await self._host.disk.work_as(owner, lambda: remove_tree(path))
+        await self._host.disk.run_as_user(owner, lambda: remove_tree(path))
 
     async def _sweep(self) -> None:
         """Remove the files of jobs that left the queue just before the schedd was killed."""
         top = owners_folder(self._top)
-        for name in await self._host.disk.own_work(lambda: _names_in(top)):
+        for name in await self._host.disk.run_blocking(lambda: _names_in(top)):
             if owner := self._host.accounts.find(name):
                 for entry in await UserFiles(self._host.disk, owner).do(_names_in, top / name):
                     with contextlib.suppress(ValueError):

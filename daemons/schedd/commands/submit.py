@@ -202,4 +202,4 @@ class Submissions:
                 queue.logs.wake(log)
 
         await self._store.db.attempt(draft.statements, enter_queue)
-        self._host.log.note(f"queued {draft.size} jobs, from cluster {draft.clusters[0].id}")
+        self._host.log.info(f"queued {draft.size} jobs, from cluster {draft.clusters[0].id}")

@@ -172,13 +172,13 @@ class JobLogs:
                 writer.error_text = None
                 return writer.end if writer.unsure_after is None else writer.unsure_after
             if not writer.error_text:
-                self._host.log.note(f"{error_text}; its events are kept until it can be")
+                self._host.log.info(f"{error_text}; its events are kept until it can be")
             writer.error_text, writer.is_retry_due = error_text, False
             self._progress.ring()
             if writer.unsure_after is None:
                 writer.unsure_after = writer.end
             if (waited := trio.current_time() - began) > GIVE_UP_AFTER:
-                self._host.log.note(f"{error_text}; giving up {len(texts)} events after a week")
+                self._host.log.info(f"{error_text}; giving up {len(texts)} events after a week")
                 return 0
             with trio.move_on_after(min(max(waited / 4, MIN_RETRY_PAUSE), MAX_RETRY_PAUSE)):
                 await writer.wake.until(lambda: writer.is_retry_due)
@@ -188,4 +188,4 @@ class JobLogs:
             raise OSError(0, f"there is no account named {log.owner}")
         path, after = os.fsdecode(log.path), writer.unsure_after
         work = functools.partial(append, path, texts, maybe_written_after=after, sync=self._sync)
-        return await self._host.disk.work_as(owner, work)
+        return await self._host.disk.run_as_user(owner, work)

@@ -133,13 +133,13 @@ class Outbox:
                     tasks.start_soon(self._deliver, last, from_json(stored, Letter))
 
     async def _deliver(self, serial: int, letter: Letter) -> None:
-        spool, note = self._config.path("SPOOL"), self._host.log.note
+        spool, log_info = self._config.path("SPOOL"), self._host.log.info
         deadline, pauses = trio.current_time() + GIVE_UP_AFTER, backoff(1.0, 3600.0)
         while failure := await self._send(letter, spool / f"letter.{serial}"):
             if trio.current_time() > deadline and _keep_as_dead(letter, spool / "dead.letter"):
-                note(f"cannot mail {letter.subject!r}: {failure}; it is in {spool}/dead.letter")
+                log_info(f"cannot mail {letter.subject!r}: {failure}; it is in {spool}/dead.letter")
                 break
-            note(f"cannot mail {letter.subject!r}: {failure}; it will be tried again")
+            log_info(f"cannot mail {letter.subject!r}: {failure}; it will be tried again")
             await trio.sleep(next(pauses) if mailer(self._config) else GIVE_UP_AFTER)
         self._db.write("DELETE FROM letters WHERE serial = ?", serial)
 

@@ -39,7 +39,7 @@ def answer(run: Run, verb: str, words: list[str], config: Config, log: Log) -> t
     try:
         expression = ExprTree(text)
     except ClassAdException as error:  # jobs written for HTCondor count on this succeeding
-        log.note(f"job {run.id} cannot set {name}: {error}")
+        log.info(f"job {run.id} cannot set {name}: {error}")
         return 0, b""
     ads = run.ad, run.delayed, ClassAd({name: expression})
     if sum(len(to_json(ad)) for ad in ads) > LARGEST_AD:
