@@ -2,7 +2,7 @@
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.model.numbers import tamed
+from minicondor.model.numbers import clamp
 
 MIN_LEASE_DURATION = 20.0
 UNUSED_CLAIM_LEASE = 60.0
@@ -16,5 +16,5 @@ WATCHDOG_GRACE = 2.0
 def lease_duration(job: ClassAd, config: Config, slot: ClassAd) -> float:
     """A slot that may vanish without a word, as a pilot's may, can keep its leases short."""
     default = config.real("JOB_DEFAULT_LEASE_DURATION")
-    wanted = tamed(job.real("JobLeaseDuration", default))
+    wanted = clamp(job.real("JobLeaseDuration", default))
     return max(MIN_LEASE_DURATION, min(wanted, slot.real("MaxJobLeaseDuration", wanted)))

@@ -3,7 +3,7 @@
 import functools
 
 from minicondor.config import Config
-from minicondor.model.daemons import MASTERS_DAEMONS
+from minicondor.model.daemons import MANAGED_DAEMONS
 from minicondor.wire.collector import AdType, Listing
 
 from ..auth.authenticator import Authenticator
@@ -32,6 +32,6 @@ async def main(host: Host, config: Config, spawn_args: bytes, checks: ConfigChec
             *(functools.partial(wards.keep_running, n) for n in wards.names)
         ):
             await host.processes.stop_requested()
-        for name in reversed(MASTERS_DAEMONS):
+        for name in reversed(MANAGED_DAEMONS):
             await wards.stop(name)
     host.log.info("stopped")

@@ -8,7 +8,7 @@ import trio
 from minicondor.config import Config
 from minicondor.config.daemon_off_files import clean_exit_file, off_command_file
 from minicondor.errors import MinicondorError
-from minicondor.model.daemons import MASTERS_DAEMONS
+from minicondor.model.daemons import MANAGED_DAEMONS
 from minicondor.security.private_files import write_private
 from minicondor.wire.admin_commands import DaemonOffSpawnArgs
 from minicondor.wire.codec import from_json, to_json
@@ -28,7 +28,7 @@ class Supervisor:
         self.config = config
         """What the next daemon to start is given."""
         wanted = [name.lower() for name in config.words("DAEMON_LIST")]
-        self.names = [name for name in MASTERS_DAEMONS if name in wanted]
+        self.names = [name for name in MANAGED_DAEMONS if name in wanted]
         self._host = host
         self._changed = Notifier()
         self._starts = dict.fromkeys(self.names, 0)

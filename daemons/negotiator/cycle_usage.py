@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from minicondor.classad import ExprTree
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
-from minicondor.model.numbers import tamed
+from minicondor.model.numbers import clamp
 from minicondor.wire.negotiation import LONGEST_CLAIM_TEXT, ClaimInUse, Demand, Submitter
 
 from .accountant import Accountant
@@ -40,7 +40,7 @@ class ResourceRequest:
 
     @functools.cached_property
     def cpus(self) -> float:
-        return max(0, tamed(self.demand.ad.real("RequestCpus", 1.0)))
+        return max(0, clamp(self.demand.ad.real("RequestCpus", 1.0)))
 
     @functools.cached_property
     def key(self) -> tuple[str, int]:

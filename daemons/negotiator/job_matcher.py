@@ -8,7 +8,7 @@ import functools
 import re
 
 from minicondor.classad import ClassAd, ExprTree
-from minicondor.model.slots import Allotment, Resources, allot, emptied
+from minicondor.model.slots import Resources, SlotAllocation, allocate, with_claims_released
 
 from .slot_index import SlotIndex
 from .slot_offers import FreeResources
@@ -51,14 +51,14 @@ class JobMatcher:
         self._needs_vary = bool(names & dwindling)
         self._is_simple = self._start_is_settled and len(self._settled) == len(reads)
 
-    def share_of(self, room: FreeResources) -> Allotment | None:
+    def share_of(self, room: FreeResources) -> SlotAllocation | None:
         """What the job would take of a slot where it is welcome."""
         if not self._needs_vary:
             amounts = self.amounts(room, room.free)
             if amounts is None:
                 return None
             if self._is_simple and not self._wants_items(room, amounts):
-                return Allotment(amounts, {})
+                return SlotAllocation(amounts, {})
         return self._in_full(room.ad())
 
     def fits_after(self, parent: FreeResources, ended: list[FreeResources]) -> bool:
@@ -74,7 +74,9 @@ class JobMatcher:
                 return False
             if self._is_simple and not self._wants_items(parent, amounts):
                 return True
-        return bool(self._in_full(emptied(parent.ad(), (room.offer.ad for room in ended))))
+        return bool(
+            self._in_full(with_claims_released(parent.ad(), (room.offer.ad for room in ended)))
+        )
 
     def amounts(self, room: FreeResources, free: Resources) -> Resources | None:
         if (needs := self._needs[room.index]) is None:
@@ -91,10 +93,10 @@ class JobMatcher:
         ad = room.offer.ad
         return len(amounts) > 3 and any(n and f"Available{x}" in ad for x, n in amounts.items())
 
-    def _in_full(self, slot: ClassAd) -> Allotment | None:
+    def _in_full(self, slot: ClassAd) -> SlotAllocation | None:
         job, market = self._job, self._market
         try:
-            return allot(job, slot) if slot.symmetricMatch(job, world=market.world) else None
+            return allocate(job, slot) if slot.symmetricMatch(job, world=market.world) else None
         except Exception as error:
             market.failures.add(f"a job of {job.text('User')} on {slot['Name']}", error)
             return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
-from minicondor.model.numbers import tamed
+from minicondor.model.numbers import clamp
 from minicondor.model.submitters import group_of
 
 from .ad_cache import PREEMPTION_KNOBS
@@ -92,5 +92,5 @@ class Preemption:
                 ad[f"{role}GroupQuota"] = groups[name].share
                 ad[f"{role}GroupResourcesInUse"] = groups[name].usage
         now = self._market.world.now()
-        ad["TotalJobRunTime"] = int(now - tamed(slot.real("JobStart", now)))
+        ad["TotalJobRunTime"] = int(now - clamp(slot.real("JobStart", now)))
         return ad

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
-from minicondor.model.numbers import LARGEST
+from minicondor.model.numbers import MAX_NUMBER
 from minicondor.model.slots import (
     Activity,
-    Allotment,
     Resources,
+    SlotAllocation,
     State,
     items_of,
     parent_name,
@@ -80,7 +80,7 @@ class FreeResources:
     """The one request that may use it, while a host is being emptied for that."""
     _items_taken: set[tuple[str, str]] = field(default_factory=set)
 
-    def take(self, share: Allotment | None) -> None:
+    def take(self, share: SlotAllocation | None) -> None:
         if not (share and self.offer.partitionable):
             self.is_spent = True
             return
@@ -98,7 +98,7 @@ class FreeResources:
             ad[f"Available{name}"] = [i for i in items if (name, i["Id"]) not in self._items_taken]
         return ad
 
-    def weight_of(self, share: Allotment) -> float:
+    def weight_of(self, share: SlotAllocation) -> float:
         offer = self.offer
         if not offer.partitionable:
             return offer.weight
@@ -109,7 +109,7 @@ class FreeResources:
 
 def _weight(slot: ClassAd) -> float:
     weight = slot.real("SlotWeight", 1.0)
-    if not abs(weight) <= LARGEST:  # also if it is not a number
+    if not abs(weight) <= MAX_NUMBER:  # also if it is not a number
         raise MinicondorError(f"SlotWeight is {weight}, which no account can be charged")
     return max(0, weight)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import id_of
-from minicondor.model.numbers import tamed
+from minicondor.model.numbers import clamp
 from minicondor.wire.admin_commands import Pace
 from minicondor.wire.claims import RequestClaim, SlotOrders, StarterStatus
 
@@ -148,7 +148,7 @@ class Claim:
         if (job := self.status.job) is not None:
             ad["JobId"] = str(id_of(job))
             ad["JobStart"] = int(self.status.began)
-            ad["RetirementEnds"] = math.ceil(tamed(self.safe_until))
+            ad["RetirementEnds"] = math.ceil(clamp(self.safe_until))
             ad["TotalJobSuspendTime"] = int(self._suspended_for)
             ad["CurrentRank"] = ad.real("Rank", 0, target=job)
             ad.update(job.project(["GlobalJobId", "JobUniverse"]))

@@ -3,8 +3,8 @@
 from typing import Any
 
 from minicondor.config import Config
-from minicondor.model.numbers import tamed
-from minicondor.model.slots import allot
+from minicondor.model.numbers import clamp
+from minicondor.model.slots import allocate
 from minicondor.security.identities import Trust, trust_in
 from minicondor.wire.claims import ClaimGranted, RequestClaim
 from minicondor.wire.message import Cause, Refused
@@ -61,7 +61,11 @@ class ClaimRequests:
         """If the schedd stops waiting, the job that was to make way is reprieved."""
         ad, job, world = self._machine.claimed_ad(victim), request.ad, self._host.world
         gain = ad.real("Rank", 0, target=job, world=world) - ad.real("CurrentRank", 0)
-        if victim.heir or gain < 0 or not (allot(job, ad) and ad.symmetricMatch(job, world=world)):
+        if (
+            victim.heir
+            or gain < 0
+            or not (allocate(job, ad) and ad.symmetricMatch(job, world=world))
+        ):
             raise Refused(Cause.UNAVAILABLE, f"job {request.job} can no longer preempt this slot")
         cause = "a job that the machine ranks higher" if gain else "a user with a better priority"
         heir = victim.heir = PreemptingClaim(
@@ -79,7 +83,7 @@ class ClaimRequests:
     def _carve(self, slot: Slot, request: RequestClaim, trust: Trust) -> Claim:
         machine, job, now, world = self._machine, request.ad, self._host.now(), self._host.world
         ad, plan = machine.free_ad(slot), slot.plan
-        share = allot(job, ad) if machine.is_free(slot) else None
+        share = allocate(job, ad) if machine.is_free(slot) else None
         if not (share and ad.symmetricMatch(job, world=world)):
             raise Refused(Cause.UNAVAILABLE, f"job {request.job} no longer fits the slot")
         dynamic_id = machine.free_dynamic_id(slot) if plan.partitionable else 0
@@ -96,7 +100,7 @@ class ClaimRequests:
             schedd=request.schedd,
             since=now,
             concurrency_limits=request.concurrency_limits,
-            rank=tamed(ad.real("Rank", 0, target=job, world=world)),
+            rank=clamp(ad.real("Rank", 0, target=job, world=world)),
             admission=machine.admission(slot),
         )
         claim = Claim(terms, SlotStatus(StateActivity.UNCLAIMED, now, now))

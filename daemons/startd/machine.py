@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
-from minicondor.model.slots import Allotment, State
+from minicondor.model.slots import SlotAllocation, State
 from minicondor.wire.collector import AdType, Listing
 
 from ..host.interface import Host
@@ -147,7 +147,7 @@ class Machine:
         for id, claim in self.claims.items():
             yield Listing(self.claimed_ad(claim), self._keys.offer(claim.terms.slot_id, id))
 
-    def free_share(self, slot: Slot) -> Allotment:
+    def free_share(self, slot: Slot) -> SlotAllocation:
         own = _without(self._with_present_disk(slot.plan.share), self._claims_on(slot))
         # Claims from before a change of layout may hold what is now this slot's.
         anywhere = _without(self._with_present_disk(self._inventory.whole), self.claims.values())
@@ -156,7 +156,7 @@ class Machine:
             for name, ids in own.items.items()
         }
         amounts = {name: min(there, anywhere.amounts[name]) for name, there in own.amounts.items()}
-        return Allotment(amounts | {name: len(ids) for name, ids in items.items()}, items)
+        return SlotAllocation(amounts | {name: len(ids) for name, ids in items.items()}, items)
 
     def free_ad(self, slot: Slot) -> ClassAd:
         ad = self._slot_ad(slot, f"slot{slot.plan.id}", self.free_share(slot))
@@ -178,7 +178,7 @@ class Machine:
         ad["LoadAvg"] = ad.real("CpusUsage", 0.0)
         return ad
 
-    def _slot_ad(self, slot: Slot, name: str, share: Allotment) -> ClassAd:
+    def _slot_ad(self, slot: Slot, name: str, share: SlotAllocation) -> ClassAd:
         ad = self._bases[slot.plan.id].copy()
         ad.update(self._inventory.describe(share), Name=f"{name}@{ad['Machine']}")
         if name == "slot1":  # in one ad only, or each start would send them all again
@@ -187,11 +187,11 @@ class Machine:
         ad["TotalSlotDisk"] = self._with_present_disk(slot.plan.share).amounts["Disk"]
         return ad
 
-    def _with_present_disk(self, share: Allotment) -> Allotment:
+    def _with_present_disk(self, share: SlotAllocation) -> SlotAllocation:
         """Shares shrink in proportion as others fill the disk. Only the whole can grow."""
         planned, whole = share.amounts["Disk"], self._inventory.whole.amounts["Disk"]
         disk = self._disk if planned == whole else min(planned, planned * self._disk // whole)
-        return Allotment(share.amounts | {"Disk": disk}, share.items)
+        return SlotAllocation(share.amounts | {"Disk": disk}, share.items)
 
     def _is_owners(self, slot: Slot) -> bool:
         if slot.configured.get("IsOwner") is False:
@@ -207,7 +207,7 @@ class Machine:
         return [slot for id, slot in self.slots.items() if id not in taken]
 
 
-def _without(share: Allotment, claims: Iterable[Claim]) -> Allotment:
+def _without(share: SlotAllocation, claims: Iterable[Claim]) -> SlotAllocation:
     amounts, items = dict(share.amounts), dict(share.items)
     for claim in claims:
         held = claim.terms.share
@@ -215,4 +215,4 @@ def _without(share: Allotment, claims: Iterable[Claim]) -> Allotment:
             amounts[name] = max(0, amounts[name] - held.amounts.get(name, 0))
         for name in items:
             items[name] = [id for id in items[name] if id not in held.items.get(name, ())]
-    return Allotment(amounts, items)
+    return SlotAllocation(amounts, items)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from minicondor.classad import ClassAd, ExprTree
-from minicondor.model.reservations import admission_test, is_guest, time_allowed
+from minicondor.model.reservations import admission_test, is_reserved_for, time_allowed
 from minicondor.wire.admin_commands import DaemonOffSpawnArgs, Drain, Pace, Reserve, Signature
 
 from .policy import EvictionRequest, JobOnSlot
@@ -43,7 +43,7 @@ class Reservations(msgspec.Struct, frozen=True):
     def _evictions(self, tenancy: JobOnSlot, began: float) -> Iterator[tuple[Reserve, float]]:
         """A job that will have ended in time is left alone until the last moment."""
         for booking, _ in self.reservations:
-            if not is_guest(booking.users, tenancy.job):
+            if not is_reserved_for(booking.users, tenancy.job):
                 in_time = began + time_allowed(tenancy.job, math.inf) <= booking.start
                 yield booking, booking.start - (0 if in_time else tenancy.vacate_time)
 

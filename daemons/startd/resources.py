@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.model.slots import Allotment
+from minicondor.model.slots import SlotAllocation
 
 Items = Mapping[str, Sequence[ClassAd]]
 """For each named resource, an ad of properties for each item. Its `Id` must survive a restart."""
@@ -18,11 +18,11 @@ _NOT_RESOURCES = re.compile(r"NAMES|INVENTORY_\w+", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class MachineResources:
-    whole: Allotment
+    whole: SlotAllocation
     properties: dict[str, dict[str, ClassAd]]
     """By resource, and then by the item's id."""
 
-    def describe(self, share: Allotment) -> dict[str, object]:
+    def describe(self, share: SlotAllocation) -> dict[str, object]:
         """The attributes of a slot that holds this share."""
         attributes: dict[str, object] = dict.fromkeys(self.whole.amounts, 0)
         attributes |= share.amounts
@@ -62,7 +62,7 @@ def detect_resources(config: Config, probed: Items) -> MachineResources:
             properties[name] = {id: found.get(id) or ClassAd({"Id": id}) for id in ids}
     amounts |= {name: len(items) for name, items in properties.items()}
     items = {name: list(known) for name, known in properties.items()}
-    return MachineResources(Allotment(amounts, items), properties)
+    return MachineResources(SlotAllocation(amounts, items), properties)
 
 
 def disk_on_offer(config: Config, in_sandboxes: int = 0) -> int | None:

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from minicondor.config import Config
-from minicondor.model.slots import Allotment, Resources
+from minicondor.model.slots import Resources, SlotAllocation
 from minicondor.words import split_list
 
 _TYPE = re.compile(r"NUM_SLOTS_TYPE_(\d+)", re.IGNORECASE)
@@ -22,7 +22,7 @@ class SlotPlan(NamedTuple):
     id: int
     type: int
     partitionable: bool
-    share: Allotment
+    share: SlotAllocation
 
     def knob(self, config: Config, name: str) -> str:
         """The knob that gives this slot its `name`: its own, its type's, or the machine's."""
@@ -30,7 +30,7 @@ class SlotPlan(NamedTuple):
         return next((knob for knob in own if config.get(knob)), name)
 
 
-def plan_slots(config: Config, whole: Allotment) -> list[SlotPlan]:
+def plan_slots(config: Config, whole: SlotAllocation) -> list[SlotPlan]:
     numbers = sorted(int(found[1]) for found in map(_TYPE.fullmatch, config.names()) if found)
     types = [n for n in numbers for _ in range(config.integer(f"NUM_SLOTS_TYPE_{n}", 0))]
     if not (types := types or [0] * config.integer("NUM_SLOTS", 0)):
@@ -53,7 +53,7 @@ def plan_slots(config: Config, whole: Allotment) -> list[SlotPlan]:
             name: [next(ids) for _ in range(amounts[name])] for name, ids in unassigned.items()
         }
         partitionable = config.boolean(f"SLOT_TYPE_{number}_PARTITIONABLE", False)
-        plans.append(SlotPlan(id, number, partitionable, Allotment(amounts, items)))
+        plans.append(SlotPlan(id, number, partitionable, SlotAllocation(amounts, items)))
     return plans
 
 

@@ -4,7 +4,7 @@ import msgspec
 
 from minicondor.config import Config
 from minicondor.model.accounts import Account
-from minicondor.model.slots import Allotment
+from minicondor.model.slots import SlotAllocation
 from minicondor.security.capabilities import Secret
 from minicondor.wire.codec import from_json, to_json
 
@@ -28,7 +28,7 @@ class ClaimRecord(msgspec.Struct):
     slot_id: int
     dynamic_id: int
     """0 on a static slot."""
-    share: Allotment
+    share: SlotAllocation
     account: Account
     user: str
     submitter: str

@@ -13,7 +13,7 @@ import trio
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.model.jobs import HoldCode, Universe
-from minicondor.model.safe_open import open_without_waiting
+from minicondor.model.safe_open import safe_open_nonblocking
 from minicondor.wire.runs import Exited, Failed, RunId
 from minicondor.wire.spawn_args import StarterSpawnArgs
 
@@ -193,7 +193,10 @@ class Execution:
 
     def _wrapper_complaint(self) -> str:
         path = f"{self._sandbox.path}/{WRAPPER_ERRORS}"
-        with contextlib.suppress(OSError), open(path, "rb", 0, opener=open_without_waiting) as file:
+        with (
+            contextlib.suppress(OSError),
+            open(path, "rb", 0, opener=safe_open_nonblocking) as file,
+        ):
             said = " ".join((file.read(1000) or b"").decode(errors="replace").split())
             return said or "it gave no reason"
         return ""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from minicondor.classad import ClassAd, ClassAdException, ParserType, parseAds
 from minicondor.files.errors import TransferError
 from minicondor.files.plan import scheme_of
-from minicondor.model.safe_open import open_without_waiting
+from minicondor.model.safe_open import safe_open_nonblocking
 from minicondor.wire.runs import Exited
 
 from .plugins import Folders, PluginInfo
@@ -118,7 +118,7 @@ class PluginCall:
             return
         with (
             contextlib.suppress(OSError, ClassAdException),
-            open(self._outfile, errors="surrogateescape", opener=open_without_waiting) as file,
+            open(self._outfile, errors="surrogateescape", opener=safe_open_nonblocking) as file,
         ):
             text = file.read().strip(" \0\n")
             yield from parseAds(text, ParserType.New if text[:1] == "[" else ParserType.Old)
@@ -141,7 +141,7 @@ class PluginCall:
     def _last_words(self) -> str:
         with (
             contextlib.suppress(OSError),
-            open(self.log, "rb", opener=open_without_waiting) as file,
+            open(self.log, "rb", opener=safe_open_nonblocking) as file,
         ):
             file.seek(max(0, os.fstat(file.fileno()).st_size - _LAST_WORDS))
             return file.read().decode(errors="replace").strip().rpartition("\n")[2].strip()

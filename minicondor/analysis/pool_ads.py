@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from minicondor.classad import ClassAd
-from minicondor.model.slots import emptied, parent_name
+from minicondor.model.slots import parent_name, with_claims_released
 
 
 class WholeSlot(NamedTuple):
@@ -40,6 +40,6 @@ class PoolAds:
                 whole.append(ad)
         for ad in whole:
             if carved := parts.get(ad.text("Name", "")):
-                yield WholeSlot(ad, emptied(ad, carved), carved)
+                yield WholeSlot(ad, with_claims_released(ad, carved), carved)
             else:
                 yield WholeSlot(ad, ad, [ad] if "PublicClaimId" in ad else [])

@@ -7,7 +7,7 @@ from minicondor.analysis.pool_ads import WholeSlot
 from minicondor.analysis.results import Obstacle, Reason
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.model.reservations import admission_test, time_allowed
-from minicondor.model.slots import State, allot
+from minicondor.model.slots import State, allocate
 
 
 def obstacle_on(job: ClassAd, slot: WholeSlot, world: World) -> Reason:
@@ -25,7 +25,7 @@ def obstacle_on(job: ClassAd, slot: WholeSlot, world: World) -> Reason:
         return Reason(Obstacle.OWNER, "kept from the pool by IS_OWNER")
     if booking := _booking_in_the_way(job, ad, world):
         return booking
-    if "PublicClaimId" not in ad and ad.symmetricMatch(job, world=world) and allot(job, ad):
+    if "PublicClaimId" not in ad and ad.symmetricMatch(job, world=world) and allocate(job, ad):
         return Reason(Obstacle.NONE, "free")
     if slot.claimed:
         return Reason(Obstacle.BUSY, "busy")

@@ -7,8 +7,8 @@ from minicondor.analysis.pool_ads import PoolAds
 from minicondor.analysis.results import Clause, Obstacle, Reason
 from minicondor.classad import ClassAd, World
 from minicondor.model.jobs import Universe
-from minicondor.model.matching import runaway_attribute
-from minicondor.model.slots import allot, resources_of, suitable_items
+from minicondor.model.matching import too_costly_attribute
+from minicondor.model.slots import allocate, resources_of, suitable_items
 from minicondor.words import did_you_mean, split_list
 
 _UNITS = {"memory": " MB", "disk": " KB"}
@@ -30,14 +30,14 @@ def why_unmatchable(job: ClassAd, pool: PoolAds, world: World) -> list[Reason]:
 
 
 def too_much_work(job: ClassAd) -> list[Reason]:
-    name = runaway_attribute(job)
+    name = too_costly_attribute(job)
     text = f"its {name} takes too much work to evaluate; simplify the attributes that it uses"
     return [Reason(Obstacle.REQUIREMENTS, text)] if name else []
 
 
 def is_suitable(job: ClassAd, slot: ClassAd, world: World) -> bool:
     has_schemes = set(_schemes(job, "WantTransferPluginMethods")) <= set(_schemes(slot, _METHODS))
-    return has_schemes and slot.matches(job, world=world) and allot(job, slot) is not None
+    return has_schemes and slot.matches(job, world=world) and allocate(job, slot) is not None
 
 
 def explain(

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from minicondor.model.safe_open import open_in_reach
+from minicondor.model.safe_open import safe_open
 
 _END = b"\n...\n"
 _LOCK_PATIENCE = 2.0
@@ -60,9 +60,9 @@ def append(
 def _open(path: str | os.PathLike[str]) -> int:
     flags = os.O_RDWR | os.O_APPEND | os.O_NONBLOCK | os.O_NOCTTY
     try:
-        return open_in_reach(path, flags)
+        return safe_open(path, flags)
     except FileNotFoundError:
-        log = open_in_reach(path, flags | os.O_CREAT, 0o644)
+        log = safe_open(path, flags | os.O_CREAT, 0o644)
         with contextlib.suppress(OSError):  # some file systems have no modes
             os.fchmod(log, 0o644)  # whatever the daemon's umask
         return log

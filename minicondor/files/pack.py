@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from minicondor.files.errors import TransferError, read_error
 from minicondor.files.walk import Entry, Listing
-from minicondor.model.safe_open import open_in_reach
+from minicondor.model.safe_open import safe_open
 from minicondor.wire.files import Batch, Piece
 
 BATCH_BYTES = 1 << 20
@@ -51,7 +51,7 @@ def _read(
         yield Piece(entry.name, entry.mode), b""
         return
     try:
-        file = open_in_reach(entry.path, os.O_RDONLY | os.O_NONBLOCK)
+        file = safe_open(entry.path, os.O_RDONLY | os.O_NONBLOCK)
     except OSError as error:
         on_problem(read_error(entry.path, error))
         return

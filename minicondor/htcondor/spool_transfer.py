@@ -13,7 +13,7 @@ from minicondor.files.unpack import AtomicUnpacker
 from minicondor.files.walk import walk
 from minicondor.htcondor.connection import Connection
 from minicondor.htcondor.daemon_client import DaemonClient
-from minicondor.model.cluster import Cluster, is_throttled
+from minicondor.model.cluster import Cluster, uses_late_materialization
 from minicondor.model.jobs import HoldCode, JobId, JobStatus, Universe, id_of
 from minicondor.wire.files import Batch, RetrieveOutputs, SpooledLog, SpoolInputs
 from minicondor.wire.message import Done
@@ -27,7 +27,7 @@ _TEN_DAYS = (
 
 def hold_for_spooling(cluster: Cluster, *, remote: bool) -> None:
     """A remote schedd cannot reach the job's log, so it keeps one for `retrieve` to bring."""
-    if is_throttled(cluster.ad):
+    if uses_late_materialization(cluster.ad):
         raise MinicondorError("jobs with max_materialize or max_idle cannot be spooled")
     for proc in cluster.procs:
         job = proc.own().chained_to(cluster.ad)

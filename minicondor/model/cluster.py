@@ -12,6 +12,6 @@ class Cluster(NamedTuple):
     """One ad for each job, holding `ProcId` and whatever else differs from the cluster's."""
 
 
-def is_throttled(cluster: ClassAd) -> bool:
+def uses_late_materialization(cluster: ClassAd) -> bool:
     """Whether `max_materialize` or `max_idle` lets its jobs into the queue only by and by."""
     return "JobMaterializeLimit" in cluster or "JobMaterializeMaxIdle" in cluster

@@ -1,4 +1,4 @@
 """The daemons that a master can run."""
 
-MASTERS_DAEMONS = ("collector", "schedd", "startd", "negotiator", "gateway")
+MANAGED_DAEMONS = ("collector", "schedd", "startd", "negotiator", "gateway")
 """They stop in the opposite order: the schedd outlasts the startd, to record the evictions."""

@@ -1,7 +1,7 @@
 """When a job with a `deferral_time` is ready for a slot."""
 
 from minicondor.classad import ClassAd, World
-from minicondor.model.numbers import tamed
+from minicondor.model.numbers import clamp
 
 
 def matching_time(job: ClassAd) -> float:
@@ -9,4 +9,4 @@ def matching_time(job: ClassAd) -> float:
     times = {
         job.real("DeferralTime", 0, world=World(now, lambda: 0)) for now in (lambda: 0, lambda: 1e6)
     }
-    return tamed(times.pop()) - tamed(job.real("DeferralPrepTime", 300)) if len(times) == 1 else 0
+    return clamp(times.pop()) - clamp(job.real("DeferralPrepTime", 300)) if len(times) == 1 else 0

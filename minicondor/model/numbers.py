@@ -1,8 +1,8 @@
 """Numbers that come from a job's ad, where a user may have put anything."""
 
-LARGEST = 2.0**53
+MAX_NUMBER = 2.0**53
 
 
-def tamed(number: float) -> float:
+def clamp(number: float) -> float:
     """JSON has no infinity, and the difference of two is no number at all."""
-    return max(-LARGEST, min(number, LARGEST))
+    return max(-MAX_NUMBER, min(number, MAX_NUMBER))

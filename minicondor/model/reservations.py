@@ -8,7 +8,7 @@ _NAMES = ("Owner", "User", "AcctGroup")
 _DURATIONS = ("AllowedJobDuration", "AllowedExecuteDuration")
 
 
-def is_guest(users: Sequence[str], job: ClassAd) -> bool:
+def is_reserved_for(users: Sequence[str], job: ClassAd) -> bool:
     return any(job.text(name) in users for name in _NAMES)
 
 

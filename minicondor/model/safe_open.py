@@ -4,7 +4,7 @@ import errno
 import os
 
 
-def open_in_reach(path: str | os.PathLike[str], flags: int, mode: int = 0o777) -> int:
+def safe_open(path: str | os.PathLike[str], flags: int, mode: int = 0o777) -> int:
     """As `os.open`. But a thread of root's that acts as a user cannot get in by `/proc/self/fd`.
 
     Those links lead past the rights of folders, so the file must also answer to its own name.
@@ -20,6 +20,6 @@ def open_in_reach(path: str | os.PathLike[str], flags: int, mode: int = 0o777) -
     return file
 
 
-def open_without_waiting(path: str, flags: int) -> int:
+def safe_open_nonblocking(path: str, flags: int) -> int:
     """An `opener` for a file that its owner may have turned into a pipe."""
-    return open_in_reach(path, flags | os.O_NONBLOCK)
+    return safe_open(path, flags | os.O_NONBLOCK)

@@ -27,7 +27,7 @@ class Activity(StrEnum):
     KILLING = "Killing"
 
 
-class Allotment(NamedTuple):
+class SlotAllocation(NamedTuple):
     """A share of a machine."""
 
     amounts: Resources
@@ -39,10 +39,10 @@ def resources_of(slot: ClassAd) -> Resources:
     return {name: slot.integer(name, 0) for name in slot.text("MachineResources", "").split()}
 
 
-def allotment_of(slot: ClassAd) -> Allotment:
+def allocation_of(slot: ClassAd) -> SlotAllocation:
     amounts = resources_of(slot)
     assigned = {name: slot.text(f"Assigned{name}") for name in amounts}
-    return Allotment(amounts, {name: ids.split(",") for name, ids in assigned.items() if ids})
+    return SlotAllocation(amounts, {name: ids.split(",") for name, ids in assigned.items() if ids})
 
 
 def consumption(job: ClassAd, slot: ClassAd) -> Resources | None:
@@ -59,7 +59,7 @@ def consumption(job: ClassAd, slot: ClassAd) -> Resources | None:
     return taken
 
 
-def allot(job: ClassAd, slot: ClassAd) -> Allotment | None:
+def allocate(job: ClassAd, slot: ClassAd) -> SlotAllocation | None:
     """As `consumption`, with items that pass the job's test for them, such as RequireGPUs."""
     if (amounts := consumption(job, slot)) is None:
         return None
@@ -69,7 +69,7 @@ def allot(job: ClassAd, slot: ClassAd) -> Allotment | None:
             items[name] = suitable_items(job, slot, name)[:amount]
             if len(items[name]) < amount:
                 return None
-    return Allotment(amounts, items)
+    return SlotAllocation(amounts, items)
 
 
 def items_of(slot: ClassAd, resource: str) -> list[ClassAd]:
@@ -92,7 +92,7 @@ def is_worth_reusing(taken: Resources, held: Resources) -> bool:
     return all(taken[name] == held[name] for name in held if name not in ("Memory", "Disk"))
 
 
-def emptied(slot: ClassAd, dynamic_slots: Iterable[ClassAd]) -> ClassAd:
+def with_claims_released(slot: ClassAd, dynamic_slots: Iterable[ClassAd]) -> ClassAd:
     """A partitionable slot's ad as it would be if these claims on it had ended."""
     ad = slot.copy()
     for part in dynamic_slots:

@@ -5,7 +5,7 @@ from typing import ClassVar
 from msgspec import field
 
 from minicondor.classad import ClassAd
-from minicondor.model.slots import Allotment
+from minicondor.model.slots import SlotAllocation
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
 from minicondor.wire.message import Done, Message, Request
@@ -36,7 +36,7 @@ class ClaimInUse(Message):
     weight: float
     concurrency_limits: str = ""
     slot: str = ""
-    share: Allotment | None = None
+    share: SlotAllocation | None = None
 
 
 class Submitter(Message):

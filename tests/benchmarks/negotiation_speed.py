@@ -18,7 +18,7 @@ from minicondor.daemons.negotiator.cycle import Cycle
 from minicondor.daemons.startd.resources import MachineResources
 from minicondor.daemons.startd.slot import configured_ad
 from minicondor.daemons.startd.slot_types import SlotPlan
-from minicondor.model.slots import Allotment
+from minicondor.model.slots import SlotAllocation
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
 from minicondor.wire.collector import Changes, Listing
@@ -37,7 +37,7 @@ REQUIREMENTS = (
 
 def slot(number, dice, cores, *, partitionable, holder=None):
     amounts = {"Cpus": cores, "Memory": cores * 4096 + dice.randrange(1000)}
-    share = Allotment(amounts | {"Disk": dice.randrange(10**8, 10**9)}, {})
+    share = SlotAllocation(amounts | {"Disk": dice.randrange(10**8, 10**9)}, {})
     ad = configured_ad(CONFIG, MachineResources(share, {}), SlotPlan(1, 0, partitionable, share))
     ad.update(share.amounts, MyType="Machine", Name=f"slot1@node{number}", State="Unclaimed")
     ad.update(Arch="X86_64", OpSys="LINUX", HasFileTransfer=True, Site=dice.randrange(SITES))

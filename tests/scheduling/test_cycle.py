@@ -12,7 +12,7 @@ from minicondor.daemons.negotiator.cycle import Cycle
 from minicondor.daemons.startd.resources import detect_resources
 from minicondor.daemons.startd.slot import configured_ad
 from minicondor.daemons.startd.slot_types import plan_slots
-from minicondor.model.slots import allot, items_of
+from minicondor.model.slots import allocate, items_of
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
 from minicondor.wire.collector import Changes, Listing
@@ -86,7 +86,10 @@ def test_the_short_cuts_match_as_plain_evaluation_would(seed):
         job, count = demand.ad, demand.count
         for slot in sorted(slots, key=lambda slot: -job.real("Rank", 0, target=slot)):
             while (
-                count and slot["Cpus"] and slot.symmetricMatch(job) and (share := allot(job, slot))
+                count
+                and slot["Cpus"]
+                and slot.symmetricMatch(job)
+                and (share := allocate(job, slot))
             ):
                 expected.append((demand.group, slot["Name"], share))
                 count -= 1
@@ -112,7 +115,7 @@ def test_the_pools_rank_comes_before_the_jobs_and_its_other_rank_after():
 
 def test_a_claim_in_flight_is_deducted_from_a_slot_whose_ad_does_not_show_it():
     slot = slot_ad("a")
-    asked = ClaimInUse("", 6, "", "a", allot(job_ad(RequestCpus=6), slot))
+    asked = ClaimInUse("", 6, "", "a", allocate(job_ad(RequestCpus=6), slot))
     assert len(negotiate([slot], [Submitter("u", [Demand(1, 8, job_ad())], [asked])])) == 2
 
 

@@ -17,7 +17,7 @@ from minicondor.daemons.startd.resources import detect_resources
 from minicondor.daemons.startd.slot import configured_ad
 from minicondor.daemons.startd.slot_types import plan_slots
 from minicondor.daemons.startd.states import TRANSITIONS, StateActivity
-from minicondor.model.slots import allot
+from minicondor.model.slots import allocate
 from minicondor.wire.admin_commands import Pace
 
 MACHINE = "NUM_CPUS = 8\nMEMORY = 8000\nDISK = 80000\n"
@@ -72,12 +72,12 @@ def test_a_job_is_allotted_items_that_pass_its_test_and_the_last_of_the_memory()
         "[RequestCpus = 1; RequestMemory = 7999; RequestDisk = 1; RequestGPUs = 1; Least = 8]"
     )
     job["RequireGPUs"] = ExprTree("Capability >= Least")
-    assert allot(job, slot) == (
+    assert allocate(job, slot) == (
         {"Cpus": 1, "Memory": 8000, "Disk": 1024, "GPUs": 1},
         {"GPUs": ["new"]},
     )
     job["RequestGPUs"] = 2
-    assert allot(job, slot) is None
+    assert allocate(job, slot) is None
 
 
 def test_policy_takes_every_step_in_the_table_and_no_other():

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import trio
 
 from minicondor.config import Config
-from minicondor.model.slots import allot, is_worth_reusing, resources_of
+from minicondor.model.slots import allocate, is_worth_reusing, resources_of
 from minicondor.wire.negotiation import Recall
 
 from ...host.interface import Host
@@ -77,7 +77,7 @@ class ClaimReuse:
             or job.owner != claim.info.owner.name
             or job.ad.text("ConcurrencyLimits", "", target=slot) != claim.info.concurrency_limits
             or not slot.symmetricMatch(job.ad, world=self._host.world)
-            or (taken := allot(job.ad, slot)) is None
+            or (taken := allocate(job.ad, slot)) is None
         ):
             return False
         exact = is_worth_reusing(taken.amounts, resources_of(slot))

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import trio
 
 from minicondor.config import Config
-from minicondor.model.numbers import tamed
-from minicondor.model.slots import allotment_of, parent_name
+from minicondor.model.numbers import clamp
+from minicondor.model.slots import allocation_of, parent_name
 from minicondor.security.capabilities import Capability
 from minicondor.wire.message import Done
 from minicondor.wire.negotiation import ClaimInUse, Demand, Matches, Negotiate, Submitter
@@ -97,7 +97,7 @@ class Negotiation:
             count = min(allowed, self._requests.unmatched(autocluster))
             if count <= 0 or not autocluster.can_be_matched:
                 return None
-            waited = now - tamed(job.ad.real("EnteredCurrentStatus", now))
+            waited = now - clamp(job.ad.real("EnteredCurrentStatus", now))
             ad = job.ad.project(autocluster.significant)
         except Exception as error:  # one job must not cost the others their cycle
             self._host.log.bug(f"describing job {job.id} to the negotiator", error)
@@ -109,10 +109,10 @@ class Negotiation:
         now = self._host.now()
         for claim in self._queue.state.claims.values():
             if (info := claim.info).startd and info.pool == pool:
-                weight = tamed(info.slot.real("SlotWeight", 1.0))
+                weight = clamp(info.slot.real("SlotWeight", 1.0))
                 in_use = ClaimInUse(claim.id, weight, info.concurrency_limits)
                 if now - info.since < SLOT_AD_DELAY:
-                    in_use.slot, in_use.share = parent_name(info.slot), allotment_of(info.slot)
+                    in_use.slot, in_use.share = parent_name(info.slot), allocation_of(info.slot)
                 yield info.submitter, in_use
 
     def _reschedule(self) -> None:

@@ -16,7 +16,7 @@ from minicondor.files.unpack import AtomicUnpacker
 from minicondor.files.walk import walk
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import HoldCode, JobId
-from minicondor.model.safe_open import open_without_waiting
+from minicondor.model.safe_open import safe_open_nonblocking
 from minicondor.wire.files import RetrieveOutputs, SpooledLog, SpoolInputs, Transferred
 from minicondor.wire.message import Cause, Done, Refused
 
@@ -132,7 +132,7 @@ def _make_folders(spool: JobSpool) -> None:
 
 
 def _read_log(spool: JobSpool) -> bytes:
-    with contextlib.suppress(OSError), open(spool.log, "rb", opener=open_without_waiting) as file:
+    with contextlib.suppress(OSError), open(spool.log, "rb", opener=safe_open_nonblocking) as file:
         return file.read(_MAX_LOG_SIZE) or b""
     return b""
 

@@ -11,7 +11,7 @@ from minicondor.classad import ClassAd, ClassAdException
 from minicondor.classad.wire import check
 from minicondor.config import Config
 from minicondor.eventlog import events as job_log
-from minicondor.model.cluster import is_throttled
+from minicondor.model.cluster import uses_late_materialization
 from minicondor.model.jobs import JobId, Universe
 from minicondor.security.levels import Principal
 from minicondor.wire.collector import AdType
@@ -131,7 +131,7 @@ class Submissions:
         draft.cluster_ad_size = size_of(part.ad)
         draft.clusters.append(cluster := Cluster(part.cluster, part.ad))
         draft.counts[cluster.id] = JobCounts()
-        if is_throttled(cluster.ad):
+        if uses_late_materialization(cluster.ad):
             event = job_log.ClusterSubmitted(self._queue.state.address)
             draft.add([LogEvent(JobId(cluster.id, -1), cluster.ad, event)], now)
 

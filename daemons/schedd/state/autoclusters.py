@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId, Universe
-from minicondor.model.matching import runaway_attribute
+from minicondor.model.matching import too_costly_attribute
 
 from .records import Job
 
@@ -46,7 +46,7 @@ class AutoCluster:
     @property
     def can_be_matched(self) -> bool:
         if self._can_be_matched is None:
-            self._can_be_matched = self.needs_slot and not runaway_attribute(self.first().ad)
+            self._can_be_matched = self.needs_slot and not too_costly_attribute(self.first().ad)
         return self._can_be_matched
 
     @property

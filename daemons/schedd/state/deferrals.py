@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from minicondor.model.deferral import matching_time
 from minicondor.model.jobs import JobId
-from minicondor.model.numbers import tamed
+from minicondor.model.numbers import clamp
 
 from .records import Job
 
@@ -55,4 +55,4 @@ class Deferrals:
 
 
 def _start_delay(job: Job) -> float:
-    return max(0, tamed(job.ad.real("NextJobStartDelay", 0)))
+    return max(0, clamp(job.ad.real("NextJobStartDelay", 0)))

@@ -10,7 +10,7 @@ import msgspec
 from minicondor.classad import ClassAd
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import JobId, JobStatus
-from minicondor.model.numbers import LARGEST
+from minicondor.model.numbers import MAX_NUMBER
 from minicondor.model.submitters import submitter_of
 from minicondor.security.capabilities import Capability
 from minicondor.wire.address import Address
@@ -58,7 +58,7 @@ class Job:
 
     def increment(self, name: str, amount: float = 1) -> None:
         before = self.ad.get(name)
-        if not (isinstance(before, int | float) and abs(before) < LARGEST):
+        if not (isinstance(before, int | float) and abs(before) < MAX_NUMBER):
             before = 0
         self.ad[name] = amount + before
 

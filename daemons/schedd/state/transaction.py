@@ -7,7 +7,7 @@ indexes and saves whatever was opened, so no action can forget to.
 from collections import deque
 
 from minicondor.eventlog import events as job_log
-from minicondor.model.cluster import is_throttled
+from minicondor.model.cluster import uses_late_materialization
 from minicondor.model.jobs import JobId
 from minicondor.model.submitters import submitter_of
 
@@ -98,7 +98,7 @@ class Transaction:
 
     def _delete(self, cluster: Cluster) -> None:
         del self.state.clusters[cluster.id]
-        if is_throttled(cluster.ad):
+        if uses_late_materialization(cluster.ad):
             total = cluster.ad.integer("TotalSubmitProcs", 0)
             event = job_log.ClusterRemoved(total, total)
             self.effects.append(LogEvent(JobId(cluster.id, -1), cluster.ad, event))

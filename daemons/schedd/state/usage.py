@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from minicondor.classad import ClassAd
 from minicondor.eventlog import events as job_log
-from minicondor.model.numbers import tamed
+from minicondor.model.numbers import clamp
 from minicondor.model.slots import resources_of
 from minicondor.wire.runs import Exited, RunEnded
 
@@ -29,9 +29,9 @@ class Used(NamedTuple):
 def charge(job: Job, slot: ClassAd, run: Run, report: RunEnded, now: float) -> Used:
     """Add an ended run to its job's totals."""
     ad, busy = job.ad, float(int(now) - int(run.began))
-    this_run = job_log.Usage(*(tamed(report.attributes.real(name, 0.0)) for name in _TOTALS))
+    this_run = job_log.Usage(*(clamp(report.attributes.real(name, 0.0)) for name in _TOTALS))
     for name, total in _TOTALS.items():
-        job.increment(total, tamed(report.attributes.real(name, 0.0)))
+        job.increment(total, clamp(report.attributes.real(name, 0.0)))
     job.increment("RemoteWallClockTime", busy)
     job.increment("CumulativeSlotTime", busy * slot.real("SlotWeight", 1.0))
     if isinstance(report.ending, Exited):

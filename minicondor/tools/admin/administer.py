@@ -8,7 +8,7 @@ from minicondor.classad import quote
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.selection import all_of
-from minicondor.model.daemons import MASTERS_DAEMONS
+from minicondor.model.daemons import MANAGED_DAEMONS
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.jobs.sources import POOL_FLAG
 from minicondor.wire.admin_commands import (
@@ -35,7 +35,7 @@ HOST_FLAGS = [
     POOL_FLAG,
 ]
 _DAEMON_FLAGS = [
-    *(Flag(name, f"the {name}") for name in MASTERS_DAEMONS),
+    *(Flag(name, f"the {name}") for name in MANAGED_DAEMONS),
     Flag("daemon subsystem", "the daemon of this name", takes="NAME"),
 ]
 _PACES = {
@@ -102,7 +102,7 @@ RECONFIG = Command(
     usage=_USAGE,
     summary="Put a host's changed configuration into effect. Running jobs carry on.",
     flags=[
-        Flag(f"full master {' '.join(MASTERS_DAEMONS)}", "all alike: every daemon takes it in"),
+        Flag(f"full master {' '.join(MANAGED_DAEMONS)}", "all alike: every daemon takes it in"),
         *HOST_FLAGS,
     ],
     lacks="addr debug daemon",
@@ -201,5 +201,5 @@ def _pace(args: Arguments) -> Pace:
 
 
 def _daemons(args: Arguments) -> list[str]:
-    named = [name for name in MASTERS_DAEMONS if name in args]
+    named = [name for name in MANAGED_DAEMONS if name in args]
     return list(dict.fromkeys([*named, *map(str.lower, args.values("daemon"))]))

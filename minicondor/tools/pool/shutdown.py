@@ -17,7 +17,7 @@ from minicondor.config.process_records import (
     recorded_names,
 )
 from minicondor.errors import MinicondorError
-from minicondor.model.daemons import MASTERS_DAEMONS
+from minicondor.model.daemons import MANAGED_DAEMONS
 
 SLACK = 6.0
 POLL_INTERVAL = 0.005
@@ -48,7 +48,7 @@ def stop_pool(
         return bool(starters) and time.monotonic() < vacating_ends
 
     # The master stops the rest in this same order, if it is there and well.
-    for daemon in ("master", *reversed(MASTERS_DAEMONS), "starter"):
+    for daemon in ("master", *reversed(MANAGED_DAEMONS), "starter"):
         alike, slack = _alike(pool, daemon), SLACK * (3 if daemon == "master" else 1)
         _signal(alike, signal.SIGTERM, signal.SIGCONT)
         deadline = time.monotonic() + slack

@@ -16,7 +16,7 @@ from minicondor.config.process_records import daemons_command, find_process
 from minicondor.config.public_settings import publish_settings
 from minicondor.config.settings import read_settings, rollback_on_error, save_settings
 from minicondor.errors import MinicondorError
-from minicondor.model.daemons import MASTERS_DAEMONS
+from minicondor.model.daemons import MANAGED_DAEMONS
 from minicondor.security.authorization import check_lists
 from minicondor.tools.pool.environment import link_condor_names
 from minicondor.tools.pool.systemd_scope import scope_prefix
@@ -144,11 +144,11 @@ def _check_addresses(config: Config) -> None:
 def _daemons_of(config: Config) -> list[str]:
     names = [name.lower() for name in config.words("DAEMON_LIST")]
     for name in names:
-        if name not in ("master", "shared_port", *MASTERS_DAEMONS):
-            known = ", ".join(MASTERS_DAEMONS).upper()
+        if name not in ("master", "shared_port", *MANAGED_DAEMONS):
+            known = ", ".join(MANAGED_DAEMONS).upper()
             problem = f"DAEMON_LIST names {name.upper()}; minicondor has MASTER, {known}"
             raise config.error("DAEMON_LIST", problem)
-    return [name for name in MASTERS_DAEMONS if name in names]
+    return [name for name in MANAGED_DAEMONS if name in names]
 
 
 @contextlib.contextmanager
