@@ -78,7 +78,7 @@ class Broker:
         async def connect() -> None:
             assert call.host
             try:
-                await splice(*map(self._host.network.bare, (caller.link, call.host.link)))
+                await splice(*map(self._host.network.unwrap_tls, (caller.link, call.host.link)))
             finally:
                 call.over.set()
 
