@@ -12,11 +12,11 @@ class Notifier:
     def __init__(self) -> None:
         self._sleepers = trio.lowlevel.ParkingLot()
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         if self._sleepers:
             self._sleepers.unpark_all()
 
-    async def rung(self) -> None:
+    async def wait(self) -> None:
         await self._sleepers.park()
 
     async def until(self, condition: Callable[[], object]) -> None:

@@ -114,6 +114,6 @@ class Authenticator:
 
     async def _recheck(self, request: Recheck, tool: Exchange[Any]) -> Done:
         assert self.issuer
-        self.issuer.revoked.ring()
+        self.issuer.revoked.notify()
         await trio.lowlevel.checkpoint()
         return Done()

@@ -10,7 +10,7 @@ from minicondor.security.capabilities import Secret
 from minicondor.security.identities import DAEMON_USER, ROLE_LEVELS, Role, Trust, trust_in
 from minicondor.security.keys import Keyring
 from minicondor.security.levels import IMPLIED, Level, Principal, with_implied
-from minicondor.security.revocation import check_in_force
+from minicondor.security.revocation import check_not_expired_or_revoked
 from minicondor.security.tokens import BadToken, Claims, issue_token
 from minicondor.wire.credentials import FetchToken
 from minicondor.wire.message import Cause, Refused
@@ -42,7 +42,7 @@ class TokenIssuer:
         raise BadToken(f"the token's key {claims.key_name!r} is unknown here; get a new token")
 
     def check(self, claims: Claims) -> None:
-        check_in_force(claims, self._config, self._host.now())
+        check_not_expired_or_revoked(claims, self._config, self._host.now())
 
     async def watch(self, claims: Claims, signature: Secret) -> NoReturn:
         """Raise as soon as the token stops counting."""
@@ -52,7 +52,7 @@ class TokenIssuer:
                 raise BadToken(f"the key {claims.key_name!r} was replaced; get a new token")
             left = claims.expires - self._host.now()
             with trio.move_on_after(min(RECHECK_INTERVAL, max(0, left) + 0.01)):
-                await self.revoked.rung()
+                await self.revoked.wait()
 
     def sign(
         self,

@@ -63,4 +63,4 @@ class AdStore:
     def _announce(self, key: AdKey) -> None:
         for unseen in self.followers:
             unseen[key] = None
-        self.changed.ring()
+        self.changed.notify()

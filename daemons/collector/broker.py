@@ -19,7 +19,7 @@ from ..rpc.channel import Channel
 from ..rpc.server import ConnectionHandler
 from ..rpc.session import Exchange, Session
 
-MOST_RINGING = 100
+MAX_PENDING_CONNECTIONS = 100
 """Calls to one host that it has yet to answer. Its line has room for only so many requests."""
 
 
@@ -47,7 +47,7 @@ class Broker:
         key = self._keyring.key(POOL)
         names = repr(("line", daemon.peer.name, request.name, process)).encode()
         line = hmac.digest(key.value if key else b"", names, "sha256")[:12].hex()
-        self._lines[line] = session, trio.Semaphore(MOST_RINGING)
+        self._lines[line] = session, trio.Semaphore(MAX_PENDING_CONNECTIONS)
         self._addresses[session] = self._host.network.address._replace(route=f"{line}/{process}")
         self._tasks.start_soon(self._forget_when_closed, line, session)
         return Done()
@@ -66,7 +66,7 @@ class Broker:
             async with room:
                 await session.call(DialOut(process, ticket))
             await call.answered.wait()
-            await caller.say(Done())
+            await caller.send_message(Done())
         except BaseException as error:
             call.over.set()
             if isinstance(error, ConnectionLost):

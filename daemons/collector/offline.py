@@ -53,4 +53,4 @@ class OfflineHosts:
                 self.db.write(
                     "REPLACE INTO offline VALUES (?, ?, ?)", key.name, author, to_json(ad)
                 )
-        await self.db.saved_or_troubled()
+        await self.db.saved_or_failing()

@@ -17,15 +17,15 @@ from minicondor.wire.credentials import (
     PetitionOnFile,
     PetitionsOnFile,
 )
-from minicondor.wire.handshake import petition_id
+from minicondor.wire.handshake import token_request_id
 from minicondor.wire.message import Cause, Done, Refused
 
 from ..auth.token_issuer import TokenIssuer
 from ..rpc.channel import Channel
 from ..rpc.session import Exchange
 
-MOST_PETITIONS = 200
-MOST_FROM_ONE_HOST = 10
+MAX_TOKEN_REQUESTS = 200
+MAX_REQUESTS_PER_HOST = 10
 FORGOTTEN_AFTER = 60.0
 """Seconds after its asker last called."""
 
@@ -48,10 +48,13 @@ class TokenRequests:
             raise Refused(
                 Cause.PERMISSION, "this pool takes no requests; ask its owner for a token"
             )
-        id, origin = petition_id(petition.nonce, asker.link.certificate_hash), asker.link.origin
+        id, origin = (
+            token_request_id(petition.nonce, asker.link.certificate_hash),
+            asker.link.origin,
+        )
         if id not in (filed := self._current()):
             alike = sum(each.petition.origin == origin for each in filed.values())
-            if len(filed) >= MOST_PETITIONS or alike >= MOST_FROM_ONE_HOST:
+            if len(filed) >= MAX_TOKEN_REQUESTS or alike >= MAX_REQUESTS_PER_HOST:
                 raise Refused(Cause.UNAVAILABLE, "too many requests are waiting; try again later")
             identity = petition.identity
             if "@" not in identity:
@@ -60,7 +63,7 @@ class TokenRequests:
                 PetitionOnFile(id, identity, petition.levels, petition.lifetime, origin)
             )
         filed[id].heard, token = trio.current_time(), filed[id].token
-        await asker.say(Issued(token) if token else Pending())
+        await asker.send_message(Issued(token) if token else Pending())
 
     async def list(self, request: ListPetitions, tool: Exchange[Any]) -> PetitionsOnFile:
         return PetitionsOnFile([f.petition for f in self._current().values() if not f.token])

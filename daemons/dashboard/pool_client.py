@@ -14,7 +14,7 @@ class Source:
     def __init__(self, pool: PoolFolder) -> None:
         self.pool = pool
         self.schedd, self.collector = Schedd(pool=pool), Collector(pool)
-        self.schedd.peer.patience = self.collector.peer.patience = PATIENCE
+        self.schedd.peer.restart_timeout = self.collector.peer.restart_timeout = PATIENCE
 
     def totals(self) -> QueueTotals:
         return self.schedd.peer.ads(QueryJobs(Selection(), limit=0))[1]

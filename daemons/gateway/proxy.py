@@ -56,14 +56,14 @@ class Proxy:
             return self._session
         raise Refused(Cause.UNAVAILABLE, f"no contact with the {self._daemon}: {why}")
 
-    async def converse(self, talk: Callable[[Session], Awaitable[T]]) -> T:
+    async def with_connection(self, talk: Callable[[Session], Awaitable[T]]) -> T:
         """Run `talk`, and once more if the daemon goes away meanwhile."""
         with contextlib.suppress(ConnectionLost):
             return await talk(await self.session())
         return await talk(await self.session())
 
     async def call(self, request: Request[Reply]) -> Reply:
-        return await self.converse(lambda session: session.call(request))
+        return await self.with_connection(lambda session: session.call(request))
 
     async def relay(
         self, request: Request[Reply], take: Callable[[list[ClassAd]], Awaitable[None]]

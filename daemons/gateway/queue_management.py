@@ -138,7 +138,9 @@ class QueueManager:
         if clusters := transaction.clusters():
             for cluster in clusters:
                 warnings += adopt(cluster, self._schedd.config)
-            submitted = await self._schedd.converse(lambda session: _submit(session, clusters))
+            submitted = await self._schedd.with_connection(
+                lambda session: _submit(session, clusters)
+            )
             warnings += submitted.warnings
         for request in transaction.edits():
             await self._schedd.call(request)

@@ -76,7 +76,7 @@ class Supervisor:
 
     def _count_start(self, name: str) -> None:
         self._starts[name] += 1
-        self._changed.ring()
+        self._changed.notify()
 
     async def replace(self, name: str) -> None:
         """No job notices: every daemon can be killed and carry on where it was."""
@@ -85,7 +85,7 @@ class Supervisor:
         if process := self._host.processes.find(name):
             await process.kill()
         clean_exit_file(self.config, name).unlink(missing_ok=True)
-        self._changed.ring()
+        self._changed.notify()
         await self._changed.until(lambda: self._starts[name] > starts)
 
     async def stop(self, name: str) -> None:

@@ -9,7 +9,7 @@ from minicondor.classad import ExprTree
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.model.numbers import clamp
-from minicondor.wire.negotiation import LONGEST_CLAIM_TEXT, ClaimInUse, Demand, Submitter
+from minicondor.wire.negotiation import MAX_CLAIM_TEXT, ClaimInUse, Demand, Submitter
 
 from .accountant import Accountant
 from .concurrency_limits import ConcurrencyLimits
@@ -60,8 +60,8 @@ class ResourceRequest:
     def limits_on(self, room: FreeResources) -> str:
         if (limits := self.fixed_limits) is None:
             limits = self.demand.ad.text("ConcurrencyLimits", "", target=room.offer.ad)
-        if len(limits) > LONGEST_CLAIM_TEXT:
-            raise MinicondorError(f"ConcurrencyLimits is over {LONGEST_CLAIM_TEXT} characters long")
+        if len(limits) > MAX_CLAIM_TEXT:
+            raise MinicondorError(f"ConcurrencyLimits is over {MAX_CLAIM_TEXT} characters long")
         return limits
 
 

@@ -44,7 +44,7 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         await host.processes.stop_requested()
         books.accountant.accrue(host.now(), {})
         books.save()
-        await books.db.saved_or_troubled()
+        await books.db.saved_or_failing()
 
 
 class Negotiator:
@@ -76,11 +76,11 @@ class Negotiator:
             next_chance = await self._negotiate()
             self._mirror.failures.report(self._host.log)
             self.advertiser.refresh()
-            self._cycled.ring()
+            self._cycled.notify()
 
     async def keep_books(self) -> NoReturn:
         while True:
-            await self._cycled.rung()
+            await self._cycled.wait()
             await trio.sleep(SAVING_INTERVAL)
             self._books.accountant.accrue(self._host.now())
             self._books.prune(waiting=self._last.shares)
@@ -107,7 +107,7 @@ class Negotiator:
         self._books.accountant.accrue(self._host.now(), self._mirror.usage)
         self._schedds.keep_up_with(self._mirror.schedds)
         self._has_news = True
-        self._news.ring()
+        self._news.notify()
 
     async def _obey(self, request: Obey) -> Obeyed:
         if not isinstance(request.order, AdjustAccount):

@@ -60,8 +60,8 @@ class CcbClient:
                     inward = await opened.enter_async_context(await network.connect(process))
                     broker = Channel(await network.secure(await network.connect(self._collector())))
                     opened.push_async_callback(broker.close)
-                    await broker.hear(Greeting)
-                    await broker.say(Answer(ticket))
+                    await broker.receive_message(Greeting)
+                    await broker.send_message(Answer(ticket))
                 await splice(inward, network.unwrap_tls(broker.link))
 
 

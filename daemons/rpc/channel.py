@@ -36,11 +36,11 @@ class Channel:
             self.reader.feed(data)
         return frame
 
-    async def say(self, message: Message) -> None:
+    async def send_message(self, message: Message) -> None:
         """Send a message of the handshake."""
         await self.send(Frame(Kind.MESSAGE, 0, codec.encode(message)).pack())
 
-    async def hear(self, *kinds: type[M]) -> M:
+    async def receive_message(self, *kinds: type[M]) -> M:
         return codec.decode((await self.receive()).payload, kinds)
 
     async def close(self) -> None:

@@ -45,9 +45,11 @@ async def _open_session(host: Host, address: Address, secret: ClientSecret) -> S
     """Two pools may go by one name, and a token may be revoked, so each that fits is tried."""
     if not isinstance(secret, Config):
         async with _calling(host, address) as channel:
-            return await _authenticate(host, channel, await channel.hear(Greeting), secret)
+            return await _authenticate(
+                host, channel, await channel.receive_message(Greeting), secret
+            )
     async with _calling(host, address) as channel:
-        greeting = await channel.hear(Greeting)
+        greeting = await channel.receive_message(Greeting)
         first, *others = _tokens_for(host, secret, greeting)
         try:
             return await _authenticate(host, channel, greeting, first)
@@ -78,9 +80,9 @@ async def _calling(host: Host, address: Address) -> AsyncIterator[Channel]:
 async def _knock(broker: Channel, address: Address) -> None:
     """The broker has proved nothing, so its refusal must not pass for the daemon's."""
     try:
-        await broker.hear(Greeting)
-        await broker.say(Knock(address.route))
-        await broker.hear(Done)
+        await broker.receive_message(Greeting)
+        await broker.send_message(Knock(address.route))
+        await broker.receive_message(Done)
     except Refused as refusal:
         raise ConnectionLost(f"cannot reach {address}: {refusal}") from None
 
@@ -95,9 +97,9 @@ async def _authenticate(
         peer = Principal(f"condor@{greeting.issuer}", with_implied([Level.DAEMON]))
     seen = channel.link.certificate_hash
     proof = handshake.prove(credential, greeting, host.random.randbytes(32), seen, host.name)
-    await channel.say(proof)
+    await channel.send_message(proof)
     try:
-        welcome = await channel.hear(Welcome)
+        welcome = await channel.receive_message(Welcome)
     except Refused as refusal:  # whoever says so has proved nothing, and so cannot end a claim
         raise Refused(Cause.AUTHENTICATION, str(refusal)) from None
     handshake.verify("server", welcome.mac, credential.secret, greeting, proof, seen)

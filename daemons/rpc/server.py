@@ -65,12 +65,12 @@ async def serve(
 
     async def receive(channel: Channel) -> ConnectionHandler | None:
         try:
-            await channel.say(greeting := gate.greeting(channel.link))
-            opening = await channel.hear(Proof, *lobby)
+            await channel.send_message(greeting := gate.greeting(channel.link))
+            opening = await channel.receive_message(Proof, *lobby)
             if not isinstance(opening, Proof):
                 return await lobby[type(opening)](opening, channel)
             admission, welcome = await gate.admit(channel.link, greeting, opening)
-            await channel.say(welcome)
+            await channel.send_message(welcome)
         except MinicondorError as error:
             if not isinstance(error, ConnectionLost):
                 host.log.info(f"refused {channel.link.origin or 'a caller'}: {str(error)[:1000]}")
@@ -90,7 +90,7 @@ async def serve(
 
 async def _refuse(channel: Channel, text: str) -> None:
     with contextlib.suppress(ConnectionLost):
-        await channel.say(Refusal(Cause.AUTHENTICATION, text))
+        await channel.send_message(Refusal(Cause.AUTHENTICATION, text))
 
 
 async def _converse(

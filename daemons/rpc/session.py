@@ -120,11 +120,11 @@ class Exchange(Generic[Reply]):
             self._inbox.append(frame)
         if frame.kind is Kind.CLOSE:
             self.end()
-        self._bell.ring()
+        self._bell.notify()
 
     def end(self) -> None:
         self.ended = True
-        self._bell.ring()
+        self._bell.notify()
         if self.scope:
             self.scope.cancel()
 
@@ -192,7 +192,7 @@ class Session:
         if not self.closed.is_set():
             self._why_closed = why
             self.closed.set()
-            self._bell.ring()
+            self._bell.notify()
             for exchange in self._exchanges.values():
                 exchange.end()
 
@@ -203,7 +203,7 @@ class Session:
         if not self.closed.is_set():
             self._outbox += frame.header(), frame.payload
             self._writing = True
-            self._bell.ring()
+            self._bell.notify()
 
     def post_message(self, kind: Kind, exchange: Exchange[Any], message: Message) -> Frame:
         frame = Frame(kind, exchange.number, codec.encode(message))
@@ -227,7 +227,7 @@ class Session:
                 data, self._outbox = b"".join(self._outbox), []
                 await self._channel.send(data)
                 self._writing = bool(self._outbox)
-                self._bell.ring()
+                self._bell.notify()
         except ConnectionLost:
             pass  # the reader finds out too, once it has read whatever did arrive
 

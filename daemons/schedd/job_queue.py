@@ -46,8 +46,8 @@ class JobQueue:
             self.on(kind, self.store.perform)
         self.on(effects.LogEvent, self._log_event)
         self.on(effects.StatusChanged, lambda effect: record_status(host, effect))
-        self.on(effects.WakeMatchmaker, lambda _: self.jobs_arrived.ring())
-        self.on(effects.SetDeferralTimer, lambda _: self._deferred.ring())
+        self.on(effects.WakeMatchmaker, lambda _: self.jobs_arrived.notify())
+        self.on(effects.SetDeferralTimer, lambda _: self._deferred.notify())
         self.on(effects.ReportBug, lambda effect: host.log.bug(effect.doing, effect.error))
 
     def on(self, kind: type[E], handler: Callable[[E], object]) -> None:
@@ -59,11 +59,11 @@ class JobQueue:
             for effect in results:
                 for handler in self._handlers[type(effect)]:
                     handler(effect)
-            self.changed.ring()
+            self.changed.notify()
 
     async def settled(self) -> bool:
         """Wait until all so far is on disk and in the logs. False if the disk is full."""
-        saved = await self.store.db.saved_or_troubled()
+        saved = await self.store.db.saved_or_failing()
         if saved:
             await self.logs.flushed()
         return saved
@@ -84,7 +84,7 @@ class JobQueue:
         self.apply(added)
         first = itertools.islice(added.cluster.jobs.values(), JOBS_PER_TURN)
         self.apply(events.IndexJobs([job.id for job in first]))
-        self.changed.ring()
+        self.changed.notify()
         if len(added.cluster.jobs) > JOBS_PER_TURN:
             self._tasks.start_soon(self._index, added.cluster)
 
@@ -106,7 +106,7 @@ class JobQueue:
         while True:
             self.apply(events.DeferralsDue())
             with trio.move_on_after(max(self.state.deferrals.next_time - self._host.now(), 0.001)):
-                await self._deferred.rung()
+                await self._deferred.wait()
 
     async def _check_policies(self) -> NoReturn:
         interval, took = self._config.real("PERIODIC_EXPR_INTERVAL"), 0.0

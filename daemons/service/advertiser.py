@@ -124,7 +124,7 @@ class Advertiser:
     def refresh(self, *, urgent: bool = False) -> None:
         if not self._urgent and (urgent or not self._stale):
             self._stale, self._urgent = True, urgent
-            self._bell.ring()
+            self._bell.notify()
 
     async def flush(self) -> None:
         """Wait until the collector has the listings as they are now."""
@@ -189,7 +189,7 @@ class Advertiser:
                 await self._advertise(session, Changes([listings[key] for key in part], withdrawn))
             withdrawn = []
         self._finished = self._begun
-        self._bell.ring()
+        self._bell.notify()
         return current
 
     async def _advertise(self, session: Session, changes: Changes) -> None:

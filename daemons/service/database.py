@@ -37,7 +37,7 @@ class _Attempt:
 class Database:
     def __init__(self, host: Host, path: Path, migrations: Sequence[str]) -> None:
         """`migrations[n]` is the script that turns format n into format n + 1."""
-        self.trouble: str | None = None
+        self.write_error: str | None = None
         """Why the last commit failed, if it did."""
         self._host = host
         self._path = path
@@ -62,21 +62,21 @@ class Database:
         self._pending.append((sql, parameters))
         self._written += 1
         if self._written == self._saved + 1:
-            self._bell.ring()
+            self._bell.notify()
 
-    def write_sometime(self, sql: str, *parameters: object) -> None:
+    def write_lazily(self, sql: str, *parameters: object) -> None:
         """For housekeeping that nobody waits for, and that is not worth a sync of its own."""
         self._pending.append((sql, parameters))
-        self._bell.ring()
+        self._bell.notify()
 
     async def saved(self) -> None:
         """Wait until what has been written is on disk, however long the disk stays full."""
         goal = self._written
         await self._bell.until(lambda: self._saved >= goal)
 
-    async def saved_or_troubled(self) -> bool:
+    async def saved_or_failing(self) -> bool:
         goal = self._written
-        await self._bell.until(lambda: self._saved >= goal or self.trouble)
+        await self._bell.until(lambda: self._saved >= goal or self.write_error)
         return self._saved >= goal
 
     async def attempt(self, statements: list[Statement], on_commit: Callable[[], None]) -> None:
@@ -87,10 +87,10 @@ class Database:
         attempt = _Attempt(statements, on_commit)
         self._attempts.append(attempt)
         self._attempts_open += 1
-        self._bell.ring()
+        self._bell.notify()
         await attempt.over.wait()
         if attempt.failed:
-            raise Refused(Cause.UNAVAILABLE, f"{self.trouble}; nothing was changed")
+            raise Refused(Cause.UNAVAILABLE, f"{self.write_error}; nothing was changed")
 
     async def attempts_over(self) -> None:
         await self._bell.until(lambda: not self._attempts_open)
@@ -109,7 +109,7 @@ class Database:
 
     def _is_awaited(self) -> bool:
         """In trouble, even an empty commit is tried, or a refused change would leave it set."""
-        return self._written > self._saved or bool(self._attempts or self.trouble)
+        return self._written > self._saved or bool(self._attempts or self.write_error)
 
     async def _commit_batch(self) -> None:
         batch, attempts, goal = self._pending, self._attempts, self._written
@@ -119,20 +119,20 @@ class Database:
         except sqlite3.OperationalError as error:
             with contextlib.suppress(sqlite3.OperationalError):
                 self._writer.rollback()
-            if not self.trouble:
+            if not self.write_error:
                 self._host.log.info(f"cannot write {self._path}: {error}")
-            self.trouble = f"the {self._host.name} cannot write {self._path}: {error}"
+            self.write_error = f"the {self._host.name} cannot write {self._path}: {error}"
             self._pending[:0] = batch
         else:
-            self._saved, self.trouble = goal, None
+            self._saved, self.write_error = goal, None
         for attempt in attempts:
-            attempt.failed = bool(self.trouble)
+            attempt.failed = bool(self.write_error)
             if not attempt.failed:
                 attempt.on_commit()
             attempt.over.set()
             self._attempts_open -= 1
-        self._bell.ring()
-        if self.trouble:
+        self._bell.notify()
+        if self.write_error:
             await trio.sleep(RETRY_PAUSE)
 
     async def _commit(self, statements: list[Statement]) -> None:

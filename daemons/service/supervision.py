@@ -12,7 +12,7 @@ from ..host.tracing import record_death
 CHECK_INTERVAL = 5.0
 """The longest that a watcher trusts a keep-alive, since a later one may promise less."""
 GRACE = 0.5
-STOPPING_SLACK = 3.0
+FINAL_REPORT_TIMEOUT = 3.0
 
 
 async def keep_alive(host: Host, config: Config) -> NoReturn:
@@ -24,7 +24,7 @@ async def keep_alive(host: Host, config: Config) -> NoReturn:
 
 def shutdown_timeout(config: Config) -> float:
     """For a starter that is asked to: its job's time, and then some for its last report."""
-    return config.real("SHUTDOWN_GRACEFUL_TIMEOUT") + STOPPING_SLACK
+    return config.real("SHUTDOWN_GRACEFUL_TIMEOUT") + FINAL_REPORT_TIMEOUT
 
 
 async def supervise(host: Host, process: Process) -> bool:

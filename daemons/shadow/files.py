@@ -46,7 +46,7 @@ class JobFiles:
     def begin(self, run: RunId, ad: ClassAd) -> None:
         if run != self._run:
             self._run, self._ad = run, ad
-            self._begun.ring()
+            self._begun.notify()
 
     def commands(self) -> Commands:
         commands = Commands().on(FetchInputs, self._send_inputs).on(UseFiles, self._serve_chirp)

@@ -67,7 +67,7 @@ class SimulatedFamily:
             self._trapped_exit_code = code
             if to_all and not self._is_frozen:
                 self._end(Exited(code))
-            self._changed.ring()
+            self._changed.notify()
 
     async def wait(self) -> Exited:
         await self._changed.until(lambda: self.exited)
@@ -87,7 +87,7 @@ class SimulatedFamily:
     async def freeze(self, frozen: bool) -> None:
         await self._life.act()
         self._is_frozen = frozen
-        self._changed.ring()
+        self._changed.notify()
 
     async def usage(self) -> Usage:
         await self._life.act()
@@ -104,7 +104,7 @@ class SimulatedFamily:
 
     def _end(self, exited: Exited) -> None:
         self.exited = self.exited or exited
-        self._changed.ring()
+        self._changed.notify()
 
     async def _run(self, steps: list[Step]) -> None:
         status = 0
@@ -138,7 +138,7 @@ class SimulatedFamily:
                 return
             began = trio.current_time()
             with trio.move_on_after(left) as timer:
-                await self._changed.rung()
+                await self._changed.wait()
             left = 0 if timer.cancelled_caught else left - (trio.current_time() - began)
             await self._changed.until(lambda: self.exited or not self._is_frozen)
 

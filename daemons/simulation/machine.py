@@ -65,7 +65,7 @@ class Machine:
     def boot(self) -> None:
         """Or, on a running machine, do as `minicondor up` does."""
         self.world.wires.powerless.discard(self.ip)
-        self.world.wires.changed.ring()
+        self.world.wires.changed.notify()
         if "master" not in self.processes:
             self.start("master", self.config, b"", None)
 

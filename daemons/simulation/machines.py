@@ -179,7 +179,7 @@ class Machines:
             self._tell("heal the network")
             self.wires.blocked.clear()
             self.wires.delays.clear()
-            self.wires.changed.ring()
+            self.wires.changed.notify()
 
     def cut_at(self, message: str, *, delivered: bool) -> None:
         def cut(end: Endpoint) -> None:

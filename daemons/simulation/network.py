@@ -96,11 +96,11 @@ class Endpoint(trio.abc.Stream):
             if self._closed:
                 raise trio.ClosedResourceError
             if not self._arriving:
-                await self._bell.rung()
+                await self._bell.wait()
             elif (due := self._arriving[0][0]) > trio.current_time():
                 await trio.sleep_until(due)
             elif not self._wires.is_open(self.peer.adapter.ip, self.adapter.ip):
-                await self._wires.changed.rung()
+                await self._wires.changed.wait()
             elif (data := self._arriving[0][1]) is None:
                 raise trio.BrokenResourceError("connection reset")
             else:
@@ -115,7 +115,7 @@ class Endpoint(trio.abc.Stream):
     def close(self, *, silently: bool = False) -> None:
         if not self._closed:
             self._closed = True
-            self._bell.ring()
+            self._bell.notify()
             del self.adapter.ends[self]
             if not silently:
                 self.peer._expect(b"")
@@ -129,7 +129,7 @@ class Endpoint(trio.abc.Stream):
         if not (self._closed or self._is_cut):
             latency = self._wires.latency(self.peer.adapter.ip, self.adapter.ip)
             self._arriving.append((trio.current_time() + latency, data))
-            self._bell.ring()
+            self._bell.notify()
 
 
 class Adapter:
@@ -178,7 +178,7 @@ class Adapter:
         ours, theirs = Endpoint(self), Endpoint(listener)
         ours.peer, theirs.peer = theirs, ours
         listener._callers.append(Link(theirs, b"", local_user, self.ip))
-        listener._bell.ring()
+        listener._bell.notify()
         return ours
 
     async def secure(self, stream: trio.abc.Stream) -> Link:

@@ -23,7 +23,7 @@ class ProcessState:
     async def act(self) -> None:
         """Whatever another process could notice waits here for its turn."""
         while self.frozen and self.alive:
-            await self.changed.rung()
+            await self.changed.wait()
         if not self.alive:
             raise ProcessDead
 
@@ -38,7 +38,7 @@ class ProcessState:
         self.frozen = False
         while self._at_thaw:
             self.act_when_able(self._at_thaw.pop(0))
-        self.changed.ring()
+        self.changed.notify()
 
     def end(self) -> None:
         if self.alive:
@@ -46,4 +46,4 @@ class ProcessState:
             self.scope.cancel()
             for consequence in self.at_death:
                 consequence()
-            self.changed.ring()
+            self.changed.notify()

@@ -88,7 +88,7 @@ class AdminCommands:
             advertiser.refresh(urgent=True)
             ends = [each.end - now for each, _ in machine.bookings.reservations]
             with trio.move_on_after(min([polling, *ends])):
-                await changed.rung()
+                await changed.wait()
         await advertiser.flush()
         exit_without_restart(self._host, self._config)
 
@@ -109,7 +109,7 @@ class AdminCommands:
         self._machine.bookings = bookings
         self._store.save_bookings(replace(bookings, leave=None))
         self._machine.reconsider()
-        self._machine.facts.changed.ring()
+        self._machine.facts.changed.notify()
 
     def _check(self, drain: Drain) -> None:
         if (test := parse_constraint(drain.check)) is not None:

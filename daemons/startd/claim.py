@@ -59,7 +59,7 @@ class Claim:
             if orders.vacate or orders.kill:
                 pace = Pace.FAST if orders.kill else Pace.QUICK
                 self._eviction = EvictionRequest(orders.reason, pace, orders.hold_subcode)
-        self.changed.ring()
+        self.changed.notify()
 
     @property
     def disk_in_use(self) -> int:
@@ -133,7 +133,7 @@ class Claim:
         orders.kill = phase is StateActivity.KILLING
         if orders != before:
             self.orders = orders
-            self.changed.ring()
+            self.changed.notify()
 
     def describe(self, ad: ClassAd) -> None:
         """Add to the slot's ad what is true of it while it has this claim."""

@@ -71,12 +71,12 @@ class ClaimRequests:
         heir = victim.heir = PreemptingClaim(
             request, f"preempted by {cause}", lambda: self._carve(slot, request, trust)
         )
-        victim.changed.ring()
+        victim.changed.notify()
         try:
             await victim.changed.until(lambda: victim.terms.id not in self._machine.claims)
         finally:
             victim.heir = None
-            victim.changed.ring()
+            victim.changed.notify()
             self._advertiser.refresh()
         return heir.claim or self._carve(slot, request, trust)
 

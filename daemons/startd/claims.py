@@ -73,7 +73,7 @@ class Claims:
         id, claims = shadow.peer.name, self._machine.claims
         if claim := claims.get(id):
             claim.wanted = True
-            claim.changed.ring()
+            claim.changed.notify()
             await claim.changed.until(lambda: claim.starter or id not in claims)
             if claim.starter and claim.starter.address:
                 return ClaimActivated(claim.starter.address)
@@ -114,7 +114,7 @@ class Claims:
             await self._health.check(terms.account)
         if starter := starter or self._host.processes.find(name):
             claim.starter = starter
-            claim.changed.ring()
+            claim.changed.notify()
             if self._machine.closing:
                 await starter.ask_to_stop()
             async with background_tasks(
@@ -131,7 +131,7 @@ class Claims:
         await self._health.check(terms.account)
         self._store.drop(terms.id)
         self.uids_in_use.remove(terms.account.uid)
-        self._one_ended.ring()
+        self._one_ended.notify()
 
     async def _start_starter(self, claim: Claim, name: str, scratch: Path) -> Process:
         terms = claim.terms
@@ -161,7 +161,7 @@ class Claims:
         self._why_ended[claim.terms.id] = why
         if len(self._why_ended) > REASONS_KEPT:
             del self._why_ended[next(iter(self._why_ended))]
-        claim.changed.ring()
+        claim.changed.notify()
         self._advertiser.refresh(urgent=True)
 
     async def _keep_in_touch(self, claim: Claim, starter: Process) -> None:
@@ -189,7 +189,7 @@ class Claims:
         while claim.standing.phase is not StateActivity.KILLING:
             if (pause := self._apply_policy(claim)) > 0:
                 with trio.move_on_after(max(MOMENT, min(pause, interval))):
-                    await claim.changed.rung()
+                    await claim.changed.wait()
         await trio.sleep(self._config.real("KILLING_TIMEOUT"))
         if claim.status.job is not None:
             await starter.kill()

@@ -49,7 +49,7 @@ class Health:
                 self._host.log.info(f"out of order: {fault}" if fault else "in order again")
                 self._fault = fault
                 self._facts.report_fault("sandboxes", fault)
-                self._broke.ring()
+                self._broke.notify()
 
     async def keep_checking(self) -> NoReturn:
         unmeasured = bool(self._fault and str(self._execute) in self._fault)
@@ -57,7 +57,7 @@ class Health:
             await self._host.disk.run_blocking(self._remove_stale_trials)
         for pause in backoff(FIRST_PAUSE, LONGEST_PAUSE):
             with trio.move_on_after(min(pause, LONGEST_WHEN_BROKEN) if self._fault else pause):
-                await self._broke.rung()
+                await self._broke.wait()
             await self.check()
             if unmeasured and not self._fault:
                 break

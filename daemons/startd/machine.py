@@ -77,7 +77,7 @@ class Machine:
             self._admission[id] = hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
         self._settle_free_slots()
         for claim in self.claims.values():
-            claim.changed.ring()
+            claim.changed.notify()
 
     def measure(self) -> bool:
         """Update the figures that change with no event. Gives whether the ads have changed."""
@@ -123,7 +123,7 @@ class Machine:
             self.slot_of(claim).standing = claim.standing
         self._settle_free_slots()
         if self.bookings.is_draining and not self.claims:
-            self.facts.changed.ring()
+            self.facts.changed.notify()
 
     def slot_of(self, claim: Claim) -> Slot:
         """A claim from before a change of layout borrows the first slot's policy."""

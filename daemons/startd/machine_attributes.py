@@ -17,13 +17,13 @@ class MachineAttributes:
         """Put these in every slot's ad, in place of what `source` said before."""
         if (ad := ClassAd(attributes)) != self._attributes.get(source):
             self._attributes[source] = ad
-            self.changed.ring()
+            self.changed.notify()
 
     def report_fault(self, source: str, reason: str | None) -> None:
         """While any source has a reason, the host is out of order and starts no job."""
         if self._faults.get(source, "") != (reason or ""):
             self._faults[source] = reason or ""
-            self.changed.ring()
+            self.changed.notify()
 
     @property
     def out_of_order(self) -> str:

@@ -73,4 +73,4 @@ class Store:
         await self.db.attempt([adding], lambda: None)
 
     def drop(self, id: str) -> None:
-        self.db.write_sometime("DELETE FROM claims WHERE id = ?", id)
+        self.db.write_lazily("DELETE FROM claims WHERE id = ?", id)

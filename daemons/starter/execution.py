@@ -102,12 +102,12 @@ class Execution:
     def hosting(self) -> Iterator[None]:
         """A guest is in the job for as long as the block lasts."""
         self._guests += 1
-        self._guests_changed.ring()
+        self._guests_changed.notify()
         try:
             yield
         finally:
             self._guests -= 1
-            self._guests_changed.ring()
+            self._guests_changed.notify()
 
     async def measure_disk(self) -> dict[str, Any]:
         sandbox = self._sandbox
@@ -186,7 +186,7 @@ class Execution:
     async def _watch_user(self, payload: JobProcess) -> None:
         with trio.move_on_after(self.config.real("INTERACTIVE_JOB_TIMEOUT")):
             if not self._guests:
-                await self._guests_changed.rung()
+                await self._guests_changed.wait()
         await self._guests_changed.until(lambda: not self._guests)
         self._left_by_user = True
         await payload.family.kill()

@@ -44,7 +44,7 @@ class JobAccess:
             await PURPOSES[type(purpose)](run, purpose, visitor)
         finally:
             self._visitors -= 1
-            self._changed.ring()
+            self._changed.notify()
         return Done()
 
     async def over(self) -> None:

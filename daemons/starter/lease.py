@@ -32,7 +32,7 @@ class Lease:
             if not self._is_fresh(duration):
                 self._since, self._confirmed = trio.current_time(), False
             self._duration = duration
-            self._changed.ring()
+            self._changed.notify()
 
     async def confirmed(self) -> None:
         """Wait until a job may start. Its RunJob may have been long on its way."""
@@ -62,10 +62,10 @@ class Lease:
                 self._since = await self._shadow.persist(_renew)
             except Refused as refusal:
                 self._why_over = str(refusal)
-                self._changed.ring()
+                self._changed.notify()
                 return
             self._confirmed = True
-            self._changed.ring()
+            self._changed.notify()
             while self._is_fresh(terms := self._duration):
                 with trio.move_on_at(self._since + terms / 3):
                     await self._changed.until(

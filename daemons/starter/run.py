@@ -130,7 +130,7 @@ class Run:
         self._notes.append(
             Note(len(self._notes) + 1, milestone, self._host.now(), attributes, text)
         )
-        self.changed.ring()
+        self.changed.notify()
 
     async def catch_up(self) -> None:
         await self.changed.until(lambda: len(self._notes) - self._told < MOST_UNTOLD or self.report)
@@ -147,7 +147,7 @@ class Run:
                 return RunEnded(self.id, report.ending, report.attributes, unseen, spent)
             await schedd.send(Progress(self.id, unseen))
             self._told = seen
-            self.changed.ring()
+            self.changed.notify()
 
     async def carry_out(self, shadow: ShadowConnection, lease: Lease, chirp: str) -> None:
         try:
@@ -168,7 +168,7 @@ class Run:
         self._host.log.info(f"job {self.id} ended: {ending}")
         self._results.update(self.delayed, **self.sandbox.statistics())
         self.report = RunEnded(self.id, ending, self._results, claim_is_spent=self._is_claim_spent)
-        self.changed.ring()
+        self.changed.notify()
 
     async def abandon(self) -> None:
         if self.payload:
@@ -271,7 +271,7 @@ class Run:
         # The scope is not entered: a start that was cancelled could leave a container behind.
         with self._watching(_Step(trio.CancelScope(), False, self.execution.starting_patience)):
             payload = self.payload = await self.execution.start(self.ad, self.id)
-        self.changed.ring()
+        self.changed.notify()
         began = self._host.now()
         if not self.has_started:
             self.has_started = True
@@ -281,7 +281,7 @@ class Run:
         async with background_tasks(*tasks, *watchers, *self.sandbox.streaming(shadow)):
             exited = await payload.wait()
         stopped, self.payload = bool(self._stop()), None
-        self.changed.ring()
+        self.changed.notify()
         self._usage = self._usage.plus(await payload.family.close())
         await self.sandbox.after_execution()
         ending = await self.execution.judge(self.ad, payload, exited, self._usage)
@@ -357,7 +357,7 @@ class Run:
     def _react(self) -> None:
         if self._stop() and self._current_step and not self._current_step.saving:
             self._cancel_step()
-        self.changed.ring()
+        self.changed.notify()
 
 
 def _usage_attributes(usage: Usage) -> dict[str, Any]:

@@ -21,7 +21,7 @@ class ShadowConnection:
             if self._session:
                 self._session.close("a newer shadow has called")
             self._session = session
-            self._attached.ring()
+            self._attached.notify()
 
     async def persist(self, work: Callable[[Session], Awaitable[T]]) -> T:
         """Do `work` with the shadow, from the start again with the next if this one is lost."""

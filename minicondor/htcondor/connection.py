@@ -55,20 +55,20 @@ class Connection:
         return Exchange(self, self._last_exchange, reply_type(type(request)))
 
     def greeting(self) -> Greeting:
-        greeting = self.hear(Greeting)
+        greeting = self.receive_message(Greeting)
         check_version(greeting.version)
         return greeting
 
     def introduce(self, proof: Proof) -> None:
-        self.say(proof)
-        self.welcome = self.hear(Welcome)
+        self.send_message(proof)
+        self.welcome = self.receive_message(Welcome)
         self._reader.limit = MAX_PAYLOAD
 
-    def say(self, message: Message) -> None:
+    def send_message(self, message: Message) -> None:
         """Send a message of the handshake."""
         self.write(Frame(Kind.MESSAGE, 0, codec.encode(message)))
 
-    def hear(self, *kinds: type[M]) -> M:
+    def receive_message(self, *kinds: type[M]) -> M:
         return codec.decode(self.read().payload, kinds)
 
     def write(self, frame: Frame) -> None:
@@ -81,13 +81,13 @@ class Connection:
 
     def read(self) -> Frame:
         while (frame := self.arrived()) is None:
-            self.take_in()
+            self.receive_bytes()
         return frame
 
     def arrived(self) -> Frame | None:
         return self._reader.next_frame()
 
-    def take_in(self) -> None:
+    def receive_bytes(self) -> None:
         """Wait for more bytes. A whole TLS record is taken, so `select` sees all that is left."""
         try:
             data = self.stream.recv(1 << 18)
@@ -137,11 +137,11 @@ class Exchange(Generic[Reply]):
         return self.receive(self._reply)
 
     @property
-    def has_room(self) -> bool:
+    def can_send(self) -> bool:
         """Whether `send` would not wait."""
         return self._window.open
 
-    def has_arrival(self) -> bool:
+    def can_receive(self) -> bool:
         """Whether `receive` would not wait."""
         while not self._arrived and (frame := self._connection.arrived()):
             self._take(frame)
@@ -185,7 +185,7 @@ def connect(
     daemon: str,
     address: Address | None = None,
     pool: PoolFolder | None = None,
-    patience: float = RESTART_TIMEOUT,
+    restart_timeout: float = RESTART_TIMEOUT,
 ) -> Connection:
     """Reach the pool folder's daemon by its Unix socket, or any daemon by address and token.
 
@@ -196,7 +196,7 @@ def connect(
         from minicondor.htcondor.remote import connect_with_token  # TLS is slow to import
 
         return connect_with_token(daemon, address, pool)
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + restart_timeout
     while True:
         try:
             return _connect_locally(daemon, pool)

@@ -23,7 +23,7 @@ class DaemonClient:
     Every call has its own connection, so a Peer may be shared by threads and survives a fork.
     """
 
-    patience = RESTART_TIMEOUT
+    restart_timeout = RESTART_TIMEOUT
 
     def __init__(
         self, daemon: str, address: Address | None = None, pool: PoolFolder | None = None
@@ -46,16 +46,18 @@ class DaemonClient:
         return cls(daemon, address, pool)
 
     def call(self, request: Request[Reply], *, repeatable: bool = True) -> Reply:
-        return self.converse(lambda connection: connection.call(request), repeatable=repeatable)
+        return self.with_connection(
+            lambda connection: connection.call(request), repeatable=repeatable
+        )
 
     def ads(self, request: Request[Reply]) -> tuple[list[ClassAd], Reply]:
         def gather(connection: Connection) -> tuple[list[ClassAd], Reply]:
             exchange = connection.open(request)
             return [ad for part in exchange.stream(Ads) for ad in part.ads], exchange.reply()
 
-        return self.converse(gather)
+        return self.with_connection(gather)
 
-    def converse(self, talk: Callable[[Connection], T], *, repeatable: bool = True) -> T:
+    def with_connection(self, talk: Callable[[Connection], T], *, repeatable: bool = True) -> T:
         """Run `talk`, and again if the daemon goes away meanwhile, unless twice would do harm."""
         deadline = None
         while True:
@@ -69,7 +71,7 @@ class DaemonClient:
             except ConnectionLost as loss:
                 if begun and not repeatable:
                     raise ConnectionLost(f"{loss}; it may or may not have acted") from None
-                deadline = deadline or self._now() + self.patience
+                deadline = deadline or self._now() + self.restart_timeout
                 # An address that has never answered is more likely mistyped than restarting.
                 if not self._has_answered or self._now() > deadline:
                     raise
@@ -78,7 +80,7 @@ class DaemonClient:
     # The simulation replaces these.
 
     def _connect(self) -> Connection:
-        return connect(self.daemon, self.address, self.pool, self.patience)
+        return connect(self.daemon, self.address, self.pool, self.restart_timeout)
 
     def _now(self) -> float:
         return time.monotonic()

@@ -56,8 +56,8 @@ def call(daemon: str, address: Address) -> Call:
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if address.route:
             with _secure(plain, "collector").connection as broker:
-                broker.say(Knock(address.route))
-                broker.hear(Done)
+                broker.send_message(Knock(address.route))
+                broker.receive_message(Done)
                 plain = socket.socket(fileno=broker.stream.detach())
         return _secure(plain, daemon)
     except (OSError, UnicodeError, Refused) as error:

@@ -47,7 +47,7 @@ def spool(schedd: DaemonClient, clusters: Iterable[Cluster]) -> None:
     for cluster in clusters:
         for number, proc in enumerate(cluster.procs):
             plan = TransferPlan(proc.own().chained_to(cluster.ad))
-            schedd.converse(functools.partial(_send, JobId(cluster.id, number), plan))
+            schedd.with_connection(functools.partial(_send, JobId(cluster.id, number), plan))
 
 
 def retrieve(schedd: DaemonClient, selection: Selection, warn: Callable[[str], object]) -> None:
@@ -61,7 +61,7 @@ def retrieve(schedd: DaemonClient, selection: Selection, warn: Callable[[str], o
         if not plan.spooled:
             warn(f"job {id} was not spooled, so there is nothing to fetch")
         elif job.integer("JobStatus") in (JobStatus.COMPLETED, JobStatus.HELD):
-            schedd.converse(functools.partial(_fetch, id, plan))
+            schedd.with_connection(functools.partial(_fetch, id, plan))
         else:
             warn(f"job {id} has not finished, so there is nothing to fetch yet")
 

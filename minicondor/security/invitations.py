@@ -34,11 +34,11 @@ class Invitation(NamedTuple):
     capability: Capability
 
     @classmethod
-    def make(cls, key: Secret, collector: str, terms: InvitationFields) -> "Invitation":
-        return cls(collector, Capability.derive(key, Level.INVITATION, str(terms)))
+    def make(cls, key: Secret, collector: str, fields: InvitationFields) -> "Invitation":
+        return cls(collector, Capability.derive(key, Level.INVITATION, str(fields)))
 
     @property
-    def terms(self) -> InvitationFields:
+    def fields(self) -> InvitationFields:
         return InvitationFields.parse(self.capability.subject)
 
     def reveal(self) -> str:

@@ -58,7 +58,7 @@ def revoke(config: Config, ids: list[str], identities: list[str], now: float) ->
         write_private(path / _FILE, msgspec.json.format(msgspec.json.encode(revoked)) + b"\n")
 
 
-def check_in_force(claims: Claims, config: Config, now: float) -> None:
+def check_not_expired_or_revoked(claims: Claims, config: Config, now: float) -> None:
     """Raise BadToken if the token has expired or been revoked."""
     whose, fix = f"the token of {claims.identity}", "get a new one with mc_token_request"
     if claims.expired(now):

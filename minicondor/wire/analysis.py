@@ -7,7 +7,7 @@ from minicondor.classad import ClassAd
 from minicondor.security.levels import Level
 from minicondor.wire.message import Message, Request
 
-MOST_JOBS = 50
+MAX_JOBS_PER_ANALYSIS = 50
 
 
 class Analyses(Message):

@@ -11,7 +11,7 @@ from enum import IntEnum
 
 from minicondor.errors import MinicondorError
 
-LONGEST_LINE = 5120
+MAX_LINE = 5120
 _LINE = re.compile(rb"(?:\\.|[^\\\n])*\n", re.DOTALL)
 _WORD = re.compile(rb"(?:\\.|[^\\ \t\r\n])+", re.DOTALL)
 _ESCAPED = re.compile(rb"\\(.)", re.DOTALL)
@@ -76,11 +76,11 @@ def write_request(*words: object) -> bytes:
 
 def take_request(buffer: bytearray) -> list[str] | None:
     """Remove the first line and give its words, if all of it has come."""
-    line = _LINE.match(bytes(buffer[:LONGEST_LINE]))
+    line = _LINE.match(bytes(buffer[:MAX_LINE]))
     if line:
         del buffer[: line.end()]
         return [os.fsdecode(_ESCAPED.sub(rb"\1", word)) for word in _WORD.findall(line[0])]
-    if len(buffer) >= LONGEST_LINE:
+    if len(buffer) >= MAX_LINE:
         raise ChirpError(Code.TOO_BIG)
     return None
 

@@ -24,7 +24,11 @@ class AdType(StrEnum):
     LIMIT = "ConcurrencyLimit"
 
 
-SIGN_OF_LIFE = {"negotiator": AdType.NEGOTIATOR, "schedd": AdType.SCHEDD, "startd": AdType.SLOT}
+DAEMON_AD_TYPES = {
+    "negotiator": AdType.NEGOTIATOR,
+    "schedd": AdType.SCHEDD,
+    "startd": AdType.SLOT,
+}
 """For each daemon that a job needs, the type of ad which shows that it is at work."""
 
 

@@ -75,7 +75,7 @@ def secret_for_deputy(signature: Secret, deputy: str) -> Secret:
     return Capability.derive(signature, Level.ADVERTISE_SCHEDD, deputy).secret
 
 
-def petition_id(nonce: bytes, certificate_hash: bytes) -> str:
+def token_request_id(nonce: bytes, certificate_hash: bytes) -> str:
     """Both ends work it out. With a man in the middle they differ, and nothing is approved."""
     return (
         Capability.derive(Secret(nonce), Level.READ, certificate_hash.hex()).secret.value[:8].hex()

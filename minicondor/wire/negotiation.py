@@ -10,7 +10,7 @@ from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
 from minicondor.wire.message import Done, Message, Request
 
-LONGEST_CLAIM_TEXT = 1000
+MAX_CLAIM_TEXT = 1000
 """Of a submitter's name, or of a claim's limits. One message repeats them for many claims."""
 
 

@@ -23,7 +23,7 @@ PROTECTED_FROM_RUNS = PROTECTED | {
     )
 }
 """What a run cannot change. Its host is trusted with the job, not with the owner's other files."""
-LARGEST_AD = MAX_PAYLOAD // 2
+MAX_AD_SIZE = MAX_PAYLOAD // 2
 """Bytes of a job's ad as JSON, so that every message that carries it fits in a frame."""
 
 

@@ -9,7 +9,7 @@ from htchirp import HTChirp
 
 from minicondor.htcondor import JobEventType
 from minicondor.wire.chirp import take_request, write_request
-from minicondor.wire.runs import LARGEST_AD
+from minicondor.wire.runs import MAX_AD_SIZE
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_htchirp_works_from_inside_a_job(site):
 
 
 def test_a_job_cannot_grow_its_ad_past_the_limit(site, inside):
-    job = inside(**{"+WantRemoteUpdates": "true", "+Data": f'"{"x" * (LARGEST_AD - 30_000)}"'})
+    job = inside(**{"+WantRemoteUpdates": "true", "+Data": f'"{"x" * (MAX_AD_SIZE - 30_000)}"'})
     with HTChirp() as chirp, pytest.raises(HTChirp.TooBig):
         for number in range(100):
             chirp.set_job_attr(f"More{number}", f'"{"x" * 900}"')

@@ -18,7 +18,7 @@ def visit(pool, job, request):
         exchange.reply()
         return data
 
-    return pool.schedd.peer.converse(talk)
+    return pool.schedd.peer.with_connection(talk)
 
 
 def test_the_ends_of_files_come_through_however_long(site):

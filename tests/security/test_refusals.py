@@ -49,7 +49,7 @@ def daemons(site):
 def refusal(connection, frame_kind, number, kind):
     connection.write(Frame(frame_kind, number, kind.__name__.encode() + b" {}"))
     with pytest.raises(Refused) as raised:
-        connection.hear()
+        connection.receive_message()
     return raised.value
 
 
@@ -69,8 +69,8 @@ def test_with_no_credential(daemons):
                 stranger.introduce(Proof(VERSION, method, "CLAIM:guess"))
         for guess in (Knock("guess/startd"), Answer(bytes(16))):
             with call(name, address).connection as stranger, pytest.raises(Refused):
-                stranger.say(guess)
-                stranger.hear()
+                stranger.send_message(guess)
+                stranger.receive_message()
 
 
 def test_with_too_weak_a_credential(site, daemons):

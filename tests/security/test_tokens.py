@@ -13,7 +13,7 @@ from minicondor.security.authorization import check_lists, levels_of
 from minicondor.security.capabilities import Secret
 from minicondor.security.keys import derive_key
 from minicondor.security.levels import Level
-from minicondor.security.revocation import check_in_force
+from minicondor.security.revocation import check_not_expired_or_revoked
 from minicondor.security.token_files import store_token, stored_tokens
 from minicondor.security.tokens import Claims, Token
 from minicondor.wire.collector import QueryAds
@@ -133,7 +133,7 @@ def test_allow_and_deny_go_by_identity():
 def test_rules_that_void_a_token(site, tmp_path, setting, complaint):
     config = Config.from_text(f"LOCAL_DIR = {tmp_path}\n{setting}")
     with pytest.raises(MinicondorError, match=complaint):
-        check_in_force(site.token("ada", age=100).claims, config, site.now())
+        check_not_expired_or_revoked(site.token("ada", age=100).claims, config, site.now())
 
 
 def test_a_fetched_token_can_do_no_more_than_its_asker(site):
@@ -204,8 +204,8 @@ def test_one_host_may_have_only_so_many_requests_waiting(site):
     with pytest.raises(Refused, match="too many requests"):
         for number in range(11):
             with call("collector", site.address("collector")).connection as line:
-                line.say(Petition(bytes([number]) * 32, "eve"))
-                line.hear(Pending)
+                line.send_message(Petition(bytes([number]) * 32, "eve"))
+                line.receive_message(Pending)
 
 
 def test_a_job_outlives_its_owners_token_and_no_secret_shows(site, elsewhere):

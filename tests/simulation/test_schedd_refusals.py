@@ -43,7 +43,7 @@ def test_a_malformed_submission_queues_nothing_and_is_told_why(simulated_pool):
             return exchange.reply()
 
         with pytest.raises(Refused, match=told):
-            pool.schedd.peer.converse(send)
+            pool.schedd.peer.with_connection(send)
     assert pool.schedd.query() == []
     pool.wait_for(pool.submit(executable="/bin/true"))
 

@@ -37,7 +37,7 @@ class ClaimManager:
         self._queue = queue
         self._tasks = tasks
         self._throttle = StartThrottle(config)
-        queue.on(effects.TellShadow, lambda effect: self.drivers[effect.claim.id].changed.ring())
+        queue.on(effects.TellShadow, lambda effect: self.drivers[effect.claim.id].changed.notify())
         for claim in queue.state.claims.values():
             self._start_driver(claim)
 
@@ -74,7 +74,7 @@ class ClaimManager:
         async def drive() -> None:
             await driver.run()
             del self.drivers[claim.id]
-            self.claim_ended.ring()
+            self.claim_ended.notify()
 
         driver = self.drivers[claim.id] = ClaimDriver(
             self._host, self._config, self._queue, claim, self.reuse, self._throttle
@@ -85,7 +85,7 @@ class ClaimManager:
     async def _shadow_ready(self, request: ShadowReady, shadow: Exchange[Any]) -> Done:
         driver = self._driver_of(shadow)
         driver.shadow, driver.starter = shadow.session, request.starter
-        driver.changed.ring()
+        driver.changed.notify()
         return Done()
 
     async def _claim_lost(self, request: ClaimLost, shadow: Exchange[Any]) -> Done:

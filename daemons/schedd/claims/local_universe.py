@@ -97,14 +97,14 @@ class LocalUniverse:
             await trio.sleep(1)
         if starter := starter or self._host.processes.find(name):
             driver.starter = starter.address
-            driver.changed.ring()
+            driver.changed.notify()
             await supervise(self._host, starter)
         await self._host.families.kill_orphans(name)
         driver.end(why)
         await self._claims.claim_ended.until(lambda: claim.id not in self._claims.drivers)
         await remove_scratch(self._host, scratch, claim.info.owner)
         del self._running[claim.id]
-        self._queue.jobs_arrived.ring()
+        self._queue.jobs_arrived.notify()
 
     async def _spawn(self, info: ClaimInfo, scratch: Path) -> Process:
         await self._queue.store.db.saved()

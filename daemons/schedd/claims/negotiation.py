@@ -65,7 +65,7 @@ class Negotiation:
                     self._reschedule()
                 for advertiser in advertisers:
                     advertiser.refresh()
-                await self._queue.changed.rung()
+                await self._queue.changed.wait()
 
     async def negotiate(self, request: Negotiate, negotiator: Exchange[Any]) -> Done:
         self._queue.apply(events.SignificantAttributes(request.significant))
@@ -137,5 +137,5 @@ class Negotiation:
     async def _reschedule_when_claims_end(self) -> None:
         """That frees a concurrency limit, a share or MAX_JOBS_RUNNING, as well as a slot."""
         while True:
-            await self._claims.claim_ended.rung()
+            await self._claims.claim_ended.wait()
             self._reschedule()

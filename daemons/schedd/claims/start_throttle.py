@@ -26,4 +26,4 @@ class StartThrottle:
                 self._burst_size += 1
                 return
             with trio.move_on_at(self._burst_end):
-                await orders_changed.rung()
+                await orders_changed.wait()

@@ -94,7 +94,7 @@ class Actions:
         self, selection: Selection, user: Principal, change: Callable[[Job], Outcome]
     ) -> Outcomes:
         queue, world = self._queue, self._host.world
-        if trouble := queue.store.db.trouble:
+        if trouble := queue.store.db.write_error:
             raise Refused(Cause.UNAVAILABLE, f"{trouble}; nothing was changed")
         constraint = parse_constraint(selection.constraint)
         named = dict.fromkeys(selection.jobs, Outcome.NOT_FOUND)
@@ -110,7 +110,7 @@ class Actions:
                 await trio.lowlevel.checkpoint()
         totals.update(outcome for outcome in named.values() if outcome is Outcome.NOT_FOUND)
         if not await queue.settled():
-            trouble = queue.store.db.trouble
+            trouble = queue.store.db.write_error
             raise Refused(Cause.UNAVAILABLE, f"{trouble}; the change takes effect once it can")
         return Outcomes(dict(totals), list(named.items()))
 

@@ -3,7 +3,7 @@
 from minicondor.classad import ClassAd
 from minicondor.wire.codec import to_json
 from minicondor.wire.frames import MAX_PAYLOAD
-from minicondor.wire.negotiation import LONGEST_CLAIM_TEXT
+from minicondor.wire.negotiation import MAX_CLAIM_TEXT
 
 MAX_AD_SIZE = MAX_PAYLOAD // 2
 _COPIED_TO_CLAIMS = ("AccountingGroup", "ConcurrencyLimits")
@@ -21,6 +21,6 @@ def why_too_large(job: ClassAd, size: int) -> str | None:
             f"{size / 2**20:.1f}; its largest attribute is {largest}. Put the data in a file"
         )
     for name in _COPIED_TO_CLAIMS:
-        if name in job and len(job.text(name, "")) > LONGEST_CLAIM_TEXT:
-            return f"{name} may hold at most {LONGEST_CLAIM_TEXT} characters"
+        if name in job and len(job.text(name, "")) > MAX_CLAIM_TEXT:
+            return f"{name} may hold at most {MAX_CLAIM_TEXT} characters"
     return None

@@ -93,7 +93,7 @@ class Spool:
 
     async def _saved(self) -> Transferred:
         if not await self._queue.settled():
-            raise Refused(Cause.UNAVAILABLE, str(self._queue.store.db.trouble))
+            raise Refused(Cause.UNAVAILABLE, str(self._queue.store.db.write_error))
         return Transferred()
 
     def _forget(self, job: Job) -> None:

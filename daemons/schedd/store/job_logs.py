@@ -104,7 +104,7 @@ class JobLogs:
         elif writer.error_text:  # it is tried again at once, and `flushed` waits for that
             writer.busy_since, writer.is_retry_due = trio.current_time(), True
         writer.asked += 1
-        writer.wake.ring()
+        writer.wake.notify()
         return writer
 
     def why_unwritable(self, log: LogName) -> str | None:
@@ -134,12 +134,12 @@ class JobLogs:
             while await self._write_some(log, writer) == EVENTS_PER_WRITE:
                 pass
             writer.done, writer.busy_since = goal, None
-            self._progress.ring()
+            self._progress.notify()
             if writer.done == writer.asked:
                 with trio.move_on_after(WRITER_LINGER):
                     await writer.wake.until(lambda: writer.done < writer.asked)
         del self._writers[log]
-        self._db.write_sometime("DELETE FROM log_ends WHERE path = ? AND owner = ?", *log)
+        self._db.write_lazily("DELETE FROM log_ends WHERE path = ? AND owner = ?", *log)
 
     async def _write_some(self, log: LogName, writer: _Writer) -> int:
         rows = self._db.read(
@@ -153,8 +153,8 @@ class JobLogs:
             end = await self._append(log, writer, texts)
             writer.last_serial = rows[-1][0]
             delete = "DELETE FROM events WHERE path = ? AND owner = ? AND serial <= ?"
-            self._db.write_sometime(delete, *log, writer.last_serial)
-            self._db.write_sometime("REPLACE INTO log_ends VALUES (?, ?, ?)", *log, end)
+            self._db.write_lazily(delete, *log, writer.last_serial)
+            self._db.write_lazily("REPLACE INTO log_ends VALUES (?, ?, ?)", *log, end)
         return len(rows)
 
     async def _append(self, log: LogName, writer: _Writer, texts: list[str]) -> int:
@@ -174,7 +174,7 @@ class JobLogs:
             if not writer.error_text:
                 self._host.log.info(f"{error_text}; its events are kept until it can be")
             writer.error_text, writer.is_retry_due = error_text, False
-            self._progress.ring()
+            self._progress.notify()
             if writer.unsure_after is None:
                 writer.unsure_after = writer.end
             if (waited := trio.current_time() - began) > GIVE_UP_AFTER:

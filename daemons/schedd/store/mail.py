@@ -119,7 +119,7 @@ class Outbox:
         if wants_mail and (letter := letter_about(self._config, id, job, event)):
             self._db.write("INSERT INTO letters (letter) VALUES (?)", to_json(letter))
             self._has_new_letters = True
-            self._changed.ring()
+            self._changed.notify()
 
     async def keep_sending(self) -> NoReturn:
         last = 0

@@ -8,7 +8,7 @@ from minicondor.classad import ClassAd, ClassAdException, ExprTree
 from minicondor.config import Config
 from minicondor.wire.chirp import ChirpError, Code
 from minicondor.wire.codec import to_json
-from minicondor.wire.runs import LARGEST_AD, PROTECTED_FROM_RUNS, Milestone
+from minicondor.wire.runs import MAX_AD_SIZE, PROTECTED_FROM_RUNS, Milestone
 
 from ...host.interface import Log
 from ..run import Run
@@ -42,7 +42,7 @@ def answer(run: Run, verb: str, words: list[str], config: Config, log: Log) -> t
         log.info(f"job {run.id} cannot set {name}: {error}")
         return 0, b""
     ads = run.ad, run.delayed, ClassAd({name: expression})
-    if sum(len(to_json(ad)) for ad in ads) > LARGEST_AD:
+    if sum(len(to_json(ad)) for ad in ads) > MAX_AD_SIZE:
         raise ChirpError(Code.TOO_BIG)
     if delayed:
         run.delayed[name] = expression

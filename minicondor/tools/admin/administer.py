@@ -23,7 +23,7 @@ from minicondor.wire.admin_commands import (
     TurnOff,
     TurnOn,
 )
-from minicondor.wire.collector import SIGN_OF_LIFE
+from minicondor.wire.collector import DAEMON_AD_TYPES
 
 PATIENCE = 20.0
 COLLECTORS_RESTART = 0.5
@@ -167,7 +167,7 @@ def give_to(hosts: Sequence[str], order: Order, collector: Collector) -> list[st
 
 def _await_ads(outcome: Obeyed, collector: Collector) -> list[str]:
     """So that the next command sees the change. Gives a warning if a daemon does not come."""
-    wanted = {SIGN_OF_LIFE[name]: name for name in outcome.started if name in SIGN_OF_LIFE}
+    wanted = {DAEMON_AD_TYPES[name]: name for name in outcome.started if name in DAEMON_AD_TYPES}
     time.sleep(COLLECTORS_RESTART if "collector" in outcome.started else 0)
     deadline = time.monotonic() + PATIENCE
     while wanted and time.monotonic() < deadline:

@@ -10,7 +10,7 @@ from minicondor.htcondor.selection import name_or_host
 from minicondor.model.jobs import id_of
 from minicondor.tools.jobs.unmatchable import ASKED
 from minicondor.tools.views.table import Column, printable, table
-from minicondor.wire.analysis import MOST_JOBS, AnalyzeJobs
+from minicondor.wire.analysis import MAX_JOBS_PER_ANALYSIS, AnalyzeJobs
 
 _SLOTS = {
     Obstacle.REQUIREMENTS: "do not meet the job's requirements",
@@ -41,8 +41,8 @@ def report(jobs: Sequence[ClassAd], collector: Collector, *, clauses: bool) -> I
         names += sorted(job.references(names))
         kinds.setdefault(job.fingerprint(names), []).append(job)
     groups = list(kinds.values())
-    for start in range(0, len(groups), MOST_JOBS):
-        part = groups[start : start + MOST_JOBS]
+    for start in range(0, len(groups), MAX_JOBS_PER_ANALYSIS):
+        part = groups[start : start + MAX_JOBS_PER_ANALYSIS]
         analyses = collector.peer.call(AnalyzeJobs([group[0] for group in part])).analyses
         for group, analysis in zip(part, analyses, strict=True):
             more = f" (and {len(group) - 1} more like it)" if len(group) > 1 else ""

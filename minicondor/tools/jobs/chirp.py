@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from minicondor.errors import MinicondorError
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
-from minicondor.wire.chirp import LONGEST_LINE, ChirpError, Code, write_request
+from minicondor.wire.chirp import MAX_LINE, ChirpError, Code, write_request
 
 _CHUNK = 1 << 19
 _STAT_FIELDS = "device inode mode nlink uid gid rdevice size blksize blocks atime mtime ctime"
@@ -30,7 +30,7 @@ class Starter:
         self.ask("cookie", cookie)
 
     def ask(self, *words: object, data: bytes = b"") -> int:
-        if len(request := write_request(*words)) > LONGEST_LINE:
+        if len(request := write_request(*words)) > MAX_LINE:
             raise ChirpError(Code.TOO_BIG)
         self._socket.sendall(request + data)
         if (result := int(self.line())) < 0:

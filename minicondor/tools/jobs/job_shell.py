@@ -52,7 +52,7 @@ def enter_job(
 
     while True:
         try:
-            return schedd.peer.converse(visit, repeatable=False)
+            return schedd.peer.with_connection(visit, repeatable=False)
         except Refused as refusal:
             if admitted or not patient or refusal.cause is not Cause.UNAVAILABLE:
                 raise
@@ -81,7 +81,7 @@ def _expect_to_run(schedd: Schedd, job: JobId) -> None:
 def _converse(connection: Connection, exchange: Exchange[Done], resized: int) -> Exited:
     inputs = [0, resized]
     while True:
-        while exchange.has_arrival():
+        while exchange.can_receive():
             message = exchange.receive(Printed, Exited)
             if isinstance(message, Exited):
                 return message
@@ -90,7 +90,7 @@ def _converse(connection: Connection, exchange: Exchange[Done], resized: int) ->
             stream.write(message.data)
             stream.flush()
         # While the command is not reading, neither do we; but its output must keep flowing.
-        watched = [connection.stream.fileno(), *(inputs if exchange.has_room else ())]
+        watched = [connection.stream.fileno(), *(inputs if exchange.can_send else ())]
         ready = select.select(watched, [], [])[0][0]
         if ready == 0:
             if not (keys := _read_input()):
@@ -100,7 +100,7 @@ def _converse(connection: Connection, exchange: Exchange[Done], resized: int) ->
             os.read(resized, _CHUNK)
             exchange.send(Resized(_size()))
         else:
-            connection.take_in()
+            connection.receive_bytes()
 
 
 def _read_input() -> bytes:

@@ -55,7 +55,7 @@ def main(args: Arguments) -> int:
     )
     while True:
         try:
-            schedd.converse(visit)
+            schedd.with_connection(visit)
             return 0
         except Refused as refusal:
             passing = refusal.cause is Cause.UNAVAILABLE

@@ -10,7 +10,7 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.model.cluster import Cluster
 from minicondor.tools.views.table import printable
-from minicondor.wire.analysis import MOST_JOBS, AnalyzeJobs
+from minicondor.wire.analysis import MAX_JOBS_PER_ANALYSIS, AnalyzeJobs
 
 SUBMIT_PATIENCE = 2.0
 """The jobs are queued by then, so a collector that hangs must not hold up the tool."""
@@ -26,7 +26,7 @@ def unmatchable_warnings(clusters: Sequence[Cluster], pool: str | None) -> list[
     for cluster in clusters:
         for number, proc in enumerate(cluster.procs):
             kind = cluster.id, proc.fingerprint(ASKED)
-            if kind not in kinds and len(kinds) < MOST_JOBS:
+            if kind not in kinds and len(kinds) < MAX_JOBS_PER_ANALYSIS:
                 kinds[kind] = f"{cluster.id}.{number}", proc.own().chained_to(cluster.ad)
     warnings: dict[str, str] = {}
 

@@ -115,7 +115,7 @@ def _number(args: Arguments, flag: str, default: int) -> int:
 
 
 def _owner(schedd: Schedd) -> str:
-    return schedd.peer.converse(lambda connection: connection.welcome.identity)
+    return schedd.peer.with_connection(lambda connection: connection.welcome.identity)
 
 
 def _collector_place(args: Arguments, collector: Collector) -> str:

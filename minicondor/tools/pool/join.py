@@ -51,7 +51,7 @@ def main(args: Arguments) -> int:
         save_settings(pool, own)
         config = load_config(pool, subsystem="MASTER")
         check_config(config)
-        if Role.FLOCK in invitation.terms.roles:
+        if Role.FLOCK in invitation.fields.roles:
             settings, outcome = _flock(config, invitation, args.value("name"))
         else:
             settings, outcome = _join(config, invitation, args.value("name"), nat="nat" in args)
@@ -68,7 +68,7 @@ def _join(
     if Keyring(config).names():
         here = config.text("MINICONDOR_POOL")
         raise MinicondorError(f"{here} holds a pool of its own; choose a folder with --dir")
-    name, roles = name or config.text("FULL_HOSTNAME"), invitation.terms.roles
+    name, roles = name or config.text("FULL_HOSTNAME"), invitation.fields.roles
     joined, interface = _redeem(invitation, name, probe=not nat)
     for role in roles:
         for daemon in ("MASTER", DAEMONS[role]):

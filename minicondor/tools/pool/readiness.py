@@ -11,7 +11,7 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.tools.pool.gateway import gateway_is_ready
 from minicondor.tools.pool.logs import LogReader
-from minicondor.wire.collector import SIGN_OF_LIFE, QueryAds
+from minicondor.wire.collector import DAEMON_AD_TYPES, QueryAds
 
 PATIENCE = 120.0
 REMOTE_PATIENCE = 10.0
@@ -38,7 +38,7 @@ class Readiness:
             self._check_health(["gateway"], master_may_come(), began)
         if "collector" in self._daemons:
             collector = DaemonClient("collector", None, self._pool)
-            collector.patience = 0  # if it keeps dying, the cause is in its log
+            collector.restart_timeout = 0  # if it keeps dying, the cause is in its log
             while missing := self._not_listed(collector):
                 self._check_health(missing, master_may_come(), began)
         elif trouble := self._wait_for_remote_collector():
@@ -55,7 +55,9 @@ class Readiness:
         except MinicondorError:
             return ["collector"]
         listed = {ad.text("MyType") for ad in ads}
-        return [d for d in self._daemons if d in SIGN_OF_LIFE and SIGN_OF_LIFE[d] not in listed]
+        return [
+            d for d in self._daemons if d in DAEMON_AD_TYPES and DAEMON_AD_TYPES[d] not in listed
+        ]
 
     def _wait_for_remote_collector(self) -> str | None:
         """This host may hold no token to ask with, so its daemons' logs must tell."""

@@ -50,7 +50,7 @@ class StopProgress:
         from minicondor.model.jobs import id_of
 
         schedd = Schedd(pool=self._pool)
-        schedd.peer.patience = 0
+        schedd.peer.restart_timeout = 0
         with contextlib.suppress(MinicondorError):
             host = quote(load_config(self._pool).text("FULL_HOSTNAME"))
             here = f"JobUniverse != 5 || splitSlotName(RemoteHost)[1] == {host}"

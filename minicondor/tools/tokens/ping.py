@@ -23,7 +23,7 @@ def main(args: Arguments) -> int:
     everything = "ALL" in map(str.upper, args.words)
     asked = list(IMPLIED) if everything else levels_named(args.words) or [Level.READ]
     peer, style = chosen_daemon(args), args.one_of("quiet", "table", "verbose")
-    welcome = peer.converse(lambda connection: connection.welcome)
+    welcome = peer.with_connection(lambda connection: connection.welcome)
     method = "IDTOKENS" if peer.address else "FS"
     if style == "verbose":
         print(f"Destination: {peer.address or f'the local {peer.daemon}'}")

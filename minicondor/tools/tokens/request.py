@@ -22,7 +22,7 @@ from minicondor.wire.credentials import (
     Petition,
     PetitionOnFile,
 )
-from minicondor.wire.handshake import petition_id
+from minicondor.wire.handshake import token_request_id
 from minicondor.wire.message import ConnectionLost
 
 PATIENCE = 3600.0
@@ -76,8 +76,8 @@ def _await_token(address: Address, petition: Petition) -> Token:
             with connection:
                 if certificate not in (None, seen):
                     raise MinicondorError(f"another server now answers at {address}; ask again")
-                connection.say(petition)
-                answer = connection.hear(Issued, Pending)
+                connection.send_message(petition)
+                answer = connection.receive_message(Issued, Pending)
         except ConnectionLost:
             if not certificate:
                 raise
@@ -85,7 +85,7 @@ def _await_token(address: Address, petition: Petition) -> Token:
         if isinstance(answer, Issued):
             return Token.parse(answer.token.value.decode(errors="replace"))
         if not certificate:
-            certificate, id = seen, petition_id(petition.nonce, seen)
+            certificate, id = seen, token_request_id(petition.nonce, seen)
             ask = f"Ask the pool's administrator to run: mc_token_request_approve -reqid {id}"
             print(f"Waiting. {ask}", file=sys.stderr, flush=True)
     raise MinicondorError("nobody approved the request within an hour; ask again")
