@@ -29,7 +29,7 @@ class Judgement:
     errors: dict[str, str] = field(default_factory=dict)
     """What is wrong with the text of `job`, or of `slot`."""
     matches: bool = False
-    evaluate_clauses: list[Verdict] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)
     ranks: dict[str, float] = field(default_factory=dict)
 
 

@@ -14,4 +14,4 @@ if TYPE_CHECKING:
 __all__ = ["GaveUp", "Pool"]
 
 if not TYPE_CHECKING:  # or a type checker would accept any name at all
-    __getattr__ = lazy_names(__name__, {"testing.pool": "Pool", "testing.verbs": "GaveUp"})
+    __getattr__ = lazy_names(__name__, {"testing.pool": "Pool", "testing.base_pool": "GaveUp"})

@@ -44,9 +44,9 @@ def pytest_runtest_makereport(
     item: pytest.Item,
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    verbs = sys.modules.get("minicondor.testing.base_pool")
-    if verbs and report.failed and report.when == "call":
+    base_pool = sys.modules.get("minicondor.testing.base_pool")
+    if base_pool and report.failed and report.when == "call":
         for name, value in getattr(item, "funcargs", {}).items():
-            if isinstance(value, verbs.Verbs):
+            if isinstance(value, base_pool.BasePool):
                 report.sections.append((f"jobs in {name}", value.report()))
     return report
