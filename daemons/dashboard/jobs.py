@@ -12,8 +12,8 @@ from minicondor.classad.wire import from_wire, to_wire
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.job_trace import ad_of, fetch_job_trace
 from minicondor.model.jobs import JobId, JobStatus
-from minicondor.trace.job_trace import Moment
-from minicondor.trace.redaction import hidden, hidden_text
+from minicondor.trace.diagram import DiagramStep
+from minicondor.trace.redaction import redact, redact_text
 from minicondor.wire.analysis import AnalyzeJobs
 from minicondor.wire.queue import Selection
 
@@ -62,7 +62,7 @@ class Details:
     is_dag: bool
     analysis: Analysis | None = None
     lanes: list[str] = field(default_factory=list)
-    steps: list[Moment] = field(default_factory=list)
+    steps: list[DiagramStep] = field(default_factory=list)
     spent: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -107,7 +107,7 @@ def one(source: Source, job: JobId) -> Details:
 
 
 def attributes(ad: ClassAd) -> list[tuple[str, str]]:
-    shown = from_wire(cast(dict[str, Any], hidden(to_wire(ad))))
+    shown = from_wire(cast(dict[str, Any], redact(to_wire(ad))))
     names = sorted(set(shown) - {"ServerTime"}, key=str.lower)
     return [(name, shown.project([name]).printOld().partition(" = ")[2][:-1]) for name in names]
 
@@ -115,11 +115,11 @@ def attributes(ad: ClassAd) -> list[tuple[str, str]]:
 def row_of(ad: ClassAd) -> Row:
     id, status = id_of(ad), JobStatus(ad.integer("JobStatus", JobStatus.IDLE))
     arguments = ad.text("Arguments") or ad.text("Args", "")
-    command = f"{os.path.basename(ad.text('Cmd', ''))} {hidden_text(arguments[:_LONGEST_TEXT])}"
+    command = f"{os.path.basename(ad.text('Cmd', ''))} {redact_text(arguments[:_LONGEST_TEXT])}"
     batch, described = ad.text("JobBatchName", ""), ad.text("JobDescription", "")
     remark, failed = ad.text("RemoteHost", ""), False
     if status is JobStatus.HELD:
-        remark = hidden_text(ad.text("HoldReason", ""))
+        remark = redact_text(ad.text("HoldReason", ""))
     elif status is JobStatus.COMPLETED:
         code = ad.integer("ExitCode")
         remark = f"signal {ad.integer('ExitSignal')}" if code is None else f"exit code {code}"

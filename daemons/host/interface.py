@@ -16,7 +16,7 @@ from minicondor.classad import World
 from minicondor.config import Config
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import JobId
-from minicondor.trace.ring_buffer import Ring
+from minicondor.trace.ring_buffer import RingBuffer
 from minicondor.wire.address import Address
 from minicondor.wire.message import Message
 
@@ -133,7 +133,7 @@ class Accounts(Protocol):
 
 class Log(Protocol):
     @property
-    def trace(self) -> Ring | None: ...
+    def trace(self) -> RingBuffer | None: ...
 
     def info(self, text: str) -> None: ...
 

@@ -6,7 +6,7 @@ from minicondor.model.jobs import JobId
 from minicondor.security.levels import Level, Principal
 from minicondor.trace.line_format import line_of
 from minicondor.trace.redaction import body_to_keep
-from minicondor.trace.selection import pick
+from minicondor.trace.selection import select_steps
 from minicondor.wire.codec import name_of
 from minicondor.wire.frames import Frame, Kind
 from minicondor.wire.message import Cause, Refused
@@ -77,7 +77,7 @@ def record_slot(host: Host, claim: str, slot: str, before: object, after: object
 async def read_trace(host: Host, request: ReadTrace) -> TracePart:
     if not (ring := host.log.trace):
         raise Refused(Cause.UNAVAILABLE, "this host keeps no trace, since MAX_TRACE_LOG is 0")
-    return await host.disk.run_blocking(lambda: pick(ring, request.wanted, host.now()))
+    return await host.disk.run_blocking(lambda: select_steps(ring, request.wanted, host.now()))
 
 
 def redact_trace(part: TracePart, may_see: Callable[[JobId], bool]) -> TracePart:

@@ -13,7 +13,7 @@ from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import JobId
-from minicondor.trace.ring_buffer import Ring
+from minicondor.trace.ring_buffer import RingBuffer
 from minicondor.wire.address import COLLECTOR_PORT, Address
 from minicondor.wire.codec import to_json
 from minicondor.wire.message import Message
@@ -50,7 +50,7 @@ class Machine:
         self.name = name
         self.ip = ip
         self.config = config
-        self.trace = Ring.of(config)
+        self.trace = RingBuffer.of(config)
         self.processes: dict[str, Process] = {}
         self.families: list[SimulatedFamily] = []
         self.disk = Disk(world.dice, lambda text: world.story.tell("FAULT", f"{text} on {name}"))
@@ -200,7 +200,7 @@ class Process:
     # Log
 
     @property
-    def trace(self) -> Ring | None:
+    def trace(self) -> RingBuffer | None:
         return self.machine.trace if self.life.alive else None
 
     def info(self, text: str) -> None:

@@ -9,8 +9,8 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId, JobStatus
-from minicondor.trace.job_trace import Story, tell
-from minicondor.trace.redaction import hidden_body
+from minicondor.trace.job_trace import JobTrace, build_job_trace
+from minicondor.trace.redaction import redact_body
 from minicondor.wire.codec import to_json
 from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 from minicondor.wire.trace import OfJob, OfStays, ReadTrace, Stay, Step, TracePart, What
@@ -25,7 +25,7 @@ def ad_of(job: JobId, schedd: Schedd, projection: list[str] | None = None) -> Cl
     raise MinicondorError(f"job {job} is neither in the queue nor in the history; see `mc_q -all`")
 
 
-def fetch_job_trace(job: JobId, schedd: Schedd, collector: Collector) -> Story:
+def fetch_job_trace(job: JobId, schedd: Schedd, collector: Collector) -> JobTrace:
     status = JobStatus(ad_of(job, schedd, ["JobStatus"]).integer("JobStatus", 1))
     part = schedd.peer.call(ReadTrace(OfJob(job)))
     if not part.steps:
@@ -47,10 +47,10 @@ def fetch_job_trace(job: JobId, schedd: Schedd, collector: Collector) -> Story:
             found = collector.peer.call(ReadTrace(wanted, host), repeatable=False).steps
             # Only the schedd speaks for the job itself.
             news = (step for step in found if to_json(step) not in steps and not step.job)
-            elsewhere += (replace(step, body=hidden_body(step.body), when=0) for step in news)
+            elsewhere += (replace(step, body=redact_body(step.body), when=0) for step in news)
         except MinicondorError as error:
             notes.append(f"What only {host or 'the central manager'} saw is missing: {error}.")
-    story = tell(job, status.name.title(), [*part.steps, *elsewhere], part.now)
+    story = build_job_trace(job, status.name.title(), [*part.steps, *elsewhere], part.now)
     story.notes = notes
     return story
 

@@ -16,7 +16,7 @@ from minicondor.htcondor.job_trace import fetch_job_trace
 from minicondor.htcondor.schedd import JobAction, Schedd
 from minicondor.htcondor.submit import Items, Submit
 from minicondor.model.jobs import JobId, JobStatus, id_of
-from minicondor.trace.job_trace import Story
+from minicondor.trace.job_trace import JobTrace
 from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 from minicondor.wire.trace import Sent
 
@@ -68,7 +68,7 @@ class BasePool(ABC):
 
     # Jobs
 
-    def trace(self, job: JobId) -> Story:
+    def trace(self, job: JobId) -> JobTrace:
         """The job's story, as `minicondor trace` tells it. Print it to see the diagram."""
         return fetch_job_trace(job, self.schedd, self.collector)
 

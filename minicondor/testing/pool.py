@@ -25,7 +25,7 @@ from minicondor.tools.pool.logs import LogReader
 from minicondor.tools.pool.shutdown import stop_pool
 from minicondor.tools.pool.startup import start_pool
 from minicondor.trace.line_format import Lines
-from minicondor.trace.ring_buffer import Ring
+from minicondor.trace.ring_buffer import RingBuffer
 from minicondor.wire.trace import Sent
 
 
@@ -126,7 +126,7 @@ class Pool(BasePool):
         return "".join(LogReader(self._log_folder(), list(daemons)).new_entries())
 
     def messages(self, job: JobId | None = None) -> list[Sent]:
-        ring = Ring.of(load_config(self._home, environ={}))
+        ring = RingBuffer.of(load_config(self._home, environ={}))
         steps = Lines(ring.read({}).lines).all() if ring else []
         return [
             Sent(step.time, step.sender, step.receiver, step.name, step.job)

@@ -4,12 +4,11 @@ import itertools
 import json
 import re
 import textwrap
-import time
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from minicondor.trace.job_trace import Moment, Story
-from minicondor.trace.summaries import duration, printable
+from minicondor.trace.summaries import printable
 from minicondor.wire.trace import What
 
 _STROKES = {What.REPLY: "╌", What.SPAWN: "┄"}
@@ -17,7 +16,22 @@ _SIGNS = {What.STATE: "◆", What.EVENT: "●", What.EXIT: "○", What.DEATH: "�
 _COLOURS = {What.STATE: 33, What.EVENT: 32, What.SPAWN: 35, What.EXIT: 35, What.DEATH: 31}
 _FAINT, _CYAN = 2, 36
 _CLOCK_WIDTH = 12
-_BAR_WIDTH = 40
+
+
+@dataclass
+class DiagramStep:
+    """A step, as people and `--json` get it. Only a message and a spawn have a receiver."""
+
+    time: float
+    kind: What
+    sender: str
+    receiver: str | None
+    name: str
+    detail: str = ""
+    claim: str | None = None
+    routine: bool = False
+    """One of many alike, such as a lease's renewals."""
+    fields: Any = None
 
 
 class Diagram:
@@ -42,7 +56,7 @@ class Diagram:
             rows[row] = rows[row].ljust(start) + name
         return (self._paint(row, 1) for row in rows if row)
 
-    def rows(self, steps: Iterable[Moment], *, verbose: bool = False) -> Iterator[str]:
+    def rows(self, steps: Iterable[DiagramStep], *, verbose: bool = False) -> Iterator[str]:
         for folded, group in itertools.groupby(steps, lambda step: step.routine and not verbose):
             if folded:
                 yield self._aside(f"({len(list(group))} routine messages)")
@@ -52,7 +66,7 @@ class Diagram:
                 if verbose and step.fields:
                     yield from map(self._aside, _outline(step.fields, "  "))
 
-    def _step(self, step: Moment) -> Iterator[str]:
+    def _step(self, step: DiagramStep) -> Iterator[str]:
         lines, start = self._lifelines(), self.lanes.index(step.sender) * self._pitch
         figure = _SIGNS.get(step.kind, "●")
         if step.receiver and step.receiver != step.sender:
@@ -83,34 +97,13 @@ class Diagram:
         return f"\x1b[{code}m{text}\x1b[0m" if self._colour and text else text
 
 
-def title(story: Story) -> str:
-    began = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(story.steps[0].time))
-    return f"Job {story.job} ({story.status.lower()}), from {began}"
-
-
-def summary(story: Story) -> Iterator[str]:
-    spent = story.time_spent
-    total = sum(spent.values())
-    yield f"Where the time went, {duration(total)} in all:"
-    for phase, seconds in spent.items():
-        share = seconds / total if total else 0
-        bar = "█" * round(share * _BAR_WIDTH)
-        yield f"  {phase:9}{duration(seconds):>12} {share:4.0%}  {bar}".rstrip()
-
-
-def whole_diagram(
-    story: Story, width: int = 100, *, colour: bool = False, verbose: bool = False
+def mermaid(
+    heading: str, lanes: list[str], steps: list[DiagramStep], *, verbose: bool = False
 ) -> str:
-    diagram = Diagram(story.lanes, story.steps[0].time, width, colour=colour)
-    rows = diagram.rows(story.steps, verbose=verbose)
-    return "\n".join([title(story), "", *diagram.heading(), *rows, "", *summary(story)])
-
-
-def mermaid(story: Story, *, verbose: bool = False) -> str:
-    ids = {lane: f"p{number}" for number, lane in enumerate(story.lanes)}
-    lines = [f"title Job {story.job}"]
+    ids = {lane: f"p{number}" for number, lane in enumerate(lanes)}
+    lines = [f"title {heading}"]
     lines += (f"participant {id} as {_for_mermaid(lane)}" for lane, id in ids.items())
-    for step in story.steps:
+    for step in steps:
         words = _for_mermaid(f"{step.name}: {step.detail}" if step.detail else step.name)
         if step.routine and not verbose:
             continue

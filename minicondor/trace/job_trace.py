@@ -1,46 +1,32 @@
 """One job's story: the steps of every host, put in order and into words."""
 
 import json
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from minicondor.model.jobs import JobId
+from minicondor.trace.diagram import Diagram, DiagramStep
 from minicondor.trace.events import details, logged
 from minicondor.trace.phases import Phase, Span, spans_of
 from minicondor.trace.selection import RUN_BEGINS
-from minicondor.trace.summaries import gist_of_event, gist_of_message
+from minicondor.trace.summaries import duration, summarize_event, summarize_message
 from minicondor.wire.trace import Step, What
 
 DAEMONS = ("master", "collector", "negotiator", "schedd", "shadow", "startd", "starter")
 """From left to right in a diagram. Tools stand before them."""
 ROUTINE = ("RenewLease", "Ping", "StarterStatus", "Progress", "StreamOutput", "Batch", "ProcAds")
+_BAR_WIDTH = 40
 ROUTINE_SHOWN = 4
 """How often each routine message between two daemons is shown before the rest are folded."""
 
 
 @dataclass
-class Moment:
-    """A step, as people and `--json` get it. Only a message and a spawn have a receiver."""
-
-    time: float
-    kind: What
-    sender: str
-    receiver: str | None
-    name: str
-    detail: str = ""
-    claim: str | None = None
-    routine: bool = False
-    """One of many alike, such as a lease's renewals."""
-    fields: Any = None
-
-
-@dataclass
-class Story:
+class JobTrace:
     job: JobId
     status: str
-    steps: list[Moment]
+    steps: list[DiagramStep]
     spans: list[Span]
     notes: list[str] = field(default_factory=list)
     """What is missing from it, and why."""
@@ -59,16 +45,37 @@ class Story:
         return spent
 
     def __str__(self) -> str:
-        from minicondor.trace.diagram import whole_diagram
-
         return whole_diagram(self)
 
 
-def tell(job: JobId, status: str, steps: Iterable[Step], now: float) -> Story:
+def title(story: JobTrace) -> str:
+    began = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(story.steps[0].time))
+    return f"Job {story.job} ({story.status.lower()}), from {began}"
+
+
+def summary(story: JobTrace) -> Iterator[str]:
+    spent = story.time_spent
+    total = sum(spent.values())
+    yield f"Where the time went, {duration(total)} in all:"
+    for phase, seconds in spent.items():
+        share = seconds / total if total else 0
+        bar = "█" * round(share * _BAR_WIDTH)
+        yield f"  {phase:9}{duration(seconds):>12} {share:4.0%}  {bar}".rstrip()
+
+
+def whole_diagram(
+    story: JobTrace, width: int = 100, *, colour: bool = False, verbose: bool = False
+) -> str:
+    diagram = Diagram(story.lanes, story.steps[0].time, width, colour=colour)
+    rows = diagram.rows(story.steps, verbose=verbose)
+    return "\n".join([title(story), "", *diagram.heading(), *rows, "", *summary(story)])
+
+
+def build_job_trace(job: JobId, status: str, steps: Iterable[Step], now: float) -> JobTrace:
     ordered = list(_one_end_each(sorted(_when_they_happened(steps), key=lambda step: step.time)))
     changes = [step.name for step in ordered if step.what is What.STATE and step.job]
     held = changes[0].startswith("Held") if changes else status == "Held"
-    return Story(job, status, list(_moments(job, ordered)), spans_of(ordered, now, held=held))
+    return JobTrace(job, status, list(_moments(job, ordered)), spans_of(ordered, now, held=held))
 
 
 def _when_they_happened(steps: Iterable[Step]) -> Iterator[Step]:
@@ -101,17 +108,17 @@ def _one_end_each(steps: list[Step]) -> Iterator[Step]:
     return (s for s in steps if s.what not in (What.EXIT, What.DEATH) or id(s) in kept)
 
 
-def _moments(job: JobId, steps: list[Step]) -> Iterator[Moment]:
+def _moments(job: JobId, steps: list[Step]) -> Iterator[DiagramStep]:
     seen: Counter[tuple[str, ...]] = Counter()
     gone: set[str] = set()
     has_startd = any(step.sender == "startd" and step.what is not What.SPAWN for step in steps)
     for step in steps:
         sender, receiver = _lane(step.sender), _lane(step.receiver) or None
         claim = step.thread if step.thread.isalnum() else None
-        moment = Moment(step.time, step.what, sender, receiver, step.name, step.text, claim)
+        moment = DiagramStep(step.time, step.what, sender, receiver, step.name, step.text, claim)
         if step.crossed_the_wire:
             moment.fields = json.loads(step.body) if step.body else None
-            moment.detail = gist_of_message(step.name, moment.fields)
+            moment.detail = summarize_message(step.name, moment.fields)
             if step.name in ROUTINE or step.text in ROUTINE:
                 seen[key := (sender, step.receiver, step.name, step.text)] += 1
                 moment.routine = seen[key] > ROUTINE_SHOWN
@@ -119,7 +126,7 @@ def _moments(job: JobId, steps: list[Step]) -> Iterator[Moment]:
             if not (event := next(logged(step, job), None)):
                 continue
             moment.fields = details(event)
-            moment.name, moment.detail = gist_of_event(event)
+            moment.name, moment.detail = summarize_event(event)
         elif step.what is What.SPAWN:
             if not sender:
                 moment.sender, moment.receiver, moment.name = "master", None, "starts"

@@ -45,27 +45,27 @@ def body_to_keep(name: str, payload: bytes) -> bytes:
     return b""
 
 
-def hidden_body(body: str) -> str:
+def redact_body(body: str) -> str:
     try:
-        return json.dumps(hidden(json.loads(body)))
+        return json.dumps(redact(json.loads(body)))
     except (ValueError, RecursionError):
         return ""
 
 
-def hidden(value: object, name: str = "") -> object:
+def redact(value: object, name: str = "") -> object:
     """Any JSON value, as it may be shown. `name` is the field or attribute that holds it."""
     if isinstance(value, list):
-        return [hidden(item, name) for item in value]
+        return [redact(item, name) for item in value]
     if isinstance(value, dict):
-        return {key: hidden(item, name if key == "expr" else key) for key, item in value.items()}
+        return {key: redact(item, name if key == "expr" else key) for key, item in value.items()}
     if not (isinstance(value, str) and value):
         return value
     if name.lower() in _ENVIRONMENTS or _SECRET_NAME.search(name):
         return HIDDEN
-    return hidden_text(value)
+    return redact_text(value)
 
 
-def hidden_text(text: str) -> str:
+def redact_text(text: str) -> str:
     for pattern, replacement in _IN_TEXT:
         text = pattern.sub(replacement, text)
     return text

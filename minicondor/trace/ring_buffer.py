@@ -26,7 +26,7 @@ class Reading(NamedTuple):
     gap: bool
 
 
-class Ring:
+class RingBuffer:
     def __init__(self, folder: Path, limit: int) -> None:
         flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
         self._files = [os.open(folder / name, flags, 0o600) for name in TRACE_FILES]
@@ -38,7 +38,7 @@ class Ring:
             self._files.reverse()
 
     @classmethod
-    def of(cls, config: Config) -> "Ring | None":
+    def of(cls, config: Config) -> "RingBuffer | None":
         limit = config.integer("MAX_TRACE_LOG")
         return cls(config.path("LOG"), limit) if limit > 0 else None
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from minicondor.model.jobs import JobId
 from minicondor.trace.line_format import Lines
-from minicondor.trace.redaction import hidden_body, hidden_text
-from minicondor.trace.ring_buffer import Ring
+from minicondor.trace.redaction import redact_body, redact_text
+from minicondor.trace.ring_buffer import RingBuffer
 from minicondor.wire.trace import Events, Latest, OfJob, OfStays, Stay, Step, TracePart, What
 
 Found = dict[int, Step]
@@ -24,7 +24,9 @@ TRUSTED_SKEW = 2.0
 """Seconds by which two hosts' clocks may seem to differ merely because asking takes time."""
 
 
-def pick(ring: Ring, wanted: OfJob | OfStays | Events | Latest, now: float) -> TracePart:
+def select_steps(
+    ring: RingBuffer, wanted: OfJob | OfStays | Events | Latest, now: float
+) -> TracePart:
     match wanted:
         case OfJob(job):
             reading = ring.read({})
@@ -205,5 +207,5 @@ def _part(lines: Lines, found: Found, now: float) -> TracePart:
 
 
 def _for_showing(step: Step, body: str) -> Step:
-    step.text, step.body = step.text and hidden_text(step.text), body and hidden_body(body)
+    step.text, step.body = step.text and redact_text(step.text), body and redact_body(body)
     return step

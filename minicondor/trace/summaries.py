@@ -15,7 +15,7 @@ _SHORT_NAMES = {
 }
 
 
-def gist_of_message(name: str, fields: Any) -> str:
+def summarize_message(name: str, fields: Any) -> str:
     match name, fields:
         case "ClusterReserved", {"cluster": cluster}:
             return f"cluster {cluster}"
@@ -46,7 +46,7 @@ def gist_of_message(name: str, fields: Any) -> str:
     return ""
 
 
-def gist_of_event(event: JobEvent) -> tuple[str, str]:
+def summarize_event(event: JobEvent) -> tuple[str, str]:
     """Its number and name, such as `012 held`, and what else matters most."""
     name = _SHORT_NAMES.get(event.type, event.type.name.removeprefix("JOB_").lower())
     detail = ""

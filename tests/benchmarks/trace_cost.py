@@ -13,7 +13,7 @@ from msgspec.structs import astuple
 
 from minicondor.testing import Pool
 from minicondor.trace.line_format import Lines, line_of
-from minicondor.trace.ring_buffer import Ring
+from minicondor.trace.ring_buffer import RingBuffer
 from minicondor.wire.queue import QueryJobs, Selection
 from minicondor.wire.trace import Step
 
@@ -55,7 +55,7 @@ with Pool(timeout=600) as traced, Pool(timeout=600, MAX_TRACE_LOG=0) as plain:
     show("gathering one story from it", seconds(lambda: traced.trace(job), 3), "s")
 
     # The difference above is small against its noise, so also time the recording alone.
-    ring = Ring(traced.directory / "log", 64_000_000)
+    ring = RingBuffer(traced.directory / "log", 64_000_000)
     lines = Lines(ring.read({}).lines)
     own = [
         (step, lines.body(at).encode()) for at, step in lines.holding(f",[{ROUNDS},2000],").items()

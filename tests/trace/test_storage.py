@@ -1,9 +1,9 @@
 import pytest
 
 from minicondor.trace.line_format import Lines, line_of
-from minicondor.trace.redaction import body_to_keep, hidden
-from minicondor.trace.ring_buffer import Ring
-from minicondor.trace.selection import pick
+from minicondor.trace.redaction import body_to_keep, redact
+from minicondor.trace.ring_buffer import RingBuffer
+from minicondor.trace.selection import select_steps
 from minicondor.wire.trace import OfStays, Stay, Step, What
 
 
@@ -16,11 +16,11 @@ def numbers(reading):
 
 
 def test_writers_share_a_bounded_ring_and_a_follower_misses_nothing(tmp_path):
-    writers = [Ring(tmp_path, 4000) for _ in range(3)]
+    writers = [RingBuffer(tmp_path, 4000) for _ in range(3)]
     marks, seen = {}, []
     for number in range(500):
         if number % 50 == 0:
-            writers[0] = Ring(tmp_path, 4000)
+            writers[0] = RingBuffer(tmp_path, 4000)
         writers[number % 3].append(line(number))
         if number % 7 == 2:
             reading = writers[1].read(marks)
@@ -31,7 +31,7 @@ def test_writers_share_a_bounded_ring_and_a_follower_misses_nothing(tmp_path):
 
 
 def test_a_follower_that_has_fallen_behind_is_told(tmp_path):
-    ring = Ring(tmp_path, 2000)
+    ring = RingBuffer(tmp_path, 2000)
     ring.append(line(0))
     marks = ring.end()
     for number in range(1, 100):
@@ -46,11 +46,11 @@ def test_a_broken_line_costs_only_itself_and_a_body_cannot_forge_one():
 
 
 def test_a_host_with_a_wrong_clock_answers_in_the_schedds_time(tmp_path):
-    ring = Ring(tmp_path, 4000)
+    ring = RingBuffer(tmp_path, 4000)
     for number in (3600, 3610, 3620):
         ring.append(line(number))
     wanted = OfStays(1e9 + 100, [Stay("claim", "slot1@far", 1e9 + 5, 1e9 + 15)])
-    assert [step.time - 1e9 for step in pick(ring, wanted, 1e9 + 3700).steps] == [10]
+    assert [step.time - 1e9 for step in select_steps(ring, wanted, 1e9 + 3700).steps] == [10]
 
 
 @pytest.mark.parametrize("name", ["StreamOutput", "FileAnswer", "Advertise", "SomethingNew"])
@@ -72,6 +72,6 @@ def test_a_body_is_dropped_unless_it_is_known_to_be_harmless(name):
     ],
 )
 def test_users_secrets_are_hidden(ad):
-    shown = hidden({"ad": {**ad, "Cmd": "/bin/true"}})["ad"]
+    shown = redact({"ad": {**ad, "Cmd": "/bin/true"}})["ad"]
     assert "hunter2" not in str(shown)
     assert shown["Cmd"] == "/bin/true"

@@ -9,7 +9,7 @@ from pathlib import Path
 from minicondor.config import Config
 from minicondor.config.log_files import log_file
 from minicondor.model.jobs import JobId
-from minicondor.trace.ring_buffer import Ring
+from minicondor.trace.ring_buffer import RingBuffer
 from minicondor.wire.message import Message
 
 from ...host.interface import kind_of
@@ -48,7 +48,7 @@ class RealLog:
         folder, limit = config.path("LOG"), config.integer("MAX_DEFAULT_LOG")
         self._name = name
         self._notes = RotatingFile(folder / log_file(kind_of(name)), limit)
-        self.trace = Ring.of(config)
+        self.trace = RingBuffer.of(config)
 
     def info(self, text: str) -> None:
         now = time.time()

@@ -12,7 +12,7 @@ from minicondor.tools.jobs.sources import SCHEDD_FLAGS
 from minicondor.tools.pool.daemon_flags import chosen_daemons
 from minicondor.tools.pool.dir_flag import DIR
 from minicondor.trace.events import details, logged
-from minicondor.trace.summaries import gist_of_event, printable
+from minicondor.trace.summaries import printable, summarize_event
 from minicondor.wire.trace import Events, Marks, ReadTrace
 
 COMMAND = Command(
@@ -58,7 +58,7 @@ def _events(schedd: Schedd, marks: Marks | None, *, follow: bool) -> Iterator[Jo
 
 
 def _line(event: JobEvent) -> str:
-    name, detail = gist_of_event(event)
+    name, detail = summarize_event(event)
     job, stamp = f"{event.cluster}.{event.proc}", event["EventTime"].replace("T", " ")
     return printable(f"{stamp}  {job:10} {name:22}{detail}".rstrip())
 

@@ -17,8 +17,8 @@ from minicondor.tools.jobs.sources import SCHEDD_FLAGS
 from minicondor.tools.pool.daemon_flags import chosen_daemons
 from minicondor.tools.pool.dir_flag import DIR
 from minicondor.tools.views.table import screen_width
-from minicondor.trace.diagram import Diagram, mermaid, summary, title, whole_diagram
-from minicondor.trace.job_trace import DAEMONS, Moment, Story
+from minicondor.trace.diagram import Diagram, DiagramStep, mermaid
+from minicondor.trace.job_trace import DAEMONS, JobTrace, summary, title, whole_diagram
 from minicondor.trace.summaries import printable
 
 COMMAND = Command(
@@ -58,18 +58,18 @@ def main(args: Arguments) -> int:
     return 0
 
 
-def show(story: Story, args: Arguments) -> None:
+def show(story: JobTrace, args: Arguments) -> None:
     verbose = "verbose" in args
     if "json" in args:
         print(json.dumps([_plain(step, verbose) for step in story.steps], indent=1))
     elif "mermaid" in args:
-        print(mermaid(story, verbose=verbose))
+        print(mermaid(f"Job {story.job}", story.lanes, story.steps, verbose=verbose))
     else:
         print(whole_diagram(story, _width(), colour=_in_colour(), verbose=verbose))
     _show_notes(story.notes)
 
 
-def _follow(fetch: Callable[[], Story], args: Arguments) -> None:
+def _follow(fetch: Callable[[], JobTrace], args: Arguments) -> None:
     story, verbose = fetch(), "verbose" in args
     began, diagram, last_look = story.steps[0].time, None, False
     shown: Counter[tuple[object, ...]] = Counter()
@@ -98,7 +98,7 @@ def _follow(fetch: Callable[[], Story], args: Arguments) -> None:
     _show_notes(story.notes)
 
 
-def _unshown(steps: list[Moment], shown: Counter[tuple[object, ...]]) -> list[Moment]:
+def _unshown(steps: list[DiagramStep], shown: Counter[tuple[object, ...]]) -> list[DiagramStep]:
     """Steps are told apart by counting, since a skewed host's times shift at each asking."""
     met: Counter[tuple[object, ...]] = Counter()
     news = []
@@ -121,7 +121,7 @@ def _job(args: Arguments) -> JobId:
         raise UsageError(f"{word!r} is not a job id such as 12.0") from None
 
 
-def _plain(step: Moment, verbose: bool) -> dict[str, object]:
+def _plain(step: DiagramStep, verbose: bool) -> dict[str, object]:
     return dataclasses.asdict(step if verbose else dataclasses.replace(step, fields=None))
 
 
