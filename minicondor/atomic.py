@@ -24,7 +24,7 @@ def replace_file(
 
 
 @contextlib.contextmanager
-def changing(folder: os.PathLike[str]) -> Iterator[None]:
+def locked_folder(folder: os.PathLike[str]) -> Iterator[None]:
     """One process at a time reads and replaces a file in the folder, and the new name lasts."""
     with locked(os.path.join(folder, ".lock")):
         yield

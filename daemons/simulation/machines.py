@@ -18,7 +18,7 @@ from minicondor.security.identities import ROLE_LEVELS, Role
 from minicondor.security.keys import POOL, Keyring
 from minicondor.security.token_files import store_token
 from minicondor.security.tokens import issue_token
-from minicondor.tools.pool.credentials import make_key_and_tokens
+from minicondor.tools.lifecycle.credentials import make_key_and_tokens
 
 from ..host.interface import kind_of
 from ..programs import PROGRAMS

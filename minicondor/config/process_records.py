@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from minicondor.atomic import changing, replace_locked
+from minicondor.atomic import locked_folder, replace_locked
 from minicondor.config.file_locks import write_lock_holder
 from minicondor.config.pool_folder import PoolFolder
 
@@ -71,7 +71,7 @@ class ProcessRecord:
         except (BlockingIOError, PermissionError):
             # If a read lock can be had, only readers are in the way, and any user can be one.
             fcntl.lockf(old := self._file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            with changing(pool.run):
+            with locked_folder(pool.run):
                 _check_not_replaced(old, path)
                 self._file = replace_locked(path, _lock)
             os.close(old)

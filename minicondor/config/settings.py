@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from minicondor.atomic import changing, replace_file
+from minicondor.atomic import locked_folder, replace_file
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.config.values import ConfigError
 from minicondor.macros.reader import Reader
@@ -48,7 +48,7 @@ def save_settings(
             raise ConfigError(f"{name!r} cannot name a knob; use letters, digits, `_` and `.`")
     try:
         pool.path.mkdir(parents=True, exist_ok=True)
-        with changing(pool.path):
+        with locked_folder(pool.path):
             _write(pool, format_settings(_merged(_without(read_settings(pool), unset), settings)))
     except OSError as error:
         raise ConfigError(f"cannot write {pool.settings}: {error.strerror}") from None

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 import msgspec
 
-from minicondor.atomic import changing
+from minicondor.atomic import locked_folder
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
@@ -51,7 +51,7 @@ class Revoked(msgspec.Struct):
 def revoke(config: Config, ids: list[str], identities: list[str], now: float) -> None:
     path = config.path("SEC_PASSWORD_DIRECTORY")
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with changing(path):
+    with locked_folder(path):
         revoked = Revoked.read(config)
         revoked.ids = sorted({*revoked.ids, *ids})
         revoked.identities |= dict.fromkeys(identities, now)

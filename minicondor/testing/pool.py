@@ -19,11 +19,10 @@ from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId
 from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool
-from minicondor.tools.pool.environment import pool_environment
-from minicondor.tools.pool.gateway import with_gateway
-from minicondor.tools.pool.logs import LogReader
-from minicondor.tools.pool.shutdown import stop_pool
-from minicondor.tools.pool.startup import start_pool
+from minicondor.tools.lifecycle.environment import pool_environment, with_gateway
+from minicondor.tools.lifecycle.log_reader import LogReader
+from minicondor.tools.lifecycle.shutdown import stop_pool
+from minicondor.tools.lifecycle.startup import start_pool
 from minicondor.trace.line_format import Lines
 from minicondor.trace.ring_buffer import RingBuffer
 from minicondor.wire.trace import Sent
@@ -77,7 +76,7 @@ class Pool(BasePool):
         stop_pool(self._home)
 
     def restart(self) -> None:
-        start_pool(self._home, {}, warnings.warn, afresh=True, environ=self._whole_environment())
+        start_pool(self._home, {}, warnings.warn, restart=True, environ=self._whole_environment())
 
     @property
     def environment(self) -> dict[str, str]:

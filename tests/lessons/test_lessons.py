@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from minicondor.config import PoolFolder
-from minicondor.tools.pool.shutdown import stop_pool
+from minicondor.tools.lifecycle.shutdown import stop_pool
 
 FOLDER = Path(__file__).parents[2] / "docs" / "lessons"
 LESSONS = sorted(FOLDER.glob("[0-9]*.md"))

@@ -12,8 +12,8 @@ import pytest
 from minicondor.config import PoolFolder, load_config
 from minicondor.errors import MinicondorError
 from minicondor.tools.admin import config_val
-from minicondor.tools.pool.shutdown import stop_pool
-from minicondor.tools.pool.startup import start_pool
+from minicondor.tools.lifecycle.shutdown import stop_pool
+from minicondor.tools.lifecycle.startup import start_pool
 
 # See "NFS details" in flock(2).
 NFS_FLOCK = """
@@ -63,7 +63,7 @@ def test_a_pool_that_runs_on_another_host_is_named_and_left_alone(pool, monkeypa
     folder.refuse_if_elsewhere()  # this host has only changed its name
     with monkeypatch.context() as nfs:
         nfs.setattr("minicondor.config.pool_folder.write_lock_holder", lambda file: 0)
-        for command in (stop_pool, lambda folder: start_pool(folder, {}, print, afresh=True)):
+        for command in (stop_pool, lambda folder: start_pool(folder, {}, print, restart=True)):
             with pytest.raises(MinicondorError, match="is running on login2"):
                 command(folder)
     assert pool.pids("master") == master

@@ -13,9 +13,9 @@ import pytest
 
 from minicondor.htcondor import JobEventType, JobStatus
 from minicondor.testing import Pool
+from minicondor.tools.lifecycle.readiness import Readiness
 from minicondor.tools.pool import restart as restart_command
 from minicondor.tools.pool import up as up_command
-from minicondor.tools.pool.readiness import Readiness
 
 MINICONDOR = str(Path(sys.executable).with_name("minicondor"))
 

@@ -8,7 +8,7 @@ from minicondor.config.process_records import find_process
 from minicondor.security.keys import POOL, Keyring
 from minicondor.security.tokens import issue_token
 from minicondor.testing import Pool
-from minicondor.tools.pool.shutdown import stop_pool
+from minicondor.tools.lifecycle.shutdown import stop_pool
 from minicondor.wire.address import Address
 
 KNOBS = {

@@ -6,7 +6,7 @@ import pytest
 
 from minicondor.config import Config
 from minicondor.config.cgroup_limits import Cgroup
-from minicondor.tools.pool import systemd_scope
+from minicondor.tools.lifecycle import systemd_scope
 
 LOGIN = "/user.slice/user-1000.slice/session-3.scope"
 DESKTOP = "/user.slice/user-1000.slice/user@1000.service/app.slice/terminal.scope"

@@ -3,7 +3,7 @@
 import pytest
 
 from minicondor.config import PoolFolder
-from minicondor.tools.pool.shutdown import stop_pool
+from minicondor.tools.lifecycle.shutdown import stop_pool
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.selection import all_of
 from minicondor.model.daemons import MANAGED_DAEMONS
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
-from minicondor.tools.jobs.sources import POOL_FLAG
+from minicondor.tools.sources import POOL_FLAG
 from minicondor.wire.admin_commands import (
     Administer,
     CancelDrain,

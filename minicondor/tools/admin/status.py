@@ -7,8 +7,8 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.selection import all_of, name_or_host
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.jobs.sources import POOL_FLAG, ads_in_file
-from minicondor.tools.views import pool
+from minicondor.tools.sources import POOL_FLAG, ads_in_file
+from minicondor.tools.views import status_tables
 from minicondor.tools.views.autoformat import Field
 from minicondor.tools.views.output import OUTPUT_FLAGS, Output
 from minicondor.tools.views.table import print_lines, table
@@ -18,29 +18,33 @@ from minicondor.wire.collector import AdType as MyType
 class Subject(NamedTuple):
     flag: Flag
     ad_type: AdType | str
-    view: pool.View
+    view: status_tables.View
 
 
-_SLOTS = Subject(Flag("slot startd", "slots (the default)"), MyType.SLOT, pool.SLOTS)
+_SLOTS = Subject(Flag("slot startd", "slots (the default)"), MyType.SLOT, status_tables.SLOTS)
 _SUBJECTS = {
     subject.flag.name: subject
     for subject in (
         _SLOTS,
-        Subject(Flag("sc|hedd", "schedds"), MyType.SCHEDD, pool.SCHEDDS),
-        Subject(Flag("subm|itters", "users who have jobs"), MyType.SUBMITTER, pool.SUBMITTERS),
-        Subject(Flag("m|aster", "masters"), MyType.MASTER, pool.MASTERS),
-        Subject(Flag("n|egotiator", "negotiators"), MyType.NEGOTIATOR, pool.NEGOTIATORS),
-        Subject(Flag("col|lector", "collectors"), MyType.COLLECTOR, pool.COLLECTORS),
-        Subject(Flag("generic", "ads that tools have advertised"), AdType.Generic, pool.ANY),
-        Subject(Flag("an|y", "ads of every type"), AdType.Any, pool.ANY),
+        Subject(Flag("sc|hedd", "schedds"), MyType.SCHEDD, status_tables.SCHEDDS),
+        Subject(
+            Flag("subm|itters", "users who have jobs"), MyType.SUBMITTER, status_tables.SUBMITTERS
+        ),
+        Subject(Flag("m|aster", "masters"), MyType.MASTER, status_tables.MASTERS),
+        Subject(Flag("n|egotiator", "negotiators"), MyType.NEGOTIATOR, status_tables.NEGOTIATORS),
+        Subject(Flag("col|lector", "collectors"), MyType.COLLECTOR, status_tables.COLLECTORS),
+        Subject(
+            Flag("generic", "ads that tools have advertised"), AdType.Generic, status_tables.ANY
+        ),
+        Subject(Flag("an|y", "ads of every type"), AdType.Any, status_tables.ANY),
     )
 }
 _SLOT_VIEWS = {
-    "compact": pool.COMPACT,
-    "state": pool.STATE,
-    "server": pool.SERVER,
-    "claimed": pool.CLAIMED,
-    "offline": pool.OFFLINE,
+    "compact": status_tables.COMPACT,
+    "state": status_tables.STATE,
+    "server": status_tables.SERVER,
+    "claimed": status_tables.CLAIMED,
+    "offline": status_tables.OFFLINE,
 }
 _SLOT_FILTERS = {
     "available": 'State == "Unclaimed" && Cpus > 0',
@@ -90,7 +94,9 @@ def main(args: Arguments) -> int:
     ads = _query(args, ad_type, _constraint(args), projection)
     if not ads and "constraint" not in args:
         _check_hosts(args)
-    ads.sort(key=lambda ad: ([_rank(key.value(ad)) for key in keys], pool.natural_order(ad)))
+    ads.sort(
+        key=lambda ad: ([_rank(key.value(ad)) for key in keys], status_tables.natural_order(ad))
+    )
     ads = ads[: args.integer("limit", least=0)]
     if output:
         output.show(ads)
@@ -99,7 +105,7 @@ def main(args: Arguments) -> int:
     return 0
 
 
-def _subject(args: Arguments) -> tuple[AdType | str, pool.View]:
+def _subject(args: Arguments) -> tuple[AdType | str, status_tables.View]:
     chosen = args.one_of(*_SUBJECTS, "subsystem")
     slot_flags = [flag for flag in (*_SLOT_VIEWS, *_SLOT_FILTERS) if flag in args]
     if slot_flags and ("run" in args or chosen not in (None, "slot")):
@@ -109,9 +115,9 @@ def _subject(args: Arguments) -> tuple[AdType | str, pool.View]:
     if "run" in args:
         if chosen not in (None, "schedd"):
             raise UsageError(f"-run is about schedds, so it cannot go with -{chosen}")
-        return MyType.SCHEDD, pool.SCHEDDS_AT_WORK
+        return MyType.SCHEDD, status_tables.SCHEDDS_AT_WORK
     if my_type := args.value("subsystem"):
-        return my_type, pool.ANY
+        return my_type, status_tables.ANY
     subject = _SUBJECTS[chosen or "slot"]
     views = (view for flag, view in _SLOT_VIEWS.items() if flag in args)
     return subject.ad_type, next(views, subject.view)
@@ -148,17 +154,23 @@ def _rank(value: object) -> tuple[int, float, str]:
     return (1, 0, value.lower()) if isinstance(value, str) else (2, 0, "")
 
 
-def _lines(args: Arguments, view: pool.View, ads: list[ClassAd]) -> list[str]:
+def _lines(args: Arguments, view: status_tables.View, ads: list[ClassAd]) -> list[str]:
     rows = ads
-    if view is pool.COMPACT:
+    if view is status_tables.COMPACT:
         machines = {ad.text("Machine") for ad in ads}
         dynamic = _query(args, MyType.SLOT, "DynamicSlot", None)
         dynamic = [slot for slot in dynamic if slot.text("Machine") in machines]
-        rows, ads = pool.roll_up(ads, dynamic), ads + dynamic
-    if view is pool.OFFLINE:
+        rows, ads = status_tables.roll_up(ads, dynamic), ads + dynamic
+    if view is status_tables.OFFLINE:
         rows = list({ad.text("Machine"): ad for ad in ads}.values())
     totals = view.totals.lines(ads) if view.totals else []
     if "total" in args:
         return totals
     heading, *lines = table(view.columns, rows)
-    return [heading, "", *lines, *totals, *(pool.notices(ads) if view is pool.SLOTS else [])]
+    return [
+        heading,
+        "",
+        *lines,
+        *totals,
+        *(status_tables.notices(ads) if view is status_tables.SLOTS else []),
+    ]

@@ -6,7 +6,7 @@ from minicondor.classad import ClassAd
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.selection import all_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use
-from minicondor.tools.jobs.sources import POOL_FLAG
+from minicondor.tools.sources import POOL_FLAG
 from minicondor.tools.views.output import OUTPUT_FLAGS, Output
 from minicondor.tools.views.table import Column, date, print_lines, table
 from minicondor.wire.admin_commands import AdjustAccount, Administer

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.htcondor.selection import as_constraint, from_words
 from minicondor.tools.cli import Arguments, Command, Flag, Main, UsageError
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS, chosen_schedd
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.wire.queue import Action, ActOnJobs, Outcome, Outcomes, Selection
 
 

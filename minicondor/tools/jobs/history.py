@@ -5,8 +5,8 @@ from itertools import takewhile
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.htcondor.selection import as_constraint, from_words, stop_at
 from minicondor.tools.cli import Arguments, Command, Flag
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
-from minicondor.tools.views.jobs import HISTORY
+from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
+from minicondor.tools.views.job_tables import HISTORY
 from minicondor.tools.views.output import OUTPUT_FLAGS, Output
 from minicondor.tools.views.table import print_lines, table
 from minicondor.wire.queue import QueryHistory, Selection

@@ -7,7 +7,7 @@ from minicondor.classad import ClassAd, ExprTree
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.selection import as_constraint, from_words
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS, chosen_schedd
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.wire.queue import EditJobs, Outcome
 
 COMMAND = Command(

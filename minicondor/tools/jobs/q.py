@@ -10,8 +10,8 @@ from minicondor.htcondor.schedd import Schedd
 from minicondor.htcondor.selection import all_of, as_constraint, from_words
 from minicondor.model.jobs import Universe, id_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
-from minicondor.tools.views import batches, jobs
+from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
+from minicondor.tools.views import batches, job_tables
 from minicondor.tools.views.output import OUTPUT_FLAGS, Output
 from minicondor.tools.views.table import print_lines, table
 from minicondor.wire.queue import QueryJobs, QueueTotals, Selection
@@ -109,7 +109,7 @@ def _analyze(args: Arguments, output: Output) -> int:
     return 0
 
 
-def _job_view(args: Arguments) -> jobs.View | None:
+def _job_view(args: Arguments) -> job_tables.View | None:
     """None stands for the table of batches."""
     kind = args.one_of(*_STATUS_FILTERS)
     clock = args.one_of("cputime", "currentrun")
@@ -117,14 +117,16 @@ def _job_view(args: Arguments) -> jobs.View | None:
     if layouts[-1:] == ["batch"] or not (layouts or kind or clock):
         return None
     if kind == "run":
-        return jobs.running(jobs.CLOCKS[clock])
+        return job_tables.running(job_tables.CLOCKS[clock])
     return (
-        {"hold": jobs.HELD, "idle": jobs.IDLE}[kind] if kind else jobs.every_job(jobs.CLOCKS[clock])
+        {"hold": job_tables.HELD, "idle": job_tables.IDLE}[kind]
+        if kind
+        else job_tables.every_job(job_tables.CLOCKS[clock])
     )
 
 
-def _projection(args: Arguments, view: jobs.View | None) -> list[str]:
-    shown = [*view.attributes, *jobs.DAG_ATTRIBUTES] if view else batches.ATTRIBUTES
+def _projection(args: Arguments, view: job_tables.View | None) -> list[str]:
+    shown = [*view.attributes, *job_tables.DAG_ATTRIBUTES] if view else batches.ATTRIBUTES
     return ["JobStatus", "JobUniverse", *([] if "totals" in args else shown)]
 
 
@@ -165,17 +167,17 @@ def _ask(schedd: Schedd, request: QueryJobs) -> Listing:
     return Listing(f"Schedd: {totals.schedd} : {totals.address}", ads, totals)
 
 
-def _table(args: Arguments, view: jobs.View | None, ads: list[ClassAd]) -> list[str]:
+def _table(args: Arguments, view: job_tables.View | None, ads: list[ClassAd]) -> list[str]:
     if view is None:
         partial = any(flag in args for flag in ("constraint", "limit", *_STATUS_FILTERS))
         return batches.batch_table(ads, whole_clusters=not (partial or from_words(args.words).jobs))
     if "dag" in args:
-        view, ads = jobs.under_their_dags(view, ads)
+        view, ads = job_tables.under_their_dags(view, ads)
     return table(view.columns, ads)
 
 
 def _totals(
-    args: Arguments, view: jobs.View | None, request: QueryJobs, listing: Listing
+    args: Arguments, view: job_tables.View | None, request: QueryJobs, listing: Listing
 ) -> list[str]:
     totals, alone = listing.totals, "totals" in args
     if view and not alone and ("run" in args or "idle" in args):
@@ -183,9 +185,9 @@ def _totals(
     lines = [] if alone else [""]
     # As in HTCondor, DAGMan and other jobs of the scheduler universe are not counted.
     counted = [ad for ad in listing.ads if ad.integer("JobUniverse") != Universe.SCHEDULER]
-    lines.append(jobs.totals_line("query", Counter(map(jobs.status, counted))) + " ")
+    lines.append(job_tables.totals_line("query", Counter(map(job_tables.status, counted))) + " ")
     if totals and request.mine and not totals.superuser:
-        lines.append(jobs.totals_line(totals.caller, totals.mine) + " ")
+        lines.append(job_tables.totals_line(totals.caller, totals.mine) + " ")
     if totals:
-        lines.append(jobs.totals_line("all users", totals.everyone))
+        lines.append(job_tables.totals_line("all users", totals.everyone))
     return [*lines, ""]

@@ -9,7 +9,7 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.selection import all_of, as_constraint, from_words, is_id
 from minicondor.model.jobs import id_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
+from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
 from minicondor.wire.queue import EditJobs, Outcome, QueryJobs, Selection
 from minicondor.words import split_list
 

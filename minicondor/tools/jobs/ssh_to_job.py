@@ -1,13 +1,35 @@
 """mc_ssh_to_job: a terminal, or one command, inside a running job."""
 
+import contextlib
 import os
+import select
+import signal
 import sys
+import termios
+import time
+import tty
+from collections.abc import Iterator
 from contextlib import nullcontext
 
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.connection import Connection, Exchange
+from minicondor.htcondor.schedd import JobAction, Schedd
 from minicondor.htcondor.selection import is_id, one_job
+from minicondor.model.jobs import JobId, JobStatus
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.jobs.job_shell import enter_job, removing_on_interrupt
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS, chosen_schedd
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
+from minicondor.wire.job_access import (
+    Admitted,
+    Printed,
+    Resized,
+    Shell,
+    TerminalSize,
+    Typed,
+    VisitJob,
+)
+from minicondor.wire.message import Cause, Done, Refused
+from minicondor.wire.queue import QueryJobs, Selection
+from minicondor.wire.runs import Exited
 
 COMMAND = Command(
     "mc_ssh_to_job",
@@ -43,3 +65,119 @@ def main(argv: list[str] | None = None, /) -> int:
     place = next((at for at, word in enumerate(words) if is_id(word) or word == "--"), len(words))
     rest = [word for at, word in enumerate(words[place:]) if at > 1 or word != "--"]
     return _main([*words[:place], "--", *rest])
+
+
+_CHUNK = 1 << 16
+_LONGEST_PAUSE = 1.0
+
+
+def enter_job(
+    schedd: Schedd, job: JobId, command: bytes | None, *, terminal: bool, patient: bool
+) -> int:
+    """Gives the command's exit status."""
+    admitted, pause = False, 0.02
+
+    def visit(connection: Connection) -> int:
+        nonlocal admitted
+        connection.stream.settimeout(None)  # its inputs may take long, and a shell may be idle
+        exchange = connection.open(VisitJob(job))
+        exchange.send(Shell(command, _size() if terminal else None, os.environ.get("TERM", "")))
+        slot, admitted = exchange.receive(Admitted).slot, True
+        if command is None and terminal:
+            print(f"You are in job {job} on {slot}, until you exit or it ends.", flush=True)
+        with _raw_input(terminal), _window_changes() as resized:
+            exited = _converse(connection, exchange, resized)
+        exchange.reply()
+        return exited.shell_status
+
+    while True:
+        try:
+            return schedd.peer.with_connection(visit, repeatable=False)
+        except Refused as refusal:
+            if admitted or not patient or refusal.cause is not Cause.UNAVAILABLE:
+                raise
+        _expect_to_run(schedd, job)
+        time.sleep(pause := min(1.5 * pause, _LONGEST_PAUSE))
+
+
+@contextlib.contextmanager
+def removing_on_interrupt(schedd: Schedd, job: JobId) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        schedd.act(JobAction.Remove, [str(job)], "its user was interrupted")
+        raise
+
+
+def _expect_to_run(schedd: Schedd, job: JobId) -> None:
+    ads = schedd.peer.ads(QueryJobs(Selection([job]), ["JobStatus", "HoldReason"]))[0]
+    status = ads[0]["JobStatus"] if ads else JobStatus.COMPLETED
+    if status == JobStatus.HELD:
+        raise MinicondorError(f"job {job} is held: {ads[0].text('HoldReason')}")
+    if status in (JobStatus.COMPLETED, JobStatus.REMOVED):
+        raise MinicondorError(f"job {job} has ended")
+
+
+def _converse(connection: Connection, exchange: Exchange[Done], resized: int) -> Exited:
+    inputs = [0, resized]
+    while True:
+        while exchange.can_receive():
+            message = exchange.receive(Printed, Exited)
+            if isinstance(message, Exited):
+                return message
+            assert isinstance(message, Printed)
+            stream = (sys.stderr if message.errors else sys.stdout).buffer
+            stream.write(message.data)
+            stream.flush()
+        # While the command is not reading, neither do we; but its output must keep flowing.
+        watched = [connection.stream.fileno(), *(inputs if exchange.can_send else ())]
+        ready = select.select(watched, [], [])[0][0]
+        if ready == 0:
+            if not (keys := _read_input()):
+                inputs.remove(0)
+            exchange.send(Typed(keys))
+        elif ready == resized:
+            os.read(resized, _CHUNK)
+            exchange.send(Resized(_size()))
+        else:
+            connection.receive_bytes()
+
+
+def _read_input() -> bytes:
+    with contextlib.suppress(OSError):
+        return os.read(0, _CHUNK)
+    return b""
+
+
+def _size() -> TerminalSize:
+    with contextlib.suppress(OSError):
+        columns, rows = os.get_terminal_size(0)
+        return TerminalSize(rows, columns)
+    return TerminalSize(24, 80)
+
+
+@contextlib.contextmanager
+def _raw_input(wanted: bool) -> Iterator[None]:
+    before = termios.tcgetattr(0) if wanted and os.isatty(0) else None
+    if before:
+        tty.setraw(0, termios.TCSADRAIN)
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        if before:
+            with contextlib.suppress(termios.error):
+                termios.tcsetattr(0, termios.TCSADRAIN, before)
+
+
+@contextlib.contextmanager
+def _window_changes() -> Iterator[int]:
+    """A descriptor that becomes readable at each."""
+    reading, writing = os.pipe()
+    before = signal.signal(signal.SIGWINCH, lambda *_: os.write(writing, b"!"))
+    try:
+        yield reading
+    finally:
+        signal.signal(signal.SIGWINCH, before)
+        os.close(reading)
+        os.close(writing)

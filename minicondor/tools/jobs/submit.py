@@ -15,8 +15,8 @@ from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobId
 from minicondor.submit import Description
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use, warn
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.tools.jobs.unmatchable import unmatchable_warnings
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 
 _ASSIGNMENT = re.compile(r"\+?[\w.]+\s*=")
 _QUEUE = re.compile(r"\s*queue(?![\w.])(?!\s*=)", re.IGNORECASE)
@@ -104,7 +104,7 @@ def _interactive(cluster: Cluster) -> Cluster:
 
 
 def _enter(schedd: Schedd, job: JobId) -> int:
-    from minicondor.tools.jobs.job_shell import enter_job, removing_on_interrupt
+    from minicondor.tools.jobs.ssh_to_job import enter_job, removing_on_interrupt
 
     with removing_on_interrupt(schedd, job):
         print("Waiting for job to start...", flush=True)

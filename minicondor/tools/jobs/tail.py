@@ -6,7 +6,7 @@ import time
 from minicondor.htcondor.connection import Connection
 from minicondor.htcondor.selection import is_id, one_job
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS, chosen_schedd
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.wire.job_access import Excerpt, Tail, VisitJob
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import QueryJobs, Selection

@@ -3,7 +3,7 @@
 from minicondor.htcondor import spool_transfer
 from minicondor.htcondor.selection import from_words
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS, chosen_schedd
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 
 COMMAND = Command(
     "mc_transfer_data",

@@ -1,15 +1,17 @@
 """mc_wait: wait until a log shows that its jobs have ended."""
 
+import contextlib
 import math
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 
+from minicondor.config.pool_folder import PoolFolder
+from minicondor.config.process_records import record_path
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import EventLogError, JobEvent, JobEventLog
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.jobs.wait_notices import NodeEvents, PoolWatch
 
 COMMAND = Command(
     "mc_wait",
@@ -75,6 +77,41 @@ class Progress:
             self.ended += 1
         elif kind is JobEventType.CLUSTER_REMOVE:
             self.unfinished.discard((event.cluster, event.proc, event.subproc))
+
+
+_DAGMAN_LOG, _NODES_LOG = ".dagman.log", ".nodes.log"
+
+
+class PoolWatch:
+    """The selected pool is spoken of only if its schedd is the one that took the jobs."""
+
+    def __init__(self) -> None:
+        self._is_down = False
+
+    def news(self, submit_hosts: set[str]) -> str | None:
+        pool = PoolFolder.locate()
+        try:
+            schedd = record_path(pool, "schedd").read_text(errors="replace").strip()
+        except OSError:
+            return None
+        was_down, self._is_down = self._is_down, schedd in submit_hosts and not pool.is_running()
+        if self._is_down and not was_down:
+            return f"The pool in {pool.path} is down. Still waiting; `minicondor up` starts it."
+        return "The pool is up again." if was_down and not self._is_down else None
+
+
+class NodeEvents:
+    """If a log is a DAGMan job's own, the events of its nodes, which are in a log beside it."""
+
+    def __init__(self, log: str) -> None:
+        self._path = log.removesuffix(_DAGMAN_LOG) + _NODES_LOG if log.endswith(_DAGMAN_LOG) else ""
+        self._log: JobEventLog | None = None
+
+    def new(self) -> Iterator[JobEvent]:
+        if self._path:
+            with contextlib.suppress(EventLogError):  # DAGMan has yet to make it
+                self._log = self._log or JobEventLog(self._path)
+                yield from self._log.events(0)
 
 
 @COMMAND.main
@@ -167,7 +204,7 @@ def _echoed(event: JobEvent, forms: set[str]) -> str:
     when = (time.gmtime if zone else time.localtime)(event.timestamp)
     if forms & {"JSON", "XML"}:
         from minicondor.classad import ClassAd
-        from minicondor.tools.views.ad_formats import xml
+        from minicondor.tools.views.output import xml
 
         ad = ClassAd({**event, "EventTime": time.strftime(f"%Y-%m-%dT%H:%M:%S{zone}", when)})
         return ad.printJson() if "JSON" in forms else xml(ad)

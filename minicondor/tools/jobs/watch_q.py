@@ -13,7 +13,7 @@ from minicondor.eventlog.reader import JobEventLog
 from minicondor.htcondor.selection import as_constraint, from_words
 from minicondor.model.jobs import JobId, JobStatus, id_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.jobs.sources import POOL_FLAG, chosen_schedd
+from minicondor.tools.sources import POOL_FLAG, chosen_schedd
 from minicondor.tools.views import batches, progress
 from minicondor.tools.views.progress import Progress
 from minicondor.wire.queue import QueryJobs, Selection

@@ -3,8 +3,8 @@
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.tools.cli import Arguments
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS, chosen_schedd
-from minicondor.tools.pool.dir_flag import chosen_pool
+from minicondor.tools.pool.flags import chosen_pool
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 
 
 def chosen_daemons(args: Arguments) -> tuple[Schedd, Collector]:

@@ -4,7 +4,7 @@ import os
 
 from minicondor.config.process_records import daemons_command
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.pool.dir_flag import DIR, existing_pool, expect_no_words
+from minicondor.tools.pool.flags import DIR, existing_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor dashboard",

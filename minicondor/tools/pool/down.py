@@ -3,9 +3,8 @@
 import signal
 
 from minicondor.tools.cli import Arguments, Command, Flag, warn
-from minicondor.tools.pool.dir_flag import DIR, chosen_pool, expect_no_words
-from minicondor.tools.pool.shutdown import stop_pool
-from minicondor.tools.pool.stop_progress import StopProgress
+from minicondor.tools.lifecycle.shutdown import StopProgress, stop_pool
+from minicondor.tools.pool.flags import DIR, chosen_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor down",

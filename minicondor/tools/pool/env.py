@@ -5,8 +5,8 @@ import os
 import shlex
 
 from minicondor.tools.cli import Arguments, Command, Flag
-from minicondor.tools.pool.dir_flag import DIR, existing_pool, expect_no_words
-from minicondor.tools.pool.environment import pool_environment
+from minicondor.tools.lifecycle.environment import pool_environment
+from minicondor.tools.pool.flags import DIR, existing_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor env",

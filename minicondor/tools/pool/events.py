@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from minicondor.eventlog.reader import JobEvent
 from minicondor.htcondor.schedd import Schedd
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS
 from minicondor.tools.pool.daemon_flags import chosen_daemons
-from minicondor.tools.pool.dir_flag import DIR
+from minicondor.tools.pool.flags import DIR
+from minicondor.tools.sources import SCHEDD_FLAGS
 from minicondor.trace.events import details, logged
 from minicondor.trace.summaries import printable, summarize_event
 from minicondor.wire.trace import Events, Marks, ReadTrace

@@ -15,10 +15,10 @@ from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.glidein.batch_systems import HTCondor, Slurm
 from minicondor.tools.glidein.factory import Bounds, Factory, PilotsFail
 from minicondor.tools.glidein.pilot_config import Allocation, PilotConfig
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS, chosen_schedd
-from minicondor.tools.pool.environment import tool_folder
+from minicondor.tools.lifecycle.environment import tool_folder
 from minicondor.tools.pool.invite import public_collector
 from minicondor.tools.pool.up import parse_setting
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.wire.address import Address
 
 SYSTEMS: dict[str, type[Slurm | HTCondor]] = {"slurm": Slurm, "htcondor": HTCondor}

@@ -11,7 +11,7 @@ from minicondor.security.identities import Role
 from minicondor.security.invitations import Invitation, InvitationFields
 from minicondor.security.keys import POOL, Keyring
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
-from minicondor.tools.pool.dir_flag import DIR, existing_pool
+from minicondor.tools.pool.flags import DIR, existing_pool
 from minicondor.wire.address import Address
 
 LIFETIME = 3600

@@ -15,8 +15,8 @@ from minicondor.security.invitations import Invitation
 from minicondor.security.keys import Keyring
 from minicondor.security.token_files import daemon_token_file, store_token
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
-from minicondor.tools.pool.dir_flag import DIR, chosen_pool
-from minicondor.tools.pool.startup import check_config, make_pool_folder, start_pool
+from minicondor.tools.lifecycle.startup import check_config, make_pool_folder, start_pool
+from minicondor.tools.pool.flags import DIR, chosen_pool
 from minicondor.tools.pool.up import announce, parse_setting
 from minicondor.wire.address import Address
 from minicondor.wire.credentials import Join, Joined
@@ -56,7 +56,7 @@ def main(args: Arguments) -> int:
         else:
             settings, outcome = _join(config, invitation, args.value("name"), nat="nat" in args)
     chosen = set(map(str.upper, own)) - {"FLOCK_TO"}
-    start_pool(pool, {k: v for k, v in settings.items() if k not in chosen}, warn, afresh=True)
+    start_pool(pool, {k: v for k, v in settings.items() if k not in chosen}, warn, restart=True)
     print(outcome)
     announce(pool)
     return 0

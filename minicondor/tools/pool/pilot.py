@@ -22,8 +22,8 @@ from minicondor.security.token_files import store_token
 from minicondor.security.tokens import Token
 from minicondor.tools.cli import Arguments, Command, UsageError, warn
 from minicondor.tools.glidein.pilot_config import FORMAT, PilotConfig
-from minicondor.tools.pool.shutdown import stop_pool
-from minicondor.tools.pool.startup import make_pool_folder, start_pool
+from minicondor.tools.lifecycle.shutdown import stop_pool
+from minicondor.tools.lifecycle.startup import make_pool_folder, start_pool
 
 LEASE = 300
 """Seconds after which the job of a pilot that was killed outright runs elsewhere."""

@@ -10,7 +10,7 @@ import psutil
 
 from minicondor.config.process_records import LiveProcess, live_processes
 from minicondor.tools.cli import Arguments, Command, Flag
-from minicondor.tools.pool.dir_flag import DIR, chosen_pool, expect_no_words
+from minicondor.tools.pool.flags import DIR, chosen_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor ps",

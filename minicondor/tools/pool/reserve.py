@@ -10,7 +10,7 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.tools.admin.administer import HOST_FLAGS, chosen_hosts, give_to
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.pool.dir_flag import DIR, chosen_pool
+from minicondor.tools.pool.flags import DIR, chosen_pool
 from minicondor.tools.views.table import Column, print_lines, table
 from minicondor.wire.admin_commands import CancelReservation, Reserve
 from minicondor.words import split_list

@@ -1,8 +1,8 @@
 """minicondor restart: replace every daemon, and leave the jobs running."""
 
 from minicondor.tools.cli import Arguments, Command, warn
-from minicondor.tools.pool.dir_flag import DIR, existing_pool, expect_no_words
-from minicondor.tools.pool.startup import start_pool
+from minicondor.tools.lifecycle.startup import start_pool
+from minicondor.tools.pool.flags import DIR, existing_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor restart",
@@ -17,7 +17,7 @@ def main(args: Arguments) -> int:
     expect_no_words(args)
     pool = existing_pool(args)
     try:
-        start_pool(pool, {}, warn, afresh=True)
+        start_pool(pool, {}, warn, restart=True)
     except KeyboardInterrupt:
         warn("the daemons may be down, under running jobs; `minicondor up` brings them back")
         raise

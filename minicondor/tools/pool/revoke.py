@@ -14,7 +14,7 @@ from minicondor.security.keys import Keyring
 from minicondor.security.revocation import Revoked, revoke
 from minicondor.security.tokens import BadToken, Token
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.pool.dir_flag import DIR, existing_pool
+from minicondor.tools.pool.flags import DIR, existing_pool
 from minicondor.wire.credentials import Recheck
 
 COMMAND = Command(

@@ -5,8 +5,8 @@ import signal
 import sys
 
 from minicondor.tools.cli import Arguments, Command
-from minicondor.tools.pool.dir_flag import DIR, existing_pool
-from minicondor.tools.pool.environment import pool_environment
+from minicondor.tools.lifecycle.environment import pool_environment
+from minicondor.tools.pool.flags import DIR, existing_pool
 
 COMMAND = Command(
     "minicondor shell",

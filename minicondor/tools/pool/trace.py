@@ -13,9 +13,9 @@ from minicondor.htcondor.job_trace import fetch_job_trace
 from minicondor.htcondor.selection import one_job
 from minicondor.model.jobs import JobId
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.jobs.sources import SCHEDD_FLAGS
 from minicondor.tools.pool.daemon_flags import chosen_daemons
-from minicondor.tools.pool.dir_flag import DIR
+from minicondor.tools.pool.flags import DIR
+from minicondor.tools.sources import SCHEDD_FLAGS
 from minicondor.tools.views.table import screen_width
 from minicondor.trace.diagram import Diagram, DiagramStep, mermaid
 from minicondor.trace.job_trace import DAEMONS, JobTrace, summary, title, whole_diagram

@@ -7,9 +7,9 @@ import signal
 from minicondor.config import PoolFolder, load_config
 from minicondor.config.process_records import find_process
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
-from minicondor.tools.pool.dir_flag import DIR, chosen_pool, expect_no_words
-from minicondor.tools.pool.gateway import with_gateway
-from minicondor.tools.pool.startup import start_pool
+from minicondor.tools.lifecycle.environment import with_gateway
+from minicondor.tools.lifecycle.startup import start_pool
+from minicondor.tools.pool.flags import DIR, chosen_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor up",
@@ -57,7 +57,7 @@ def announce(pool: PoolFolder) -> None:
 
 
 def _stay(pool: PoolFolder, settings: dict[str, str], unset: list[str]) -> int:
-    from minicondor.tools.pool.logs import LogReader, follow
+    from minicondor.tools.lifecycle.log_reader import LogReader, follow
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
@@ -76,8 +76,7 @@ def _stay(pool: PoolFolder, settings: dict[str, str], unset: list[str]) -> int:
 
 
 def _stop(pool: PoolFolder) -> None:
-    from minicondor.tools.pool.shutdown import stop_pool
-    from minicondor.tools.pool.stop_progress import StopProgress
+    from minicondor.tools.lifecycle.shutdown import StopProgress, stop_pool
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # a shutdown or a logout may send several
         signal.signal(number, signal.SIG_IGN)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobStatus, id_of
-from minicondor.tools.views.jobs import status
+from minicondor.tools.views.job_tables import status
 from minicondor.tools.views.table import Column, date, table
 
 ATTRIBUTES = [

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from minicondor.model.jobs import JobStatus
 from minicondor.tools.views.batches import Batch
-from minicondor.tools.views.jobs import ON_A_SLOT
+from minicondor.tools.views.job_tables import ON_A_SLOT
 from minicondor.tools.views.table import Column, printable, table
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from minicondor.config.daemon_off_files import off_command_file
 from minicondor.config.process_records import find_process
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.daemon_client import DaemonClient
-from minicondor.tools.pool.gateway import gateway_is_ready
-from minicondor.tools.pool.logs import LogReader
+from minicondor.tools.lifecycle.environment import gateway_is_ready
+from minicondor.tools.lifecycle.log_reader import LogReader
 from minicondor.wire.collector import DAEMON_AD_TYPES, QueryAds
 
 PATIENCE = 120.0

@@ -18,8 +18,8 @@ from minicondor.config.settings import read_settings, rollback_on_error, save_se
 from minicondor.errors import MinicondorError
 from minicondor.model.daemons import MANAGED_DAEMONS
 from minicondor.security.authorization import check_lists
-from minicondor.tools.pool.environment import link_condor_names
-from minicondor.tools.pool.systemd_scope import scope_prefix
+from minicondor.tools.lifecycle.environment import link_condor_names
+from minicondor.tools.lifecycle.systemd_scope import scope_prefix
 from minicondor.wire.address import COLLECTOR_PORT, Address
 
 
@@ -29,10 +29,10 @@ def start_pool(
     warn: Callable[[str], None],
     *,
     unset: Collection[str] = (),
-    afresh: bool = False,
+    restart: bool = False,
     environ: Mapping[str, str] = os.environ,
 ) -> None:
-    """Start what is not running. With `afresh` or new settings, replace the daemons that are."""
+    """Start what is not running. With `restart` or new settings, replace the daemons that are."""
     make_pool_folder(pool)
     environ = {**environ, **_named_configuration(environ)}  # the master leaves this folder
     with _starting(pool):
@@ -48,14 +48,17 @@ def start_pool(
             publish_settings(pool, config)
         _finish_stopping(pool)
         adopting = any(find_process(pool, name) for name in ("master", *daemons))
-        if adopting and (afresh or read_settings(pool) != before):
-            from minicondor.tools.pool.shutdown import kill_daemons
+        if adopting and (restart or read_settings(pool) != before):
+            from minicondor.tools.lifecycle.shutdown import kill_daemons
 
             kill_daemons(pool)
         with _master_starting(pool, config, environ) as master:
             # These are slow to import, and the master is meanwhile importing its own.
-            from minicondor.tools.pool.credentials import make_key_and_tokens, make_tls_identity
-            from minicondor.tools.pool.readiness import Readiness
+            from minicondor.tools.lifecycle.credentials import (
+                make_key_and_tokens,
+                make_tls_identity,
+            )
+            from minicondor.tools.lifecycle.readiness import Readiness
 
             make_tls_identity(pool)
             make_key_and_tokens(config, daemons)
@@ -64,7 +67,7 @@ def start_pool(
             readiness.wait(lambda: master is None or master.is_alive(), warn)
         except BaseException:
             if not adopting:
-                from minicondor.tools.pool.shutdown import stop_pool
+                from minicondor.tools.lifecycle.shutdown import stop_pool
 
                 # A master that is still importing has no record yet, and would be missed.
                 while master and master.is_alive() and not find_process(pool, "master"):
@@ -77,8 +80,7 @@ def _finish_stopping(pool: PoolFolder) -> None:
     """A master that was told to stop may wait for minutes yet, and must not be taken for up."""
     master = find_process(pool, "master")
     if master and pool.stopping.exists() and pool.stopping.read_text() == str(master.pid):
-        from minicondor.tools.pool.shutdown import stop_pool
-        from minicondor.tools.pool.stop_progress import StopProgress
+        from minicondor.tools.lifecycle.shutdown import StopProgress, stop_pool
 
         stop_pool(pool, report=StopProgress(pool))
 
