@@ -72,6 +72,13 @@ def load_config(
     return config
 
 
+def config_from_text(text: str, subsystem: str = "TOOL") -> Config:
+    """The defaults and `text`, ignoring this user's files and environment."""
+    loader = Loader(Config(subsystem))
+    loader.read_text(text, SourceLocation("<text>", 1))
+    return loader.config
+
+
 class Loader:
     """Fills one Config."""
 

@@ -18,9 +18,10 @@ _READS: dict[Kind, Callable[[Config, str], object]] = {
 }
 
 
-def check(config: Config) -> list[str]:
+def check_knobs(config: Config) -> list[str]:
+    """Raise for a value of the wrong type. Returns warnings, such as for unknown knobs."""
     used = _names_in_use(config)
-    warnings = []
+    warnings = list(config.warnings)
     for key, (name, value, place) in config.macros.definitions.items():
         knob = find_knob(key)
         in_use = key in used or key.partition(".")[2] in used

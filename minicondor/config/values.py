@@ -57,15 +57,6 @@ class Config:
         )
 
     @classmethod
-    def from_text(cls, text: str, subsystem: str = "TOOL") -> "Config":
-        """The defaults and `text`, with no regard to this user's files or environment."""
-        from minicondor.config.loader import Loader
-
-        loader = Loader(cls(subsystem))
-        loader.read_text(text, SourceLocation("<text>", 1))
-        return loader.config
-
-    @classmethod
     def from_snapshot(cls, snapshot: Mapping[str, str], subsystem: str = "TOOL") -> "Config":
         config = cls(subsystem)
         config.macros.definitions = {
@@ -86,12 +77,6 @@ class Config:
         config.macros.definitions = self.macros.definitions
         config.files, config.warnings, config.consulted = self.files, self.warnings, self.consulted
         return config
-
-    def check(self) -> list[str]:
-        """Raise for a knob of the wrong kind; return warnings about those that nothing reads."""
-        from minicondor.config.validation import check
-
-        return [*self.warnings, *check(self)]
 
     def names(self) -> list[str]:
         """Every knob and macro that is set or has a default, as it was spelled."""

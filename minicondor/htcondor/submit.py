@@ -10,6 +10,7 @@ from typing import Any
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config, PoolFolder, load_config
+from minicondor.config.loader import config_from_text
 from minicondor.errors import MinicondorError
 from minicondor.macros.source import read_file
 from minicondor.model.cluster import Cluster
@@ -164,7 +165,7 @@ class SubmitResult:
 
 @functools.cache
 def _defaults() -> Config:
-    return Config.from_text("")
+    return config_from_text("")
 
 
 def _statement(args: str) -> QueueStatement:

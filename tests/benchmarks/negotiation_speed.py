@@ -11,7 +11,7 @@ import sys
 import time
 
 from minicondor.classad import ClassAd, ExprTree, World
-from minicondor.config import Config
+from minicondor.config.loader import config_from_text
 from minicondor.daemons.negotiator.accountant import Accountant
 from minicondor.daemons.negotiator.ad_cache import AdCache
 from minicondor.daemons.negotiator.cycle import Cycle
@@ -26,7 +26,7 @@ from minicondor.wire.negotiation import Demand, Submitter
 
 SLOTS = int(sys.argv[1]) if sys.argv[1:] else 10_000
 JOBS, KINDS, USERS, SITES = 10 * SLOTS, 100, 20, 10
-CONFIG = Config.from_text('START = TARGET.Owner != "mallory"')
+CONFIG = config_from_text('START = TARGET.Owner != "mallory"')
 CAPABILITY = Capability(Level.MATCH, "1", Secret(b""))
 REQUIREMENTS = (
     '{} && (TARGET.Arch == "X86_64") && (TARGET.OpSys == "LINUX") && (TARGET.Disk >= RequestDisk)'

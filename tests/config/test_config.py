@@ -6,10 +6,12 @@ import pytest
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config, ConfigError, PoolFolder, load_config
+from minicondor.config.loader import config_from_text
 from minicondor.config.reference import reference
 from minicondor.config.settings import read_settings, save_settings
 from minicondor.config.table import KNOBS, SECTIONS
 from minicondor.config.templates import TEMPLATES
+from minicondor.config.validation import check_knobs
 from minicondor.tools.admin.config_val import main
 
 
@@ -76,7 +78,7 @@ def test_settings_of_a_later_format_are_refused(pool):
 
 
 def test_typed_reads():
-    config = Config.from_text(
+    config = config_from_text(
         "N = 4\nI = $(N) * 0.9\nR = 1 / 4.0\nB = $(N) > 3\nW = a, b c\nP = /p"
     )
     assert (config.integer("I"), config.real("R"), config.boolean("B")) == (3, 0.25, True)
@@ -86,27 +88,27 @@ def test_typed_reads():
 
 
 def test_a_read_is_worked_out_once():
-    config = Config.from_text("N = 4\nI = $(N) * 2")
+    config = config_from_text("N = 4\nI = $(N) * 2")
     assert config.integer("I") == 8
     config.macros.asked.clear()
     assert (config.integer("I"), config.text("I"), config.macros.asked) == (8, "4 * 2", set())
 
 
 def test_a_read_follows_a_new_definition():
-    config = Config.from_text("N = 4\nI = $(N) * 2")
+    config = config_from_text("N = 4\nI = $(N) * 2")
     assert config.integer("I") == 8
     config.macros.define("N", "5", config.definition("N").place)
     assert config.integer("I") == 10
 
 
 def test_a_default_is_not_remembered():
-    config = Config.from_text("")
+    config = config_from_text("")
     assert [config.integer("NONE", default) for default in (1, 2)] == [1, 2]
 
 
 @pytest.mark.parametrize("value", ["$RANDOM_INTEGER(1, 999)", "$INT(R)", "$(R)"])
 def test_chance_is_drawn_for_each_read(value):
-    config = Config.from_text(f"R = random(999)\nA = {value}\nB = $(A)")
+    config = config_from_text(f"R = random(999)\nA = {value}\nB = $(A)")
     assert len({config.integer("B") for _ in range(20)}) > 1
 
 
@@ -116,7 +118,7 @@ def test_the_knob_reference_is_fresh():
 
 
 def test_an_emptied_knob_has_its_default():
-    assert Config.from_text("DEFAULT_JOB_MAX_RETRIES =").integer("DEFAULT_JOB_MAX_RETRIES") == 2
+    assert config_from_text("DEFAULT_JOB_MAX_RETRIES =").integer("DEFAULT_JOB_MAX_RETRIES") == 2
 
 
 def test_a_snapshot_means_the_same_elsewhere(load):
@@ -142,7 +144,7 @@ def test_a_snapshot_means_the_same_elsewhere(load):
 )
 def test_mistakes_name_their_place(load, text, cause):
     with pytest.raises(ConfigError, match=rf"main\.conf, line \d: .*{cause}"):
-        load(text).check()
+        check_knobs(load(text))
 
 
 def test_knobs_that_nothing_reads(load):
@@ -151,20 +153,20 @@ def test_knobs_that_nothing_reads(load):
         "N = 2\nDEFAULT_JOB_MAX_RETRIES = $INT(N)\nON = true\nif $(ON)\nendif",
         _CONDOR_SCRATCH_DIR="/of/a/job",
     )
-    near_miss, lacking = config.check()
+    near_miss, lacking = check_knobs(config)
     assert "line 1" in near_miss
     assert near_miss.endswith("did you mean DEFAULT_JOB_MAX_RETRIES?")
     assert lacking.endswith("GRIDMANAGER_DEBUG is set, but minicondor does not read it")
 
 
 def test_a_misspelt_knob_that_is_emptied_is_no_longer_reported(load):
-    assert load("NUM_CPU = 4\nNUM_CPU =").check() == []
+    assert check_knobs(load("NUM_CPU = 4\nNUM_CPU =")) == []
 
 
 def test_a_file_from_notepad_with_a_remark(load):
     config = load("DEFAULT_JOB_MAX_RETRIES = 7 # lucky\r\n".encode("utf-16"))
     assert config.integer("DEFAULT_JOB_MAX_RETRIES") == 7
-    assert ["not portable" in warning for warning in config.check()] == [True, True]
+    assert ["not portable" in warning for warning in check_knobs(config)] == [True, True]
 
 
 @pytest.mark.parametrize(
@@ -193,18 +195,18 @@ def test_a_blank_in_the_name_of_a_local_folder(load, tmp_path):
 def test_each_knob_has_one_row_and_a_default_of_its_kind():
     assert sum(map(len, SECTIONS.values())) == len(KNOBS)
     plain = [knob for knob in KNOBS.values() if knob.default and "<" not in knob.name]
-    defaults = Config.from_text("").snapshot() | {knob.name: knob.default for knob in plain}
-    assert Config.from_snapshot(defaults).check() == []
+    defaults = config_from_text("").snapshot() | {knob.name: knob.default for knob in plain}
+    assert check_knobs(Config.from_snapshot(defaults)) == []
 
 
 def test_roles_add_up():
-    config = Config.from_text("use ROLE : Submit\nuse role:execute")
+    config = config_from_text("use ROLE : Submit\nuse role:execute")
     assert config.words("DAEMON_LIST") == ["MASTER", "SCHEDD", "STARTD"]
 
 
 @pytest.mark.parametrize(("memory", "disk", "subcode"), [(1, 1, None), (9, 1, 102), (1, 9, 104)])
 def test_policies_combine(memory, disk, subcode):
-    config = Config.from_text("use POLICY : Hold_If_Memory_Exceeded, Hold_If_Disk_Exceeded")
+    config = config_from_text("use POLICY : Hold_If_Memory_Exceeded, Hold_If_Disk_Exceeded")
     slot, job = (
         ClassAd({"Memory": 5, "Disk": 5}),
         ClassAd({"MemoryUsage": memory, "DiskUsage": disk}),
@@ -216,7 +218,7 @@ def test_policies_combine(memory, disk, subcode):
 
 @pytest.mark.parametrize("name", TEMPLATES["POLICY"])
 def test_each_policy_gives_an_expression(name):
-    config = Config.from_text(f"X = false\nuse POLICY : {name}(X, 1, why)")
+    config = config_from_text(f"X = false\nuse POLICY : {name}(X, 1, why)")
     assert config.expression("PREEMPT").eval(ClassAd({"Activity": "Idle"})) is False
 
 
@@ -250,6 +252,6 @@ def test_random_text_raises_only_our_own_error(load):
             for _ in range(2)
         )
         with contextlib.suppress(ConfigError):
-            load("\n".join(lines)).check()
+            check_knobs(load("\n".join(lines)))
             accepted += 1
     assert 50 < accepted < 950

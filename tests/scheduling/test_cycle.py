@@ -5,7 +5,7 @@ import random
 import pytest
 
 from minicondor.classad import ClassAd, ExprTree, World
-from minicondor.config import Config
+from minicondor.config.loader import config_from_text
 from minicondor.daemons.negotiator.accountant import Account, Accountant
 from minicondor.daemons.negotiator.ad_cache import AdCache
 from minicondor.daemons.negotiator.cycle import Cycle
@@ -27,7 +27,7 @@ CLAUSES = [
 
 
 def slot_ad(name, knobs="NUM_CPUS = 8"):
-    config = Config.from_text(f"DISK = 99999\nMEMORY = 9999\n{knobs}")
+    config = config_from_text(f"DISK = 99999\nMEMORY = 9999\n{knobs}")
     inventory = detect_resources(config, {})
     plan = plan_slots(config, inventory.whole)[0]
     ad = configured_ad(config, inventory, plan)
@@ -42,7 +42,7 @@ def job_ad(**attributes):
 
 
 def negotiate(slots, submitters, knobs="", accounts=()):
-    config = Config.from_text(knobs)
+    config = config_from_text(knobs)
     mirror = AdCache(config)
     mirror.apply(Changes([Listing(ad, Capability(Level.MATCH, "", Secret(b""))) for ad in slots]))
     cycle = Cycle(config, WORLD, Accountant(config, accounts), mirror, {"s": submitters}, {})

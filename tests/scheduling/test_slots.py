@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from minicondor.classad import ClassAd, ExprTree, World
-from minicondor.config import Config, ConfigError
+from minicondor.config import ConfigError
+from minicondor.config.loader import config_from_text
 from minicondor.daemons.startd.policy import (
     EvictionRequest,
     JobOnSlot,
@@ -25,7 +26,7 @@ FREE = (StateActivity.OWNER, StateActivity.UNCLAIMED, StateActivity.DRAINING, St
 
 
 def layout(text):
-    config = Config.from_text(MACHINE + text)
+    config = config_from_text(MACHINE + text)
     plans = plan_slots(config, detect_resources(config, {}).whole)
     return [(*plan.share.amounts.values(), *plan.share.items.values()) for plan in plans]
 
@@ -63,7 +64,7 @@ def test_an_impossible_layout_is_refused_with_its_line(text, complaint):
 
 
 def test_a_job_is_allotted_items_that_pass_its_test_and_the_last_of_the_memory():
-    config = Config.from_text(MACHINE)
+    config = config_from_text(MACHINE)
     gpus = [ClassAd({"Id": id, "Capability": n}) for id, n in (("old", 6), ("new", 9))]
     inventory = detect_resources(config, {"GPUs": gpus})
     slot = configured_ad(config, inventory, plan_slots(config, inventory.whole)[0])

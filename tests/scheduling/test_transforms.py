@@ -1,13 +1,13 @@
 import pytest
 
 from minicondor.classad import ClassAd, World
-from minicondor.config import Config
+from minicondor.config.loader import config_from_text
 from minicondor.daemons.schedd.commands.transforms import Transform
 from minicondor.macros.source import SourceError
 
 
 def transformed(rules, job):
-    config = Config.from_text(f"Pool = north\nJOB_TRANSFORM_T @=end\n{rules}\n@end")
+    config = config_from_text(f"Pool = north\nJOB_TRANSFORM_T @=end\n{rules}\n@end")
     ad = ClassAd(job)
     Transform(config, "T", World(lambda: 0, lambda: 0)).apply(ad)
     return ClassAd({name: ad[name] for name in ad if repr(ad.lookup(name)) != "undefined"})

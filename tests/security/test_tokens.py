@@ -6,7 +6,8 @@ import psutil
 import pytest
 from jwt.utils import base64url_encode
 
-from minicondor.config import Config, PoolFolder
+from minicondor.config import PoolFolder
+from minicondor.config.loader import config_from_text
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.remote import call, connect_with_token
 from minicondor.security.authorization import check_lists, levels_of
@@ -115,12 +116,12 @@ def test_a_good_token_is_found_behind_a_revoked_one(site, tmp_path):
 
 
 def test_allow_and_deny_go_by_identity():
-    config = Config.from_text("ALLOW_WRITE = *@a.test/*\nDENY_READ = eve@*\nFLOCK_FROM = b.test")
+    config = config_from_text("ALLOW_WRITE = *@a.test/*\nDENY_READ = eve@*\nFLOCK_FROM = b.test")
     assert levels_of("ada@a.test", config, "root") == {READ, WRITE}
     assert levels_of("eve@a.test", config, "root") == set()
     assert levels_of("condor@b.test", config, "root") == {READ, Level.ADVERTISE_SCHEDD}
     with pytest.raises(MinicondorError, match="not by host"):
-        check_lists(Config.from_text("DENY_WRITE = *.evil.test"))
+        check_lists(config_from_text("DENY_WRITE = *.evil.test"))
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,7 @@ def test_allow_and_deny_go_by_identity():
     ],
 )
 def test_rules_that_void_a_token(site, tmp_path, setting, complaint):
-    config = Config.from_text(f"LOCAL_DIR = {tmp_path}\n{setting}")
+    config = config_from_text(f"LOCAL_DIR = {tmp_path}\n{setting}")
     with pytest.raises(MinicondorError, match=complaint):
         check_not_expired_or_revoked(site.token("ada", age=100).claims, config, site.now())
 

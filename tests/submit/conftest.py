@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from minicondor.config import Config
+from minicondor.config.loader import config_from_text
 from minicondor.submit import Description
 
 
@@ -19,7 +19,7 @@ class Desk:
 
     def description(self, config="", **options):
         return Description(
-            Config.from_text(config),
+            config_from_text(config),
             folder=self.folder,
             environ={"PATH": "/usr/bin:/bin", "COLOUR": "red"},
             warn=self.warnings.append,

@@ -5,6 +5,7 @@ import sys
 from minicondor.config import Config, PoolFolder, load_config
 from minicondor.config.public_settings import withheld_names
 from minicondor.config.table import DEFAULT, default_of, find_knob
+from minicondor.config.validation import check_knobs
 from minicondor.config.values import DETECTED
 from minicondor.errors import MinicondorError
 from minicondor.macros.arithmetic import evaluate
@@ -53,7 +54,7 @@ def main(args: Arguments) -> int:
         case "config":
             print("Configuration source:", *(config.files or ["(defaults only)"]), sep="\n\t")
         case "check":
-            _warn_of(config.check())
+            _warn_of(check_knobs(config))
         case _ if args.words:
             return max(_show(config, name, args) for name in args.words)
         case _:

@@ -15,6 +15,7 @@ from minicondor.config.log_files import log_file
 from minicondor.config.process_records import daemons_command, find_process
 from minicondor.config.public_settings import publish_settings
 from minicondor.config.settings import read_settings, rollback_on_error, save_settings
+from minicondor.config.validation import check_knobs
 from minicondor.errors import MinicondorError
 from minicondor.model.daemons import MANAGED_DAEMONS
 from minicondor.security.authorization import check_lists
@@ -124,7 +125,7 @@ def _named_configuration(environ: Mapping[str, str]) -> dict[str, str]:
 
 def check_config(config: Config) -> list[str]:
     """Raise for a mistake, and return the warnings."""
-    warnings = config.check()
+    warnings = check_knobs(config)
     check_lists(config)
     _check_addresses(config)
     return warnings
