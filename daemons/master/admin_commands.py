@@ -7,6 +7,7 @@ import trio
 from minicondor.config import Config
 from minicondor.config.knobs import negotiation, slots
 from minicondor.config.table import find_knob
+from minicondor.config.validation import check_knobs
 from minicondor.wire.admin_commands import (
     DaemonOffSpawnArgs,
     Obey,
@@ -84,7 +85,7 @@ class AdminCommands:
     def _reread(self) -> list[str]:
         """A configuration with a mistake in it changes nothing."""
         old, new = self._wards.config, self._host.processes.reread_config()
-        warnings = new.check()
+        warnings = check_knobs(new)
         for knob in _NEED_A_NEW_MASTER + _FOLDERS:
             if old.text(knob) != new.text(knob):
                 raise new.error(knob, f"a change of {knob} needs `minicondor restart` on that host")
