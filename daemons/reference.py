@@ -21,7 +21,7 @@ from minicondor.wire import frames
 from minicondor.wire.message import Message, Request, reply_type
 
 from .schedd.state import transitions
-from .startd import states
+from .startd.state import transitions as slot_transitions
 
 State = TypeVar("State", bound=Enum)
 _GENERATED = "Generated from the code: `python -m minicondor.daemons.reference docs`"
@@ -82,8 +82,18 @@ def _states() -> Iterator[str]:
     yield "## A job"
     yield from _job_states()
     yield "## A slot"
-    yield f"{inspect.getdoc(states)} ([states.py](../daemons/startd/states.py))"
-    yield _diagram(states.TRANSITIONS)
+    yield "The startd runs on the table below, which is in\n" + (
+        "[transitions.py](../daemons/startd/state/transitions.py)."
+    )
+    yield (inspect.getdoc(slot_transitions) or "").partition("\n\n")[2]
+    arrows: dict[tuple[Enum, Enum], str] = {}
+    rows = ["| Trigger | From | To | Cause |", "| --- | --- | --- | --- |"]
+    for trigger, sources, target, _ in slot_transitions.SLOT_TABLE:
+        froms = ", ".join(map(str, sources))
+        rows.append(f"| {trigger.name} | {froms} | {target} | {trigger.value} |")
+        for arrow in [(source, target) for source in sources]:
+            arrows[arrow] = ", ".join(filter(None, (arrows.get(arrow), trigger.name)))
+    yield from (_diagram(arrows), "\n".join(rows))
 
 
 def _job_states() -> Iterator[str]:

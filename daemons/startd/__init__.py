@@ -1,10 +1,10 @@
-"""The startd offers a machine's slots to the pool, and watches over the claims on them.
+"""The startd offers a machine's slots to the pool, and supervises the claims on them.
 
-Start with `startd`.
+Start with `startd`, then `state/transitions`.
 
-    what there is   inventory, gpus, layout, slot, machine (slots, claims and ads together)
-    what is found   facts, from abilities, health, load and cron
-    deciding        states (the transitions), policy, bookings (drains and reservations)
-    a claim         granting, tenants (whom it runs as), claim (its steps), claims (its life)
-    the rest        orders (an administrator's), keys, store
+    state/          the slots' state machine and policy (PREEMPT, SUSPEND, drains), with no I/O
+    slots           resources, gpus, cuda_devices, slot_types, machine (slots, claims and ads)
+    ad attributes   machine_attributes, capabilities, health_check, cron
+    claims          claim_requests (dynamic slots, preemption), claim_manager, claim_ids, job_users
+    the rest        admin_commands (mc_drain, reservations), store
 """

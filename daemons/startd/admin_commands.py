@@ -1,4 +1,4 @@
-"""Carrying out an administrator's orders, and what follows from them as time passes."""
+"""`mc_drain`, `mc_off` and reservations at the startd, and STARTD_NOCLAIM_SHUTDOWN."""
 
 import math
 
@@ -24,7 +24,7 @@ from ..rpc.query_results import parse_constraint
 from ..service.advertiser import Advertiser
 from ..service.daemon_shutdown import exit_without_restart
 from .machine import Machine
-from .reservations import Reservations
+from .state.admin_orders import AdminOrders
 from .store import Store
 
 
@@ -41,52 +41,52 @@ class AdminCommands:
         self._config = config
         self._store = store
         self._machine = machine
-        machine.bookings = replace(store.bookings(), leave=leave)
+        machine.admin_orders = replace(store.admin_orders(), leave=leave)
 
     async def obey(self, request: Obey) -> Obeyed:
-        bookings = self._machine.bookings
+        orders = self._machine.admin_orders
         match request.order:
             case Drain() as drain:
-                self._check(drain)
-                self._book(replace(bookings, drain=(drain, request.signature)))
+                self._check_drain(drain)
+                self._set_orders(replace(orders, drain=(drain, request.signature)))
                 text = f"draining ({drain.pace}); {len(self._machine.claims)} slots are in use"
             case CancelDrain():
-                self._book(replace(bookings, drain=None))
-                text = "the drain is cancelled" if bookings.drain else "it was not being drained"
+                self._set_orders(replace(orders, drain=None))
+                text = "the drain is cancelled" if orders.drain else "it was not being drained"
             case Reserve() as new:
-                others = [each for each in bookings.reservations if each[0] != new]
+                others = [each for each in orders.reservations if each[0] != new]
                 self._check_window(new, others)
                 reservations = [*others, (new, request.signature)]
-                self._book(replace(bookings, reservations=reservations))
+                self._set_orders(replace(orders, reservations=reservations))
                 text = "reserved"
             case CancelReservation(id):
-                kept = [each for each in bookings.reservations if each[0].id != id]
-                if len(kept) == len(bookings.reservations):
+                kept = [each for each in orders.reservations if each[0].id != id]
+                if len(kept) == len(orders.reservations):
                     raise Refused(Cause.NOT_FOUND, f"it has no reservation {id}")
-                self._book(replace(bookings, reservations=kept))
+                self._set_orders(replace(orders, reservations=kept))
                 text = f"the reservation {id} is cancelled"
             case _:
                 raise Refused(Cause.INVALID, "this is not an order for a startd")
         await self._store.db.saved()
         return Obeyed(text)
 
-    async def keep_watch(self, advertiser: Advertiser) -> None:
-        """Follow the clock and the facts. A host that is turned off leaves once it is empty."""
-        machine, changed = self._machine, self._machine.facts.changed
+    async def run(self, advertiser: Advertiser) -> None:
+        """Update the ads as attributes change and orders expire. After `mc_off`, exit once idle."""
+        machine, changed = self._machine, self._machine.attributes.changed
         owners = any(
             isinstance(s.configured.get("IsOwner"), ExprTree) for s in machine.slots.values()
         )
         polling = self._config.real("POLLING_INTERVAL") if owners else math.inf
-        while machine.claims or not machine.bookings.leave:
-            bookings, now = machine.bookings, self._host.now()
-            if bookings.drain and bookings.drain[0].resume and not machine.claims:
-                self._book(replace(bookings, drain=None))
-            if any(each.end <= now for each, _ in bookings.reservations):
-                kept = [each for each in bookings.reservations if each[0].end > now]
-                self._book(replace(machine.bookings, reservations=kept))
-            machine.reconsider()
+        while machine.claims or not machine.admin_orders.leave:
+            orders, now = machine.admin_orders, self._host.now()
+            if orders.drain and orders.drain[0].resume and not machine.claims:
+                self._set_orders(replace(orders, drain=None))
+            if any(each.end <= now for each, _ in orders.reservations):
+                kept = [each for each in orders.reservations if each[0].end > now]
+                self._set_orders(replace(machine.admin_orders, reservations=kept))
+            machine.rebuild_ads()
             advertiser.refresh(urgent=True)
-            ends = [each.end - now for each, _ in machine.bookings.reservations]
+            ends = [each.end - now for each, _ in machine.admin_orders.reservations]
             with trio.move_on_after(min([polling, *ends])):
                 await changed.wait()
         await advertiser.flush()
@@ -105,13 +105,13 @@ class AdminCommands:
             if master := self._host.processes.find("master"):
                 await master.ask_to_stop()
 
-    def _book(self, bookings: Reservations) -> None:
-        self._machine.bookings = bookings
-        self._store.save_bookings(replace(bookings, leave=None))
-        self._machine.reconsider()
-        self._machine.facts.changed.notify()
+    def _set_orders(self, orders: AdminOrders) -> None:
+        self._machine.admin_orders = orders
+        self._store.save_admin_orders(replace(orders, leave=None))
+        self._machine.rebuild_ads()
+        self._machine.attributes.changed.notify()
 
-    def _check(self, drain: Drain) -> None:
+    def _check_drain(self, drain: Drain) -> None:
         if (test := parse_constraint(drain.check)) is not None:
             for listing in self._machine.listings():
                 if not test.holds(listing.ad, world=self._host.world):

@@ -1,7 +1,7 @@
 """The startd's capabilities, all derived from one stored secret.
 
-It can therefore prove itself even to the holder of a claim that it has forgotten, so its word that
-a claim is over can be trusted.
+So the startd can authenticate to the holder of a claim that it has forgotten, and that holder can
+trust its answer that the claim is over.
 """
 
 from minicondor.security.capabilities import Capability, Secret
@@ -10,7 +10,7 @@ from minicondor.security.levels import Level
 from ..host.interface import Host
 
 OFFER_PERIOD = 1800
-"""An offer is good for one to two of these periods, in seconds."""
+"""An offer is valid for one to two of these periods, in seconds."""
 
 
 class ClaimIds:
@@ -19,7 +19,7 @@ class ClaimIds:
         self._root = root
 
     def offer(self, slot_id: int, occupant: str = "") -> Capability:
-        """The power to ask for this slot, in place of the claim `occupant` if there is one."""
+        """The capability to claim this slot, in place of the claim `occupant` if there is one."""
         return Capability.derive(self._root, Level.MATCH, f"{slot_id}/{occupant}/{self._period()}")
 
     def claim(self, id: str) -> Capability:
@@ -39,7 +39,7 @@ class ClaimIds:
         return int(self._host.now() // OFFER_PERIOD)
 
 
-def offered(subject: str) -> tuple[int, str, str]:
+def parse_offer(subject: str) -> tuple[int, str, str]:
     """The slot, its occupant, and the identity of the schedd that the negotiator chose."""
     offer, _, schedd = subject.partition("|")
     slot_id, occupant, _ = offer.split("/")

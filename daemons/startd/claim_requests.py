@@ -1,5 +1,6 @@
 """Answering a schedd that asks for a slot: at once if it is free, or after its job has left."""
 
+import contextlib
 from typing import Any
 
 from minicondor.config import Config
@@ -12,14 +13,13 @@ from minicondor.wire.message import Cause, Refused
 from ..host.interface import Host
 from ..rpc.session import Exchange
 from ..service.advertiser import Advertiser
-from .claim import Claim, PreemptingClaim
-from .claim_ids import ClaimIds, offered
-from .claims import Claims
+from .claim_ids import ClaimIds, parse_offer
+from .claim_manager import ClaimManager
 from .job_users import account_for, slot_uids
-from .machine import Machine
-from .slot import Slot
-from .states import SlotStatus, StateActivity
-from .store import ClaimRecord
+from .machine import LiveClaim, Machine
+from .slot_types import Slot
+from .state.events import PreemptionChanged
+from .state.records import Claim, ClaimRecord, PreemptingClaim
 
 
 class ClaimRequests:
@@ -27,21 +27,21 @@ class ClaimRequests:
         self,
         host: Host,
         config: Config,
-        keys: ClaimIds,
+        claim_ids: ClaimIds,
         machine: Machine,
-        claims: Claims,
+        claims: ClaimManager,
         advertiser: Advertiser,
     ) -> None:
-        slot_uids(config)  # a mistake shows now, and not when the first stranger comes
+        slot_uids(config)  # raises now on a bad range, and not at the first claim that needs it
         self._host = host
         self._config = config
-        self._keys = keys
+        self._claim_ids = claim_ids
         self._machine = machine
         self._claims = claims
         self._advertiser = advertiser
 
     async def grant(self, request: RequestClaim, schedd: Exchange[Any]) -> ClaimGranted:
-        slot_id, occupant, identity = offered(schedd.peer.name)
+        slot_id, occupant, identity = parse_offer(schedd.peer.name)
         trust = trust_in(identity, self._config)
         if trust is Trust.NOBODY and not self._config.boolean("STARTD_TAKES_GUESTS"):
             raise Refused(Cause.PERMISSION, "STARTD_TAKES_GUESTS is false on this host")
@@ -50,37 +50,43 @@ class ClaimRequests:
         if not (slot := self._machine.slots.get(slot_id)):
             raise Refused(Cause.UNAVAILABLE, f"there is no slot{slot_id} any more")
         if victim := self._machine.claims.get(occupant):
-            claim = await self._succeed(victim, slot, request, trust)
+            claim = await self._preempt(victim, slot, request, trust)
         else:
-            claim = self._carve(slot, request, trust)
-        return ClaimGranted(self._keys.claim(claim.terms.id), self._machine.claimed_ad(claim))
+            claim = self._create_claim(slot, request, trust)
+        return ClaimGranted(self._claim_ids.claim(claim.record.id), self._machine.claimed_ad(claim))
 
-    async def _succeed(
-        self, victim: Claim, slot: Slot, request: RequestClaim, trust: Trust
+    async def _preempt(
+        self, victim: LiveClaim, slot: Slot, request: RequestClaim, trust: Trust
     ) -> Claim:
-        """If the schedd stops waiting, the job that was to make way is reprieved."""
+        """If the schedd stops waiting, the preemption is called off."""
         ad, job, world = self._machine.claimed_ad(victim), request.ad, self._host.world
         gain = ad.real("Rank", 0, target=job, world=world) - ad.real("CurrentRank", 0)
         if (
-            victim.heir
+            victim.preempting
             or gain < 0
             or not (allocate(job, ad) and ad.symmetricMatch(job, world=world))
         ):
             raise Refused(Cause.UNAVAILABLE, f"job {request.job} can no longer preempt this slot")
         cause = "a job that the machine ranks higher" if gain else "a user with a better priority"
-        heir = victim.heir = PreemptingClaim(
-            request, f"preempted by {cause}", lambda: self._carve(slot, request, trust)
-        )
-        victim.changed.notify()
-        try:
-            await victim.changed.until(lambda: victim.terms.id not in self._machine.claims)
-        finally:
-            victim.heir = None
-            victim.changed.notify()
-            self._advertiser.refresh()
-        return heir.claim or self._carve(slot, request, trust)
+        successor = None
 
-    def _carve(self, slot: Slot, request: RequestClaim, trust: Trust) -> Claim:
+        def take_over() -> None:
+            nonlocal successor
+            with contextlib.suppress(Refused):
+                successor = self._create_claim(slot, request, trust)
+
+        victim.on_end = take_over
+        preempting = PreemptingClaim(request.submitter, f"preempted by {cause}")
+        self._claims.handle(victim, PreemptionChanged(preempting))
+        try:
+            await victim.changed.until(lambda: victim.record.id not in self._machine.claims)
+        finally:
+            victim.on_end = None
+            self._claims.handle(victim, PreemptionChanged(None))
+        return successor or self._create_claim(slot, request, trust)
+
+    def _create_claim(self, slot: Slot, request: RequestClaim, trust: Trust) -> Claim:
+        """Claim a static slot, or split a dynamic slot off a partitionable one."""
         machine, job, now, world = self._machine, request.ad, self._host.now(), self._host.world
         ad, plan = machine.free_ad(slot), slot.plan
         share = allocate(job, ad) if machine.is_free(slot) else None
@@ -89,7 +95,7 @@ class ClaimRequests:
         dynamic_id = machine.free_dynamic_id(slot) if plan.partitionable else 0
         name, user = f"SLOT{plan.id}_{dynamic_id}".removesuffix("_0"), job.text("User", "")
         busy = self._claims.uids_in_use
-        terms = ClaimRecord(
+        record = ClaimRecord(
             id=self._host.random.randbytes(6).hex(),
             slot_id=plan.id,
             dynamic_id=dynamic_id,
@@ -101,9 +107,7 @@ class ClaimRequests:
             since=now,
             concurrency_limits=request.concurrency_limits,
             rank=clamp(ad.real("Rank", 0, target=job, world=world)),
-            admission=machine.admission(slot),
+            admission=machine.start_rule_hash(slot),
         )
-        claim = Claim(terms, SlotStatus(StateActivity.UNCLAIMED, now, now))
-        self._claims.adopt(claim, inherited=False)
-        self._host.log.info(f"claim {terms.id} granted to {terms.user}: {terms.share.amounts}")
-        return claim
+        self._host.log.info(f"claim {record.id} granted to {record.user}: {record.share.amounts}")
+        return self._claims.add(record)

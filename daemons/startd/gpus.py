@@ -18,7 +18,7 @@ from ..host.process_families import NOT_INSTALLED, CommandResult
 from .machine_attributes import MachineAttributes
 from .resources import Items
 
-PATIENCE = 20.0
+PROBE_TIMEOUT = 20.0
 _FIELDS = ("index", "uuid", "name", "memory.total", "pci.bus_id", "driver_version", "compute_cap")
 _CUDA = re.compile(r"CUDA (?:UMD )?Version\s*:\s*(\d+)\.(\d+)")
 _LISTED = re.compile(r"^\s*(GPU|MIG) +(.*?)(?: +Device +(\d+):)? \(UUID: (\S+)\)", re.MULTILINE)
@@ -30,44 +30,44 @@ _DEVICE_NAME = re.compile(r"\d+$|GPU-|MIG-")
 _SHORT_ID = len("GPU-12345678")
 
 
-async def find_gpus(host: Host, config: Config, facts: MachineAttributes) -> Items:
+async def find_gpus(host: Host, config: Config, attributes: MachineAttributes) -> Items:
     program = config.text("NVIDIA_SMI")
     if not program or config.text("MACHINE_RESOURCE_GPUs") == "0":
         return {}
-    answers: dict[str, CommandResult] = {}
+    results: dict[str, CommandResult] = {}
 
     async def ask(key: str, *flags: str) -> None:
-        answers[key] = await host.families.run_command(
-            [program, *flags], host.accounts.own, PATIENCE
+        results[key] = await host.families.run_command(
+            [program, *flags], host.accounts.own, PROBE_TIMEOUT
         )
 
     def query(fields: tuple[str, ...]) -> tuple[str, str]:
         return f"--query-gpu={','.join(fields)}", "--format=csv,noheader,nounits"
 
-    async with trio.open_nursery() as asking:
-        asking.start_soon(ask, "table", *query(_FIELDS))
-        asking.start_soon(ask, "listing", "-L")
-        asking.start_soon(ask, "summary")
-    if answers["table"].status > 0:  # a driver before 510 knows no compute_cap
+    async with trio.open_nursery() as probes:
+        probes.start_soon(ask, "table", *query(_FIELDS))
+        probes.start_soon(ask, "listing", "-L")
+        probes.start_soon(ask, "summary")
+    if results["table"].status > 0:  # a driver before 510 knows no compute_cap
         await ask("table", *query(_FIELDS[:-1]))
-    if status := answers["table"].status:
+    if status := results["table"].status:
         if status != NOT_INSTALLED:
-            facts.publish(
-                "gpus", {"GPUsOfflineReason": f"{program}: {answers['table'].error_line}"}
+            attributes.publish(
+                "gpus", {"GPUsOfflineReason": f"{program}: {results['table'].error_line}"}
             )
         return {}
-    if "MIG-" in answers["listing"].output:
+    if "MIG-" in results["listing"].output:
         await ask("details", "-q", "-x")
-    texts = {key: answer.output for key, answer in answers.items()}
+    texts = {key: answer.output for key, answer in results.items()}
     visible, every = os.environ.get("CUDA_VISIBLE_DEVICES"), read_gpus(**texts)
     is_ambiguous = _numbers_are_ambiguous(visible, every)
     if is_ambiguous or any("GlobalMemoryMb" not in gpu for gpu in every):
         command = [sys.executable, "-I", os.path.join(os.path.dirname(__file__), "cuda_devices.py")]
-        cuda = await host.families.run_command(command, host.accounts.own, PATIENCE)
+        cuda = await host.families.run_command(command, host.accounts.own, PROBE_TIMEOUT)
         if cuda.status and is_ambiguous:
             why = f"CUDA does not say which GPUs CUDA_VISIBLE_DEVICES={visible} means"
             fix = "name them by UUID, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
-            facts.publish("gpus", {"GPUsOfflineReason": f"{why} ({cuda.error_line}); {fix}"})
+            attributes.publish("gpus", {"GPUsOfflineReason": f"{why} ({cuda.error_line}); {fix}"})
             return {}
         texts["cuda_devices"] = cuda.output
         if is_ambiguous:
@@ -93,7 +93,7 @@ def read_gpus(
     cuda_devices: str = "",
     visible: str | None = None,
 ) -> list[ClassAd]:
-    """A GPU that is cut into slices is offered only as those. `visible` is our own allowance."""
+    """A GPU with MIG slices is offered only as those. `visible` is CUDA_VISIBLE_DEVICES."""
     words = (word.strip() for word in (visible or "").split(","))
     allowed = list(itertools.takewhile(_DEVICE_NAME.match, words))  # as CUDA does, as in "0,-1,1"
     memory = dict(_CUDA_DEVICE.findall(cuda_devices))

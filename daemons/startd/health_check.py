@@ -19,57 +19,60 @@ from ..host.process_families import CannotStart, PrivateFolders, ProcessSpec
 from ..tasks import Notifier, backoff
 from .machine_attributes import MachineAttributes
 
-FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WHEN_BROKEN = 1.0, 60.0, 2.0
-GRUDGE = 60.0
+MIN_INTERVAL, MAX_INTERVAL, RETRY_INTERVAL = 1.0, 60.0, 2.0
+RETRY_AS_USER_DURATION = 60.0
 """Seconds for which a failure as one user is tried again as that user."""
 
 
-class Health:
-    def __init__(self, host: Host, config: Config, facts: MachineAttributes) -> None:
+class HealthCheck:
+    def __init__(self, host: Host, config: Config, attributes: MachineAttributes) -> None:
         self._host = host
         self._config = config
-        self._facts = facts
+        self._attributes = attributes
         self._execute = config.path("EXECUTE")
-        self._hidden = mount_under_scratch(config, ClassAd())
-        self._fault: str | None = None
+        self._private_folders = mount_under_scratch(config, ClassAd())
         self._user, self._user_until = host.accounts.own, 0.0
-        self._one_at_a_time = trio.Lock()
-        self._broke = Notifier()
+        self._lock = trio.Lock()
+        self._changed = Notifier()
 
     async def check(self, user: Account | None = None) -> None:
         """Also after each claim, which may have ended because its starter could make no sandbox."""
-        if user and self._fault:
+        if user and self._attributes.out_of_order:
             return
-        async with self._one_at_a_time:
-            lately = self._user if trio.current_time() < self._user_until else None
-            fault = await self._find_fault(user or lately or self._host.accounts.own)
+        async with self._lock:
+            failed_user = self._user if trio.current_time() < self._user_until else None
+            fault = await self._find_fault(user or failed_user or self._host.accounts.own)
             if fault and user:
-                self._user, self._user_until = user, trio.current_time() + GRUDGE
-            if fault != self._fault:
+                self._user, self._user_until = user, trio.current_time() + RETRY_AS_USER_DURATION
+            if fault != self._attributes.out_of_order:
                 self._host.log.info(f"out of order: {fault}" if fault else "in order again")
-                self._fault = fault
-                self._facts.report_fault("sandboxes", fault)
-                self._broke.notify()
+                self._attributes.out_of_order = fault
+                self._attributes.changed.notify()
+                self._changed.notify()
 
-    async def keep_checking(self) -> NoReturn:
-        unmeasured = bool(self._fault and str(self._execute) in self._fault)
-        async with self._one_at_a_time:
+    async def run(self) -> NoReturn:
+        unmeasured = bool(
+            self._attributes.out_of_order and str(self._execute) in self._attributes.out_of_order
+        )
+        async with self._lock:
             await self._host.disk.run_blocking(self._remove_stale_trials)
-        for pause in backoff(FIRST_PAUSE, LONGEST_PAUSE):
-            with trio.move_on_after(min(pause, LONGEST_WHEN_BROKEN) if self._fault else pause):
-                await self._broke.wait()
+        for pause in backoff(MIN_INTERVAL, MAX_INTERVAL):
+            with trio.move_on_after(
+                min(pause, RETRY_INTERVAL) if self._attributes.out_of_order else pause
+            ):
+                await self._changed.wait()
             await self.check()
-            if unmeasured and not self._fault:
+            if unmeasured and not self._attributes.out_of_order:
                 break
         raise MinicondorError("the execute folder is repaired; starting again to measure its disk")
 
     def _remove_stale_trials(self) -> None:
-        """Those of a startd that was killed. `rmtree` follows no link that a user has planted."""
+        """A killed startd leaves these. `rmtree` follows no link that a user has planted."""
         with contextlib.suppress(OSError, RecursionError):
             for stale in list(self._execute.glob("trial_*")):
                 shutil.rmtree(stale, ignore_errors=True)
 
-    async def _find_fault(self, user: Account) -> str | None:
+    async def _find_fault(self, user: Account) -> str:
         host = self._host
         trial = self._execute / f"trial_{host.random.randbytes(6).hex()}"
         wrapper = self._config.text("USER_JOB_WRAPPER")
@@ -78,7 +81,7 @@ class Health:
         try:
             make_scratch(trial, user)
             await host.disk.run_as_user(user, lambda: try_writing(trial))
-            if self._hidden:
+            if self._private_folders:
                 await self._try_private_folders(user, str(trial))
         except OSError as error:
             who = "" if user == host.accounts.own else f" for {user.name}"
@@ -87,11 +90,11 @@ class Health:
             return f"{error}; allow user namespaces on this host, or unset MOUNT_UNDER_SCRATCH"
         finally:
             await remove_scratch(host, trial, user)
-        return None
+        return ""
 
     async def _try_private_folders(self, user: Account, store: str) -> None:
         program = shutil.which("true", path=os.defpath) or "/bin/true"
-        private = PrivateFolders(store, self._hidden, [store])
+        private = PrivateFolders(store, self._private_folders, [store])
         family = await self._host.families.start(
             ProcessSpec(program, [], {}, store, user, private=private)
         )

@@ -1,4 +1,4 @@
-"""Whom a claim's jobs run as."""
+"""The account that a claim's jobs run as: their owner's, or a slot user's."""
 
 import re
 from collections.abc import Collection
@@ -9,6 +9,11 @@ from minicondor.security.identities import Trust
 from minicondor.wire.message import Cause, Refused
 
 from ..host.interface import Host
+from ..host.process_families import TIMED_OUT
+
+SHARED_FOLDERS = ("/tmp/", "/var/tmp/", "/dev/shm/", "/dev/mqueue/", "/run/lock/")
+CLEANUP_TIMEOUT = 30.0
+_REMOVE = 'chmod -R u+rwx "$@"; rm -rf "$@"'
 
 
 def account_for(
@@ -22,13 +27,18 @@ def account_for(
     is_ours = trust is not Trust.NOBODY and domain == config.text("UID_DOMAIN")
     if is_ours and (owner := accounts.find(name)) and (owner.uid or trust is Trust.EVERYBODY):
         return owner
-    return _for_a_stranger(host, config, slot, busy)
+    return _free_slot_user(host, config, slot, busy)
 
 
-def is_borrowed_uid(host: Host, config: Config, user: Account) -> bool:
-    """Whether it is one of SLOT_USER_IDS, which has no account and passes from claim to claim."""
-    is_numbered = user.name == f"uid{user.uid}" and user.uid in slot_uids(config)
-    return is_numbered and user.uid != host.accounts.own.uid
+async def remove_shared_files(host: Host, config: Config, user: Account) -> None:
+    """Clean up before a uid is reused. This runs as that uid, so symlinks can do no harm."""
+    is_pooled_uid = user.name == f"uid{user.uid}" and user.uid in slot_uids(config)
+    if not is_pooled_uid or user.uid == host.accounts.own.uid:
+        return  # an account's files may be somebody's work
+    command = ["find", *SHARED_FOLDERS, "-xdev", "-user", str(user.uid), "-prune"]
+    command += ["-exec", "sh", "-c", _REMOVE, "sh", "{}", "+"]
+    if (await host.families.run_command(command, user, CLEANUP_TIMEOUT)).status == TIMED_OUT:
+        host.log.info(f"files of {user.name} may be left in /tmp: searching it took too long")
 
 
 def slot_uids(config: Config) -> range:
@@ -37,14 +47,14 @@ def slot_uids(config: Config) -> range:
     return range(int(span[1]), int(span[2]) + 1)
 
 
-def _for_a_stranger(host: Host, config: Config, slot: str, busy: Collection[int]) -> Account:
+def _free_slot_user(host: Host, config: Config, slot: str, busy: Collection[int]) -> Account:
     """No two claims share one, or either could enter the other's sandbox."""
     if names := config.words(f"{slot}_USER") or config.words("SLOT_USERS"):
         for account in map(host.accounts.find, names):
             if account and account.uid and account.uid not in busy:
                 return account
         raise Refused(Cause.UNAVAILABLE, f"no account is free for a stranger: {' '.join(names)}")
-    # Beginning at random keeps a uid from soon meeting what its last holder left elsewhere.
+    # A random start delays the reuse of a uid, whose last user may have left files elsewhere.
     uids = slot_uids(config)
     start = host.random.randrange(len(uids) or 1)
     for uid in (uids[(start + step) % len(uids)] for step in range(len(uids))):

@@ -2,28 +2,40 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
-from minicondor.model.slots import SlotAllocation, State
+from minicondor.model.slots import SlotAllocation
+from minicondor.wire.address import Address
 from minicondor.wire.collector import AdType, Listing
 
 from ..host.interface import Host
 from ..service.advertiser import daemon_ad
 from ..service.statistics import RecentCount
-from .claim import Claim
+from ..tasks import Notifier
 from .claim_ids import ClaimIds
 from .machine_attributes import MachineAttributes
-from .policy import next_free_phase
-from .reservations import Reservations
 from .resources import MachineResources, disk_on_offer
-from .slot import Slot, configured_ad, private_ad
-from .slot_types import plan_slots
-from .states import SlotStatus, StateActivity
+from .slot_types import Slot, configured_ad, plan_slots, private_ad
+from .state.admin_orders import AdminOrders
+from .state.events import HostChanged
+from .state.records import Claim, SlotStatus, StateActivity
+from .state.transitions import apply
 
 DISK_TOLERANCE = 0.02
-"""A smaller change in the disk's room is not worth new ads."""
+"""A smaller change in the free disk space is not worth new ads."""
+
+
+@dataclass(eq=False, kw_only=True)
+class LiveClaim(Claim):
+    """A claim, with what its tasks share besides its state."""
+
+    changed: Notifier = field(default_factory=Notifier)
+    is_activated: bool = False
+    starter: Address | None = None
+    on_end: Callable[[], None] | None = None
 
 
 class Machine:
@@ -31,51 +43,51 @@ class Machine:
         self,
         host: Host,
         config: Config,
-        keys: ClaimIds,
-        inventory: MachineResources,
-        facts: MachineAttributes,
+        claim_ids: ClaimIds,
+        resources: MachineResources,
+        attributes: MachineAttributes,
     ) -> None:
-        self.claims: dict[str, Claim] = {}
-        self.bookings = Reservations()
-        self.closing = False
-        self.facts = facts
+        self.claims: dict[str, LiveClaim] = {}
+        self.admin_orders = AdminOrders()
+        self.is_shutting_down = False
+        self.attributes = attributes
         self.last_claimed = now = host.now()
         self.slots = {
             plan.id: Slot(
                 plan,
-                SlotStatus(StateActivity.UNCLAIMED, now, now),
-                configured_ad(config, inventory, plan),
+                SlotStatus(now, now),
+                configured_ad(config, resources, plan),
                 private_ad(config, plan),
             )
-            for plan in plan_slots(config, inventory.whole)
+            for plan in plan_slots(config, resources.whole)
         }
         self.job_starts = RecentCount()
         self._advertised_starts = 0
-        self._disk = inventory.whole.amounts["Disk"]
+        self._disk = resources.whole.amounts["Disk"]
         self._host = host
         self._config = config
-        self._keys = keys
-        self._inventory = inventory
+        self._claim_ids = claim_ids
+        self._resources = resources
         self._bases: dict[int, ClassAd] = {}
-        self._admission: dict[int, str] = {}
+        self._start_rule_hashes: dict[int, str] = {}
         ad = self._common = daemon_ad(host, config, AdType.SLOT)
         ad.update(Arch=config.text("ARCH"), OpSys=config.text("OPSYS"))
         ad.update(UidDomain=config.text("UID_DOMAIN"), TotalSlots=len(self.slots))
         ad.update(FileSystemDomain=config.text("FILESYSTEM_DOMAIN"))
 
-    def reconsider(self) -> None:
-        """Take in a change of facts or of bookings."""
+    def rebuild_ads(self) -> None:
+        """Rebuild the base ads after a change of attributes or of admin orders."""
         for id, slot in self.slots.items():
             ad = self._bases[id] = self._common.copy()
-            ad.update(self.facts.ad())
+            ad.update(self.attributes.ad())
             ad.update(slot.configured)
-            ad.update(self.bookings.attributes())
-            reserved = " && ReservationsAllow" if self.bookings.reservations else ""
+            ad.update(self.admin_orders.attributes())
+            reserved = " && ReservationsAllow" if self.admin_orders.reservations else ""
             ad["Requirements"] = False if self.is_closed else ExprTree(f"START{reserved}")
             rules = ad.project(["Requirements", *sorted(ad.references(["Requirements"]))])
-            rules.update(self.facts.ad("cron "))  # which jobs' own Requirements may read
-            self._admission[id] = hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
-        self._settle_free_slots()
+            rules.update(self.attributes.ad("cron "))  # which jobs' own Requirements may read
+            self._start_rule_hashes[id] = hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
+        self._update_free_slots()
         for claim in self.claims.values():
             claim.changed.notify()
 
@@ -91,66 +103,59 @@ class Machine:
 
     @property
     def is_closed(self) -> bool:
-        return self.closing or self.bookings.is_draining or bool(self.facts.out_of_order)
+        return (
+            self.is_shutting_down
+            or self.admin_orders.is_draining
+            or bool(self.attributes.out_of_order)
+        )
 
-    def admission(self, slot: Slot) -> str:
-        """Changes when the rule for admitting jobs does. A schedd reuses a claim by the old one."""
-        return self._admission[slot.plan.id]
+    def start_rule_hash(self, slot: Slot) -> str:
+        """Changes when START does. A schedd would go on reusing a claim by the old rule."""
+        return self._start_rule_hashes[slot.plan.id]
 
-    def _settle_free_slots(self) -> None:
+    def _update_free_slots(self) -> None:
         for slot in self._free_slots():
-            withheld = bool(self.facts.out_of_order) or self._is_owners(slot)
-            while slot.standing.phase is not (
-                phase := next_free_phase(
-                    slot.standing.phase,
-                    draining=self.bookings.is_draining,
-                    host_is_empty=not self.claims,
-                    withheld=withheld,
-                )
-            ):
-                slot.standing.move(phase, self._host.now())
+            is_owner = bool(self.attributes.out_of_order) or self._is_owner(slot)
+            event = HostChanged(self.admin_orders.is_draining, bool(self.claims), is_owner)
+            apply(slot.status, event, self._host.now())
 
     def remove(self, claim: Claim) -> None:
         self.last_claimed = now = self._host.now()
-        if (
-            claim.standing.phase.state is State.CLAIMED
-            and claim.standing.phase is not StateActivity.CLAIMED
-        ):
-            claim.move(StateActivity.CLAIMED, now)
-        claim.move(StateActivity.UNCLAIMED, now)
-        del self.claims[claim.terms.id]
-        if self.fits_layout(claim) and not claim.terms.dynamic_id:
-            self.slot_of(claim).standing = claim.standing
-        self._settle_free_slots()
-        if self.bookings.is_draining and not self.claims:
-            self.facts.changed.notify()
+        del self.claims[claim.record.id]
+        if self.fits_layout(claim) and not claim.record.dynamic_id:
+            self.slot_of(claim).status = SlotStatus(now, now)
+        self._update_free_slots()
+        if self.admin_orders.is_draining and not self.claims:
+            self.attributes.changed.notify()
 
     def slot_of(self, claim: Claim) -> Slot:
         """A claim from before a change of layout borrows the first slot's policy."""
-        return self.slots.get(claim.terms.slot_id) or self.slots[1]
+        return self.slots.get(claim.record.slot_id) or self.slots[1]
 
     def fits_layout(self, claim: Claim) -> bool:
-        terms, slot = claim.terms, self.slots.get(claim.terms.slot_id)
-        return slot is not None and slot.plan.partitionable == bool(terms.dynamic_id)
+        record, slot = claim.record, self.slots.get(claim.record.slot_id)
+        return slot is not None and slot.plan.partitionable == bool(record.dynamic_id)
 
     def is_free(self, slot: Slot) -> bool:
         return slot in self._free_slots()
 
     def free_dynamic_id(self, slot: Slot) -> int:
-        taken = {claim.terms.dynamic_id for claim in self._claims_on(slot)}
+        taken = {claim.record.dynamic_id for claim in self._claims_on(slot)}
         return next(number for number in itertools.count(1) if number not in taken)
 
     def listings(self) -> Iterator[Listing]:
-        if self.bookings.leave or not self.closing:  # the collector keeps an offline host's ads
+        if (
+            self.admin_orders.leave or not self.is_shutting_down
+        ):  # the collector keeps an offline host's ads
             for slot in self._free_slots():
-                yield Listing(self.free_ad(slot), self._keys.offer(slot.plan.id))
+                yield Listing(self.free_ad(slot), self._claim_ids.offer(slot.plan.id))
         for id, claim in self.claims.items():
-            yield Listing(self.claimed_ad(claim), self._keys.offer(claim.terms.slot_id, id))
+            yield Listing(self.claimed_ad(claim), self._claim_ids.offer(claim.record.slot_id, id))
 
     def free_share(self, slot: Slot) -> SlotAllocation:
-        own = _without(self._with_present_disk(slot.plan.share), self._claims_on(slot))
+        own = _without(self._with_current_disk(slot.plan.share), self._claims_on(slot))
         # Claims from before a change of layout may hold what is now this slot's.
-        anywhere = _without(self._with_present_disk(self._inventory.whole), self.claims.values())
+        anywhere = _without(self._with_current_disk(self._resources.whole), self.claims.values())
         items = {
             name: [id for id in ids if id in anywhere.items[name]]
             for name, ids in own.items.items()
@@ -160,57 +165,58 @@ class Machine:
 
     def free_ad(self, slot: Slot) -> ClassAd:
         ad = self._slot_ad(slot, f"slot{slot.plan.id}", self.free_share(slot))
-        ad.update(slot.standing.attributes(), SlotType="Static")
+        slot.status.publish(ad)
+        ad["SlotType"] = "Static"
         if slot.plan.partitionable:
             ad.update(SlotType="Partitionable", PartitionableSlot=True)
             ad["NumDynamicSlots"] = len(self._claims_on(slot))
-        if slot.standing.phase is not StateActivity.UNCLAIMED:
+        if slot.status.current is not StateActivity.UNCLAIMED:
             ad["Requirements"] = False
         return ad
 
     def claimed_ad(self, claim: Claim) -> ClassAd:
-        terms = claim.terms
-        ad = self._slot_ad(self.slot_of(claim), terms.slot_name, terms.share)
-        ad.update(SlotID=terms.slot_id, SlotType="Static")
-        if terms.dynamic_id:
-            ad.update(SlotType="Dynamic", DynamicSlot=True, DSlotId=terms.dynamic_id)
-        claim.describe(ad)
+        record = claim.record
+        ad = self._slot_ad(self.slot_of(claim), record.slot_name, record.share)
+        ad.update(SlotID=record.slot_id, SlotType="Static")
+        if record.dynamic_id:
+            ad.update(SlotType="Dynamic", DynamicSlot=True, DSlotId=record.dynamic_id)
+        claim.publish(ad)
         ad["LoadAvg"] = ad.real("CpusUsage", 0.0)
         return ad
 
     def _slot_ad(self, slot: Slot, name: str, share: SlotAllocation) -> ClassAd:
         ad = self._bases[slot.plan.id].copy()
-        ad.update(self._inventory.describe(share), Name=f"{name}@{ad['Machine']}")
+        ad.update(self._resources.describe(share), Name=f"{name}@{ad['Machine']}")
         if name == "slot1":  # in one ad only, or each start would send them all again
             ad["RecentJobStarts"] = self._advertised_starts
         ad["TotalDisk"] = self._disk
-        ad["TotalSlotDisk"] = self._with_present_disk(slot.plan.share).amounts["Disk"]
+        ad["TotalSlotDisk"] = self._with_current_disk(slot.plan.share).amounts["Disk"]
         return ad
 
-    def _with_present_disk(self, share: SlotAllocation) -> SlotAllocation:
+    def _with_current_disk(self, share: SlotAllocation) -> SlotAllocation:
         """Shares shrink in proportion as others fill the disk. Only the whole can grow."""
-        planned, whole = share.amounts["Disk"], self._inventory.whole.amounts["Disk"]
+        planned, whole = share.amounts["Disk"], self._resources.whole.amounts["Disk"]
         disk = self._disk if planned == whole else min(planned, planned * self._disk // whole)
         return SlotAllocation(share.amounts | {"Disk": disk}, share.items)
 
-    def _is_owners(self, slot: Slot) -> bool:
+    def _is_owner(self, slot: Slot) -> bool:
         if slot.configured.get("IsOwner") is False:
             return False
         return self.free_ad(slot).boolean("IsOwner", False, world=self._host.world)
 
     def _claims_on(self, slot: Slot) -> list[Claim]:
-        return [claim for claim in self.claims.values() if claim.terms.slot_id == slot.plan.id]
+        return [claim for claim in self.claims.values() if claim.record.slot_id == slot.plan.id]
 
     def _free_slots(self) -> list[Slot]:
         """A partitionable slot is free whatever is left of it, unless its name is in use."""
-        taken = {c.terms.slot_id for c in self.claims.values() if not c.terms.dynamic_id}
+        taken = {c.record.slot_id for c in self.claims.values() if not c.record.dynamic_id}
         return [slot for id, slot in self.slots.items() if id not in taken]
 
 
 def _without(share: SlotAllocation, claims: Iterable[Claim]) -> SlotAllocation:
     amounts, items = dict(share.amounts), dict(share.items)
     for claim in claims:
-        held = claim.terms.share
+        held = claim.record.share
         for name in amounts:
             amounts[name] = max(0, amounts[name] - held.amounts.get(name, 0))
         for name in items:

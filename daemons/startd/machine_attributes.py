@@ -1,17 +1,26 @@
 """What probes and cron jobs have found out about the machine. It may change at any time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import NoReturn
+
+import trio
 
 from minicondor.classad import ClassAd
+from minicondor.config import Config
 
+from ..host.interface import Host
 from ..tasks import Notifier
+from .slot_types import Slot
+
+_LOAD_NAMES = ("LoadAvg", "TotalLoadAvg")
 
 
 class MachineAttributes:
     def __init__(self) -> None:
         self.changed = Notifier()
         self._attributes: dict[str, ClassAd] = {}
-        self._faults: dict[str, str] = {}
+        self.out_of_order = ""
+        """While there is a reason here, the host starts no job."""
 
     def publish(self, source: str, attributes: Mapping[str, object]) -> None:
         """Put these in every slot's ad, in place of what `source` said before."""
@@ -19,22 +28,25 @@ class MachineAttributes:
             self._attributes[source] = ad
             self.changed.notify()
 
-    def report_fault(self, source: str, reason: str | None) -> None:
-        """While any source has a reason, the host is out of order and starts no job."""
-        if self._faults.get(source, "") != (reason or ""):
-            self._faults[source] = reason or ""
-            self.changed.notify()
-
-    @property
-    def out_of_order(self) -> str:
-        return "; ".join(filter(None, self._faults.values()))
-
-    def ad(self, sources: str = "") -> ClassAd:
-        """What has been published by the sources whose names begin so."""
+    def ad(self, prefix: str = "") -> ClassAd:
+        """What has been published by the sources whose names have this prefix."""
         merged = ClassAd()
         for source, attributes in self._attributes.items():
-            if source.startswith(sources):
+            if source.startswith(prefix):
                 merged.update(attributes)
         if self.out_of_order:
             merged["OutOfOrderReason"] = self.out_of_order
         return merged
+
+
+async def measure_load(
+    host: Host, config: Config, attributes: MachineAttributes, slots: Iterable[Slot]
+) -> NoReturn:
+    """Often only if policy depends on it, since each change is advertised."""
+    policies = [ad for slot in slots for ad in (slot.configured, slot.private)]
+    matters = any(name.lower() in ad.references(ad) for ad in policies for name in _LOAD_NAMES)
+    while True:
+        attributes.publish(
+            "load", dict.fromkeys(_LOAD_NAMES, round(host.processes.load_average(), 2))
+        )
+        await trio.sleep(config.real("POLLING_INTERVAL" if matters else "UPDATE_INTERVAL"))

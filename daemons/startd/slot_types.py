@@ -1,12 +1,18 @@
-"""Dividing the machine into slots, as SLOT_TYPE_<N> and NUM_SLOTS_TYPE_<N> say."""
+"""Slots, as SLOT_TYPE_<N> and NUM_SLOTS_TYPE_<N> divide the machine, and their base ads."""
 
 import re
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
+from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
 from minicondor.model.slots import Resources, SlotAllocation
 from minicondor.words import split_list
+
+from .resources import MachineResources
+from .state import policy
+from .state.records import SlotStatus
 
 _TYPE = re.compile(r"NUM_SLOTS_TYPE_(\d+)", re.IGNORECASE)
 _SHARE = re.compile(r"(?P<percent>\d+(?:\.\d+)?)%|(?P<fraction>\d+/[1-9]\d*)|(?P<amount>\d+)")
@@ -15,6 +21,7 @@ _ALIASES = {
     **dict.fromkeys(("m", "mem", "r", "ram"), "memory"),
     "d": "disk",
 }
+_BUILT_IN = ("Cpus", "Memory", "Disk")
 _SWAP = ("s", "swap", "v", "virt", "virtualmemory")
 
 
@@ -84,3 +91,43 @@ def _fixed_amounts(config: Config, number: int, totals: Resources) -> Resources:
             part_of = Fraction(found["fraction"] or Fraction(found["percent"]) / 100)
             amounts[name] = max(int(total * part_of), 1 if name == "Cpus" else 0)
     return amounts
+
+
+@dataclass(eq=False)
+class Slot:
+    plan: SlotPlan
+    status: SlotStatus
+    configured: ClassAd
+    private: ClassAd
+    """The policy that is not advertised."""
+
+    @property
+    def needs_polling(self) -> bool:
+        """A policy of constants changes its answer only on an event."""
+        rules = [*self.private.values(), self.configured.get("MaxJobRetirementTime")]
+        return any(isinstance(rule, ExprTree) for rule in rules)
+
+
+def configured_ad(config: Config, resources: MachineResources, plan: SlotPlan) -> ClassAd:
+    ad = ClassAd({"SlotID": plan.id, "SlotTypeID": plan.type})
+    ad["MachineResources"] = " ".join(resources.whole.amounts)
+    for name, total in resources.whole.amounts.items():
+        ad[f"Total{name}"], ad[f"TotalSlot{name}"] = total, plan.share.amounts[name]
+        rounding = plan.partitionable and name in _BUILT_IN
+        rule = config.expression(f"MODIFY_REQUEST_EXPR_REQUEST{name}") if rounding else None
+        ad[f"Consumption{name}"] = (
+            ExprTree(f"ceiling(TARGET.Request{name} ?: 0)") if rule is None else rule
+        )
+    lists = "STARTD_ATTRS", f"SLOT{plan.id}_STARTD_ATTRS", f"SLOT_TYPE_{plan.type}_STARTD_ATTRS"
+    listed = {name.lstrip("+"): name.lstrip("+") for knob in lists for name in config.words(knob)}
+    ad.update(_read(config, plan, listed | policy.KNOBS))
+    return ad
+
+
+def private_ad(config: Config, plan: SlotPlan) -> ClassAd:
+    return _read(config, plan, {knob: knob for knob in policy.PRIVATE_KNOBS})
+
+
+def _read(config: Config, plan: SlotPlan, knobs: dict[str, str]) -> ClassAd:
+    rules = {name: config.expression(plan.knob(config, knob)) for name, knob in knobs.items()}
+    return ClassAd({name: rule for name, rule in rules.items() if rule is not None})

@@ -1,4 +1,4 @@
-"""The startd's whole life: take up its claims again, advertise its slots, and grant new claims."""
+"""The startd's whole life: recover its claims, advertise its slots, and grant new claims."""
 
 from typing import NoReturn
 
@@ -19,61 +19,62 @@ from ..service.supervision import keep_alive
 from ..tasks import background_tasks
 from ..transfer.plugins import transfer_attributes
 from .admin_commands import AdminCommands
-from .capabilities import enforcement, try_containers
+from .capabilities import enforcement, probe_containers
 from .claim_ids import ClaimIds
+from .claim_manager import ClaimManager
 from .claim_requests import ClaimRequests
-from .claims import Claims
-from .cron import cron_jobs, keep_running
+from .cron import cron_jobs, run_cron_job
 from .gpus import find_gpus
-from .health_check import Health
-from .load_average import keep_measuring
+from .health_check import HealthCheck
 from .machine import Machine
-from .machine_attributes import MachineAttributes
+from .machine_attributes import MachineAttributes, measure_load
 from .resources import detect_resources
-from .slot import configured_ad, private_ad
-from .slot_types import plan_slots
+from .slot_types import configured_ad, plan_slots, private_ad
 from .store import Store
 
 
 async def main(host: Host, config: Config, spawn_args: bytes) -> None:
     store = Store(host, config)
     async with background_tasks(lambda: keep_alive(host, config), store.db.run) as tasks:
-        keys = ClaimIds(host, await store.root_secret())
-        facts = MachineAttributes()
-        facts.publish("transfer", await transfer_attributes(host, config))
-        facts.publish("limits", enforcement(config, host.families.cgroup_support()))
-        health, gpus = Health(host, config, facts), await find_gpus(host, config, facts)
+        claim_ids = ClaimIds(host, await store.root_secret())
+        attributes = MachineAttributes()
+        attributes.publish("transfer", await transfer_attributes(host, config))
+        attributes.publish("limits", enforcement(config, host.families.cgroup_support()))
+        health, gpus = (
+            HealthCheck(host, config, attributes),
+            await find_gpus(host, config, attributes),
+        )
         await health.check()
-        machine = Machine(host, config, keys, detect_resources(config, gpus), facts)
-        orders = AdminCommands(
+        machine = Machine(host, config, claim_ids, detect_resources(config, gpus), attributes)
+        admin = AdminCommands(
             host,
             config,
             store,
             machine,
             from_json(spawn_args, DaemonOffSpawnArgs) if spawn_args else None,
         )
-        advertiser = Advertiser(host, config, machine.listings, orders.obey)
-        claims = Claims(host, config, store, keys, machine, advertiser, health, tasks)
-        machine.reconsider()
-        granting = ClaimRequests(host, config, keys, machine, claims, advertiser)
-        commands = Commands().on(RequestClaim, granting.grant).on(ActivateClaim, claims.activate)
-        tasks.start_soon(serve, host, Authenticator(host, keys.find), commands)
+        advertiser = Advertiser(host, config, machine.listings, admin.obey)
+        claims = ClaimManager(host, config, store, claim_ids, machine, advertiser, health, tasks)
+        machine.rebuild_ads()
+        requests = ClaimRequests(host, config, claim_ids, machine, claims, advertiser)
+        commands = Commands().on(RequestClaim, requests.grant).on(ActivateClaim, claims.activate)
+        tasks.start_soon(serve, host, Authenticator(host, claim_ids.find), commands)
         tasks.start_soon(advertiser.run)
-        tasks.start_soon(orders.keep_watch, advertiser)
-        tasks.start_soon(health.keep_checking)
-        tasks.start_soon(try_containers, host, config, facts)
-        tasks.start_soon(keep_measuring, host, config, facts, machine.slots.values())
-        tasks.start_soon(keep_figures_fresh, config, machine, advertiser)
-        tasks.start_soon(orders.shut_down_when_unused)
+        tasks.start_soon(admin.run, advertiser)
+        tasks.start_soon(health.run)
+        tasks.start_soon(probe_containers, host, config, attributes)
+        tasks.start_soon(measure_load, host, config, attributes, machine.slots.values())
+        tasks.start_soon(poll_machine, config, machine, advertiser)
+        tasks.start_soon(admin.shut_down_when_unused)
         for job in cron_jobs(config):
-            tasks.start_soon(keep_running, host, config, job, facts)
+            tasks.start_soon(run_cron_job, host, config, job, attributes)
         host.log.info(f"started at {host.network.address} with {len(machine.claims)} claims")
 
         await host.processes.stop_requested()
         await claims.end_all()
 
 
-async def keep_figures_fresh(config: Config, machine: Machine, advertiser: Advertiser) -> NoReturn:
+async def poll_machine(config: Config, machine: Machine, advertiser: Advertiser) -> NoReturn:
     while True:
         await trio.sleep(config.real("POLLING_INTERVAL"))
         if machine.measure():
@@ -82,8 +83,8 @@ async def keep_figures_fresh(config: Config, machine: Machine, advertiser: Adver
 
 def check(config: Config) -> None:
     """Nothing is probed here, so the slots may have any likely number of GPUs."""
-    inventory = detect_resources(config, {"GPUs": [ClassAd({"Id": str(n)}) for n in range(256)]})
-    for plan in plan_slots(config, inventory.whole):
-        configured_ad(config, inventory, plan)
+    resources = detect_resources(config, {"GPUs": [ClassAd({"Id": str(n)}) for n in range(256)]})
+    for plan in plan_slots(config, resources.whole):
+        configured_ad(config, resources, plan)
         private_ad(config, plan)
     cron_jobs(config)

@@ -1,16 +1,13 @@
-"""The startd's file: its secret, its bookings, and the claims that may have processes running."""
-
-import msgspec
+"""The startd's database: its secret, admin orders, and claims that may still have processes."""
 
 from minicondor.config import Config
-from minicondor.model.accounts import Account
-from minicondor.model.slots import SlotAllocation
 from minicondor.security.capabilities import Secret
 from minicondor.wire.codec import from_json, to_json
 
 from ..host.interface import Host
 from ..service.database import Database
-from .reservations import Reservations
+from .state.admin_orders import AdminOrders
+from .state.records import ClaimRecord
 
 MIGRATIONS = [
     """
@@ -19,29 +16,6 @@ MIGRATIONS = [
     CREATE TABLE claims (id TEXT PRIMARY KEY, terms BLOB NOT NULL)
     """
 ]
-
-
-class ClaimRecord(msgspec.Struct):
-    """What never changes about a claim."""
-
-    id: str
-    slot_id: int
-    dynamic_id: int
-    """0 on a static slot."""
-    share: SlotAllocation
-    account: Account
-    user: str
-    submitter: str
-    schedd: str
-    since: float
-    concurrency_limits: str
-    rank: float
-    admission: str
-    """Stands for the rule by which its first job was let in."""
-
-    @property
-    def slot_name(self) -> str:
-        return f"slot{self.slot_id}_{self.dynamic_id}" if self.dynamic_id else f"slot{self.slot_id}"
 
 
 class Store:
@@ -57,20 +31,20 @@ class Store:
         await self.db.saved()
         return Secret(value)
 
-    def bookings(self) -> Reservations:
+    def admin_orders(self) -> AdminOrders:
         row = self.db.read("SELECT value FROM bookings").fetchone()
-        return from_json(row[0], Reservations) if row else Reservations()
+        return from_json(row[0], AdminOrders) if row else AdminOrders()
 
-    def save_bookings(self, bookings: Reservations) -> None:
-        self.db.write("REPLACE INTO bookings VALUES (1, ?)", to_json(bookings))
+    def save_admin_orders(self, orders: AdminOrders) -> None:
+        self.db.write("REPLACE INTO bookings VALUES (1, ?)", to_json(orders))
 
     def claims(self) -> list[ClaimRecord]:
         rows = self.db.read("SELECT terms FROM claims ORDER BY rowid").fetchall()
-        return [from_json(terms, ClaimRecord) for (terms,) in rows]
+        return [from_json(record, ClaimRecord) for (record,) in rows]
 
-    async def add(self, terms: ClaimRecord) -> None:
-        adding = "INSERT INTO claims VALUES (?, ?)", (terms.id, to_json(terms))
-        await self.db.attempt([adding], lambda: None)
+    async def add(self, record: ClaimRecord) -> None:
+        insert = "INSERT INTO claims VALUES (?, ?)", (record.id, to_json(record))
+        await self.db.attempt([insert], lambda: None)
 
     def drop(self, id: str) -> None:
         self.db.write_lazily("DELETE FROM claims WHERE id = ?", id)

@@ -16,8 +16,7 @@ from minicondor.daemons.negotiator.accountant import Accountant
 from minicondor.daemons.negotiator.ad_cache import AdCache
 from minicondor.daemons.negotiator.cycle import Cycle
 from minicondor.daemons.startd.resources import MachineResources
-from minicondor.daemons.startd.slot import configured_ad
-from minicondor.daemons.startd.slot_types import SlotPlan
+from minicondor.daemons.startd.slot_types import SlotPlan, configured_ad
 from minicondor.model.slots import SlotAllocation
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level

@@ -4,7 +4,7 @@ import pytest
 
 from minicondor.daemons.reference import pages
 from minicondor.daemons.schedd.state.transitions import JOB_TABLE
-from minicondor.daemons.startd import states
+from minicondor.daemons.startd.state.transitions import SLOT_TABLE
 from minicondor.model.jobs import JobStatus
 from minicondor.wire.message import Message, Request
 
@@ -35,4 +35,5 @@ def test_every_transition_is_drawn():
     arrows = {
         (a, row.target) for row in JOB_TABLE for a in row.sources if row.target in list(JobStatus)
     }
-    assert PAGES["states.md"].count("-->") == len(arrows) + len(states.TRANSITIONS)
+    arrows |= {(source, row.target) for row in SLOT_TABLE for source in row.sources}
+    assert PAGES["states.md"].count("-->") == len(arrows)

@@ -25,7 +25,7 @@ def lab(monkeypatch, tmp_path):
     from minicondor.daemons.simulation import SimulatedPool
 
     monkeypatch.setattr(supervision, "CHECK_INTERVAL", 30_000)
-    monkeypatch.setattr(health_check, "LONGEST_PAUSE", 30_000)
+    monkeypatch.setattr(health_check, "MAX_INTERVAL", 30_000)
 
     class Lab(SimulatedPool):
         def sleepers(self, user, count, seconds, **commands):

@@ -10,8 +10,7 @@ from minicondor.daemons.negotiator.accountant import Account, Accountant
 from minicondor.daemons.negotiator.ad_cache import AdCache
 from minicondor.daemons.negotiator.cycle import Cycle
 from minicondor.daemons.startd.resources import detect_resources
-from minicondor.daemons.startd.slot import configured_ad
-from minicondor.daemons.startd.slot_types import plan_slots
+from minicondor.daemons.startd.slot_types import configured_ad, plan_slots
 from minicondor.model.slots import allocate, items_of
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level

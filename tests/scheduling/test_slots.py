@@ -1,28 +1,15 @@
-"""Dividing a machine, and the table of slot states."""
-
-import itertools
-from pathlib import Path
+"""Dividing a machine into slots."""
 
 import pytest
 
-from minicondor.classad import ClassAd, ExprTree, World
+from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import ConfigError
 from minicondor.config.loader import config_from_text
-from minicondor.daemons.startd.policy import (
-    EvictionRequest,
-    JobOnSlot,
-    next_claimed_phase,
-    next_free_phase,
-)
 from minicondor.daemons.startd.resources import detect_resources
-from minicondor.daemons.startd.slot import configured_ad
-from minicondor.daemons.startd.slot_types import plan_slots
-from minicondor.daemons.startd.states import TRANSITIONS, StateActivity
+from minicondor.daemons.startd.slot_types import configured_ad, plan_slots
 from minicondor.model.slots import allocate
-from minicondor.wire.admin_commands import Pace
 
 MACHINE = "NUM_CPUS = 8\nMEMORY = 8000\nDISK = 80000\n"
-FREE = (StateActivity.OWNER, StateActivity.UNCLAIMED, StateActivity.DRAINING, StateActivity.DRAINED)
 
 
 def layout(text):
@@ -79,31 +66,3 @@ def test_a_job_is_allotted_items_that_pass_its_test_and_the_last_of_the_memory()
     )
     job["RequestGPUs"] = 2
     assert allocate(job, slot) is None
-
-
-def test_policy_takes_every_step_in_the_table_and_no_other():
-    taken, both = set(), (False, True)
-    for phase, draining, empty, withheld in itertools.product(FREE, both, both, both):
-        to = next_free_phase(phase, draining=draining, host_is_empty=empty, withheld=withheld)
-        taken.add((phase, to))
-    slots = (
-        f"[WANT_VACATE = {v}; MaxJobRetirementTime = 50; MachineMaxVacateTime = 9]" for v in both
-    )
-    tenancies = [None, *(JobOnSlot(ClassAd(s), ClassAd(), World(float, float)) for s in slots)]
-    pressures = [None, *(EvictionRequest("", pace) for pace in Pace)]
-    for phase, tenancy, pressure, suspended, time in itertools.product(
-        set(StateActivity) - set(FREE), tenancies, pressures, both, (0, 99)
-    ):
-        times = {"ran_for": time, "in_phase_for": time}
-        taken.add(
-            (phase, next_claimed_phase(phase, tenancy, pressure, suspended=suspended, **times))
-        )
-    by_claims = {step for step, why in TRANSITIONS.items() if why in ("claimed", "the claim ended")}
-    assert {(old, new) for old, new in taken if old is not new} == set(TRANSITIONS) - by_claims
-
-
-def test_the_manual_has_the_table():
-    page = (Path(__file__).parents[2] / "docs" / "policy.md").read_text()
-    assert (
-        "".join(f"| {old} | {new} | {why} |\n" for (old, new), why in TRANSITIONS.items()) in page
-    )

@@ -1,20 +1,20 @@
 """Local and scheduler universe jobs: claims with no startd, whose starters the schedd spawns."""
 
-from pathlib import Path
 from typing import NoReturn
 
 import trio
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.errors import MinicondorError
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
+from minicondor.wire.address import Address
 from minicondor.wire.spawn_args import StarterSpawnArgs
 
-from ...execute.scratch import make_scratch, remove_scratch
-from ...host.interface import Host, Process
-from ...service.supervision import shutdown_timeout, supervise
+from ...execute.scratch import remove_scratch
+from ...execute.starter_supervisor import StarterSupervisor
+from ...host.interface import Host
+from ...service.supervision import shutdown_timeout
 from ..job_queue import JobQueue
 from ..state.autoclusters import AutoCluster
 from ..state.records import ClaimInfo
@@ -33,12 +33,13 @@ class LocalUniverse:
         self._queue = queue
         self._claims = claims
         self._tasks = tasks
+        self._starters = StarterSupervisor(host, config, "schedd")
         self._limit = config.integer("MAX_RUNNING_LOCAL_JOBS")
         self._running: dict[str, int] = {}
         """The universe of each claim."""
         for driver in claims.drivers.values():
             if not driver.claim.info.startd:
-                self._watch(driver, first_time=False)
+                self._watch(driver, is_new=False)
 
     async def start_jobs(self) -> NoReturn:
         while True:
@@ -48,9 +49,7 @@ class LocalUniverse:
             await trio.lowlevel.checkpoint()
 
     async def stop(self) -> None:
-        for id in list(self._running):
-            if starter := self._host.processes.find(f"starter.{id}"):
-                await starter.ask_to_stop()
+        await self._starters.stop_all()
         with trio.move_on_after(shutdown_timeout(self._config)):
             await self._queue.jobs_arrived.until(lambda: not self._running)
 
@@ -79,38 +78,32 @@ class LocalUniverse:
             Level.CLAIM, random.randbytes(6).hex(), Secret(random.randbytes(32))
         )
         info = ClaimInfo(capability, slot, None, owner, job.submitter, "", self._host.now())
-        self._watch(self._claims.add(info, job), first_time=True)
+        self._watch(self._claims.add(info, job), is_new=True)
 
-    def _watch(self, driver: ClaimDriver, *, first_time: bool) -> None:
+    def _watch(self, driver: ClaimDriver, *, is_new: bool) -> None:
         self._running[driver.claim.id] = driver.claim.info.slot.integer("JobUniverse", 0)
-        self._tasks.start_soon(self._keep_starter, driver, first_time)
+        self._tasks.start_soon(self._run_claim, driver, is_new)
 
-    async def _keep_starter(self, driver: ClaimDriver, first_time: bool) -> None:
+    async def _run_claim(self, driver: ClaimDriver, is_new: bool) -> None:
         """Do for this claim what a startd would."""
         claim = driver.claim
-        name, why = f"starter.{claim.id}", "The starter ended"
         scratch = self._config.path("SPOOL") / "local" / claim.id
-        try:
-            starter = await self._spawn(claim.info, scratch) if first_time else None
-        except (OSError, MinicondorError) as error:
-            starter, why = None, f"The starter could not be started: {error}"
-            await trio.sleep(1)
-        if starter := starter or self._host.processes.find(name):
-            driver.starter = starter.address
+
+        async def prepare() -> StarterSpawnArgs:
+            await self._queue.store.db.saved()
+            scratch.parent.mkdir(exist_ok=True)
+            info = claim.info
+            return StarterSpawnArgs(info.capability, None, info.slot, info.owner, str(scratch))
+
+        async def tell_driver(starter: Address) -> None:
+            driver.starter = starter
             driver.changed.notify()
-            await supervise(self._host, starter)
-        await self._host.families.kill_orphans(name)
-        driver.end(why)
+
+        result = await self._starters.run(claim.id, prepare if is_new else None, tell_driver)
+        if result.spawn_failed:  # the job is tried again at once, so this paces the attempts
+            await trio.sleep(1)
+        driver.end(result.reason)
         await self._claims.claim_ended.until(lambda: claim.id not in self._claims.drivers)
         await remove_scratch(self._host, scratch, claim.info.owner)
         del self._running[claim.id]
         self._queue.jobs_arrived.notify()
-
-    async def _spawn(self, info: ClaimInfo, scratch: Path) -> Process:
-        await self._queue.store.db.saved()
-        scratch.parent.mkdir(exist_ok=True)
-        make_scratch(scratch, info.owner)
-        spawn_args = StarterSpawnArgs(info.capability, None, info.slot, info.owner, str(scratch))
-        return await self._host.processes.spawn(
-            f"starter.{info.capability.subject}", self._config, spawn_args
-        )

@@ -12,7 +12,7 @@ from minicondor.wire.admin_commands import DaemonOffSpawnArgs, Drain, Pace, Rese
 from .policy import EvictionRequest, JobOnSlot
 
 
-class Reservations(msgspec.Struct, frozen=True):
+class AdminOrders(msgspec.Struct, frozen=True):
     drain: tuple[Drain, Signature] | None = None
     reservations: list[tuple[Reserve, Signature]] = []
     leave: DaemonOffSpawnArgs | None = None
@@ -22,7 +22,7 @@ class Reservations(msgspec.Struct, frozen=True):
     def is_draining(self) -> bool:
         return bool(self.drain or self.leave)
 
-    def pressures(self, tenancy: JobOnSlot, began: float, now: float) -> Iterator[EvictionRequest]:
+    def evictions(self, running: JobOnSlot, began: float, now: float) -> Iterator[EvictionRequest]:
         if self.leave:
             order = self.leave.order
             yield EvictionRequest(
@@ -31,31 +31,33 @@ class Reservations(msgspec.Struct, frozen=True):
         if self.drain:
             drain = self.drain[0]
             yield EvictionRequest(_because("the host is being drained", drain.reason), drain.pace)
-        for booking, soft_kill in self._evictions(tenancy, began):
-            if soft_kill <= now < booking.end:
-                pace = Pace.QUICK if now < booking.start else Pace.FAST
-                yield EvictionRequest(_because("the host is reserved", booking.reason), pace)
+        for reservation, soft_kill in self._soft_kill_times(running, began):
+            if soft_kill <= now < reservation.end:
+                pace = Pace.QUICK if now < reservation.start else Pace.FAST
+                yield EvictionRequest(_because("the host is reserved", reservation.reason), pace)
 
-    def next_pressure(self, tenancy: JobOnSlot, began: float, now: float) -> float:
-        times = (t for each, soft in self._evictions(tenancy, began) for t in (soft, each.start))
+    def next_eviction(self, running: JobOnSlot, began: float, now: float) -> float:
+        times = (
+            t for each, soft in self._soft_kill_times(running, began) for t in (soft, each.start)
+        )
         return min((time for time in times if time > now), default=math.inf)
 
-    def _evictions(self, tenancy: JobOnSlot, began: float) -> Iterator[tuple[Reserve, float]]:
+    def _soft_kill_times(self, running: JobOnSlot, began: float) -> Iterator[tuple[Reserve, float]]:
         """A job that will have ended in time is left alone until the last moment."""
-        for booking, _ in self.reservations:
-            if not is_reserved_for(booking.users, tenancy.job):
-                in_time = began + time_allowed(tenancy.job, math.inf) <= booking.start
-                yield booking, booking.start - (0 if in_time else tenancy.vacate_time)
+        for reservation, _ in self.reservations:
+            if not is_reserved_for(reservation.users, running.job):
+                in_time = began + time_allowed(running.job, math.inf) <= reservation.start
+                yield reservation, reservation.start - (0 if in_time else running.vacate_time)
 
     def attributes(self) -> dict[str, object]:
         attributes: dict[str, object] = {}
         if self.drain:
             attributes |= {
                 "Draining": True,
-                **_notice("Drain", self.drain[0].reason, self.drain[1]),
+                **_reason_attributes("Drain", self.drain[0].reason, self.drain[1]),
             }
         if self.leave:
-            notice = _notice("Offline", self.leave.order.reason, self.leave.signature)
+            notice = _reason_attributes("Offline", self.leave.order.reason, self.leave.signature)
             attributes |= {"Offline": True, **notice}
         if self.reservations:
             attributes["Reservations"] = [_describe(*each) for each in self.reservations]
@@ -68,7 +70,7 @@ def _because(what: str, reason: str) -> str:
     return f"{what}: {reason}" if reason else what
 
 
-def _notice(prefix: str, reason: str, signature: Signature) -> dict[str, object]:
+def _reason_attributes(prefix: str, reason: str, signature: Signature) -> dict[str, object]:
     return {
         f"{prefix}Reason": reason or "by command",
         f"{prefix}Author": signature.author,
@@ -76,7 +78,7 @@ def _notice(prefix: str, reason: str, signature: Signature) -> dict[str, object]
     }
 
 
-def _describe(booking: Reserve, signature: Signature) -> ClassAd:
-    ad = ClassAd({"Id": booking.id, "StartTime": booking.start, "EndTime": booking.end})
-    ad.update(Users=",".join(booking.users), Reason=booking.reason, Author=signature.author)
+def _describe(reservation: Reserve, signature: Signature) -> ClassAd:
+    ad = ClassAd({"Id": reservation.id, "StartTime": reservation.start, "EndTime": reservation.end})
+    ad.update(Users=",".join(reservation.users), Reason=reservation.reason, Author=signature.author)
     return ad
