@@ -1,14 +1,24 @@
 """ClassAds, the language in which jobs and machines describe themselves and what they want.
 
-Text becomes an immutable tree (`grammar.lark`, `parser`, `tree`), a tree becomes closures
-(`compiler`), and closures run in a `scopes.Scope`. Each step loads when it is first needed, so a
-tool that only shows ads pays for neither the parser nor the evaluator.
+Each row imports only from the rows below it.
+
+    ad_reader, json_reader, wire, attribute_index   ads in files, in messages, and in bulk
+    ad                                              ClassAd and ExprTree, the public types
+    evaluator                                       starts an evaluation
+    compiler, functions/, operators                 turn a tree into closures
+    flatten, references                             partial evaluation, and dependencies
+    scopes                                          name lookup and the work budget
+    attributes                                      the table of an ad's values
+    program                                         one expression, as text and tree
+    parser, grammar.lark, syntax_errors, unparser   text to tree, and back
+    tree, literals, values, limits, errors          the basic types
+
+The parser and the compiler load on first use, so a tool that only prints ads loads neither.
 """
 
-from .ad import ClassAd
+from .ad import ClassAd, ExprTree
 from .ad_reader import ParserType, parseAds, parseNext, parseOne
 from .errors import ClassAdException, ClassAdSyntaxError
-from .expression import ExprTree
 from .literals import quote, unquote
 from .values import REAL_WORLD, Value, World
 

@@ -1,20 +1,41 @@
-"""ClassAd: a mapping from names to expressions."""
+"""ClassAd and ExprTree, and conversion between Python's values and the language's.
+
+They share a file because each can contain or evaluate to the other. Lists and ads are copied in
+both directions.
+"""
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping, MutableMapping, Sequence
 from typing import Any, overload
 
 from . import tree, unparser
-from .attributes import USUAL_KEY, Attributes, Stored, key_of
-from .conversion import fill, to_python, to_stored
-from .errors import ClassAdSyntaxError
-from .expression import ExprTree, Program, parse
+from .attributes import USUAL_KEY, Attributes, Stored, ad_to_node, fill, key_of, node_to_stored
+from .errors import ClassAdException, ClassAdSyntaxError
+from .evaluator import compile_program, run, top_scope
+from .limits import MAX_NESTING
 from .literals import write_scalar
-from .scopes import run
-from .values import INT_MAX, INT_MIN, REAL_WORLD, Value, World, truth
+from .program import Program, parse, parsed_program, unparsed
+from .scopes import Exhausted, ListValue, Scope, result_to_node
+from .tree import Node
+from .values import (
+    ERROR,
+    INT_MAX,
+    INT_MIN,
+    REAL_WORLD,
+    SCALAR_TYPES,
+    UNDEFINED,
+    AbsTime,
+    RelTime,
+    Value,
+    World,
+    fold,
+    truth,
+)
 
+_TOO_DEEP = f"the value nests deeper than the limit of {MAX_NESTING} levels"
 _SAME_IN_PYTHON = frozenset({bool, int, float, str, Value})
 
 
@@ -57,7 +78,7 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
         """The attribute as an expression, even if it is a constant."""
         if (program := self._program(key_of(name))) is None:
             raise KeyError(name)
-        return program.public()
+        return ExprTree._of(program)
 
     def _required(self, name: str) -> Stored:
         if (stored := self._find(key_of(name))) is None:
@@ -70,12 +91,14 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
         """The value of an attribute."""
         stored = self._required(name)
         if isinstance(stored, Program) and stored.data() is None:
-            return stored.evaluate(self, target, world)
+            return _evaluate(stored, self, target, world)
         return stored if type(stored) in _SAME_IN_PYTHON else to_python(stored)
 
     def _result(self, name: str, target: ClassAd | None, world: World) -> object:
         stored = self._find(USUAL_KEY.get(name) or key_of(name))
-        return run(stored.code, self, target, world) if isinstance(stored, Program) else stored
+        if isinstance(stored, Program):
+            return run(stored.code or compile_program(stored), self, target, world)
+        return stored
 
     def matches(self, ad: ClassAd, *, world: World = REAL_WORLD) -> bool:
         """Whether this ad meets the Requirements of `ad`."""
@@ -143,16 +166,16 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
         return to_python(run(flatten(expression._program.node), self, None, world))
 
     def externalRefs(self, expression: ExprTree) -> list[str]:
-        """The names that the expression needs, at first or second hand, and this ad lacks."""
-        from .references import trace_in
+        """The names that the expression needs, directly or indirectly, and this ad lacks."""
+        from .references import Trace
 
-        return trace_in(self, expression._program.node).external()
+        return Trace(expression._program.node, top_scope(self, REAL_WORLD)).external()
 
     def internalRefs(self, expression: ExprTree) -> list[str]:
-        """The attributes of this ad that the expression needs, at first or second hand."""
-        from .references import trace_in
+        """The attributes of this ad that the expression needs, directly or indirectly."""
+        from .references import Trace
 
-        return trace_in(self, expression._program.node).internal()
+        return Trace(expression._program.node, top_scope(self, REAL_WORLD)).internal()
 
     def references(self, names: Iterable[str]) -> frozenset[str]:
         """Every name that these attributes lead to, in lower case and without a prefix."""
@@ -207,9 +230,191 @@ class ClassAd(Attributes, MutableMapping[str, Any]):
     formatJson = printJson
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .wire import from_wire, to_wire
+        return _from_rows, (list(self._rows()),)
 
-        return from_wire, (to_wire(self),)
+
+class ExprTree:
+    """An immutable expression. Equal texts share one tree and are compiled once."""
+
+    __slots__ = ("_program",)
+    _program: Program
+
+    def __init__(self, text: str | ExprTree | None = None) -> None:
+        if isinstance(text, ExprTree):
+            self._program = text._program
+        else:
+            self._program = parsed_program("undefined" if text is None else str(text))
+
+    @classmethod
+    def _of(cls, program: Program) -> ExprTree:
+        expression = cls.__new__(cls)
+        expression._program = program
+        return expression
+
+    def eval(
+        self,
+        scope: ClassAd | None = None,
+        target: ClassAd | None = None,
+        *,
+        world: World = REAL_WORLD,
+    ) -> Any:
+        """The value, with `scope` as MY and `target` as TARGET."""
+        return _evaluate(self._program, scope, target, world)
+
+    def holds(
+        self, scope: ClassAd | None, target: ClassAd | None = None, *, world: World = REAL_WORLD
+    ) -> bool:
+        """Whether the value is true, or a number other than zero."""
+        program = self._program
+        value = run(program.code or compile_program(program), scope, target, world)
+        return value is True or (value is not False and truth(value) is True)
+
+    def simplify(
+        self,
+        scope: ClassAd | None = None,
+        target: ClassAd | None = None,
+        *,
+        world: World = REAL_WORLD,
+    ) -> ExprTree:
+        """The value, as an expression."""
+        return ExprTree._of(Program(to_node(self.eval(scope, target, world=world))))
+
+    def references(self) -> frozenset[str]:
+        """The attribute names it mentions, in lower case and without `MY.` or `TARGET.`."""
+        return self._program.references
+
+    def is_deterministic(self) -> bool:
+        """False if it may call `random()`, so that the same ads can give another value."""
+        for node in itertools.chain(*tree.levels(self._program.node)):
+            match node:
+                case tree.Call(function, (str(text),)) if fold(function) == "eval":
+                    if not unparsed_expression(text).is_deterministic():
+                        return False
+                case tree.Call(function) if fold(function) in ("random", "eval"):
+                    return False
+        return True
+
+    def conjuncts(self) -> list[ExprTree]:
+        """The clauses that must all hold: `(a && b) && (c)` gives `a`, `b` and `c`."""
+        clauses, pending = [], [self._program.node]
+        while pending:
+            node = tree.without_parentheses(pending.pop())
+            if isinstance(node, tree.Chain) and node.operators[0] == "&&":
+                pending += reversed(node.operands)
+            else:
+                clauses.append(ExprTree._of(Program(node)))
+        return clauses
+
+    def __repr__(self) -> str:
+        return self._program.new_text
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ExprTree):
+            return NotImplemented
+        mine, theirs = self._program, other._program
+        return mine is theirs or mine.canonical_text == theirs.canonical_text
+
+    def __hash__(self) -> int:
+        return hash(self._program.canonical_text)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ExprTree, (self._program.text,)
+
+
+def unparsed_expression(text: str) -> ExprTree:
+    """An expression that is parsed only when needed, and is `error` if that fails."""
+    return ExprTree._of(unparsed(text))
+
+
+def _evaluate(program: Program, ad: ClassAd | None, target: ClassAd | None, world: World) -> Any:
+    value = run(program.code or compile_program(program), ad, target, world)
+    if isinstance(value, int | str | float) or value is ERROR:
+        return value
+    if isinstance(value, ListValue | Scope):
+        evaluation = (value.scope if isinstance(value, ListValue) else value).evaluation
+        try:
+            return to_python(node_to_stored(result_to_node(value, evaluation)))
+        except (Exhausted, RecursionError):
+            return Value.Error
+    return to_python(value)
+
+
+def to_python(value: Stored) -> Any:
+    """A Python value for a constant, a list or an ad; an ExprTree for anything else."""
+    match value.data() if isinstance(value, Program) else value:
+        case tree.List(items):
+            return [to_python(node_to_stored(item)) for item in items]
+        case tree.Record() as record:
+            fill(ad := ClassAd(), record)
+            return ad
+        case RelTime(seconds):
+            return seconds
+        case AbsTime(seconds, offset):
+            from datetime import datetime, timedelta, timezone
+
+            return datetime.fromtimestamp(seconds, timezone(timedelta(seconds=offset)))
+        case None if isinstance(value, Program):
+            return ExprTree._of(value)
+        case constant:
+            return constant
+
+
+def to_stored(value: object) -> Stored:
+    if isinstance(value, ExprTree):
+        data = value._program.data()
+        return data if type(data) in SCALAR_TYPES else value._program  # type: ignore[return-value]
+    node = to_node(value)
+    if tree.is_too_deep(node):  # though each ad or expression in it was within the limit
+        raise ClassAdException(_TOO_DEEP)
+    return node_to_stored(node)
+
+
+def to_node(value: object, depth: int = 1) -> Node:
+    if depth > MAX_NESTING:
+        raise ClassAdException(_TOO_DEEP)
+    match value:
+        case str():
+            return str.__str__(value)  # plain, even for a member of an enum
+        case bool() | Value():
+            return value
+        case int():
+            if not INT_MIN <= value <= INT_MAX:
+                raise ClassAdException("the integer does not fit in 64 bits")
+            return int(value)
+        case float():
+            return float(value)
+        case None:
+            return UNDEFINED
+        case ExprTree():
+            return value._program.node
+        case Attributes():
+            return ad_to_node(value)
+        case list() | tuple():
+            return tree.List(tuple([to_node(item, depth + 1) for item in value]))
+        case Mapping():
+            ad = Attributes()
+            for name, item in value.items():
+                ad._store(name, node_to_stored(to_node(item, depth + 1)))
+            return ad_to_node(ad)
+    return _time_to_node(value)
+
+
+def _time_to_node(value: object) -> Node:
+    from datetime import datetime, timedelta
+
+    if isinstance(value, timedelta):
+        return RelTime(value.total_seconds())
+    if isinstance(value, datetime):
+        offset = (value if value.tzinfo else value.astimezone()).utcoffset() or timedelta()
+        return AbsTime(int(value.timestamp()), int(offset.total_seconds()))
+    raise TypeError(f"a ClassAd cannot hold a value of type {type(value).__name__}")
+
+
+def _from_rows(rows: list[tuple[str, Stored]]) -> ClassAd:
+    ad = ClassAd()
+    for name, value in rows:
+        ad._store(name, value)
+    return ad
 
 
 def _exact_text(value: Stored) -> str:

@@ -9,10 +9,10 @@ from typing import IO
 
 from . import tree
 from .ad import ClassAd
-from .conversion import node_to_stored
+from .attributes import node_to_stored
 from .errors import ClassAdException, ClassAdSyntaxError
-from .expression import parse
 from .literals import COMMENT, QUOTED_NAME, STRING, from_old_syntax
+from .program import parse
 
 _Ads = Iterator[tuple[ClassAd, int]]  # each ad, and the offset of the text that follows it
 _GAP = rf"(?:\s+|#[^\n]*|{COMMENT})*+"

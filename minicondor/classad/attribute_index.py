@@ -1,7 +1,7 @@
 """Which attributes a crowd of ads has, and which names each refers to in any of them."""
 
 from .attributes import Attributes
-from .expression import Program
+from .program import Program
 
 
 class AttributeIndex:

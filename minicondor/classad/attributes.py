@@ -7,8 +7,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Self, TypeAlias
 
-from .expression import Program
-from .values import Scalar, fold
+from . import tree
+from .program import Program
+from .tree import Node
+from .values import SCALAR_TYPES, Scalar, fold
 
 Stored: TypeAlias = Scalar | Program
 
@@ -166,3 +168,19 @@ class Attributes:
         ad._spellings = spellings and {key: spellings[key] for key in spellings if key in values}
         ad._parent = None
         return ad
+
+
+def node_to_stored(node: Node) -> Stored:
+    return node if type(node) in SCALAR_TYPES else Program(node)  # type: ignore[return-value]
+
+
+def fill(ad: Attributes, record: tree.Record) -> None:
+    for name, node in record.attributes:
+        ad._store(name, node_to_stored(node))
+
+
+def ad_to_node(ad: Attributes) -> tree.Record:
+    rows = [
+        (name, value.node if isinstance(value, Program) else value) for name, value in ad._rows()
+    ]
+    return tree.Record(tuple(rows))

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import functions, tree
-from .attributes import Attributes
-from .conversion import fill, node_to_stored
+from .attributes import Attributes, fill, node_to_stored
 from .limits import CHARACTERS_PER_STEP
 from .operators import BINARY, COMPARISONS, UNARY, select, subscript
 from .scopes import Code, Context, ListValue, Scope

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from . import tree
-from .conversion import node_to_stored, result_to_node
-from .expression import Program
-from .scopes import Code, Scope
+from .attributes import node_to_stored
+from .program import Program
+from .scopes import Code, Scope, result_to_node
 from .tree import Node
 from .values import ERROR, SCALAR_TYPES, UNDEFINED, fold, truth
 
@@ -28,7 +28,7 @@ def _is_data(node: Node) -> bool:
 
 def _value(node: Node, scope: Scope) -> Node:
     scope.evaluation.spend(30)
-    return result_to_node(Program(node).code(scope), scope.evaluation)
+    return result_to_node(scope.evaluate(Program(node)), scope.evaluation)
 
 
 def _flatten(node: Node, scope: Scope) -> Node:
@@ -65,7 +65,7 @@ def _reference(node: tree.Name | tree.Select, scope: Scope) -> Node:
         owner = scope.outermost() if node.absolute else scope
     elif isinstance(node.base, tree.Record):
         return node
-    elif isinstance(base := Program(node.base).code(scope), Scope):
+    elif isinstance(base := scope.evaluate(Program(node.base)), Scope):
         owner = base
     else:
         return node if base is UNDEFINED else _value(node, scope)

@@ -4,9 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from .ad import ClassAd
+from .ad import ClassAd, ExprTree
 from .errors import ClassAdException, ClassAdSyntaxError
-from .expression import ExprTree
 from .limits import MAX_NESTING
 
 _DECODER = json.JSONDecoder(strict=False)

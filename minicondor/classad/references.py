@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from . import tree
-from .attributes import Attributes
-from .conversion import fill
-from .expression import Program
-from .scopes import Evaluation, Exhausted, Scope
+from .attributes import Attributes, fill
+from .program import Program
+from .scopes import Exhausted, Scope
 from .tree import Node
 from .unparser import unparse
-from .values import REAL_WORLD, UNDEFINED, fold
+from .values import UNDEFINED, fold
 
 
 class Trace:
@@ -46,7 +45,7 @@ class Trace:
 
     def _select(self, base: Node, name: str, scope: Scope) -> None:
         try:
-            owner = Program(base).code(scope)
+            owner = scope.evaluate(Program(base))
         except (Exhausted, RecursionError):
             owner = UNDEFINED
         if isinstance(base, tree.Name) and scope.holder(fold(base.name)) is self._top:
@@ -71,7 +70,3 @@ class Trace:
         if isinstance(stored, Program) and place not in self._visited:
             self._visited[place] = holder
             self._pending.append((stored.node, holder))
-
-
-def trace_in(ad: Attributes, root: Node) -> Trace:
-    return Trace(root, Scope(ad, Evaluation(REAL_WORLD)))

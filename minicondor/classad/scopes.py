@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
+from . import tree
+from .attributes import Attributes
 from .limits import CHARACTERS_PER_STEP, MAX_REFERENCE_DEPTH, REGEXP_SECONDS, WORK_BUDGET
+from .program import Program
+from .tree import Node
 from .values import ERROR, SCALAR_TYPES, UNDEFINED, Scalar, World
-
-if TYPE_CHECKING:
-    from .attributes import Attributes
-    from .expression import Program
 
 # While it is being evaluated, an ad is a Scope and a list is a ListValue.
 Result: TypeAlias = "Scalar | Scope | ListValue"
@@ -18,16 +18,20 @@ Code: TypeAlias = "Callable[[Scope], Any]"
 
 
 class Exhausted(Exception):
-    """A limit was reached. The whole evaluation is an error, whatever tests surround the place."""
+    """A limit was reached. The whole evaluation is an error, even inside `isError()`."""
 
 
 class Evaluation:
-    """What all the scopes of one evaluation share."""
+    """What all the scopes of one evaluation share.
 
-    __slots__ = ("prepared", "regexp_seconds", "steps", "waiting", "world")
+    `compile` is passed in because the compiler's closures are themselves written with this module.
+    """
 
-    def __init__(self, world: World) -> None:
+    __slots__ = ("compile", "prepared", "regexp_seconds", "steps", "waiting", "world")
+
+    def __init__(self, world: World, compile: Callable[[Program], Code]) -> None:
         self.world = world
+        self.compile = compile
         self.steps = WORK_BUDGET
         self.regexp_seconds = REGEXP_SECONDS
         self.waiting: set[Hashable] = set()  # attributes and items that are being evaluated
@@ -100,6 +104,9 @@ class Scope:
             return stored  # type: ignore[no-any-return]
         return self.follow(stored, (id(self.ad), key), UNDEFINED)
 
+    def evaluate(self, program: Program) -> Any:
+        return (program.code or self.evaluation.compile(program))(self)
+
     def follow(self, program: Program, place: Hashable, if_circular: Result) -> Result:
         """Evaluate what is stored at some place, unless that is already under way."""
         evaluation = self.evaluation
@@ -110,7 +117,7 @@ class Scope:
         if evaluation.steps < 0 or len(waiting) >= MAX_REFERENCE_DEPTH:
             raise Exhausted
         waiting.add(place)
-        value: Result = program.code(self)
+        value: Result = (program.code or evaluation.compile(program))(self)
         waiting.remove(place)
         return value
 
@@ -163,15 +170,19 @@ class ListValue:
         return map(self.__getitem__, range(len(self.items)))
 
 
-def run(code: Code, ad: Attributes | None, target: Attributes | None, world: World) -> Any:
-    """Run code with `ad` as MY. Inside the target, MY and TARGET swap."""
-    evaluation = Evaluation(world)
-    scope = Scope(ad, evaluation)
-    if target is not None:
-        scope.target = Scope(target, evaluation, None, scope)
-    try:
-        return code(scope)
-    except (Exhausted, RecursionError):
-        return ERROR
-    finally:
-        scope.target = None  # breaks the cycle, which would otherwise wait for the collector
+def result_to_node(value: Result | Program, evaluation: Evaluation) -> Node:
+    """A value as a tree. It is paid for in full, though its parts may be shared many times over."""
+    match value:
+        case Program():
+            evaluation.spend(value.cost + len(value.text) // CHARACTERS_PER_STEP)
+            return value.node
+        case ListValue():
+            evaluation.spend(5 * len(value))
+            return tree.List(tuple([result_to_node(item, evaluation) for item in value.items]))
+        case Scope():
+            rows = list(value.ad._rows()) if value.ad else []
+            evaluation.spend(5 * len(rows))
+            return tree.Record(tuple([(name, result_to_node(v, evaluation)) for name, v in rows]))
+        case str():
+            evaluation.spend_on_text(len(value))
+    return value

@@ -12,12 +12,11 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .ad import ClassAd
+from .ad import ClassAd, ExprTree, to_stored
 from .attributes import USUAL_KEY, Stored, key_of
-from .conversion import to_stored
 from .errors import ClassAdException
-from .expression import Program, Unparsed, unparsed
 from .literals import write_scalar
+from .program import Program, Unparsed, unparsed
 from .unparser import is_plain_name
 from .values import INT_MAX, INT_MIN, UNDEFINED
 
@@ -67,7 +66,7 @@ def _decode(value: object) -> Stored:
         return UNDEFINED
     if isinstance(value, dict) and len(value) == 1 and isinstance(text := value.get("expr"), str):
         program = unparsed(text)
-        return program if isinstance(program, Unparsed) else to_stored(program.public())
+        return program if isinstance(program, Unparsed) else to_stored(ExprTree._of(program))
     raise ClassAdException(
         f'an attribute must be a constant or {{"expr": "<text>"}}, not this {type(value).__name__}'
     )

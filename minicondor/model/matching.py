@@ -1,7 +1,7 @@
 """Jobs that are not worth trying against every slot."""
 
 from minicondor.classad import ClassAd
-from minicondor.classad.work_limit import exceeds_work_limit
+from minicondor.classad.evaluator import exceeds_work_limit
 
 _TRIED_ON_EACH_SLOT = ("Requirements", "Rank", "RequestCpus", "RequestMemory", "RequestDisk")
 

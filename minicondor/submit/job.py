@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from typing import TypeAlias, TypeVar
 
 from minicondor.classad import ClassAdException, ClassAdSyntaxError, ExprTree, Value
-from minicondor.classad.expression import unparsed
 from minicondor.config import Config
 from minicondor.macros.arithmetic import to_boolean, to_expression, to_integer
 from minicondor.macros.source import (
@@ -162,11 +161,6 @@ class Job:
 
     def not_portable(self, command: str, what: str) -> None:
         self._warn(not_portable(self.place(command), what))
-
-
-def trusted(text: str) -> ExprTree:
-    """An expression that cannot be wrong. Most submissions then never load the parser."""
-    return unparsed(text).public()
 
 
 def absolute(folder: str, name: str) -> str:

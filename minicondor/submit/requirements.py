@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from minicondor.classad import ExprTree, Value, quote
+from minicondor.classad.ad import unparsed_expression
 from minicondor.classad.literals import read_constant
 from minicondor.model.jobs import Universe
 from minicondor.submit.expression_lint import doubtful_names
-from minicondor.submit.job import AttributeValue, Job, trusted
+from minicondor.submit.job import AttributeValue, Job
 from minicondor.submit.policy import bracketed, condition
 
 # Attributes by their names in lower case.
@@ -52,7 +53,7 @@ def requirements(job: Job, ad: Ad, spellings: Mapping[str, str]) -> AttributeVal
     if vanilla:
         clauses += _transfer(ad, named)
     text = " && ".join(clauses)
-    return trusted(text) if all_ours else job.parsed("requirements", text)
+    return unparsed_expression(text) if all_ours else job.parsed("requirements", text)
 
 
 def _platform(job: Job, ad: Ad, named: frozenset[str]) -> Iterator[str]:

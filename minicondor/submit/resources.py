@@ -4,9 +4,10 @@ import math
 import re
 
 from minicondor.classad import ExprTree
+from minicondor.classad.ad import unparsed_expression
 from minicondor.classad.values import INT_MAX
 from minicondor.submit.common_attributes import ATTRIBUTES
-from minicondor.submit.job import Attributes, AttributeValue, Job, trusted
+from minicondor.submit.job import Attributes, AttributeValue, Job
 
 _AMOUNT = re.compile(r"(\d{1,15}\.?\d{0,30}|\.\d{1,30})\s*(?:([KMGT])(iB|i|B)?)?", re.IGNORECASE)
 _NUMBER_AND_WORD = re.compile(r"[\d.,]+\s*([A-DF-Za-df-z][A-Za-z]*)")
@@ -51,7 +52,7 @@ def quantity(job: Job, command: str) -> AttributeValue | None:
     if text is None or text.lower() == "undefined":
         return None
     if text.lower() in ATTRIBUTES:
-        return trusted(text)
+        return unparsed_expression(text)
     value = job.parsed(command, text)
     if isinstance(value, int):
         return value
@@ -111,7 +112,7 @@ def gpu_properties(job: Job) -> Attributes:
         if command in given and attribute.lower() not in named
     ]
     if own is None:
-        return {"RequireGPUs": trusted(" && ".join(tests))}
+        return {"RequireGPUs": unparsed_expression(" && ".join(tests))}
     if tests:
         own = job.parsed("require_gpus", " && ".join([f"({job.text('require_gpus')})", *tests]))
     return {"RequireGPUs": own}

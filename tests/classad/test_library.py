@@ -23,7 +23,8 @@ def test_the_library_needs_neither_trio_nor_a_pool():
 
 
 def test_importing_the_tools_loads_no_parser():
-    tools = "from minicondor.tools import classad_eval, config_val, submit"
+    tools = "from minicondor.tools.admin import classad_eval, config_val\n"
+    tools += "from minicondor.tools.jobs import submit"
     assert not loaded_by(tools) & {"trio", "lark", "regex"}
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ..conversion import result_to_node
 from ..literals import write_time
-from ..scopes import Context, ListValue, Result, Scope
+from ..scopes import Context, ListValue, Result, Scope, result_to_node
 from ..unparser import new_syntax, unparse
 from ..values import ERROR, INT_MAX, INT_MIN, UNDEFINED, AbsTime, RelTime, Value, fold
 from .table import builtin

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator
 
-from ..expression import Program
 from ..operators import BINARY, COMPARISONS, identical
+from ..program import Program
 from ..scopes import Context, ListValue, Result, Scope
 from ..values import ERROR, UNDEFINED, Value, to_bytes, truth
 from .reflection import attribute_named
@@ -95,7 +95,7 @@ _add_quantifier("allCompare", decisive=False)
 
 @builtin("evalInEachContext", lazy=True)
 def eval_in_each_context(scope: Scope, expression: Program, ads: Program) -> Result:
-    contexts = ads.code(scope)
+    contexts = scope.evaluate(ads)
     if not isinstance(contexts, ListValue):
         return UNDEFINED if contexts is UNDEFINED else ERROR
     named = attribute_named(scope, expression)
@@ -105,7 +105,9 @@ def eval_in_each_context(scope: Scope, expression: Program, ads: Program) -> Res
         scope.evaluation.spend(10 + program.cost)
         if isinstance(context, Scope):
             results.append(
-                program.code(Context(context.ad, scope.evaluation, context.outer, context.target))
+                Context(context.ad, scope.evaluation, context.outer, context.target).evaluate(
+                    program
+                )
             )
         else:
             results.append(UNDEFINED if context is UNDEFINED else ERROR)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import tree
-from ..expression import Program, unparsed
+from ..program import Program, unparsed
 from ..references import Trace
 from ..scopes import Result, Scope
 from ..values import ERROR, UNDEFINED, fold
@@ -25,7 +25,7 @@ def evaluate(scope: Scope, value: Result) -> Result:
     scope.evaluation.spend_once(text, 200 + _PARSING_STEPS * len(text))
     program = unparsed(text)
     scope.evaluation.spend(program.cost)
-    result: Result = program.code(scope)
+    result: Result = scope.evaluate(program)
     return result
 
 
@@ -37,7 +37,7 @@ def attribute_named(scope: Scope, reference: Program) -> Program | None:
             holder = holder or (scope.target if scope.outer is None else None)
         case tree.Select(base, name):
             scope.evaluation.spend(20 * reference.cost)
-            owner = Program(base).code(scope)
+            owner = scope.evaluate(Program(base))
             holder = owner.holder(fold(name)) if isinstance(owner, Scope) else None
         case _:
             return None
@@ -66,5 +66,5 @@ def unresolved(scope: Scope, attribute: Program, pattern: Program | None = None)
         names.setdefault(fold(bare), bare)
     if pattern is None:
         return ",".join(names.values())
-    text = pattern.code(scope)
+    text = scope.evaluate(pattern)
     return any_matches(scope, text, names, "i") if isinstance(text, str) else ERROR

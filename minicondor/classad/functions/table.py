@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from ..expression import Program
+from ..program import Program
 from ..scopes import Code, Result, Scope
 from ..tree import Node
 from ..values import ERROR, UNDEFINED, fold
