@@ -24,7 +24,7 @@ PATIENCE = 3600.0
 class SimulatedPeer(DaemonClient):
     """A daemon, as a tool on its own machine reaches it."""
 
-    patience = PATIENCE
+    restart_timeout = PATIENCE
 
     def __init__(
         self, loop: Loop, machine: Machine, daemon: str, folder: PoolFolder, user: Callable[[], str]
