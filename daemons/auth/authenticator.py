@@ -10,9 +10,16 @@ from minicondor.config import Config
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level, Principal
 from minicondor.security.tokens import Claims
-from minicondor.wire import handshake
 from minicondor.wire.credentials import FetchToken, Issued, Recheck, Vouch
-from minicondor.wire.handshake import VERSION, Greeting, Method, Proof, Welcome
+from minicondor.wire.handshake import (
+    VERSION,
+    Greeting,
+    Handshake,
+    Method,
+    Proof,
+    Welcome,
+    check_version,
+)
 from minicondor.wire.message import Cause, Done, Refused
 
 from ..host.interface import Host, Link
@@ -53,12 +60,13 @@ class Authenticator:
         self, link: Link, greeting: Greeting, proof: Proof
     ) -> tuple[AuthenticatedPeer, Welcome]:
         """The server's half of the handshake."""
-        handshake.check_version(proof.version)
+        check_version(proof.version)
         welcome = Welcome("", [])
 
         def verify(secret: Secret) -> None:
-            handshake.verify("client", proof.mac, secret, greeting, proof, link.certificate_hash)
-            welcome.mac = handshake.mac("server", secret, greeting, proof, link.certificate_hash)
+            handshake = Handshake(greeting, proof, link.certificate_hash, secret)
+            handshake.verify("client", proof.mac)
+            welcome.mac = handshake.mac("server")
 
         if proof.method is Method.CAPABILITY:
             capability = self._capability(proof.credential)

@@ -11,20 +11,19 @@ from minicondor.classad import ClassAd
 from minicondor.errors import MinicondorError
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobId, id_of
+from minicondor.wire.exchange import MessageTooLarge
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import (
-    ClusterAd,
     Commit,
     EditJobs,
     NewCluster,
-    ProcAds,
     QueryJobs,
     Selection,
     Submit,
     Submitted,
 )
+from minicondor.wire.submission import SubmissionMessages
 
-from ..rpc.query_results import send_in_parts
 from ..rpc.session import Session
 from .cedar import Field, Fields, ad_of
 from .connection import CedarConnection
@@ -36,7 +35,6 @@ Answer = list[Field] | None
 
 CLOSE = 10028
 NO_ANSWER, ONLY_MY_JOBS, DRY_RUN = 1 << 1, 1 << 4, 1 << 5
-JOBS_PER_MESSAGE = 500
 _ERRNOS = {Cause.PERMISSION: errno.EACCES, Cause.NOT_FOUND: errno.ENOENT}
 
 
@@ -204,10 +202,10 @@ def _naming(job: JobId) -> Selection:
 
 async def _submit(schedd: Session, clusters: list[Cluster]) -> Submitted:
     with schedd.open(Submit()) as exchange:
-        for cluster in clusters:
-            await exchange.send(ClusterAd(cluster.id, cluster.ad))
-            for start in range(0, len(cluster.procs), JOBS_PER_MESSAGE):
-                part = cluster.procs[start : start + JOBS_PER_MESSAGE]
-                await send_in_parts(exchange, ProcAds, part)
+        for message in (messages := SubmissionMessages(clusters)):
+            try:
+                await exchange.send(message)
+            except MessageTooLarge:
+                messages.split(message)
         await exchange.send(Commit())
         return await exchange.reply()

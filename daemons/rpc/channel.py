@@ -5,7 +5,7 @@ from typing import TypeVar
 import trio
 
 from minicondor.wire import codec
-from minicondor.wire.frames import Frame, FrameReader, Kind
+from minicondor.wire.frames import Frame, FrameReader
 from minicondor.wire.message import ConnectionLost, Message
 
 from ..host.interface import Link
@@ -38,7 +38,7 @@ class Channel:
 
     async def send_message(self, message: Message) -> None:
         """Send a message of the handshake."""
-        await self.send(Frame(Kind.MESSAGE, 0, codec.encode(message)).pack())
+        await self.send(codec.handshake_frame(message))
 
     async def receive_message(self, *kinds: type[M]) -> M:
         return codec.decode((await self.receive()).payload, kinds)

@@ -10,10 +10,9 @@ from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level, Principal, with_implied
 from minicondor.security.token_files import matching_tokens, stored_tokens, why_no_token_matches
 from minicondor.security.tokens import Token
-from minicondor.wire import handshake
 from minicondor.wire.address import Address
 from minicondor.wire.ccb import Knock
-from minicondor.wire.handshake import Credential, Greeting, Method, Welcome
+from minicondor.wire.handshake import Credential, Greeting, Handshake, Welcome
 from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
 
 from ..host.interface import Host, kind_of
@@ -90,19 +89,18 @@ async def _knock(broker: Channel, address: Address) -> None:
 async def _authenticate(
     host: Host, channel: Channel, greeting: Greeting, secret: Capability | Token
 ) -> Session:
-    if isinstance(secret, Capability):
-        credential, peer = Credential.of(secret), secret.principal
-    else:
-        credential = Credential(Method.TOKEN, secret.claims.text, secret.signature)
-        peer = Principal(f"condor@{greeting.issuer}", with_implied([Level.DAEMON]))
-    seen = channel.link.certificate_hash
-    proof = handshake.prove(credential, greeting, host.random.randbytes(32), seen, host.name)
-    await channel.send_message(proof)
+    certificate, nonce = channel.link.certificate_hash, host.random.randbytes(32)
+    handshake = Handshake.start(greeting, certificate, Credential.of(secret), nonce, host.name)
+    await channel.send_message(handshake.proof)
     try:
         welcome = await channel.receive_message(Welcome)
     except Refused as refusal:  # whoever says so has proved nothing, and so cannot end a claim
         raise Refused(Cause.AUTHENTICATION, str(refusal)) from None
-    handshake.verify("server", welcome.mac, credential.secret, greeting, proof, seen)
+    handshake.verify("server", welcome.mac)
+    if isinstance(secret, Capability):
+        peer = secret.principal
+    else:
+        peer = Principal(f"condor@{greeting.issuer}", with_implied([Level.DAEMON]))
     return Session(host, channel, peer, greeting.daemon, dialled=True)
 
 

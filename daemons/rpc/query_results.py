@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 import trio
 
 from minicondor.classad import ClassAd, ClassAdException, ExprTree
+from minicondor.wire.exchange import MessageTooLarge
 from minicondor.wire.message import Cause, Message, Refused
 from minicondor.wire.queue import Ads
 
-from .session import Exchange, TooLong
+from .session import Exchange
 
 T = TypeVar("T")
 
@@ -54,7 +55,7 @@ async def send_in_parts(
     """In one message, or in as many as it takes. `or_skip` leaves out an item that fits in none."""
     try:
         await exchange.send(message(items))
-    except TooLong:
+    except MessageTooLarge:
         if half := len(items) // 2:
             for part in (items[:half], items[half:]):
                 await send_in_parts(exchange, message, part, or_skip=or_skip)

@@ -1,9 +1,8 @@
 """An authenticated connection, on which both ends may ask and answer at once."""
 
 import contextlib
-from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import trio
 
@@ -11,7 +10,8 @@ from minicondor.errors import MinicondorError
 from minicondor.model.jobs import JobId
 from minicondor.security.levels import Principal
 from minicondor.wire import codec
-from minicondor.wire.frames import MAX_PAYLOAD, Frame, Kind, Window
+from minicondor.wire.exchange import ExchangeState, data_in
+from minicondor.wire.frames import MAX_PAYLOAD, Frame, Kind
 from minicondor.wire.message import (
     Cause,
     ConnectionLost,
@@ -35,10 +35,6 @@ Handler = Callable[[R, "Exchange[Any]"], Awaitable[Message]]
 MAX_OPEN_REQUESTS = 256
 
 
-class TooLong(Refused):
-    """The message would not fit in a frame. Nothing of it was sent."""
-
-
 class Commands:
     """The requests that one end answers. A handler is cancelled if the asker goes away."""
 
@@ -50,82 +46,56 @@ class Commands:
         return self
 
 
-class Exchange(Generic[Reply]):
-    """One request and all that follows from it, seen from either end."""
+class Exchange(ExchangeState[Reply]):
+    """The trio driver of an exchange, for the end that asks and the end that answers."""
 
     def __init__(self, session: "Session", number: int, reply: type[Reply]) -> None:
+        super().__init__(number, reply)
         self.session = session
-        self.number = number
         self.request = ""
         self.job: JobId | None = None
-        self.ended = False
         self.scope: trio.CancelScope | None = None
-        self._reply = reply
-        self._window = Window()
-        self._inbox: deque[Frame] = deque()
-        self._bell = Notifier()
+        self._changed = Notifier()
 
     @property
     def peer(self) -> Principal:
         return self.session.peer
 
     async def send(self, item: Message | bytes | Frame) -> None:
-        """A Frame is one that came in another exchange, and is passed on as it is."""
-        await self._bell.until(lambda: self._window.open or self.ended)
-        if self.ended:
-            if self._inbox and self._inbox[-1].kind is Kind.CLOSE and self._inbox[-1].payload:
-                codec.decode(self._inbox[-1].payload, [self._reply])  # raises any refusal
-                return
+        await self._changed.until(self.can_send)
+        if not self.ended:
+            self.session.post_item(self, item)
+        elif not self.check_early_reply():
             raise self.session.lost()
-        if isinstance(item, Message):
-            frame = self.session.post_message(Kind.MESSAGE, self, item)
-        elif isinstance(item, Frame):
-            self.session.post(frame := item._replace(exchange=self.number))
-        else:
-            self.session.post(frame := Frame(Kind.DATA, self.number, item))
-        self._window.sent(frame)
 
     async def receive(self, *kinds: type[M]) -> M:
         frame = await self.next_frame()
-        self.session.witness.record(frame, self.request, self.job, sent=False)
+        self.session.tracer.record(frame, self.request, self.job, sent=False)
         message = codec.decode(frame.payload, kinds)
         self.session.trace_arrival(self, message)
         return message
 
     async def receive_data(self) -> bytes:
-        frame = await self.next_frame()
-        if frame.kind is not Kind.DATA:
-            codec.decode(frame.payload, [])  # raises: only a refusal may stand in for data
-        return frame.payload
+        return data_in(await self.next_frame())
 
     async def reply(self) -> Reply:
-        return await self.receive(self._reply)
+        return await self.receive(self.reply_type)
 
     async def next_frame(self) -> Frame:
-        await self._bell.until(lambda: self._inbox or self.ended)
-        if not self._inbox:
+        await self._changed.until(lambda: self.inbox or self.ended)
+        if not self.inbox:
             raise self.session.lost()
-        frame = self._inbox.popleft()
+        frame, credits = self.take()
         if frame.kind is Kind.CLOSE and not frame.payload:
             raise ConnectionLost(f"{self.session.peer_process} lost a connection of its own")
-        for _ in range(self._window.consumed(frame)):
+        for _ in range(credits):
             self.session.post(Frame(Kind.CREDIT, self.number))
         return frame
 
-    def deliver(self, frame: Frame) -> None:
-        if frame.kind is Kind.CREDIT:
-            self._window.credited()
-        else:
-            self._window.arrived(frame)
-            self._inbox.append(frame)
-        if frame.kind is Kind.CLOSE:
-            self.end()
-        self._bell.notify()
-
-    def end(self) -> None:
-        self.ended = True
-        self._bell.notify()
-        if self.scope:
+    def wake(self) -> None:
+        """Call this after a frame is delivered or the exchange has ended."""
+        self._changed.notify()
+        if self.ended and self.scope:
             self.scope.cancel()
 
 
@@ -137,7 +107,7 @@ class Session:
         self.peer_process = peer_process
         self.origin = channel.link.origin
         self.closed = trio.Event()
-        self.witness = MessageTracer(host, peer, peer_process)
+        self.tracer = MessageTracer(host, peer, peer_process)
         self._host = host
         self._channel = channel
         self._peer_is_tool = not dialled and channel.link.local_user is not None
@@ -145,7 +115,7 @@ class Session:
         self._exchanges: dict[int, Exchange[Any]] = {}
         self._outbox: list[bytes] = []
         self._writing = False
-        self._bell = Notifier()
+        self._changed = Notifier()
         self._why_closed = "the connection was closed"
         channel.reader.limit = MAX_PAYLOAD
 
@@ -166,7 +136,7 @@ class Session:
         self._last_number += 2
         exchange = Exchange(self, self._last_number, reply_type(type(request)))
         exchange.request, exchange.job = type(request).__name__, _job_of(request)
-        self.post_message(Kind.OPEN, exchange, request)
+        self.post_item(exchange, request, Kind.OPEN)
         self._exchanges[exchange.number] = exchange
         try:
             yield exchange
@@ -183,7 +153,7 @@ class Session:
                 nursery.start_soon(self._read, commands, nursery)
                 yield self
                 with trio.move_on_after(1):
-                    await self._bell.until(lambda: not self._writing or self.closed.is_set())
+                    await self._changed.until(lambda: not self._writing or self.closed.is_set())
         finally:
             self.close()
             await self._channel.close()
@@ -192,9 +162,10 @@ class Session:
         if not self.closed.is_set():
             self._why_closed = why
             self.closed.set()
-            self._bell.notify()
+            self._changed.notify()
             for exchange in self._exchanges.values():
-                exchange.end()
+                exchange.ended = True
+                exchange.wake()
 
     def lost(self) -> ConnectionLost:
         return ConnectionLost(f"lost {self.peer_process}: {self._why_closed}")
@@ -203,17 +174,16 @@ class Session:
         if not self.closed.is_set():
             self._outbox += frame.header(), frame.payload
             self._writing = True
-            self._bell.notify()
+            self._changed.notify()
 
-    def post_message(self, kind: Kind, exchange: Exchange[Any], message: Message) -> Frame:
-        frame = Frame(kind, exchange.number, codec.encode(message))
-        if len(frame.payload) > MAX_PAYLOAD:
-            text = f"{type(message).__name__} is over the limit of {MAX_PAYLOAD >> 20} MiB"
-            raise TooLong(Cause.INVALID, text)
-        self._host.log.message(self._host.name, self.peer_process, message, exchange.job)
-        self.witness.record(frame, exchange.request, exchange.job, sent=True)
+    def post_item(
+        self, exchange: Exchange[Any], item: Message | bytes | Frame, kind: Kind = Kind.MESSAGE
+    ) -> None:
+        frame = exchange.frame_for(item, kind)
+        if isinstance(item, Message):
+            self._host.log.message(self._host.name, self.peer_process, item, exchange.job)
+            self.tracer.record(frame, exchange.request, exchange.job, sent=True)
         self.post(frame)
-        return frame
 
     def trace_arrival(self, exchange: Exchange[Any], message: Message) -> None:
         """A daemon records what it sends; a tool cannot."""
@@ -223,11 +193,11 @@ class Session:
     async def _write(self) -> None:
         try:
             while True:
-                await self._bell.until(lambda: self._outbox)
+                await self._changed.until(lambda: self._outbox)
                 data, self._outbox = b"".join(self._outbox), []
                 await self._channel.send(data)
                 self._writing = bool(self._outbox)
-                self._bell.notify()
+                self._changed.notify()
         except ConnectionLost:
             pass  # the reader finds out too, once it has read whatever did arrive
 
@@ -239,6 +209,7 @@ class Session:
                     nursery.start_soon(self._answer, commands, self._admit(frame), frame.payload)
                 elif exchange := self._exchanges.get(frame.exchange):
                     exchange.deliver(frame)
+                    exchange.wake()
         except ConnectionLost as error:
             if isinstance(error, ProtocolError):
                 self._host.log.info(f"dropped {self.peer_process}: {error}")
@@ -259,17 +230,17 @@ class Session:
         try:
             with exchange.scope:
                 reply = await self._dispatch(commands, name, payload, exchange)
-                self.post_message(Kind.CLOSE, exchange, reply)
+                self.post_item(exchange, reply, Kind.CLOSE)
         except MinicondorError as error:
             if isinstance(error, ConnectionLost) and not isinstance(error, ProtocolError):
                 self.post(Frame(Kind.CLOSE, exchange.number))
             else:
                 cause = error.cause if isinstance(error, Refused) else Cause.INVALID
-                self.post_message(Kind.CLOSE, exchange, Refusal(cause, str(error)[:10_000]))
+                self.post_item(exchange, Refusal(cause, str(error)[:10_000]), Kind.CLOSE)
         except Exception as error:
             self._host.log.bug(f"answering {name} from {self.peer.name}", error)
             text = f"the {self._host.name} failed on {name} ({error!r}); its log has the details"
-            self.post_message(Kind.CLOSE, exchange, Refusal(Cause.INTERNAL, text))
+            self.post_item(exchange, Refusal(Cause.INTERNAL, text), Kind.CLOSE)
         finally:
             del self._exchanges[exchange.number]
 
@@ -285,7 +256,7 @@ class Session:
             raise Refused(Cause.PERMISSION, text)
         request = codec.decode(payload, [kind])
         exchange.job = _job_of(request)
-        self.witness.record(
+        self.tracer.record(
             Frame(Kind.OPEN, exchange.number, payload), name, exchange.job, sent=False
         )
         self.trace_arrival(exchange, request)

@@ -9,7 +9,7 @@ from minicondor.classad import ClassAd
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.config.process_records import find_process
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.connection import RESTART_TIMEOUT, Connection, connect
+from minicondor.htcondor.connection import RESTART_TIMEOUT, Connection, connect_locally
 from minicondor.wire.address import Address
 from minicondor.wire.message import ConnectionLost, ProtocolError, Reply, Request
 from minicondor.wire.queue import Ads
@@ -80,7 +80,11 @@ class DaemonClient:
     # The simulation replaces these.
 
     def _connect(self) -> Connection:
-        return connect(self.daemon, self.address, self.pool, self.restart_timeout)
+        if self.address:
+            from minicondor.htcondor.remote import connect_with_token  # TLS is slow to import
+
+            return connect_with_token(self.daemon, self.address, self.pool)
+        return connect_locally(self.daemon, self.pool, self.restart_timeout)
 
     def _now(self) -> float:
         return time.monotonic()

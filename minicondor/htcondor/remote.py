@@ -11,7 +11,12 @@ from typing import NamedTuple
 from minicondor.config import load_config
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.connection import RESTART_TIMEOUT, Connection, connect, program_name
+from minicondor.htcondor.connection import (
+    RESTART_TIMEOUT,
+    Connection,
+    connect_locally,
+    program_name,
+)
 from minicondor.security.tls import client_context
 from minicondor.security.token_files import (
     matching_tokens,
@@ -20,11 +25,10 @@ from minicondor.security.token_files import (
     why_no_token_matches,
 )
 from minicondor.security.tokens import Token
-from minicondor.wire import handshake
 from minicondor.wire.address import Address
 from minicondor.wire.ccb import Knock
 from minicondor.wire.credentials import FetchToken
-from minicondor.wire.handshake import Credential, Greeting, Method
+from minicondor.wire.handshake import Credential, Greeting, Handshake, secret_for_deputy
 from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
 
 BORROWED_FOR = 12 * 3600
@@ -38,12 +42,12 @@ class Call(NamedTuple):
     certificate_hash: bytes
 
     def authenticate(self, credential: Credential) -> Connection:
-        connection, greeting, seen = self
+        connection, greeting, certificate = self
         try:
-            proof = handshake.prove(credential, greeting, os.urandom(32), seen, program_name())
-            connection.introduce(proof)
-            shown = connection.welcome.mac
-            handshake.verify("server", shown, credential.secret, greeting, proof, seen)
+            nonce = os.urandom(32)
+            handshake = Handshake.start(greeting, certificate, credential, nonce, program_name())
+            connection.introduce(handshake.proof)
+            handshake.verify("server", connection.welcome.mac)
         except BaseException:
             connection.stream.close()
             raise
@@ -86,11 +90,11 @@ def connect_with_token(daemon: str, address: Address, pool: PoolFolder) -> Conne
             text = f"{address} is a {attempt.greeting.daemon}, which takes no tokens"
             raise Refused(Cause.INVALID, f"{text}; name a {daemon}")
         for token in _tokens_for(attempt.greeting, pool, refusals):
-            attempt, secret = call(daemon, address) if refusals else attempt, token.signature
-            if attempt.greeting.deputy and daemon == "schedd":
-                secret = handshake.secret_for_deputy(secret, attempt.greeting.deputy)
+            attempt = call(daemon, address) if refusals else attempt
+            if (deputy := attempt.greeting.deputy) and daemon == "schedd":
+                token = token._replace(signature=secret_for_deputy(token.signature, deputy))
             try:
-                accepted = attempt.authenticate(Credential(Method.TOKEN, token.claims.text, secret))
+                accepted = attempt.authenticate(Credential.of(token))
             except Refused as refusal:
                 refusals.append(refusal)
             else:
@@ -108,7 +112,7 @@ def _tokens_for(greeting: Greeting, pool: PoolFolder, refusals: list[Refused]) -
     if greeting.issuer == config.text("TRUST_DOMAIN"):
         if pool.socket("schedd").exists() and pool.is_running():
             with contextlib.suppress(MinicondorError):
-                with connect("schedd", None, pool) as schedd:
+                with connect_locally("schedd", pool) as schedd:
                     borrowed = schedd.call(FetchToken(lifetime=BORROWED_FOR)).token
                 yield Token.parse(borrowed.value.decode())
         elif not pool.socket("collector").exists():

@@ -10,19 +10,18 @@ from typing import TYPE_CHECKING, Any
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.connection import Connection, Exchange, MessageTooLarge
+from minicondor.htcondor.connection import Connection
 from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.htcondor.selection import JobSpec, select, stop_at, text_of
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobStatus
 from minicondor.wire import queue
-from minicondor.wire.frames import MAX_PAYLOAD
+from minicondor.wire.exchange import MessageTooLarge
 from minicondor.wire.queue import Action, Outcome, Selection
+from minicondor.wire.submission import SubmissionMessages
 
 if TYPE_CHECKING:
     from minicondor.htcondor.submit import Items, Submit, SubmitResult
-
-_JOBS_PER_MESSAGE = 500
 
 
 class JobAction(IntEnum):
@@ -205,35 +204,13 @@ class Schedd:
 
 def _send(connection: Connection, clusters: list[Cluster]) -> queue.Submitted:
     exchange = connection.open(queue.Submit())
-    for cluster in clusters:
+    for message in (messages := SubmissionMessages(clusters)):
         try:
-            exchange.send(queue.ClusterAd(cluster.id, cluster.ad))
+            exchange.send(message)
         except MessageTooLarge:
-            raise _too_large(cluster.ad) from None
-        for start in range(0, len(cluster.procs), _JOBS_PER_MESSAGE):
-            part = cluster.procs[start : start + _JOBS_PER_MESSAGE]
-            _send_jobs(exchange, [ad.own() for ad in part])
+            messages.split(message)
     exchange.send(queue.Commit())
     return exchange.reply()
-
-
-def _send_jobs(exchange: Exchange[queue.Submitted], ads: list[ClassAd]) -> None:
-    """In one message, or in as many as it takes."""
-    try:
-        exchange.send(queue.ProcAds(ads))
-    except MessageTooLarge:
-        if not (half := len(ads) // 2):
-            raise _too_large(ads[0]) from None
-        _send_jobs(exchange, ads[:half])
-        _send_jobs(exchange, ads[half:])
-
-
-def _too_large(ad: ClassAd) -> MinicondorError:
-    largest = max(ad, key=lambda name: len(str(ad.lookup(name))))
-    return MinicondorError(
-        f"nothing was queued: one job's attributes take more than {MAX_PAYLOAD >> 20} MiB, and "
-        f"{largest} is the largest; put such data in a file, and name it in transfer_input_files"
-    )
 
 
 def _names(projection: Sequence[str] | None) -> list[str] | None:

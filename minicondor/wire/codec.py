@@ -9,6 +9,7 @@ import msgspec
 from minicondor.classad import ClassAd, ClassAdException
 from minicondor.classad.wire import from_wire, to_wire
 from minicondor.security.capabilities import Secret
+from minicondor.wire.frames import Frame, Kind
 from minicondor.wire.message import Message, ProtocolError, Refusal, Refused
 
 T = TypeVar("T")
@@ -63,6 +64,10 @@ def from_json(data: bytes, kind: type[T]) -> T:
 
 def encode(message: Message) -> bytes:
     return b"%s %s" % (type(message).__name__.encode(), to_json(message))
+
+
+def handshake_frame(message: Message) -> bytes:
+    return Frame(Kind.MESSAGE, 0, encode(message)).pack()
 
 
 def name_of(payload: bytes) -> str:

@@ -86,33 +86,3 @@ class FrameReader:
             taken[-1] = last[:size]
             self._pieces.insert(0, last[size:])
         return taken
-
-
-class Window:
-    """The flow control of one exchange, for both directions."""
-
-    def __init__(self) -> None:
-        self._in_flight = 0
-        self._waiting = 0
-        self._consumed = 0
-
-    @property
-    def open(self) -> bool:
-        return self._in_flight < WINDOW
-
-    def sent(self, frame: Frame) -> None:
-        self._in_flight += frame.weight
-
-    def credited(self) -> None:
-        self._in_flight -= WINDOW // 2
-
-    def arrived(self, frame: Frame) -> None:
-        if self._waiting >= WINDOW and frame.kind is not Kind.CLOSE:
-            raise ProtocolError("the sender ran past its window")
-        self._waiting += frame.weight
-
-    def consumed(self, frame: Frame) -> int:
-        """How many CREDIT frames are now due."""
-        self._waiting -= frame.weight
-        due, self._consumed = divmod(self._consumed + frame.weight, WINDOW // 2)
-        return due

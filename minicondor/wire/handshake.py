@@ -6,11 +6,14 @@ who must show another certificate, cannot pass the proofs on.
 """
 
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
 from minicondor.wire.message import Cause, Message, Refused
+
+if TYPE_CHECKING:  # a local tool starts faster without the JWT library
+    from minicondor.security.tokens import Token
 
 VERSION = 1
 
@@ -60,9 +63,10 @@ class Credential(NamedTuple):
     secret: Secret
 
     @classmethod
-    def of(cls, capability: Capability) -> "Credential":
-        public = f"{capability.purpose}:{capability.subject}"
-        return cls(Method.CAPABILITY, public, capability.secret)
+    def of(cls, held: "Capability | Token") -> "Credential":
+        if isinstance(held, Capability):
+            return cls(Method.CAPABILITY, f"{held.purpose}:{held.subject}", held.secret)
+        return cls(Method.TOKEN, held.claims.text, held.signature)
 
 
 def check_version(version: int) -> None:
@@ -82,42 +86,46 @@ def token_request_id(nonce: bytes, certificate_hash: bytes) -> str:
     )
 
 
-def mac(
-    role: Literal["client", "server"],
-    secret: Secret,
-    greeting: Greeting,
-    proof: Proof,
-    certificate_hash: bytes,
-) -> bytes:
-    words = (role, str(proof.version), proof.method, proof.credential)
-    parts = [word.encode(errors="replace") for word in words]
-    parts += greeting.nonce, proof.nonce, certificate_hash
-    transcript = b"".join(len(part).to_bytes(4, "big") + part for part in parts)
-    import hmac  # it loads OpenSSL, which a local tool can do without
+class Handshake(NamedTuple):
+    """One connection's handshake, for either end, with no I/O.
 
-    return hmac.digest(secret.value, transcript, "sha256")
+    The client calls `start`, sends `proof`, and passes the Welcome's MAC to `verify`. The server
+    passes the Proof's MAC to `verify`, and sends its own `mac` in the Welcome.
+    """
 
+    greeting: Greeting
+    proof: Proof
+    certificate_hash: bytes
+    secret: Secret
 
-def prove(
-    credential: Credential, greeting: Greeting, nonce: bytes, certificate_hash: bytes, caller: str
-) -> Proof:
-    check_version(greeting.version)
-    proof = Proof(VERSION, credential.method, credential.public, nonce, caller=caller)
-    proof.mac = mac("client", credential.secret, greeting, proof, certificate_hash)
-    return proof
+    @classmethod
+    def start(
+        cls,
+        greeting: Greeting,
+        certificate_hash: bytes,
+        credential: Credential,
+        nonce: bytes,
+        caller: str,
+    ) -> "Handshake":
+        check_version(greeting.version)
+        proof = Proof(VERSION, credential.method, credential.public, nonce, caller=caller)
+        handshake = cls(greeting, proof, certificate_hash, credential.secret)
+        proof.mac = handshake.mac("client")
+        return handshake
 
+    def mac(self, role: Literal["client", "server"]) -> bytes:
+        import hmac  # it loads OpenSSL, which a local tool does not need
 
-def verify(
-    role: Literal["client", "server"],
-    shown: bytes,
-    secret: Secret,
-    greeting: Greeting,
-    proof: Proof,
-    certificate_hash: bytes,
-) -> None:
-    if Secret(shown) != Secret(mac(role, secret, greeting, proof, certificate_hash)):
-        raise Refused(
-            Cause.AUTHENTICATION,
-            f"the {role} does not know the credential's secret: the token may be damaged or "
-            "signed with another pool's key; get a new one",
-        )
+        words = (role, str(self.proof.version), self.proof.method, self.proof.credential)
+        parts = [word.encode(errors="replace") for word in words]
+        parts += self.greeting.nonce, self.proof.nonce, self.certificate_hash
+        transcript = b"".join(len(part).to_bytes(4, "big") + part for part in parts)
+        return hmac.digest(self.secret.value, transcript, "sha256")
+
+    def verify(self, role: Literal["client", "server"], mac: bytes) -> None:
+        if Secret(mac) != Secret(self.mac(role)):
+            raise Refused(
+                Cause.AUTHENTICATION,
+                f"the {role} does not know the credential's secret: the token may be damaged or "
+                "signed with another pool's key; get a new one",
+            )

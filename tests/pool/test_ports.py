@@ -10,7 +10,7 @@ import pytest
 
 from minicondor.config import PoolFolder, load_config
 from minicondor.config.process_records import find_process
-from minicondor.htcondor.connection import connect
+from minicondor.htcondor.remote import connect_with_token
 from minicondor.security.capabilities import Secret
 from minicondor.security.keys import POOL, Keyring
 from minicondor.security.private_files import write_private
@@ -42,7 +42,7 @@ def call_with_token(pool, folder, key):
         signer = Secret(key) if key else Keyring(config).key(POOL)
         token = issue_token(POOL, signer, issuer=domain, identity=f"ann@{domain}", now=time.time())
         write_private(folder / "tokens.d" / "ann", token.reveal().encode())
-    with connect("schedd", address_of(pool, "schedd"), PoolFolder(folder)) as connection:
+    with connect_with_token("schedd", address_of(pool, "schedd"), PoolFolder(folder)) as connection:
         return connection.call(Reschedule())
 
 

@@ -47,7 +47,7 @@ def daemons(site):
 
 
 def refusal(connection, frame_kind, number, kind):
-    connection.write(Frame(frame_kind, number, kind.__name__.encode() + b" {}"))
+    connection.write(Frame(frame_kind, number, kind.__name__.encode() + b" {}").pack())
     with pytest.raises(Refused) as raised:
         connection.receive_message()
     return raised.value

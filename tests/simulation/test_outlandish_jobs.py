@@ -2,7 +2,6 @@
 
 import pytest
 
-from minicondor.daemons.rpc import session
 from minicondor.daemons.simulation import SimulatedPool
 from minicondor.model.jobs import JobStatus
 
@@ -49,7 +48,7 @@ def test_many_jobs_may_each_take_the_others_with_them(simulated_pool):
 
 
 def test_ads_that_outgrow_one_message_together_are_sent_in_several(simulated_pool, monkeypatch):
-    monkeypatch.setattr(session, "MAX_PAYLOAD", 100_000)
+    monkeypatch.setattr("minicondor.wire.exchange.MAX_PAYLOAD", 100_000)
     pool, bulk = simulated_pool, "x" * 40_000
     for name in "abc":
         pool.collector.advertise([{"Name": name, "Bulk": bulk}])

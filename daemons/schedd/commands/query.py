@@ -62,7 +62,8 @@ class Queries:
         selection, world = request.selection, self._host.world
         constraint, since = parse_constraint(selection.constraint), parse_constraint(request.since)
         if not await self._queue.settled():
-            text = f"{self._queue.store.db.write_error}; jobs that have ended since are not on record"
+            error = self._queue.store.db.write_error
+            text = f"{error}; jobs that have ended since are not on record"
             raise Refused(Cause.UNAVAILABLE, text)
         project = projector(request.projection)
 

@@ -130,7 +130,7 @@ def _converse(connection: Connection, exchange: Exchange[Done], resized: int) ->
             stream.write(message.data)
             stream.flush()
         # While the command is not reading, neither do we; but its output must keep flowing.
-        watched = [connection.stream.fileno(), *(inputs if exchange.can_send else ())]
+        watched = [connection.stream.fileno(), *(inputs if exchange.can_send() else ())]
         ready = select.select(watched, [], [])[0][0]
         if ready == 0:
             if not (keys := _read_input()):
