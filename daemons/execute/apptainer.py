@@ -17,8 +17,20 @@ from .container_spec import ContainerSpec, trial_spec
 APPTAINER_ERROR_STATUS = 255
 COMMAND_TIMEOUT = 120.0
 # A user namespace comes first, because only then can the job's user join the container.
-_WAYS = ("--userns", "")
-_SKELETON = ("dev", "etc", "proc", "sys", "tmp", "var/tmp", "usr", "bin", "lib", "lib64", "nix")
+_NAMESPACE_FLAGS = ("--userns", "")
+_IMAGE_FOLDERS = (
+    "dev",
+    "etc",
+    "proc",
+    "sys",
+    "tmp",
+    "var/tmp",
+    "usr",
+    "bin",
+    "lib",
+    "lib64",
+    "nix",
+)
 
 
 class Apptainer(NamedTuple):
@@ -35,27 +47,27 @@ class Apptainer(NamedTuple):
             flags = slot.text("SingularityUsersSifFlags", flags) if user.uid else flags
         return cls(program, flags.split())
 
-    def arguments(self, contents: ContainerSpec, extra: Sequence[str] = ()) -> list[str]:
+    def arguments(self, spec: ContainerSpec, extra: Sequence[str] = ()) -> list[str]:
         return [
-            *("--silent", "exec" if contents.program else "run", *self.flags),
-            *("--containall", "--no-home", "--no-eval", f"--pwd={contents.folder}"),
-            *(mount.flag for mount in contents.mounts),
-            *["--nv"] * bool(contents.gpus),
+            *("--silent", "exec" if spec.program else "run", *self.flags),
+            *("--containall", "--no-home", "--no-eval", f"--pwd={spec.folder}"),
+            *(mount.flag for mount in spec.mounts),
+            *["--nv"] * bool(spec.gpus),
             *extra,
-            *filter(None, (contents.image, contents.program)),
-            *contents.arguments,
+            *filter(None, (spec.image, spec.program)),
+            *spec.arguments,
         ]
 
-    def environment(self, contents: ContainerSpec, scratch: str) -> dict[str, str]:
-        """The runtime's own. The job's variables ride along under a prefix."""
+    def environment(self, spec: ContainerSpec, scratch: str) -> dict[str, str]:
+        """The runtime's environment. It passes on the job's variables, which have a prefix."""
         brand = "APPTAINER" if "apptainer" in os.path.realpath(self.program) else "SINGULARITY"
         own = {name: text for name, text in os.environ.items() if name.lower().endswith("_proxy")}
         own |= {"PATH": _search_path(self.program)}
         own |= {f"{brand}_{name}DIR": f"{scratch}/.apptainer" for name in ("CACHE", "CONFIG")}
         own |= {f"{brand}_TMPDIR": scratch, "HOME": scratch}
         # They pass through a shell script, and one name that it refuses would lose them all.
-        names = (name for name in contents.environment if name.isascii() and name.isidentifier())
-        return own | {f"{brand}ENV_{name}": contents.environment[name] for name in names}
+        names = (name for name in spec.environment if name.isascii() and name.isidentifier())
+        return own | {f"{brand}ENV_{name}": spec.environment[name] for name in names}
 
 
 async def probe(host: Host, config: Config) -> dict[str, object]:
@@ -70,42 +82,42 @@ async def probe(host: Host, config: Config) -> dict[str, object]:
         elif version.status:
             return {"SingularityOfflineReason": f"{name}: {version.error_line}"}
         else:
-            found = await _try_out(host, config, shutil.which(name) or name)
+            found = await _probe_images(host, config, shutil.which(name) or name)
             return {"SingularityVersion": version.output.strip(), **found}
     return {"SingularityOfflineReason": why}
 
 
-async def _try_out(host: Host, config: Config, program: str) -> dict[str, object]:
+async def _probe_images(host: Host, config: Config, program: str) -> dict[str, object]:
     folder, own = config.path("SPOOL") / "trial_image", host.accounts.own
     sif, extra = f"{folder}.sif", config.text("SINGULARITY_EXTRA_ARGUMENTS").split()
-    complaints = []
+    errors = []
 
     async def works(user: Account, *arguments: str) -> bool:
         command = ["env", f"PATH={_search_path(program)}", program, *arguments]
-        if (answer := await host.families.run_command(command, user, COMMAND_TIMEOUT)).status:
-            complaints.append(answer.error_line)
-        return not answer.status
+        if (result := await host.families.run_command(command, user, COMMAND_TIMEOUT)).status:
+            errors.append(result.error_line)
+        return not result.status
 
-    async def first_way(user: Account, image: str, ways: Sequence[str]) -> str | None:
-        for flags in ways:
+    async def working_flags(user: Account, image: str, choices: Sequence[str]) -> str | None:
+        for flags in choices:
             trial = Apptainer(program, flags.split()).arguments(trial_spec(image), extra)
             if await works(user, *trial):
                 return flags
         return None
 
     await host.disk.run_blocking(lambda: _make_empty_image(folder))
-    if (flags := await first_way(own, str(folder), _WAYS)) is None:
-        return {"SingularityOfflineReason": f"{program}: {complaints[0]}"}
+    if (flags := await working_flags(own, str(folder), _NAMESPACE_FLAGS)) is None:
+        return {"SingularityOfflineReason": f"{program}: {errors[0]}"}
     found: dict[str, object] = {"SingularityProgram": program, "SingularityFlags": flags}
     found |= dict.fromkeys(("HasSingularity", "HasSandboxImage", "HasContainer"), True)
-    ways = flags, f"{flags} --unsquash".strip()
+    choices = flags, f"{flags} --unsquash".strip()
     built = await works(own, "--silent", "build", "--force", sif, str(folder))
-    if not built or (sif_flags := await first_way(own, sif, ways)) is None:
-        return found | {"SingularityOfflineReason": f"no SIF file runs: {complaints[-1]}"}
+    if not built or (sif_flags := await working_flags(own, sif, choices)) is None:
+        return found | {"SingularityOfflineReason": f"no SIF file runs: {errors[-1]}"}
     found |= {"HasSIF": True, "HasDockerURL": True, "SingularitySifFlags": sif_flags}
     # Root may be the only one who can open /dev/fuse.
     if own.uid == 0 and (nobody := host.accounts.find("nobody")):
-        found["SingularityUsersSifFlags"] = await first_way(nobody, sif, ways) or ways[-1]
+        found["SingularityUsersSifFlags"] = await working_flags(nobody, sif, choices) or choices[-1]
     return found
 
 
@@ -115,7 +127,7 @@ def _search_path(program: str) -> str:
 
 
 def _make_empty_image(folder: Path) -> None:
-    for name in _SKELETON:
+    for name in _IMAGE_FOLDERS:
         (folder / name).mkdir(parents=True, exist_ok=True)
     for name in ("passwd", "group"):
         (folder / "etc" / name).touch()

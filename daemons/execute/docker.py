@@ -21,11 +21,11 @@ from .container_spec import ContainerSpec, trial_spec
 
 COMMAND_TIMEOUT = 120.0
 TRIAL_IMAGE = "localhost/minicondor-trial"
-_USUAL_SOCKET = Path("/var/run/docker.sock")
+_DEFAULT_SOCKET = Path("/var/run/docker.sock")
 """A daemon elsewhere is used only if DOCKER was set."""
 _REFERENCE = re.compile(r"[A-Za-z0-9][\w.:@/-]*", re.ASCII)
 _ENV_FILE_LINE = re.compile(r"\w[\w.%-]*=[^\n\r\ud800-\udfff]*", re.ASCII)
-_LONGEST_ENV_FILE_LINE = 65_000
+_MAX_ENV_FILE_LINE = 65_000
 _READS_LOCAL_FILES = re.compile(r"(dir|oci|sif|tarball|ostree|\w+-(archive|storage|daemon)):")
 
 
@@ -49,31 +49,31 @@ class Engine(NamedTuple):
         )
 
     def creation(
-        self, contents: ContainerSpec, user: Account, limits: Limits, is_root: bool
+        self, spec: ContainerSpec, user: Account, limits: Limits, is_root: bool
     ) -> list[str]:
         """The flags of `create` or `run`, but for the environment: `ps` shows flags to all."""
         flags = ["--cap-drop=all", "--security-opt=no-new-privileges", *["--init"] * self.has_init]
-        flags += (f"--workdir={contents.folder}", *(mount.flag for mount in contents.mounts))
+        flags += (f"--workdir={spec.folder}", *(mount.flag for mount in spec.mounts))
         # SELinux would deny it the mounts, and labelling them would change users' own folders.
         flags += ("--security-opt=label=disable", "--stop-timeout=0")
         flags.append(f"--user={user.uid}:{user.gid}")
         if self.is_podman:
             flags += ["--cgroups=disabled", *["--userns=keep-id"] * (not is_root)]
-            return flags + [f"--device=nvidia.com/gpu={gpu}" for gpu in contents.gpus]
+            return flags + [f"--device=nvidia.com/gpu={gpu}" for gpu in spec.gpus]
         flags += (f"--group-add={group}" for group in user.groups)
-        if contents.gpus:
-            flags.append(f'--gpus="device={",".join(contents.gpus)}"')
+        if spec.gpus:
+            flags.append(f'--gpus="device={",".join(spec.gpus)}"')
         return flags + _limit_flags(limits)
 
     def removal(self, container: str) -> list[str]:
-        """It is immediate, since the container was made with no time to stop."""
+        """It is immediate, since the container has --stop-timeout=0."""
         return [self.program, "rm", "--force", "--volumes", container]
 
 
 def fits_env_file(name: str, value: str) -> bool:
     """The format has no quoting, and its readers refuse a long line or one that is not UTF-8."""
     line = f"{name}={value}"
-    return bool(_ENV_FILE_LINE.fullmatch(line)) and len(line.encode()) < _LONGEST_ENV_FILE_LINE
+    return bool(_ENV_FILE_LINE.fullmatch(line)) and len(line.encode()) < _MAX_ENV_FILE_LINE
 
 
 def is_reference(image: str) -> bool:
@@ -83,28 +83,28 @@ def is_reference(image: str) -> bool:
 
 async def probe(host: Host, config: Config) -> dict[str, object]:
     """The slot attributes that say what worked."""
-    names, complaints = config.words("DOCKER"), []
+    names, errors = config.words("DOCKER"), []
     for name in names:
         version = await Engine(name, False).ask(host, "--version")
         if version.status == NOT_INSTALLED:
             continue
         engine = Engine(name, _is_podman(version.output))
-        if not (engine.is_podman or names != Config().words("DOCKER") or _USUAL_SOCKET.exists()):
-            complaints.append(f"{name}: there is no {_USUAL_SOCKET}")
+        if not (engine.is_podman or names != Config().words("DOCKER") or _DEFAULT_SOCKET.exists()):
+            errors.append(f"{name}: there is no {_DEFAULT_SOCKET}")
             continue
-        answer = version if version.status else await _import_trial_image(host, config, engine)
-        for has_init in () if answer.status else (True, False):
-            answer = await _run_trial(host, config, engine._replace(has_init=has_init))
-            if not answer.status:
+        result = version if version.status else await _import_trial_image(host, config, engine)
+        for has_init in () if result.status else (True, False):
+            result = await _run_trial(host, config, engine._replace(has_init=has_init))
+            if not result.status:
                 return {
                     **dict.fromkeys(("HasDocker", "HasDockerURL", "HasContainer"), True),
                     "DockerProgram": shutil.which(name) or name,
                     "DockerVersion": version.output.strip(),
                     "DockerHasInit": has_init,
                 }
-        complaints.append(f"{name}: {answer.error_line}")
+        errors.append(f"{name}: {result.error_line}")
     absent = f"{' or '.join(names)} is not installed" if names else "DOCKER is empty"
-    return {"DockerOfflineReason": "; ".join(complaints) or absent}
+    return {"DockerOfflineReason": "; ".join(errors) or absent}
 
 
 def extra_flags(config: Config) -> Sequence[str]:
@@ -112,18 +112,18 @@ def extra_flags(config: Config) -> Sequence[str]:
 
 
 async def _import_trial_image(host: Host, config: Config, engine: Engine) -> CommandResult:
-    if not (answer := await engine.ask(host, "image", "inspect", TRIAL_IMAGE)).status:
-        return answer
+    if not (result := await engine.ask(host, "image", "inspect", TRIAL_IMAGE)).status:
+        return result
     archive = config.path("SPOOL") / "trial_image.tar"
     await host.disk.run_blocking(lambda: _write_empty_image(archive))
     return await engine.ask(host, "import", str(archive), TRIAL_IMAGE)
 
 
 async def _run_trial(host: Host, config: Config, engine: Engine) -> CommandResult:
-    contents, own = trial_spec(TRIAL_IMAGE), host.accounts.own
+    spec, own = trial_spec(TRIAL_IMAGE), host.accounts.own
     flags = ["--rm", "--pull=never", "--network=none", *extra_flags(config)]
-    flags += engine.creation(contents, own, Limits(), own.uid == 0)
-    return await engine.ask(host, "run", *flags, TRIAL_IMAGE, contents.program, *contents.arguments)
+    flags += engine.creation(spec, own, Limits(), own.uid == 0)
+    return await engine.ask(host, "run", *flags, TRIAL_IMAGE, spec.program, *spec.arguments)
 
 
 def _write_empty_image(path: Path) -> None:

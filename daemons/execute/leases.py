@@ -1,4 +1,4 @@
-"""The terms of a claim's lease, which both of its ends must agree on."""
+"""The duration of a claim's lease, which both of its ends must agree on."""
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
@@ -14,7 +14,7 @@ WATCHDOG_GRACE = 2.0
 
 
 def lease_duration(job: ClassAd, config: Config, slot: ClassAd) -> float:
-    """A slot that may vanish without a word, as a pilot's may, can keep its leases short."""
+    """A slot that may vanish without notice, such as a pilot's, can keep its leases short."""
     default = config.real("JOB_DEFAULT_LEASE_DURATION")
     wanted = clamp(job.real("JobLeaseDuration", default))
     return max(MIN_LEASE_DURATION, min(wanted, slot.real("MaxJobLeaseDuration", wanted)))

@@ -31,7 +31,7 @@ def try_writing(folder: str | Path) -> None:
 
 
 async def remove_scratch(host: Host, path: Path, user: Account) -> None:
-    """What is inside is the user's doing, so it is removed with the user's rights."""
+    """The user made its contents, so they are removed with the user's rights."""
     await host.disk.run_as_user(user, lambda: remove_tree(path))
     with contextlib.suppress(OSError):
         path.rmdir()

@@ -1,1 +1,5 @@
-"""The master keeps this host's daemons running."""
+"""The master keeps this host's daemons running.
+
+Start with `master`. `supervisor` spawns the daemons and restarts them with backoff, and
+`admin_commands` carries out `mc_on`, `mc_off`, `mc_restart` and `mc_reconfig`.
+"""

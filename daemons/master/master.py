@@ -19,19 +19,19 @@ from .supervisor import Supervisor
 
 async def main(host: Host, config: Config, spawn_args: bytes, checks: ConfigChecks) -> None:
     host.log.info("started")
-    wards = Supervisor(host, config)
+    supervisor = Supervisor(host, config)
     listing = Listing(daemon_ad(host, config, AdType.MASTER))
     listing.ad["DetectedCpus"] = config.integer("DETECTED_CPUS")
     listing.ad["DetectedMemory"] = config.integer("DETECTED_MEMORY")
     async with background_tasks(
         lambda: keep_alive(host, config), lambda: serve(host, Authenticator(host), Commands())
     ) as tasks:
-        orders = AdminCommands(host, wards, checks, tasks)
-        tasks.start_soon(Advertiser(host, config, lambda: [listing], orders.obey).run)
+        admin = AdminCommands(host, supervisor, checks, tasks)
+        tasks.start_soon(Advertiser(host, config, lambda: [listing], admin.obey).run)
         async with background_tasks(
-            *(functools.partial(wards.keep_running, n) for n in wards.names)
+            *(functools.partial(supervisor.keep_running, n) for n in supervisor.names)
         ):
             await host.processes.stop_requested()
         for name in reversed(MANAGED_DAEMONS):
-            await wards.stop(name)
+            await supervisor.stop(name)
     host.log.info("stopped")

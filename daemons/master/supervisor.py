@@ -1,4 +1,4 @@
-"""The daemons in the master's care: keeping each running, unless it is meant to be off."""
+"""Keeping each of the master's daemons running, unless `mc_off` turned it off."""
 
 from typing import NoReturn
 
@@ -17,10 +17,10 @@ from ..host.interface import Host
 from ..service.supervision import supervise
 from ..tasks import Notifier
 
-STOPPING_SLACK = 5.0
-ORDER_FORMAT = 1
-_WIND_UP = ("schedd", "startd")
-"""When these are off they are started even so, to see their jobs out and then take leave."""
+STOP_TIMEOUT = 5.0
+OFF_COMMAND_FORMAT = 1
+DAEMONS_WITH_JOBS = ("schedd", "startd")
+"""After `mc_off` these are still started: they let their jobs end, and then exit cleanly."""
 
 
 class Supervisor:
@@ -32,40 +32,40 @@ class Supervisor:
         self._host = host
         self._changed = Notifier()
         self._starts = dict.fromkeys(self.names, 0)
-        self._being_replaced: set[str] = set()
+        self._restarting: set[str] = set()
         for name in self.names:
             clean_exit_file(config, name).unlink(missing_ok=True)
 
     async def keep_running(self, name: str) -> NoReturn:
         """A daemon that an earlier master left running is adopted, not replaced."""
-        host, recent_deaths = self._host, 0
+        host, recent_exits = self._host, 0
         while True:
             began = trio.current_time()
             await self._run_once(name)
-            if self.has_left(name):
+            if self.has_exited_cleanly(name):
                 host.log.info(f"the {name} is off; `mc_on` starts it again")
-                await self._changed.until(lambda: not self.has_left(name))
-            elif name not in self._being_replaced:
+                await self._changed.until(lambda: not self.has_exited_cleanly(name))
+            elif name not in self._restarting:
                 if trio.current_time() - began > self.config.real("MASTER_RECOVER_FACTOR"):
-                    recent_deaths = 0
-                pause = restart_pause(self.config, recent_deaths)
-                recent_deaths += 1
+                    recent_exits = 0
+                pause = restart_backoff(self.config, recent_exits)
+                recent_exits += 1
                 host.log.info(f"the {name} has ended; starting it again in {pause:.1f} s")
                 with trio.move_on_after(pause):
-                    await self._changed.until(lambda: name in self._being_replaced)
+                    await self._changed.until(lambda: name in self._restarting)
 
     async def _run_once(self, name: str) -> None:
         host = self._host
         try:
             if not (process := host.processes.find(name)):
                 await host.families.kill_orphans(name)
-                self._being_replaced.discard(name)
-                if (order := self.order_for(name)) and name not in _WIND_UP:
+                self._restarting.discard(name)
+                if (order := self.off_command(name)) and name not in DAEMONS_WITH_JOBS:
                     clean_exit_file(self.config, name).touch()
                     self._count_start(name)
                     return
                 process = await host.processes.spawn(name, self.config, order)
-            if name in self._being_replaced:  # the order came while it was starting
+            if name in self._restarting:  # the order came while it was starting
                 await process.kill()
                 return
             host.log.info(f"the {name} is running at {process.address}")
@@ -78,10 +78,10 @@ class Supervisor:
         self._starts[name] += 1
         self._changed.notify()
 
-    async def replace(self, name: str) -> None:
-        """No job notices: every daemon can be killed and carry on where it was."""
+    async def restart(self, name: str) -> None:
+        """No job is affected, because every daemon recovers its state after SIGKILL."""
         starts = self._starts[name]
-        self._being_replaced.add(name)
+        self._restarting.add(name)
         if process := self._host.processes.find(name):
             await process.kill()
         clean_exit_file(self.config, name).unlink(missing_ok=True)
@@ -91,20 +91,22 @@ class Supervisor:
     async def stop(self, name: str) -> None:
         if process := self._host.processes.find(name):
             await process.ask_to_stop()
-            for_jobs = self.config.real("SHUTDOWN_GRACEFUL_TIMEOUT") if name in _WIND_UP else 0
-            with trio.move_on_after(for_jobs + STOPPING_SLACK):
+            for_jobs = (
+                self.config.real("SHUTDOWN_GRACEFUL_TIMEOUT") if name in DAEMONS_WITH_JOBS else 0
+            )
+            with trio.move_on_after(for_jobs + STOP_TIMEOUT):
                 await supervise(self._host, process)
             await process.kill()
             await self._host.families.kill_orphans(name)
 
-    def has_left(self, name: str) -> bool:
+    def has_exited_cleanly(self, name: str) -> bool:
         return clean_exit_file(self.config, name).exists()
 
-    def order_for(self, name: str) -> DaemonOffSpawnArgs | None:
+    def off_command(self, name: str) -> DaemonOffSpawnArgs | None:
         path = off_command_file(self.config, name)
         try:
             format, _, order = path.read_bytes().partition(b" ")
-            if int(format) > ORDER_FORMAT:
+            if int(format) > OFF_COMMAND_FORMAT:
                 raise ValueError("a newer minicondor wrote it")
             return from_json(order, DaemonOffSpawnArgs)
         except FileNotFoundError:
@@ -112,21 +114,21 @@ class Supervisor:
         except (OSError, ValueError, msgspec.MsgspecError) as error:
             raise MinicondorError(f"cannot read {path}: {error}; `mc_on` removes it") from None
 
-    def set_order(self, name: str, order: DaemonOffSpawnArgs | None) -> None:
+    def set_off_command(self, name: str, order: DaemonOffSpawnArgs | None) -> None:
         path = off_command_file(self.config, name)
         try:
             if order:
-                write_private(path, b"%d %s" % (ORDER_FORMAT, to_json(order)))
+                write_private(path, b"%d %s" % (OFF_COMMAND_FORMAT, to_json(order)))
             else:
                 path.unlink(missing_ok=True)
         except OSError as error:
             raise MinicondorError(f"cannot write {path}: {error.strerror}") from None
 
     def is_off(self, name: str) -> bool:
-        return self.has_left(name) or off_command_file(self.config, name).exists()
+        return self.has_exited_cleanly(name) or off_command_file(self.config, name).exists()
 
 
-def restart_pause(config: Config, recent_deaths: int) -> float:
-    growth = config.real("MASTER_BACKOFF_FACTOR") ** min(recent_deaths, 64) - 1
+def restart_backoff(config: Config, recent_exits: int) -> float:
+    growth = config.real("MASTER_BACKOFF_FACTOR") ** min(recent_exits, 64) - 1
     pause = config.real("MASTER_BACKOFF_CONSTANT") + 0.1 * growth
     return float(min(pause, config.real("MASTER_BACKOFF_CEILING")))

@@ -89,7 +89,7 @@ class ClaimRequests:
         """Claim a static slot, or split a dynamic slot off a partitionable one."""
         machine, job, now, world = self._machine, request.ad, self._host.now(), self._host.world
         ad, plan = machine.free_ad(slot), slot.plan
-        share = allocate(job, ad) if machine.is_free(slot) else None
+        share = allocate(job, ad) if slot in machine.free_slots() else None
         if not (share and ad.symmetricMatch(job, world=world)):
             raise Refused(Cause.UNAVAILABLE, f"job {request.job} no longer fits the slot")
         dynamic_id = machine.free_dynamic_id(slot) if plan.partitionable else 0

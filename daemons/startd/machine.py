@@ -114,7 +114,7 @@ class Machine:
         return self._start_rule_hashes[slot.plan.id]
 
     def _update_free_slots(self) -> None:
-        for slot in self._free_slots():
+        for slot in self.free_slots():
             is_owner = bool(self.attributes.out_of_order) or self._is_owner(slot)
             event = HostChanged(self.admin_orders.is_draining, bool(self.claims), is_owner)
             apply(slot.status, event, self._host.now())
@@ -136,9 +136,6 @@ class Machine:
         record, slot = claim.record, self.slots.get(claim.record.slot_id)
         return slot is not None and slot.plan.partitionable == bool(record.dynamic_id)
 
-    def is_free(self, slot: Slot) -> bool:
-        return slot in self._free_slots()
-
     def free_dynamic_id(self, slot: Slot) -> int:
         taken = {claim.record.dynamic_id for claim in self._claims_on(slot)}
         return next(number for number in itertools.count(1) if number not in taken)
@@ -147,7 +144,7 @@ class Machine:
         if (
             self.admin_orders.leave or not self.is_shutting_down
         ):  # the collector keeps an offline host's ads
-            for slot in self._free_slots():
+            for slot in self.free_slots():
                 yield Listing(self.free_ad(slot), self._claim_ids.offer(slot.plan.id))
         for id, claim in self.claims.items():
             yield Listing(self.claimed_ad(claim), self._claim_ids.offer(claim.record.slot_id, id))
@@ -207,7 +204,7 @@ class Machine:
     def _claims_on(self, slot: Slot) -> list[Claim]:
         return [claim for claim in self.claims.values() if claim.record.slot_id == slot.plan.id]
 
-    def _free_slots(self) -> list[Slot]:
+    def free_slots(self) -> list[Slot]:
         """A partitionable slot is free whatever is left of it, unless its name is in use."""
         taken = {c.record.slot_id for c in self.claims.values() if not c.record.dynamic_id}
         return [slot for id, slot in self.slots.items() if id not in taken]

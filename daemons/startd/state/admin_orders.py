@@ -43,7 +43,7 @@ class AdminOrders(msgspec.Struct, frozen=True):
         return min((time for time in times if time > now), default=math.inf)
 
     def _soft_kill_times(self, running: JobOnSlot, began: float) -> Iterator[tuple[Reserve, float]]:
-        """A job that will have ended in time is left alone until the last moment."""
+        """A job that should end before the reservation starts gets no early soft kill."""
         for reservation, _ in self.reservations:
             if not is_reserved_for(reservation.users, running.job):
                 in_time = began + time_allowed(running.job, math.inf) <= reservation.start
