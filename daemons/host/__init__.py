@@ -1,1 +1,4 @@
-"""The Host: the protocols through which a daemon reaches the world. Start with `interface`."""
+"""The Host: the protocols through which a daemon reaches the world.
+
+Start with `interface`. `process_families` is the part that runs jobs; `tracing` writes the trace.
+"""

@@ -26,12 +26,12 @@ T = TypeVar("T")
 
 
 class Link(NamedTuple):
-    """A private byte stream whose other end has yet to prove who it is."""
+    """An encrypted or local byte stream whose peer is not yet authenticated."""
 
     stream: trio.abc.Stream
     certificate_hash: bytes
     local_user: str | None = None
-    """On a Unix socket, the user that the kernel vouches for."""
+    """On a Unix socket, the user as the kernel reports it."""
     origin: str = ""
     """The IP address that a caller calls from."""
 
@@ -42,7 +42,7 @@ class Network(Protocol):
         """Where this process listens."""
 
     async def accept(self) -> Callable[[], Awaitable[Link]]:
-        """Wait for a caller. The result sets up TLS, at the caller's pace, when it is awaited."""
+        """Accept a connection. Awaiting the result does the TLS handshake, which may be slow."""
 
     async def connect(self, address: Address) -> trio.abc.Stream:
         """A bare connection. Raises OSError or trio.BrokenResourceError if nobody answers."""
@@ -107,7 +107,7 @@ class Processes(Protocol):
         """Wait until this process is asked to stop."""
 
     async def fast_stop_requested(self) -> None:
-        """Returns once a stop, whether under way or yet to come, is to give jobs no time."""
+        """Wait until a fast shutdown, which kills jobs at once, is requested."""
 
 
 class Disk(Protocol):
@@ -115,7 +115,7 @@ class Disk(Protocol):
         """Do blocking work on the daemon's own files."""
 
     async def run_as_user(self, user: Account, work: Callable[[], T]) -> T:
-        """Do blocking work on a user's files, with that user's rights. It may stall for good."""
+        """Do blocking work on a user's files, with that user's rights. It may never return."""
 
     async def run_as_user_inline(self, user: Account, work: Callable[[], T]) -> T:
         """The same, for a few calls on this host's own disk that are not worth a thread."""
@@ -141,7 +141,7 @@ class Log(Protocol):
         """Record an exception that nobody expected. The simulation fails on it."""
 
     def message(self, sender: str, receiver: str, message: Message, job: JobId | None) -> None:
-        """Told of each message as it is sent. Only the simulation, which sees all, cares."""
+        """Called for each message that is sent. Only the simulation uses it."""
 
 
 @dataclass(frozen=True)
@@ -167,14 +167,14 @@ class Program(NamedTuple):
     """One kind of daemon."""
 
     main: Callable[[Host, Config, bytes], Awaitable[None]]
-    """Its whole life. The last argument is its spawn args, encoded."""
+    """The daemon's main function. The last argument is its spawn args, encoded."""
     listens: bool = True
     serves_tools: bool = False
     spawns: bool = False
     plaintext: bool = False
     """It listens without TLS, and therefore on the loopback interface only."""
     has_watchdog: bool = False
-    """It must keep calling `Families.set_deadline`."""
+    """It must keep calling `ProcessFamilies.set_deadline`."""
 
 
 def kind_of(process_name: str) -> str:

@@ -1,4 +1,4 @@
-"""The part of the Host that runs other people's programs.
+"""The part of the Host that runs jobs and other programs.
 
 A *family* is a process and everything that it starts.
 """
@@ -8,10 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import trio
+
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import HoldCode
 from minicondor.wire.job_access import TerminalSize
 from minicondor.wire.runs import Exited, RunId
+
+CLEANUP_TIMEOUT = 20.0
 
 
 class Limits(NamedTuple):
@@ -93,7 +97,7 @@ class CannotStart(Exception):
 
 
 class CannotPrepare(CannotStart):
-    """The host could not make the process's surroundings. The program is not to blame."""
+    """The host could not set up the process's environment. The program is not at fault."""
 
     def __init__(self, errno: int, reason: str) -> None:
         super().__init__(HoldCode.FAILED_TO_CREATE_PROCESS, errno, reason)
@@ -110,10 +114,10 @@ class Usage(NamedTuple):
     handles_sigterm: bool = False
     """Whether its first process was seen to catch or ignore SIGTERM."""
     mapped_files_kib: int = 0
-    """The most that was seen of files mapped into memory. They are no part of its peak."""
+    """The peak size of memory-mapped files, which `peak_memory_kib` leaves out."""
 
     def plus(self, later: "Usage") -> "Usage":
-        """Of a job that was started again."""
+        """The total usage of a job that was started again."""
         return later._replace(
             user_seconds=self.user_seconds + later.user_seconds,
             system_seconds=self.system_seconds + later.system_seconds,
@@ -122,12 +126,12 @@ class Usage(NamedTuple):
 
 
 class CgroupSupport(NamedTuple):
-    """What this host's kernel will do for families. The rest is done by looking, or not at all."""
+    """What this host's kernel enforces. Other limits are polled, or not enforced."""
 
     cgroups: bool = False
     controllers: frozenset[str] = frozenset()
     obstacle: str = ""
-    """Why it is not everything."""
+    """Why some support is missing."""
 
 
 class CommandResult(NamedTuple):
@@ -142,14 +146,14 @@ class CommandResult(NamedTuple):
 
 
 NOT_INSTALLED, TIMED_OUT = -1000, -1001
-"""Statuses of an Answer that never came."""
+"""Statuses of a command that gave no result."""
 
 
 class AttachedProcess(Protocol):
-    """A process that has joined a family, and whose standard streams lead to us."""
+    """A process that has joined a family, and whose standard streams we hold."""
 
-    async def write(self, keys: bytes) -> None:
-        """No bytes at all end its input."""
+    async def write(self, data: bytes) -> None:
+        """Empty bytes close its input."""
 
     async def read(self, *, errors: bool) -> bytes:
         """No bytes at the end. On a terminal, nothing comes as errors."""
@@ -159,7 +163,7 @@ class AttachedProcess(Protocol):
     async def wait(self) -> Exited: ...
 
     async def close(self) -> None:
-        """Hang up on it."""
+        """Close its streams, and end it with SIGHUP, then SIGKILL."""
 
 
 class ProcessFamily(Protocol):
@@ -167,7 +171,7 @@ class ProcessFamily(Protocol):
         """Wait for the first process to end. Meanwhile, a family over its limits is killed."""
 
     async def attach(
-        self, launch: ProcessSpec, terminal: TerminalSize | None, *, nested: bool
+        self, spec: ProcessSpec, terminal: TerminalSize | None, *, nested: bool
     ) -> AttachedProcess:
         """Start a process within the family's limits and private folders, or raise CannotStart.
 
@@ -190,13 +194,13 @@ class ProcessFamily(Protocol):
 
 
 class ProcessFamilies(Protocol):
-    async def start(self, launch: ProcessSpec) -> ProcessFamily:
+    async def start(self, spec: ProcessSpec) -> ProcessFamily:
         """Raises CannotStart."""
 
     async def run_command(
         self, command: Sequence[str], user: Account, seconds: float
     ) -> CommandResult:
-        """Run a program that the administrator chose, in our own environment, for what it says."""
+        """Run a program that the administrator chose, in our environment. Captures its output."""
 
     def cgroup_support(self) -> CgroupSupport: ...
 
@@ -208,3 +212,17 @@ class ProcessFamilies(Protocol):
 
     async def kill_orphans(self, process_name: str) -> None:
         """Kill every family that a dead process of the pool left behind."""
+
+
+async def run_with_timeout(
+    families: ProcessFamilies, spec: ProcessSpec, seconds: float
+) -> Exited | None:
+    """Run a family to its end; None on timeout. None of its processes outlives this call."""
+    family = await families.start(spec)
+    try:
+        with trio.move_on_after(seconds):
+            return await family.wait()
+        return None
+    finally:
+        with trio.move_on_after(CLEANUP_TIMEOUT, shield=True):
+            await family.close()

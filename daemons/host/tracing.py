@@ -1,4 +1,4 @@
-"""Writing this host's trace, and answering those who read it."""
+"""Writing this host's trace, and serving requests to read it."""
 
 from collections.abc import Callable
 
@@ -14,11 +14,11 @@ from minicondor.wire.trace import ReadTrace, Step, TracePart, What
 
 from .interface import Host, kind_of
 
-_WITNESSES = ("schedd", "shadow", "startd", "collector", "negotiator")
+_RECORDER_ORDER = ("schedd", "shadow", "startd", "collector", "negotiator")
 """Of a connection's two ends, the one that comes first here records what crosses it. So a job's
 own messages are all on its submit host, on one clock, whatever becomes of the other hosts."""
 _WHAT = {Kind.OPEN: What.REQUEST, Kind.MESSAGE: What.MESSAGE, Kind.CLOSE: What.REPLY}
-_LOOKING = ("QueryJobs", "QueryHistory", "QueryAds", "AnalyzeJobs")
+_QUERIES = ("QueryJobs", "QueryHistory", "QueryAds", "AnalyzeJobs")
 
 
 class MessageTracer:
@@ -27,21 +27,21 @@ class MessageTracer:
     def __init__(self, host: Host, peer: Principal, peer_process: str) -> None:
         self._host = host
         self._peer = peer_process
-        self._is_witness = _rank(host.name) <= _rank(peer_process)
-        # Whoever looks at the pool all day would soon fill the trace with that.
-        self._unrecorded = ("ReadTrace", *(_LOOKING if peer_process == "dashboard" else ()))
+        self._is_recorder = _rank(host.name) <= _rank(peer_process)
+        # The dashboard's polling would soon fill the trace.
+        self._unrecorded = ("ReadTrace", *(_QUERIES if peer_process == "dashboard" else ()))
         self._claim = peer.name if peer.levels & {Level.CLAIM, Level.SUPERVISION} else ""
         self._connection = f"{int(host.now() * 1e6) % (1 << 44):x}"
 
     def record(self, frame: Frame, request: str, job: JobId | None, *, sent: bool) -> None:
-        ring = self._is_witness and self._host.log.trace
+        ring = self._is_recorder and self._host.log.trace
         if not ring or request in self._unrecorded or not (frame.kind in _WHAT and frame.payload):
             return
         host, name = self._host, name_of(frame.payload)
         ends = (host.name, self._peer) if sent else (self._peer, host.name)
         thread = self._claim or f"{self._connection}.{frame.exchange}"
         step = Step(host.now(), _WHAT[frame.kind], *ends, name, job, thread, request)
-        # What a shadow passes on stands in the trace already, as its schedd saw it.
+        # The schedd has already recorded the body of what a shadow relays.
         is_relayed = request == "RunJob" and host.name != "schedd" and name != "Refusal"
         ring.append(line_of(step, b"" if is_relayed else body_to_keep(name, frame.payload)))
 
@@ -65,7 +65,7 @@ def record_exit(host: Host, why: str) -> None:
 
 
 def record_death(host: Host, name: str, why: str, verb: str = "dies") -> None:
-    """Call this whenever a process is found gone. A reader prefers its own last word, if any."""
+    """Call this whenever a process is found gone. Its own exit record, if any, wins."""
     record(host, Step(host.now(), What.DEATH, name, "", verb, None, _claim_of(name), why))
 
 
@@ -92,7 +92,7 @@ def redact_trace(part: TracePart, may_see: Callable[[JobId], bool]) -> TracePart
 
 def _rank(process: str) -> int:
     kind = kind_of(process)
-    return _WITNESSES.index(kind) if kind in _WITNESSES else len(_WITNESSES)
+    return _RECORDER_ORDER.index(kind) if kind in _RECORDER_ORDER else len(_RECORDER_ORDER)
 
 
 def _claim_of(process: str) -> str:

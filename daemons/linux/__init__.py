@@ -1,10 +1,7 @@
-"""The real Host: TCP and TLS, the spawner, threads, cgroups and processes.
+"""The real Host. Start with `daemon/daemon_startup`, which builds it.
 
-Start with `birth`, which builds it.
-
-    daemons         spawner, processes, watchdog, exits, log
-    the network     network, tls_stream
-    users           accounts, disk, lodgers
-    jobs            families, family, spawning, guests, asking, namespaces
-    their limits    tracking, metering, cgroups, delegation
+daemon/   daemon_startup, spawner, processes, watchdog, log, network, tls_stream
+jobs/     process_families, process_family, child_process, attached_process, namespaces;
+          their limits: process_trackers, usage, cgroups, cgroup_delegation
+shared    accounts, disk, process_exit
 """

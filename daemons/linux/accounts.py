@@ -65,7 +65,7 @@ class RealAccounts:
 
 
 def become(user: Account) -> None:
-    """For the whole process, and for good."""
+    """For the whole process, permanently."""
     if user.uid != os.geteuid():
         os.setgroups(user.groups)
         os.setgid(user.gid)
@@ -77,7 +77,7 @@ def file_rights_of(user: Account) -> Iterator[None]:
     """In this thread alone, act with exactly the user's rights and none of root's.
 
     It is the effective uid that changes. With only `setfsuid`, the thread would keep root's other
-    powers, and /proc/sys would still take it for root. The real uid stays, so that the user can
+    privileges, and /proc/sys would still take it for root. The real uid stays, so that the user can
     send the process no signal.
     """
     if user.uid == os.geteuid():

@@ -9,7 +9,7 @@ POLL_INTERVAL = 0.05
 
 
 async def wait_for_exit(pid: int, has_ended: Callable[[], bool]) -> None:
-    """`has_ended` has the last word, since the pid may already belong to a stranger."""
+    """`has_ended` decides, since the pid may have been reused."""
     try:
         handle = os.pidfd_open(pid)
     except (AttributeError, OSError):  # gone already, or a system without pidfds

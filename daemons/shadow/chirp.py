@@ -1,4 +1,4 @@
-"""Doing what a job asks, through chirp, of the files on its access point."""
+"""A job's chirp requests for files on its access point."""
 
 import contextlib
 import errno
@@ -15,8 +15,8 @@ from minicondor.wire.files import FileAnswer, FileCall
 from ..rpc.session import Exchange
 from ..transfer.user_files import UserFiles
 
-MOST_OPEN_FILES = 16
-LONGEST_ANSWER = 8 << 20
+MAX_OPEN_FILES = 16
+MAX_ANSWER_BYTES = 8 << 20
 _FLAGS = {"r": 0, "w": 0, "a": os.O_APPEND, "t": os.O_TRUNC, "c": os.O_CREAT, "x": os.O_EXCL}
 
 
@@ -50,7 +50,7 @@ class FileCalls:
         except (KeyError, ValueError, OverflowError):
             return FileAnswer(Code.INVALID_REQUEST)
         if isinstance(answer, bytes):
-            fits = len(answer) <= LONGEST_ANSWER
+            fits = len(answer) <= MAX_ANSWER_BYTES
             return FileAnswer(len(answer), answer) if fits else FileAnswer(Code.TOO_BIG)
         if isinstance(answer, str):
             return FileAnswer(0, answer.encode())
@@ -69,8 +69,11 @@ class FileCalls:
         return {
             "open": ("npwn", self._open_file),
             "close": ("n", self._close_file),
-            "read": ("fn", lambda file, size: os.read(file, min(size, LONGEST_ANSWER))),
-            "pread": ("fnn", lambda file, size, at: os.pread(file, min(size, LONGEST_ANSWER), at)),
+            "read": ("fn", lambda file, size: os.read(file, min(size, MAX_ANSWER_BYTES))),
+            "pread": (
+                "fnn",
+                lambda file, size, at: os.pread(file, min(size, MAX_ANSWER_BYTES), at),
+            ),
             "write": ("f", lambda file: os.write(file, data)),
             "pwrite": ("fn", lambda file, at: os.pwrite(file, data, at)),
             "lseek": ("fnn", os.lseek),
@@ -96,7 +99,7 @@ class FileCalls:
         }
 
     def _open_file(self, number: int, path: str, letters: str, mode: int) -> str:
-        if len(self._open) >= MOST_OPEN_FILES or number in self._open:
+        if len(self._open) >= MAX_OPEN_FILES or number in self._open:
             raise OSError(errno.EMFILE, path)
         flags = functools.reduce(operator.or_, (_FLAGS[letter] for letter in letters))
         if "w" in letters:

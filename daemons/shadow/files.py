@@ -1,4 +1,4 @@
-"""Serving the current run's files to its starter."""
+"""The shadow's side of file transfer: serving the current run's files, within their limits."""
 
 import contextlib
 import errno
@@ -8,7 +8,7 @@ from typing import Any
 
 import trio
 
-from minicondor.classad import ClassAd
+from minicondor.classad import ClassAd, World
 from minicondor.config import Config
 from minicondor.files.destinations import folder_destinations, output_destinations
 from minicondor.files.errors import TransferError, file_error
@@ -18,17 +18,24 @@ from minicondor.files.plan import Target, TransferItem, TransferPlan
 from minicondor.files.spool import JobSpool
 from minicondor.files.unpack import AtomicUnpacker
 from minicondor.files.walk import walk
-from minicondor.wire.files import DeliverOutputs, FetchInputs, StreamOutput, Transferred, UseFiles
+from minicondor.wire.files import (
+    AwaitTurn,
+    Batch,
+    DeliverOutputs,
+    FetchInputs,
+    StreamOutput,
+    Transferred,
+    UseFiles,
+)
 from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.runs import RunId
 
 from ..host.interface import Host
 from ..rpc.session import Commands, Exchange, Session
 from ..tasks import Notifier
-from ..transfer.failures import Direction
+from ..transfer.failures import Direction, TooLarge
 from ..transfer.user_files import BatchCallback, UserFiles
 from .chirp import answer_file_calls
-from .transfer_limits import TransferLimits
 
 
 class JobFiles:
@@ -40,8 +47,8 @@ class JobFiles:
         self._where = f"access point {config.text('FULL_HOSTNAME')}"
         self._run: RunId | None = None
         self._begun = Notifier()
-        self._delivery = trio.Lock()
-        """One that was cut clears away its partial files before the next reuses their names."""
+        self._output_lock = trio.Lock()
+        """An interrupted transfer removes its partial files before the next reuses their names."""
 
     def begin(self, run: RunId, ad: ClassAd) -> None:
         if run != self._run:
@@ -50,7 +57,9 @@ class JobFiles:
 
     def commands(self) -> Commands:
         commands = Commands().on(FetchInputs, self._send_inputs).on(UseFiles, self._serve_chirp)
-        return commands.on(DeliverOutputs, self._take_outputs).on(StreamOutput, self._take_stream)
+        return commands.on(DeliverOutputs, self._receive_outputs).on(
+            StreamOutput, self._receive_stream
+        )
 
     async def _send_inputs(self, request: FetchInputs, starter: Exchange[Any]) -> Transferred:
         plan = await self._plan(request.run)
@@ -62,17 +71,19 @@ class JobFiles:
                 [TransferItem(self._spool(request.run).inputs, "")] if plan.spooled else plan.inputs
             )
         sending = functools.partial(self._files.send, pack(walk(items, plan.home)), starter)
-        return await self._metered(Direction.INPUT, plan, sending)
+        return await self._within_limits(Direction.INPUT, plan, sending)
 
-    async def _take_outputs(self, request: DeliverOutputs, starter: Exchange[Any]) -> Transferred:
+    async def _receive_outputs(
+        self, request: DeliverOutputs, starter: Exchange[Any]
+    ) -> Transferred:
         plan, tag = await self._plan(request.run), str(request.run.job)
 
-        async def take_outputs(watch: BatchCallback) -> None:
-            unpacker = AtomicUnpacker(self._homeward(request.run, plan), tag)
-            async with self._delivery:
+        async def receive_outputs(watch: BatchCallback) -> None:
+            unpacker = AtomicUnpacker(self._destinations(request.run, plan), tag)
+            async with self._output_lock:
                 await self._files.receive(unpacker, starter, watch)
 
-        async def take_checkpoint(watch: BatchCallback) -> None:
+        async def receive_checkpoint(watch: BatchCallback) -> None:
             if not plan.keeps_checkpoints:
                 raise TransferError(errno.EPERM, "the job keeps no checkpoints")
             spool = self._spool(request.run)
@@ -84,15 +95,15 @@ class JobFiles:
             except OSError as error:
                 raise file_error("write", spool.next_checkpoint, error) from None
 
-        taking = take_checkpoint if request.checkpoint else take_outputs
-        return await self._metered(Direction.OUTPUT, plan, taking)
+        receiving = receive_checkpoint if request.checkpoint else receive_outputs
+        return await self._within_limits(Direction.OUTPUT, plan, receiving)
 
-    async def _take_stream(self, request: StreamOutput, starter: Exchange[Any]) -> Transferred:
+    async def _receive_stream(self, request: StreamOutput, starter: Exchange[Any]) -> Transferred:
         plan = await self._plan(request.run)
         try:
             if request.name not in plan.streamed or request.offset < 0:
                 raise TransferError(errno.EPERM, f"the job does not stream {request.name}")
-            path = (await self._files.do(self._homeward(request.run, plan), request.name)).path
+            path = (await self._files.do(self._destinations(request.run, plan), request.name)).path
             writing = functools.partial(write_at, last=request.last)
             await self._files.do(writing, path, request.offset, request.data)
         except TransferError as problem:
@@ -106,16 +117,16 @@ class JobFiles:
         home = self._spool(request.run).inputs if plan.spooled else plan.home
         await answer_file_calls(self._files, home, starter)
 
-    async def _metered(
+    async def _within_limits(
         self,
         direction: Direction,
         plan: TransferPlan,
         transfer: Callable[[BatchCallback], Awaitable[None]],
     ) -> Transferred:
-        meter = TransferLimits(direction, plan.job, self._config, self._host.world, self._schedd())
+        limits = TransferLimits(direction, plan.job, self._config, self._host.world, self._schedd())
         try:
-            with contextlib.closing(meter):
-                await transfer(meter.watch)
+            with contextlib.closing(limits):
+                await transfer(limits.watch)
         except TransferError as problem:
             return Transferred(direction.failure(self._where, problem))
         return Transferred()
@@ -129,5 +140,40 @@ class JobFiles:
     def _spool(self, run: RunId) -> JobSpool:
         return JobSpool(self._config.path("SPOOL"), self._ad.text("Owner", ""), run.job)
 
-    def _homeward(self, run: RunId, plan: TransferPlan) -> Callable[[str], Target]:
+    def _destinations(self, run: RunId, plan: TransferPlan) -> Callable[[str], Target]:
         return output_destinations(plan, self._spool(run).outputs if plan.spooled else None)
+
+
+class TransferLimits:
+    """Keeps one transfer within the job's size limit, and in the schedd's transfer queue."""
+
+    def __init__(
+        self, direction: Direction, job: ClassAd, config: Config, world: World, schedd: Session
+    ) -> None:
+        self._direction = direction
+        self._schedd = schedd
+        self._bytes = 0
+        self._queue_slot = contextlib.ExitStack()
+        self._has_queue_slot = False
+        self._setting = f"max_transfer_{direction.value.lower()}_mb"
+        limit = job.real(f"MaxTransfer{direction.value}MB", world=world)
+        if limit is None:
+            self._setting = self._setting.upper()
+            default = config.expression(self._setting)
+            limit = None if default is None else default.eval(job, world=world)
+        self._max_mib: float | None = limit if type(limit) in (int, float) else None
+
+    async def watch(self, batch: Batch) -> None:
+        self._bytes += sum(piece.length for piece in batch.pieces)
+        if self._max_mib is not None and 0 <= self._max_mib * 2**20 < self._bytes:
+            largest = max(batch.pieces, key=lambda piece: piece.length).name
+            text = f"with {largest}, the files pass {self._setting} = {self._max_mib:g}"
+            raise TooLarge(0, text)
+        # A transfer of one batch skips the queue: asking would take longer than sending.
+        if not (batch.last or self._has_queue_slot):
+            asking = self._schedd.open(AwaitTurn(inputs=self._direction is Direction.INPUT))
+            await self._queue_slot.enter_context(asking).receive(Done)
+            self._has_queue_slot = True
+
+    def close(self) -> None:
+        self._queue_slot.close()

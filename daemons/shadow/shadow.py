@@ -1,6 +1,6 @@
 """A shadow's whole life: reach the starter, then pass messages and serve files until a link breaks.
 
-It remembers nothing that matters. Whatever goes wrong, it ends, and the schedd starts another.
+It keeps no state. On any failure it exits, and the schedd starts another.
 """
 
 from typing import Any
@@ -46,41 +46,40 @@ class Shadow:
     def __init__(self, host: Host, config: Config, spawn_args: ShadowSpawnArgs) -> None:
         self._host = host
         self._config = config
-        self._spawn_args = spawn_args
+        self._args = spawn_args
         self._files = JobFiles(host, config, lambda: self._schedd)
 
     async def serve(self) -> None:
         """Ends only by raising."""
-        spawn_args = self._spawn_args
-        from_schedd = Commands().on(RunJob, self._relay_run).on(ReleaseClaim, self._ask_starter)
+        args = self._args
+        from_schedd = (
+            Commands().on(RunJob, self._relay_run).on(ReleaseClaim, self._forward_to_starter)
+        )
         from_schedd.on(VisitRun, lambda request, schedd: relay(request, schedd, self._starter))
-        from_starter = self._files.commands().on(RenewLease, self._ask_schedd)
+        from_starter = self._files.commands().on(RenewLease, self._forward_to_schedd)
         async with (
-            dial(self._host, spawn_args.schedd, spawn_args.claim, from_schedd) as self._schedd,
+            dial(self._host, args.schedd, args.claim, from_schedd) as self._schedd,
             background_tasks(lambda: _fail_when_closed(self._schedd)),
         ):
-            address = spawn_args.starter or await self._activate()
+            address = args.starter or await self._activate()
             async with (
-                dial(self._host, address, spawn_args.claim, from_starter) as self._starter,
+                dial(self._host, address, args.claim, from_starter) as self._starter,
                 background_tasks(self._keep_pinging),
             ):
                 await self._schedd.call(ShadowReady(address))
                 await _fail_when_closed(self._starter)
 
     async def _activate(self) -> Address:
-        """Keep asking the startd. The schedd ends us if the lease runs out first."""
-        assert self._spawn_args.startd
+        """Activate the claim, with retries. The schedd kills us if the lease expires first."""
+        address, claim = self._args.startd, self._args.claim
+        assert address
         for pause in backoff(0.05, self._config.real("RECONNECT_BACKOFF_CEILING")):
             try:
-                async with dial(
-                    self._host, self._spawn_args.startd, self._spawn_args.claim
-                ) as startd:
+                async with dial(self._host, address, claim) as startd:
                     with trio.fail_after(self._config.real("NOT_RESPONDING_TIMEOUT")):
                         starter = (await startd.call(ActivateClaim())).starter
-                if self._spawn_args.startd.route:
-                    return self._spawn_args.startd.beside(
-                        f"starter.{self._spawn_args.claim.subject}"
-                    )
+                if address.route:
+                    return address.beside(f"starter.{claim.subject}")
                 return starter
             except (MinicondorError, trio.TooSlowError) as error:
                 if isinstance(error, Refused) and error.cause is Cause.NOT_FOUND:
@@ -104,16 +103,16 @@ class Shadow:
                     await starter.send(await schedd.receive(Orders))
 
             async with background_tasks(relay_orders):
-                while isinstance(news := await starter.receive(Progress, RunEnded), Progress):
-                    await schedd.send(news)
-                assert isinstance(news, RunEnded)
-                return news
+                while isinstance(message := await starter.receive(Progress, RunEnded), Progress):
+                    await schedd.send(message)
+                assert isinstance(message, RunEnded)
+                return message
 
-    async def _ask_starter(self, request: Request[Any], _: Exchange[Any]) -> Message:
+    async def _forward_to_starter(self, request: Request[Any], _: Exchange[Any]) -> Message:
         reply: Message = await self._starter.call(request)
         return reply
 
-    async def _ask_schedd(self, request: Request[Any], _: Exchange[Any]) -> Message:
+    async def _forward_to_schedd(self, request: Request[Any], _: Exchange[Any]) -> Message:
         reply: Message = await self._schedd.call(request)
         return reply
 

@@ -2,9 +2,9 @@
 
 Start with `starter`, and then `run`, which takes one job from its inputs to its report.
 
-    staying alive   lease, shadow_line, stalls
-    the files       sandbox, scratch (its blocking work), streaming
-    the program     deferral, launching, execution, limits, shutdown
-    where it runs   payload (on the host), in_apptainer, in_docker, images
-    looking in      visits, tail, shell, chirp
+    the claim       lease, shadow_connection
+    one run         run_control (stop, vacate, suspend), run_reporter, waits (deferral, shutdown)
+    its files       sandbox, sandbox_files (the blocking work), stream_output
+    its process     execution, job_command, limits, job_process, apptainer_job, docker_job
+    access to it    job_access, tail, ssh_to_job, chirp
 """

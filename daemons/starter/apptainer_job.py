@@ -24,39 +24,39 @@ class ApptainerJob(JobProcess):
         host: Host,
         config: Config,
         runtime: Apptainer,
-        launch: ProcessSpec,
-        contents: ContainerSpec,
+        spec: ProcessSpec,
+        container: ContainerSpec,
         sandbox: str,
     ) -> None:
         self._runtime = runtime
-        self._contents = contents
+        self._contents = container
         self._extra = config.text("SINGULARITY_EXTRA_ARGUMENTS").split()
         self._sandbox = sandbox
         outside = dataclasses.replace(
-            launch,
+            spec,
             executable=runtime.program,
-            arguments=runtime.arguments(contents, self._extra),
-            environment=runtime.environment(contents, sandbox),
+            arguments=runtime.arguments(container, self._extra),
+            environment=runtime.environment(container, sandbox),
             private=None,
         )
         super().__init__(host, wrapped(outside, config, sandbox))
 
     async def wait(self) -> Exited:
         exited = await self.family.wait()
-        if exited.code == APPTAINER_ERROR_STATUS and (why := await self._why_unable()):
+        if exited.code == APPTAINER_ERROR_STATUS and (why := await self._start_error()):
             reason = f"Apptainer cannot run the job in {self._contents.image}: {why}"
             self.failure = Failed(HoldCode.FAILED_TO_CREATE_PROCESS, errno.ENOEXEC, reason)
         return exited
 
-    async def admit(self, shell: Shell) -> AttachedProcess:
-        contents = self._contents
-        environment = {**contents.environment, **terminal_variables(shell)}
-        launch = ProcessSpec(
-            "/bin/sh", shell_arguments(shell), environment, contents.folder, self.launch.user
+    async def attach(self, shell: Shell) -> AttachedProcess:
+        container = self._contents
+        environment = {**container.environment, **terminal_variables(shell)}
+        spec = ProcessSpec(
+            "/bin/sh", shell_arguments(shell), environment, container.folder, self.spec.user
         )
-        return await self.family.attach(launch, shell.terminal, nested=True)
+        return await self.family.attach(spec, shell.terminal, nested=True)
 
-    async def _why_unable(self) -> str:
+    async def _start_error(self) -> str:
         """A job may exit with Apptainer's own status too. A second container tells them apart."""
         test = 'test -x "$(command -v "$0")" || { echo "it has no program $0" >&2; exit 1; }'
         program = self._contents.program or "/bin/sh"
@@ -69,7 +69,7 @@ class ApptainerJob(JobProcess):
         settings = [f"{name}={text}" for name, text in own.items()]
         command = [self._runtime.program, *self._runtime.arguments(trial, self._extra)]
         answer = await self.host.families.run_command(
-            ["env", "-i", "--", *settings, *command], self.launch.user, COMMAND_TIMEOUT
+            ["env", "-i", "--", *settings, *command], self.spec.user, COMMAND_TIMEOUT
         )
         has_no_shell = "/bin/sh" in answer.error_line and program != "/bin/sh"
         return answer.error_line if answer.status and not has_no_shell else ""

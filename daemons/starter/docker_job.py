@@ -28,11 +28,11 @@ from ..host.process_families import (
     CommandResult,
     Container,
     ProcessSpec,
+    run_with_timeout,
 )
-from ..host.run_process import run_with_timeout
 from .job_process import JobProcess, shell_arguments, terminal_variables
 
-STARTING_PATIENCE = 30.0
+START_TIMEOUT = 30.0
 _SIGNALLED = 128
 _NOT_STARTED = ("created", "configured", "initialized")
 
@@ -57,22 +57,22 @@ class DockerJob(JobProcess):
         config: Config,
         engine: Engine,
         job: ClassAd,
-        launch: ProcessSpec,
-        contents: ContainerSpec,
+        spec: ProcessSpec,
+        container: ContainerSpec,
     ) -> None:
-        super().__init__(host, launch)
+        super().__init__(host, spec)
         self._engine = engine
         self._id = ""
         self._signals_sent: set[int] = set()
-        flags = engine.creation(contents, launch.user, launch.limits, host.accounts.own.uid == 0)
+        flags = engine.creation(container, spec.user, spec.limits, host.accounts.own.uid == 0)
         flags += ("--interactive", "--pull=never", *_network(job, config), *extra_flags(config))
-        command = [*filter(None, [contents.program]), *contents.arguments]
-        if contents.program and (
+        command = [*filter(None, [container.program]), *container.arguments]
+        if container.program and (
             job.boolean("DockerOverrideEntrypoint") or job.boolean("InteractiveJob")
         ):
             flags.append(f"--entrypoint={command.pop(0)}")
-        self._creation = [*flags, contents.image, *command]
-        self._environment = contents.environment
+        self._creation = [*flags, container.image, *command]
+        self._environment = container.environment
         self._spool = config.path("SPOOL")
 
     async def start(self) -> None:
@@ -80,10 +80,10 @@ class DockerJob(JobProcess):
         if answer.status:
             raise _invalid(f"Cannot create the container: {answer.error_line}")
         self._id = answer.output.split()[-1]
-        container = Container(self._id, self._engine.removal(self._id))
+        handle = Container(self._id, self._engine.removal(self._id))
         client = self._client("start", "--attach", "--interactive", self._id)
         self.family = await self.host.families.start(
-            dataclasses.replace(client, container=container, streams_owner=self.launch.user)
+            dataclasses.replace(client, container=handle, streams_owner=self.spec.user)
         )
 
     async def wait(self) -> Exited:
@@ -108,8 +108,8 @@ class DockerJob(JobProcess):
         if not self._engine.is_podman:
             await self._engine.ask(self.host, "pause" if frozen else "unpause", self._id)
 
-    async def admit(self, shell: Shell) -> AttachedProcess:
-        with trio.move_on_after(STARTING_PATIENCE):
+    async def attach(self, shell: Shell) -> AttachedProcess:
+        with trio.move_on_after(START_TIMEOUT):
             while (await self._state()).get("Status") in _NOT_STARTED:
                 await trio.sleep(0.1)
         flags = [f"--env={name}={text}" for name, text in terminal_variables(shell).items()]
@@ -123,7 +123,7 @@ class DockerJob(JobProcess):
         for name, text in self._environment.items():
             if fits_env_file(name, text):
                 lines.append(f"{name}={text}\n")
-            elif self.launch.user.uid == own.uid:  # or the job could steer a client that is root
+            elif self.spec.user.uid == own.uid:  # or the job could steer a client that is root
                 inherited[name] = text
                 flags.append(f"--env={name}")
             elif not name.startswith("BASH_FUNC_"):  # the submit host's shell functions
@@ -138,10 +138,10 @@ class DockerJob(JobProcess):
             arguments = ["create", f"--env-file={variables}", *flags, *self._creation]
             streams = os.devnull, str(output), str(errors)
             client = ProcessSpec(self._engine.program, arguments, inherited, "/", own, *streams)
-            if not (exited := await run_with_timeout(self.host, client, COMMAND_TIMEOUT)):
+            if not (exited := await run_with_timeout(self.host.families, client, COMMAND_TIMEOUT)):
                 return CommandResult(TIMED_OUT, errors=f"{client.executable} did not answer")
-            said = (path.read_text(errors="replace") for path in (output, errors))
-            return CommandResult(exited.shell_status, *said)
+            texts = (path.read_text(errors="replace") for path in (output, errors))
+            return CommandResult(exited.shell_status, *texts)
 
     async def _state(self) -> dict[str, Any]:
         answer = await self._engine.ask(self.host, "inspect", "--format={{json .State}}", self._id)
@@ -150,7 +150,7 @@ class DockerJob(JobProcess):
     def _client(self, *arguments: str) -> ProcessSpec:
         """It may be root, so neither its environment nor its folder is the job's."""
         return dataclasses.replace(
-            self.launch,
+            self.spec,
             executable=self._engine.program,
             arguments=arguments,
             environment=os.environ,

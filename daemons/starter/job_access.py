@@ -1,4 +1,4 @@
-"""Receiving those who come to look in on a run. The schedd has checked their right to."""
+"""Requests from `mc_tail` and `mc_ssh_to_job`. The schedd has already authorized them."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -14,38 +14,37 @@ from .run import Run
 from .ssh_to_job import shell
 from .tail import tail
 
-PURPOSES: dict[type[Message], Callable[[Run, Any, Exchange[Any]], Awaitable[None]]] = {
+HANDLERS: dict[type[Message], Callable[[Run, Any, Exchange[Any]], Awaitable[None]]] = {
     Tail: tail,
     Shell: shell,
 }
-"""What a visit may begin with, and who then takes over."""
-PATIENCE = 5.0
-"""Seconds for which a visit may be ahead of its run."""
+RUN_ARRIVAL_TIMEOUT = 5.0
+"""Seconds for which a request waits for its run to reach this starter."""
 
 
 class JobAccess:
     def __init__(self, current: Callable[[], Run | None], changed: Notifier) -> None:
         self._current = current
         self._changed = changed
-        self._visitors = 0
+        self._clients = 0
 
-    async def receive(self, request: VisitRun, visitor: Exchange[Any]) -> Done:
+    async def serve(self, request: VisitRun, client: Exchange[Any]) -> Done:
         def wanted() -> Run | None:
             run = self._current()
             return run if run and run.id == request.run else None
 
-        purpose = await visitor.receive(*PURPOSES)
-        with trio.move_on_after(PATIENCE):
+        command = await client.receive(*HANDLERS)
+        with trio.move_on_after(RUN_ARRIVAL_TIMEOUT):
             await self._changed.until(wanted)
         if not (run := wanted()) or run.report:
             raise Refused(Cause.UNAVAILABLE, f"job {request.run.job} is not running any more")
-        self._visitors += 1
+        self._clients += 1
         try:
-            await PURPOSES[type(purpose)](run, purpose, visitor)
+            await HANDLERS[type(command)](run, command, client)
         finally:
-            self._visitors -= 1
+            self._clients -= 1
             self._changed.notify()
         return Done()
 
-    async def over(self) -> None:
-        await self._changed.until(lambda: not self._visitors)
+    async def wait_until_idle(self) -> None:
+        await self._changed.until(lambda: not self._clients)

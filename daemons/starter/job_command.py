@@ -1,7 +1,8 @@
-"""From a job's ad to the command line and environment that it starts with."""
+"""From a job's ad to its command line and environment, on the host or in a container image."""
 
 import dataclasses
 import os
+from collections.abc import Sequence
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
@@ -13,7 +14,8 @@ from minicondor.model.slots import items_of
 from minicondor.wire.runs import RunId
 from minicondor.wire.spawn_args import StarterSpawnArgs
 
-from ..host.process_families import CannotStart, ProcessSpec
+from ..execute.container_spec import ContainerSpec, Mount
+from ..host.process_families import CannotStart, ProcessSpec, is_within
 from .sandbox import Sandbox
 from .sandbox_files import WRAPPER_ERRORS
 
@@ -25,17 +27,18 @@ THREAD_VARIABLES = (
 )
 NO_GPU = "10000"
 """An index that no device has. An empty CUDA_VISIBLE_DEVICES is taken by some to mean all."""
-_IDLING = ["-c", "while sleep 3600; do :; done"]
+_IDLE_ARGUMENTS = ["-c", "while sleep 3600; do :; done"]
+_EXECUTABLE_MOUNT = "/.minicondor"
 
 
-def launch_of(
+def process_spec_of(
     job: ClassAd, spawn_args: StarterSpawnArgs, sandbox: Sandbox, run: RunId
 ) -> ProcessSpec:
     try:
         arguments, chosen = job_arguments(job), job_environment(job)
     except MinicondorError as error:
         raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, 22, str(error)) from None
-    slot, places = spawn_args.slot, sandbox.places
+    slot, paths = spawn_args.slot, sandbox.paths
     cores = dict.fromkeys(THREAD_VARIABLES, str(slot.integer("Cpus", 1))) if "Cpus" in slot else {}
     environment = {
         **cores,
@@ -43,7 +46,7 @@ def launch_of(
         **dict.fromkeys(SCRATCH_VARIABLES, sandbox.path),
         "BATCH_SYSTEM": "HTCondor",
         **sandbox.variables,
-        "_CONDOR_JOB_IWD": places.folder,
+        "_CONDOR_JOB_IWD": paths.folder,
         "_CONDOR_SLOT": slot.text("Name", "").partition("@")[0],
     }
     for resource in slot.text("MachineResources", "").split():
@@ -51,15 +54,15 @@ def launch_of(
             environment[f"_CONDOR_Assigned{resource}"] = assigned
     if "Cpus" in slot:
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus_of(slot)) or NO_GPU
-    executable = places.executable
+    executable = paths.executable
     if job.boolean("InteractiveJob"):
-        executable, arguments = "/bin/sh", _IDLING
-    streams = places.stdin, places.stdout, places.stderr
+        executable, arguments = "/bin/sh", _IDLE_ARGUMENTS
+    streams = paths.stdin, paths.stdout, paths.stderr
     return ProcessSpec(
         executable,
         arguments,
         environment,
-        places.folder,
+        paths.folder,
         spawn_args.account,
         *streams,
         run,
@@ -77,13 +80,63 @@ def gpus_of(slot: ClassAd, *, in_full: bool = False) -> list[str]:
     return [(in_full and known.get(id)) or id.removeprefix("CUDA") for id in ids]
 
 
-def wrapped(launch: ProcessSpec, config: Config, sandbox: str) -> ProcessSpec:
+def wrapped(spec: ProcessSpec, config: Config, sandbox: str) -> ProcessSpec:
     if not (wrapper := config.text("USER_JOB_WRAPPER")):
-        return launch
+        return spec
     errors = {"_CONDOR_WRAPPER_ERROR_FILE": f"{sandbox}/{WRAPPER_ERRORS}"}
     return dataclasses.replace(
-        launch,
+        spec,
         executable=wrapper,
-        arguments=[launch.executable, *launch.arguments],
-        environment={**launch.environment, **errors},
+        arguments=[spec.executable, *spec.arguments],
+        environment={**spec.environment, **errors},
     )
+
+
+def image_of(job: ClassAd, sandbox: Sandbox) -> str | None:
+    """A URL, or a path on this host."""
+    if name := job.text("DockerImage"):
+        return f"docker://{name.removeprefix('docker://')}"
+    if not (image := job.text("ContainerImage") or job.text("SingularityImage")):
+        return None
+    if sandbox.paths.folder != sandbox.path:
+        image = job.text("ContainerImageFullPath") or image
+    return image if "://" in image else os.path.join(sandbox.paths.folder, image)
+
+
+def container_spec_of(
+    job: ClassAd, slot: ClassAd, spec: ProcessSpec, image: str, sandbox: str, target: str
+) -> ContainerSpec:
+    """The sandbox appears at `target`. `spec` is how the job would run with no container."""
+
+    def inside(text: str) -> str:
+        return target + text[len(sandbox) :] if is_within(text, sandbox) else text
+
+    hidden: Sequence[str] = spec.private.hidden if spec.private else ()
+    mounts = [*(Mount(sandbox + path, path) for path in hidden), Mount(sandbox, target)]
+    if spec.folder != sandbox and spec.folder not in ("/", *hidden):
+        mounts.append(Mount(spec.folder, spec.folder))
+    program = inside(spec.executable)
+    if job.boolean("InteractiveJob"):
+        program = spec.executable
+    elif not job.boolean("TransferExecutable", True):
+        program = job.text("Cmd", "")
+    elif not any(is_within(spec.executable, mount.source) for mount in mounts):
+        program = f"{_EXECUTABLE_MOUNT}/{os.path.basename(program)}"
+        mounts.append(Mount(spec.executable, program, read_only=True))
+    return ContainerSpec(
+        image,
+        program,
+        spec.arguments,
+        inside(spec.folder),
+        {name: inside(text) for name, text in spec.environment.items()},
+        sorted(mounts, key=lambda mount: mount.target),
+        gpus_of(slot, in_full=True),
+    )
+
+
+def make_private_folders(spec: ProcessSpec, container: ContainerSpec) -> None:
+    """And within them the places where other things are mounted, which no runtime makes there."""
+    if private := spec.private:
+        below = [m.target for m in container.mounts if private.hides(m.target) and not m.read_only]
+        for path in (*private.hidden, *below):
+            os.makedirs(private.store + path, exist_ok=True)

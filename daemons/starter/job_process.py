@@ -1,4 +1,4 @@
-"""The job as it runs directly on the host. `containers` has the other ways."""
+"""The job as it runs directly on the host. Subclasses run it in a container."""
 
 import dataclasses
 import os
@@ -9,23 +9,23 @@ from minicondor.wire.runs import Exited, Failed
 from ..host.interface import Host
 from ..host.process_families import AttachedProcess, ProcessFamily, ProcessSpec
 
-BEST_SHELL = "if command -v bash >/dev/null; then exec bash -i; else exec /bin/sh -i; fi"
+SHELL_COMMAND = "if command -v bash >/dev/null; then exec bash -i; else exec /bin/sh -i; fi"
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 class JobProcess:
     family: ProcessFamily
 
-    def __init__(self, host: Host, launch: ProcessSpec) -> None:
+    def __init__(self, host: Host, spec: ProcessSpec) -> None:
         self.host = host
-        self.launch = launch
+        self.spec = spec
         self.failure: Failed | None = None
         """Set by `wait`, if it turns out that the job never ran."""
         self.out_of_memory = False
         """Set by `wait`, if a runtime knows what the family's usage does not show."""
 
     async def start(self) -> None:
-        self.family = await self.host.families.start(self.launch)
+        self.family = await self.host.families.start(self.spec)
 
     async def wait(self) -> Exited:
         return await self.family.wait()
@@ -36,22 +36,22 @@ class JobProcess:
     async def freeze(self, frozen: bool) -> None:
         await self.family.freeze(frozen)
 
-    async def admit(self, shell: Shell) -> AttachedProcess:
-        usual = {"PATH": DEFAULT_PATH, "HOME": self.launch.folder, "USER": self.launch.user.name}
-        environment = {**usual, **self.launch.environment, **terminal_variables(shell)}
-        launch = dataclasses.replace(
-            self.launch,
+    async def attach(self, shell: Shell) -> AttachedProcess:
+        usual = {"PATH": DEFAULT_PATH, "HOME": self.spec.folder, "USER": self.spec.user.name}
+        environment = {**usual, **self.spec.environment, **terminal_variables(shell)}
+        spec = dataclasses.replace(
+            self.spec,
             executable="/bin/sh",
             arguments=shell_arguments(shell),
             environment=environment,
         )
-        return await self.family.attach(launch, shell.terminal, nested=False)
+        return await self.family.attach(spec, shell.terminal, nested=False)
 
 
 def shell_arguments(shell: Shell) -> list[str]:
     if shell.command is not None:
         return ["-c", os.fsdecode(shell.command)]
-    return ["-c", BEST_SHELL if shell.terminal else BEST_SHELL.replace(" -i", "")]
+    return ["-c", SHELL_COMMAND if shell.terminal else SHELL_COMMAND.replace(" -i", "")]
 
 
 def terminal_variables(shell: Shell) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""A slot's limits, and what a job that oversteps them is told."""
+"""A slot's limits, and the hold reason for a job that exceeds them."""
 
 import contextlib
 import math
@@ -17,7 +17,7 @@ from .sandbox_files import OWN_FILES
 
 MEMORY_EXCEEDED, DISK_EXCEEDED = 102, 104
 CREDENTIAL_FILES = [f"{CREDENTIALS}/{name}" for name in S3_CREDENTIALS.values()]
-LARGEST_OWN_FILE = 1 << 20
+MAX_OWN_FILE_BYTES = 1 << 20
 """Bytes above which one of the starter's files in a sandbox counts as the job's."""
 
 
@@ -44,11 +44,11 @@ def _memory_limit(job: ClassAd, slot: ClassAd) -> int:
 
 
 def out_of_memory(job: ClassAd, slot: ClassAd, peak_kib: int) -> Failed:
-    return _outgrown(job, slot, "Memory", "MB", math.ceil(peak_kib / 1024), MEMORY_EXCEEDED)
+    return _over_limit(job, slot, "Memory", "MB", math.ceil(peak_kib / 1024), MEMORY_EXCEEDED)
 
 
 def out_of_disk(job: ClassAd, slot: ClassAd, peak_kib: int) -> Failed:
-    return _outgrown(job, slot, "Disk", "KB", peak_kib, DISK_EXCEEDED)
+    return _over_limit(job, slot, "Disk", "KB", peak_kib, DISK_EXCEEDED)
 
 
 def too_many_processes(limits: Limits) -> Failed:
@@ -56,7 +56,9 @@ def too_many_processes(limits: Limits) -> Failed:
     return Failed(HoldCode.JOB_OUT_OF_RESOURCES, 0, reason)
 
 
-def _outgrown(job: ClassAd, slot: ClassAd, name: str, unit: str, peak: int, subcode: int) -> Failed:
+def _over_limit(
+    job: ClassAd, slot: ClassAd, name: str, unit: str, peak: int, subcode: int
+) -> Failed:
     given = slot.integer(name, 0)
     asked = math.ceil(job.real(f"Request{name}", given, target=slot))
     better = 1 << math.ceil(math.log2(1.5 * max(peak, given, 1)))
@@ -87,7 +89,7 @@ def disk_used_kib(folder: str, other_files: Sequence[str] = ()) -> int:
                         unopened.append(entry.path)
                     elif entry.is_file(follow_symlinks=False):
                         status = entry.stat(follow_symlinks=False)
-                        if entry.path not in ours or status.st_size > LARGEST_OWN_FILE:
+                        if entry.path not in ours or status.st_size > MAX_OWN_FILE_BYTES:
                             sizes[status.st_ino] = _bytes_taken(status)
     return math.ceil(sum(sizes.values()) / 1024)
 

@@ -30,7 +30,7 @@ class SandboxFiles:
         self._own: dict[str, str] = {}
         self._inputs: Stamps = {}
         self._at_start: Stamps = {}
-        self._lack_of_room: TransferError | None = None
+        self._disk_full: TransferError | None = None
 
     def make(self, files: dict[str, str]) -> None:
         os.mkdir(self.path, 0o700)
@@ -39,7 +39,7 @@ class SandboxFiles:
             self._write(name, text)
 
     def stream_path(self, name: str) -> str:
-        """Stdout and stderr lie beside the sandbox, where a job that tidies up leaves them be."""
+        """Stdout and stderr lie beside the sandbox, so they survive a job that empties it."""
         return f"{self.path}.{name}"
 
     def link_streams(self) -> None:
@@ -52,7 +52,7 @@ class SandboxFiles:
                 os.link(self.stream_path(name), f"{self.path}/{name}")
 
     def after_execution(self) -> None:
-        """Undo a `chmod` that would lock us out, and see if the job's last writes had room."""
+        """Undo a `chmod` that would lock us out, and check whether the disk has filled up."""
         streams = dict.fromkeys(map(self.stream_path, self._plan.streams), 0o600)
         for path, needed in {self.path: 0o700, **streams}.items():
             with contextlib.suppress(OSError):
@@ -67,7 +67,7 @@ class SandboxFiles:
                     f"the execute folder is full ({error.strerror}), so the job's standard output"
                     " or error may be cut short; free some room there, or raise request_disk"
                 )
-                self._lack_of_room = TransferError(error.errno, text)
+                self._disk_full = TransferError(error.errno, text)
 
     def restore_own_files(self) -> None:
         """A plugin that fetches a folder's content may have brought others of the same names."""
@@ -86,18 +86,18 @@ class SandboxFiles:
         finally:
             os.close(file)
 
-    def _make_runnable(self) -> None:
-        """Whichever of the job's programs have arrived."""
+    def _make_executable(self) -> None:
+        """The job's executable and plugins, as far as they have arrived."""
         for item in filter(None, (self._plan.executable, *self._plan.plugins.values())):
             with contextlib.suppress(OSError):
                 os.chmod(f"{self.path}/{item.name}", 0o755)
 
     def remember_inputs(self) -> None:
-        self._make_runnable()
+        self._make_executable()
         self._inputs = self._at_start = self._stamps(self._inputs)
 
     def remember_checkpoint(self) -> None:
-        """As in HTCondor, what an eviction saved goes home only if this run changes it."""
+        """As in HTCondor, what an eviction saved is sent back only if this run changes it."""
         stamps = self._stamps(self._inputs)
         if self._plan.checkpoint_code is None:
             self._at_start = stamps
@@ -120,8 +120,8 @@ class SandboxFiles:
 
     def outputs(self, *, streams_only: bool) -> Listing:
         plan = self._plan
-        if self._lack_of_room:
-            yield self._lack_of_room
+        if self._disk_full:
+            yield self._disk_full
         unsent = (name for name in plan.streams if name not in plan.streamed)
         yield from walk((TransferItem(self.stream_path(name), name) for name in unsent), self.path)
         if streams_only:

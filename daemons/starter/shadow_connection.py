@@ -1,4 +1,4 @@
-"""The starter's line to whichever shadow is the current one."""
+"""The starter's connection to its current shadow, which changes at each reconnect."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -23,8 +23,8 @@ class ShadowConnection:
             self._session = session
             self._attached.notify()
 
-    async def persist(self, work: Callable[[Session], Awaitable[T]]) -> T:
-        """Do `work` with the shadow, from the start again with the next if this one is lost."""
+    async def with_reconnect(self, work: Callable[[Session], Awaitable[T]]) -> T:
+        """Do `work` with the shadow. If the connection is lost, repeat it with the next one."""
         while True:
             await self._attached.until(lambda: self._session and not self._session.closed.is_set())
             session = self._session

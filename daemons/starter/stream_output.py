@@ -13,40 +13,43 @@ from ..transfer.failures import TransferFailed, raise_if_failed
 from ..transfer.user_files import UserFiles
 from .shadow_connection import ShadowConnection
 
-LOOKING_INTERVAL = 0.2
+POLL_INTERVAL = 0.2
 RETRY_INTERVAL = 5.0
 
 
 class OutputStream:
-    def __init__(self, run: RunId, name: str, path: str, files: UserFiles) -> None:
+    def __init__(
+        self, run: RunId, name: str, path: str, files: UserFiles, shadow: ShadowConnection
+    ) -> None:
         self._run = run
         self._name = name
         self._files = files
+        self._shadow = shadow
         self._file = GrowingFile(path)
-        # Empty as it is, this replaces whatever an earlier run left there.
+        # This empty piece truncates whatever an earlier run left there.
         self._unsent: StreamOutput | None = StreamOutput(run, name, 0, b"")
 
-    async def follow(self, shadow: ShadowConnection) -> None:
-        """A failure is left for `finish` to report, if it lasts: the job's work comes first."""
+    async def follow(self) -> None:
+        """Failures are retried and never stop the job. `finish` reports one that lasts."""
         while True:
             try:
-                await self._catch_up(shadow)
+                await self._send_new()
             except (TransferError, TransferFailed):
                 await trio.sleep(RETRY_INTERVAL)
-            await trio.sleep(LOOKING_INTERVAL)
+            await trio.sleep(POLL_INTERVAL)
 
-    async def finish(self, shadow: ShadowConnection) -> None:
-        await self._catch_up(shadow)
+    async def finish(self) -> None:
+        await self._send_new()
         if self._file.offset:
             last = StreamOutput(self._run, self._name, self._file.offset, b"", last=True)
-            raise_if_failed(await shadow.persist(lambda session: session.call(last)))
+            raise_if_failed(await self._shadow.with_reconnect(lambda session: session.call(last)))
 
     def close(self) -> None:
         self._file.close()
 
-    async def _catch_up(self, shadow: ShadowConnection) -> None:
+    async def _send_new(self) -> None:
         while piece := self._unsent or await self._files.do(self._read):
-            raise_if_failed(await shadow.persist(lambda session: session.call(piece)))
+            raise_if_failed(await self._shadow.with_reconnect(lambda session: session.call(piece)))
             self._unsent = None
 
     def _read(self) -> StreamOutput | None:

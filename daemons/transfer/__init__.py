@@ -1,1 +1,6 @@
-"""Moving a job's files: over the wire between two daemons, or through a plugin."""
+"""File transfer, as the starter, the shadow and the schedd share it.
+
+between daemons   user_files
+URLs              url_transfers, plugins (which ones exist), plugin_call
+results           failures (hold reasons), transfer_stats
+"""

@@ -1,4 +1,4 @@
-"""From a problem with a file to the hold that it earns."""
+"""The hold code and reason for a failed file transfer."""
 
 import signal
 from enum import Enum
@@ -8,7 +8,7 @@ from minicondor.model.jobs import HoldCode
 from minicondor.wire.files import Transferred
 from minicondor.wire.runs import Exited, Failed
 
-_LONGEST_REASON = 1500
+_MAX_REASON_LENGTH = 1500
 
 
 class TooLarge(TransferError):
@@ -24,7 +24,7 @@ class Direction(Enum):
         usual, too_large = _CODES[self]
         code = too_large if isinstance(problem, TooLarge) else usual
         reason = f"Transfer {self.value.lower()} files failure at {where}: {problem}"
-        return Failed(code, problem.subcode, " ".join(reason.splitlines())[:_LONGEST_REASON])
+        return Failed(code, problem.subcode, " ".join(reason.splitlines())[:_MAX_REASON_LENGTH])
 
 
 _CODES = {

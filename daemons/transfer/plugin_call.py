@@ -1,4 +1,4 @@
-"""One call of a plugin: the files that it reads and writes, and the verdict on what it did."""
+"""One call of a plugin: the files that it reads and writes, and the check of its results."""
 
 import contextlib
 import errno
@@ -20,7 +20,7 @@ TIMED_OUT, NOT_STARTED = 62, -1003
 """Hold subcodes, as in HTCondor. Otherwise it is a signal, or 256 times an exit status."""
 _PADDING = " " * 19264
 """Room for a result even if the plugin fills the disk."""
-_LAST_WORDS = 600
+_LOG_TAIL_BYTES = 600
 _SECRETS_IN_URL = re.compile(r"(?<=://)[^/@\s]*@|(?<=\S)\?[^\s'\"]*=[^\s'\"]*")
 
 
@@ -38,10 +38,10 @@ class PluginCall:
     """Every method but `arguments` blocks."""
 
     def __init__(
-        self, plugin: PluginInfo, errands: Sequence[TransferRequest], folder: str, *, upload: bool
+        self, plugin: PluginInfo, requests: Sequence[TransferRequest], folder: str, *, upload: bool
     ):
         self._plugin = plugin
-        self._errands = errands
+        self._requests = requests
         self._folder = folder
         self._upload = upload
         self._infile, self._outfile, self.log = (
@@ -50,71 +50,74 @@ class PluginCall:
 
     def arguments(self) -> list[str]:
         if self._plugin.protocol == 1:
-            url, path, _ = self._errands[0]
+            url, path, _ = self._requests[0]
             return [path, url] if self._upload else [url, path]
         return ["-infile", self._infile, "-outfile", self._outfile] + ["-upload"] * self._upload
 
     def prepare(self, job: ClassAd) -> None:
         self.clear()  # a result that was already there must not count
-        for path, text in ((self._infile, "".join(self._requests(job))), (self._outfile, _PADDING)):
+        for path, text in (
+            (self._infile, "".join(self._request_ads(job))),
+            (self._outfile, _PADDING),
+        ):
             with open(path, "x", errors="surrogateescape") as file:
                 file.write(text)
         if not self._upload:
-            for errand in self._errands:
-                os.makedirs(os.path.dirname(errand.path), exist_ok=True)
+            for request in self._requests:
+                os.makedirs(os.path.dirname(request.path), exist_ok=True)
 
     def clear(self) -> None:
         for path in (self._infile, self._outfile, self.log):
             with contextlib.suppress(OSError):
                 os.unlink(path)
 
-    def verdict(self, exited: Exited | None, seconds: float) -> list[FileStats]:
-        """What was moved. Raises FileProblem unless everything was, by every account."""
+    def check_results(self, exited: Exited | None, seconds: float) -> list[FileStats]:
+        """What was moved. Raises TransferError unless exit status, results and files all agree."""
         results = {_key(ad): ad for ad in self._results()}
-        last_words = self._last_words()
+        last_line = self._last_log_line()
         self.clear()
-        subcode, fate = _fate(exited, seconds)
+        subcode, how = _exit_description(exited, seconds)
         for ad in results.values():
             if not ad.boolean("TransferSuccess", True):
-                why = ad.text("TransferError") or last_words or "it gave no reason"
+                why = ad.text("TransferError") or last_line or "it gave no reason"
                 what = ad.text("TransferUrl") or ad.text("TransferFileName", "")
                 raise self.problem(subcode or 1, f"{why} ( URL file = {what} )")
         if subcode:
-            raise self.problem(subcode, f"it {fate}: {last_words}" if last_words else f"it {fate}")
+            raise self.problem(subcode, f"it {how}: {last_line}" if last_line else f"it {how}")
         records = []
-        for errand in self._errands:
-            result = self._result_for(errand, results)
-            if result is None and not (errand.is_folder and results):
-                why = f"it reported no result for {errand.url}"
-                raise self.problem(1, f"{why}: {last_words}" if last_words else why)
-            if not (self._upload or os.path.exists(errand.path)):
-                why = f"it claimed success but made no file of {errand.url}"
+        for request in self._requests:
+            result = self._result_for(request, results)
+            if result is None and not (request.is_folder and results):
+                why = f"it reported no result for {request.url}"
+                raise self.problem(1, f"{why}: {last_line}" if last_line else why)
+            if not (self._upload or os.path.exists(request.path)):
+                why = f"it claimed success but made no file of {request.url}"
                 raise self.problem(errno.ENOENT, why)
             if result is not None and (
-                self._plugin.folders is Folders.WHOLE or not errand.is_folder
+                self._plugin.folders is Folders.WHOLE or not request.is_folder
             ):
-                records.append(self._record(errand, result, seconds / len(self._errands)))
+                records.append(self._record(request, result, seconds / len(self._requests)))
         return records
 
     def problem(self, subcode: int, why: str) -> TransferError:
         """A hold reason is public, and URLs carry passwords and signatures."""
         return TransferError(subcode, f"{self._plugin.name} failed: {redact_urls(why)}")
 
-    def _requests(self, job: ClassAd) -> Iterator[str]:
-        schemes = dict.fromkeys(errand.scheme for errand in self._errands)
+    def _request_ads(self, job: ClassAd) -> Iterator[str]:
+        schemes = dict.fromkeys(request.scheme for request in self._requests)
         wanted = ["PluginData", *(f"{scheme}_PluginData" for scheme in schemes)]
         data = {name: job.lookup(name) for name in wanted if name in job}
         if self._plugin.protocol >= 4:
             yield from (repr(ClassAd({name: value})) for name, value in data.items())
             data = {}
-        for errand in self._errands:
-            own = {n: data[n] for n in ("PluginData", f"{errand.scheme}_PluginData") if n in data}
-            yield repr(ClassAd({"Url": errand.url, "LocalFileName": errand.path, **own}))
+        for request in self._requests:
+            own = {n: data[n] for n in ("PluginData", f"{request.scheme}_PluginData") if n in data}
+            yield repr(ClassAd({"Url": request.url, "LocalFileName": request.path, **own}))
 
     def _results(self) -> Iterator[ClassAd]:
         """As many as can be read: a plugin that dies may leave half an ad."""
         if self._plugin.protocol == 1:
-            yield ClassAd({"TransferUrl": self._errands[0].url, "TransferSuccess": True})
+            yield ClassAd({"TransferUrl": self._requests[0].url, "TransferSuccess": True})
             return
         with (
             contextlib.suppress(OSError, ClassAdException),
@@ -124,26 +127,30 @@ class PluginCall:
             yield from parseAds(text, ParserType.New if text[:1] == "[" else ParserType.Old)
 
     def _result_for(
-        self, errand: TransferRequest, results: dict[object, ClassAd]
+        self, request: TransferRequest, results: dict[object, ClassAd]
     ) -> ClassAd | None:
-        keys = _resource(errand.url), errand.path, os.path.basename(errand.path), ""
+        keys = _resource(request.url), request.path, os.path.basename(request.path), ""
         found = (results[key, True] for key in keys if (key, True) in results)
         return next(found, None)
 
-    def _record(self, errand: TransferRequest, result: ClassAd, fair_share: float) -> FileStats:
+    def _record(
+        self, request: TransferRequest, result: ClassAd, average_seconds: float
+    ) -> FileStats:
         size = result.integer("TransferTotalBytes")
         if size is None:
-            size = os.path.getsize(errand.path) if os.path.isfile(errand.path) else 0
+            size = os.path.getsize(request.path) if os.path.isfile(request.path) else 0
         seconds = result.real("TransferEndTime", 0) - result.real("TransferStartTime", 0)
-        name = os.path.relpath(errand.path, self._folder)
-        return FileStats(seconds if 0 < seconds < 1e8 else fair_share, size, name, errand.scheme)
+        name = os.path.relpath(request.path, self._folder)
+        return FileStats(
+            seconds if 0 < seconds < 1e8 else average_seconds, size, name, request.scheme
+        )
 
-    def _last_words(self) -> str:
+    def _last_log_line(self) -> str:
         with (
             contextlib.suppress(OSError),
             open(self.log, "rb", opener=safe_open_nonblocking) as file,
         ):
-            file.seek(max(0, os.fstat(file.fileno()).st_size - _LAST_WORDS))
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _LOG_TAIL_BYTES))
             return file.read().decode(errors="replace").strip().rpartition("\n")[2].strip()
         return ""
 
@@ -163,7 +170,7 @@ def _resource(url: str) -> str:
     return "//" + redact_urls(url).partition("://")[2].partition("?")[0].rstrip("/")
 
 
-def _fate(exited: Exited | None, seconds: float) -> tuple[int, str]:
+def _exit_description(exited: Exited | None, seconds: float) -> tuple[int, str]:
     if exited is None:
         return TIMED_OUT, f"was stopped after {seconds:.0f} s (MAX_FILE_TRANSFER_PLUGIN_LIFETIME)"
     if exited.signal:

@@ -1,4 +1,4 @@
-"""Which transfer plugins a host has, and what each says of itself."""
+"""Which transfer plugins a host has, and what each supports."""
 
 import contextlib
 import importlib.util
@@ -16,12 +16,11 @@ from minicondor.model.accounts import Account
 from minicondor.words import split_list
 
 from ..host.interface import Host
-from ..host.process_families import CannotStart, ProcessSpec
-from ..host.run_process import run_with_timeout
+from ..host.process_families import CannotStart, ProcessSpec, run_with_timeout
 
 QUERY_TIMEOUT = 20.0
-_LONGEST_DESCRIPTION = 1 << 16
-_HARMLESS = re.compile(
+_MAX_DESCRIPTION_BYTES = 1 << 16
+_PUBLIC_VARIABLES = re.compile(
     r"PATH|PYTHONPATH|LANG|LC_\w+|TZ|SSL_CERT_\w+|X509_CERT_DIR|(?i:\w+_proxy)"
     r"|(CONDOR_)?CURL_MAX_\w+|HTTP_TRIES|RSYNC_TIMEOUT"
 )
@@ -100,27 +99,25 @@ async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, 
     """Run `PLUGIN -classad`. One that gives no usable answer has no schemes."""
     answer = f"{folder}/.{os.path.basename(path)}.classad"
 
-    def take_answer() -> str:
+    def read_answer() -> str:
         with open(answer, errors="surrogateescape") as file:
             os.unlink(answer)
-            return file.read(_LONGEST_DESCRIPTION)
+            return file.read(_MAX_DESCRIPTION_BYTES)
 
-    launch = ProcessSpec(
+    spec = ProcessSpec(
         path, ["-classad"], plugin_environment(host, user), folder, user, stdout=answer
     )
     try:
-        await run_with_timeout(host, launch, QUERY_TIMEOUT)
-        text = await host.disk.run_as_user(user, take_answer)
+        await run_with_timeout(host.families, spec, QUERY_TIMEOUT)
+        text = await host.disk.run_as_user(user, read_answer)
     except (CannotStart, OSError) as error:
         host.log.info(f"the plugin {path} does not describe itself: {error}")
         with contextlib.suppress(OSError):
-            await host.disk.run_as_user(user, take_answer)
+            await host.disk.run_as_user(user, read_answer)
         return {}
     ad = ClassAd()
     for line in text.splitlines():
-        with contextlib.suppress(
-            ClassAdException
-        ):  # a banner or a warning, which HTCondor skips too
+        with contextlib.suppress(ClassAdException):  # a banner, which HTCondor skips too
             ad.update(parseOne(line.rstrip("; ")))
     if not (schemes := _words(ad, "SupportedMethods")):
         host.log.info(f"the plugin {path} names no SupportedMethods")
@@ -134,10 +131,12 @@ async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, 
 
 
 def plugin_environment(host: Host, user: Account) -> dict[str, str]:
-    """The daemon's own, less whatever another user has no business knowing."""
+    """The daemon's environment. Another user gets only the variables that hold no secrets."""
     same_user = user.uid == host.accounts.own.uid
     return {
-        name: text for name, text in os.environ.items() if same_user or _HARMLESS.fullmatch(name)
+        name: text
+        for name, text in os.environ.items()
+        if same_user or _PUBLIC_VARIABLES.fullmatch(name)
     }
 
 

@@ -14,8 +14,7 @@ from minicondor.files.plan import CREDENTIALS, TransferPlan
 from minicondor.model.environment import job_environment
 
 from ..host.interface import Host
-from ..host.process_families import CannotStart, ProcessSpec
-from ..host.run_process import run_with_timeout
+from ..host.process_families import CannotStart, ProcessSpec, run_with_timeout
 from .plugin_call import NOT_STARTED, PluginCall, TransferRequest, redact_urls
 from .plugins import Folders, PluginInfo, plugin_environment, pool_plugins, query
 from .transfer_stats import TransferStats
@@ -41,39 +40,39 @@ class UrlTransfers:
         self._variables = variables
 
     async def move(
-        self, errands: Sequence[TransferRequest], ledger: TransferStats, *, upload: bool
+        self, requests: Sequence[TransferRequest], stats: TransferStats, *, upload: bool
     ) -> None:
         """A plugin that fails does not stop the next. The first failure is raised at the end."""
-        plugins = await self._plugins(errands)
-        shares: dict[str, tuple[PluginInfo, list[TransferRequest]]] = {}
+        plugins = await self._plugins(requests)
+        by_plugin: dict[str, tuple[PluginInfo, list[TransferRequest]]] = {}
         problems: list[TransferError] = []
-        for errand in sorted(errands, key=lambda errand: errand.scheme):
-            if plugin := plugins.get(errand.scheme):
-                shares.setdefault(plugin.command[-1], (plugin, []))[1].append(errand)
+        for request in sorted(requests, key=lambda request: request.scheme):
+            if plugin := plugins.get(request.scheme):
+                by_plugin.setdefault(plugin.command[-1], (plugin, []))[1].append(request)
             elif not problems:
                 known = ", ".join(sorted(plugins)) or "none"
-                text = f"no plugin handles {redact_urls(errand.url)}; this host has {known}"
+                text = f"no plugin handles {redact_urls(request.url)}; this host has {known}"
                 problems.append(TransferError(errno.EPROTONOSUPPORT, text))
-        for plugin, share in shares.values():
+        for plugin, group in by_plugin.values():
             try:
-                for part in _calls(plugin, share):
-                    await self._call(plugin, part, ledger, upload)
+                for part in _calls(plugin, group):
+                    await self._call(plugin, part, stats, upload)
             except TransferError as problem:
                 problems.append(problem)
         if problems:
             raise problems[0]
 
-    async def _plugins(self, errands: Sequence[TransferRequest]) -> dict[str, PluginInfo]:
-        host, user, brought = self._host, self._files.user, self._plan.plugins
+    async def _plugins(self, requests: Sequence[TransferRequest]) -> dict[str, PluginInfo]:
+        host, user, job_plugins = self._host, self._files.user, self._plan.plugins
         if not self._config.boolean("ENABLE_URL_TRANSFERS"):
             raise TransferError(errno.EPERM, "this host runs no plugins (ENABLE_URL_TRANSFERS)")
         plugins = {}
-        if any(errand.scheme not in brought for errand in errands):
+        if any(request.scheme not in job_plugins for request in requests):
             plugins = await pool_plugins(host, self._config, user, self._sandbox)
-        for scheme, item in brought.items():
+        for scheme, item in job_plugins.items():
             plugin = PluginInfo.at(path := f"{self._sandbox}/{item.name}")
             # A job's plugin need not answer -classad, so it is asked only when that matters.
-            if any(errand.is_folder and errand.scheme == scheme for errand in errands):
+            if any(request.is_folder and request.scheme == scheme for request in requests):
                 answers = (await query(host, path, user, self._sandbox)).values()
                 plugin = plugin._replace(folders=next(iter(answers), plugin).folders)
             plugins[scheme] = plugin
@@ -82,12 +81,12 @@ class UrlTransfers:
     async def _call(
         self,
         plugin: PluginInfo,
-        errands: Sequence[TransferRequest],
-        ledger: TransferStats,
+        requests: Sequence[TransferRequest],
+        stats: TransferStats,
         upload: bool,
     ) -> None:
-        call = PluginCall(plugin, errands, self._sandbox, upload=upload)
-        launch = ProcessSpec(
+        call = PluginCall(plugin, requests, self._sandbox, upload=upload)
+        spec = ProcessSpec(
             plugin.command[0],
             [*plugin.command[1:], *call.arguments()],
             self._environment(plugin),
@@ -96,17 +95,17 @@ class UrlTransfers:
             stdout=call.log,
             stderr=call.log,
         )
-        began, most = trio.current_time(), self._config.real("MAX_FILE_TRANSFER_PLUGIN_LIFETIME")
+        began, timeout = trio.current_time(), self._config.real("MAX_FILE_TRANSFER_PLUGIN_LIFETIME")
         try:
             await self._files.do(call.prepare, self._plan.job)
-            exited = await run_with_timeout(self._host, launch, most)
+            exited = await run_with_timeout(self._host.families, spec, timeout)
         except OSError as error:
             raise file_error("write", error.filename or self._sandbox, error) from None
         except CannotStart as error:
             await self._files.do(call.clear)
             raise call.problem(NOT_STARTED, str(error)) from None
-        for record in await self._files.do(call.verdict, exited, trio.current_time() - began):
-            ledger.record(record)
+        for record in await self._files.do(call.check_results, exited, trio.current_time() - began):
+            stats.record(record)
 
     def _environment(self, plugin: PluginInfo) -> dict[str, str]:
         prefixes = (re.split(r"_plugin|\.", plugin.name)[0].upper() + "_", *plugin.prefixes)
@@ -122,15 +121,15 @@ class UrlTransfers:
         }
 
 
-def _calls(plugin: PluginInfo, errands: list[TransferRequest]) -> list[list[TransferRequest]]:
+def _calls(plugin: PluginInfo, requests: list[TransferRequest]) -> list[list[TransferRequest]]:
     if plugin.folders is Folders.WHOLE:
-        folders = {(each.url, each.path) for each in errands if each.is_folder}
-        errands = [each for each in errands if _parent(each) not in folders]
+        folders = {(each.url, each.path) for each in requests if each.is_folder}
+        requests = [each for each in requests if _parent(each) not in folders]
     elif plugin.protocol == 1 or plugin.folders is Folders.FILES_ONLY:
-        errands = [each for each in errands if not each.is_folder]
-    return [[each] for each in errands] if plugin.protocol == 1 or not errands else [errands]
+        requests = [each for each in requests if not each.is_folder]
+    return [[each] for each in requests] if plugin.protocol == 1 or not requests else [requests]
 
 
-def _parent(errand: TransferRequest) -> tuple[str, str]:
-    base, mark, query = errand.url.partition("?")
-    return base.rpartition("/")[0] + mark + query, os.path.dirname(errand.path)
+def _parent(request: TransferRequest) -> tuple[str, str]:
+    base, mark, query = request.url.partition("?")
+    return base.rpartition("/")[0] + mark + query, os.path.dirname(request.path)

@@ -18,7 +18,7 @@ from ..rpc.session import Exchange
 
 T = TypeVar("T")
 BatchCallback = Callable[[Batch], Awaitable[None]]
-"""Sees each batch go by. It may delay the transfer, or end it by raising."""
+"""Called for each batch. It may delay the transfer, or end it by raising."""
 CLEANUP_TIMEOUT = 10.0
 
 
@@ -33,15 +33,15 @@ class UserFiles(NamedTuple):
 
     async def send(
         self,
-        loads: PackedBatches,
+        batches: PackedBatches,
         exchange: Exchange[Any],
         watch: BatchCallback,
         first: PackedBatch | None = None,
     ) -> None:
-        """Stops early if the other end has replied. Raises FileProblem."""
-        with contextlib.closing(loads):
+        """Stops early if the other end has replied. Raises TransferError."""
+        with contextlib.closing(batches):
             while not exchange.ended:
-                batch, data = first or await self.do(loads.__next__)
+                batch, data = first or await self.do(batches.__next__)
                 first = None
                 await watch(batch)
                 await exchange.send(batch)
@@ -52,7 +52,7 @@ class UserFiles(NamedTuple):
     async def receive(
         self, unpacker: Unpacker, exchange: Exchange[Any], watch: BatchCallback
     ) -> Transferred | None:
-        """Returns the sender's reply if that came before the last batch. Raises FileProblem."""
+        """Returns the sender's reply if that came before the last batch. Raises TransferError."""
         try:
             while isinstance(batch := await exchange.receive(Batch, Transferred), Batch):
                 await self.do(unpacker.write, batch, await exchange.receive_data())
@@ -60,16 +60,16 @@ class UserFiles(NamedTuple):
                 if batch.last:
                     return None
         except TransferError:
-            await self._clear_up(unpacker.salvage)
+            await self._clean_up(unpacker.salvage)
             raise
         except BaseException:
-            await self._clear_up(unpacker.abandon)
+            await self._clean_up(unpacker.abandon)
             raise
-        await self._clear_up(unpacker.abandon)
+        await self._clean_up(unpacker.abandon)
         assert isinstance(batch, Transferred)
         return batch
 
-    async def _clear_up(self, work: Callable[[], None]) -> None:
+    async def _clean_up(self, work: Callable[[], None]) -> None:
         with trio.move_on_after(CLEANUP_TIMEOUT, shield=True):
             await self.do(work)
 

@@ -23,13 +23,13 @@ def render(event: "Event", job: JobId, when: float, *, subproc: int = 0) -> str:
     """The event as it stands in a log, with its closing line. A cluster's own proc is -1."""
     stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))
     # Every detail is indented and no line can break, so no text can pose as another event.
-    body = "\n".join([_unbroken(line) for line in event.lines()])
+    body = "\n".join([_single_line(line) for line in event.lines()])
     return (
         f"{event.code:03d} ({job.cluster:03d}.{job.proc:03d}.{subproc:03d}) {stamp} {body}\n...\n"
     )
 
 
-def _unbroken(line: str) -> str:
+def _single_line(line: str) -> str:
     return _BREAKS.sub(" ", line)
 
 
@@ -174,7 +174,7 @@ class Generic(Event, frozen=True):
 
     def lines(self) -> list[str]:
         # HTCondor's reader takes three dots for the end of the event even here.
-        return ["...." if _unbroken(self.text).strip() == "..." else self.text]
+        return ["...." if _single_line(self.text).strip() == "..." else self.text]
 
 
 class Aborted(Event, frozen=True):

@@ -24,11 +24,11 @@ class FileWatch:
         poller = select.poll()
         for other in others:
             poller.register(other, select.POLLIN)
-        longest = _POLL_WITHOUT_INOTIFY
+        interval = _POLL_WITHOUT_INOTIFY
         if self._inotify is not None:
             poller.register(self._inotify, select.POLLIN)
-            longest = _POLL_BESIDE_INOTIFY
-        for readable, _ in poller.poll(1000 * min(seconds, longest)):
+            interval = _POLL_BESIDE_INOTIFY
+        for readable, _ in poller.poll(1000 * min(seconds, interval)):
             with contextlib.suppress(BlockingIOError):
                 os.read(readable, 65536)
 

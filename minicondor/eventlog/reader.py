@@ -28,7 +28,7 @@ class EventLogError(MinicondorError):
 
 
 class JobEvent(Mapping[str, Any]):
-    """One event: a case-blind mapping of its details, which are parsed when first asked for."""
+    """One event: a case-insensitive mapping of its details, which are parsed on first use."""
 
     def __init__(self, header: re.Match[str]) -> None:
         self._header = header

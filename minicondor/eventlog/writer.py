@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from minicondor.model.safe_open import safe_open
 
 _END = b"\n...\n"
-_LOCK_PATIENCE = 2.0
-_LONGEST_TORN_EVENT = 1 << 16
+_LOCK_TIMEOUT = 2.0
+_MAX_TORN_EVENT_BYTES = 1 << 16
 _EVENT_START = re.compile(rb"\d{3} \(\d*(\.|\Z)")
 
 
@@ -46,8 +46,8 @@ def append(
             whole, torn = _already_written(_read_from(log, start), events)
             events = events[whole:]
         data = b"".join(events)[torn:]
-        if data and not torn and (seal := _seal(log, size)):
-            data = data if is_locked and _drop_torn_event(log, size) else seal + data
+        if data and not torn and (terminator := _terminator(log, size)):
+            data = data if is_locked and _drop_torn_event(log, size) else terminator + data
         while data:
             data = data[os.write(log, data) :]
         if sync:
@@ -74,7 +74,7 @@ def _lock(log: int) -> bool:
     Anyone who can read a log can hold a lock on it, and some file systems have none. Neither may
     stop the queue, so in the end we write without it: one append is whole on a local disk anyway.
     """
-    deadline = time.monotonic() + _LOCK_PATIENCE
+    deadline = time.monotonic() + _LOCK_TIMEOUT
     while time.monotonic() < deadline:
         try:
             if sys.platform == "linux":
@@ -112,8 +112,8 @@ def _already_written(present: bytes, events: list[bytes]) -> tuple[int, int]:
 
 
 def _drop_torn_event(log: int, size: int) -> bool:
-    """Sealed, it would read as damage, or as an event that its writer is about to write again."""
-    start = max(0, size - _LONGEST_TORN_EVENT)
+    """Truncate a half-written event. If kept, it would read as damage, or appear twice."""
+    start = max(0, size - _MAX_TORN_EVENT_BYTES)
     _, end, tail = os.pread(log, size - start, start).rpartition(_END)
     is_event = _EVENT_START.match(tail) or (end and re.fullmatch(rb"\d{1,3} ?", tail))
     if (end or not start) and is_event and not re.search(rb"\n\.\.\..*\n", tail):
@@ -123,7 +123,7 @@ def _drop_torn_event(log: int, size: int) -> bool:
     return False
 
 
-def _seal(log: int, size: int) -> bytes:
+def _terminator(log: int, size: int) -> bytes:
     """What closes someone else's unfinished text, which would otherwise swallow our first event."""
     tail = os.pread(log, len(_END), max(0, size - len(_END)))
     if tail in (b"", _END):

@@ -1,4 +1,4 @@
-"""Where a receiver lets names go."""
+"""Where a receiver may write each file that it is sent."""
 
 import errno
 import os

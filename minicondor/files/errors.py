@@ -1,4 +1,4 @@
-"""What can go wrong with a file, in words that lead to the fix."""
+"""File transfer errors, with hints such as similar names."""
 
 import contextlib
 import difflib
@@ -8,7 +8,7 @@ import os
 
 from minicondor.errors import MinicondorError
 
-_MOST_NEIGHBOURS = 2000
+_MAX_NEIGHBOURS = 2000
 
 
 class TransferError(MinicondorError):
@@ -41,7 +41,7 @@ def _close_matches(path: str) -> str:
         folder, name = os.path.split(folder)
     try:
         with os.scandir(folder) as listing:
-            neighbours = sorted(each.name for each in itertools.islice(listing, _MOST_NEIGHBOURS))
+            neighbours = sorted(each.name for each in itertools.islice(listing, _MAX_NEIGHBOURS))
     except OSError:
         return ""
     spellings = {each.lower(): each for each in neighbours}

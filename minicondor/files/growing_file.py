@@ -18,14 +18,14 @@ class GrowingFile:
         self._last_bytes = last_bytes
         self._descriptor: int | None = None
 
-    def read(self, most: int = CHUNK) -> bytes:
+    def read(self, max_bytes: int = CHUNK) -> bytes:
         """The next bytes, if there are any yet. A file that has shrunk is read afresh."""
         try:
             if self._descriptor is None:
                 self._descriptor = self._open()
             if os.fstat(self._descriptor).st_size < self.offset:
                 self.offset = 0
-            data = os.pread(self._descriptor, min(most, CHUNK), self.offset)
+            data = os.pread(self._descriptor, min(max_bytes, CHUNK), self.offset)
         except OSError as error:
             raise read_error(self.path, error) from None
         self.offset += len(data)

@@ -21,12 +21,12 @@ class PackedBatch(NamedTuple):
 PackedBatches = Generator[PackedBatch, None, None]
 
 
-def _give_up(problem: TransferError) -> None:
+def _raise(problem: TransferError) -> None:
     raise problem
 
 
-def pack(listing: Listing, on_problem: Callable[[TransferError], None] = _give_up) -> PackedBatches:
-    """The last load says so. `on_problem` hears of each file that cannot be opened."""
+def pack(listing: Listing, on_problem: Callable[[TransferError], None] = _raise) -> PackedBatches:
+    """The final batch has `last` set. `on_problem` gets each file that cannot be opened."""
     pieces: list[Piece] = []
     chunks: list[bytes] = []
     size = 0

@@ -1,4 +1,4 @@
-"""Where a schedd keeps a job's files between the user's visits, and between its runs."""
+"""Where a schedd keeps a job's files in the spool: inputs, outputs, log and checkpoints."""
 
 import os
 import shutil

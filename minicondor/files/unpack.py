@@ -17,11 +17,11 @@ from minicondor.files.fsync import SYNCFS_THRESHOLD, sync, sync_all
 from minicondor.files.plan import Target, is_safe
 from minicondor.wire.files import Batch, Piece
 
-_MOST_DRAFTS = 10_000
+_MAX_TEMP_FILES = 10_000
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 Destinations = Callable[[str], Target | None]
-"""Where a safe name goes, or None to drop it. Raises FileProblem if it is not expected."""
+"""Where a safe name goes, or None to drop it. Raises TransferError if it is not expected."""
 
 
 class _Open(NamedTuple):
@@ -31,12 +31,14 @@ class _Open(NamedTuple):
 
 
 class Unpacker:
-    """Writes in place, which will do for a folder that nobody looks at before it is complete."""
+    """Writes in place, which is enough for a folder that nobody reads before it is complete."""
 
-    def __init__(self, destinations: Destinations, then: Callable[[], None] | None = None) -> None:
-        """`then` follows the last batch, which saves its caller a trip to a thread."""
+    def __init__(
+        self, destinations: Destinations, on_done: Callable[[], None] | None = None
+    ) -> None:
+        """`on_done` follows the last batch, which saves its caller a trip to a thread."""
         self._destinations = destinations
-        self._then = then
+        self._on_done = on_done
         self._file: _Open | None = None
         self._ready_folder = Target("")
 
@@ -54,14 +56,14 @@ class Unpacker:
             self._finish()
 
     def abandon(self) -> None:
-        """Clear up after a transfer that was cut."""
+        """Clean up after a transfer that was interrupted."""
         if file := self._file:
             self._file = None
             with contextlib.suppress(OSError):
                 os.close(file.descriptor)
 
     def salvage(self) -> None:
-        """Clear up after a transfer that will not be tried again, keeping the whole files."""
+        """Clean up after a transfer that will not be tried again, keeping the whole files."""
         self.abandon()
 
     def _write_piece(self, piece: Piece, data: memoryview) -> None:
@@ -108,7 +110,7 @@ class Unpacker:
         path, parts = target.named, target.below.split("/") if target.below else []
         if not os.path.isdir(path):
             os.makedirs(path, 0o777 if parts else permissions, exist_ok=True)
-            self._made(path)
+            self._folder_created(path)
         for depth, part in enumerate(parts, 1):
             path = f"{path}/{part}"
             if os.path.islink(path):
@@ -116,7 +118,7 @@ class Unpacker:
                 raise TransferError(errno.ELOOP, text)
             if not os.path.isdir(path):
                 os.makedirs(path, permissions if depth == len(parts) else 0o777, exist_ok=True)
-                self._made(path)
+                self._folder_created(path)
         self._ready_folder = target
 
     def _create(self, path: str, permissions: int) -> int:
@@ -133,12 +135,12 @@ class Unpacker:
         self._file = None
         os.close(file.descriptor)
 
-    def _made(self, folder: str) -> None:
+    def _folder_created(self, folder: str) -> None:
         pass
 
     def _finish(self) -> None:
-        if self._then:
-            self._then()
+        if self._on_done:
+            self._on_done()
 
 
 class AtomicUnpacker(Unpacker):
@@ -151,14 +153,14 @@ class AtomicUnpacker(Unpacker):
     def __init__(self, destinations: Destinations, tag: str) -> None:
         super().__init__(destinations)
         self._tag = tag
-        self._drafts: dict[str, tuple[str, int]] = {}
+        self._temp_files: dict[str, tuple[str, int]] = {}
         self._unfinished: str | None = None
         self._changed_folders: set[str] = set()
         self._skipped = ""
         self._problem: TransferError | None = None
 
     def write(self, batch: Batch, data: bytes) -> None:
-        """A file that has no place is reported at the end, so that it costs no other."""
+        """A file that cannot be created is reported at the end, so the others still arrive."""
         super().write(batch, data)
         if batch.last and self._problem:
             raise self._problem
@@ -171,9 +173,9 @@ class AtomicUnpacker(Unpacker):
 
     def abandon(self) -> None:
         super().abandon()
-        while self._drafts:
+        while self._temp_files:
             with contextlib.suppress(OSError):
-                os.unlink(self._drafts.popitem()[1][0])
+                os.unlink(self._temp_files.popitem()[1][0])
 
     def _begin(self, piece: Piece) -> _Open | None:
         try:
@@ -184,9 +186,9 @@ class AtomicUnpacker(Unpacker):
             return None
 
     def _drop_unfinished(self) -> None:
-        if draft := self._drafts.pop(self._unfinished or "", None):
+        if temp := self._temp_files.pop(self._unfinished or "", None):
             with contextlib.suppress(OSError):
-                os.unlink(draft[0])
+                os.unlink(temp[0])
         self._unfinished = None
 
     def _create(self, path: str, permissions: int) -> int:
@@ -194,39 +196,39 @@ class AtomicUnpacker(Unpacker):
         if os.path.isdir(path) and not os.path.islink(path):
             raise IsADirectoryError(errno.EISDIR, path)
         digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:24]
-        draft = f"{folder}/.partial.{self._tag}.{digest}"
-        self._drafts[path], self._unfinished = (draft, permissions), path
-        return super()._create(draft, 0o600)
+        temp = f"{folder}/.partial.{self._tag}.{digest}"
+        self._temp_files[path], self._unfinished = (temp, permissions), path
+        return super()._create(temp, 0o600)
 
     def _close(self, file: _Open) -> None:
         if (
-            file.path in self._drafts
-            and len(self._drafts) < SYNCFS_THRESHOLD
+            file.path in self._temp_files
+            and len(self._temp_files) < SYNCFS_THRESHOLD
             and hasattr(os, "posix_fadvise")
         ):
             # This starts the writing, so that syncing several files waits for the disk only once.
             os.posix_fadvise(file.descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         super()._close(file)
         self._unfinished = None
-        if len(self._drafts) >= _MOST_DRAFTS:
+        if len(self._temp_files) >= _MAX_TEMP_FILES:
             self._finish()
 
-    def _made(self, folder: str) -> None:
+    def _folder_created(self, folder: str) -> None:
         self._changed_folders.add(os.path.dirname(folder.rstrip("/")))
 
     def _finish(self) -> None:
         path = ""
         try:
-            sync_all([draft for draft, _ in self._drafts.values()])
-            for path, (draft, permissions) in self._drafts.items():
+            sync_all([temp for temp, _ in self._temp_files.values()])
+            for path, (temp, permissions) in self._temp_files.items():
                 with contextlib.suppress(OSError):
-                    os.chmod(draft, permissions)
-                os.replace(draft, path)
+                    os.chmod(temp, permissions)
+                os.replace(temp, path)
                 self._changed_folders.add(os.path.dirname(path))
         except OSError as error:
-            named = (name for name, (draft, _) in self._drafts.items() if draft == error.filename)
+            named = (name for name, (temp, _) in self._temp_files.items() if temp == error.filename)
             raise file_error("write", next(named, path), error) from None
-        self._drafts.clear()
+        self._temp_files.clear()
         while self._changed_folders:
             with contextlib.suppress(OSError):  # not every folder can be read, or synced
                 sync(self._changed_folders.pop())

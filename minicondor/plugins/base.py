@@ -46,10 +46,10 @@ class Plugin:
         if not (options.infile and options.outfile):
             parser.error("give either -classad, or -infile and -outfile")
         try:
-            all_went = self._transfer_all(options.infile, options.outfile, options.upload)
+            all_succeeded = self._transfer_all(options.infile, options.outfile, options.upload)
         except (OSError, ClassAdException) as error:
             sys.exit(f"{parser.prog}: {error}")
-        sys.exit(0 if all_went else 1)
+        sys.exit(0 if all_succeeded else 1)
 
     def _description(self) -> ClassAd:
         return ClassAd(
@@ -63,15 +63,15 @@ class Plugin:
         )
 
     def _transfer_all(self, infile: Path, outfile: Path, upload: bool) -> bool:
-        all_went = True
+        all_succeeded = True
         requests = parseAds(infile.read_text(errors="surrogateescape"), ParserType.New)
         with outfile.open("w", errors="surrogateescape") as results:
             for request in requests:
                 if (url := request.text("Url")) and (path := request.text("LocalFileName")):
                     result = self._transfer(url, Path(path), upload)
                     print(repr(result), file=results, flush=True)
-                    all_went &= result["TransferSuccess"]
-        return all_went
+                    all_succeeded &= result["TransferSuccess"]
+        return all_succeeded
 
     def _transfer(self, url: str, path: Path, upload: bool) -> ClassAd:
         result = ClassAd(

@@ -102,7 +102,7 @@ class _Download:
         with self._client.stream("GET", self._url, follow_redirects=True) as response:
             _check_status(response)
             if response.status_code == httpx.codes.PARTIAL_CONTENT:
-                raise TransientError("the server sent only a part of the file", brief=True)
+                raise TransientError("the server sent only a part of the file", few_retries=True)
             self._save_whole(response)
 
     def _resume(self, version: _Version) -> bool:
@@ -183,7 +183,7 @@ def _check_status(response: httpx.Response) -> None:
     asked = response.headers.get("Retry-After", "")
     raise TransientError(
         problem,
-        brief=response.status_code == httpx.codes.INTERNAL_SERVER_ERROR,
+        few_retries=response.status_code == httpx.codes.INTERNAL_SERVER_ERROR,
         retry_after=int(asked) if asked.isdecimal() else 0,
     )
 

@@ -1,4 +1,4 @@
-"""Retrying a transfer while its server is away, for about as long as HTCondor's curl plugin."""
+"""Retrying a transfer while its server is down, for about as long as HTCondor's curl plugin."""
 
 import os
 import socket
@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterator
 from minicondor.errors import MinicondorError
 
 DEFAULT_RETRIES = 20
-BRIEF_RETRIES = 4
+FEW_RETRIES = 4
 FIRST_PAUSE, MAX_PAUSE, MAX_RETRY_AFTER = 0.25, 15.0, 60.0
 RETRIED_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 class TransientError(Exception):
-    """A failure that another try may cure."""
+    """A failure that another try may fix."""
 
-    def __init__(self, problem: str, *, brief: bool = False, retry_after: float = 0) -> None:
-        """`brief` is for one that seldom passes, and so gets only a few retries."""
+    def __init__(self, problem: str, *, few_retries: bool = False, retry_after: float = 0) -> None:
+        """`few_retries` is for an error that seldom goes away."""
         super().__init__(problem)
-        self.brief = brief
+        self.few_retries = few_retries
         self.retry_after = retry_after
 
 
@@ -42,7 +42,7 @@ class Retrier:
                 if progress() > furthest:
                     failures, furthest = 0, progress()
                 tries, failures = tries + 1, failures + 1
-                if failures > (min(retries, BRIEF_RETRIES) if error.brief else retries):
+                if failures > (min(retries, FEW_RETRIES) if error.few_retries else retries):
                     self._failed_servers.add(server)
                     count = f" ({tries} tries)" if tries > 1 else ""
                     raise MinicondorError(f"{error}{count}") from None
@@ -72,12 +72,12 @@ def connection_failure(server: str, error: Exception) -> Exception:
     problem, causes = f"{server}: {str(error) or type(error).__name__}", list(_causes(error))
     if any(isinstance(each, ssl.SSLCertVerificationError) for each in causes):
         return MinicondorError(problem)
-    # An unknown name and a wrong protocol are usually slips, and each timeout is a long wait.
-    brief = any(
+    # An unknown name and a wrong protocol are usually typos, and each timeout is a long wait.
+    few_retries = any(
         isinstance(each, socket.gaierror | TimeoutError) or type(each) is ssl.SSLError
         for each in causes
     )
-    return TransientError(problem, brief=brief)
+    return TransientError(problem, few_retries=few_retries)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -13,7 +13,7 @@ _OPTIONS = ("--recursive", "--copy-links", "--executability", "--ignore-times", 
 _RESUME = "--partial-dir=.rsync-partial"
 """rsync checks the finished file against its source, so two versions are never joined."""
 _NETWORK_STATUSES = (10, 12, 30, 35)  # socket, data stream, and the two timeouts
-_SERVER_IS_AWAY = (
+_SERVER_DOWN_MESSAGES = (
     "failed to connect",
     "max connections",
     "unexpectedly closed",
@@ -67,10 +67,10 @@ def _rsync(*arguments: str) -> None:
         return
     # Its first line gives the cause; the later ones only say that something failed.
     cause = done.stderr.strip().partition("\n")[0] or f"rsync exited with status {status}"
-    if any(words in cause for words in _SERVER_IS_AWAY):
+    if any(words in cause for words in _SERVER_DOWN_MESSAGES):
         raise TransientError(cause)
     if status in _NETWORK_STATUSES:
-        raise TransientError(cause, brief=True)
+        raise TransientError(cause, few_retries=True)
     raise MinicondorError(cause)
 
 

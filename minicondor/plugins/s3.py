@@ -64,7 +64,7 @@ class S3Plugin(Plugin):
             before = client.head_object(Bucket=bucket, Key=key).get("ETag")
             client.download_file(bucket, key, str(path))
             if client.head_object(Bucket=bucket, Key=key).get("ETag") != before:
-                raise TransientError(_CHANGED, brief=True)
+                raise TransientError(_CHANGED, few_retries=True)
 
         self._with_retries(url, get)
 
@@ -90,10 +90,10 @@ class S3Plugin(Plugin):
                 )
                 status = answer.get("ResponseMetadata", {}).get("HTTPStatusCode")
                 if status == HTTPStatus.PRECONDITION_FAILED:
-                    raise TransientError(_CHANGED, brief=True) from None
+                    raise TransientError(_CHANGED, few_retries=True) from None
                 if status in RETRIED_STATUSES:
                     raise TransientError(
-                        str(error), brief=status == HTTPStatus.INTERNAL_SERVER_ERROR
+                        str(error), few_retries=status == HTTPStatus.INTERNAL_SERVER_ERROR
                     ) from None
                 raise
 

@@ -136,7 +136,7 @@ def test_text_cannot_forge_an_event(log, gap):
     assert len(log.read_text().splitlines()) == 2 + 4 + 4
 
 
-def test_fields_are_case_blind_and_keep_odd_bytes(log):
+def test_fields_are_case_insensitive_and_keep_odd_bytes(log):
     write(log, ev.Held("no caf\udce9", 13, 2))
     event = next(JobEventLog(log))
     assert (event.type, event["holdreason"]) == (JobEventType.JOB_HELD, "no caf\udce9")

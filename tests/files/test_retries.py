@@ -106,7 +106,7 @@ def returns_after_three_minutes(server, pauses, monkeypatch):
     monkeypatch.setattr(time, "sleep", sleep)
 
 
-def test_a_server_may_be_away_for_three_minutes(away, fetch, pauses, monkeypatch):
+def test_a_server_may_be_down_for_three_minutes(away, fetch, pauses, monkeypatch):
     returns_after_three_minutes(away, pauses, monkeypatch)
     assert fetch(away) == OLD
 

@@ -76,7 +76,7 @@ SPEAK = "echo said; echo complained >&2; touch result $HOME/spoke\n"
     ],
     ids=["by a person", "for memory", "for a checkpoint"],
 )
-def test_a_held_job_brings_its_stdout_and_stderr_home(site, rest, commands, code):
+def test_a_held_job_brings_its_stdout_and_stderr_back(site, rest, commands, code):
     job = site.job(SPEAK + rest, **commands)
     if code == 1:
         site.wait_until((site.folder / "spoke").exists)

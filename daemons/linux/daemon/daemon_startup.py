@@ -32,38 +32,42 @@ from .watchdog import fork_under_watchdog
 def run_daemon(
     pool: PoolFolder,
     programs: Mapping[str, Program],
-    order: SpawnRequest,
+    request: SpawnRequest,
     spawner: socket.socket,
     parent: socket.socket | None,
 ) -> NoReturn:
     """Be the daemon, and end the process. The parent is told of success or of what went wrong."""
     status = 1
     try:
-        kind = kind_of(order.name)
-        program, config = programs[kind], Config.from_snapshot(order.config, kind.upper())
+        kind = kind_of(request.name)
+        program, config = programs[kind], Config.from_snapshot(request.config, kind.upper())
         if not program.spawns:
             spawner.close()
         try:
             if program.has_watchdog:
-                fork_under_watchdog(pool, order.name, config, parent)
-            host, processes = _settle(pool, order, program, config, spawner)
+                fork_under_watchdog(pool, request.name, config, parent)
+            host, processes = _build_host(pool, request, program, config, spawner)
         except (OSError, MinicondorError) as error:
             if parent:
                 parent.sendall(str(error).encode(errors="replace"))
             else:
                 print(f"cannot start the {kind}: {error}", file=sys.stderr, flush=True)
         else:
-            status = trio.run(_run, host, processes, program, config, order.spawn_args, parent)
+            status = trio.run(_run, host, processes, program, config, request.spawn_args, parent)
     except BaseException:
         traceback.print_exc()
     finally:
         os._exit(status)
 
 
-def _settle(
-    pool: PoolFolder, order: SpawnRequest, program: Program, config: Config, spawner: socket.socket
+def _build_host(
+    pool: PoolFolder,
+    request: SpawnRequest,
+    program: Program,
+    config: Config,
+    spawner: socket.socket,
 ) -> tuple[Host, RealProcesses]:
-    name = order.name
+    name = request.name
     os.setsid()
     set_title(name, pool)
     try:
@@ -76,23 +80,25 @@ def _settle(
     record.publish(str(network.address) if tcp else "")
     record.promise(config.real("NOT_RESPONDING_TIMEOUT"))
     log = RealLog(name, config)
-    if order.user:
-        record.give_to(order.user.uid)
-        become(order.user)
+    if request.user:
+        record.give_to(request.user.uid)
+        become(request.user)
     processes = RealProcesses(pool, record, spawner if program.spawns else None)
     disk = RealDisk()
     families = RealProcessFamilies(pool, name, config, disk)
-    dice = random.SystemRandom()
-    host = Host(name, time.time, dice, network, processes, families, disk, RealAccounts(), log)
+    rng = random.SystemRandom()
+    host = Host(name, time.time, rng, network, processes, families, disk, RealAccounts(), log)
     return host, processes
 
 
 def _listen(name: str, program: Program, config: Config, earlier: str) -> socket.socket:
-    """Keep the port of our last life, which other hosts may remember."""
+    """Reuse the port from before a restart, which other hosts may remember."""
     interface = "127.0.0.1" if program.plaintext else config.text("NETWORK_INTERFACE")
     if name == "collector" and (configured := config.text("COLLECTOR_HOST")):
-        return listen_on_tcp(interface, Address.parse(configured, COLLECTOR_PORT).port, insist=True)
-    return listen_on_tcp(interface, Address.parse(earlier).port if earlier else 0, insist=False)
+        return listen_on_tcp(
+            interface, Address.parse(configured, COLLECTOR_PORT).port, required=True
+        )
+    return listen_on_tcp(interface, Address.parse(earlier).port if earlier else 0, required=False)
 
 
 async def _run(
@@ -109,7 +115,7 @@ async def _run(
             async for number in signals:
                 (processes.fast_stop if number == signal.SIGUSR1 else processes.stop).set()
 
-        async def end_with_the_folder() -> None:
+        async def exit_if_folder_deleted() -> None:
             """No command can find a process whose record is gone, so none could stop it."""
             await processes.folder_deleted()
             if kind_of(host.name) != "starter":  # which first has a job to end
@@ -121,7 +127,7 @@ async def _run(
             with parent:
                 parent.sendall(READY)
         try:
-            async with background_tasks(await_signal, end_with_the_folder):
+            async with background_tasks(await_signal, exit_if_folder_deleted):
                 await program.main(host, config, spawn_args)
         except MinicondorError as error:
             host.log.info(f"ending: {error}")

@@ -47,14 +47,14 @@ class RealLog:
     def __init__(self, name: str, config: Config) -> None:
         folder, limit = config.path("LOG"), config.integer("MAX_DEFAULT_LOG")
         self._name = name
-        self._notes = RotatingFile(folder / log_file(kind_of(name)), limit)
+        self._file = RotatingFile(folder / log_file(kind_of(name)), limit)
         self.trace = RingBuffer.of(config)
 
     def info(self, text: str) -> None:
         now = time.time()
         stamp = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(now))}.{now % 1 * 999:03.0f}"
         text = text.rstrip().replace("\n", "\n    ")  # so that no text can pose as another entry
-        self._notes.append(f"{stamp} {self._name}: {text}\n".encode(errors="backslashreplace"))
+        self._file.append(f"{stamp} {self._name}: {text}\n".encode(errors="backslashreplace"))
 
     def bug(self, text: str, error: BaseException) -> None:
         self.info(f"BUG while {text}:\n{''.join(traceback.format_exception(error))}")

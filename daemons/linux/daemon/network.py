@@ -31,15 +31,15 @@ _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 client_context = functools.cache(tls.client_context)
 
 
-def listen_on_tcp(interface: str, port: int, *, insist: bool) -> socket.socket:
-    """Unless we insist, a port that is taken gives way to any free one."""
+def listen_on_tcp(interface: str, port: int, *, required: bool) -> socket.socket:
+    """If the port is taken and not `required`, use any free one."""
     interface = "0.0.0.0" if interface == "*" else interface
     family = socket.AF_INET6 if ":" in interface else socket.AF_INET
     try:
         return socket.create_server((interface, port), family=family, backlog=BACKLOG)
     except OSError as error:
-        if port and not insist:
-            return listen_on_tcp(interface, 0, insist=True)
+        if port and not required:
+            return listen_on_tcp(interface, 0, required=True)
         raise MinicondorError(
             f"cannot listen on {Address(interface, port)}: {os.strerror(error.errno or 0)}; "
             "check NETWORK_INTERFACE and COLLECTOR_HOST"
@@ -68,7 +68,7 @@ def listen_for_tools(path: Path) -> socket.socket:
     with short_socket_path(draft) as name:
         listener.bind(name)
     listener.listen(BACKLOG)
-    draft.chmod(0o666)  # the gate decides who may do what
+    draft.chmod(0o666)  # the authenticator decides who may do what
     draft.replace(path)
     return listener
 
@@ -100,14 +100,14 @@ class RealNetwork:
 
     async def secure(self, stream: trio.abc.Stream) -> Link:
         assert isinstance(stream, trio.SocketStream)
-        private, certificate = await _shake_hands(stream, client_context(), server=False)
+        private, certificate = await _handshake(stream, client_context(), server=False)
         return Link(private, hashlib.sha256(certificate).digest())
 
     def unwrap_tls(self, link: Link) -> trio.abc.Stream:
         return link.stream.detach() if isinstance(link.stream, TlsStream) else link.stream
 
     async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:
-        listener = trio.socket.from_stdlib_socket(listen_on_tcp("127.0.0.1", 0, insist=True))
+        listener = trio.socket.from_stdlib_socket(listen_on_tcp("127.0.0.1", 0, required=True))
 
         async def accept() -> trio.abc.Stream:
             while True:
@@ -136,11 +136,11 @@ class RealNetwork:
         except OSError:
             accepted.close()
             raise
-        stream, _ = await _shake_hands(plain, self._context, server=True)
+        stream, _ = await _handshake(plain, self._context, server=True)
         return Link(stream, self._certificate_hash, origin=origin)
 
 
-async def _shake_hands(
+async def _handshake(
     plain: trio.SocketStream, context: ssl.SSLContext, *, server: bool
 ) -> tuple[TlsStream, bytes]:
     with contextlib.suppress(OSError):
@@ -150,7 +150,7 @@ async def _shake_hands(
             plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, KEEPALIVE)
     stream = TlsStream(socket.socket(fileno=plain.socket.detach()), context, server=server)
     try:
-        return stream, await stream.shake_hands()
+        return stream, await stream.handshake()
     except BaseException:
         await trio.aclose_forcefully(stream)
         raise

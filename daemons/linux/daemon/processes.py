@@ -28,8 +28,8 @@ from minicondor.wire.message import Message
 from ..process_exit import wait_for_exit
 
 READY = b"ready"
-WARM_PATIENCE = 5.0
-COLD_PATIENCE = 120.0
+WARM_SPAWN_TIMEOUT = 5.0
+COLD_SPAWN_TIMEOUT = 120.0
 RECORD_CHECK_INTERVAL = 5.0
 
 
@@ -93,7 +93,7 @@ class RealProcesses:
         self._pool = pool
         self._record = record
         self._spawner = spawner
-        self._patience = WARM_PATIENCE
+        self._timeout = WARM_SPAWN_TIMEOUT
 
     def find(self, name: str) -> RealProcess | None:
         found = find_process(self._pool, name)
@@ -129,13 +129,16 @@ class RealProcesses:
         spawn_args: Message | None = None,
         user: Account | None = None,
     ) -> RealProcess:
-        order = SpawnRequest(
+        request = SpawnRequest(
             name, config.snapshot(), to_json(spawn_args) if spawn_args else b"", user
         )
         answer = b""
         async with await self._fork() or await self._fork() or _no_spawner() as child:
-            with contextlib.suppress(trio.BrokenResourceError), trio.move_on_after(COLD_PATIENCE):
-                await child.send_all(to_json(order))
+            with (
+                contextlib.suppress(trio.BrokenResourceError),
+                trio.move_on_after(COLD_SPAWN_TIMEOUT),
+            ):
+                await child.send_all(to_json(request))
                 await child.send_eof()
                 async for data in child:
                     answer += data
@@ -145,23 +148,23 @@ class RealProcesses:
         raise MinicondorError(f"cannot start the {name}: {why}")
 
     async def _fork(self) -> trio.SocketStream | None:
-        """A line to a new blank process; or None, having replaced a dead or hung spawner."""
+        """A socket to a new blank process; or None, having replaced a dead or hung spawner."""
         spawner = self._spawner
         assert spawner, "this kind of daemon was not given a spawner"
         ours, theirs = socket.socketpair()
-        line = trio.SocketStream(trio.socket.from_stdlib_socket(ours))
+        channel = trio.SocketStream(trio.socket.from_stdlib_socket(ours))
         with contextlib.suppress(OSError, trio.BrokenResourceError):
             with theirs:
                 handed = [theirs.fileno(), spawner.fileno()]
                 socket.send_fds(spawner, [b"+"], handed)
-            with trio.move_on_after(self._patience):
-                if await line.receive_some(1):
-                    self._patience = WARM_PATIENCE
-                    return line
-        await line.aclose()
+            with trio.move_on_after(self._timeout):
+                if await channel.receive_some(1):
+                    self._timeout = WARM_SPAWN_TIMEOUT
+                    return channel
+        await channel.aclose()
         if self._spawner is spawner:
             spawner.close()
-            self._spawner, self._patience = self._new_spawner(), COLD_PATIENCE
+            self._spawner, self._timeout = self._new_spawner(), COLD_SPAWN_TIMEOUT
         return None
 
     def _new_spawner(self) -> socket.socket:

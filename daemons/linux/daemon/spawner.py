@@ -1,8 +1,8 @@
 """The process that every daemon is forked from, with everything already imported.
 
 It has one thread, no secrets and no state. A request is one byte carrying two descriptors: a
-line on which the child is told what to become, and the asker's own line to the spawner, for the
-child to inherit. When the last holder of that line is gone, the spawner ends.
+socket on which the child is told what to become, and the asker's own socket to the spawner, for the
+child to inherit. When the last holder of that socket is gone, the spawner ends.
 """
 
 import contextlib
@@ -46,7 +46,7 @@ def start_master(pool: PoolFolder, programs: Mapping[str, Program]) -> None:
 
 
 def replace_spawner(pool: PoolFolder, programs: Mapping[str, Program]) -> None:
-    """Serve the daemon whose line is our standard input."""
+    """Serve the daemon whose socket is our standard input."""
     requests = socket.socket(fileno=os.dup(0))
     _leave_terminal()
     _warm_up()
@@ -84,24 +84,27 @@ def _serve(pool: PoolFolder, programs: Mapping[str, Program], requests: socket.s
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; others do the watching
     while descriptors := socket.recv_fds(requests, 1, 2)[1]:
         with (
-            socket.socket(fileno=descriptors[0]) as line,
+            socket.socket(fileno=descriptors[0]) as channel,
             socket.socket(fileno=descriptors[1]) as own,
             contextlib.suppress(OSError),
         ):
             if os.fork() == 0:
                 requests.close()
-                _take_order(pool, programs, line, own)
+                _become_daemon(pool, programs, channel, own)
     record_path(pool, name).unlink(missing_ok=True)
 
 
-def _take_order(
-    pool: PoolFolder, programs: Mapping[str, Program], line: socket.socket, spawner: socket.socket
+def _become_daemon(
+    pool: PoolFolder,
+    programs: Mapping[str, Program],
+    channel: socket.socket,
+    spawner: socket.socket,
 ) -> None:
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         spawner.set_inheritable(False)
-        line.sendall(b"?")
-        order = from_json(b"".join(iter(lambda: line.recv(1 << 16), b"")), SpawnRequest)
-        run_daemon(pool, programs, order, spawner, line)
+        channel.sendall(b"?")
+        request = from_json(b"".join(iter(lambda: channel.recv(1 << 16), b"")), SpawnRequest)
+        run_daemon(pool, programs, request, spawner, channel)
     finally:
         os._exit(1)  # the asker gave up

@@ -17,7 +17,7 @@ _RECORDS_AT_ONCE = 7
 class TlsStream(trio.abc.Stream):
     """One task may send while another receives: in TLS 1.3, neither ever waits for the other.
 
-    Frames have lengths, so a cut connection is noticed without TLS's own goodbye. Failures are
+    Frames have lengths, so a cut connection is noticed without TLS's close_notify. Failures are
     raised as OSError, which `ssl.SSLError` is too.
     """
 
@@ -26,7 +26,7 @@ class TlsStream(trio.abc.Stream):
         self._socket = context.wrap_socket(plain, server, do_handshake_on_connect=False)
         self._is_drained = False
 
-    async def shake_hands(self) -> bytes:
+    async def handshake(self) -> bytes:
         """Gives the other end's certificate, if it showed one."""
         while True:
             try:

@@ -1,10 +1,12 @@
-"""A process whose standard streams lead to us, through pipes or a terminal."""
+"""A process whose standard streams we hold, as pipes or a terminal: a shell, or a host command."""
 
 import contextlib
 import fcntl
 import os
+import shutil
 import signal
 import termios
+from collections.abc import Sequence
 
 import trio
 
@@ -12,11 +14,20 @@ from minicondor.model.accounts import Account
 from minicondor.wire.job_access import TerminalSize
 from minicondor.wire.runs import Exited
 
-from .child_process import Child, Step
+from ...host.process_families import (
+    NOT_INSTALLED,
+    TIMED_OUT,
+    CannotStart,
+    CommandResult,
+    ProcessSpec,
+)
+from .child_process import Child, Step, spawn
 
-_PARTING = 1.0
+_CLOSE_TIMEOUT = 1.0
 _END_OF_INPUT = b"\x04"
 _GONE = (trio.BrokenResourceError, trio.ClosedResourceError)
+_MAX_OUTPUT_BYTES = 1 << 22
+_DRAIN_TIMEOUT = 0.5
 
 
 class RealAttachedProcess:
@@ -28,12 +39,15 @@ class RealAttachedProcess:
             master, slave = os.openpty()
             with contextlib.suppress(OSError):
                 os.fchown(slave, user.uid, -1)
-            ours, self.far_ends = [master, os.dup(master)], [slave] * 3
+            ours, self.child_ends = [master, os.dup(master)], [slave] * 3
         else:
             stdin, stdout, stderr = os.pipe(), os.pipe(), os.pipe()
-            ours, self.far_ends = [stdin[1], stdout[0], stderr[0]], [stdin[0], stdout[1], stderr[1]]
+            ours, self.child_ends = (
+                [stdin[1], stdout[0], stderr[0]],
+                [stdin[0], stdout[1], stderr[1]],
+            )
             with contextlib.suppress(OSError):
-                for end in self.far_ends:
+                for end in self.child_ends:
                     os.fchown(end, user.uid, -1)  # or it could not open /dev/stdout
         self._input, *self._outputs = map(trio.lowlevel.FdStream, ours)
         if terminal:
@@ -44,14 +58,14 @@ class RealAttachedProcess:
         take = Step("take the terminal", lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
         return [take] if self._is_terminal else []
 
-    def close_far_ends(self) -> None:
-        for end in set(self.far_ends):
+    def close_child_ends(self) -> None:
+        for end in set(self.child_ends):
             os.close(end)
 
-    async def write(self, keys: bytes) -> None:
+    async def write(self, data: bytes) -> None:
         with contextlib.suppress(*_GONE):
-            if keys or self._is_terminal:
-                await self._input.send_all(keys or _END_OF_INPUT)
+            if data or self._is_terminal:
+                await self._input.send_all(data or _END_OF_INPUT)
             else:
                 self._input.close()
 
@@ -78,5 +92,50 @@ class RealAttachedProcess:
         for number in (signal.SIGHUP, signal.SIGKILL):
             if not self.child.exited:
                 self.child.signal(number, group=True)
-                with trio.move_on_after(_PARTING, shield=True):
+                with trio.move_on_after(_CLOSE_TIMEOUT, shield=True):
                     await self.child.wait()
+
+
+async def run_command(
+    command: Sequence[str], user: Account, seconds: float, sessions: set[int]
+) -> CommandResult:
+    """Its session is listed in `sessions` meanwhile, so that no family takes it for a member."""
+    if not (program := shutil.which(command[0])):
+        return CommandResult(NOT_INSTALLED, errors=f"{command[0]} is not installed")
+    spec = ProcessSpec(program, command[1:], os.environ, "/", user)
+    if user.uid != os.geteuid():
+        spec = ProcessSpec(program, command[1:], {"PATH": os.environ.get("PATH", "")}, "/", user)
+    attached = RealAttachedProcess(None, user)
+    try:
+        attached.child = Child(spawn(spec, attached.child_ends))
+    except CannotStart as error:
+        attached.close_streams()
+        return CommandResult(126, errors=str(error))
+    finally:
+        attached.close_child_ends()
+    sessions.add(attached.child.pid)
+    try:
+        with trio.move_on_after(seconds):
+            return await _capture_output(attached)
+        return CommandResult(TIMED_OUT, errors=f"{command[0]} did not answer in {seconds:g} s")
+    finally:
+        await attached.close()
+        sessions.discard(attached.child.pid)
+
+
+async def _capture_output(attached: RealAttachedProcess) -> CommandResult:
+    captured = {False: bytearray(), True: bytearray()}
+
+    async def listen(errors: bool) -> None:
+        while data := await attached.read(errors=errors):
+            captured[errors] += data[: _MAX_OUTPUT_BYTES - len(captured[errors])]
+
+    await attached.write(b"")
+    async with trio.open_nursery() as listeners:
+        for errors in captured:
+            listeners.start_soon(listen, errors)
+        exited = await attached.wait()
+        listeners.cancel_scope.relative_deadline = _DRAIN_TIMEOUT
+    return CommandResult(
+        exited.shell_status, *(text.decode(errors="replace") for text in captured.values())
+    )

@@ -50,7 +50,7 @@ def take_controllers(config: Config) -> None:
             daemons = base.make_child(DAEMONS)
             for pid in residents:
                 daemons.write("cgroup.procs", pid)
-        base.pass_on(offered)
+        base.enable_for_children(offered)
 
 
 def branch_path(config: Config, name: str) -> str:
@@ -65,7 +65,7 @@ def make_branch(config: Config, name: str) -> Branch:
         os.makedirs(cgroup.path, exist_ok=True)
         if cgroup.read("cgroup.type").strip() != "domain":
             raise NoCgroup(f"the cgroup {base.path} is threaded")
-        cgroup.pass_on(controllers := cgroup.controllers())
+        cgroup.enable_for_children(controllers := cgroup.controllers())
     except (OSError, NoCgroup) as error:
         with contextlib.suppress(OSError):
             cgroup.remove()

@@ -43,7 +43,7 @@ class Cgroup:
         """Those that can limit this cgroup, of the ones we use."""
         return frozenset(self.read("cgroup.controllers").split()) & {"memory", "cpu", "pids"}
 
-    def pass_on(self, controllers: frozenset[str]) -> None:
+    def enable_for_children(self, controllers: frozenset[str]) -> None:
         """Let them limit its children. Unless it is the root, it must hold no process."""
         if controllers:
             self.write("cgroup.subtree_control", " ".join(f"+{name}" for name in controllers))

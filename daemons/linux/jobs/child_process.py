@@ -78,7 +78,7 @@ def own_peak_kib(used: resource.struct_rusage) -> int:
     return used.ru_maxrss >> 10 if sys.platform == "darwin" else used.ru_maxrss
 
 
-def open_streams(launch: ProcessSpec, opened: contextlib.ExitStack) -> list[int]:
+def open_streams(spec: ProcessSpec, opened: contextlib.ExitStack) -> list[int]:
     def open_one(path: str, flags: int, code: HoldCode, role: str) -> int:
         try:
             stream = os.open(path, flags | os.O_NOCTTY, 0o644)
@@ -88,28 +88,28 @@ def open_streams(launch: ProcessSpec, opened: contextlib.ExitStack) -> list[int]
         opened.callback(os.close, stream)
         return stream
 
-    writing = os.O_WRONLY | os.O_CREAT | (0 if launch.appends else os.O_TRUNC)
+    writing = os.O_WRONLY | os.O_CREAT | (0 if spec.appends else os.O_TRUNC)
     no_output = HoldCode.UNABLE_TO_OPEN_OUTPUT
-    with file_rights_of(launch.streams_owner or launch.user):
-        stdin = open_one(launch.stdin, os.O_RDONLY, HoldCode.UNABLE_TO_OPEN_INPUT, "standard input")
-        stdout = open_one(launch.stdout, writing | os.O_APPEND, no_output, "standard output")
-        if launch.stderr == launch.stdout:
+    with file_rights_of(spec.streams_owner or spec.user):
+        stdin = open_one(spec.stdin, os.O_RDONLY, HoldCode.UNABLE_TO_OPEN_INPUT, "standard input")
+        stdout = open_one(spec.stdout, writing | os.O_APPEND, no_output, "standard output")
+        if spec.stderr == spec.stdout:
             return [stdin, stdout, stdout]
-        stderr = open_one(launch.stderr, writing | os.O_APPEND, no_output, "standard error")
+        stderr = open_one(spec.stderr, writing | os.O_APPEND, no_output, "standard error")
         return [stdin, stdout, stderr]
 
 
 def spawn(
-    launch: ProcessSpec,
+    spec: ProcessSpec,
     streams: Sequence[int],
     before: Sequence[Step] = (),
     after: Sequence[Step] = (),
 ) -> "subprocess.Popen[bytes]":
     """The steps come before and after the child becomes the user. With none it is a quick vfork."""
-    if not (before or after or launch.user.uid != os.geteuid()):
-        return _popen(launch, streams, None)
-    becoming = Step(f"become {launch.user.name}", lambda: become(launch.user))
-    steps = [*before, becoming, *after, Step("", lambda: os.chdir(launch.folder))]
+    if not (before or after or spec.user.uid != os.geteuid()):
+        return _popen(spec, streams, None)
+    becoming = Step(f"become {spec.user.name}", lambda: become(spec.user))
+    steps = [*before, becoming, *after, Step("", lambda: os.chdir(spec.folder))]
     ours, theirs = socket.socketpair()
 
     def take_steps() -> None:
@@ -122,37 +122,37 @@ def spawn(
 
     with ours, theirs:
         try:
-            return _popen(launch, streams, take_steps)
+            return _popen(spec, streams, take_steps)
         except subprocess.SubprocessError:
             theirs.close()
             place, number = map(int, ours.recv(64).split() or (0, errno.EINVAL))
     if purpose := steps[place].purpose:
         raise CannotPrepare(number, f"cannot {purpose}: {os.strerror(number)}")
-    raise _no_folder(launch, number)
+    raise _no_folder(spec, number)
 
 
 def _popen(
-    launch: ProcessSpec, streams: Sequence[int], prepare: Callable[[], None] | None
+    spec: ProcessSpec, streams: Sequence[int], prepare: Callable[[], None] | None
 ) -> "subprocess.Popen[bytes]":
     try:
         return subprocess.Popen(
-            [launch.executable, *launch.arguments],
-            env=launch.environment,
+            [spec.executable, *spec.arguments],
+            env=spec.environment,
             stdin=streams[0],
             stdout=streams[1],
             stderr=streams[2],
             start_new_session=True,
-            cwd=None if prepare else launch.folder,  # or it would be entered while still root
+            cwd=None if prepare else spec.folder,  # or it would be entered while still root
             preexec_fn=prepare,
         )
     except (OSError, ValueError) as error:
         number = getattr(error, "errno", None) or errno.EINVAL
-        if launch.folder == getattr(error, "filename", None):
-            raise _no_folder(launch, number) from None
+        if spec.folder == getattr(error, "filename", None):
+            raise _no_folder(spec, number) from None
         why = f"{getattr(error, 'strerror', error)} (errno {number}){_HINTS.get(number, '')}"
-        reason = f"Failed to execute '{launch.executable}': {why}"
+        reason = f"Failed to execute '{spec.executable}': {why}"
         raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, number, reason) from None
 
 
-def _no_folder(launch: ProcessSpec, number: int) -> CannotStart:
-    return CannotStart(HoldCode.IWD_ERROR, number, f"Cannot enter the folder {launch.folder}")
+def _no_folder(spec: ProcessSpec, number: int) -> CannotStart:
+    return CannotStart(HoldCode.IWD_ERROR, number, f"Cannot enter the folder {spec.folder}")

@@ -18,7 +18,7 @@ import psutil
 from minicondor.model.accounts import Account
 
 from ...host.process_families import PrivateFolders
-from ..accounts import file_rights_of, libc
+from ..accounts import file_rights_of, has_entry, libc
 from .child_process import Step
 
 CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
@@ -26,10 +26,11 @@ MS_BIND, MS_REC, MS_SLAVE = 0x1000, 0x4000, 0x80000
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
 _INITS = ("appinit", "sinit")
 _KINDS = ("user", "ipc", "uts", "net", "pid", "cgroup", "mnt")
+_PASSWD = Path("/etc/passwd")
 
 
-class PrivateView:
-    """The namespaces that give a family its own /tmp. We hold them open for its guests."""
+class MountNamespace:
+    """The namespaces that give a family its own /tmp. We hold them open for attached processes."""
 
     def __init__(self, folders: PrivateFolders, user: Account) -> None:
         self._folders = folders
@@ -37,10 +38,10 @@ class PrivateView:
         self._ours, self._theirs = socket.socketpair()
         self._handles: list[int] = []
 
-    def making(self) -> Step:
+    def create_step(self) -> Step:
         return Step(f"give the job its own {', '.join(self._folders.hidden)}", self._make)
 
-    def joining(self) -> Step:
+    def join_step(self) -> Step:
         if not self._handles:
             self._theirs.close()
             self._handles = socket.recv_fds(self._ours, 1, 2)[1]
@@ -64,7 +65,7 @@ class PrivateView:
             sources = _sources(self._folders)
         for path, source in sources.items():
             with file_rights_of(self._user):
-                target = _reach(path, is_folder=stat.S_ISDIR(os.fstat(source).st_mode))
+                target = _open_nofollow(path, is_folder=stat.S_ISDIR(os.fstat(source).st_mode))
             names = (b"/proc/self/fd/%d" % handle for handle in (source, target))
             _call("mount", *names, None, ctypes.c_ulong(MS_BIND), None)
         kinds = ("user", "mnt") if uid else ("mnt",)
@@ -76,7 +77,7 @@ def _sources(folders: PrivateFolders) -> dict[str, int]:
     """The user can alter these paths, so each is opened link by link and mounted by its handle."""
     store = os.path.realpath(folders.store)
     hidden = {os.path.realpath(path): path for path in folders.hidden if os.path.isdir(path)}
-    sources = {real: _reach(store + path) for real, path in sorted(hidden.items())}
+    sources = {real: _open_nofollow(store + path) for real, path in sorted(hidden.items())}
     for path in sorted({os.path.realpath(path) for path in folders.kept}):
         below = any(path.startswith(f"{folder}/") for folder in hidden)
         covered = any(path.startswith(f"{kept}/") for kept in sources.keys() - hidden.keys())
@@ -85,7 +86,7 @@ def _sources(folders: PrivateFolders) -> dict[str, int]:
     return sources
 
 
-def _reach(path: str, *, is_folder: bool = True) -> int:
+def _open_nofollow(path: str, *, is_folder: bool = True) -> int:
     """Open a path, making what is missing of it, and following no symbolic link."""
     here, names = os.open("/", os.O_PATH), path.strip("/").split("/")
     for name in names if is_folder else names[:-1]:
@@ -117,7 +118,7 @@ def contained_member(members: list[psutil.Process]) -> psutil.Process | None:
     return None
 
 
-def entering_container(pid: int, opened: contextlib.ExitStack) -> Step:
+def enter_container_step(pid: int, opened: contextlib.ExitStack) -> Step:
     """A step for after the child has become the user: the job chose these namespaces."""
 
     def handle(name: str) -> int:
@@ -166,3 +167,26 @@ def _call(function: str, *arguments: object) -> None:
         raise OSError(errno.ENOSYS, function)
     if getattr(libc, function)(*arguments):
         raise OSError(ctypes.get_errno(), function)
+
+
+def passwd_entry_steps(user: Account, folder: Path) -> list[Step]:
+    """Give a uid with no account an entry in the job's own /etc/passwd, if root may mount.
+
+    Many programs, Apptainer among them, refuse to run without one.
+    """
+    if user.uid == os.geteuid() or has_entry(user.uid):
+        return []
+    longer = folder / f"passwd.{user.uid}"
+    with contextlib.suppress(OSError):
+        entry = f"{user.name}:x:{user.uid}:{user.gid}::/nonexistent:/bin/sh\n"
+        text = _PASSWD.read_bytes() + entry.encode()
+        if not longer.exists() or longer.read_bytes() != text:
+            longer.write_bytes(text)
+
+    def mount() -> None:
+        with contextlib.suppress(OSError):
+            _call("unshare", CLONE_NEWNS)
+            _call("mount", None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None)
+            _call("mount", bytes(longer), bytes(_PASSWD), None, ctypes.c_ulong(MS_BIND), None)
+
+    return [Step("name the job's user", mount)]

@@ -1,4 +1,4 @@
-"""Starting families, and clearing away those whose parent has died."""
+"""Starting families, and killing those whose parent has died."""
 
 import contextlib
 import errno
@@ -21,16 +21,17 @@ from ...host.process_families import CannotPrepare, CgroupSupport, CommandResult
 from ..accounts import RealAccounts
 from ..daemon.processes import RealProcess
 from ..disk import RealDisk
-from . import cgroup_delegation, run_command
+from . import cgroup_delegation
+from .attached_process import run_command
 from .cgroups import Cgroup
 from .child_process import open_streams
-from .passwd_entries import passwd_entry_steps
+from .namespaces import passwd_entry_steps
 from .process_family import RealProcessFamily
-from .process_trackers import CgroupTracker, Tracker, TreeTracker, kill_descendants, kill_strays
+from .process_trackers import CgroupTracker, Tracker, TreeTracker, kill_descendants, kill_marked
 
-REMOVAL_PATIENCE = 60.0
+REMOVAL_TIMEOUT = 60.0
 REMOVAL_ATTEMPTS = 3
-"""Podman spends the first on finding out that a container was killed behind its back."""
+"""Podman's first attempt only notices that the container was killed from outside."""
 
 
 def watchdog_name(process_name: str) -> str:
@@ -54,22 +55,22 @@ class RealProcessFamilies:
         self._sessions: set[int] = set()
         self._pool_mark = hashlib.sha256(os.fsencode(pool.path)).hexdigest()[:8]
 
-    async def start(self, launch: ProcessSpec) -> RealProcessFamily:
+    async def start(self, spec: ProcessSpec) -> RealProcessFamily:
         async def remove_container() -> None:
-            if launch.container:
+            if spec.container:
                 await self._remove_container(self._name)
 
-        if launch.container:
-            self._note(self._name, "container").write_text(json.dumps(launch.container.removal))
+        if spec.container:
+            self._state_file(self._name, "container").write_text(json.dumps(spec.container.removal))
         with contextlib.ExitStack() as opened:
-            if launch.streams_are_local:
-                streams = open_streams(launch, opened)
+            if spec.streams_are_local:
+                streams = open_streams(spec, opened)
             else:
-                streams = await self._disk.run_blocking(lambda: open_streams(launch, opened))
+                streams = await self._disk.run_blocking(lambda: open_streams(spec, opened))
             try:
-                tracker, marker = self._new_tracker(launch), self._marker(self._name)
-                naming = passwd_entry_steps(launch.user, self._pool.run)
-                return RealProcessFamily(launch, streams, tracker, marker, remove_container, naming)
+                tracker, marker = self._new_tracker(spec), self._marker(self._name)
+                naming = passwd_entry_steps(spec.user, self._pool.run)
+                return RealProcessFamily(spec, streams, tracker, marker, remove_container, naming)
             except OSError as error:
                 number = error.errno or errno.EINVAL
                 raise CannotPrepare(number, f"cannot set up the job's cgroup: {error}") from None
@@ -77,7 +78,7 @@ class RealProcessFamilies:
     async def run_command(
         self, command: Sequence[str], user: Account, seconds: float
     ) -> CommandResult:
-        return await run_command.run_command(command, user, seconds, self._sessions)
+        return await run_command(command, user, seconds, self._sessions)
 
     def cgroup_support(self) -> CgroupSupport:
         return cgroup_delegation.cgroup_support(self._config, self._marker("trial"))
@@ -89,14 +90,17 @@ class RealProcessFamilies:
             os.utime(record_path(self._pool, watchdog_name(self._name)), (0, monotonic))
 
     async def kill_orphans(self, process_name: str) -> None:
-        note, watchdog = self._note(process_name, "families"), watchdog_name(process_name)
+        state_file, watchdog = (
+            self._state_file(process_name, "families"),
+            watchdog_name(process_name),
+        )
         await self.kill_leftovers(process_name)
         if found := find_process(self._pool, watchdog):
             await RealProcess(self._pool, found).kill()
         with contextlib.suppress(FileNotFoundError):
-            if path := note.read_text():
+            if path := state_file.read_text():
                 Cgroup(path).remove()
-        note.unlink(missing_ok=True)
+        state_file.unlink(missing_ok=True)
         for name in (process_name, watchdog):
             if "." in name and not find_process(self._pool, name):
                 record_path(self._pool, name).unlink(missing_ok=True)
@@ -104,43 +108,42 @@ class RealProcessFamilies:
     async def kill_leftovers(self, process_name: str) -> None:
         watchdog = watchdog_name(process_name)
         with contextlib.suppress(FileNotFoundError):
-            if path := self._note(process_name, "families").read_text():
+            if path := self._state_file(process_name, "families").read_text():
                 await Cgroup(path).empty()
             else:
                 if self._name != watchdog and (found := find_process(self._pool, watchdog)):
                     await kill_descendants(found.pid)
-                await kill_strays(self._marker(process_name))
+                await kill_marked(self._marker(process_name))
         await self._remove_container(process_name)
 
     def has_container(self, process_name: str) -> bool:
-        return self._note(process_name, "container").exists()
+        return self._state_file(process_name, "container").exists()
 
     async def _remove_container(self, process_name: str) -> None:
-        note = self._note(process_name, "container")
+        state_file = self._state_file(process_name, "container")
         with contextlib.suppress(FileNotFoundError, ValueError):
-            removal = json.loads(note.read_text())
+            removal = json.loads(state_file.read_text())
             for _ in range(REMOVAL_ATTEMPTS):
-                if not (
-                    await self.run_command(removal, RealAccounts().own, REMOVAL_PATIENCE)
-                ).status:
+                result = await self.run_command(removal, RealAccounts().own, REMOVAL_TIMEOUT)
+                if not result.status:
                     break
-        note.unlink(missing_ok=True)
+        state_file.unlink(missing_ok=True)
 
-    def _new_tracker(self, launch: ProcessSpec) -> Tracker:
+    def _new_tracker(self, spec: ProcessSpec) -> Tracker:
         if self._branch:
-            return CgroupTracker(self._branch, f"family{next(self._numbers)}", launch.limits)
-        return TreeTracker(self._sessions, launch.limits)
+            return CgroupTracker(self._branch, f"family{next(self._numbers)}", spec.limits)
+        return TreeTracker(self._sessions, spec.limits)
 
     @functools.cached_property
     def _branch(self) -> cgroup_delegation.Branch | None:
-        note, name = self._note(self._name, "families"), self._marker(self._name)
+        state_file, name = self._state_file(self._name, "families"), self._marker(self._name)
         with contextlib.suppress(cgroup_delegation.NoCgroup):
-            note.write_text(cgroup_delegation.branch_path(self._config, name))
+            state_file.write_text(cgroup_delegation.branch_path(self._config, name))
             return cgroup_delegation.make_branch(self._config, name)
-        note.write_text("")
+        state_file.write_text("")
         return None
 
-    def _note(self, process_name: str, ending: str) -> Path:
+    def _state_file(self, process_name: str, ending: str) -> Path:
         return self._pool.run / f"{process_name}.{ending}"
 
     def _marker(self, process_name: str) -> str:
@@ -150,6 +153,6 @@ class RealProcessFamilies:
 async def clear_all(pool: PoolFolder) -> None:
     """Kill what was left by starters whose supervisors are dead too."""
     families = RealProcessFamilies(pool, "sweep", Config(), RealDisk())
-    for note in pool.run.glob("*.families"):
-        if not find_process(pool, note.stem):
-            await families.kill_orphans(note.stem)
+    for state_file in pool.run.glob("*.families"):
+        if not find_process(pool, state_file.stem):
+            await families.kill_orphans(state_file.stem)

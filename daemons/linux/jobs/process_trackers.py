@@ -5,7 +5,7 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import psutil
@@ -18,27 +18,26 @@ from .cgroup_delegation import Branch
 from .usage import cgroup_usage, cpu_seconds, sampled_usage
 
 MARKER = "MINICONDOR_FAMILY"
-"""Names the pool process that started a job, for when that process is dead and cannot say."""
+"""Names the daemon that started a job, so the job can be found after that daemon dies."""
 _PR_SET_CHILD_SUBREAPER = 36
 _CPU_PERIOD = 100_000
-_ROOMY_MIB = 128
-"""A leaf with less memory than this is no safe place for us, even for a moment."""
-_STOPPING = 0.5
+_MIN_ENTER_MIB = 128
+"""The starter could be OOM-killed in a leaf with less memory, so it never enters one."""
+_SUSPEND_TIMEOUT = 0.5
 
 
 class Tracker(Protocol):
-    @property
-    def can_host(self) -> bool:
-        """Whether `hosting` may be used. If not, the first process must `join` as guests do."""
+    can_inherit: bool
+    """Whether `inherited` may be used. If not, the first process must `join` after its fork."""
 
-    def hosting(self) -> contextlib.AbstractContextManager[None]:
+    def inherited(self) -> contextlib.AbstractContextManager[None]:
         """A process that is started within this block belongs to the family."""
 
     def join(self) -> None:
         """Called in a forked child."""
 
     def started(self, pid: int) -> None:
-        """Of a child that somebody else will wait for."""
+        """Register a child that the caller will wait for."""
 
     def reaped(self, used: resource.struct_rusage) -> None: ...
 
@@ -61,23 +60,23 @@ class CgroupTracker:
         self._home = branch.home
         self._counts_memory = "memory" in branch.controllers
         self._limits_memory = self._counts_memory and limits.memory_mib > 0
-        self._left_to_us = limits
-        self.can_host = True
+        self._polled_limits = limits
+        self.can_inherit = True
         if self._limits_memory:
             leaf.write("memory.max", limits.memory_mib << 20)
             with contextlib.suppress(FileNotFoundError):  # a kernel that counts no swap
                 leaf.write("memory.swap.max", limits.swap_mib << 20)
-            self.can_host = limits.memory_mib >= _ROOMY_MIB
+            self.can_inherit = limits.memory_mib >= _MIN_ENTER_MIB
         if limits.cpus and "cpu" in branch.controllers:
             leaf.write("cpu.weight", min(100 * limits.cpus, 10_000))
             if limits.cpus_are_cap:
                 leaf.write("cpu.max", f"{limits.cpus * _CPU_PERIOD} {_CPU_PERIOD}")
         if limits.processes and "pids" in branch.controllers:
             leaf.write("pids.max", limits.processes)
-            self._left_to_us, self.can_host = limits._replace(processes=0), False
+            self._polled_limits, self.can_inherit = limits._replace(processes=0), False
 
     @contextlib.contextmanager
-    def hosting(self) -> Iterator[None]:
+    def inherited(self) -> Iterator[None]:
         # Stepping in and out ourselves lets the job be vforked, at half the cost of clone3.
         self._leaf.enter()
         try:
@@ -96,11 +95,11 @@ class CgroupTracker:
         """The kernel has counted it."""
 
     def measure(self, *, empty: bool = False) -> Usage:
-        members, limits = [] if empty else self.members(), self._left_to_us
+        members, limits = [] if empty else self.members(), self._polled_limits
         if self._counts_memory:
-            crowded = 0 < limits.processes < len(members)
+            too_many = 0 < limits.processes < len(members)
             seen = cgroup_usage(self._leaf)
-            return seen._replace(processes=len(members), too_many_processes=crowded)
+            return seen._replace(processes=len(members), too_many_processes=too_many)
         user, system = cpu_seconds(self._leaf)
         return sampled_usage(members, limits)._replace(user_seconds=user, system_seconds=system)
 
@@ -114,7 +113,7 @@ class CgroupTracker:
     async def freeze(self, frozen: bool) -> None:
         # The freezer cannot be resisted, but only a signal makes `ps` show them as stopped.
         signal_all(members := self.members(), signal.SIGSTOP if frozen else signal.SIGCONT)
-        with trio.move_on_after(_STOPPING):
+        with trio.move_on_after(_SUSPEND_TIMEOUT):
             while frozen and not all(map(_has_stopped, members)):
                 await trio.sleep(0.005)
         self._leaf.write("cgroup.freeze", int(frozen))
@@ -135,16 +134,16 @@ class TreeTracker:
     Whatever we start begins a session. A descendant is ours unless it is in somebody else's.
     """
 
-    can_host = True
+    can_inherit = True
 
     def __init__(self, sessions: set[int], limits: Limits) -> None:
         self._all_sessions = sessions
         self._own_sessions: set[int] = set()
         self._limits = limits
-        self._of_the_dead = (0.0, 0.0)
+        self._reaped_cpu = (0.0, 0.0)
         become_subreaper()
 
-    def hosting(self) -> contextlib.AbstractContextManager[None]:
+    def inherited(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
 
     def join(self) -> None:
@@ -155,12 +154,12 @@ class TreeTracker:
         self._all_sessions.add(pid)
 
     def reaped(self, used: resource.struct_rusage) -> None:
-        user, system = self._of_the_dead
-        self._of_the_dead = user + used.ru_utime, system + used.ru_stime
+        user, system = self._reaped_cpu
+        self._reaped_cpu = user + used.ru_utime, system + used.ru_stime
 
     def measure(self, *, empty: bool = False) -> Usage:
         members = [] if empty else self.members()
-        user, system = self._of_the_dead
+        user, system = self._reaped_cpu
         for member in members:
             with contextlib.suppress(psutil.Error):
                 times = member.cpu_times()
@@ -200,11 +199,7 @@ class TreeTracker:
         signal_all(self.members(), signal.SIGKILL)
 
     async def empty(self) -> None:
-        pauses = backoff(0.001, 0.5)
-        # A process that ends while we look may leave us an orphan, so look twice.
-        while members := self.members() or self.members():
-            signal_all(members, signal.SIGKILL)
-            await trio.sleep(next(pauses))
+        await _kill_until_gone(self.members, first_pause=0.001)
 
     def discard(self) -> None:
         self._all_sessions -= self._own_sessions
@@ -239,22 +234,27 @@ async def kill_descendants(subreaper: int) -> None:
             return list(filter(_is_running, psutil.Process(subreaper).children(recursive=True)))
         return []
 
-    pauses = backoff(0.005, 0.5)
-    while found := living() or living():  # one look may miss a process whose parent just ended
-        signal_all(found, signal.SIGKILL)
-        await trio.sleep(next(pauses))
+    await _kill_until_gone(living)
 
 
-async def kill_strays(marker: str) -> None:
+async def kill_marked(marker: str) -> None:
     """Kill the processes that carry a dead starter's marker, and their descendants."""
-    pauses = backoff(0.005, 0.5)
-    while True:
-        strays: list[psutil.Process] = []
+
+    def marked() -> list[psutil.Process]:
+        found: list[psutil.Process] = []
         for process in psutil.process_iter(["environ"]):
             if (process.info["environ"] or {}).get(MARKER) == marker:
                 with contextlib.suppress(psutil.Error):
-                    strays += process, *process.children(recursive=True)
-        if not strays:
-            return
-        signal_all(strays, signal.SIGKILL)
+                    found += process, *process.children(recursive=True)
+        return found
+
+    await _kill_until_gone(marked)
+
+
+async def _kill_until_gone(
+    find: Callable[[], list[psutil.Process]], first_pause: float = 0.005
+) -> None:
+    pauses = backoff(first_pause, 0.5)
+    while found := find() or find():  # one scan may miss a process whose parent just ended
+        signal_all(found, signal.SIGKILL)
         await trio.sleep(next(pauses))

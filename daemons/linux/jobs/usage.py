@@ -1,4 +1,4 @@
-"""What a family uses: as the kernel counts it, or as far as looking at its processes shows."""
+"""What a family uses: as the kernel counts it, or as polling its processes shows."""
 
 import contextlib
 from typing import NamedTuple

@@ -15,7 +15,7 @@ from ..run import Run
 
 VERBS = ("get_job_attr", "set_job_attr", "get_job_attr_delayed", "set_job_attr_delayed", "ulog")
 OUTSIDE_THE_PREFIX = 1
-LONGEST_DELAYED_VALUE = 993
+MAX_DELAYED_VALUE_BYTES = 993
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -24,13 +24,13 @@ def answer(run: Run, verb: str, words: list[str], config: Config, log: Log) -> t
     if not (delayed or run.ad.boolean("WantRemoteUpdates") or run.ad.boolean("WantIOProxy")):
         raise ChirpError(Code.INVALID_REQUEST)
     if verb == "ulog":
-        run.note(Milestone.REMARK, text=" ".join(words))
+        run.reporter.update(Milestone.REMARK, text=" ".join(words))
         return 0, b""
     name, text = (words[0] if words else ""), " ".join(words[1:])
     if not _NAME.fullmatch(name):
         raise ChirpError(Code.INVALID_REQUEST)
     if verb.startswith("get"):
-        value = os.fsencode(_written(run, name))
+        value = os.fsencode(_attribute_text(run, name))
         return len(value), value
     if name.lower() in PROTECTED_FROM_RUNS:
         raise ChirpError(Code.NOT_ALLOWED)
@@ -48,11 +48,11 @@ def answer(run: Run, verb: str, words: list[str], config: Config, log: Log) -> t
         run.delayed[name] = expression
     else:
         run.delayed.pop(name, None)
-        run.note(Milestone.UPDATE, {name: expression})
+        run.reporter.update(Milestone.UPDATE, {name: expression})
     return 0, b""
 
 
-def _written(run: Run, name: str) -> str:
+def _attribute_text(run: Run, name: str) -> str:
     for ad in (run.delayed, run.ad):
         if name in ad:
             return ad.project([name]).printOld().partition(" = ")[2].removesuffix("\n")
@@ -64,6 +64,6 @@ def _may_delay(run: Run, name: str, text: str, config: Config) -> bool:
     if not any(fnmatch.fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns):
         return False
     is_full = len(run.delayed) >= config.integer("CHIRP_DELAYED_UPDATE_MAX_ATTRS")
-    if len(os.fsencode(text)) > LONGEST_DELAYED_VALUE or (is_full and name not in run.delayed):
+    if len(os.fsencode(text)) > MAX_DELAYED_VALUE_BYTES or (is_full and name not in run.delayed):
         raise ChirpError(Code.TOO_BIG)
     return True

@@ -5,7 +5,7 @@ import trio
 from minicondor.wire.chirp import take_request
 
 
-class Caller:
+class ChirpConnection:
     """Raises trio.BrokenResourceError once the job has hung up."""
 
     def __init__(self, stream: trio.abc.Stream) -> None:

@@ -1,4 +1,4 @@
-"""Chirp requests about files. The shadow carries them out; long ones are cut up for it here."""
+"""Chirp requests about files. The shadow carries them out; long ones are sent in chunks."""
 
 import contextlib
 import itertools
@@ -14,7 +14,7 @@ from minicondor.wire.message import ConnectionLost, Refused
 from ...rpc.session import Exchange, Session
 from ..run import Run
 from ..shadow_connection import ShadowConnection
-from .connection import Caller
+from .connection import ChirpConnection
 
 CHUNK = 1 << 19
 _MODE, _SIZE = 2, 7
@@ -22,10 +22,10 @@ _MODE, _SIZE = 2, 7
 
 
 class RemoteFiles:
-    def __init__(self, run: Run, shadow: ShadowConnection, caller: Caller) -> None:
+    def __init__(self, run: Run, shadow: ShadowConnection, connection: ChirpConnection) -> None:
         self._run = run
         self._shadow = shadow
-        self._caller = caller
+        self._connection = connection
         self._numbers = itertools.count(3)
         self._exchange: Exchange[Any] | None = None
         self._opened = contextlib.ExitStack()
@@ -36,18 +36,20 @@ class RemoteFiles:
     async def answer(self, verb: str, arguments: list[str]) -> None:
         match verb, *arguments:
             case "open", path, flags, mode:
-                await self._caller.reply(*await self._open(path, flags, mode))
+                await self._connection.reply(*await self._open(path, flags, mode))
             case "write", file, length:
-                await self._caller.reply(await self._write(count(file), count(length)))
+                await self._connection.reply(await self._write(count(file), count(length)))
             case "pwrite", file, length, at:
-                await self._caller.reply(await self._write(count(file), count(length), count(at)))
+                await self._connection.reply(
+                    await self._write(count(file), count(length), count(at))
+                )
             case "getfile", path:
                 await self._get(path)
             case "putfile", path, mode, length:
                 await self._put(path, mode, count(length))
             case _:
                 answer = await self._call(verb, *arguments)
-                await self._caller.reply(answer.result, answer.data)
+                await self._connection.reply(answer.result, answer.data)
 
     async def _open(self, path: str, flags: str, mode: str) -> tuple[int, bytes]:
         file = next(self._numbers)
@@ -57,7 +59,7 @@ class RemoteFiles:
         """The bytes are on their way, and must be taken even if they cannot be written."""
         failure = None
         for start in range(0, length, CHUNK):
-            data = await self._caller.data(min(CHUNK, length - start))
+            data = await self._connection.data(min(CHUNK, length - start))
             try:
                 if not failure:
                     call = ("write", file) if at is None else ("pwrite", file, at + start)
@@ -71,12 +73,12 @@ class RemoteFiles:
 
     async def _put(self, path: str, mode: str, length: int) -> None:
         file, _ = await self._open(path, "wct", mode)
-        await self._caller.reply(0)
+        await self._connection.reply(0)
         try:
             await self._write(file, length)
         finally:
             await self._close(file)
-        await self._caller.reply(length)
+        await self._connection.reply(length)
 
     async def _get(self, path: str) -> None:
         file, line = await self._open(path, "r", "0")
@@ -84,12 +86,12 @@ class RemoteFiles:
         if stat.S_ISDIR(status[_MODE]):
             await self._close(file)
             raise ChirpError(Code.IS_A_FOLDER)
-        await self._caller.reply(left := status[_SIZE])
+        await self._connection.reply(left := status[_SIZE])
         with contextlib.suppress(ChirpError):
             while left and (data := (await self._call("read", file, min(left, CHUNK))).data):
-                await self._caller.send(data)
+                await self._connection.send(data)
                 left -= len(data)
-        if left:  # the length is promised, so only hanging up can tell of a failure
+        if left:  # the length was already sent, so only closing the connection can signal a failure
             raise trio.BrokenResourceError
         await self._close(file)
 
@@ -102,7 +104,7 @@ class RemoteFiles:
             raise ChirpError(Code.INVALID_REQUEST)
         try:
             if not self._exchange or self._exchange.ended:
-                self._exchange = await self._shadow.persist(self._reach)
+                self._exchange = await self._shadow.with_reconnect(self._connect)
             await self._exchange.send(FileCall(verb, list(map(str, arguments)), data))
             answer = await self._exchange.receive(FileAnswer)
         except ConnectionLost:
@@ -113,6 +115,6 @@ class RemoteFiles:
             raise ChirpError(answer.result)
         return answer
 
-    async def _reach(self, shadow: Session) -> Exchange[Any]:
+    async def _connect(self, shadow: Session) -> Exchange[Any]:
         self._opened.close()
         return self._opened.enter_context(shadow.open(UseFiles(self._run.id)))

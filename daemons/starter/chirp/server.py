@@ -16,12 +16,12 @@ from ...host.interface import Host
 from ..run import Run
 from ..shadow_connection import ShadowConnection
 from . import attributes
-from .connection import Caller
+from .connection import ChirpConnection
 from .files import RemoteFiles
 
-GREETING_TIMEOUT = 20.0
-MOST_CALLERS = 48
-"""Any more wait their turn."""
+COOKIE_TIMEOUT = 20.0
+MAX_CONNECTIONS = 48
+"""Further connections wait."""
 
 
 class ChirpServer:
@@ -33,8 +33,8 @@ class ChirpServer:
         self._run: Run | None = None
         self._cookie = ""
 
-    def invite(self, run: Run) -> str:
-        """The text of the run's `.chirp.config`. Earlier cookies are void."""
+    def set_run(self, run: Run) -> str:
+        """The text of the run's `.chirp.config`. Earlier cookies stop working."""
         self._run, self._cookie = run, self._host.random.randbytes(16).hex()[:31]
         return f"{self._address.host} {self._address.port} {self._cookie}\n"
 
@@ -45,39 +45,39 @@ class ChirpServer:
     async def _serve(
         self, accept: Callable[[], Awaitable[trio.abc.Stream]], tasks: trio.Nursery
     ) -> NoReturn:
-        room = trio.Semaphore(MOST_CALLERS)
+        limit = trio.Semaphore(MAX_CONNECTIONS)
         while True:
-            await room.acquire()
-            tasks.start_soon(self._attend, await accept(), room)
+            await limit.acquire()
+            tasks.start_soon(self._serve_connection, await accept(), limit)
 
-    async def _attend(self, stream: trio.abc.Stream, room: trio.Semaphore) -> None:
-        caller = Caller(stream)
+    async def _serve_connection(self, stream: trio.abc.Stream, limit: trio.Semaphore) -> None:
+        connection = ChirpConnection(stream)
         try:
             async with stream:
                 try:
-                    await self._converse(caller, await self._greet(caller))
+                    await self._serve_requests(connection, await self._authenticate(connection))
                 except ChirpError as error:
-                    await caller.reply(error.code)
+                    await connection.reply(error.code)
         except (trio.BrokenResourceError, trio.TooSlowError):
             pass
         except Exception as error:
             self._host.log.bug("answering chirp", error)
         finally:
-            room.release()
+            limit.release()
 
-    async def _greet(self, caller: Caller) -> Run:
-        with trio.fail_after(GREETING_TIMEOUT):
-            shown = os.fsencode(" ".join(await caller.request()))
+    async def _authenticate(self, connection: ChirpConnection) -> Run:
+        with trio.fail_after(COOKIE_TIMEOUT):
+            shown = os.fsencode(" ".join(await connection.request()))
         if not (self._run and hmac.compare_digest(shown, f"cookie {self._cookie}".encode())):
             raise ChirpError(Code.NOT_AUTHENTICATED)
         run = self._run
-        await caller.reply(0)
+        await connection.reply(0)
         return run
 
-    async def _converse(self, caller: Caller, run: Run) -> NoReturn:
-        with contextlib.closing(RemoteFiles(run, self._shadow, caller)) as files:
+    async def _serve_requests(self, connection: ChirpConnection, run: Run) -> NoReturn:
+        with contextlib.closing(RemoteFiles(run, self._shadow, connection)) as files:
             while True:
-                verb, *arguments = await caller.request() or [""]
+                verb, *arguments = await connection.request() or [""]
                 if run.report:
                     raise ChirpError(Code.NOT_AUTHENTICATED)
                 try:
@@ -85,9 +85,9 @@ class ChirpServer:
                         answer = attributes.answer(
                             run, verb, arguments, self._config, self._host.log
                         )
-                        await caller.reply(*answer)
-                        await run.catch_up()
+                        await connection.reply(*answer)
+                        await run.reporter.wait_for_room()
                     else:
                         await files.answer(verb, arguments)
                 except ChirpError as error:
-                    await caller.reply(error.code)
+                    await connection.reply(error.code)
