@@ -10,22 +10,22 @@ from collections.abc import Callable, Iterator
 def replace_file(
     path: str | os.PathLike[str], text: str, *, sync: bool = False, mode: int | None = None
 ) -> None:
-    """Not for secrets, which `security.private_files` keeps from others all the while."""
-    draft = f"{os.fspath(path)}.new"
+    """Not for secrets, for which there is `security.private_files`."""
+    temporary = f"{os.fspath(path)}.new"
     opener = functools.partial(os.open, mode=0o666 if mode is None else mode)
-    with open(draft, "w", encoding="utf-8", errors="surrogateescape", opener=opener) as file:
+    with open(temporary, "w", encoding="utf-8", errors="surrogateescape", opener=opener) as file:
         if mode is not None:
             os.fchmod(file.fileno(), mode)
         file.write(text)
         if sync:
             file.flush()
             os.fsync(file.fileno())
-    os.replace(draft, path)
+    os.replace(temporary, path)
 
 
 @contextlib.contextmanager
 def locked_folder(folder: os.PathLike[str]) -> Iterator[None]:
-    """One process at a time reads and replaces a file in the folder, and the new name lasts."""
+    """Lock the folder while a file in it is read and replaced, then sync the folder."""
     with locked(os.path.join(folder, ".lock")):
         yield
         descriptor = os.open(folder, os.O_RDONLY)
@@ -50,11 +50,11 @@ def locked(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def replace_locked(path: str | os.PathLike[str], lock: Callable[[int], object]) -> int:
     """Put an empty file there that all may read, locked before any of them could lock it."""
-    draft = f"{os.fspath(path)}.new"
+    temporary = f"{os.fspath(path)}.new"
     with contextlib.suppress(FileNotFoundError):
-        os.unlink(draft)
-    descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+        os.unlink(temporary)
+    descriptor = os.open(temporary, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
     lock(descriptor)
     os.fchmod(descriptor, 0o644)
-    os.replace(draft, path)
+    os.replace(temporary, path)
     return descriptor

@@ -1,5 +1,5 @@
-"""The one kind of exception that is meant for a person's eyes."""
+"""The base class of errors that are shown to users."""
 
 
 class MinicondorError(Exception):
-    """A fault that a user can mend. Its text names the cause and the fix; tools print it bare."""
+    """An error that a user can fix. Its text names the cause and the fix, and tools print it."""

@@ -5,13 +5,13 @@ import sys
 from collections.abc import Callable
 
 
-def lazy_names(package: str, homes: dict[str, str]) -> Callable[[str], object]:
-    """A module's `__getattr__`. `homes` gives the names that each module under minicondor has."""
+def lazy_names(package: str, modules: dict[str, str]) -> Callable[[str], object]:
+    """A module's `__getattr__`. `modules` gives the names that each module under minicondor has."""
 
     def find(name: str) -> object:
-        for home, names in homes.items():
+        for module, names in modules.items():
             if name in names.split():
-                found = getattr(importlib.import_module(f"minicondor.{home}"), name)
+                found = getattr(importlib.import_module(f"minicondor.{module}"), name)
                 setattr(sys.modules[package], name, found)
                 return found
         raise AttributeError(f"module {package!r} has no attribute {name!r}")

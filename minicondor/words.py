@@ -1,10 +1,10 @@
-"""Words as people type them: in lists, and misspelt."""
+"""Splitting lists of words, and suggesting a spelling."""
 
 from collections.abc import Mapping
 
 
 def split_list(text: str) -> list[str]:
-    """As HTCondor's lists are, at commas and blanks."""
+    """Split at commas and blanks, as HTCondor does."""
     return text.replace(",", " ").split()
 
 

@@ -1,15 +1,19 @@
-"""The command-line tools, one module each.
+"""The command-line tools. Each folder's `__init__` names its files.
 
-`mc_X` is the module X, but for those that come in families:
+    jobs/        mc_submit, mc_q, mc_rm and the other tools for jobs
+    admin/       mc_status, mc_userprio, mc_drain and the other tools for the pool
+    tokens/      the mc_token_ tools, and mc_ping
+    pool/        the `minicondor` command, with a module for each subcommand
 
-    act           mc_rm, mc_hold, mc_release, mc_suspend, mc_continue, mc_vacate_job
-    administer    mc_drain, mc_off, mc_on, mc_restart, mc_reconfig
-    tokens/       the mc_token_ commands, and mc_ping
-    pool/         the `minicondor` command
+They share:
 
-They stand on `cli` (flags and errors), `sources` (whom to ask) and `views/` (ads as text).
-`analyze` is part of mc_q, `hopeless` of mc_submit, and `job_shell` of mc_submit and mc_ssh_to_job;
-`wait_notices` is part of mc_wait, and `glidein/` is the factory behind `minicondor glidein`.
+    lifecycle/   starting and stopping a pool
+    glidein/     the factory that submits pilots to another batch system
+    views/       ads as tables and text
+    sources      which schedd to ask, or which file of ads to read
+    cli          flags, help and errors
+
+A tool imports what it seldom needs inside a function, so that it starts quickly.
 """
 
 import os

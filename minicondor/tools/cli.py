@@ -1,11 +1,11 @@
-"""Command lines in HTCondor's manner, from a table of flags.
+"""Parsing command lines by HTCondor's rules, from a table of flags.
 
     COMMAND = Command(
         "mc_rm",
         usage="[FLAG ...] JOB ...",
         summary="Remove jobs from the queue.",
         flags=[Flag("const|raint", "only jobs for which EXPR is true", takes="EXPR")],
-        lacks="debug",
+        unsupported="debug",
     )
 
     @COMMAND.main
@@ -30,7 +30,7 @@ from minicondor.words import did_you_mean as nearest
 
 
 class UsageError(MinicondorError):
-    """The command line makes no sense."""
+    """The command line is invalid."""
 
 
 class Flag(NamedTuple):
@@ -56,7 +56,7 @@ class Flag(NamedTuple):
     def name(self) -> str:
         return self.names[0]
 
-    def claims(self, typed: str) -> bool:
+    def is_abbreviation(self, typed: str) -> bool:
         """Whether `typed` is one of the short forms that a bar reserves for this flag."""
         return any(
             bar and typed.startswith(least) and (least + rest).startswith(typed)
@@ -95,7 +95,7 @@ class Arguments:
         values = self.values(name)
         return values[-1] if values else None
 
-    def integer(self, name: str, *, least: int | None = None) -> int | None:
+    def integer(self, name: str, *, minimum: int | None = None) -> int | None:
         text = self.value(name)
         if text is None:
             return None
@@ -103,9 +103,13 @@ class Arguments:
             number = int(text)
         except ValueError:
             raise UsageError(f"-{name} needs a whole number, not {text!r}") from None
-        if least is not None and number < least:
-            raise UsageError(f"-{name} needs a number of at least {least}, not {number}")
+        if minimum is not None and number < minimum:
+            raise UsageError(f"-{name} needs a number of at least {minimum}, not {number}")
         return number
+
+    def expect_no_words(self, hint: str = "") -> None:
+        if self.words:
+            raise UsageError(f"unexpected word {self.words[0]!r}{hint and '; '}{hint}")
 
     def one_of(self, *names: str) -> str | None:
         """Which of these flags was given; they exclude each other."""
@@ -119,12 +123,13 @@ class Main(Protocol):
     def __call__(self, argv: Sequence[str] | None = None, /) -> int: ...
 
 
+POOL_FLAG = Flag("p|ool", "ask the collector at this place", takes="HOST[:PORT]")
 _HELP = Flag("h|elp", "show this text")
 _VERSION = Flag("version", "show the version")
 
 
 class Command:
-    """A tool's command line. `lacks` lists its namesake's flags that we do not offer."""
+    """A tool's command line. `unsupported` lists the HTCondor tool's flags that it refuses."""
 
     def __init__(
         self,
@@ -133,7 +138,7 @@ class Command:
         usage: str,
         summary: str,
         flags: Sequence[Flag] = (),
-        lacks: str = "",
+        unsupported: str = "",
         epilogue: str = "",
         ignore_case: bool = False,
     ) -> None:
@@ -141,7 +146,7 @@ class Command:
         self.usage = usage
         self.summary = summary
         self.flags = [*flags, _HELP, _VERSION]
-        self.lacks = lacks.split()
+        self.unsupported = unsupported.split()
         self.epilogue = epilogue
         self.ignore_case = ignore_case
 
@@ -217,26 +222,26 @@ class Command:
         for flag in self.flags:
             if typed in flag.names:
                 return flag
-        if typed not in self.lacks:
+        if typed not in self.unsupported:
             for flag in self.flags:
-                if flag.claims(typed):
+                if flag.is_abbreviation(typed):
                     return flag
-        fitting = [f for f in self.flags if any(name.startswith(typed) for name in f.names)]
-        lacking = [name for name in self.lacks if name.startswith(typed)]
-        if typed in lacking or (lacking and not fitting):
-            name = typed if typed in lacking else lacking[0]
+        matches = [f for f in self.flags if any(name.startswith(typed) for name in f.names)]
+        refused = [name for name in self.unsupported if name.startswith(typed)]
+        if typed in refused or (refused and not matches):
+            name = typed if typed in refused else refused[0]
             raise UsageError(f"-{name} is a flag of HTCondor's that minicondor does not offer")
-        if len(fitting) == 1 and not lacking:
-            return fitting[0]
-        if fitting:
-            names = " or ".join(f"-{name}" for name in [*(f.name for f in fitting), *lacking])
+        if len(matches) == 1 and not refused:
+            return matches[0]
+        if matches:
+            names = " or ".join(f"-{name}" for name in [*(f.name for f in matches), *refused])
             raise UsageError(f"-{typed} could mean {names}")
         known = [f"-{name}" for flag in self.flags for name in flag.names]
         raise UsageError(f"unknown flag -{typed}{did_you_mean(f'-{typed}', known)}")
 
 
 def did_you_mean(typed: str, known: Sequence[str]) -> str:
-    """Flags and commands are short, so a looser likeness will do."""
+    """Flags and commands are short, so a lower similarity counts as a match."""
     return nearest(typed, list(known), cutoff=0.7)
 
 
@@ -245,7 +250,7 @@ def warn(text: str) -> None:
 
 
 def run(body: Callable[[], int]) -> int:
-    """Run a tool and return its exit status, ending quietly on whatever a user may cause."""
+    """Run a tool and return its exit status, with no traceback for a user's error."""
     if sys.stdout is None:  # it was closed, as by `>&-`
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     for stream in (sys.stdin, sys.stdout):

@@ -4,11 +4,11 @@ import re
 import sys
 
 from minicondor.classad import ClassAd, ClassAdException, ExprTree, ParserType, parseAds
+from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.schedd import Schedd
-from minicondor.tools.cli import Arguments, Flag, UsageError
+from minicondor.tools.cli import POOL_FLAG, Arguments, Flag, UsageError
 
-POOL_FLAG = Flag("p|ool", "ask the collector at this place", takes="HOST[:PORT]")
 SCHEDD_FLAGS = [
     Flag("n|ame", "use the schedd of this name, or on this host", takes="NAME"),
     POOL_FLAG,
@@ -17,12 +17,14 @@ SCHEDD_FLAGS = [
 
 
 def chosen_schedd(args: Arguments) -> Schedd:
-    """The schedd that SCHEDD_FLAGS select."""
+    """The schedd that SCHEDD_FLAGS select, or a subcommand's --dir."""
+    for flag in SCHEDD_FLAGS:
+        args.one_of("dir", flag.name)
     if args.one_of("addr", "name") == "addr":
         args.one_of("addr", "pool")
         return Schedd({"MyAddress": args.value("addr")})
     if "name" not in args and "pool" not in args:
-        return Schedd()
+        return Schedd(pool=PoolFolder(folder)) if (folder := args.value("dir")) else Schedd()
     from minicondor.htcondor.collector import Collector, DaemonType
 
     return Schedd(Collector(args.value("pool")).locate(DaemonType.Schedd, args.value("name")))

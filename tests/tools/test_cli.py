@@ -19,7 +19,7 @@ COMMAND = Command(
         Flag("autoformat af", "values", takes="EXPR...", modifiers="jh"),
         Flag("dump", "everything", takes="[PATTERN]"),
     ],
-    lacks="goodput lo",
+    unsupported="goodput lo",
 )
 
 
@@ -62,7 +62,7 @@ def test_numbers_and_exclusive_flags():
     with pytest.raises(UsageError, match="whole number"):
         COMMAND.parse(["-limit", "few"]).integer("limit")
     with pytest.raises(UsageError, match="at least 0"):
-        COMMAND.parse(["-limit", "-1"]).integer("limit", least=0)
+        COMMAND.parse(["-limit", "-1"]).integer("limit", minimum=0)
     with pytest.raises(UsageError, match="together"):
         COMMAND.parse(["-long", "-compact"]).one_of("long", "compact")
 

@@ -26,6 +26,6 @@ def test_no_scope_ends_sooner_than_the_session(uid, cgroup, linger, leaves, tmp_
         (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
         (tmp_path / name).chmod(0o755)
     monkeypatch.setattr(os, "geteuid", lambda: uid)
-    monkeypatch.setattr(systemd_scope, "own_places", lambda: {"": Cgroup(str(tmp_path), cgroup)})
+    monkeypatch.setattr(systemd_scope, "own_cgroups", lambda: {"": Cgroup(str(tmp_path), cgroup)})
     prefix = systemd_scope.scope_prefix(Config(), {"PATH": str(tmp_path)})
     assert bool(prefix) == ("--property=TasksMax=infinity" in prefix) == leaves

@@ -45,7 +45,7 @@ def add(log, event, proc):
         ),
     ],
 )
-def test_what_has_already_happened(log, capsys, words, said):
+def test_jobs_that_have_already_ended(log, capsys, words, said):
     assert wait.main([log, *words]) == 0
     assert capsys.readouterr().out == said
 
@@ -64,7 +64,7 @@ def test_a_factory_is_waited_for_between_its_jobs(log, capsys):
     assert capsys.readouterr().out == "Time expired.\nAll jobs done.\n"
 
 
-def test_it_waits_through_damage_for_the_last_job(log):
+def test_it_skips_a_corrupt_event_and_waits_for_the_last_job(log):
     program = "import sys; from minicondor.tools.jobs.wait import main; sys.exit(main())"
     with subprocess.Popen(
         [sys.executable, "-c", program, "-status", "-wait", "60", log, "1.2"],
@@ -97,7 +97,7 @@ def test_watching_a_log(log, capsys):
     ]
 
 
-def test_it_says_which_holds_it_is_waiting_behind(log, capsys):
+def test_it_reports_hold_reasons(log, capsys):
     add(log, ev.Held("mended since", 1), 2)
     add(log, ev.Released(), 2)
     for proc in (2, 3):

@@ -1,4 +1,4 @@
-"""mc_drain, mc_off, mc_on, mc_restart and mc_reconfig: orders to the hosts of a pool."""
+"""mc_drain, mc_off, mc_on, mc_restart and mc_reconfig: commands to the hosts of a pool."""
 
 import sys
 import time
@@ -9,8 +9,7 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.selection import all_of
 from minicondor.model.daemons import MANAGED_DAEMONS
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
-from minicondor.tools.sources import POOL_FLAG
+from minicondor.tools.cli import POOL_FLAG, Arguments, Command, Flag, UsageError, warn
 from minicondor.wire.admin_commands import (
     Administer,
     CancelDrain,
@@ -25,8 +24,8 @@ from minicondor.wire.admin_commands import (
 )
 from minicondor.wire.collector import DAEMON_AD_TYPES
 
-PATIENCE = 20.0
-COLLECTORS_RESTART = 0.5
+AD_TIMEOUT = 20.0
+COLLECTOR_RESTART_DELAY = 0.5
 """The master replaces the collector a moment after it has answered."""
 HOST_FLAGS = [
     Flag("n|ame", "this host, or the host of this slot or daemon; may be repeated", takes="NAME"),
@@ -38,7 +37,7 @@ _DAEMON_FLAGS = [
     *(Flag(name, f"the {name}") for name in MANAGED_DAEMONS),
     Flag("daemon subsystem", "the daemon of this name", takes="NAME"),
 ]
-_PACES = {
+_SHUTDOWN_FLAGS = {
     Pace.PEACEFUL: Flag("pe|aceful", "let running jobs finish, however long they take"),
     Pace.GRACEFUL: Flag("g|raceful", "give jobs their retirement and vacate times (the default)"),
     Pace.QUICK: Flag("q|uick", "give jobs only their vacate time"),
@@ -53,14 +52,15 @@ DRAIN = Command(
     usage=_USAGE,
     summary="Empty a host's slots, and start no job there until the drain is cancelled.",
     flags=[
-        *_PACES.values(),
+        *_SHUTDOWN_FLAGS.values(),
         _REASON,
         Flag("res|ume-on-completion", "take jobs again as soon as the slots are empty"),
         Flag("check", "do nothing unless EXPR is true of every slot", takes="EXPR"),
         Flag("ca|ncel", "take jobs again"),
         *HOST_FLAGS,
     ],
-    lacks="debug exit-on-completion reconfig-on-completion request-id restart-on-completion start",
+    unsupported="debug exit-on-completion reconfig-on-completion request-id "
+    "restart-on-completion start",
     epilogue=_THIS_HOST,
 )
 OFF = Command(
@@ -68,13 +68,13 @@ OFF = Command(
     usage=_USAGE,
     summary="Turn a host's startd, or the daemons named, off until mc_on.",
     flags=[
-        *_PACES.values(),
+        *_SHUTDOWN_FLAGS.values(),
         Flag("drain", "the same as -graceful"),
         _REASON,
         *_DAEMON_FLAGS,
         *HOST_FLAGS,
     ],
-    lacks="addr annex debug force-graceful master",
+    unsupported="addr annex debug force-graceful master",
     epilogue=f"{_THIS_HOST} `minicondor down` stops a host altogether.",
 )
 ON = Command(
@@ -82,7 +82,7 @@ ON = Command(
     usage=_USAGE,
     summary="Turn on the daemons that are off, or those named.",
     flags=[*_DAEMON_FLAGS, *HOST_FLAGS],
-    lacks="addr debug master",
+    unsupported="addr debug master",
     epilogue=_THIS_HOST,
 )
 RESTART = Command(
@@ -94,7 +94,7 @@ RESTART = Command(
         *_DAEMON_FLAGS,
         *HOST_FLAGS,
     ],
-    lacks="addr debug drain master",
+    unsupported="addr debug drain master",
     epilogue=f"{_THIS_HOST} `minicondor restart` also replaces the master, and loads new code.",
 )
 RECONFIG = Command(
@@ -105,7 +105,7 @@ RECONFIG = Command(
         Flag(f"full master {' '.join(MANAGED_DAEMONS)}", "all alike: every daemon takes it in"),
         *HOST_FLAGS,
     ],
-    lacks="addr debug daemon",
+    unsupported="addr debug daemon",
     epilogue=f"{_THIS_HOST} A configuration with a mistake in it changes nothing.",
 )
 
@@ -113,63 +113,63 @@ RECONFIG = Command(
 @DRAIN.main
 def drain_main(args: Arguments) -> int:
     if "cancel" in args:
-        for flag in (*_PACES, "reason", "resume-on-completion", "check"):
+        for flag in (*_SHUTDOWN_FLAGS, "reason", "resume-on-completion", "check"):
             args.one_of("cancel", flag)
-        return give(CancelDrain(), args)
+        return _send(CancelDrain(), args)
     resume = "resume-on-completion" in args
-    return give(Drain(_pace(args), args.value("reason") or "", resume, args.value("check")), args)
+    return _send(Drain(_pace(args), args.value("reason") or "", resume, args.value("check")), args)
 
 
 @OFF.main
 def off_main(args: Arguments) -> int:
-    return give(TurnOff(_daemons(args), _pace(args), args.value("reason") or ""), args)
+    return _send(TurnOff(_daemons(args), _pace(args), args.value("reason") or ""), args)
 
 
 @ON.main
 def on_main(args: Arguments) -> int:
-    return give(TurnOn(_daemons(args)), args)
+    return _send(TurnOn(_daemons(args)), args)
 
 
 @RESTART.main
 def restart_main(args: Arguments) -> int:
-    return give(Restart(_daemons(args)), args)
+    return _send(Restart(_daemons(args)), args)
 
 
 @RECONFIG.main
 def reconfig_main(args: Arguments) -> int:
-    return give(Reconfigure(), args)
+    return _send(Reconfigure(), args)
 
 
-def give(order: Order, args: Arguments) -> int:
+def _send(order: Order, args: Arguments) -> int:
     collector = Collector(args.value("pool"))
     of_masters = not isinstance(order, Drain | CancelDrain)
     hosts = chosen_hosts(args, collector, AdType.Master if of_masters else AdType.Slot)
-    return 0 if len(give_to(hosts, order, collector)) == len(hosts) else 1
+    return 0 if len(send_to_hosts(hosts, order, collector)) == len(hosts) else 1
 
 
-def give_to(hosts: Sequence[str], order: Order, collector: Collector) -> list[str]:
-    """The hosts that obeyed. One that does not keeps no other from doing so."""
-    obedient, outcomes = [], []
+def send_to_hosts(hosts: Sequence[str], order: Order, collector: Collector) -> list[str]:
+    """Return the hosts that accepted the command. A failure on one does not stop the others."""
+    succeeded, outcomes = [], []
     for host in hosts:
         try:
             outcome = collector.peer.call(Administer(host, order))
         except MinicondorError as error:
             print(error, file=sys.stderr)
             continue
-        obedient.append(host)
+        succeeded.append(host)
         print(f"{outcome.host}: {outcome.text}")
         outcomes.append(outcome)
     for outcome in outcomes:
         for warning in (*outcome.warnings, *_await_ads(outcome, collector)):
             warn(warning)
-    return obedient
+    return succeeded
 
 
 def _await_ads(outcome: Obeyed, collector: Collector) -> list[str]:
-    """So that the next command sees the change. Gives a warning if a daemon does not come."""
+    """Wait for the started daemons' ads, so that the next command sees them. Returns warnings."""
     wanted = {DAEMON_AD_TYPES[name]: name for name in outcome.started if name in DAEMON_AD_TYPES}
-    time.sleep(COLLECTORS_RESTART if "collector" in outcome.started else 0)
-    deadline = time.monotonic() + PATIENCE
+    time.sleep(COLLECTOR_RESTART_DELAY if "collector" in outcome.started else 0)
+    deadline = time.monotonic() + AD_TIMEOUT
     while wanted and time.monotonic() < deadline:
         for ad in collector.query(AdType.Any, f"Machine == {quote(outcome.host)}", ["MyType"]):
             wanted.pop(ad["MyType"], None)
@@ -197,7 +197,7 @@ def chosen_hosts(args: Arguments, collector: Collector, listed_as: AdType) -> li
 
 
 def _pace(args: Arguments) -> Pace:
-    return Pace(args.one_of(*_PACES) or Pace.GRACEFUL)
+    return Pace(args.one_of(*_SHUTDOWN_FLAGS) or Pace.GRACEFUL)
 
 
 def _daemons(args: Arguments) -> list[str]:

@@ -32,7 +32,7 @@ COMMAND = _OrderedCommand(
 )
 
 
-class _Workbench:
+class _Evaluator:
     """The ads built so far, and whether they should be shown before the next value."""
 
     def __init__(self) -> None:
@@ -60,10 +60,10 @@ class _Workbench:
 def _assignments(word: str) -> ClassAd:
     try:
         return ClassAd(f"[{word}\n]")
-    except ClassAdSyntaxError as fault:
-        if fault.offset > len(word):
+    except ClassAdSyntaxError as error:
+        if error.offset > len(word):
             raise ClassAdSyntaxError("the expression ends too soon", word, len(word)) from None
-        raise ClassAdSyntaxError(fault.reason, word, max(fault.offset - 1, 0)) from None
+        raise ClassAdSyntaxError(error.reason, word, max(error.offset - 1, 0)) from None
 
 
 def _first_ad(name: str) -> ClassAd:
@@ -71,8 +71,8 @@ def _first_ad(name: str) -> ClassAd:
     text = decode(data, name, warn)
     try:
         ad = parseNext(text)
-    except ClassAdSyntaxError as fault:
-        raise ClassAdException(f"{name}: {fault}") from None
+    except ClassAdSyntaxError as error:
+        raise ClassAdException(f"{name}: {error}") from None
     if ad is None:
         raise ClassAdException(f"{name} holds no ad")
     return ad
@@ -82,16 +82,16 @@ def _first_ad(name: str) -> ClassAd:
 def main(args: Arguments) -> int:
     if not any(use.values for use in args.uses):
         raise UsageError("give an expression to evaluate")
-    bench = _Workbench()
+    evaluator = _Evaluator()
     for flag, words, _ in args.uses:
         if flag == "quiet":
-            bench.quiet = True
+            evaluator.quiet = True
         elif flag == "file":
-            bench.add(_first_ad(words.pop(0)))
+            evaluator.add(_first_ad(words.pop(0)))
         elif flag == "target-file":
-            bench.target = _first_ad(words.pop(0))
+            evaluator.target = _first_ad(words.pop(0))
         for word in words:
-            bench.take(word)
-    if bench.changed and not bench.quiet:
-        print(repr(bench.ad))
+            evaluator.take(word)
+    if evaluator.changed and not evaluator.quiet:
+        print(repr(evaluator.ad))
     return 0

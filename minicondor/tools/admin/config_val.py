@@ -32,7 +32,7 @@ COMMAND = Command(
         Flag("l|ocal-name", "also heed knobs with this prefix", takes="NAME"),
         *(Flag(daemon, f"the same as -subsystem {daemon.upper()}") for daemon in _DAEMONS),
     ],
-    lacks="address debug name pool root-config rset runset set unset unused used writeconfig",
+    unsupported="address debug name pool root-config rset runset set unset unused used writeconfig",
 )
 
 
@@ -45,7 +45,7 @@ def main(args: Arguments) -> int:
     if "check" not in args:
         _warn_of(config.warnings)
     if "default" not in args:
-        _mention_withheld(args)
+        _check_withheld(args)
     match args.one_of("dump", "summary", "config", "check"):
         case "dump":
             _dump(config, args)
@@ -62,8 +62,8 @@ def main(args: Arguments) -> int:
     return 0
 
 
-def _mention_withheld(args: Arguments) -> None:
-    """To show another value than the pool's, with no word of it, would mislead."""
+def _check_withheld(args: Arguments) -> None:
+    """Other users cannot read the pool's settings, and must not be shown a default in silence."""
     withheld = withheld_names(PoolFolder.locate())
     if "dump" in args or "summary" in args:
         if withheld:

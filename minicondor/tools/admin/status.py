@@ -6,8 +6,8 @@ from minicondor.classad import ClassAd, quote
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.selection import all_of, name_or_host
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.sources import POOL_FLAG, ads_in_file
+from minicondor.tools.cli import POOL_FLAG, Arguments, Command, Flag, UsageError
+from minicondor.tools.sources import ads_in_file
 from minicondor.tools.views import status_tables
 from minicondor.tools.views.autoformat import Field
 from minicondor.tools.views.output import OUTPUT_FLAGS, Output
@@ -78,8 +78,8 @@ COMMAND = Command(
         POOL_FLAG,
         Flag("ads", "read ads from a file instead", takes="FILE", modifiers="FORM"),
     ],
-    lacks="absent accounting annex-name annex-slots ckptsrvr cod data debug defrag diagnose direct "
-    "expert grid java license merge natural print-format statistics storage vm",
+    unsupported="absent accounting annex-name annex-slots ckptsrvr cod data debug defrag "
+    "diagnose direct expert grid java license merge natural print-format statistics storage vm",
 )
 
 
@@ -95,9 +95,9 @@ def main(args: Arguments) -> int:
     if not ads and "constraint" not in args:
         _check_hosts(args)
     ads.sort(
-        key=lambda ad: ([_rank(key.value(ad)) for key in keys], status_tables.natural_order(ad))
+        key=lambda ad: ([_sort_key(key.value(ad)) for key in keys], status_tables.natural_order(ad))
     )
-    ads = ads[: args.integer("limit", least=0)]
+    ads = ads[: args.integer("limit", minimum=0)]
     if output:
         output.show(ads)
     elif ads:
@@ -115,7 +115,7 @@ def _subject(args: Arguments) -> tuple[AdType | str, status_tables.View]:
     if "run" in args:
         if chosen not in (None, "schedd"):
             raise UsageError(f"-run is about schedds, so it cannot go with -{chosen}")
-        return MyType.SCHEDD, status_tables.SCHEDDS_AT_WORK
+        return MyType.SCHEDD, status_tables.SCHEDD_ACTIVITY
     if my_type := args.value("subsystem"):
         return my_type, status_tables.ANY
     subject = _SUBJECTS[chosen or "slot"]
@@ -147,7 +147,7 @@ def _check_hosts(args: Arguments) -> None:
             raise MinicondorError(f"mc_status: unknown host {host}")
 
 
-def _rank(value: object) -> tuple[int, float, str]:
+def _sort_key(value: object) -> tuple[int, float, str]:
     """Numbers, then strings, then the rest."""
     if isinstance(value, int | float):
         return 0, value, ""

@@ -5,13 +5,12 @@ import time
 from minicondor.classad import ClassAd
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.selection import all_of
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use
-from minicondor.tools.sources import POOL_FLAG
+from minicondor.tools.cli import POOL_FLAG, Arguments, Command, Flag, UsageError, Use
 from minicondor.tools.views.output import OUTPUT_FLAGS, Output
 from minicondor.tools.views.table import Column, date, print_lines, table
 from minicondor.wire.admin_commands import AdjustAccount, Administer
 
-ACTIVE_FOR = 86400
+ACTIVE_WINDOW = 86400
 _SETTERS = {
     "setfactor": ("factor", "priority factor"),
     "setprio": ("priority", "real priority"),
@@ -41,7 +40,7 @@ COMMAND = Command(
         Flag("delete", "forget a user's account", takes="USER"),
         POOL_FLAG,
     ],
-    lacks="activefrom debug getreslist grouporder grouprollup inputfile legacy modular name "
+    unsupported="activefrom debug getreslist grouporder grouprollup inputfile legacy modular name "
     "negotiator order setaccum setbegin setlast",
 )
 
@@ -84,15 +83,14 @@ _VIEWS = {
 
 @COMMAND.main
 def main(args: Arguments) -> int:
-    if args.words:
-        raise UsageError(f"unexpected word {args.words[0]!r}; choose users with -constraint")
+    args.expect_no_words("choose users with -constraint")
     output, collector = Output(args), Collector(args.value("pool"))
     if changes := [change for use in args.uses if (change := _change(use))]:
-        for order, sentence in changes:
-            print(sentence.format(collector.peer.call(Administer(None, order)).text))
+        for request, sentence in changes:
+            print(sentence.format(collector.peer.call(Administer(None, request)).text))
         return 0
     ads = collector.query(AdType.Accounting, all_of(args.values("constraint")))
-    ads = sorted((ad for ad in ads if "allusers" in args or _is_active(ad)), key=_place)
+    ads = sorted((ad for ad in ads if "allusers" in args or _is_active(ad)), key=_sort_key)
     if output:
         output.show(ads)
         return 0
@@ -108,10 +106,10 @@ def main(args: Arguments) -> int:
 
 
 def _change(use: Use) -> tuple[AdjustAccount, str] | None:
-    """The order, and what to say when it is done."""
+    """The request, and what to say when it is done."""
     if use.name in ("resetall", "resetusage"):
-        order = AdjustAccount(next(iter(use.values), None), reset_usage=True)
-        return order, "The accumulated usage of {} was reset"
+        request = AdjustAccount(next(iter(use.values), None), reset_usage=True)
+        return request, "The accumulated usage of {} was reset"
     if use.name == "delete":
         return AdjustAccount(use.values[0], delete=True), "The account of {} was deleted"
     if use.name not in _SETTERS:
@@ -124,17 +122,17 @@ def _change(use: Use) -> tuple[AdjustAccount, str] | None:
             raise ValueError(typed)
     except ValueError:
         raise UsageError(f"-{use.name} needs a {'whole ' * whole}number, not {typed!r}") from None
-    setattr(order := AdjustAccount(name), field, value)
-    return order, f"The {words} of {{}} was set to {value:g}"
+    setattr(request := AdjustAccount(name), field, value)
+    return request, f"The {words} of {{}} was set to {value:g}"
 
 
 def _is_active(ad: ClassAd) -> bool:
     is_waiting = ad.real("SubmitterShare", 0) > 0 or ad.real("WeightedResourcesUsed", 0) > 0
-    used_lately = ad.real("LastUsageTime", 0) > time.time() - ACTIVE_FOR
+    used_lately = ad.real("LastUsageTime", 0) > time.time() - ACTIVE_WINDOW
     return is_waiting or used_lately or ad.boolean("IsAccountingGroup", False)
 
 
-def _place(ad: ClassAd) -> tuple[str, float, str]:
+def _sort_key(ad: ClassAd) -> tuple[str, float, str]:
     name = ad.text("Name", "")
     group = name if ad.boolean("IsAccountingGroup") else ad.text("AccountingGroup", "")
     return group, ad.real("Priority", 0), name

@@ -3,7 +3,7 @@
 import os
 
 from minicondor.htcondor import platform, version
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag
 
 COMMAND = Command(
     "mc_version",
@@ -13,14 +13,13 @@ COMMAND = Command(
         Flag("arch", "show only the architecture"),
         Flag("opsys", "show only the operating system"),
     ],
-    lacks="syscall",
+    unsupported="syscall",
 )
 
 
 @COMMAND.main
 def main(args: Arguments) -> int:
-    if args.words:
-        raise UsageError(f"unexpected word {args.words[0]!r}")
+    args.expect_no_words()
     system = os.uname()
     facts = {"arch": system.machine.upper(), "opsys": system.sysname.upper()}
     print(*[facts[use.name] for use in args.uses] or [version(), platform()], sep="\n")

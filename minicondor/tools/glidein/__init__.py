@@ -1,1 +1,9 @@
-"""Growing a pool onto a cluster that another batch system runs."""
+"""Glideins: pilot jobs that add another batch system's nodes to this pool.
+
+    factory         submits and cancels pilots; start here
+    demand          how many pilots the idle jobs need
+    batch_systems   Slurm and HTCondor
+    pilot_config    the script and settings that a pilot is sent with
+
+The commands are `tools.pool.glidein` and `tools.pool.pilot`.
+"""

@@ -13,23 +13,23 @@ from minicondor.errors import MinicondorError
 from minicondor.security.private_files import write_private
 from minicondor.tools.glidein.pilot_config import Allocation
 
-PATIENCE = 120.0
+COMMAND_TIMEOUT = 120.0
 
 
 class State(Enum):
     PENDING = auto()
     RUNNING = auto()
-    STUCK = auto()
+    HELD = auto()
 
 
-class Queued(NamedTuple):
+class PilotJob(NamedTuple):
     job: str
     state: State
     cluster: str = ""
     """Slurm's name for it."""
 
 
-class Batch:
+class BatchSystem:
     def __init__(
         self, tag: str, folder: Path, extra: Sequence[str], environ: Mapping[str, str]
     ) -> None:
@@ -47,7 +47,7 @@ class Batch:
     def _script(self, id: str) -> Path:
         return self._folder / f"{id}.sh"
 
-    def forget(self, id: str) -> None:
+    def remove_script(self, id: str) -> None:
         """Remove its script, which holds its token."""
         self._script(id).unlink(missing_ok=True)
 
@@ -60,20 +60,22 @@ class Batch:
                 cwd=self._folder,
                 capture_output=True,
                 errors="replace",
-                timeout=PATIENCE,
+                timeout=COMMAND_TIMEOUT,
             )
         except FileNotFoundError:
             raise MinicondorError(
                 f"{command[0]} is not on PATH; run this on a login node"
             ) from None
         except subprocess.TimeoutExpired:
-            raise MinicondorError(f"{command[0]} gave no answer in {PATIENCE:.0f} s") from None
+            raise MinicondorError(
+                f"{command[0]} gave no answer in {COMMAND_TIMEOUT:.0f} s"
+            ) from None
         if done.returncode:
             raise MinicondorError(f"{command[0]} failed: {(done.stderr or done.stdout).strip()}")
         return done.stdout
 
 
-class Slurm(Batch):
+class Slurm(BatchSystem):
     def submit(self, id: str, script: str, size: Allocation) -> None:
         flags = ["--nodes=1", "--ntasks=1", f"--cpus-per-task={size.cpus}", f"--mem={size.memory}M"]
         flags += [
@@ -89,18 +91,20 @@ class Slurm(Batch):
         ]
         self._run("sbatch", *flags, input=script)
 
-    def pilots(self) -> dict[str, Queued]:
+    def pilots(self) -> dict[str, PilotJob]:
         mine = f"--user={os.getuid()}", f"--name={self._tag}"
         where = [f"--clusters={clusters}"] if (clusters := self._clusters()) else []
         columns = "--Format=JobID:32,State:32,Comment:64,Cluster:128"
         rows = self._run("squeue", "--noheader", "--all", *where, *mine, columns).splitlines()
         return {
-            row[2]: Queued(row[0], State.PENDING if row[1] == "PENDING" else State.RUNNING, row[3])
+            row[2]: PilotJob(
+                row[0], State.PENDING if row[1] == "PENDING" else State.RUNNING, row[3]
+            )
             for row in map(str.split, rows)
             if len(row) == 4
         }
 
-    def cancel(self, pilot: Queued) -> None:
+    def cancel(self, pilot: PilotJob) -> None:
         """Unless it has started meanwhile."""
         # Without an accounting database, Slurm refuses --clusters.
         where = [f"--clusters={pilot.cluster}"] if self._clusters() else []
@@ -114,7 +118,7 @@ class Slurm(Batch):
         return named[-1] if named else usual
 
 
-class HTCondor(Batch):
+class HTCondor(BatchSystem):
     def submit(self, id: str, script: str, size: Allocation) -> None:
         write_private(self._script(id), script.encode())
         self._script(id).chmod(0o700)
@@ -129,17 +133,17 @@ class HTCondor(Batch):
         ]
         self._run("condor_submit", "-", input="\n".join(lines))
 
-    def pilots(self) -> dict[str, Queued]:
+    def pilots(self) -> dict[str, PilotJob]:
         mine = f'MinicondorGlidein == "{self._tag}" && JobStatus != 3 && JobStatus != 4'
         shown = "ClusterId", "JobStatus", "MinicondorPilot"
         rows = self._run("condor_q", "-constraint", mine, "-af", *shown).splitlines()
-        states = {"1": State.PENDING, "5": State.STUCK}
+        states = {"1": State.PENDING, "5": State.HELD}
         return {
-            row[2]: Queued(row[0], states.get(row[1], State.RUNNING))
+            row[2]: PilotJob(row[0], states.get(row[1], State.RUNNING))
             for row in map(str.split, rows)
             if len(row) == 3
         }
 
-    def cancel(self, pilot: Queued) -> None:
+    def cancel(self, pilot: PilotJob) -> None:
         """Unless it has started meanwhile."""
         self._run("condor_rm", "-constraint", f"ClusterId == {int(pilot.job)} && JobStatus != 2")

@@ -19,18 +19,18 @@ class Size(NamedTuple):
     def of(cls, ad: ClassAd, prefix: str = "") -> "Size":
         return cls(*(ad.real(prefix + name, 0) for name in cls._fields))
 
-    def less(self, taken: "Size") -> "Size | None":
+    def minus(self, taken: "Size") -> "Size | None":
         left = Size(*(have - need for have, need in zip(self, taken, strict=True)))
         return left if min(left) >= 0 else None
 
 
 @dataclass
-class _Room:
+class _FreeResources:
     free: Size
     slot: ClassAd | None = None
 
     def take(self, need: Size, job: ClassAd | None) -> bool:
-        left = self.free.less(need)
+        left = self.free.minus(need)
         if not left or (job and self.slot and not self.slot.symmetricMatch(job)):
             return False
         self.free = left
@@ -43,16 +43,21 @@ def pilots_wanted(
     pilot: Size,
     example: ClassAd | None,
     spare_cores: int,
-    most: int,
+    max_pilots: int,
 ) -> int:
     """For the jobs that no free slot takes. `example` is the ad of an earlier pilot, if any."""
-    rooms, fresh = [_Room(Size.of(slot), slot) for slot in free_slots], list[_Room]()
+    existing = [_FreeResources(Size.of(slot), slot) for slot in free_slots]
+    new_pilots = list[_FreeResources]()
     if example is not None:
         example = example.copy()
         example.update(pilot._asdict(), Requirements=True)
     needs: list[tuple[Size, ClassAd | None]] = [(Size.of(job, "Request"), job) for job in jobs]
     for need, job in [*needs, *[(Size(1), None)] * spare_cores]:
-        is_placed = any(room.take(need, job) for room in (*rooms, *fresh))
-        if not is_placed and len(fresh) < most and (new := _Room(pilot, example)).take(need, job):
-            fresh.append(new)
-    return len(fresh)
+        is_placed = any(free.take(need, job) for free in (*existing, *new_pilots))
+        if (
+            not is_placed
+            and len(new_pilots) < max_pilots
+            and (new := _FreeResources(pilot, example)).take(need, job)
+        ):
+            new_pilots.append(new)
+    return len(new_pilots)

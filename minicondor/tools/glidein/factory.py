@@ -1,4 +1,4 @@
-"""One round of looking at the pool and the cluster, and sending or cancelling pilots."""
+"""The glidein factory: compares the idle jobs with the pilots, and submits or cancels pilots."""
 
 import contextlib
 import os
@@ -13,24 +13,24 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.security.identities import pilot_host
-from minicondor.tools.glidein.batch_systems import HTCondor, Queued, Slurm, State
+from minicondor.tools.glidein.batch_systems import HTCondor, PilotJob, Slurm, State
 from minicondor.tools.glidein.demand import Size, pilots_wanted
 from minicondor.tools.glidein.pilot_config import PilotConfig
 from minicondor.wire.credentials import FetchToken
 
-LONGEST_WAIT = 4 * 3600
+MAX_PENDING_TIME = 4 * 3600
 """Seconds that a pilot may be pending. Its token lasts for that and its own time together."""
-MOST_FAILURES = 3
-JOBS_LOOKED_AT = 2000
+MAX_FAILURES = 3
+MAX_JOBS_EXAMINED = 2000
 _TIME_DIGITS = 8
 
 
-class PilotsFail(MinicondorError):
-    """Sending more would be no use."""
+class PilotFailure(MinicondorError):
+    """Several pilots in a row failed to join, so the factory stops."""
 
 
 @dataclass(frozen=True)
-class Bounds:
+class PilotLimits:
     pilots: int
     pending: int
     spare_cores: int
@@ -43,18 +43,18 @@ class Factory:
         collector: Collector,
         owner: str,
         batch: Slurm | HTCondor,
-        order: PilotConfig,
+        config: PilotConfig,
         command: str,
-        bounds: Bounds,
-        say: Callable[[str], None],
+        limits: PilotLimits,
+        log: Callable[[str], None],
     ) -> None:
         self._schedd = schedd
         self._collector = collector
         self._batch = batch
-        self._order = order
+        self._config = config
         self._command = command
-        self._bounds = bounds
-        self._say = say
+        self._limits = limits
+        self._log = log
         self._owner = owner
         self._own_jobs = f"User == {quote(owner)} && JobUniverse == 5"
         self._example: ClassAd | None = None
@@ -63,15 +63,15 @@ class Factory:
 
     def adjust(self) -> None:
         queued, slots = self._batch.pilots(), self._collector.query(AdType.Slot)
-        self._follow(queued, slots)
+        self._update_pilots(queued, slots)
         pending = sorted(id for id in queued if queued[id].state is State.PENDING)
         coming = sum(not self._has_joined[id] for id in queued)
-        wanted, bounds = self._wanted(slots), self._bounds
+        wanted, limits = self._wanted(slots), self._limits
         for id in pending[::-1][: max(0, coming - wanted)]:
             self._cancel(id, queued[id], "it is not needed")
-        room = min(bounds.pilots - len(queued), bounds.pending - len(pending))
+        room = min(limits.pilots - len(queued), limits.pending - len(pending))
         for _ in range(min(wanted - coming, room)):
-            self._send()
+            self._submit_pilot()
 
     def has_work(self) -> bool:
         """Whether a job is idle or running, or a DAG may yet submit one."""
@@ -87,7 +87,7 @@ class Factory:
         names = ["Requirements", *(f"Request{name}" for name in Size._fields)]
         names += sorted({name for slot in slots for name in slot.references(["Requirements"])})
         jobs = self._schedd.query(
-            f"{self._own_jobs} && JobStatus == 1", names, limit=JOBS_LOOKED_AT
+            f"{self._own_jobs} && JobStatus == 1", names, limit=MAX_JOBS_EXAMINED
         )
         free = [
             slot
@@ -96,57 +96,59 @@ class Factory:
             and slot.text("PilotOwner", self._owner) == self._owner
             and not slot.boolean("Offline")
         ]
-        size, bounds = self._order.allocation, self._bounds
+        size, limits = self._config.allocation, self._limits
         pilot = Size(size.cpus, size.memory, size.disk * 1024, size.gpus)
-        return pilots_wanted(jobs, free, pilot, self._example, bounds.spare_cores, bounds.pilots)
+        return pilots_wanted(jobs, free, pilot, self._example, limits.spare_cores, limits.pilots)
 
-    def _follow(self, queued: dict[str, Queued], slots: list[ClassAd]) -> None:
+    def _update_pilots(self, queued: dict[str, PilotJob], slots: list[ClassAd]) -> None:
         listed = {slot.text("Machine"): slot for slot in slots if slot.boolean("PartitionableSlot")}
         for id, pilot in list(queued.items()):
             if not self._has_joined.setdefault(id, False) and pilot_host(id) in listed:
                 self._has_joined[id], self._failures = True, 0
-                self._batch.forget(id)
+                self._batch.remove_script(id)
                 self._example = listed[pilot_host(id)]
-                self._say(f"pilot {id} has joined, on {self._example.text('PilotHost')}")
-            elif pilot.state is State.STUCK:
-                self._say(f"pilot {id} is on hold there, as job {pilot.job}")
+                self._log(f"pilot {id} has joined, on {self._example.text('PilotHost')}")
+            elif pilot.state is State.HELD:
+                self._log(f"pilot {id} is on hold there, as job {pilot.job}")
                 self._batch.cancel(queued.pop(id))
-            elif pilot.state is State.PENDING and time.time() - _sent_at(id) > LONGEST_WAIT:
+            elif pilot.state is State.PENDING and time.time() - _submit_time(id) > MAX_PENDING_TIME:
                 self._cancel(id, queued.pop(id), "its token would not last")
         for id in [id for id in self._has_joined if id not in queued]:
-            self._batch.forget(id)
+            self._batch.remove_script(id)
             if self._has_joined.pop(id):
-                self._say(f"pilot {id} has left")
+                self._log(f"pilot {id} has left")
                 continue
             self._failures += 1
-            self._say(f"pilot {id} ended without joining; see {self._batch.log(id)}")
-            if self._failures >= MOST_FAILURES:
-                last_words = ""
+            self._log(f"pilot {id} ended without joining; see {self._batch.log(id)}")
+            if self._failures >= MAX_FAILURES:
+                log_tail = ""
                 with contextlib.suppress(OSError):
-                    last_words = self._batch.log(id).read_text(errors="replace")[-1000:].strip()
-                raise PilotsFail(f"{self._failures} pilots in a row did not join\n{last_words}")
+                    log_tail = self._batch.log(id).read_text(errors="replace")[-1000:].strip()
+                raise PilotFailure(f"{self._failures} pilots in a row did not join\n{log_tail}")
 
-    def _send(self) -> None:
-        id, size = f"{int(time.time()):x}{os.urandom(3).hex()}", self._order.allocation
-        issued = self._schedd.peer.call(FetchToken(lifetime=LONGEST_WAIT + size.seconds, pilot=id))
-        order = replace(self._order, token=issued.token.value.decode())
+    def _submit_pilot(self) -> None:
+        id, size = f"{int(time.time()):x}{os.urandom(3).hex()}", self._config.allocation
+        issued = self._schedd.peer.call(
+            FetchToken(lifetime=MAX_PENDING_TIME + size.seconds, pilot=id)
+        )
+        config = replace(self._config, token=issued.token.value.decode())
         try:
-            self._batch.submit(id, order.script(self._command), size)
+            self._batch.submit(id, config.script(self._command), size)
         except MinicondorError:
-            self._batch.forget(id)
+            self._batch.remove_script(id)
             raise
         self._has_joined[id] = False
-        self._say(f"pilot {id} is submitted")
+        self._log(f"pilot {id} is submitted")
 
-    def _cancel(self, id: str, pilot: Queued, why: str) -> None:
+    def _cancel(self, id: str, pilot: PilotJob, why: str) -> None:
         with contextlib.suppress(MinicondorError):  # it has started, or the next round sees it
             self._batch.cancel(pilot)
-            self._batch.forget(id)
+            self._batch.remove_script(id)
             self._has_joined.pop(id, None)
-            self._say(f"pilot {id} is cancelled: {why}")
+            self._log(f"pilot {id} is cancelled: {why}")
 
 
-def _sent_at(id: str) -> int:
+def _submit_time(id: str) -> int:
     try:
         return int(id[:_TIME_DIGITS], 16)
     except ValueError:

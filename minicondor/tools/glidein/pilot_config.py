@@ -1,4 +1,4 @@
-"""What a pilot is told. It holds a token, so it travels in the pilot's script, not as arguments."""
+"""A pilot's configuration. It holds a token, so it is sent in the script, not as arguments."""
 
 import msgspec
 
@@ -9,7 +9,7 @@ _SCRIPT = """#!/bin/bash
 set -m
 (trap exit TERM INT HUP
 {command} pilot <<'END'
-{order}
+{config}
 END
 ) &
 set +m
@@ -38,4 +38,4 @@ class PilotConfig(msgspec.Struct):
     format: int = FORMAT
 
     def script(self, command: str) -> str:
-        return _SCRIPT.format(command=command, order=msgspec.json.encode(self).decode())
+        return _SCRIPT.format(command=command, config=msgspec.json.encode(self).decode())

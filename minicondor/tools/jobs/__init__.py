@@ -1,1 +1,13 @@
-"""The tools that submit, list and act on jobs."""
+"""The tools for jobs. The module X is mc_X, unless more is said.
+
+submit  submit_dag             queue jobs
+unmatchable                    mc_submit's warning about jobs that no slot can run
+q  history  watch_q  wait      list and follow jobs
+analyze                        mc_q -better-analyze
+act                            mc_rm, mc_hold, mc_release, mc_suspend, mc_continue and
+                               mc_vacate_job
+qedit  prio                    change queued jobs
+ssh_to_job  tail               reach a running job
+transfer_data                  fetch a spooled job's output
+chirp                          run by a job, to reach its ad and its access point
+"""

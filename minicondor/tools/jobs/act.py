@@ -14,7 +14,7 @@ from minicondor.wire.queue import Action, ActOnJobs, Outcome, Outcomes, Selectio
 class Wording(NamedTuple):
     verb: str
     done: str
-    unfit: str  # said of a job whose status does not allow the action
+    bad_status: str  # said of a job whose status does not allow the action
 
 
 _WORDINGS = {
@@ -36,7 +36,7 @@ _REASON = Flag("r|eason", "say why, in the job's ad and log", takes="TEXT")
 
 
 class Request(NamedTuple):
-    """A command line's wish, to be tried on its job ids and then on its groups of jobs."""
+    """The action of one command line. It is sent for the job ids, then for the other selections."""
 
     schedd: DaemonClient
     action: Action
@@ -49,7 +49,7 @@ class Request(NamedTuple):
             message = {
                 Outcome.SUCCESS: f"Job {job} {wording.done}",
                 Outcome.NOT_FOUND: f"Job {job} not found",
-                Outcome.BAD_STATUS: f"Job {job} {wording.unfit}",
+                Outcome.BAD_STATUS: f"Job {job} {wording.bad_status}",
                 Outcome.ALREADY_DONE: f"Job {job} already {wording.done}",
                 Outcome.PERMISSION_DENIED: f"Permission denied to {wording.verb} job {job}",
             }[outcome]
@@ -125,7 +125,7 @@ def _tool(name: str, action: Action, summary: str, *flags: Flag) -> Main:
             Flag("t|otals", "also count the outcomes"),
             *SCHEDD_FLAGS,
         ],
-        lacks="debug long",
+        unsupported="debug long",
     )
     return command.main(lambda args: _act(action, args))
 

@@ -8,10 +8,11 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.selection import name_or_host
 from minicondor.model.jobs import id_of
-from minicondor.tools.jobs.unmatchable import ASKED
+from minicondor.tools.jobs.unmatchable import REQUEST_ATTRIBUTES
 from minicondor.tools.views.table import Column, printable, table
 from minicondor.wire.analysis import MAX_JOBS_PER_ANALYSIS, AnalyzeJobs
 
+_STATE_ATTRIBUTES = "clusterid jobstatus holdreason concurrencylimits deferraltime remotehost"
 _SLOTS = {
     Obstacle.REQUIREMENTS: "do not meet the job's requirements",
     Obstacle.START: "refuse the job by their START",
@@ -26,18 +27,10 @@ _SLOTS = {
 
 
 def report(jobs: Sequence[ClassAd], collector: Collector, *, clauses: bool) -> Iterator[str]:
-    """The jobs of a cluster that ask for the same are analysed once."""
+    """The jobs of a cluster that have the same requests are analysed once."""
     kinds: dict[object, list[ClassAd]] = {}
     for job in jobs:
-        names = [
-            *ASKED,
-            "clusterid",
-            "jobstatus",
-            "holdreason",
-            "concurrencylimits",
-            "deferraltime",
-            "remotehost",
-        ]
+        names = [*REQUEST_ATTRIBUTES, *_STATE_ATTRIBUTES.split()]
         names += sorted(job.references(names))
         kinds.setdefault(job.fingerprint(names), []).append(job)
     groups = list(kinds.values())

@@ -28,7 +28,7 @@ COMMAND = Command(
         Flag("local", "this host's schedd (the default)"),
         Flag("file", "read ads from a file instead", takes="FILE"),
     ],
-    lacks="debug directory epochs print-format search startd stream-results type userlog",
+    unsupported="debug directory epochs print-format search startd stream-results type userlog",
 )
 
 
@@ -51,7 +51,7 @@ def main(args: Arguments) -> int:
 
 
 def _positive(limit: int | None) -> int | None:
-    """To HTCondor, any other limit is none."""
+    """As in HTCondor, 0 or less means no limit."""
     return limit if limit and limit > 0 else None
 
 

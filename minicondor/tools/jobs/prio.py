@@ -19,7 +19,7 @@ COMMAND = Command(
         Flag("a|ll", "all the jobs that you may change"),
         *SCHEDD_FLAGS,
     ],
-    lacks="debug",
+    unsupported="debug",
 )
 
 
@@ -41,7 +41,7 @@ def main(args: Arguments) -> int:
     if not outcomes.totals.get(Outcome.SUCCESS):
         if outcomes.totals.get(Outcome.PERMISSION_DENIED):
             raise MinicondorError("Those jobs belong to another user.")
-        if not failures:  # as in HTCondor, a job that has already left is no fault
+        if not failures:  # as in HTCondor, a job that has already left is no error
             print(
                 f"No job in the queue matches {as_constraint(selection) or '-all'}", file=sys.stderr
             )

@@ -43,7 +43,7 @@ COMMAND = Command(
         Flag("schedd-constraint", "ask every schedd for which EXPR is true", takes="EXPR"),
         Flag("jobads", "read ads from a file instead", takes="FILE", modifiers="FORM"),
     ],
-    lacks="reverse-analyze mconstraint slotads userprios "
+    unsupported="reverse-analyze mconstraint slotads userprios "
     "nouserprios verbose unmatchable autocluster debug expert factory goodput grid io jobset "
     "print-format stream-results userlog",
 )
@@ -71,7 +71,7 @@ def main(args: Arguments) -> int:
     request = QueryJobs(
         _selection(args, with_nodes="dag" in args or not (output or view or "totals" in args)),
         output.projection() if output else _projection(args, view),
-        args.integer("limit", least=1),
+        args.integer("limit", minimum=1),
         mine=not (args.words or "allusers" in args or "submitter" in args),
     )
     listings = list(_listings(args, request))
@@ -96,7 +96,7 @@ def _analyze(args: Arguments, output: Output) -> int:
         raise UsageError("an analysis has its own form, which no other flag changes")
     mine = not (args.words or "allusers" in args or "submitter" in args)
     request = QueryJobs(
-        _selection(args, with_nodes=True), None, args.integer("limit", least=1), mine
+        _selection(args, with_nodes=True), None, args.integer("limit", minimum=1), mine
     )
     ads = [ad for listing in _listings(args, request) for ad in listing.ads]
     if not ads:

@@ -26,7 +26,7 @@ COMMAND = Command(
         Flag("forward", "pass the change on to running jobs (the default)"),
         *SCHEDD_FLAGS,
     ],
-    lacks="debug",
+    unsupported="debug",
     epilogue="""Example: mc_qedit 12.0 RequestMemory 2048 Label '"second try"'""",
 )
 

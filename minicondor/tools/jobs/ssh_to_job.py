@@ -41,7 +41,7 @@ COMMAND = Command(
         Flag("t|ty", "give COMMAND a terminal too"),
         *SCHEDD_FLAGS,
     ],
-    lacks="debug ssh keygen-options shells X",
+    unsupported="debug ssh keygen-options shells X",
     epilogue="As with ssh, the words of COMMAND are joined by blanks and read by a shell, and the "
     "exit status is the command's.",
 )
@@ -55,8 +55,8 @@ def _main(args: Arguments) -> int:
     job = one_job(word)
     schedd, command = chosen_schedd(args), os.fsencode(" ".join(words)) if words else None
     terminal = "tty" in args or (not words and os.isatty(0))
-    with removing_on_interrupt(schedd, job) if "remove-on-interrupt" in args else nullcontext():
-        return enter_job(schedd, job, command, terminal=terminal, patient="auto-retry" in args)
+    with remove_on_interrupt(schedd, job) if "remove-on-interrupt" in args else nullcontext():
+        return enter_job(schedd, job, command, terminal=terminal, auto_retry="auto-retry" in args)
 
 
 def main(argv: list[str] | None = None, /) -> int:
@@ -67,17 +67,17 @@ def main(argv: list[str] | None = None, /) -> int:
     return _main([*words[:place], "--", *rest])
 
 
-_CHUNK = 1 << 16
-_LONGEST_PAUSE = 1.0
+_CHUNK_SIZE = 1 << 16
+_MAX_RETRY_INTERVAL = 1.0
 
 
 def enter_job(
-    schedd: Schedd, job: JobId, command: bytes | None, *, terminal: bool, patient: bool
+    schedd: Schedd, job: JobId, command: bytes | None, *, terminal: bool, auto_retry: bool
 ) -> int:
-    """Gives the command's exit status."""
-    admitted, pause = False, 0.02
+    """Connect our standard streams to a command in the job, and return its exit status."""
+    admitted, interval = False, 0.02
 
-    def visit(connection: Connection) -> int:
+    def run_shell(connection: Connection) -> int:
         nonlocal admitted
         connection.stream.settimeout(None)  # its inputs may take long, and a shell may be idle
         exchange = connection.open(VisitJob(job))
@@ -86,22 +86,22 @@ def enter_job(
         if command is None and terminal:
             print(f"You are in job {job} on {slot}, until you exit or it ends.", flush=True)
         with _raw_input(terminal), _window_changes() as resized:
-            exited = _converse(connection, exchange, resized)
+            exited = _relay(connection, exchange, resized)
         exchange.reply()
         return exited.shell_status
 
     while True:
         try:
-            return schedd.peer.with_connection(visit, repeatable=False)
+            return schedd.peer.with_connection(run_shell, repeatable=False)
         except Refused as refusal:
-            if admitted or not patient or refusal.cause is not Cause.UNAVAILABLE:
+            if admitted or not auto_retry or refusal.cause is not Cause.UNAVAILABLE:
                 raise
-        _expect_to_run(schedd, job)
-        time.sleep(pause := min(1.5 * pause, _LONGEST_PAUSE))
+        _check_can_run(schedd, job)
+        time.sleep(interval := min(1.5 * interval, _MAX_RETRY_INTERVAL))
 
 
 @contextlib.contextmanager
-def removing_on_interrupt(schedd: Schedd, job: JobId) -> Iterator[None]:
+def remove_on_interrupt(schedd: Schedd, job: JobId) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
@@ -109,7 +109,7 @@ def removing_on_interrupt(schedd: Schedd, job: JobId) -> Iterator[None]:
         raise
 
 
-def _expect_to_run(schedd: Schedd, job: JobId) -> None:
+def _check_can_run(schedd: Schedd, job: JobId) -> None:
     ads = schedd.peer.ads(QueryJobs(Selection([job]), ["JobStatus", "HoldReason"]))[0]
     status = ads[0]["JobStatus"] if ads else JobStatus.COMPLETED
     if status == JobStatus.HELD:
@@ -118,7 +118,7 @@ def _expect_to_run(schedd: Schedd, job: JobId) -> None:
         raise MinicondorError(f"job {job} has ended")
 
 
-def _converse(connection: Connection, exchange: Exchange[Done], resized: int) -> Exited:
+def _relay(connection: Connection, exchange: Exchange[Done], resized: int) -> Exited:
     inputs = [0, resized]
     while True:
         while exchange.can_receive():
@@ -137,7 +137,7 @@ def _converse(connection: Connection, exchange: Exchange[Done], resized: int) ->
                 inputs.remove(0)
             exchange.send(Typed(keys))
         elif ready == resized:
-            os.read(resized, _CHUNK)
+            os.read(resized, _CHUNK_SIZE)
             exchange.send(Resized(_size()))
         else:
             connection.receive_bytes()
@@ -145,7 +145,7 @@ def _converse(connection: Connection, exchange: Exchange[Done], resized: int) ->
 
 def _read_input() -> bytes:
     with contextlib.suppress(OSError):
-        return os.read(0, _CHUNK)
+        return os.read(0, _CHUNK_SIZE)
     return b""
 
 
@@ -172,7 +172,7 @@ def _raw_input(wanted: bool) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _window_changes() -> Iterator[int]:
-    """A descriptor that becomes readable at each."""
+    """A descriptor that becomes readable when the terminal is resized."""
     reading, writing = os.pipe()
     before = signal.signal(signal.SIGWINCH, lambda *_: os.write(writing, b"!"))
     try:

@@ -20,9 +20,9 @@ from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 
 _ASSIGNMENT = re.compile(r"\+?[\w.]+\s*=")
 _QUEUE = re.compile(r"\s*queue(?![\w.])(?!\s*=)", re.IGNORECASE)
-_MOST_DOTS = 60
-_NO_EXECUTABLE = "/bin/sh"
-"""Stands in when an interactive job names none."""
+_MAX_DOTS = 60
+_DEFAULT_EXECUTABLE = "/bin/sh"
+"""For an interactive job that names no executable."""
 # Flags that stand for a submit command.
 _SWITCHES = {"disable": "skip_filechecks", "allow-crlf-script": "allow_crlf_script"}
 _SETTINGS = {"batch-name": "batch_name", "batch-id": "batch_id"}
@@ -51,7 +51,7 @@ COMMAND = Command(
         Flag("r|emote", "the same as -spool -name NAME", takes="NAME"),
         *SCHEDD_FLAGS,
     ],
-    lacks="capabilities debug dump factory password unused",
+    unsupported="capabilities debug dump factory password unused",
     epilogue="NAME=VALUE is read before FILE, so FILE can test it or override it.",
 )
 
@@ -59,7 +59,7 @@ COMMAND = Command(
 @COMMAND.main
 def main(args: Arguments) -> int:
     style = args.one_of("terse", "verbose")
-    most_jobs = args.integer("maxjobs", least=0)
+    max_jobs = args.integer("maxjobs", minimum=0)
     description, interactive = _describe(args), "interactive" in args
     if interactive and (other := args.one_of("spool", "remote")):
         raise UsageError(f"-interactive cannot be combined with -{other}")
@@ -69,8 +69,8 @@ def main(args: Arguments) -> int:
         if interactive:
             clusters = [_interactive(cluster) for cluster in clusters[:1]]
         jobs = sum(len(cluster.procs) for cluster in clusters)
-        if most_jobs and jobs > most_jobs:
-            raise MinicondorError(f"this makes {jobs} jobs, but -maxjobs is {most_jobs}")
+        if max_jobs and jobs > max_jobs:
+            raise MinicondorError(f"this makes {jobs} jobs, but -maxjobs is {max_jobs}")
         if "single-cluster" in args and len(clusters) > 1:
             raise MinicondorError("-single-cluster forbids a change of executable between queues")
         return clusters
@@ -98,17 +98,17 @@ def main(args: Arguments) -> int:
 
 def _interactive(cluster: Cluster) -> Cluster:
     cluster.ad["InteractiveJob"] = True
-    if cluster.ad.text("Cmd") == _NO_EXECUTABLE:
+    if cluster.ad.text("Cmd") == _DEFAULT_EXECUTABLE:
         cluster.ad["TransferExecutable"] = False
     return Cluster(cluster.id, cluster.ad, cluster.procs[:1])
 
 
 def _enter(schedd: Schedd, job: JobId) -> int:
-    from minicondor.tools.jobs.ssh_to_job import enter_job, removing_on_interrupt
+    from minicondor.tools.jobs.ssh_to_job import enter_job, remove_on_interrupt
 
-    with removing_on_interrupt(schedd, job):
+    with remove_on_interrupt(schedd, job):
         print("Waiting for job to start...", flush=True)
-        return enter_job(schedd, job, None, terminal=os.isatty(0), patient=True)
+        return enter_job(schedd, job, None, terminal=os.isatty(0), auto_retry=True)
 
 
 def _spool(schedd: Schedd, clusters: list[Cluster]) -> None:
@@ -127,7 +127,7 @@ def _describe(args: Arguments) -> Description:
     description = Description(config, warn=warn, standard_input=_standard_input)
     files = args.values("file")
     if "interactive" in args:
-        description.read(f"executable = {_NO_EXECUTABLE}", "-interactive", line=0)
+        description.read(f"executable = {_DEFAULT_EXECUTABLE}", "-interactive", line=0)
     for word in args.words:
         if _ASSIGNMENT.match(word) and not os.path.isfile(word):
             description.read(word, "the command line", line=0)
@@ -186,7 +186,7 @@ def _report(clusters: list[Cluster], style: str | None, doing: str, done: str) -
         for cluster in clusters:
             print(f"{cluster.id}.0 - {cluster.id}.{len(cluster.procs) - 1}")
         return
-    print(doing + "." * min(sum(len(cluster.procs) for cluster in clusters), _MOST_DOTS))
+    print(doing + "." * min(sum(len(cluster.procs) for cluster in clusters), _MAX_DOTS))
     for cluster in clusters:
         for number, proc in enumerate(cluster.procs if style == "verbose" else []):
             whole = proc.own().chained_to(cluster.ad)

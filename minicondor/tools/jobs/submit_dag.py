@@ -55,7 +55,7 @@ COMMAND = Command(
             "accepted, because this is what minicondor always does",
         ),
     ],
-    lacks="dagman debug do_recurse dont_suppress_notification dumprescue load_save remote "
+    unsupported="dagman debug do_recurse dont_suppress_notification dumprescue load_save remote "
     "schedd-address-file schedd-daemon-ad-file submitmethod valgrind",
     ignore_case=True,
 )
@@ -71,12 +71,12 @@ def main(args: Arguments) -> int:
     schedd = None if "no_submit" in args else Schedd(pool=pool)
     if schedd:
         _refuse_if_queued(schedd, files)
-    going_on_from = prepare(options, pool, warn)
+    rescue_file = prepare(options, pool, warn)
     print(f"DAGMan's job   : {files.submit}")
     print(f"Its messages   : {files.out}")
     print(f"To wait for it : mc_wait {files.own_log}")
-    if going_on_from:
-        print(f"Going on from  : {going_on_from}")
+    if rescue_file:
+        print(f"Going on from  : {rescue_file}")
     description = Description(load_config(pool))
     description.read_file(files.submit)
     if "verbose" in args:

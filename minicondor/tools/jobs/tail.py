@@ -1,4 +1,4 @@
-"""mc_tail: show the end of a running job's output, before it has come home."""
+"""mc_tail: show the end of a running job's output, before it is transferred back."""
 
 import sys
 import time
@@ -25,7 +25,7 @@ COMMAND = Command(
         Flag("au|to-retry", "wait for a job that is not running yet"),
         *SCHEDD_FLAGS,
     ],
-    lacks="debug",
+    unsupported="debug",
 )
 
 
@@ -35,13 +35,15 @@ def main(args: Arguments) -> int:
         raise UsageError("name a job, such as 12.0")
     word, *files = args.words
     job = one_job(word)
-    most = args.integer("maxbytes", least=0)
+    max_bytes = args.integer("maxbytes", minimum=0)
     stdout, stderr = "no-stdout" not in args, "stderr" in args
     if not (stdout or stderr or files):
         raise UsageError("with -no-stdout, give -stderr or name a file")
-    request = Tail(1024 if most is None else most, stdout, stderr, files, "follow" in args)
+    request = Tail(
+        1024 if max_bytes is None else max_bytes, stdout, stderr, files, "follow" in args
+    )
 
-    def visit(connection: Connection) -> None:
+    def print_output(connection: Connection) -> None:
         exchange = connection.open(VisitJob(job))
         exchange.send(request)
         for excerpt in exchange.stream(Excerpt):
@@ -55,10 +57,10 @@ def main(args: Arguments) -> int:
     )
     while True:
         try:
-            schedd.with_connection(visit)
+            schedd.with_connection(print_output)
             return 0
         except Refused as refusal:
-            passing = refusal.cause is Cause.UNAVAILABLE
-            if not ("auto-retry" in args and passing and schedd.ads(will_run)[0]):
+            is_temporary = refusal.cause is Cause.UNAVAILABLE
+            if not ("auto-retry" in args and is_temporary and schedd.ads(will_run)[0]):
                 raise
         time.sleep(_RETRY_INTERVAL)

@@ -14,7 +14,7 @@ COMMAND = Command(
         Flag("al|l", "all your jobs"),
         *SCHEDD_FLAGS,
     ],
-    lacks="debug",
+    unsupported="debug",
     epilogue="A fetched job stays in the queue for ten days, or until mc_rm removes it.",
 )
 

@@ -12,9 +12,9 @@ from minicondor.model.cluster import Cluster
 from minicondor.tools.views.table import printable
 from minicondor.wire.analysis import MAX_JOBS_PER_ANALYSIS, AnalyzeJobs
 
-SUBMIT_PATIENCE = 2.0
+ANALYSIS_TIMEOUT = 2.0
 """The jobs are queued by then, so a collector that hangs must not hold up the tool."""
-ASKED = (
+REQUEST_ATTRIBUTES = (
     *("requirements", "requestcpus", "requestmemory", "requestdisk", "requestgpus"),
     *("requiregpus", "wanttransferpluginmethods"),
 )
@@ -25,7 +25,7 @@ def unmatchable_warnings(clusters: Sequence[Cluster], pool: str | None) -> list[
     kinds: dict[object, tuple[str, ClassAd]] = {}
     for cluster in clusters:
         for number, proc in enumerate(cluster.procs):
-            kind = cluster.id, proc.fingerprint(ASKED)
+            kind = cluster.id, proc.fingerprint(REQUEST_ATTRIBUTES)
             if kind not in kinds and len(kinds) < MAX_JOBS_PER_ANALYSIS:
                 kinds[kind] = f"{cluster.id}.{number}", proc.own().chained_to(cluster.ad)
     warnings: dict[str, str] = {}
@@ -38,11 +38,11 @@ def unmatchable_warnings(clusters: Sequence[Cluster], pool: str | None) -> list[
                 for reason in analysis.reasons:
                     warnings.setdefault(printable(reason.text), id)
 
-    asking = threading.Thread(target=ask, daemon=True)
-    asking.start()
-    asking.join(SUBMIT_PATIENCE)
-    hope = ", but may flock" if warnings and not pool and load_config().get("FLOCK_TO") else ""
+    query = threading.Thread(target=ask, daemon=True)
+    query.start()
+    query.join(ANALYSIS_TIMEOUT)
+    note = ", but may flock" if warnings and not pool and load_config().get("FLOCK_TO") else ""
     return [
-        f"job {id} cannot run in the pool as it is{hope}: {why}"
+        f"job {id} cannot run in the pool as it is{note}: {why}"
         for why, id in list(warnings.items())
     ]

@@ -24,7 +24,7 @@ COMMAND = Command(
         Flag("e|cho", "print the events; FORM lists ISO_DATE, UTC, JSON or XML", modifiers="FORM"),
         Flag("a|llevents", "go on after all jobs have ended"),
     ],
-    lacks="debug",
+    unsupported="debug",
 )
 _STEPS = {
     JobEventType.SUBMIT: "submitted",
@@ -32,8 +32,8 @@ _STEPS = {
     JobEventType.JOB_TERMINATED: "completed",
     JobEventType.JOB_ABORTED: "aborted",
 }
-_MOST_HOLDS = 5
-_QUIET = 1.0
+_MAX_HOLD_REASONS = 5
+_IDLE_INTERVAL = 1.0
 """Seconds without an event after which other causes of the wait are looked for."""
 _WHILE_HELD = "Still waiting. `mc_q -hold` lists held jobs; mc_release or mc_rm lets them end."
 
@@ -44,29 +44,32 @@ class Progress:
     def __init__(self) -> None:
         self.unfinished: set[tuple[int, int, int]] = set()
         self.ended = 0
-        self.is_blank = True
+        self.is_empty = True
         self.submit_hosts: set[str] = set()
         self._node_names: dict[int, str] = {}
-        self._untold_holds: dict[tuple[int, int], JobEvent] = {}
-        self._told_reasons: set[str] = set()
+        self._unreported_holds: dict[tuple[int, int], JobEvent] = {}
+        self._reported_reasons: set[str] = set()
 
     def new_holds(self) -> Iterator[str]:
-        """Why jobs are held now, each reason once: a sweep tends to fail all alike."""
-        for (cluster, proc), event in self._untold_holds.items():
+        """Why jobs are held now, each reason once: a sweep's jobs tend to fail the same way."""
+        for (cluster, proc), event in self._unreported_holds.items():
             reason = event.get("HoldReason", "no reason was given")
-            if reason not in self._told_reasons and len(self._told_reasons) < _MOST_HOLDS:
-                self._told_reasons.add(reason)
+            if (
+                reason not in self._reported_reasons
+                and len(self._reported_reasons) < _MAX_HOLD_REASONS
+            ):
+                self._reported_reasons.add(reason)
                 node = self._node_names.get(cluster)
                 yield f"Job {cluster}.{proc}{f' (node {node})' if node else ''} is held: {reason}"
-        self._untold_holds.clear()
+        self._unreported_holds.clear()
 
     def note(self, event: JobEvent) -> None:
         kind = event.type
-        self.is_blank = False
+        self.is_empty = False
         if kind is JobEventType.JOB_HELD:
-            self._untold_holds[event.cluster, event.proc] = event
+            self._unreported_holds[event.cluster, event.proc] = event
         elif kind in (JobEventType.JOB_RELEASED, JobEventType.JOB_ABORTED):
-            self._untold_holds.pop((event.cluster, event.proc), None)
+            self._unreported_holds.pop((event.cluster, event.proc), None)
         if kind in (JobEventType.SUBMIT, JobEventType.CLUSTER_SUBMIT):
             self.unfinished.add((event.cluster, event.proc, event.subproc))
             self.submit_hosts.add(event.get("SubmitHost", ""))
@@ -83,12 +86,12 @@ _DAGMAN_LOG, _NODES_LOG = ".dagman.log", ".nodes.log"
 
 
 class PoolWatch:
-    """The selected pool is spoken of only if its schedd is the one that took the jobs."""
+    """Reports when the pool goes down or comes up, if the jobs were submitted to its schedd."""
 
     def __init__(self) -> None:
         self._is_down = False
 
-    def news(self, submit_hosts: set[str]) -> str | None:
+    def change(self, submit_hosts: set[str]) -> str | None:
         pool = PoolFolder.locate()
         try:
             schedd = record_path(pool, "schedd").read_text(errors="replace").strip()
@@ -119,29 +122,29 @@ def main(args: Arguments) -> int:
     if len(args.words) not in (1, 2):
         raise UsageError("name one log, and at most one cluster or job")
     args.one_of("num", "allevents")
-    enough = args.integer("num", least=1)
-    seconds = args.integer("wait", least=0)
+    enough = args.integer("num", minimum=1)
+    seconds = args.integer("wait", minimum=0)
     # As in HTCondor, 0 sets no limit.
     deadline = time.monotonic() + seconds if seconds else math.inf
     wanted = _job_numbers(args.words[1]) if args.words[1:] else ()
     report = _reporter(args)
     progress, nodes = Progress(), Progress()
     pool, node_events = PoolWatch(), NodeEvents(args.words[0])
-    next_look = time.monotonic() + _QUIET / 2
+    next_check = time.monotonic() + _IDLE_INTERVAL / 2
     with JobEventLog(args.words[0]) as log:
         for event in _events(log, deadline):
             if event is None:
                 if not (enough or progress.unfinished or "allevents" in args):
-                    if progress.is_blank:
+                    if progress.is_empty:
                         print(_no_events(*args.words), file=sys.stderr)
                     print("All jobs done.")
                     return 0
-                if time.monotonic() > next_look:
-                    next_look = time.monotonic() + _QUIET / 2
+                if time.monotonic() > next_check:
+                    next_check = time.monotonic() + _IDLE_INTERVAL / 2
                     for node_event in node_events.new():
                         nodes.note(node_event)
-                    if news := pool.news(progress.submit_hosts):
-                        print(news, file=sys.stderr)
+                    if change := pool.change(progress.submit_hosts):
+                        print(change, file=sys.stderr)
                 if holds := [*progress.new_holds(), *nodes.new_holds()]:
                     print(*holds, _WHILE_HELD, sep="\n", file=sys.stderr)
             elif not wanted or (event.cluster, event.proc, event.subproc)[: len(wanted)] == wanted:
@@ -167,13 +170,13 @@ def _events(log: JobEventLog, deadline: float) -> Iterator[JobEvent | None]:
             yield None
             sys.stdout.flush()
             left = deadline - time.monotonic()
-            event = next(log.events(min(left, _QUIET)), None)
-        except EventLogError as damage:
-            print(f"Warning: {damage}", file=sys.stderr)
+            event = next(log.events(min(left, _IDLE_INTERVAL)), None)
+        except EventLogError as error:
+            print(f"Warning: {error}", file=sys.stderr)
             continue
         if event is not None:
             yield event
-        elif left <= _QUIET:
+        elif left <= _IDLE_INTERVAL:
             return
 
 

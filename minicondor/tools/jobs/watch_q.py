@@ -12,8 +12,8 @@ from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import JobEventLog
 from minicondor.htcondor.selection import as_constraint, from_words
 from minicondor.model.jobs import JobId, JobStatus, id_of
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.sources import POOL_FLAG, chosen_schedd
+from minicondor.tools.cli import POOL_FLAG, Arguments, Command, Flag, UsageError
+from minicondor.tools.sources import chosen_schedd
 from minicondor.tools.views import batches, progress
 from minicondor.tools.views.progress import Progress
 from minicondor.wire.queue import QueryJobs, Selection
@@ -41,11 +41,11 @@ COMMAND = Command(
         Flag("name schedd", "use the schedd of this name, or on this host", takes="NAME"),
         POOL_FLAG._replace(spelling="pool collector"),
     ],
-    lacks="abbreviate no-abbreviate color debug progress refresh row-progress summary "
+    unsupported="abbreviate no-abbreviate color debug progress refresh row-progress summary "
     "summary-type table updated-at no-updated-at",
     epilogue="Example: mc_watch_q -exit all,done,0 -exit any,held,1",
 )
-_PAUSE = 0.25
+_MIN_POLL_INTERVAL = 0.25
 _GROUPS: dict[str, Callable[[ClassAd], str]] = {
     "batch": batches.batch_name,
     "cluster": lambda job: f"ID: {job.integer('ClusterId')}",
@@ -64,13 +64,13 @@ _STATUS_AFTER = {
 }
 
 
-class Exit(NamedTuple):
+class ExitCondition(NamedTuple):
     how_many: str
     state: str
     status: int
 
     @classmethod
-    def parse(cls, text: str) -> "Exit":
+    def parse(cls, text: str) -> "ExitCondition":
         found = re.fullmatch(
             r"(all|any|none),(active|done|idle|held)(?:,([0-9]{1,3}))?", text.lower()
         )
@@ -93,15 +93,15 @@ class Exit(NamedTuple):
 
 @COMMAND.main
 def main(args: Arguments) -> int:
-    exits = [Exit.parse(text) for text in args.values("exit")]
+    exits = [ExitCondition.parse(text) for text in args.values("exit")]
     group = _GROUPS.get(args.value("groupby") or "batch")
     if group is None:
         raise UsageError(f"-groupby takes one of {', '.join(_GROUPS)}")
-    look = _in_logs(args) if "files" in args else _in_queue(args)
+    poll = _in_logs(args) if "files" in args else _in_queue(args)
     with _display(args) as show:
         while True:
             started = time.monotonic()
-            rows = [Progress.of(batch) for batch in batches.batches_of(look(), group)]
+            rows = [Progress.of(batch) for batch in batches.batches_of(poll(), group)]
             if not rows:
                 print("No jobs found.", file=sys.stderr)
                 return 0
@@ -110,7 +110,7 @@ def main(args: Arguments) -> int:
                 if condition.is_met(rows):
                     return condition.status
             # A long queue is asked less often, so that watching never keeps the schedd busy.
-            time.sleep(max(_PAUSE, 5 * (time.monotonic() - started)))
+            time.sleep(max(_MIN_POLL_INTERVAL, 5 * (time.monotonic() - started)))
 
 
 def _in_queue(args: Arguments) -> Callable[[], list[ClassAd]]:
@@ -125,14 +125,14 @@ def _in_queue(args: Arguments) -> Callable[[], list[ClassAd]]:
     schedd = chosen_schedd(args).peer
     seen: dict[JobId, ClassAd] = {}
 
-    def look() -> list[ClassAd]:
+    def poll() -> list[ClassAd]:
         queued = {id_of(ad): ad for ad in schedd.ads(request)[0]}
         for job in seen.keys() - queued.keys():
             seen[job]["JobStatus"] = int(JobStatus.COMPLETED)
         seen.update(queued)
         return list(seen.values())
 
-    return look
+    return poll
 
 
 def _in_logs(args: Arguments) -> Callable[[], list[ClassAd]]:
@@ -143,7 +143,7 @@ def _in_logs(args: Arguments) -> Callable[[], list[ClassAd]]:
     logs = {path: JobEventLog(path) for path in args.values("files")}
     seen: dict[tuple[int, int], ClassAd] = {}
 
-    def look() -> list[ClassAd]:
+    def poll() -> list[ClassAd]:
         for path, log in logs.items():
             for event in log.events(0):
                 if status := _STATUS_AFTER.get(event.type):
@@ -152,7 +152,7 @@ def _in_logs(args: Arguments) -> Callable[[], list[ClassAd]]:
                     )
         return list(seen.values())
 
-    return look
+    return poll
 
 
 @contextlib.contextmanager

@@ -26,7 +26,7 @@ def make_tls_identity(pool: PoolFolder) -> None:
 
 
 def make_key_and_tokens(config: Config, daemons: list[str]) -> None:
-    """A host with no collector makes no key, and is given its tokens."""
+    """Only the central manager makes them. Other hosts get their tokens by joining."""
     keyring, domain = Keyring(config), config.text("TRUST_DOMAIN")
     if "collector" in daemons and POOL not in keyring.names():
         keyring.create(POOL)

@@ -21,11 +21,11 @@ def pool_environment(pool: PoolFolder, environ: Mapping[str, str]) -> dict[str, 
     names, tools = str(pool.path / "bin"), str(tool_folder())
     if os.pathsep in names:
         raise MinicondorError(f"{names} cannot be on PATH, for it has a colon; move the pool")
-    of_gateway = client_variables(load_config(pool, environ=environ))
+    gateway_variables = client_variables(load_config(pool, environ=environ))
     present = os.get_exec_path(environ)
     path = [tools] * (tools not in present) + [folder for folder in present if folder != names]
-    path.insert(len(path) if of_gateway else 0, names)
-    return {"MINICONDOR_POOL": str(pool.path), "PATH": os.pathsep.join(path), **of_gateway}
+    path.insert(len(path) if gateway_variables else 0, names)
+    return {"MINICONDOR_POOL": str(pool.path), "PATH": os.pathsep.join(path), **gateway_variables}
 
 
 def link_condor_names(pool: PoolFolder) -> None:
@@ -36,10 +36,10 @@ def link_condor_names(pool: PoolFolder) -> None:
     for tool in tool_folder().glob("mc_*"):
         link = folder / tool.name.replace("mc_", "condor_", 1)
         if not (link.is_symlink() and link.readlink() == tool):
-            draft = folder / f".{link.name}.{os.getpid()}"
+            temporary = folder / f".{link.name}.{os.getpid()}"
             with contextlib.suppress(FileExistsError):
-                draft.symlink_to(tool)
-            draft.replace(link)
+                temporary.symlink_to(tool)
+            temporary.replace(link)
 
 
 def tool_folder() -> Path:

@@ -41,9 +41,9 @@ class LogReader:
         return sorted(entries, key=lambda entry: entry[: len("2000-01-01 00:00:00.000")])
 
 
-def follow(reader: LogReader, goes_on: Callable[[], bool]) -> None:
+def follow(reader: LogReader, should_continue: Callable[[], bool]) -> None:
     while True:
-        more_to_come = goes_on()
+        more_to_come = should_continue()
         print(*reader.new_entries(), sep="", end="", flush=True)
         if not more_to_come:
             return

@@ -1,4 +1,4 @@
-"""Ending a pool's processes, whichever of them are still there."""
+"""Stopping a pool's processes, and reporting which jobs are still vacating."""
 
 import contextlib
 import math
@@ -23,50 +23,51 @@ from minicondor.config.process_records import (
 from minicondor.errors import MinicondorError
 from minicondor.model.daemons import MANAGED_DAEMONS
 
-SLACK = 6.0
+EXIT_TIMEOUT = 6.0
 POLL_INTERVAL = 0.005
 STARTER_POLL_INTERVAL = 0.1
-_WITH_JOBS = ("starter", "watchdog")
+_JOB_SUPERVISORS = ("starter", "watchdog")
 
 
 def stop_pool(
     pool: PoolFolder, *, fast: bool = False, report: Callable[[int], None] = lambda starters: None
 ) -> bool:
-    """Returns when every process and job is gone: whether there were any.
+    """Stop every process and job, and return whether there were any.
 
     Jobs get their vacate time, unless `fast`. Meanwhile `report` is told how many are left.
     """
     pool.refuse_if_elsewhere()
     found = live_processes(pool)
-    everyone = _handles(found)
-    vacating_ends = time.monotonic() + (0 if fast else _graceful_timeout(pool))
-    for master in _alike(pool, "master"):
+    all_processes = _handles(found)
+    vacate_deadline = time.monotonic() + (0 if fast else _graceful_timeout(pool))
+    for master in _processes_of(pool, "master"):
         with contextlib.suppress(OSError):  # a full disk must not keep a pool up
             pool.stopping.write_text(str(master.pid))
 
     def jobs_are_vacating() -> bool:
-        starters = _alike(pool, "starter")
+        starters = _processes_of(pool, "starter")
         if fast:
             _signal(starters, signal.SIGUSR1)
         report(len(starters))
-        return bool(starters) and time.monotonic() < vacating_ends
+        return bool(starters) and time.monotonic() < vacate_deadline
 
-    # The master stops the rest in this same order, if it is there and well.
+    # The master stops the rest in this same order, unless it is dead or hung.
     for daemon in ("master", *reversed(MANAGED_DAEMONS), "starter"):
-        alike, slack = _alike(pool, daemon), SLACK * (3 if daemon == "master" else 1)
-        _signal(alike, signal.SIGTERM, signal.SIGCONT)
-        deadline = time.monotonic() + slack
-        while alike and time.monotonic() < deadline:
+        processes = _processes_of(pool, daemon)
+        timeout = EXIT_TIMEOUT * (3 if daemon == "master" else 1)
+        _signal(processes, signal.SIGTERM, signal.SIGCONT)
+        deadline = time.monotonic() + timeout
+        while processes and time.monotonic() < deadline:
             if daemon in ("master", "startd", "schedd", "starter") and jobs_are_vacating():
-                deadline = time.monotonic() + slack
-            if _wait(alike, STARTER_POLL_INTERVAL):
+                deadline = time.monotonic() + timeout
+            if _wait(processes, STARTER_POLL_INTERVAL):
                 break
-        _signal(alike, signal.SIGKILL)
+        _signal(processes, signal.SIGKILL)
     _kill(pool, sparing=())
-    _wait(everyone, SLACK)
+    _wait(all_processes, EXIT_TIMEOUT)
     if any(pool.run.glob("*.families")):
         subprocess.run(daemons_command("sweep", pool.path), check=False)
-    _forget_the_dead(pool)
+    _remove_stale_records(pool)
     return bool(found)
 
 
@@ -78,28 +79,28 @@ def _graceful_timeout(pool: PoolFolder) -> float:
     return 2 * seconds  # the startd's jobs stop first, and then the schedd's own
 
 
-def _alike(pool: PoolFolder, daemon: str) -> list[psutil.Process]:
+def _processes_of(pool: PoolFolder, daemon: str) -> list[psutil.Process]:
     return _handles(each for each in live_processes(pool) if each.daemon == daemon)
 
 
 def kill_daemons(pool: PoolFolder) -> None:
-    """A crash loses nothing, so it is also how a daemon restarts. Starters keep their jobs."""
-    _kill(pool, sparing=_WITH_JOBS)
-    _forget_the_dead(pool, only="spawner.")
+    """A restart uses SIGKILL, since a crash loses nothing. Starters keep their jobs running."""
+    _kill(pool, sparing=_JOB_SUPERVISORS)
+    _remove_stale_records(pool, only="spawner.")
 
 
 def _kill(pool: PoolFolder, sparing: tuple[str, ...]) -> None:
     while found := [each for each in live_processes(pool) if each.daemon not in sparing]:
-        # Those who would replace the others go first.
+        # The master and the daemons go first, or they would restart the others.
         found.sort(key=lambda each: (each.daemon != "master", "." in each.name))
-        doomed = _handles(found) + _being_born(pool, found)
-        _signal(doomed, signal.SIGKILL)
-        if not _wait(doomed, 10 * SLACK):
+        targets = _handles(found) + _unrecorded_children(pool, found)
+        _signal(targets, signal.SIGKILL)
+        if not _wait(targets, 10 * EXIT_TIMEOUT):
             raise MinicondorError("a process of the pool is stuck in the kernel: `minicondor ps`")
 
 
-def _being_born(pool: PoolFolder, found: list[LiveProcess]) -> list[psutil.Process]:
-    """The spawners' children that have no record yet. The spawners are stopped, to have no more."""
+def _unrecorded_children(pool: PoolFolder, found: list[LiveProcess]) -> list[psutil.Process]:
+    """Stop the spawners from forking, and return their children that have no record yet."""
     _signal(
         spawners := _handles(each for each in found if each.daemon == "spawner"), signal.SIGSTOP
     )
@@ -107,12 +108,12 @@ def _being_born(pool: PoolFolder, found: list[LiveProcess]) -> list[psutil.Proce
     for spawner in spawners:
         with contextlib.suppress(psutil.NoSuchProcess):
             children += spawner.children()
-    spared = {each.pid for each in live_processes(pool) if each.daemon in _WITH_JOBS}
+    spared = {each.pid for each in live_processes(pool) if each.daemon in _JOB_SUPERVISORS}
     return [child for child in children if child.pid not in spared]
 
 
-def _forget_the_dead(pool: PoolFolder, only: str = ".") -> None:
-    """A daemon's record stays, for the sake of its port."""
+def _remove_stale_records(pool: PoolFolder, only: str = ".") -> None:
+    """A daemon's own record stays, so that it gets the same port again."""
     alive = {each.name for each in live_processes(pool)}
     for name in recorded_names(pool):
         if only in name and name not in alive:
@@ -153,19 +154,19 @@ def _is_alive(process: psutil.Process) -> bool:
     return False
 
 
-QUIET_START = 1.5
+FIRST_REPORT_DELAY = 1.5
 REPORT_INTERVAL = 5.0
 SCHEDD_TIMEOUT = 2.0
-JOBS_NAMED = 5
+MAX_JOBS_NAMED = 5
 
 
 class StopProgress:
-    """Call it again and again with the number of starters that are left."""
+    """Prints the jobs that `stop_pool` waits for. Call it with the number of starters."""
 
     def __init__(self, pool: PoolFolder, shortcut: str = "`minicondor down --fast`") -> None:
         self._pool = pool
         self._shortcut = shortcut
-        self._next_report = time.monotonic() + QUIET_START
+        self._next_report = time.monotonic() + FIRST_REPORT_DELAY
         self._reported = math.inf
 
     def __call__(self, starters: int) -> None:
@@ -173,9 +174,9 @@ class StopProgress:
             return
         names: list[str] = []
         # In a thread, so that a hung schedd cannot keep the pool from stopping.
-        asking = threading.Thread(target=self._name_jobs, args=[names], daemon=True)
-        asking.start()
-        asking.join(SCHEDD_TIMEOUT)
+        query = threading.Thread(target=self._name_jobs, args=[names], daemon=True)
+        query.start()
+        query.join(SCHEDD_TIMEOUT)
         jobs = "1 job" if starters == 1 else f"{starters} jobs"
         which = f": {', '.join(names)}{', ...' * (starters > len(names))}" if names else "."
         text = f"Waiting for {jobs} to stop{which}"
@@ -198,5 +199,5 @@ class StopProgress:
             host = quote(load_config(self._pool).text("FULL_HOSTNAME"))
             here = f"JobUniverse != 5 || splitSlotName(RemoteHost)[1] == {host}"
             active = f"member(JobStatus, {{2, 6, 7}}) && ({here})"
-            for ad in schedd.query(active, ["ClusterId", "ProcId", "Cmd"], limit=JOBS_NAMED):
+            for ad in schedd.query(active, ["ClusterId", "ProcId", "Cmd"], limit=MAX_JOBS_NAMED):
                 names.append(f"{id_of(ad)} {os.path.basename(ad.text('Cmd', ''))!r}")

@@ -1,4 +1,4 @@
-"""Bringing a pool up: its settings, its folders, its master, and the wait until it can work."""
+"""Starting a pool: its settings, its folders, its master, and the wait until it can work."""
 
 import contextlib
 import fcntl
@@ -35,11 +35,11 @@ def start_pool(
 ) -> None:
     """Start what is not running. With `restart` or new settings, replace the daemons that are."""
     make_pool_folder(pool)
-    environ = {**environ, **_named_configuration(environ)}  # the master leaves this folder
-    with _starting(pool):
+    environ = {**environ, **_config_file_setting(environ)}  # the master runs elsewhere
+    with _startup_lock(pool):
         before = read_settings(pool)
         with rollback_on_error(pool):
-            save_settings(pool, {**_named_configuration(environ), **settings}, unset)
+            save_settings(pool, {**_config_file_setting(environ), **settings}, unset)
             config = load_config(pool, subsystem="MASTER", environ=environ)
             for warning in check_config(config):
                 warn(warning)
@@ -53,7 +53,7 @@ def start_pool(
             from minicondor.tools.lifecycle.shutdown import kill_daemons
 
             kill_daemons(pool)
-        with _master_starting(pool, config, environ) as master:
+        with _spawn_master(pool, config, environ) as master:
             # These are slow to import, and the master is meanwhile importing its own.
             from minicondor.tools.lifecycle.credentials import (
                 make_key_and_tokens,
@@ -112,13 +112,13 @@ def _make_folders(config: Config, daemons: list[str]) -> None:
         except OSError as error:
             problem = f"cannot make {knob}, {config.path(knob)}: {error.strerror}"
             raise config.error(knob, problem) from None
-    # An earlier release left it open. One that lies elsewhere may serve other programs too.
+    # Release 0.1.0 let others read LOG. A LOG outside the pool's folder may serve other programs.
     if (log := config.path("LOG")).parent == config.path("MINICONDOR_POOL"):
         log.chmod(log.stat().st_mode & 0o7700)
 
 
-def _named_configuration(environ: Mapping[str, str]) -> dict[str, str]:
-    """The pool remembers its main file, so that a later command need not be told."""
+def _config_file_setting(environ: Mapping[str, str]) -> dict[str, str]:
+    """The main configuration file is saved as a setting, so later commands need no variable."""
     name = environ.get(CONFIG_VARIABLE, "")
     return {CONFIG_VARIABLE: os.path.abspath(name)} if os.path.isfile(name) else {}
 
@@ -155,23 +155,23 @@ def _daemons_of(config: Config) -> list[str]:
 
 
 @contextlib.contextmanager
-def _starting(pool: PoolFolder) -> Iterator[None]:
+def _startup_lock(pool: PoolFolder) -> Iterator[None]:
     """One command at a time starts the pool, and tools meanwhile wait for its daemons."""
     with locked(pool.run / "starting.lock"):
         pool.refuse_if_elsewhere()
         replace_file(pool.host, os.uname().nodename, mode=0o644)
-        sign = replace_locked(pool.starting, lambda file: fcntl.flock(file, fcntl.LOCK_EX))
+        marker = replace_locked(pool.starting, lambda file: fcntl.flock(file, fcntl.LOCK_EX))
         try:
             yield
         finally:
-            os.close(sign)
+            os.close(marker)
 
 
 @contextlib.contextmanager
-def _master_starting(
+def _spawn_master(
     pool: PoolFolder, config: Config, environ: Mapping[str, str]
 ) -> Iterator[threading.Thread | None]:
-    """Unless one runs, start a master that waits for this block to end. Gives its reaper."""
+    """Unless one runs, start a master that waits for this block to end. Yields its reaper."""
     if find_process(pool, "master"):
         yield None
         return

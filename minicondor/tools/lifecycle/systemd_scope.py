@@ -10,15 +10,15 @@ from pathlib import Path
 from minicondor.config import Config
 from minicondor.config.cgroup_limits import own_cgroups
 
-_PATIENCE = 5.0
+_COMMAND_TIMEOUT = 5.0
 
 
 def scope_prefix(config: Config, environ: Mapping[str, str]) -> list[str]:
     """What to put before the master's command, if anything.
 
-    Only a login session is left for a scope. In a service, a container or a batch job, or under
-    a limit of the session's own, the pool stays where it was put. So it does if the scope would
-    end at a logout that the session's own processes survive.
+    The pool moves to a new scope only from a login session. It stays in the cgroup of a service,
+    a container, a batch job or a session that has limits. It also stays if a logout would end
+    the new scope but not the session's own processes.
     """
     place, program = own_cgroups().get(""), shutil.which("systemd-run", path=environ.get("PATH"))
     if not (place and program and config.text("BASE_CGROUP")):
@@ -34,7 +34,7 @@ def scope_prefix(config: Config, environ: Mapping[str, str]) -> list[str]:
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         trial = [*prefix, "true"]
         subprocess.run(
-            trial, env=environ, input=b"", capture_output=True, timeout=_PATIENCE, check=True
+            trial, env=environ, input=b"", capture_output=True, timeout=_COMMAND_TIMEOUT, check=True
         )
         return prefix
     return []
@@ -45,7 +45,7 @@ def _lingers(environ: Mapping[str, str]) -> bool:
     question = ["loginctl", "show-user", str(os.geteuid()), "--property=Linger"]
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         answer = subprocess.run(
-            question, env=environ, input=b"", capture_output=True, timeout=_PATIENCE
+            question, env=environ, input=b"", capture_output=True, timeout=_COMMAND_TIMEOUT
         )
         return answer.stdout.strip() == b"Linger=yes"
     return False

@@ -1,9 +1,12 @@
-"""The `minicondor` command. Each subcommand is the module of its name, loaded when asked for.
+"""The `minicondor` command. Each subcommand is the module of its name, imported when it is run.
 
-The other modules serve several of them:
+    run a pool    up, down, restart, reserve
+    select it     env, shell
+    inspect it    ps, logs, doctor, trace, events, dashboard
+    add hosts     invite, join, revoke, glidein, pilot
+    no pool       simulate
 
-    which pool    choosing, reaching (its daemons), selecting (the environment)
-    up and down   starting, credentials, delegating, gateway, readiness, stopping, stop_progress
+`flags` has the flags that they share. `tools.lifecycle` starts and stops the daemons.
 """
 
 import importlib
@@ -22,20 +25,20 @@ SUBCOMMANDS = {
     "shell": "run a shell, or a command, with those settings",
     "doctor": "say what its hosts enforce and can run, and how to get the rest",
     "logs": "show its daemons' logs",
-    "reserve": "book hosts for maintenance, or for some users",
+    "reserve": "reserve hosts for maintenance, or for some users",
     "invite": "print an invitation for another host or pool",
     "join": "join a pool with such an invitation",
-    "revoke": "take tokens back",
+    "revoke": "revoke tokens",
     "glidein": "grow it onto Slurm or HTCondor",
     "pilot": "what glidein runs there",
-    "trace": "tell one job's story, across every daemon and host",
+    "trace": "show one job's trace, across every daemon and host",
     "events": "print job events, for people or for programs",
     "dashboard": "show the pool in a browser",
-    "simulate": "hunt for bugs in simulated pools",
+    "simulate": "search for bugs in simulated pools",
 }
 
-# What people type who know another service or scheduler.
-_MEANT = {
+# Commands of other services and schedulers, and ours for the same task.
+_SUGGESTIONS = {
     "start": "minicondor up",
     "stop": "minicondor down",
     "status": "minicondor ps, or mc_status",
@@ -61,7 +64,7 @@ def main(argv: Sequence[str] | None = None, /) -> int:
         subcommand: Main = importlib.import_module(f"{__name__}.{name}").main
         return subcommand(rest)
     else:
-        meant = _MEANT.get(name)
+        meant = _SUGGESTIONS.get(name)
         guess = f"; did you mean {meant}?" if meant else did_you_mean(name, list(SUBCOMMANDS))
         print(f"minicondor: unknown command {name!r}{guess}\n\n{_usage()}", file=sys.stderr)
         return 1

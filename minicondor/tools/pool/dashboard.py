@@ -21,7 +21,7 @@ COMMAND = Command(
 @COMMAND.main
 def main(args: Arguments) -> int:
     expect_no_words(args)
-    if (port := args.integer("port", least=0) or 0) > 65535:
+    if (port := args.integer("port", minimum=0) or 0) > 65535:
         raise UsageError(f"--port needs a number of at most 65535, not {port}")
     secret_file = args.value("secret-file") or ""
     command = daemons_command("dashboard", existing_pool(args).path, port, secret_file)

@@ -27,7 +27,7 @@ COMMAND = Command(
     epilogue="If the pool is not running, a temporary one with the default settings is examined. "
     "The exit status is 1 if a host is out of order.",
 )
-_PATIENCE = 30.0
+_PROBE_TIMEOUT = 30.0
 
 
 _REMEDIES = {
@@ -36,7 +36,7 @@ _REMEDIES = {
     "no cgroup v2": "use Linux with cgroup v2",
     "not given": "set `Delegate=cpu memory pids` for user@.service, or for the pool's own service",
 }
-_USUAL_REMEDY = (
+_DEFAULT_REMEDY = (
     "start the pool in a cgroup of its own: under systemd, run `loginctl enable-linger`, and then "
     "`minicondor down` and `up`; in a container, /sys/fs/cgroup must be writable"
 )
@@ -65,17 +65,19 @@ class Finding(NamedTuple):
     advice: str = ""
 
 
-def is_probed(slot: ClassAd) -> bool:
+def _is_probed(slot: ClassAd) -> bool:
     names = ("Singularity", "Docker")
     return all(f"Has{name}" in slot or f"{name}OfflineReason" in slot for name in names)
 
 
-def findings(slot: ClassAd) -> Iterator[Finding]:
+def _findings(slot: ClassAd) -> Iterator[Finding]:
     if reason := slot.text("OutOfOrderReason"):
         yield Finding("Jobs", f"NONE CAN START: {reason}", "repair that; it returns by itself")
     yield Finding("Offers", f"{slot.get('TotalCpus')} cores, {slot.get('TotalMemory')} MB")
     if obstacle := slot.text("CgroupObstacle"):
-        remedy = next((text for sign, text in _REMEDIES.items() if sign in obstacle), _USUAL_REMEDY)
+        remedy = next(
+            (text for sign, text in _REMEDIES.items() if sign in obstacle), _DEFAULT_REMEDY
+        )
         yield Finding("Cgroups", f"not all that is needed: {obstacle}", remedy)
     else:
         yield Finding("Cgroups", "v2, with the memory, cpu and pids controllers")
@@ -118,13 +120,13 @@ def _gpus(slot: ClassAd) -> Finding:
 @COMMAND.main
 def main(args: Arguments) -> int:
     expect_no_words(args)
-    with _running(chosen_pool(args)) as pool:
-        hosts = _hosts(Collector(pool))
+    with _running_pool(chosen_pool(args)) as pool:
+        hosts = _slot_of_each_host(Collector(pool))
     if not hosts:
         raise MinicondorError("the pool has no execute host; see `minicondor logs startd`")
     for place, (name, slot) in enumerate(sorted(hosts.items())):
         print(f"\n{name}" if place else name)
-        for topic, state, advice in findings(slot):
+        for topic, state, advice in _findings(slot):
             print(_paragraph(f"  {topic:13}", state))
             if advice:
                 print(_paragraph(" " * 15 + "-> ", advice))
@@ -132,7 +134,7 @@ def main(args: Arguments) -> int:
 
 
 @contextlib.contextmanager
-def _running(pool: PoolFolder) -> Iterator[PoolFolder]:
+def _running_pool(pool: PoolFolder) -> Iterator[PoolFolder]:
     if pool.is_running():
         yield pool
         return
@@ -146,12 +148,12 @@ def _running(pool: PoolFolder) -> Iterator[PoolFolder]:
             stop_pool(trial)
 
 
-def _hosts(collector: Collector) -> dict[str, ClassAd]:
-    """A slot of each. One that has only just started is still trying its container runtimes."""
-    deadline = time.monotonic() + _PATIENCE
+def _slot_of_each_host(collector: Collector) -> dict[str, ClassAd]:
+    """Waits for a startd that has just started, and is still probing its container runtimes."""
+    deadline = time.monotonic() + _PROBE_TIMEOUT
     while True:
         slots = collector.query(AdTypes.Startd, "DynamicSlot =!= true")
-        if all(map(is_probed, slots)) or time.monotonic() > deadline:
+        if all(map(_is_probed, slots)) or time.monotonic() > deadline:
             return {slot.text("Machine", ""): slot for slot in slots}
         time.sleep(0.1)
 

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from minicondor.eventlog.reader import JobEvent
 from minicondor.htcondor.schedd import Schedd
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.pool.daemon_flags import chosen_daemons
 from minicondor.tools.pool.flags import DIR
-from minicondor.tools.sources import SCHEDD_FLAGS
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.trace.events import details, logged
 from minicondor.trace.summaries import printable, summarize_event
 from minicondor.wire.trace import Events, Marks, ReadTrace
@@ -34,8 +33,8 @@ POLL_INTERVAL = 0.1
 def main(args: Arguments) -> int:
     if "new" in args and "follow" not in args:
         raise UsageError("--new goes with --follow")
-    wanted = {_numbers(word) for word in args.words}
-    schedd = chosen_daemons(args)[0]
+    wanted = {_parse_id(word) for word in args.words}
+    schedd = chosen_schedd(args)
     for event in _events(schedd, None if "new" in args else {}, follow="follow" in args):
         if not wanted or wanted & {(event.cluster,), (event.cluster, event.proc)}:
             print(json.dumps(details(event)) if "json" in args else _line(event))
@@ -63,7 +62,7 @@ def _line(event: JobEvent) -> str:
     return printable(f"{stamp}  {job:10} {name:22}{detail}".rstrip())
 
 
-def _numbers(word: str) -> tuple[int, ...]:
+def _parse_id(word: str) -> tuple[int, ...]:
     parts = word.split(".")
     if len(parts) > 2 or not all(part.isdecimal() for part in parts):
         raise UsageError(f"{word!r} is neither a cluster such as 12 nor a job such as 12.0")

@@ -1,10 +1,11 @@
-"""Which pool a subcommand means."""
+"""The flags that subcommands share: which pool, and which settings."""
 
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
 from minicondor.tools.cli import Arguments, Flag, UsageError
 
 DIR = Flag("d|ir", "the pool's folder; by default $MINICONDOR_POOL, or else your own", "FOLDER")
+SET = Flag("s|et", "set a knob, for this start and later ones", "KNOB=VALUE")
 
 
 def chosen_pool(args: Arguments) -> PoolFolder:
@@ -22,5 +23,14 @@ def existing_pool(args: Arguments) -> PoolFolder:
 def expect_no_words(args: Arguments) -> None:
     if args.words:
         word = args.words[0]
-        hint = f"--set {word}" if "=" in word else f"--dir {word}"
-        raise UsageError(f"unexpected word {word!r}; did you mean {hint}?")
+        args.expect_no_words(f"did you mean {'--set' if '=' in word else '--dir'} {word}?")
+
+
+def chosen_settings(args: Arguments) -> dict[str, str]:
+    settings = {}
+    for text in args.values("set"):
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise UsageError(f"--set needs KNOB=VALUE, such as NUM_CPUS=4, not {text!r}")
+        settings[name.strip()] = value
+    return settings

@@ -13,11 +13,11 @@ from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.glidein.batch_systems import HTCondor, Slurm
-from minicondor.tools.glidein.factory import Bounds, Factory, PilotsFail
+from minicondor.tools.glidein.factory import Factory, PilotFailure, PilotLimits
 from minicondor.tools.glidein.pilot_config import Allocation, PilotConfig
 from minicondor.tools.lifecycle.environment import tool_folder
+from minicondor.tools.pool.flags import chosen_settings
 from minicondor.tools.pool.invite import public_collector
-from minicondor.tools.pool.up import parse_setting
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.wire.address import Address
 
@@ -44,7 +44,7 @@ COMMAND = Command(
         Flag("collector", "where the nodes reach the collector", "HOST[:PORT]"),
         Flag("set", "set a knob in each pilot", "KNOB=VALUE"),
         Flag("logs", "a folder for the pilots' output, which the nodes can write", "FOLDER"),
-        Flag("interval", "between looks at the cluster's queue (10)", "SECONDS"),
+        Flag("interval", "between polls of the cluster's queue (10)", "SECONDS"),
         Flag("until-done", "stop when you have no idle or running job"),
         *SCHEDD_FLAGS,
     ],
@@ -55,14 +55,14 @@ COMMAND = Command(
 @COMMAND.main
 def main(args: Arguments) -> int:
     if len(args.words) != 1 or args.words[0].lower() not in SYSTEMS:
-        raise UsageError("say where pilots go: slurm or htcondor")
+        raise UsageError("log where pilots go: slurm or htcondor")
     idle = _number(args, "idle", 120)
     factory, interval = _factory(args, idle), min(_number(args, "interval", 10), idle / 2)
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    factory.adjust()  # a mistake in the flags ends it here, whereas later trouble may pass
+    factory.adjust()  # a mistake in the flags ends it here, but later errors are retried
     try:
-        while _goes_on(factory, until_done="until-done" in args):
+        while _run_cycle(factory, until_done="until-done" in args):
             time.sleep(interval)
     except KeyboardInterrupt:
         pass
@@ -71,11 +71,11 @@ def main(args: Arguments) -> int:
     return 0
 
 
-def _goes_on(factory: Factory, *, until_done: bool) -> bool:
+def _run_cycle(factory: Factory, *, until_done: bool) -> bool:
     try:
         factory.adjust()
         return not until_done or factory.has_work()
-    except PilotsFail:
+    except PilotFailure:
         raise
     except MinicondorError as error:
         warn(f"{error}; trying again")
@@ -91,26 +91,26 @@ def _factory(args: Arguments, idle: int) -> Factory:
         _number(args, "gpus", 0),
         _number(args, "minutes", 240) * 60,
     )
-    bounds = Bounds(
+    limits = PilotLimits(
         _number(args, "max", 10), _number(args, "max-pending", 3), _number(args, "spare", 0)
     )
-    settings = dict(map(parse_setting, args.values("set")))
+    settings = chosen_settings(args)
     schedd, collector = chosen_schedd(args), Collector(args.value("pool"))
-    owner, place = _owner(schedd), _collector_place(args, collector)
-    # A factory that is started again finds its pilots by this, and one of another shape does not.
+    owner, place = _owner(schedd), _collector_address(args, collector)
+    # A restarted factory finds its pilots by this tag. One with other flags gets another tag.
     shape = repr((place, owner, allocation, args.values("with"))).encode()
     tag = f"minicondor-{hashlib.sha256(shape).hexdigest()[:8]}"
     folder = Path(args.value("logs") or PoolFolder.locate({}).path.with_name("pilots")).absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    batch = SYSTEMS[args.words[0].lower()](tag, folder, args.values("with"), _for_the_cluster())
+    batch = SYSTEMS[args.words[0].lower()](tag, folder, args.values("with"), _cluster_environment())
     command = args.value("command") or f"exec {shlex.quote(str(tool_folder() / 'minicondor'))}"
-    order = PilotConfig("", place, allocation, idle, settings)
-    _say(f"watching the jobs of {owner}; the pilots' output goes to {folder}")
-    return Factory(schedd, collector, owner, batch, order, command, bounds, _say)
+    config = PilotConfig("", place, allocation, idle, settings)
+    _log(f"watching the jobs of {owner}; the pilots' output goes to {folder}")
+    return Factory(schedd, collector, owner, batch, config, command, limits, _log)
 
 
 def _number(args: Arguments, flag: str, default: int) -> int:
-    given = args.integer(flag, least=min(default, 1))
+    given = args.integer(flag, minimum=min(default, 1))
     return default if given is None else given
 
 
@@ -118,7 +118,7 @@ def _owner(schedd: Schedd) -> str:
     return schedd.peer.with_connection(lambda connection: connection.welcome.identity)
 
 
-def _collector_place(args: Arguments, collector: Collector) -> str:
+def _collector_address(args: Arguments, collector: Collector) -> str:
     pool = PoolFolder.locate()
     address = collector.peer.address or public_collector(pool, load_config(pool))
     if chosen := args.value("collector"):
@@ -129,7 +129,7 @@ def _collector_place(args: Arguments, collector: Collector) -> str:
     return address.place
 
 
-def _for_the_cluster() -> dict[str, str]:
+def _cluster_environment() -> dict[str, str]:
     """After `minicondor env`, the name condor_submit would lead back to this very pool."""
     own = PoolFolder.locate().path
     environ = {**os.environ}
@@ -139,5 +139,5 @@ def _for_the_cluster() -> dict[str, str]:
     return environ
 
 
-def _say(text: str) -> None:
+def _log(text: str) -> None:
     print(time.strftime("%T"), text, flush=True)

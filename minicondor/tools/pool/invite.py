@@ -10,11 +10,11 @@ from minicondor.errors import MinicondorError
 from minicondor.security.identities import Role
 from minicondor.security.invitations import Invitation, InvitationFields
 from minicondor.security.keys import POOL, Keyring
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
+from minicondor.tools.cli import Arguments, Command, Flag, warn
 from minicondor.tools.pool.flags import DIR, existing_pool
 from minicondor.wire.address import Address
 
-LIFETIME = 3600
+DEFAULT_LIFETIME = 3600
 
 COMMAND = Command(
     "minicondor invite",
@@ -24,9 +24,9 @@ COMMAND = Command(
         DIR,
         Flag("e|xecute", "the host will run jobs; this is the default"),
         Flag("s|ubmit", "the host will keep a queue, and is trusted with every account but root"),
-        Flag("f|lock", "the host has a pool of its own, whose jobs may run here as strangers"),
+        Flag("f|lock", "the host has a pool of its own, whose jobs may flock to this one"),
         Flag("u|ses", "how many hosts may join with it (1)", "N"),
-        Flag("l|ifetime", f"for how long they may ({LIFETIME})", "SECONDS"),
+        Flag("l|ifetime", f"for how long they may ({DEFAULT_LIFETIME})", "SECONDS"),
         Flag("a|ddress", "where they reach the collector, if not where it listens", "HOST[:PORT]"),
     ],
 )
@@ -34,8 +34,7 @@ COMMAND = Command(
 
 @COMMAND.main
 def main(args: Arguments) -> int:
-    if args.words:
-        raise UsageError(f"unexpected word {args.words[0]!r}")
+    args.expect_no_words()
     args.one_of("flock", "execute")
     args.one_of("flock", "submit")
     pool = existing_pool(args)
@@ -46,12 +45,13 @@ def main(args: Arguments) -> int:
     if chosen := args.value("address"):
         address = Address.parse(chosen, address.port)
     roles = tuple(role for role in Role if role in args) or (Role.EXECUTE,)
-    lifetime, uses = args.integer("lifetime", least=1) or LIFETIME, args.integer("uses", least=1)
-    terms = InvitationFields(os.urandom(8).hex(), roles, int(time.time()) + lifetime, uses or 1)
-    print(Invitation.make(key, address.place, terms).reveal(), flush=True)
+    lifetime = args.integer("lifetime", minimum=1) or DEFAULT_LIFETIME
+    uses = args.integer("uses", minimum=1)
+    fields = InvitationFields(os.urandom(8).hex(), roles, int(time.time()) + lifetime, uses or 1)
+    print(Invitation.make(key, address.place, fields).reveal(), flush=True)
     print(
         f"Run `minicondor join` on the other host within {lifetime} s, and paste that line.\n"
-        f"Keep it secret. `minicondor revoke --id {terms.id}` takes it back.",
+        f"Keep it secret. `minicondor revoke --id {fields.id}` takes it back.",
         file=sys.stderr,
     )
     if address.is_loopback:

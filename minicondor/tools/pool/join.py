@@ -16,8 +16,8 @@ from minicondor.security.keys import Keyring
 from minicondor.security.token_files import daemon_token_file, store_token
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.lifecycle.startup import check_config, make_pool_folder, start_pool
-from minicondor.tools.pool.flags import DIR, chosen_pool
-from minicondor.tools.pool.up import announce, parse_setting
+from minicondor.tools.pool.flags import DIR, SET, chosen_pool, chosen_settings
+from minicondor.tools.pool.up import print_how_to_select
 from minicondor.wire.address import Address
 from minicondor.wire.credentials import Join, Joined
 from minicondor.wire.handshake import Credential
@@ -30,9 +30,12 @@ COMMAND = Command(
     summary="Join the pool whose `minicondor invite` printed the invitation, and start.",
     flags=[
         DIR,
-        Flag("s|et", "set a knob, for this start and later ones", "KNOB=VALUE"),
+        SET,
         Flag("name", "go by this name, not by the host's own", "NAME"),
-        Flag("nat", "take calls only through the collector, even if it can reach this host"),
+        Flag(
+            "nat",
+            "accept connections only through the collector (CCB), even if it can reach this host",
+        ),
     ],
     epilogue="The invitation is a secret, so it is read from the input: others can see arguments.",
 )
@@ -42,11 +45,11 @@ COMMAND = Command(
 def main(args: Arguments) -> int:
     if args.words:
         raise UsageError("an invitation is not an argument, which others can see; paste it in")
-    pool, own = chosen_pool(args), dict(map(parse_setting, args.values("set")))
+    pool, own = chosen_pool(args), chosen_settings(args)
     pasted = getpass.getpass("Invitation: ") if sys.stdin.isatty() else sys.stdin.read(1 << 16)
     invitation = Invitation.find(pasted)
     make_pool_folder(pool)
-    # A mistake in a setting must show before it could cost the invitation.
+    # Check the settings first, so that a mistake does not use up the invitation.
     with rollback_on_error(pool):
         save_settings(pool, own)
         config = load_config(pool, subsystem="MASTER")
@@ -58,7 +61,7 @@ def main(args: Arguments) -> int:
     chosen = set(map(str.upper, own)) - {"FLOCK_TO"}
     start_pool(pool, {k: v for k, v in settings.items() if k not in chosen}, warn, restart=True)
     print(outcome)
-    announce(pool)
+    print_how_to_select(pool)
     return 0
 
 
@@ -88,7 +91,7 @@ def _join(
 
 
 def _flock(config: Config, invitation: Invitation, name: str | None) -> tuple[dict[str, str], str]:
-    """There, a pool goes by the name of its schedd."""
+    """The other pool knows this one by the name of its schedd."""
     if "SCHEDD" not in map(str.upper, config.words("DAEMON_LIST")):
         raise MinicondorError("this host has no schedd, and so no jobs that could flock")
     joined, _ = _redeem(
@@ -102,10 +105,10 @@ def _flock(config: Config, invitation: Invitation, name: str | None) -> tuple[di
 
 
 def _redeem(invitation: Invitation, name: str, *, probe: bool) -> tuple[Joined, str | None]:
-    """Also gives our IP address, if the collector could call us there."""
+    """Also returns our IP address if the collector could connect to it; if not, we need CCB."""
     attempt = call("collector", Address.parse(invitation.collector))
     with attempt.authenticate(Credential.of(invitation.capability)) as collector:
-        with _listening_beside(collector.stream) as listener:
+        with _probe_listener(collector.stream) as listener:
             here = Address(*listener.getsockname()[:2])
             joined = collector.call(Join(name, here if probe else None))
             with contextlib.suppress(OSError), listener.accept()[0]:
@@ -114,7 +117,9 @@ def _redeem(invitation: Invitation, name: str, *, probe: bool) -> tuple[Joined, 
 
 
 @contextlib.contextmanager
-def _listening_beside(line: socket.socket) -> Iterator[socket.socket]:
-    with socket.create_server((line.getsockname()[0], 0), family=line.family) as listener:
+def _probe_listener(connection: socket.socket) -> Iterator[socket.socket]:
+    with socket.create_server(
+        (connection.getsockname()[0], 0), family=connection.family
+    ) as listener:
         listener.settimeout(0.2)
         yield listener

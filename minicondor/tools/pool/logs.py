@@ -30,7 +30,7 @@ def main(args: Arguments) -> int:
             raise UsageError(f"no daemon is called {name!r}{guess}")
     reader = LogReader(load_config(existing_pool(args)).path("LOG"), daemons)
     try:
-        entries, wanted = reader.new_entries(), args.integer("n", least=0)
+        entries, wanted = reader.new_entries(), args.integer("n", minimum=0)
     except PermissionError:
         raise MinicondorError("only the pool's owner can read its logs") from None
     print(*entries[0 if wanted is None else max(0, len(entries) - wanted) :], sep="", end="")

@@ -25,17 +25,17 @@ from minicondor.tools.glidein.pilot_config import FORMAT, PilotConfig
 from minicondor.tools.lifecycle.shutdown import stop_pool
 from minicondor.tools.lifecycle.startup import make_pool_folder, start_pool
 
-LEASE = 300
+JOB_LEASE_DURATION = 300
 """Seconds after which the job of a pilot that was killed outright runs elsewhere."""
-TIME_TO_LEAVE = 30
+SHUTDOWN_MARGIN = 30
 VACATE_TIME = 20
 """Slurm kills 30 s after its SIGTERM, and the pilot must report its jobs' eviction before."""
-LOOKING_INTERVAL = 0.5
+POLL_INTERVAL = 0.5
 _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 COMMAND = Command(
     "minicondor pilot",
-    usage="< ORDER",
+    usage="< CONFIG",
     summary="What the jobs that `minicondor glidein` submits run.",
 )
 
@@ -44,11 +44,12 @@ COMMAND = Command(
 def main(args: Arguments) -> int:
     if args.words or sys.stdin.isatty():
         raise UsageError("pilots are started by `minicondor glidein`")
-    order, began = _read_order(), time.time()
-    token = Token.parse(order.token)
-    end = min(began + order.allocation.seconds, token.claims.expires)
+    config, began = _read_config(), time.time()
+    token = Token.parse(config.token)
+    end = min(began + config.allocation.seconds, token.claims.expires)
     end = min(end, _from_slurm(os.environ, "SLURM_JOB_END_TIME") or end)
-    last_start, departure = end - (end - began) / 4, end - min(TIME_TO_LEAVE, (end - began) / 4)
+    last_start = end - (end - began) / 4
+    shutdown_time = end - min(SHUTDOWN_MARGIN, (end - began) / 4)
     top = Path(tempfile.mkdtemp(prefix="minicondor-pilot-"))
     top.chmod(0o755)
     pool = PoolFolder(top / "pool")
@@ -59,9 +60,9 @@ def main(args: Arguments) -> int:
         signal.signal(number, signal.default_int_handler)
     try:
         make_pool_folder(pool)
-        store_token(pool.path / "tokens.d" / "pilot", order.token)
-        start_pool(pool, settings_for(order, environ, last_start), warn, environ=environ)
-        print(f"Leaving: {_serve(pool, last_start, departure)}.")
+        store_token(pool.path / "tokens.d" / "pilot", config.token)
+        start_pool(pool, _settings(config, environ, last_start), warn, environ=environ)
+        print(f"Leaving: {_wait_until_done(pool, last_start, shutdown_time)}.")
     except KeyboardInterrupt:
         print("Leaving: the batch system asks us to.")
     finally:
@@ -72,14 +73,12 @@ def main(args: Arguments) -> int:
     return 0
 
 
-def settings_for(
-    order: PilotConfig, environ: Mapping[str, str], last_start: float
-) -> dict[str, str]:
-    claims, size = Token.parse(order.token).claims, order.allocation
+def _settings(config: PilotConfig, environ: Mapping[str, str], last_start: float) -> dict[str, str]:
+    claims, size = Token.parse(config.token).claims, config.allocation
     if not (pilot := pilot_of(claims.identity)):
         raise MinicondorError("this is not a pilot's token")
     id, owner = pilot
-    own = {name.upper(): value for name, value in order.settings.items()}
+    own = {name.upper(): value for name, value in config.settings.items()}
     start = f"TARGET.User =?= {quote(owner)} && time() < {int(last_start)}"
     return {
         "NUM_CPUS": str(_from_slurm(environ, "SLURM_CPUS_ON_NODE") or size.cpus),
@@ -87,13 +86,13 @@ def settings_for(
         "DISK": str(size.disk * 1024),
         **({} if size.gpus else {"NVIDIA_SMI": ""}),
         "CCB_ADDRESS": "$(COLLECTOR_HOST)",
-        "STARTD_NOCLAIM_SHUTDOWN": str(order.idle),
-        "MAXJOBLEASEDURATION": str(LEASE),
+        "STARTD_NOCLAIM_SHUTDOWN": str(config.idle),
+        "MAXJOBLEASEDURATION": str(JOB_LEASE_DURATION),
         "SHUTDOWN_GRACEFUL_TIMEOUT": str(VACATE_TIME),
         **own,
         "DAEMON_LIST": "MASTER STARTD",
         "STARTD_TAKES_GUESTS": "false",  # another pool's schedd could give any job our owner's name
-        "COLLECTOR_HOST": order.collector,
+        "COLLECTOR_HOST": config.collector,
         "TRUST_DOMAIN": claims.issuer,
         "UID_DOMAIN": owner.rpartition("@")[2],
         "FULL_HOSTNAME": pilot_host(id),
@@ -103,21 +102,21 @@ def settings_for(
     }
 
 
-def _serve(pool: PoolFolder, last_start: float, departure: float) -> str:
-    while (now := time.time()) < departure:
+def _wait_until_done(pool: PoolFolder, last_start: float, shutdown_time: float) -> str:
+    while (now := time.time()) < shutdown_time:
         running = {process.daemon for process in live_processes(pool)}
         if "master" not in running:  # STARTD_NOCLAIM_SHUTDOWN has stopped it
             return "there is no work"
         if now > last_start and "starter" not in running:
             return "too little time is left for another job"
-        time.sleep(LOOKING_INTERVAL)
+        time.sleep(POLL_INTERVAL)
     return "the time is nearly up"
 
 
-def _read_order() -> PilotConfig:
+def _read_config() -> PilotConfig:
     with contextlib.suppress(msgspec.MsgspecError):
-        if (order := msgspec.json.decode(sys.stdin.read(), type=PilotConfig)).format == FORMAT:
-            return order
+        if (config := msgspec.json.decode(sys.stdin.read(), type=PilotConfig)).format == FORMAT:
+            return config
     raise MinicondorError("cannot read the order; install the same minicondor on the nodes")
 
 

@@ -36,7 +36,7 @@ def main(args: Arguments) -> int:
     expect_no_words(args)
     pool, rows = chosen_pool(args), []
     pool.refuse_if_elsewhere()
-    for process in sorted(live_processes(pool), key=_place):
+    for process in sorted(live_processes(pool), key=_sort_key):
         with contextlib.suppress(psutil.NoSuchProcess):
             rows.append(_row(process))
     if "json" in args:
@@ -53,7 +53,7 @@ def main(args: Arguments) -> int:
     return 0
 
 
-def _place(process: LiveProcess) -> tuple[int, int]:
+def _sort_key(process: LiveProcess) -> tuple[int, int]:
     return _ORDER.index(process.daemon) if process.daemon in _ORDER else len(_ORDER), process.pid
 
 

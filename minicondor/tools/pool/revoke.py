@@ -1,4 +1,4 @@
-"""minicondor revoke: take tokens back, on open connections too."""
+"""minicondor revoke: revoke tokens, on open connections too."""
 
 import contextlib
 import time
@@ -48,7 +48,7 @@ def main(args: Arguments) -> int:
         for daemon in ("collector", "schedd"):
             with contextlib.suppress(NoPool):
                 DaemonClient(daemon, None, pool).call(Recheck())
-        # A token's age is in whole seconds, and one made after we return must count.
+        # Issue times are whole seconds, and a token issued after we return must be valid.
         time.sleep(max(0, int(now) + 1 - time.time()) if identities else 0)
     shown = Revoked.read(config) if "list" in args else None
     for id in shown.ids if shown else ids:

@@ -6,10 +6,10 @@ import signal
 
 from minicondor.config import PoolFolder, load_config
 from minicondor.config.process_records import find_process
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
+from minicondor.tools.cli import Arguments, Command, Flag, warn
 from minicondor.tools.lifecycle.environment import with_gateway
 from minicondor.tools.lifecycle.startup import start_pool
-from minicondor.tools.pool.flags import DIR, chosen_pool, expect_no_words
+from minicondor.tools.pool.flags import DIR, SET, chosen_pool, chosen_settings, expect_no_words
 
 COMMAND = Command(
     "minicondor up",
@@ -17,7 +17,7 @@ COMMAND = Command(
     summary="Start a pool, and return once it could run a job.",
     flags=[
         DIR,
-        Flag("s|et", "set a knob, for this start and later ones", "KNOB=VALUE"),
+        SET,
         Flag("u|nset", "forget what an earlier --set gave this knob", "KNOB"),
         Flag("c|edar", "also serve HTCondor's own tools and bindings, from now on"),
         Flag("f|oreground", "stay and show the logs; Ctrl-C stops the pool"),
@@ -29,34 +29,27 @@ COMMAND = Command(
 @COMMAND.main
 def main(args: Arguments) -> int:
     expect_no_words(args)
-    pool, settings = chosen_pool(args), dict(map(parse_setting, args.values("set")))
+    pool, settings = chosen_pool(args), chosen_settings(args)
     if "cedar" in args:
         settings = with_gateway(pool, settings)
     if "foreground" in args:
-        return _stay(pool, settings, args.values("unset"))
+        return _run_in_foreground(pool, settings, args.values("unset"))
     _start(pool, settings, args.values("unset"))
     return 0
-
-
-def parse_setting(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise UsageError(f"--set needs KNOB=VALUE, such as NUM_CPUS=4, not {text!r}")
-    return name.strip(), value
 
 
 def _start(pool: PoolFolder, settings: dict[str, str], unset: list[str]) -> None:
     start_pool(pool, settings, warn, unset=unset)
     print(f"The pool in {pool.path} is up.")
-    announce(pool)
+    print_how_to_select(pool)
 
 
-def announce(pool: PoolFolder) -> None:
+def print_how_to_select(pool: PoolFolder) -> None:
     if pool.path != PoolFolder.locate().path:
         print(f"To use it: export MINICONDOR_POOL={shlex.quote(os.fspath(pool.path))}")
 
 
-def _stay(pool: PoolFolder, settings: dict[str, str], unset: list[str]) -> int:
+def _run_in_foreground(pool: PoolFolder, settings: dict[str, str], unset: list[str]) -> int:
     from minicondor.tools.lifecycle.log_reader import LogReader, follow
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

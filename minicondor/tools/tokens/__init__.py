@@ -1,1 +1,7 @@
-"""The mc_token_ commands."""
+"""The tools for tokens.
+
+create  fetch  list   mc_token_create, mc_token_fetch and mc_token_list
+request               mc_token_request, mc_token_request_list and mc_token_request_approve
+ping                  mc_ping
+flags                 the flags that they share
+"""

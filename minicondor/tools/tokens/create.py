@@ -7,7 +7,7 @@ from minicondor.errors import MinicondorError
 from minicondor.security.keys import Keyring
 from minicondor.security.tokens import issue_token
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.tokens.flags import TERMS, deliver, terms
+from minicondor.tools.tokens.flags import TOKEN_FLAGS, output_token, token_limits
 
 COMMAND = Command(
     "mc_token_create",
@@ -17,15 +17,15 @@ COMMAND = Command(
         Flag("i|dentity", "whose token it is; a bare name gets UID_DOMAIN", "USER@DOMAIN"),
         Flag("k|ey", "sign with this key, not with SEC_TOKEN_ISSUER_KEY", "NAME"),
         Flag("new-key", "make that key, if it does not exist"),
-        *TERMS,
+        *TOKEN_FLAGS,
     ],
-    lacks="debug",
+    unsupported="debug",
 )
 
 
 @COMMAND.main
 def main(args: Arguments) -> int:
-    (levels, lifetime), config = terms(args), load_config()
+    (levels, lifetime), config = token_limits(args), load_config()
     if not (identity := args.value("identity")):
         raise UsageError("say whose token it is, with -identity USER@DOMAIN")
     if "@" not in identity:
@@ -41,5 +41,5 @@ def main(args: Arguments) -> int:
     token = issue_token(
         name, key, issuer=issuer, identity=identity, now=now, levels=levels, lifetime=lifetime
     )
-    deliver(args, token.reveal())
+    output_token(args, token.reveal())
     return 0

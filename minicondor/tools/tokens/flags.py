@@ -1,4 +1,4 @@
-"""What the token commands share: a token's terms, where it goes, and whom to ask."""
+"""What the token commands share: a token's limits, where it is stored, and which daemon to ask."""
 
 import os
 from collections.abc import Iterable
@@ -9,25 +9,24 @@ from minicondor.htcondor.collector import Collector, DaemonType
 from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.security.levels import IMPLIED, Level
 from minicondor.security.token_files import store_token, users_folder
-from minicondor.tools.cli import Arguments, Flag, UsageError, did_you_mean
+from minicondor.tools.cli import POOL_FLAG, Arguments, Flag, UsageError, did_you_mean
 from minicondor.wire.address import Address
 from minicondor.words import split_list
 
-TERMS = [
+TOKEN_FLAGS = [
     Flag("a|uthz", "limit the token to this level; may be repeated", "LEVEL"),
     Flag("l|ifetime", "let it expire after this long", "SECONDS"),
     Flag("t|oken", "keep it under this name in your token folder, and do not print it", "NAME"),
 ]
-POOL = Flag("p|ool", "ask the collector at this place", "HOST[:PORT]")
-DAEMON = [
-    POOL,
+DAEMON_FLAGS = [
+    POOL_FLAG,
     Flag("n|ame", "ask the daemon of this name", "NAME"),
     Flag("type", "which daemon to ask: collector or schedd", "DAEMON"),
     Flag("addr|ess", "ask the daemon at this address", "<HOST:PORT>"),
 ]
 
 
-def levels_named(words: Iterable[str]) -> list[Level]:
+def parse_levels(words: Iterable[str]) -> list[Level]:
     names = [name.upper() for word in words for name in split_list(word)]
     for name in names:
         if name not in IMPLIED:
@@ -36,19 +35,18 @@ def levels_named(words: Iterable[str]) -> list[Level]:
     return [Level(name) for name in dict.fromkeys(names)]
 
 
-def terms(args: Arguments) -> tuple[list[Level], int | None]:
-    """As in HTCondor, a lifetime of -1 is for good."""
-    if args.words:
-        raise UsageError(f"unexpected word {args.words[0]!r}")
-    name, lifetime = args.value("token"), args.integer("lifetime", least=-1)
+def token_limits(args: Arguments) -> tuple[list[Level], int | None]:
+    """As in HTCondor, a lifetime of -1 never expires."""
+    args.expect_no_words()
+    name, lifetime = args.value("token"), args.integer("lifetime", minimum=-1)
     if name is not None and (os.sep in name or name[:1] in ".#" or name.endswith("~")):
         raise UsageError(f"-token needs a plain file name, not {name!r}")
     if lifetime is not None and not (lifetime == -1 or 0 < lifetime < 1 << 40):
         raise UsageError(f"-lifetime needs a number of seconds above 0, not {lifetime}")
-    return levels_named(args.values("authz")), None if lifetime == -1 else lifetime
+    return parse_levels(args.values("authz")), None if lifetime == -1 else lifetime
 
 
-def deliver(args: Arguments, token: str) -> None:
+def output_token(args: Arguments, token: str) -> None:
     if name := args.value("token"):
         store_token(users_folder(load_config()) / name, token)
     else:

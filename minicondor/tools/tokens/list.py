@@ -7,21 +7,20 @@ from pathlib import Path
 from minicondor.config import load_config
 from minicondor.errors import MinicondorError
 from minicondor.security.token_files import token_files, tokens_in, users_folder
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
+from minicondor.tools.cli import Arguments, Command, Flag, warn
 
 COMMAND = Command(
     "mc_token_list",
     usage="[FLAG ...]",
     summary="List your tokens, without their secrets.",
     flags=[Flag("dir", "list this folder, not your own", "FOLDER")],
-    lacks="debug",
+    unsupported="debug",
 )
 
 
 @COMMAND.main
 def main(args: Arguments) -> int:
-    if args.words:
-        raise UsageError(f"unexpected word {args.words[0]!r}; did you mean -dir?")
+    args.expect_no_words("did you mean -dir?")
     folder = Path(args.value("dir") or users_folder(load_config()))
     if "dir" in args:
         next(folder.iterdir(), None)  # raises if it cannot be listed

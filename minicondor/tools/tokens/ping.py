@@ -1,27 +1,27 @@
-"""mc_ping: who does a daemon take me for, and what may I do?"""
+"""mc_ping: show the identity and the authorization levels that a daemon gives you."""
 
 from minicondor.security.levels import IMPLIED, Level
 from minicondor.tools.cli import Arguments, Command, Flag
-from minicondor.tools.tokens.flags import DAEMON, chosen_daemon, levels_named
+from minicondor.tools.tokens.flags import DAEMON_FLAGS, chosen_daemon, parse_levels
 
 COMMAND = Command(
     "mc_ping",
     usage="[FLAG ...] [LEVEL ... | ALL]",
     summary="Log in to a daemon, and say whether you hold these levels (by default READ).",
     flags=[
-        *DAEMON,
+        *DAEMON_FLAGS,
         Flag("q|uiet", "print nothing; the exit status is 0 if every level is held"),
         Flag("ta|ble", "one row for each level"),
         Flag("v|erbose", "also say how you logged in, and all that you hold"),
     ],
-    lacks="config debug",
+    unsupported="config debug",
 )
 
 
 @COMMAND.main
 def main(args: Arguments) -> int:
     everything = "ALL" in map(str.upper, args.words)
-    asked = list(IMPLIED) if everything else levels_named(args.words) or [Level.READ]
+    asked = list(IMPLIED) if everything else parse_levels(args.words) or [Level.READ]
     peer, style = chosen_daemon(args), args.one_of("quiet", "table", "verbose")
     welcome = peer.with_connection(lambda connection: connection.welcome)
     method = "IDTOKENS" if peer.address else "FS"

@@ -14,7 +14,7 @@ from minicondor.tools.views.table import date, duration
 
 _CONVERSION = r"%%|%([-+ #0]*)(\d{0,4})(\.\d{0,3})?[lhqjzL]*([diuoxXceEfFgGsvVrRTY])"
 _ESCAPE = r"""\\(?:[abfnrtv\\'"]|[0-3]?[0-7]{1,2}|x[0-9a-fA-F]{2})"""
-_ROOM_FOR_A_REAL = 21
+_REAL_WIDTH = 21
 
 
 class Field:
@@ -38,18 +38,18 @@ class Field:
 
     def plain(self, ad: ClassAd) -> str:
         value = self.value(ad)
-        return value if type(value) is str else str(value) if type(value) is int else written(value)
+        return value if type(value) is str else str(value) if type(value) is int else unparse(value)
 
     def quoted(self, ad: ClassAd) -> str:
-        return written(self.value(ad))
+        return unparse(self.value(ad))
 
     def raw(self, ad: ClassAd) -> str:
         if self._expression is not None:
-            return written(self._expression)
-        return written(ad.lookup(self.text)) if self.text in ad else "undefined"
+            return unparse(self._expression)
+        return unparse(ad.lookup(self.text)) if self.text in ad else "undefined"
 
 
-def written(value: object) -> str:
+def unparse(value: object) -> str:
     """A value or an expression as `-long` would show it."""
     if isinstance(value, int | float | str | Value):
         return old_scalar(value)
@@ -72,7 +72,7 @@ class Fields:
         self.attributes: list[str] = []
         self._cells: list[Callable[[ClassAd], str]] = []
         self._headings: list[str] = []
-        self._room: list[Callable[[ClassAd], int]] = []
+        self._cell_widths: list[Callable[[ClassAd], int]] = []
         self._target = target
         modifiers = "".join(use.modifiers for use in uses)
         if unknown := sorted(set(modifiers) - set(known_modifiers)):
@@ -109,7 +109,10 @@ class Fields:
             yield self._padded(texts, widths)
 
     def _widened(self, widths: list[int], ad: ClassAd) -> list[int]:
-        return [max(width, room(ad)) for width, room in zip(widths, self._room, strict=True)]
+        return [
+            max(width, cell_width(ad))
+            for width, cell_width in zip(widths, self._cell_widths, strict=True)
+        ]
 
     def _padded(self, texts: list[str], widths: list[int]) -> str:
         return self._before + self._between.join(map(str.ljust, texts, widths)) + self._after
@@ -120,17 +123,17 @@ class Fields:
         return field
 
     def _add(
-        self, heading: str, cell: Callable[[ClassAd], str], room: Callable[[ClassAd], int]
+        self, heading: str, cell: Callable[[ClassAd], str], cell_width: Callable[[ClassAd], int]
     ) -> None:
         self._headings.append(heading)
         self._cells.append(cell)
-        self._room.append(room)
+        self._cell_widths.append(cell_width)
 
     def _add_automatic(self, texts: list[str], modifiers: str) -> None:
         def add(heading: str, cell: Callable[[ClassAd], str], sized: Callable[..., Any]) -> None:
             label = f"{heading.strip()} = " if "l" in modifiers and not self._headed else ""
             shown = (lambda ad: label + cell(ad)) if label else cell
-            self._add(heading, shown, lambda ad: _room(sized(ad)))
+            self._add(heading, shown, lambda ad: _width_of(sized(ad)))
 
         if "j" in modifiers:
             self.attributes += ["ClusterId", "ProcId"]
@@ -142,10 +145,10 @@ class Fields:
                 add(field.text, field.quoted if "V" in modifiers else field.plain, field.value)
 
 
-def _room(value: object) -> int:
+def _width_of(value: object) -> int:
     """HTCondor widens a column for numbers and strings only."""
     if isinstance(value, float):
-        return _ROOM_FOR_A_REAL
+        return _REAL_WIDTH
     return len(str(value)) if isinstance(value, int | str) else 0
 
 

@@ -90,7 +90,7 @@ OUTPUT_FLAGS = [
 
 
 class Output:
-    """What those flags ask for. It is false if they leave the tool to its table."""
+    """What those flags ask for. It is false if the tool should print its usual table."""
 
     def __init__(self, args: Arguments, target: ClassAd | None = None) -> None:
         uses = [use for use in args.uses if use.name in ("autoformat", "format")]

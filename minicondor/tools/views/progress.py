@@ -1,4 +1,4 @@
-"""mc_watch_q's picture of batches at work: plain lines for a pipe, bars for a terminal."""
+"""mc_watch_q's progress of batches: plain lines for a pipe, bars for a terminal."""
 
 from __future__ import annotations
 

@@ -210,7 +210,7 @@ SCHEDDS = View(
     ],
     Totals(lambda ad: "", [_sum(f"Total{s}Jobs", 18) for s in ("Running", "Idle", "Held")]),
 )
-SCHEDDS_AT_WORK = View(
+SCHEDD_ACTIVITY = View(
     [
         *(_text("Name", -15), _number("TotalJobs", 9, "TotalJobAds")),
         _number("Shadows", 7, "ShadowsRunning"),

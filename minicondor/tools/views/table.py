@@ -33,7 +33,7 @@ def table(columns: Sequence[Column[Row]], rows: Iterable[Row]) -> list[str]:
 
 
 def printable(line: str) -> str:
-    """A user's text can neither break a row nor steer the terminal."""
+    """A user's text can neither break a row nor control the terminal."""
     return line if line.isprintable() else _CONTROLS.sub(" ", line)
 
 
