@@ -7,8 +7,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from minicondor.config.pool_folder import PoolFolder
-from minicondor.config.process_records import record_path
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import EventLogError, JobEvent, JobEventLog
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
@@ -92,6 +90,9 @@ class PoolWatch:
         self._is_down = False
 
     def change(self, submit_hosts: set[str]) -> str | None:
+        from minicondor.config.pool_folder import PoolFolder
+        from minicondor.config.process_records import record_path
+
         pool = PoolFolder.locate()
         try:
             schedd = record_path(pool, "schedd").read_text(errors="replace").strip()
