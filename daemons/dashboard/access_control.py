@@ -29,7 +29,7 @@ _HEADERS = {
 }
 
 
-class Guard:
+class AccessControl:
     def __init__(self, site: ASGIApp, secret: str) -> None:
         self._site = site
         self._secret = secret
@@ -43,11 +43,11 @@ class Guard:
         if scope["type"] == "lifespan":
             await self._site(scope, receive, send)
         elif scope["type"] == "http":
-            await (self._objection(scope) or self._site)(scope, receive, send_guarded)
+            await (self._refusal(scope) or self._site)(scope, receive, send_guarded)
         else:
             await send({"type": "websocket.close"})
 
-    def _objection(self, scope: Scope) -> Response | None:
+    def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         if not _OWN_HOST.fullmatch(headers.get("host", "")):
             return PlainTextResponse("This page answers only to 127.0.0.1 and localhost.\n", 421)

@@ -13,21 +13,21 @@ from minicondor.dag.journal import Record, read_journal
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.job_trace import ad_of
 from minicondor.model.arguments import job_arguments
-from minicondor.model.jobs import JobId, JobStatus
+from minicondor.model.jobs import JobId, JobStatus, id_of
 from minicondor.wire.queue import Selection
 
-from .jobs import ROW_NAMES, Row, id_of, row_of
-from .pool_client import Source
+from .jobs import ROW_ATTRIBUTES, Row, row_of
+from .pool_client import PoolClient
 
 RightsOf = Callable[[str], AbstractContextManager[None]]
 """Lets this thread touch files with no more rights than a user has."""
 
-MOST_DAGS = 30
-TALLEST_COLUMN = 24
+MAX_DAGS = 30
+MAX_COLUMN_HEIGHT = 24
 """A taller one has a box for each state instead of each node."""
-MOST_COLUMNS = 100
+MAX_COLUMNS = 100
 _DAGMAN = "minicondor.daemons.dagman"
-_WORDS = {
+_STATE_NAMES = {
     State.NOT_READY: "waiting",
     State.READY: "ready",
     State.PRERUN: "script",
@@ -58,20 +58,20 @@ class Drawing:
 
 
 class Dags:
-    def __init__(self, source: Source, rights_of: RightsOf) -> None:
-        self._source = source
+    def __init__(self, client: PoolClient, rights_of: RightsOf) -> None:
+        self._client = client
         self._rights_of = rights_of
         self._read = functools.lru_cache(8)(_read)
 
-    def listed(self) -> list[tuple[str, str]]:
-        chosen = Selection(constraint="JobUniverse == 7 && DAG_NodesTotal isnt undefined")
-        ads = self._source.queued(chosen, ROW_NAMES, MOST_DAGS)
-        ads += self._source.finished(chosen, ROW_NAMES, MOST_DAGS)
+    def list_dags(self) -> list[tuple[str, str]]:
+        selection = Selection(constraint="JobUniverse == 7 && DAG_NodesTotal isnt undefined")
+        ads = self._client.queued(selection, ROW_ATTRIBUTES, MAX_DAGS)
+        ads += self._client.finished(selection, ROW_ATTRIBUTES, MAX_DAGS)
         rows = map(row_of, sorted(ads, key=id_of, reverse=True))
         return [(row.id, f"{row.name} ({row.status.lower()})") for row in rows]
 
-    def drawn(self, job: JobId) -> Drawing:
-        ad = ad_of(job, self._source.schedd)
+    def drawing(self, job: JobId) -> Drawing:
+        ad = ad_of(job, self._client.schedd)
         words, folder = job_arguments(ad), ad.text("Iwd", "/")
         if _DAGMAN not in words:
             raise MinicondorError(f"job {job} is not a DAG")
@@ -84,7 +84,7 @@ class Dags:
         nodes = Selection(constraint=f"DAGManJobId is {job.cluster} && JobStatus != 1")
         busy = {
             node.text("DAGNodeName"): "held" if node["JobStatus"] == JobStatus.HELD else "running"
-            for node in self._source.queued(nodes, ["DAGNodeName", "JobStatus"], 10_000)
+            for node in self._client.queued(nodes, ["DAGNodeName", "JobStatus"], 10_000)
         }
         records = past.records if past else {}
         boxes = {n: _box(records.get(n) or Record(n), busy.get(n)) for n in dag.nodes}
@@ -119,24 +119,24 @@ def _read(options: Options, folder: str, run: str | None) -> tuple[Dag, list[lis
 
 
 def _box(record: Record, activity: str | None) -> Box:
-    state = (record.state is State.SUBMITTED and activity) or _WORDS[record.state]
+    state = (record.state is State.SUBMITTED and activity) or _STATE_NAMES[record.state]
     job = f"{record.cluster}.0" if record.cluster > 0 else None
     detail = record.detail if record.state is State.ERROR else ""
     return Box(record.name, state, job, detail or (f"retry {record.retry}" if record.retry else ""))
 
 
 def _drawing(job: Row, dag: Dag, columns: list[list[str]], boxes: dict[str, Box]) -> Drawing:
-    drawn: list[list[Box]] = []
+    drawing: list[list[Box]] = []
     places: dict[str, tuple[int, int]] = {}
-    for number, column in enumerate(columns[:MOST_COLUMNS]):
+    for number, column in enumerate(columns[:MAX_COLUMNS]):
         groups: dict[str, list[str]] = defaultdict(list)
         for name in column:
-            groups[boxes[name].state if len(column) > TALLEST_COLUMN else name].append(name)
-        drawn.append([])
+            groups[boxes[name].state if len(column) > MAX_COLUMN_HEIGHT else name].append(name)
+        drawing.append([])
         for row, names in enumerate(groups.values()):
             first, some = boxes[names[0]], ", ".join(itertools.islice(names, 10))
             many = Box(f"{len(names):,} nodes", first.state, detail=some)
-            drawn[-1].append(many if names[1:] else first)
+            drawing[-1].append(many if names[1:] else first)
             places |= dict.fromkeys(names, (number, row))
 
     def placed(names: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
@@ -145,4 +145,4 @@ def _drawing(job: Row, dag: Dag, columns: list[list[str]], boxes: dict[str, Box]
     links = dict.fromkeys((placed(link.parents), placed(link.children)) for link in dag.links)
     whole = [(list(parents), list(children)) for parents, children in links if parents and children]
     counts = Counter(box.state for box in boxes.values())
-    return Drawing(job, drawn, whole, dict(counts), len(columns) > MOST_COLUMNS)
+    return Drawing(job, drawing, whole, dict(counts), len(columns) > MAX_COLUMNS)

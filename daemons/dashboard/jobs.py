@@ -11,22 +11,22 @@ from minicondor.classad import ClassAd, ExprTree, quote
 from minicondor.classad.wire import from_wire, to_wire
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.job_trace import ad_of, fetch_job_trace
-from minicondor.model.jobs import JobId, JobStatus
+from minicondor.model.jobs import JobId, JobStatus, id_of
 from minicondor.trace.diagram import DiagramStep
 from minicondor.trace.redaction import redact, redact_text
 from minicondor.wire.analysis import AnalyzeJobs
 from minicondor.wire.queue import Selection
 
-from .pool_client import Source
+from .pool_client import PoolClient
 
 PAGE_SIZE = 50
-DEEPEST_HISTORY = 5000
-SETTLING = 10.0
-"""Seconds after a job's end from which its story is not gathered again."""
-_final_story = functools.lru_cache(16)(fetch_job_trace)
-_LONGEST_TEXT = 300
+MAX_HISTORY_OFFSET = 5000
+TRACE_FINAL_AFTER = 10.0
+"""Seconds after a job's end from which its trace is not gathered again."""
+_cached_trace = functools.lru_cache(16)(fetch_job_trace)
+_MAX_TEXT = 300
 _SEARCHED = ("Owner", "JobBatchName", "JobDescription", "DAGNodeName", "Cmd", "HoldReason")
-ROW_NAMES = [
+ROW_ATTRIBUTES = [
     *("ClusterId", "ProcId", "JobStatus", "Args", "Arguments", "QDate", "AccountingGroup"),
     *("EnteredCurrentStatus", "RemoteHost", "ExitCode", "ExitSignal", "DAG_NodesTotal", *_SEARCHED),
 ]
@@ -67,15 +67,15 @@ class Details:
     notes: list[str] = field(default_factory=list)
 
 
-def page(source: Source, status: str, search: str, after: str) -> Page:
+def page(client: PoolClient, status: str, search: str, after: str) -> Page:
     """The schedd filters and cuts the queue, so a page costs the same here however long that is."""
-    chosen, tests = _searching(search.strip())
-    counts = {JobStatus(s).name.title(): n for s, n in source.totals().everyone.items()}
+    selection, tests = _parse_search(search.strip())
+    counts = {JobStatus(s).name.title(): n for s, n in client.totals().everyone.items()}
     if status == "Finished":
-        skipped = min(int(after[:9]) if after.isdecimal() else 0, DEEPEST_HISTORY)
-        chosen.constraint = " && ".join(tests) or None
-        ads = source.finished(chosen, ROW_NAMES, skipped + PAGE_SIZE + 1)[skipped:]
-        following = str(skipped + PAGE_SIZE) if skipped < DEEPEST_HISTORY else None
+        skipped = min(int(after[:9]) if after.isdecimal() else 0, MAX_HISTORY_OFFSET)
+        selection.constraint = " && ".join(tests) or None
+        ads = client.finished(selection, ROW_ATTRIBUTES, skipped + PAGE_SIZE + 1)[skipped:]
+        following = str(skipped + PAGE_SIZE) if skipped < MAX_HISTORY_OFFSET else None
     else:
         if status:
             if status.upper() not in JobStatus.__members__:
@@ -84,25 +84,27 @@ def page(source: Source, status: str, search: str, after: str) -> Page:
         if after:
             cluster, proc = parse_id(after)
             tests.insert(0, f"(ClusterId > {cluster} || ClusterId == {cluster} && ProcId > {proc})")
-        chosen.constraint = " && ".join(tests) or None
-        ads = source.queued(chosen, ROW_NAMES, PAGE_SIZE + 1)
+        selection.constraint = " && ".join(tests) or None
+        ads = client.queued(selection, ROW_ATTRIBUTES, PAGE_SIZE + 1)
         following = str(id_of(ads[:PAGE_SIZE][-1])) if ads else None
     return Page(list(map(row_of, ads[:PAGE_SIZE])), following if ads[PAGE_SIZE:] else None, counts)
 
 
-def one(source: Source, job: JobId) -> Details:
-    ad = ad_of(job, source.schedd)
+def details_of(client: PoolClient, job: JobId) -> Details:
+    ad = ad_of(job, client.schedd)
     details = Details(row_of(ad), attributes(ad), "DAG_NodesTotal" in ad)
     try:
-        is_over = details.row.status in ("Completed", "Removed") and details.row.age > SETTLING
-        gather = _final_story if is_over else fetch_job_trace
-        story = gather(job, source.schedd, source.collector)
-        details.lanes, details.spent, details.notes = story.lanes, story.time_spent, story.notes
-        details.steps = [step for step in story.steps if not step.routine]
+        is_over = (
+            details.row.status in ("Completed", "Removed") and details.row.age > TRACE_FINAL_AFTER
+        )
+        gather = _cached_trace if is_over else fetch_job_trace
+        trace = gather(job, client.schedd, client.collector)
+        details.lanes, details.spent, details.notes = trace.lanes, trace.time_spent, trace.notes
+        details.steps = [step for step in trace.steps if not step.routine]
     except MinicondorError as error:
         details.notes.append(str(error).partition("\n")[0])
     if ad.integer("JobStatus") == JobStatus.IDLE:
-        details.analysis = source.collector.peer.call(AnalyzeJobs([ad])).analyses[0]
+        details.analysis = client.collector.peer.call(AnalyzeJobs([ad])).analyses[0]
     return details
 
 
@@ -115,7 +117,7 @@ def attributes(ad: ClassAd) -> list[tuple[str, str]]:
 def row_of(ad: ClassAd) -> Row:
     id, status = id_of(ad), JobStatus(ad.integer("JobStatus", JobStatus.IDLE))
     arguments = ad.text("Arguments") or ad.text("Args", "")
-    command = f"{os.path.basename(ad.text('Cmd', ''))} {redact_text(arguments[:_LONGEST_TEXT])}"
+    command = f"{os.path.basename(ad.text('Cmd', ''))} {redact_text(arguments[:_MAX_TEXT])}"
     batch, described = ad.text("JobBatchName", ""), ad.text("JobDescription", "")
     remark, failed = ad.text("RemoteHost", ""), False
     if status is JobStatus.HELD:
@@ -128,17 +130,13 @@ def row_of(ad: ClassAd) -> Row:
         str(id),
         status.name.title(),
         ad.text("AccountingGroup") or ad.text("Owner", ""),
-        (ad.text("DAGNodeName") or batch or described)[:_LONGEST_TEXT],
+        (ad.text("DAGNodeName") or batch or described)[:_MAX_TEXT],
         described if "DAG_NodesTotal" in ad else command.strip(),
         f"name:{batch}" if batch else f"cluster:{id.cluster}",
         max(0, time.time() - ad.integer("EnteredCurrentStatus", 0)),
         remark,
         failed,
     )
-
-
-def id_of(ad: ClassAd) -> JobId:
-    return JobId(ad.integer("ClusterId", 0), ad.integer("ProcId", 0))
 
 
 def parse_id(text: str) -> JobId:
@@ -150,7 +148,7 @@ def parse_id(text: str) -> JobId:
     raise MinicondorError(f"{text!r} is not a job id such as 12.0")
 
 
-def _searching(text: str) -> tuple[Selection, list[str]]:
+def _parse_search(text: str) -> tuple[Selection, list[str]]:
     """An id selects its jobs, `=EXPRESSION` is a constraint, and any other text is looked for."""
     if not text:
         return Selection(), []

@@ -12,36 +12,36 @@ from minicondor.model.jobs import JobStatus
 from minicondor.model.slots import State
 from minicondor.wire.collector import AdType
 
-from .fair_share import standings
-from .pool_client import Source
+from .pool_client import PoolClient
+from .usage_history import usage_by_user
 
 
-def exposition(source: Source) -> bytes:
-    return generate_latest(_Figures(source))
+def exposition(client: PoolClient) -> bytes:
+    return generate_latest(_Metrics(client))
 
 
-class _Figures(Collector):
-    def __init__(self, source: Source) -> None:
-        self._source = source
+class _Metrics(Collector):
+    def __init__(self, client: PoolClient) -> None:
+        self._client = client
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         answered = {}
-        for daemon, figures in (("schedd", self._of_queue), ("collector", self._of_pool)):
+        for daemon, gauges in (("schedd", self._of_queue), ("collector", self._of_pool)):
             try:
-                yield from list(figures())
+                yield from list(gauges())
                 answered[daemon] = 1
             except MinicondorError:
                 answered[daemon] = 0
         yield _gauge("up", "Whether the daemon answered.", "daemon", answered)
 
     def _of_queue(self) -> Iterator[GaugeMetricFamily]:
-        counts = self._source.totals().everyone
+        counts = self._client.totals().everyone
         jobs = {status.name.lower(): counts.get(status, 0) for status in JobStatus}
         yield _gauge("jobs", "Jobs in the queue.", "status", jobs)
 
     def _of_pool(self) -> Iterator[GaugeMetricFamily]:
         slots, cpus, memory = (Counter({state.lower(): 0 for state in State}) for _ in range(3))
-        for ad in self._source.ads(AdType.SLOT, ["State", "Cpus", "Memory"], "Offline isnt true"):
+        for ad in self._client.ads(AdType.SLOT, ["State", "Cpus", "Memory"], "Offline isnt true"):
             state = ad.text("State", "").lower()
             slots[state] += 1
             cpus[state] += ad.integer("Cpus", 0)
@@ -49,7 +49,7 @@ class _Figures(Collector):
         yield _gauge("slots", "Slots.", "state", slots)
         yield _gauge("cpus", "The slots' cores.", "state", cpus)
         yield _gauge("memory_bytes", "The slots' memory.", "state", memory)
-        users = standings(self._source).items()
+        users = usage_by_user(self._client).items()
         cores = {name: each.cores for name, each in users}
         yield _gauge("user_cpus", "Cores that a submitter has claimed.", "user", cores)
         idle = {name: each.idle for name, each in users}

@@ -14,12 +14,12 @@ from minicondor.wire.collector import AdType
 from minicondor.wire.trace import Latest, Marks, ReadTrace, Step, What
 
 from ..host.interface import kind_of
-from .pool_client import Source
+from .pool_client import PoolClient
 
-MOST_HOSTS_HEARD = 8
-MOST_HOSTS_SHOWN = 200
+MAX_HOSTS_TRACED = 8
+MAX_HOSTS_SHOWN = 200
 STEPS_KEPT = 200
-_NAMES = [
+_ATTRIBUTES = [
     *("MyType", "Name", "Machine", "State", "Activity", "Cpus", "Memory", "PartitionableSlot"),
     *("JobId", "RemoteUser", "AccountingGroup", "Offline"),
 ]
@@ -39,7 +39,7 @@ class Slot:
 
 
 @dataclass
-class Passage:
+class TraceEntry:
     number: int
     time: float
     kind: What
@@ -58,20 +58,20 @@ class Snapshot:
     cpus: tuple[int, int] = (0, 0)
     """Claimed, and in all."""
     hosts: dict[str, list[Slot]] = field(default_factory=dict)
-    passages: list[Passage] = field(default_factory=list)
+    passages: list[TraceEntry] = field(default_factory=list)
 
 
-class Picture:
-    def __init__(self, source: Source) -> None:
-        self._source = source
+class Overview:
+    def __init__(self, client: PoolClient) -> None:
+        self._client = client
         self._lock = threading.Lock()
         self._marks: dict[str | None, Marks] = {}
-        self._passages: deque[Passage] = deque(maxlen=STEPS_KEPT)
+        self._passages: deque[TraceEntry] = deque(maxlen=STEPS_KEPT)
         self._gone: deque[str] = deque(maxlen=STEPS_KEPT)
         self._numbers = itertools.count(1)
 
     def now(self, after: int) -> Snapshot:
-        totals, ads = self._source.totals(), self._source.ads(None, _NAMES)
+        totals, ads = self._client.totals(), self._client.ads(None, _ATTRIBUTES)
         hosts: dict[str, list[Slot]] = {}
         for ad in _of_type(ads, AdType.SLOT):
             hosts.setdefault(ad.text("Machine", ""), []).append(_slot(ad))
@@ -89,34 +89,34 @@ class Picture:
         }
         jobs = {status.name.title(): totals.everyone.get(status, 0) for status in JobStatus}
         cpus = sum(slot.cpus for slot in claimed), sum(slot.cpus for slot in slots)
-        shown = dict(itertools.islice(hosts.items(), MOST_HOSTS_SHOWN))
+        shown = dict(itertools.islice(hosts.items(), MAX_HOSTS_SHOWN))
         home = [ad for ad in _of_type(ads, AdType.SCHEDD) if ad.text("Name") == totals.schedd]
-        passages = self._listen(ads, home[0].text("Machine") if home else None)
+        passages = self._read_traces(ads, home[0].text("Machine") if home else None)
         news = [each for each in passages if each.number > after]
         return Snapshot(totals.schedd, jobs, daemons, cpus, shown, news)
 
-    def _listen(self, ads: list[ClassAd], home: str | None) -> list[Passage]:
-        """Hear the schedd's host, the central manager, and the first few others."""
+    def _read_traces(self, ads: list[ClassAd], home: str | None) -> list[TraceEntry]:
+        """Read the traces of the schedd's host, the central manager, and the first few others."""
         everyone = [*_of_type(ads, AdType.COLLECTOR), *_of_type(ads, AdType.MASTER)]
         others = [
             host for host in dict.fromkeys(ad.text("Machine") for ad in everyone) if host != home
         ]
         with self._lock:
-            steps = self._latest(self._source.schedd.peer, None)
-            for host in others[:MOST_HOSTS_HEARD] if home else ():
-                steps += self._latest(self._source.collector.peer, host)
+            steps = self._latest(self._client.schedd.peer, None)
+            for host in others[:MAX_HOSTS_TRACED] if home else ():
+                steps += self._latest(self._client.collector.peer, host)
             for step in sorted(steps, key=lambda step: step.time):
-                if self._is_news(step):
+                if self._is_shown(step):
                     ends = kind_of(step.sender), kind_of(step.receiver)
                     job = str(step.job) if step.job else None
                     number = next(self._numbers)
                     self._passages.append(
-                        Passage(number, step.time, step.what, *ends, step.name, job)
+                        TraceEntry(number, step.time, step.what, *ends, step.name, job)
                     )
             return list(self._passages)
 
-    def _is_news(self, step: Step) -> bool:
-        """A process that has said its last word is then found gone, which is no death."""
+    def _is_shown(self, step: Step) -> bool:
+        """A process that has recorded its exit is then reported gone. Show only the first."""
         if step.what is What.SPAWN and step.receiver in self._gone:
             self._gone.remove(step.receiver)
         elif step.what in (What.EXIT, What.DEATH):

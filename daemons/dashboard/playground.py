@@ -13,9 +13,9 @@ from minicondor.model.jobs import JobId
 from minicondor.wire.collector import AdType
 
 from .jobs import attributes
-from .pool_client import Source
+from .pool_client import PoolClient
 
-_JUDGES = ["Requirements", "Rank"]
+_MATCH_ATTRIBUTES = ["Requirements", "Rank"]
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Pair:
 
 
 @dataclass
-class Judgement:
+class MatchResult:
     errors: dict[str, str] = field(default_factory=dict)
     """What is wrong with the text of `job`, or of `slot`."""
     matches: bool = False
@@ -33,7 +33,7 @@ class Judgement:
     ranks: dict[str, float] = field(default_factory=dict)
 
 
-def judge(pair: Pair) -> Judgement:
+def evaluate_match(pair: Pair) -> MatchResult:
     ads, errors = [], {}
     for side, text in (("job", pair.job), ("slot", pair.slot)):
         try:
@@ -41,26 +41,26 @@ def judge(pair: Pair) -> Judgement:
         except ClassAdException as error:
             errors[side] = str(error)
     if errors:
-        return Judgement(errors)
+        return MatchResult(errors)
     job, slot = ads
     ranks = {"job": job.real("Rank", 0, target=slot), "slot": slot.real("Rank", 0, target=job)}
-    return Judgement({}, job.symmetricMatch(slot), evaluate_clauses(job, slot, REAL_WORLD), ranks)
+    return MatchResult({}, job.symmetricMatch(slot), evaluate_clauses(job, slot, REAL_WORLD), ranks)
 
 
-def pair(source: Source, id: JobId) -> Pair:
+def pair(client: PoolClient, id: JobId) -> Pair:
     """A real job and the slot that comes nearest to suiting it, cut down to what matching reads."""
-    job = ad_of(id, source.schedd)
-    slots = [slot.empty for slot in PoolAds(source.ads(AdType.SLOT)).slots()]
+    job = ad_of(id, client.schedd)
+    slots = [slot.empty for slot in PoolAds(client.ads(AdType.SLOT)).slots()]
     if not slots:
         raise MinicondorError("the pool has no slot to try this job on")
     slot = min(
         slots[:200], key=lambda s: sum(not v.holds for v in evaluate_clauses(job, s, REAL_WORLD))
     )
-    names = {*job.references(_JUDGES), *slot.references(_JUDGES), "name"}
+    names = {*job.references(_MATCH_ATTRIBUTES), *slot.references(_MATCH_ATTRIBUTES), "name"}
     names |= job.references(names) | slot.references(names)
-    return Pair(*(_text(ad.project([*_JUDGES, *names])) for ad in (job, slot)))
+    return Pair(*(_text(ad.project([*_MATCH_ATTRIBUTES, *names])) for ad in (job, slot)))
 
 
 def _text(ad: ClassAd) -> str:
-    rows = sorted(attributes(ad), key=lambda row: row[0] not in _JUDGES)
+    rows = sorted(attributes(ad), key=lambda row: row[0] not in _MATCH_ATTRIBUTES)
     return "".join(f"{name} = {value}\n" for name, value in rows)

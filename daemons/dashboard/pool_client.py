@@ -7,23 +7,22 @@ from minicondor.htcondor.schedd import Schedd
 from minicondor.wire.collector import QueryAds
 from minicondor.wire.queue import QueryHistory, QueryJobs, QueueTotals, Selection
 
-PATIENCE = 2.0
+TIMEOUT = 2.0
 
 
-class Source:
+class PoolClient:
     def __init__(self, pool: PoolFolder) -> None:
-        self.pool = pool
         self.schedd, self.collector = Schedd(pool=pool), Collector(pool)
-        self.schedd.peer.restart_timeout = self.collector.peer.restart_timeout = PATIENCE
+        self.schedd.peer.restart_timeout = self.collector.peer.restart_timeout = TIMEOUT
 
     def totals(self) -> QueueTotals:
         return self.schedd.peer.ads(QueryJobs(Selection(), limit=0))[1]
 
-    def queued(self, chosen: Selection, names: list[str] | None, most: int) -> list[ClassAd]:
-        return self.schedd.peer.ads(QueryJobs(chosen, names, most))[0]
+    def queued(self, selection: Selection, names: list[str] | None, limit: int) -> list[ClassAd]:
+        return self.schedd.peer.ads(QueryJobs(selection, names, limit))[0]
 
-    def finished(self, chosen: Selection, names: list[str] | None, most: int) -> list[ClassAd]:
-        return self.schedd.peer.ads(QueryHistory(chosen, names, most))[0]
+    def finished(self, selection: Selection, names: list[str] | None, limit: int) -> list[ClassAd]:
+        return self.schedd.peer.ads(QueryHistory(selection, names, limit))[0]
 
     def ads(
         self, type: str | None, names: list[str] | None = None, constraint: str | None = None

@@ -1,4 +1,4 @@
-"""Which path gives what. Each view is a blocking function from a query's parameters to JSON."""
+"""The URL routes. Each view is a blocking function from a query's parameters to JSON."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -21,32 +21,32 @@ from minicondor.wire.message import ConnectionLost
 
 from . import jobs, metrics, playground, timeline
 from .dags import Dags, RightsOf
-from .fair_share import Shares
-from .overview import Picture
-from .pool_client import Source
+from .overview import Overview
+from .pool_client import PoolClient
+from .usage_history import UsageHistory
 
 PAGE = Path(__file__).with_name("page")
-LONGEST_BODY = 1 << 20
+MAX_BODY = 1 << 20
 Query = Mapping[str, str]
 
 
 class Site:
-    def __init__(self, source: Source, rights_of: RightsOf) -> None:
-        self.shares = Shares(source)
-        self._source = source
-        picture, dags = Picture(source), Dags(source, rights_of)
+    def __init__(self, client: PoolClient, rights_of: RightsOf) -> None:
+        self.shares = UsageHistory(client)
+        self._client = client
+        overview, dags = Overview(client), Dags(client, rights_of)
         self._views: dict[str, Callable[[Query], object]] = {
-            "pool": lambda query: picture.now(_number(query, "after")),
+            "pool": lambda query: overview.now(_number(query, "after")),
             "queue": lambda query: jobs.page(
-                source, query.get("status", ""), query.get("search", ""), query.get("after", "")
+                client, query.get("status", ""), query.get("search", ""), query.get("after", "")
             ),
-            "job": lambda query: jobs.one(source, _job(query)),
-            "batches": lambda query: timeline.batches(source),
-            "timeline": lambda query: timeline.of(source, query.get("batch", "")),
-            "dags": lambda query: dags.listed(),
-            "dag": lambda query: dags.drawn(_job(query)),
+            "job": lambda query: jobs.details_of(client, _job(query)),
+            "batches": lambda query: timeline.batches(client),
+            "timeline": lambda query: timeline.of_batch(client, query.get("batch", "")),
+            "dags": lambda query: dags.list_dags(),
+            "dag": lambda query: dags.drawing(_job(query)),
             "shares": lambda query: self.shares.now(),
-            "pair": lambda query: playground.pair(source, _job(query)),
+            "pair": lambda query: playground.pair(client, _job(query)),
         }
 
     def application(self) -> Starlette:
@@ -62,20 +62,20 @@ class Site:
     async def _view(self, request: Request) -> Response:
         if view := self._views.get(request.path_params["view"]):
             return await _answer(lambda: view(request.query_params))
-        return _complaint(404, "there is no such view")
+        return _error_response(404, "there is no such view")
 
     async def _verdicts(self, request: Request) -> Response:
         """It is a POST only for the ads' length: nothing changes."""
         body = b""
         async for chunk in request.stream():
-            if len(body := body + chunk) > LONGEST_BODY:
-                return _complaint(413, f"the ads are longer than {LONGEST_BODY >> 20} MiB")
+            if len(body := body + chunk) > MAX_BODY:
+                return _error_response(413, f"the ads are longer than {MAX_BODY >> 20} MiB")
         return await _answer(
-            lambda: playground.judge(msgspec.json.decode(body, type=playground.Pair))
+            lambda: playground.evaluate_match(msgspec.json.decode(body, type=playground.Pair))
         )
 
     async def _metrics(self, request: Request) -> Response:
-        text = await trio.to_thread.run_sync(metrics.exposition, self._source)
+        text = await trio.to_thread.run_sync(metrics.exposition, self._client)
         return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
@@ -83,13 +83,13 @@ async def _answer(work: Callable[[], object]) -> Response:
     try:
         body = await trio.to_thread.run_sync(lambda: to_json(work()), abandon_on_cancel=True)
     except (NoPool, ConnectionLost) as error:
-        return _complaint(503, str(error))
+        return _error_response(503, str(error))
     except (MinicondorError, ClassAdException, OSError, msgspec.MsgspecError) as error:
-        return _complaint(400, str(error))
+        return _error_response(400, str(error))
     return Response(body, media_type="application/json")
 
 
-def _complaint(status: int, text: str) -> Response:
+def _error_response(status: int, text: str) -> Response:
     return Response(to_json({"error": text}), status, media_type="application/json")
 
 

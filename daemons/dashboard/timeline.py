@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 from minicondor.classad import ClassAd, quote
 from minicondor.errors import MinicondorError
-from minicondor.model.jobs import JobId, JobStatus
-from minicondor.trace.phases import Phase, Span, spans_of
+from minicondor.model.jobs import JobId, JobStatus, id_of
+from minicondor.trace.events import Phase, Span, spans_of
 from minicondor.wire.message import Refused
 from minicondor.wire.queue import Selection
 from minicondor.wire.trace import Events, Marks, ReadTrace, Step
 
-from .jobs import ROW_NAMES, Row, id_of, parse_id, row_of
-from .pool_client import Source
+from .jobs import ROW_ATTRIBUTES, Row, parse_id, row_of
+from .pool_client import PoolClient
 
-MOST_BARS = 500
-MOST_BATCHES = 50
-_NAMES = [
-    *ROW_NAMES,
+MAX_BARS = 500
+MAX_BATCHES = 50
+_ATTRIBUTES = [
+    *ROW_ATTRIBUTES,
     *("MemoryUsage", "RequestMemory", "JobCurrentStartDate", "JobCurrentStartExecutingDate"),
 ]
 _NOT_DAGMAN = "DAG_NodesTotal is undefined"
@@ -38,35 +38,35 @@ class Timeline:
     is_cut: bool
 
 
-def batches(source: Source) -> list[tuple[str, str]]:
+def batches(client: PoolClient) -> list[tuple[str, str]]:
     """The latest batches, as what selects each and what to call it."""
     heads = Selection(constraint=f"(ProcId == 0 || JobStatus == 2) && {_NOT_DAGMAN}")
-    ads = source.queued(heads, ROW_NAMES, MOST_BARS)
-    ads += source.finished(Selection(constraint=_NOT_DAGMAN), ROW_NAMES, MOST_BARS)
+    ads = client.queued(heads, ROW_ATTRIBUTES, MAX_BARS)
+    ads += client.finished(Selection(constraint=_NOT_DAGMAN), ROW_ATTRIBUTES, MAX_BARS)
     found: dict[str, str] = {}
     for ad in sorted(ads, key=id_of, reverse=True):
         row = row_of(ad)
-        name = (
-            ad.text("JobBatchName") or f"Cluster {id_of(ad).cluster}: {row.command.split(' ')[0]}"
-        )
-        found.setdefault(row.batch, name[:80])
-    return list(found.items())[:MOST_BATCHES]
+        unnamed = f"Cluster {id_of(ad).cluster}: {row.command.split(' ')[0]}"
+        found.setdefault(row.batch, (ad.text("JobBatchName") or unnamed)[:80])
+    return list(found.items())[:MAX_BATCHES]
 
 
-def of(source: Source, batch: str) -> Timeline:
+def of_batch(client: PoolClient, batch: str) -> Timeline:
     """Of a long batch, the jobs that ended last and those that come next."""
     match batch.partition(":"):
         case "name", _, name:
-            chosen = Selection(constraint=f"JobBatchName is {quote(name)} && {_NOT_DAGMAN}")
+            selection = Selection(constraint=f"JobBatchName is {quote(name)} && {_NOT_DAGMAN}")
         case "cluster", _, number:
-            chosen = Selection(clusters=[parse_id(f"{number}.0").cluster])
+            selection = Selection(clusters=[parse_id(f"{number}.0").cluster])
         case _:
             raise MinicondorError(f"{batch!r} names no batch")
-    queued = source.queued(chosen, _NAMES, MOST_BARS + 1)
-    finished = source.finished(chosen, _NAMES, MOST_BARS + 1 - min(len(queued), MOST_BARS // 5))
+    queued = client.queued(selection, _ATTRIBUTES, MAX_BARS + 1)
+    finished = client.finished(
+        selection, _ATTRIBUTES, MAX_BARS + 1 - min(len(queued), MAX_BARS // 5)
+    )
     ads = list({id_of(ad): ad for ad in queued + finished}.values())
-    shown = sorted(ads, key=id_of)[:MOST_BARS]
-    events, now = _events(source, [id_of(ad) for ad in shown]), time.time()
+    shown = sorted(ads, key=id_of)[:MAX_BARS]
+    events, now = _events(client, [id_of(ad) for ad in shown]), time.time()
     return Timeline([_bar(ad, events[id_of(ad)], now) for ad in shown], len(ads) > len(shown))
 
 
@@ -78,13 +78,13 @@ def _bar(ad: ClassAd, events: list[Step], now: float) -> Bar:
     return Bar(row, spans, ad.integer("MemoryUsage"), ad.integer("RequestMemory"))
 
 
-def _events(source: Source, jobs: list[JobId]) -> dict[JobId, list[Step]]:
+def _events(client: PoolClient, jobs: list[JobId]) -> dict[JobId, list[Step]]:
     found: dict[JobId, list[Step]] = defaultdict(list)
     marks: Marks = {}
     more = bool(jobs)
     while more:
         try:
-            part = source.schedd.peer.call(ReadTrace(Events(marks, jobs)))
+            part = client.schedd.peer.call(ReadTrace(Events(marks, jobs)))
         except Refused:  # no trace is kept
             break
         marks, more = part.marks, part.more

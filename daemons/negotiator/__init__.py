@@ -2,9 +2,10 @@
 
 Start with `negotiator`, and then `cycle`, which decides with no I/O.
 
-    the world       mirror (the collector's ads), schedds, publishing
-    the slots       offers, market, census, fitting
-    who is next     ledger, fair_share, quotas, limits, accounts, books (the accounts on disk)
-    making way      recalls, unlisted_claims, preemption
+    other daemons   ad_cache (the collector's ads), schedd_connections, ads (its own)
+    matching        slot_offers, slot_index, job_matcher
+    fair share      accountant (usage and priorities), fair_share (shares and group quotas)
+    limits          cycle_usage, concurrency_limits
+    freeing slots   recalls, preemption
     errors          failures
 """

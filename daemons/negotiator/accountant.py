@@ -1,4 +1,4 @@
-"""What each submitter has used, and the priority that follows from it. Lower is better."""
+"""The accountant: each submitter's usage, and the user priority that follows. Lower is better."""
 
 from collections.abc import Container, Iterable, Mapping
 
@@ -6,9 +6,17 @@ import msgspec
 
 from minicondor.config import Config
 from minicondor.model.submitters import group_of
+from minicondor.wire.admin_commands import AdjustAccount
+from minicondor.wire.codec import from_json, to_json
+from minicondor.wire.message import Cause, Refused
+
+from ..host.interface import Host
+from ..service.database import Database
 
 BEST_PRIORITY = 0.5
+MAX_PRIORITY = 1e15
 NICE_PREFIX = "nice-user."
+MIGRATIONS = ["CREATE TABLE accounts (name TEXT PRIMARY KEY, account BLOB NOT NULL)"]
 
 
 class Account(msgspec.Struct):
@@ -62,12 +70,12 @@ class Accountant:
             if in_use is not None:
                 account.in_use = in_use.get(account.name, 0)
 
-    def prune(self, waiting: Container[str]) -> list[str]:
-        """Keep only the latest MAX_IDLE_ACCOUNTS idle accounts. Gives the others' names."""
+    def prune(self, waiting: Container[str]) -> None:
+        """Keep only the MAX_IDLE_ACCOUNTS most recently used idle accounts."""
         idle = [a for a in self.accounts.values() if a.is_idle and a.name not in waiting]
         idle.sort(key=lambda account: account.last_used, reverse=True)
-        most = max(0, self._config.integer("MAX_IDLE_ACCOUNTS"))
-        return [self.accounts.pop(account.name).name for account in idle[most:]]
+        for account in idle[max(0, self._config.integer("MAX_IDLE_ACCOUNTS")) :]:
+            del self.accounts[account.name]
 
     def factor(self, account: Account) -> float:
         config, home = self._config, self._config.text("ACCOUNTANT_LOCAL_DOMAIN")
@@ -86,17 +94,59 @@ class Accountant:
     def priority(self, account: Account) -> float:
         return account.real_priority * self.factor(account)
 
-    def shares(self, accounts: list[Account]) -> list[float]:
-        """Each one's part of what they compete for. With equal factors it is as 1 / priority.
+    def adjust(self, order: AdjustAccount, now: float) -> str:
+        """Apply `mc_userprio`'s change. Returns whose accounts were changed."""
+        for what, value, least in (
+            ("factor", order.factor, 1),
+            ("priority", order.priority, BEST_PRIORITY),
+        ):
+            if value is not None and not least <= value <= MAX_PRIORITY:
+                raise Refused(
+                    Cause.INVALID, f"a {what} is a number from {least} to {MAX_PRIORITY:g}"
+                )
+        accounts, name = self.accounts, order.name
+        if name and "@" not in name:
+            known = [each for each in accounts if each.partition("@")[0] == name]
+            name = known[0] if len(known) == 1 else f"{name}@{self._config.text('UID_DOMAIN')}"
+        if name and name not in accounts and (order.delete or order.reset_usage):
+            raise Refused(Cause.NOT_FOUND, f"there is no account {name}; `-allusers` lists them")
+        self.accrue(now)
+        for account in [self.account(name, now)] if name else list(accounts.values()):
+            if order.delete:
+                del accounts[account.name]
+            if order.reset_usage:
+                account.total_usage = account.first_used = 0
+            account.factor = order.factor or account.factor
+            account.real_priority = order.priority or account.real_priority
+            if order.floor is not None:
+                account.floor = max(0, order.floor)
+            if order.ceiling is not None:
+                account.ceiling = None if order.ceiling < 0 else order.ceiling
+        return name or "every submitter"
 
-        By that rule alone, usage would settle in proportion to the square roots of the factors,
-        since having more worsens a priority in turn. So the factor also weighs the usage itself,
-        from not at all for a newcomer to in full for whoever has averaged one core.
-        """
-        best = min(map(self.factor, accounts), default=1)
-        weights = [
-            (best / self.factor(each)) ** min(1, 2 * each.real_priority - 1) / self.priority(each)
-            for each in accounts
-        ]
-        total = sum(weights)
-        return [weight / total for weight in weights]
+
+class StoredAccountant(Accountant):
+    """An Accountant whose accounts are kept in `accounting.sqlite`."""
+
+    def __init__(self, host: Host, config: Config) -> None:
+        self.db = Database(host, config.path("SPOOL") / "accounting.sqlite", MIGRATIONS)
+        rows = self.db.read("SELECT account FROM accounts ORDER BY name").fetchall()
+        super().__init__(config, (from_json(row[0], Account) for row in rows))
+        self._saved = self._usage()
+        # What was held is charged for across a restart, but not across a long stop of the pool.
+        for account in self.accounts.values():
+            end = min(host.now(), account.updated + 2 * config.real("NEGOTIATOR_INTERVAL"))
+            account.accrue(end, config.real("PRIORITY_HALFLIFE"))
+            account.in_use = 0
+
+    def save(self, *, everything: bool = False) -> None:
+        """An account whose priority only decays is not written, since that can be recomputed."""
+        saved, self._saved = self._saved, self._usage()
+        for name in sorted(saved.keys() - self._saved.keys()):
+            self.db.write("DELETE FROM accounts WHERE name = ?", name)
+        for name, account in self.accounts.items():
+            if everything or saved.get(name) != self._saved[name]:
+                self.db.write("REPLACE INTO accounts VALUES (?, ?)", name, to_json(account))
+
+    def _usage(self) -> dict[str, tuple[float, float]]:
+        return {name: (each.in_use, each.total_usage) for name, each in self.accounts.items()}

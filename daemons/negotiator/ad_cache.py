@@ -20,34 +20,34 @@ class AdCache:
         self.schedds: dict[str, Listing] = {}
         self.usage: dict[str, float] = {}
         """The slot weight that each submitter holds."""
-        self.vocabulary = AttributeIndex()
+        self.attributes = AttributeIndex()
         self.failures = Failures()
         self._config = config
 
     def significant(self) -> list[str]:
-        """The attributes that some slot, or the negotiator itself, may read from a job."""
+        """The job attributes that a slot or the negotiator may read. They define autoclusters."""
         rules = map(self._config.expression, RANK_KNOBS + PREEMPTION_KNOBS)
         names = {name for rule in rules if rule is not None for name in rule.references()}
-        names = names.union(*self.vocabulary.references.values())
-        items = (name for name in self.vocabulary.defined if name.startswith("available"))
+        names = names.union(*self.attributes.references.values())
+        items = (name for name in self.attributes.defined if name.startswith("available"))
         return sorted(names | {name.replace("available", "require", 1) for name in items})
 
-    async def follow(self, collector: Session, on_news: Callable[[], None]) -> None:
-        """`on_news` is called after a change that could alter what a cycle decides."""
+    async def follow(self, collector: Session, on_change: Callable[[], None]) -> None:
+        """`on_change` is called after a change that could alter what a cycle decides."""
         self.offers, self.schedds, self.usage = {}, {}, {}
         with collector.open(WatchAds()) as exchange:
             while True:
                 if self.apply(await exchange.receive(Changes)):
-                    on_news()
+                    on_change()
 
     def apply(self, changes: Changes) -> bool:
-        news = [self._replace(key, None) for key in changes.withdrawn]
-        news += [self._replace(AdKey.of(each.ad), each) for each in changes.listed]
-        return any(news)
+        changed = [self._replace(key, None) for key in changes.withdrawn]
+        changed += [self._replace(AdKey.of(each.ad), each) for each in changes.listed]
+        return any(changed)
 
     def _replace(self, key: AdKey, listing: Listing | None) -> bool:
         if listing and not listing.capability:
-            listing = None  # a record of a host that is offline, or a tool's invention
+            listing = None  # an offline ad, or one that a tool sent
         if key.type == AdType.SLOT:
             return self._replace_slot(key.name, listing)
         return key.type == AdType.SCHEDD and self._replace_schedd(key.name, listing)
@@ -64,20 +64,20 @@ class AdCache:
         old, new = self.offers.get(name), None
         if listing and listing.capability:
             with self.failures.caught(name):
-                self.vocabulary.learn(listing.ad)
+                self.attributes.learn(listing.ad)
                 new = SlotOffer.of(listing.ad, listing.capability)
         if new:
             self.offers[name] = new
         elif old:
             del self.offers[name]
         for offer, sign in ((old, -1), (new, +1)):
-            if offer and (tenant := offer.tenant):
-                self.usage[tenant.submitter] = (
-                    self.usage.get(tenant.submitter, 0) + sign * offer.weight
+            if offer and (current := offer.current):
+                self.usage[current.submitter] = (
+                    self.usage.get(current.submitter, 0) + sign * offer.weight
                 )
-                if self.usage[tenant.submitter] < 1e-6:
-                    del self.usage[tenant.submitter]
-        if old and new and old.tenant and new.tenant and old.tenant.claim == new.tenant.claim:
-            is_same_job = old.tenant.is_evictable and old.ad.get("JobId") == new.ad.get("JobId")
+                if self.usage[current.submitter] < 1e-6:
+                    del self.usage[current.submitter]
+        if old and new and old.current and new.current and old.current.claim == new.current.claim:
+            is_same_job = old.current.is_evictable and old.ad.get("JobId") == new.ad.get("JobId")
             return may_be_preempted(new, self._config) and not is_same_job
         return True

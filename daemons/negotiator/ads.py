@@ -13,12 +13,12 @@ from .accountant import Accountant
 from .ad_cache import AdCache
 from .concurrency_limits import ConcurrencyLimits
 from .cycle import Cycle
-from .quotas import quotas
+from .fair_share import group_quotas
 
 
 @dataclass
 class LastCycle:
-    """What is still worth knowing of the latest cycle."""
+    """The latest cycle's results, as far as the ads publish them."""
 
     attributes: dict[str, object] = field(default_factory=dict)
     shares: dict[str, float] = field(default_factory=dict)
@@ -28,25 +28,25 @@ class LastCycle:
     def of(cls, cycle: Cycle, began: float, ended: float) -> "LastCycle":
         times = {"End": int(ended), "Duration": int(ended - began)}
         kept = [
-            ClassAd({"Slot": room.offer.name, "Submitter": request.submitter.name})
-            for request, room in cycle.recalls.kept.items()
+            ClassAd({"Slot": slot.offer.name, "Submitter": request.submitter.name})
+            for request, slot in cycle.recalls.kept.items()
         ]
-        shares = {name: each.share for name, each in cycle.ledger.shares.submitters.items()}
-        figures = {
-            f"LastNegotiationCycle{name}0": n for name, n in (cycle.figures() | times).items()
+        shares = {name: each.share for name, each in cycle.usage.shares.submitters.items()}
+        statistics = {
+            f"LastNegotiationCycle{name}0": n for name, n in (cycle.statistics() | times).items()
         }
-        return cls({"SlotsKept": kept, **figures}, shares, list(cycle.ledger.limits.in_use))
+        return cls({"SlotsKept": kept, **statistics}, shares, list(cycle.usage.limits.in_use))
 
 
 def listings(
-    own: ClassAd, config: Config, accountant: Accountant, mirror: AdCache, last: LastCycle
+    own: ClassAd, config: Config, accountant: Accountant, cache: AdCache, last: LastCycle
 ) -> Iterator[Listing]:
     ad = own.copy()
     ad.update(last.attributes)
     yield Listing(ad)
     yield from map(Listing, _submitter_ads(config, accountant, last))
-    yield from map(Listing, _group_ads(config, accountant, mirror))
-    yield from map(Listing, _limit_ads(config, mirror, last))
+    yield from map(Listing, _group_ads(config, accountant, cache))
+    yield from map(Listing, _limit_ads(config, cache, last))
 
 
 def _submitter_ads(config: Config, accountant: Accountant, last: LastCycle) -> Iterator[ClassAd]:
@@ -64,11 +64,11 @@ def _submitter_ads(config: Config, accountant: Accountant, last: LastCycle) -> I
         yield ad
 
 
-def _group_ads(config: Config, accountant: Accountant, mirror: AdCache) -> Iterator[ClassAd]:
+def _group_ads(config: Config, accountant: Accountant, cache: AdCache) -> Iterator[ClassAd]:
     if not config.words("GROUP_NAMES"):
         return
-    weight = sum(offer.weight for offer in mirror.offers.values() if offer.is_open or offer.tenant)
-    for quota in quotas(config, weight):
+    weight = sum(offer.weight for offer in cache.offers.values() if offer.is_open or offer.current)
+    for quota in group_quotas(config, weight):
         members = [a for a in accountant.accounts.values() if group_of(a.name, [quota.group])]
         ad = ClassAd({"MyType": AdType.ACCOUNTING, "Name": quota.group, "IsAccountingGroup": True})
         ad.update(EffectiveQuota=float(quota.amount), AcceptSurplus=quota.accepts_surplus)
@@ -78,12 +78,12 @@ def _group_ads(config: Config, accountant: Accountant, mirror: AdCache) -> Itera
         yield ad
 
 
-def _limit_ads(config: Config, mirror: AdCache, last: LastCycle) -> Iterator[ClassAd]:
+def _limit_ads(config: Config, cache: AdCache, last: LastCycle) -> Iterator[ClassAd]:
     limits = ConcurrencyLimits(config)
     limits.in_use = dict.fromkeys(last.limits_wanted, 0)
-    for offer in mirror.offers.values():
-        if offer.tenant:
-            limits.charge(offer.tenant.claim.concurrency_limits)
+    for offer in cache.offers.values():
+        if offer.current:
+            limits.charge(offer.current.claim.concurrency_limits)
     for name, in_use in limits.in_use.items():
-        if name and (most := limits.most(name)) < math.inf:
-            yield ClassAd({"MyType": AdType.LIMIT, "Name": name, "Limit": most, "InUse": in_use})
+        if name and (limit := limits.limit(name)) < math.inf:
+            yield ClassAd({"MyType": AdType.LIMIT, "Name": name, "Limit": limit, "InUse": in_use})

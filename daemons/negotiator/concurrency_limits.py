@@ -15,23 +15,23 @@ class ConcurrencyLimits:
         """Has an entry for each limit that a claim holds or a job has asked for."""
         self._config = config
 
-    def most(self, name: str) -> float:
+    def limit(self, name: str) -> float:
         config = self._config
-        most = config.real("CONCURRENCY_LIMIT_DEFAULT", math.inf)
+        limit = config.real("CONCURRENCY_LIMIT_DEFAULT", math.inf)
         if not re.fullmatch(r"[\w.]+", name):
-            return most
+            return limit
         try:
             if "." in name:
-                most = config.real(f"CONCURRENCY_LIMIT_DEFAULT_{name.partition('.')[0]}", most)
-            return config.real(f"{name}_LIMIT", most)
+                limit = config.real(f"CONCURRENCY_LIMIT_DEFAULT_{name.partition('.')[0]}", limit)
+            return config.real(f"{name}_LIMIT", limit)
         except ConfigError:  # a user has named a macro that is no number
-            return most
+            return limit
 
     def exceeded_by(self, text: str) -> set[str]:
         return {
             name
             for name, amount in parse_limits(text)
-            if self.in_use.setdefault(name, 0) + amount > self.most(name) + _ROUNDING
+            if self.in_use.setdefault(name, 0) + amount > self.limit(name) + _ROUNDING
         }
 
     def charge(self, text: str, sign: int = 1) -> None:

@@ -23,32 +23,32 @@ class Cycle:
         config: Config,
         world: World,
         accountant: Accountant,
-        mirror: AdCache,
+        cache: AdCache,
         reports: Reports,
         kept: Kept,
     ) -> None:
         """`kept` is the last cycle's. Nothing else is carried over, so no match can be leaked."""
-        self._market = market = SlotIndex(mirror, config, world)
-        self.ledger = ledger = CycleUsage(config, accountant, market, reports)
-        self._preemption = Preemption(config, market, ledger)
-        self.recalls = Recalls(config, market, ledger, kept)
+        self._index = index = SlotIndex(cache, config, world)
+        self.usage = usage = CycleUsage(config, accountant, index, reports)
+        self._preemption = Preemption(config, index, usage)
+        self.recalls = Recalls(config, index, usage, kept)
         self._matches: dict[str, dict[FreeResources, Match]] = {schedd: {} for schedd in reports}
         self._searches: dict[ResourceRequest, Iterator[None]] = {}
         self._unmet: list[ResourceRequest] = []
 
     def run(self) -> dict[str, Matches]:
-        self.ledger.shares.take_turns(self._serve)
-        self.recalls.make_way(self._unmet)
+        self.usage.shares.distribute(self._serve)
+        self.recalls.decide(self._unmet)
         return {
             schedd: Matches(list(matches.values()), self.recalls.by_schedd.get(schedd, []))
             for schedd, matches in self._matches.items()
         }
 
-    def figures(self) -> dict[str, int]:
+    def statistics(self) -> dict[str, int]:
         matches = [match for own in self._matches.values() for match in own.values()]
         matched = sum(len(match.claims) for match in matches)
         return {
-            "TotalSlots": len(self._market.rooms),
+            "TotalSlots": len(self._index.slots),
             "NumSchedulers": len(self._matches),
             "ActiveSubmitterCount": len({request.submitter for request in self._searches}),
             "NumIdleJobs": matched + sum(request.count for request in self._unmet),
@@ -58,16 +58,16 @@ class Cycle:
 
     @property
     def kept(self) -> Kept:
-        return {request.key: room.offer.name for request, room in self.recalls.kept.items()}
+        return {request.key: slot.offer.name for request, slot in self.recalls.kept.items()}
 
     @property
-    def next_chance(self) -> float:
+    def next_cycle(self) -> float:
         """When another cycle could come out differently, though nothing has happened."""
-        return min(self._preemption.next_chance, self.recalls.next_chance)
+        return min(self._preemption.next_cycle, self.recalls.next_cycle)
 
     def _serve(self, submitter: str) -> bool:
         """Make one match for the first of its requests that can have one."""
-        requests = self.ledger.requests.get(submitter)
+        requests = self.usage.requests.get(submitter)
         while requests:
             request = requests[0]
             if request not in self._searches:
@@ -76,7 +76,7 @@ class Cycle:
                 for _ in self._searches[request]:
                     return True
             except Exception as error:
-                self._market.failures.add(str(request), error)
+                self._index.failures.add(str(request), error)
                 request.count = 0
             if requests.popleft().count > 0:
                 self._unmet.append(request)
@@ -84,24 +84,24 @@ class Cycle:
 
     def _search(self, request: ResourceRequest) -> Iterator[None]:
         """Makes one match at each step. A slot that is passed over never fits later in a cycle."""
-        ledger, submitter = self.ledger, request.submitter
-        ledger.limits.exceeded_by(request.fixed_limits or "")  # so that they are published
-        for room in self._candidates(request):
-            while not room.is_spent and (share := request.fitting.share_of(room)):
+        usage, submitter = self.usage, request.submitter
+        usage.limits.exceeded_by(request.fixed_limits or "")  # so that they are published
+        for slot in self._candidates(request):
+            while not slot.is_full and (share := request.matcher.share_of(slot)):
                 if request.count <= 0:
                     return
-                name, limits = room.offer.name, request.limits_on(room)
+                name, limits = slot.offer.name, request.limits_on(slot)
                 try:
-                    claim = ClaimInUse("", room.weight_of(share), limits, name, share)
+                    claim = ClaimInUse("", slot.weight_of(share), limits, name, share)
                 except MinicondorError as error:
-                    self._market.failures.add(f"{request} on {name}", error)
+                    self._index.failures.add(f"{request} on {name}", error)
                     break
-                if not self._book(request, room, claim):
-                    request.has_room |= room.offer.is_open
-                    if request.has_room and self._is_held_back_everywhere(request):
+                if not self._add_match(request, slot, claim):
+                    request.fits_free_slot |= slot.offer.is_open
+                    if request.fits_free_slot and self._is_held_back_everywhere(request):
                         return
                     break
-                ledger.charge(submitter, claim)
+                usage.charge(submitter, claim)
                 request.count -= 1
                 self.recalls.served(request)
                 yield
@@ -110,47 +110,46 @@ class Cycle:
 
     def _candidates(self, request: ResourceRequest) -> Iterator[FreeResources]:
         preemption, avoid = self._preemption, request.demand.avoid
-        if not (
-            ranked := self._market.best_first(request.demand.ad, claimed_too=preemption.is_possible)
-        ):
+        ranked = self._index.best_first(request.demand.ad, claimed_too=preemption.is_possible)
+        if not ranked:
             return
-        welcome = request.fitting.is_welcome
+        may_match = request.matcher.may_match
         usable = (
-            (rank, room)
-            for rank, room in ranked
-            if welcome[room.index]
-            and not room.is_spent
-            and room.kept_for in (None, request)
-            and room.offer.name not in avoid
+            (rank, slot)
+            for rank, slot in ranked
+            if may_match[slot.number]
+            and not slot.is_full
+            and slot.kept_for in (None, request)
+            and slot.offer.name not in avoid
         )
         if not preemption.is_possible:
-            yield from (room for _, room in usable)
+            yield from (slot for _, slot in usable)
             return
         for (*_, is_open), alike in itertools.groupby(usable, key=lambda each: each[0]):
-            rooms = (room for _, room in alike)
-            yield from rooms if is_open else preemption.victims(request, rooms)
+            slots = (slot for _, slot in alike)
+            yield from slots if is_open else preemption.victims(request, slots)
 
-    def _book(self, request: ResourceRequest, room: FreeResources, claim: ClaimInUse) -> bool:
-        """False if a concurrency limit, a quota or a ceiling forbids it."""
-        ledger, offer, tenant = self.ledger, room.offer, room.offer.tenant
-        if tenant:
-            ledger.charge(ledger.shares.submitters[tenant.submitter], tenant.claim, -1)
-        if not ledger.allows(request.submitter, claim):
-            if tenant:
-                ledger.charge(ledger.shares.submitters[tenant.submitter], tenant.claim)
+    def _add_match(self, request: ResourceRequest, slot: FreeResources, claim: ClaimInUse) -> bool:
+        """Record a match. False if a concurrency limit, a quota or a ceiling forbids it."""
+        usage, offer, current = self.usage, slot.offer, slot.offer.current
+        if current:
+            usage.charge(usage.holder(current), current.claim, -1)
+        if not usage.allows(request.submitter, claim):
+            if current:
+                usage.charge(usage.holder(current), current.claim)
             return False
-        if tenant:  # its job holds them until it has gone
-            ledger.limits.charge(tenant.claim.concurrency_limits)
-        room.take(claim.share)
+        if current:  # the preempted job holds its limits until it has gone
+            usage.limits.charge(current.claim.concurrency_limits)
+        slot.take(claim.share)
         matches = self._matches[request.schedd]
-        if room not in matches:
+        if slot not in matches:
             address = offer.ad.text("MyAddress", "")
-            matches[room] = Match(offer.name, address, offer.capability, [], bool(tenant))
-        matches[room].claims.append((request.demand.group, claim))
+            matches[slot] = Match(offer.name, address, offer.capability, [], bool(current))
+        matches[slot].claims.append((request.demand.group, claim))
         return True
 
     def _is_held_back_everywhere(self, request: ResourceRequest) -> bool:
         least = min(1, request.cpus)
-        return not self.ledger.allows(
+        return not self.usage.allows(
             request.submitter, ClaimInUse("", least, request.fixed_limits or "")
         )

@@ -1,5 +1,6 @@
-"""Who holds what and who wants what, as a cycle begins and as it goes on."""
+"""Usage and resource requests within one cycle. Nothing here outlasts the cycle."""
 
+import contextlib
 import functools
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -13,30 +14,29 @@ from minicondor.wire.negotiation import MAX_CLAIM_TEXT, ClaimInUse, Demand, Subm
 
 from .accountant import Accountant
 from .concurrency_limits import ConcurrencyLimits
-from .fair_share import FairShare, ShareNode
+from .fair_share import FairShare, ShareNode, group_quotas
 from .job_matcher import JobMatcher
-from .quotas import quotas
 from .slot_index import SlotIndex
-from .slot_offers import FreeResources
+from .slot_offers import CurrentClaim, FreeResources
 
 Reports = Mapping[str, list[Submitter]]
-"""What each schedd that answered has said."""
+"""The submitters, with their demands and claims, of each schedd that answered."""
 
 
 @dataclass(eq=False)
 class ResourceRequest:
-    """A demand, and how much of it is yet to be met."""
+    """One autocluster's idle jobs, and how many of them are still unmatched."""
 
     schedd: str
     submitter: ShareNode
     demand: Demand
-    market: SlotIndex
+    index: SlotIndex
     count: int
-    has_room: bool = False
+    fits_free_slot: bool = False
     """A free slot fits it, so it is a limit or a quota that holds it back."""
 
     def __str__(self) -> str:
-        return f"group {self.demand.group} of {self.submitter.name}'s jobs at {self.schedd}"
+        return f"autocluster {self.demand.group} of {self.submitter.name}'s jobs at {self.schedd}"
 
     @functools.cached_property
     def cpus(self) -> float:
@@ -47,8 +47,8 @@ class ResourceRequest:
         return self.schedd, self.demand.group
 
     @functools.cached_property
-    def fitting(self) -> JobMatcher:
-        return JobMatcher(self.market, self.demand.ad)
+    def matcher(self) -> JobMatcher:
+        return JobMatcher(self.index, self.demand.ad)
 
     @functools.cached_property
     def fixed_limits(self) -> str | None:
@@ -57,9 +57,9 @@ class ResourceRequest:
         varies = isinstance(job.get("ConcurrencyLimits"), ExprTree)
         return None if varies else job.text("ConcurrencyLimits", "")
 
-    def limits_on(self, room: FreeResources) -> str:
+    def limits_on(self, slot: FreeResources) -> str:
         if (limits := self.fixed_limits) is None:
-            limits = self.demand.ad.text("ConcurrencyLimits", "", target=room.offer.ad)
+            limits = self.demand.ad.text("ConcurrencyLimits", "", target=slot.offer.ad)
         if len(limits) > MAX_CLAIM_TEXT:
             raise MinicondorError(f"ConcurrencyLimits is over {MAX_CLAIM_TEXT} characters long")
         return limits
@@ -67,19 +67,18 @@ class ResourceRequest:
 
 class CycleUsage:
     def __init__(
-        self, config: Config, accountant: Accountant, market: SlotIndex, reports: Reports
+        self, config: Config, accountant: Accountant, index: SlotIndex, reports: Reports
     ) -> None:
         self.accountant = accountant
         self.limits = ConcurrencyLimits(config)
-        self._market = market
+        self._index = index
         claims = list(self._claims(reports))
         names = [part.name for parts in reports.values() for part in parts]
         names += [name for name, _ in claims]
-        names += [room.offer.tenant.submitter for room in market.rooms if room.offer.tenant]
-        accounts = [accountant.account(name, market.world.now()) for name in dict.fromkeys(names)]
-        weight = sum(room.offer.weight for room in market.rooms)
-        self.quotas = quotas(config, weight)
-        self.shares = FairShare(accountant, accounts, self.quotas, weight)
+        names += [slot.offer.current.submitter for slot in index.slots if slot.offer.current]
+        accounts = [accountant.account(name, index.world.now()) for name in dict.fromkeys(names)]
+        weight = sum(slot.offer.weight for slot in index.slots)
+        self.shares = FairShare(accountant, accounts, group_quotas(config, weight), weight)
         for name, claim in claims:
             self.charge(self.shares.submitters[name], claim)
         self._deduct_new_claims([claim for _, claim in claims])
@@ -88,7 +87,7 @@ class CycleUsage:
             for part in parts:
                 submitter = self.shares.submitters[part.name]
                 self.requests.setdefault(part.name, deque()).extend(
-                    ResourceRequest(schedd, submitter, demand, market, demand.count)
+                    ResourceRequest(schedd, submitter, demand, index, demand.count)
                     for demand in part.demands
                 )
 
@@ -96,6 +95,18 @@ class CycleUsage:
         submitter.charge(sign * claim.weight)
         if claim.concurrency_limits:
             self.limits.charge(claim.concurrency_limits, sign)
+
+    @contextlib.contextmanager
+    def without(self, claims: list[CurrentClaim]) -> Iterator[None]:
+        """Within the block, usage is as if these claims had ended."""
+        for each in claims:
+            self.charge(self.holder(each), each.claim, -1)
+        yield
+        for each in claims:
+            self.charge(self.holder(each), each.claim)
+
+    def holder(self, current: CurrentClaim) -> ShareNode:
+        return self.shares.submitters[current.submitter]
 
     def allows(self, submitter: ShareNode, claim: ClaimInUse) -> bool:
         limits = claim.concurrency_limits
@@ -108,15 +119,15 @@ class CycleUsage:
         """A schedd knows its claims sooner than the collector does."""
         for parts in reports.values():
             yield from ((part.name, claim) for part in parts for claim in part.claims)
-        for room in self._market.rooms:
-            if (tenant := room.offer.tenant) and tenant.schedd not in reports:
-                yield tenant.submitter, tenant.claim
+        for slot in self._index.slots:
+            if (current := slot.offer.current) and current.schedd not in reports:
+                yield current.submitter, current.claim
 
     def _deduct_new_claims(self, claims: list[ClaimInUse]) -> None:
-        market = self._market
-        listed = {room.offer.tenant.claim.id for room in market.rooms if room.offer.tenant}
+        index = self._index
+        listed = {slot.offer.current.claim.id for slot in index.slots if slot.offer.current}
         for claim in claims:
-            if claim.id not in listed and (room := market.by_name.get(claim.slot)):
-                room.take(claim.share)
-                if tenant := room.offer.tenant:  # it is on its way out
-                    self.shares.submitters[tenant.submitter].charge(-tenant.claim.weight)
+            if claim.id not in listed and (slot := index.by_name.get(claim.slot)):
+                slot.take(claim.share)
+                if current := slot.offer.current:  # it is being preempted
+                    self.holder(current).charge(-current.claim.weight)

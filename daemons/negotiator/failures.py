@@ -1,4 +1,4 @@
-"""Errors met on one job or slot. That one is passed over, and matching goes on."""
+"""Errors met on one job or slot. That one is skipped, and matching goes on."""
 
 import contextlib
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ class Failures:
             self.add(str(subject), error)
 
     def report(self, log: Log) -> None:
-        """One that comes in every cycle is logged once."""
+        """An error that recurs in every cycle is logged once."""
         for subject, error in self._new.items():
             if subject in self._reported:
                 continue

@@ -1,7 +1,8 @@
-"""Whether one kind of job fits a slot, with as little evaluation as its Requirements allow.
+"""Whether an autocluster matches a slot, with as little evaluation as its Requirements allow.
 
-What a cycle cannot change is worked out for each kind of slot. `TARGET.Memory >= RequestMemory`
-and its like become arithmetic. Only a job with other tests of what dwindles is evaluated in full.
+Clauses that a cycle cannot change are evaluated once for each class of slots. Those such as
+`TARGET.Memory >= RequestMemory` become arithmetic. Only a job with other tests of a consumable
+resource is evaluated in full.
 """
 
 import functools
@@ -28,58 +29,60 @@ def _clauses(requirements: ExprTree) -> list[tuple[ExprTree, str]]:
 
 
 class JobMatcher:
-    def __init__(self, market: SlotIndex, job: ClassAd) -> None:
-        self._market = market
+    def __init__(self, index: SlotIndex, job: ClassAd) -> None:
+        self._index = index
         self._job = job
-        census, dwindling = market.census, market.dwindling
+        classes, consumable = index.classes, index.consumable
         requirements = job.lookup("Requirements") if "Requirements" in job else ExprTree("false")
-        clauses = [(each, name) for each, name in _clauses(requirements) if name not in dwindling]
-        reads = {each: census.reach(each.references(), job) for each, _ in clauses}
-        self._settled = tuple(each for each in reads if not reads[each] & dwindling)
-        self._asked = frozenset(name for _, name in _clauses(requirements) if name in dwindling)
-        slots_read = census.reach(["requirements"], ClassAd()) - {"requirements"}
-        slots_read = census.reach(slots_read, job)
-        self._start_is_settled = not slots_read & dwindling
-        names = frozenset().union(*map(reads.__getitem__, self._settled))
-        if self._start_is_settled:
+        clauses = [(each, name) for each, name in _clauses(requirements) if name not in consumable]
+        reads = {each: classes.closure(each.references(), job) for each, _ in clauses}
+        self._constant = tuple(each for each in reads if not reads[each] & consumable)
+        self._asked = frozenset(name for _, name in _clauses(requirements) if name in consumable)
+        slots_read = classes.closure(["requirements"], ClassAd()) - {"requirements"}
+        slots_read = classes.closure(slots_read, job)
+        self._start_is_constant = not slots_read & consumable
+        names = frozenset().union(*map(reads.__getitem__, self._constant))
+        if self._start_is_constant:
             names |= slots_read | {"requirements"}
-        self.is_welcome = census.column(self._settled, names, job, self._passes, False)
+        self.may_match = classes.evaluate(self._constant, names, job, self._passes, False)
         """For each slot, False if it could not run the job however empty it were."""
-        rules = [f"{what}{n}" for n in market.resources for what in ("consumption", "request")]
-        names = census.reach(["machineresources", *rules], job)
-        self._needs = census.column(self._asked, names, job, self._needs_of, None)
-        self._needs_vary = bool(names & dwindling)
-        self._is_simple = self._start_is_settled and len(self._settled) == len(reads)
+        rules = [f"{what}{n}" for n in index.resources for what in ("consumption", "request")]
+        names = classes.closure(["machineresources", *rules], job)
+        self._needs = classes.evaluate(self._asked, names, job, self._needs_of, None)
+        self._needs_vary = bool(names & consumable)
+        self._is_simple = self._start_is_constant and len(self._constant) == len(reads)
 
-    def share_of(self, room: FreeResources) -> SlotAllocation | None:
-        """What the job would take of a slot where it is welcome."""
+    def share_of(self, slot: FreeResources) -> SlotAllocation | None:
+        """What the job would take of a slot for which `may_match` is true."""
         if not self._needs_vary:
-            amounts = self.amounts(room, room.free)
+            amounts = self.amounts(slot, slot.free)
             if amounts is None:
                 return None
-            if self._is_simple and not self._wants_items(room, amounts):
+            if self._is_simple and not self._wants_items(slot, amounts):
                 return SlotAllocation(amounts, {})
-        return self._in_full(room.ad())
+        return self._match_in_full(slot.ad())
 
     def fits_after(self, parent: FreeResources, ended: list[FreeResources]) -> bool:
         """Whether the job would fit a partitionable slot if these claims on it had ended."""
-        if not self.is_welcome[parent.index]:
+        if not self.may_match[parent.number]:
             return False
         if not self._needs_vary:
             free = dict(parent.free)
-            for room in ended:
-                for name, amount in room.free.items():
+            for slot in ended:
+                for name, amount in slot.free.items():
                     free[name] = free.get(name, 0) + amount
             if (amounts := self.amounts(parent, free)) is None:
                 return False
             if self._is_simple and not self._wants_items(parent, amounts):
                 return True
         return bool(
-            self._in_full(with_claims_released(parent.ad(), (room.offer.ad for room in ended)))
+            self._match_in_full(
+                with_claims_released(parent.ad(), (slot.offer.ad for slot in ended))
+            )
         )
 
-    def amounts(self, room: FreeResources, free: Resources) -> Resources | None:
-        if (needs := self._needs[room.index]) is None:
+    def amounts(self, slot: FreeResources, free: Resources) -> Resources | None:
+        if (needs := self._needs[slot.number]) is None:
             return None
         amounts = {}
         for name, rounded, asked in needs:
@@ -89,22 +92,22 @@ class JobMatcher:
             amounts[name] = rounded if rounded < there else there
         return amounts
 
-    def _wants_items(self, room: FreeResources, amounts: Resources) -> bool:
-        ad = room.offer.ad
+    def _wants_items(self, slot: FreeResources, amounts: Resources) -> bool:
+        ad = slot.offer.ad
         return len(amounts) > 3 and any(n and f"Available{x}" in ad for x, n in amounts.items())
 
-    def _in_full(self, slot: ClassAd) -> SlotAllocation | None:
-        job, market = self._job, self._market
+    def _match_in_full(self, slot: ClassAd) -> SlotAllocation | None:
+        job, index = self._job, self._index
         try:
-            return allocate(job, slot) if slot.symmetricMatch(job, world=market.world) else None
+            return allocate(job, slot) if slot.symmetricMatch(job, world=index.world) else None
         except Exception as error:
-            market.failures.add(f"a job of {job.text('User')} on {slot['Name']}", error)
+            index.failures.add(f"a job of {job.text('User')} on {slot['Name']}", error)
             return None
 
     def _passes(self, slot: ClassAd) -> bool:
-        job, world = self._job, self._market.world
-        return all(clause.holds(job, slot, world=world) for clause in self._settled) and (
-            not self._start_is_settled or job.matches(slot, world=world)
+        job, world = self._job, self._index.world
+        return all(clause.holds(job, slot, world=world) for clause in self._constant) and (
+            not self._start_is_constant or job.matches(slot, world=world)
         )
 
     def _needs_of(self, slot: ClassAd) -> _Needs | None:

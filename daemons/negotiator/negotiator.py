@@ -1,4 +1,4 @@
-"""The negotiator's whole life: follow the collector, and run a cycle on any news."""
+"""The negotiator's whole life: follow the collector, and run a cycle on any change."""
 
 import math
 from collections.abc import Iterator
@@ -18,105 +18,105 @@ from ..rpc.session import Commands, Session
 from ..service.advertiser import Advertiser, daemon_ad, with_collector
 from ..service.supervision import keep_alive
 from ..tasks import Notifier, background_tasks
-from .account_store import AccountStore
+from .accountant import StoredAccountant
 from .ad_cache import AdCache
 from .ads import LastCycle, listings
 from .cycle import Cycle
-from .recalls import Kept
+from .recalls import Kept, recall_unlisted
 from .schedd_connections import ScheddConnections
-from .unlisted_claims import recall_unlisted
 
-SAVING_INTERVAL = 1.0
+SAVE_INTERVAL = 1.0
 """However fast claims come and go, the accounts are written no more often than this."""
 
 
 async def main(host: Host, config: Config, spawn_args: bytes) -> None:
     host.log.info("started")
-    books = AccountStore(host, config)
-    async with background_tasks(lambda: keep_alive(host, config), books.db.run) as tasks:
-        negotiator = Negotiator(host, config, books, tasks)
+    accountant = StoredAccountant(host, config)
+    async with background_tasks(lambda: keep_alive(host, config), accountant.db.run) as tasks:
+        negotiator = Negotiator(host, config, accountant, tasks)
         tasks.start_soon(serve, host, Authenticator(host), Commands())
         tasks.start_soon(with_collector, host, config, negotiator.follow)
         tasks.start_soon(negotiator.advertiser.run)
-        tasks.start_soon(negotiator.keep_negotiating)
-        tasks.start_soon(negotiator.keep_books)
+        tasks.start_soon(negotiator.run_cycles)
+        tasks.start_soon(negotiator.save_accounts)
 
         await host.processes.stop_requested()
-        books.accountant.accrue(host.now(), {})
-        books.save()
-        await books.db.saved_or_failing()
+        accountant.accrue(host.now(), {})
+        accountant.save()
+        await accountant.db.saved_or_failing()
 
 
 class Negotiator:
     def __init__(
-        self, host: Host, config: Config, books: AccountStore, tasks: trio.Nursery
+        self, host: Host, config: Config, accountant: StoredAccountant, tasks: trio.Nursery
     ) -> None:
-        self.advertiser = Advertiser(host, config, self._listings, self._obey)
+        self.advertiser = Advertiser(host, config, self._listings, self._handle_order)
         self._host = host
         self._config = config
-        self._books = books
+        self._accountant = accountant
         self._ad = daemon_ad(host, config, AdType.NEGOTIATOR)
-        self._mirror = AdCache(config)
-        self._schedds = ScheddConnections(host, config, tasks, self._hear_news)
-        self._has_news = False
-        self._news = Notifier()
+        self._cache = AdCache(config)
+        self._schedds = ScheddConnections(host, config, tasks, self._on_change)
+        self._has_changed = False
+        self._changed = Notifier()
         self._cycled = Notifier()
         self._kept: Kept = {}
         self._last = LastCycle()
 
     async def follow(self, collector: Session) -> None:
-        await self._mirror.follow(collector, self._hear_news)
+        await self._cache.follow(collector, self._on_change)
 
-    async def keep_negotiating(self) -> NoReturn:
-        interval, next_chance = self._config.real("NEGOTIATOR_INTERVAL"), math.inf
+    async def run_cycles(self) -> NoReturn:
+        interval, next_cycle = self._config.real("NEGOTIATOR_INTERVAL"), math.inf
         while True:
-            with trio.move_on_after(max(0.01, min(interval, next_chance - self._host.now()))):
-                await self._news.until(lambda: self._has_news)
-            self._has_news = False
-            next_chance = await self._negotiate()
-            self._mirror.failures.report(self._host.log)
+            with trio.move_on_after(max(0.01, min(interval, next_cycle - self._host.now()))):
+                await self._changed.until(lambda: self._has_changed)
+            self._has_changed = False
+            next_cycle = await self._negotiate()
+            self._cache.failures.report(self._host.log)
             self.advertiser.refresh()
             self._cycled.notify()
 
-    async def keep_books(self) -> NoReturn:
+    async def save_accounts(self) -> NoReturn:
         while True:
             await self._cycled.wait()
-            await trio.sleep(SAVING_INTERVAL)
-            self._books.accountant.accrue(self._host.now())
-            self._books.prune(waiting=self._last.shares)
-            self._books.save()
+            await trio.sleep(SAVE_INTERVAL)
+            self._accountant.accrue(self._host.now())
+            self._accountant.prune(waiting=self._last.shares)
+            self._accountant.save()
 
     async def _negotiate(self) -> float:
-        """Gives the time at which another cycle is due even without news."""
-        mirror, accountant = self._mirror, self._books.accountant
-        if not any(each.ad.integer("TotalIdleJobs") for each in mirror.schedds.values()):
+        """Run one negotiation cycle. Returns when the next is due even if nothing changes."""
+        cache, accountant = self._cache, self._accountant
+        if not any(each.ad.integer("TotalIdleJobs") for each in cache.schedds.values()):
             self._kept, self._last = {}, LastCycle(self._last.attributes | {"SlotsKept": []})
-            await self._schedds.tell({})
+            await self._schedds.send_matches({})
             return math.inf
         began = self._host.now()
-        reports = await self._schedds.ask(mirror.significant())
+        reports = await self._schedds.ask(cache.significant())
         accountant.accrue(self._host.now())
-        cycle = Cycle(self._config, self._host.world, accountant, mirror, reports, self._kept)
+        cycle = Cycle(self._config, self._host.world, accountant, cache, reports, self._kept)
         decided = cycle.run()
-        recall_unlisted(decided, reports, mirror.offers)
+        recall_unlisted(decided, reports, cache.offers)
         self._kept, self._last = cycle.kept, LastCycle.of(cycle, began, self._host.now())
-        await self._schedds.tell(decided)
-        return cycle.next_chance
+        await self._schedds.send_matches(decided)
+        return cycle.next_cycle
 
-    def _hear_news(self) -> None:
-        self._books.accountant.accrue(self._host.now(), self._mirror.usage)
-        self._schedds.keep_up_with(self._mirror.schedds)
-        self._has_news = True
-        self._news.notify()
+    def _on_change(self) -> None:
+        self._accountant.accrue(self._host.now(), self._cache.usage)
+        self._schedds.update(self._cache.schedds)
+        self._has_changed = True
+        self._changed.notify()
 
-    async def _obey(self, request: Obey) -> Obeyed:
+    async def _handle_order(self, request: Obey) -> Obeyed:
         if not isinstance(request.order, AdjustAccount):
             raise Refused(Cause.INVALID, "this is not an order for the negotiator")
-        whose = self._books.adjust(request.order)
-        self._hear_news()
-        await self._books.db.saved()
+        whose = self._accountant.adjust(request.order, self._host.now())
+        self._accountant.save(everything=True)
+        self._on_change()
+        await self._accountant.db.saved()
         return Obeyed(whose)
 
     def _listings(self) -> Iterator[Listing]:
-        self._books.accountant.accrue(self._host.now())
-        return listings(self._ad, self._config, self._books.accountant, self._mirror, self._last)
+        self._accountant.accrue(self._host.now())
+        return listings(self._ad, self._config, self._accountant, self._cache, self._last)

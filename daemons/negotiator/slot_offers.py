@@ -39,16 +39,16 @@ class SlotOffer:
     weight: float
     partitionable: bool
     is_open: bool
-    """It is neither claimed nor kept from the pool."""
+    """Its state is Unclaimed."""
     weighs_cores: bool
-    tenant: CurrentClaim | None
+    current: CurrentClaim | None
 
     @classmethod
     def of(cls, ad: ClassAd, capability: Capability) -> "SlotOffer":
-        weight, state, tenant = _weight(ad), ad.text("State"), None
+        weight, state, current = _weight(ad), ad.text("State"), None
         if id := ad.text("PublicClaimId"):
             running = ad.text("Activity") in (Activity.BUSY, Activity.SUSPENDED)
-            tenant = CurrentClaim(
+            current = CurrentClaim(
                 ad.text("AccountingGroup", ""),
                 ad.text("RemoteScheddName", ""),
                 ClaimInUse(id, weight, ad.text("ConcurrencyLimits", "")),
@@ -64,7 +64,7 @@ class SlotOffer:
             ad.boolean("PartitionableSlot", False),
             state == State.UNCLAIMED,
             repr(ad.get("SlotWeight")) == "Cpus",
-            tenant,
+            current,
         )
 
 
@@ -73,23 +73,23 @@ class FreeResources:
     """What is left of an offer in this cycle."""
 
     offer: SlotOffer
-    index: int
+    number: int
     free: Resources
-    is_spent: bool = False
+    is_full: bool = False
     kept_for: object = None
     """The one request that may use it, while a host is being emptied for that."""
     _items_taken: set[tuple[str, str]] = field(default_factory=set)
 
     def take(self, share: SlotAllocation | None) -> None:
         if not (share and self.offer.partitionable):
-            self.is_spent = True
+            self.is_full = True
             return
         free = self.free
         for name, amount in share.amounts.items():
             free[name] = free.get(name, 0) - amount
         for name, ids in share.items.items():
             self._items_taken.update((name, id) for id in ids)
-        self.is_spent = free.get("Cpus", 0) <= 0
+        self.is_full = free.get("Cpus", 0) <= 0
 
     def ad(self) -> ClassAd:
         ad = ClassAd(self.free).chained_to(self.offer.ad)
@@ -115,10 +115,10 @@ def _weight(slot: ClassAd) -> float:
 
 
 def may_be_preempted(offer: SlotOffer, config: Config) -> bool:
-    """False if no job at all could take this slot from its tenant."""
+    """False if no job at all could take this slot from its current claim."""
     return bool(
-        offer.tenant
-        and offer.tenant.is_evictable
+        offer.current
+        and offer.current.is_evictable
         and (isinstance(offer.ad.get("Rank"), ExprTree) or preempts_by_priority(config))
         and config.boolean("NEGOTIATOR_CONSIDER_PREEMPTION")
     )

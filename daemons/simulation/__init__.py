@@ -1,5 +1,10 @@
 """The simulated Host: the real daemons on many machines, in one process, from one seed.
 
+    for tests       pool (start here), plugin, client
+    the machines    simulation, loop, machine, process_state, network, disks
+    jobs            process_families, job_scripts
+    random runs     seed_search, scenario, faults, admin_actions, invariants, timeline
+
 Names are loaded when first used, since pytest imports this package in every project that has it.
 """
 

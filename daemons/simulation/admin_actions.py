@@ -32,59 +32,59 @@ _EVICTING: list[dict[str, Any]] = [
 ]
 
 
-def scheduling_knobs(dice: random.Random, gentle: bool) -> dict[str, Any]:
-    cores = dice.randint(1, 3)
-    knobs: dict[str, Any] = {"NUM_CPUS": cores, "STARVATION_PATIENCE": dice.choice([1, 60])}
-    if dice.random() < 0.3:
+def scheduling_knobs(rng: random.Random, gentle: bool) -> dict[str, Any]:
+    cores = rng.randint(1, 3)
+    knobs: dict[str, Any] = {"NUM_CPUS": cores, "STARVATION_PATIENCE": rng.choice([1, 60])}
+    if rng.random() < 0.3:
         knobs |= {"NUM_SLOTS": cores, "MEMORY": 4096 * cores}
-    if dice.random() < 0.3:
-        knobs["LICENCE_LIMIT"] = dice.randint(1, 2)
-    if not gentle and dice.random() < 0.6:
-        knobs |= dice.choice(_EVICTING)
+    if rng.random() < 0.3:
+        knobs["LICENCE_LIMIT"] = rng.randint(1, 2)
+    if not gentle and rng.random() < 0.6:
+        knobs |= rng.choice(_EVICTING)
     return knobs
 
 
 class Administrator:
-    def __init__(self, pool: SimulatedPool, dice: random.Random, gentle: bool) -> None:
+    def __init__(self, pool: SimulatedPool, rng: random.Random, gentle: bool) -> None:
         self._pool = pool
-        self._dice = dice
+        self._rng = rng
         self._gentle = gentle
-        self._workers = [host.name for host in pool._lab.hosts(None) if "worker" in host.name]
-        self._undoings: list[tuple[str, Order]] = []
+        self._workers = [host.name for host in pool._sim.hosts(None) if "worker" in host.name]
+        self._undo_orders: list[tuple[str, Order]] = []
 
     def act(self) -> None:
-        dice, now = self._dice, int(self._pool.now())
-        host, user = dice.choice(self._workers), dice.choice(USERS)
-        pace = Pace.PEACEFUL if self._gentle else dice.choice(list(Pace))
+        rng, now = self._rng, int(self._pool.now())
+        host, user = rng.choice(self._workers), rng.choice(USERS)
+        pace = Pace.PEACEFUL if self._gentle else rng.choice(list(Pace))
         choices: list[tuple[str | None, Order, Order | None]] = [
-            (host, Drain(pace, resume=dice.random() < 0.5), CancelDrain()),
+            (host, Drain(pace, resume=rng.random() < 0.5), CancelDrain()),
             (host, CancelDrain(), None),
             (host, TurnOff([], pace), TurnOn([])),
             (host, TurnOn([]), None),
             (host, Restart([]), None),
-            (None, AdjustAccount(user, factor=dice.choice([1, 1000, 1e6])), None),
+            (None, AdjustAccount(user, factor=rng.choice([1, 1000, 1e6])), None),
         ]
         if not self._gentle:
-            start = now + dice.randint(0, 100)
+            start = now + rng.randint(0, 100)
             choices.append((host, Reserve(str(now), start, start + 100, [user]), None))
-        name, order, undoing = dice.choice(choices)
-        self._undoings += [(host, undoing)] if undoing else []
-        self._give(name, order)
+        name, order, undo_order = rng.choice(choices)
+        self._undo_orders += [(host, undo_order)] if undo_order else []
+        self._send_order(name, order)
 
     def undo(self) -> None:
         """An order that went unanswered may yet have been obeyed, so every one is undone."""
         for host, order in sorted(
-            self._undoings, key=lambda each: isinstance(each[1], CancelDrain)
+            self._undo_orders, key=lambda each: isinstance(each[1], CancelDrain)
         ):
-            self._pool.wait_until(lambda: self._give(host, order), 3000)  # noqa: B023
+            self._pool.wait_until(lambda: self._send_order(host, order), 3000)  # noqa: B023
 
-    def _give(self, host: str | None, order: Order) -> bool:
+    def _send_order(self, host: str | None, order: Order) -> bool:
         pool = self._pool
         pool.user = "root"
-        pool._lab.story.tell(pool.user, f"orders {order} for {host or 'the negotiator'}")
+        pool._sim.timeline.record(pool.user, f"orders {order} for {host or 'the negotiator'}")
         # Unlike a person, we cannot wait for a collector that is frozen or has no power.
-        collectors = pool._lab.processes("collector")
+        collectors = pool._sim.processes("collector")
         with contextlib.suppress(MinicondorError):
-            if collectors and not collectors[0].life.frozen:
+            if collectors and not collectors[0].state.frozen:
                 return bool(pool.collector.peer.call(Administer(host, order), repeatable=False))
         return False

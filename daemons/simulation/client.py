@@ -1,8 +1,11 @@
-"""The real blocking client, on the simulated network and clock."""
+"""The real blocking client on the simulated network, and making `htcondor.Schedd()` use it."""
 
+import contextlib
+import os
 import socket
-from collections.abc import Callable
-from typing import cast
+from collections.abc import Callable, Iterator
+from typing import Any, cast
+from unittest import mock
 
 import trio
 
@@ -18,13 +21,13 @@ from .machine import Machine
 from .network import Adapter
 from .process_state import ProcessState
 
-PATIENCE = 3600.0
+TIMEOUT = 3600.0
 
 
 class SimulatedPeer(DaemonClient):
     """A daemon, as a tool on its own machine reaches it."""
 
-    restart_timeout = PATIENCE
+    restart_timeout = TIMEOUT
 
     def __init__(
         self, loop: Loop, machine: Machine, daemon: str, folder: PoolFolder, user: Callable[[], str]
@@ -49,7 +52,7 @@ class SimulatedPeer(DaemonClient):
 
     async def _dial(self) -> "_Socket":
         machine = self._machine
-        adapter = Adapter(machine.world.wires, ProcessState(), "tool", Address(machine.ip, 0))
+        adapter = Adapter(machine.shared.network, ProcessState(), "tool", Address(machine.ip, 0))
         try:
             address = machine.processes[self.daemon].adapter.address
             return _Socket(self._loop, await adapter.connect(address, self._user()))
@@ -81,3 +84,35 @@ class _Socket:
 
     def close(self) -> None:
         self._loop.run(self._stream.aclose)
+
+
+@contextlib.contextmanager
+def selected(
+    home: PoolFolder, simulated: Callable[[DaemonClient], SimulatedPeer]
+) -> Iterator[None]:
+    """Other processes cannot reach a simulation, so they are sent to a folder with no pool."""
+    top, real_locate = home.path.parent, PoolFolder.locate
+    no_pool = top / "simulated-pools-serve-no-other-process"
+
+    def locate(*arguments: Any, **options: Any) -> PoolFolder:
+        found = real_locate(*arguments, **options)
+        return home if found.path == no_pool else found
+
+    def redirected(name: str) -> Callable[[DaemonClient], object]:
+        real = getattr(DaemonClient, name)
+
+        def method(peer: DaemonClient) -> object:
+            return getattr(simulated(peer), name)() if peer.pool.path.parent == top else real(peer)
+
+        return method
+
+    with contextlib.ExitStack() as undo:
+        undo.enter_context(mock.patch.dict(os.environ))
+        for name in list(os.environ):
+            if name == "MINICONDOR_CONFIG" or name.upper().startswith("_CONDOR_"):
+                del os.environ[name]
+        os.environ.update(MINICONDOR_POOL=str(no_pool), CONDOR_CONFIG=os.devnull)
+        undo.enter_context(mock.patch.object(PoolFolder, "locate", staticmethod(locate)))
+        for name in ("_connect", "_now", "_pause"):
+            undo.enter_context(mock.patch.object(DaemonClient, name, redirected(name)))
+        yield

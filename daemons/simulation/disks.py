@@ -20,7 +20,7 @@ from unittest import mock
 from .process_state import ProcessDead, ProcessState
 
 T = TypeVar("T")
-SHARE_OF_WRITES_HIT = 0.3
+WRITE_FAULT_RATE = 0.3
 
 
 class DiskFault(Enum):
@@ -31,12 +31,12 @@ class DiskFault(Enum):
 
 
 class Disk:
-    """One machine's."""
+    """One machine's disk."""
 
-    def __init__(self, dice: random.Random, tell: Callable[[str], None]) -> None:
+    def __init__(self, rng: random.Random, record: Callable[[str], None]) -> None:
         self.fault: DiskFault | None = None
-        self._dice = dice
-        self._tell = tell
+        self._rng = rng
+        self._record = record
         self._worker: ProcessState | None = None
         """Set during blocking work, in the middle of which a process may die."""
         self._torn_file: int | None = None
@@ -68,19 +68,19 @@ class Disk:
         """Raises OSError if this write, sync or new file is to fail."""
         if self.fault is DiskFault.FULL:
             raise _error(errno.ENOSPC, path)
-        if self.fault is DiskFault.FAILING and self._dice.random() < SHARE_OF_WRITES_HIT:
+        if self.fault is DiskFault.FAILING and self._rng.random() < WRITE_FAULT_RATE:
             raise _error(errno.EIO, path)
 
-    def write(self, really_write: Callable[[int, Any], int], file: int, data: Any) -> int:
+    def write(self, real_write: Callable[[int, Any], int], file: int, data: Any) -> int:
         self.check()
         if self._torn_file == file:
             self._torn_file = None
             raise _error(errno.EIO, None)
-        if self.fault is not DiskFault.TEARING or self._dice.random() >= SHARE_OF_WRITES_HIT:
-            return really_write(file, data)
-        written = really_write(file, data[: len(data) // 2])
-        if self._worker and self._dice.random() < 0.5:
-            self._tell("kill a process in the middle of a write")
+        if self.fault is not DiskFault.TEARING or self._rng.random() >= WRITE_FAULT_RATE:
+            return real_write(file, data)
+        written = real_write(file, data[: len(data) // 2])
+        if self._worker and self._rng.random() < 0.5:
+            self._record("kill a process in the middle of a write")
             self._worker.end()
             raise ProcessDead
         self._torn_file = file
@@ -88,17 +88,17 @@ class Disk:
 
 
 current_disk: ContextVar[Disk | None] = ContextVar("current_disk", default=None)
-"""That of the process which the running task belongs to."""
+"""The disk of the running task's machine."""
 _faulty: set[Disk] = set()
 _replacements = contextlib.ExitStack()
 
 
 def _replace_system_calls() -> None:
-    really_write = os.write
+    real_write = os.write
 
     def write(file: int, data: Any) -> int:
         disk = current_disk.get()
-        return disk.write(really_write, file, data) if disk else really_write(file, data)
+        return disk.write(real_write, file, data) if disk else real_write(file, data)
 
     def is_new(path: Any) -> bool:
         return not (isinstance(path, int) or os.path.lexists(path))

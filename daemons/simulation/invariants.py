@@ -1,4 +1,4 @@
-"""What must hold whatever goes wrong. It is judged from outside: by processes, logs and files."""
+"""What must hold whatever goes wrong. It is checked from outside: on processes, logs and files."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -12,13 +12,13 @@ from minicondor.model.jobs import JobId
 from minicondor.wire.codec import from_json
 from minicondor.wire.spawn_args import StarterSpawnArgs
 
-from .families import SimulatedFamily
 from .machine import Machine
+from .process_families import SimulatedFamily
 from .timeline import Timeline
 
 
 class Phase(Enum):
-    UNBORN = auto()
+    UNSUBMITTED = auto()
     WAITING = auto()
     RUNNING = auto()
     HELD = auto()
@@ -27,7 +27,7 @@ class Phase(Enum):
 
 _ALIVE = (Phase.WAITING, Phase.RUNNING, Phase.HELD)
 LEGAL: dict[Event, tuple[tuple[Phase, ...], Phase]] = {
-    Event.SUBMIT: ((Phase.UNBORN,), Phase.WAITING),
+    Event.SUBMIT: ((Phase.UNSUBMITTED,), Phase.WAITING),
     Event.EXECUTE: ((Phase.WAITING,), Phase.RUNNING),
     Event.JOB_SUSPENDED: ((Phase.RUNNING,), Phase.RUNNING),
     Event.JOB_UNSUSPENDED: ((Phase.RUNNING,), Phase.RUNNING),
@@ -48,12 +48,12 @@ _CONTACT = {
 @dataclass
 class JobHistory:
     events: list[Event] = field(default_factory=list)
-    phase: Phase = Phase.UNBORN
+    phase: Phase = Phase.UNSUBMITTED
     disconnected: bool = False
     runs: list[SimulatedFamily] = field(default_factory=list)
 
     @property
-    def has_phantom_start(self) -> bool:
+    def has_false_start(self) -> bool:
         return self.events.count(Event.EXECUTE) > len(self.runs)
 
     def add(self, event: Event) -> bool:
@@ -69,9 +69,9 @@ class JobHistory:
 
 
 class Invariants:
-    def __init__(self, story: Timeline) -> None:
+    def __init__(self, timeline: Timeline) -> None:
         self.jobs: defaultdict[JobId, JobHistory] = defaultdict(JobHistory)
-        self._story = story
+        self._timeline = timeline
         self._slots: dict[SimulatedFamily, ClassAd] = {}
         self._logs: dict[Path, int] = {}
         """How far each job log has been read."""
@@ -80,18 +80,18 @@ class Invariants:
         self._logs.setdefault(path, 0)
 
     def on_job_start(self, machine: Machine, family: SimulatedFamily) -> None:
-        if not (run := family.launch.run):
+        if not (run := family.spec.run):
             return
-        self._story.tell(f"{machine.name}/{family.parent}", f"job {run} starts")
+        self._timeline.record(f"{machine.name}/{family.parent}", f"job {run} starts")
         self.read_logs()
         job = self.jobs[run.job]
         for earlier in job.runs:
             if earlier.is_running:
-                self._story.violate(f"job {run} began beside job {earlier.launch.run}")
-            if earlier.launch.run and earlier.launch.run.number == run.number:
-                self._story.violate(f"job {run} began twice")
+                self._timeline.report_violation(f"job {run} began beside job {earlier.spec.run}")
+            if earlier.spec.run and earlier.spec.run.number == run.number:
+                self._timeline.report_violation(f"job {run} began twice")
         if Event.JOB_TERMINATED in job.events:
-            self._story.violate(f"job {run} began after the job had completed")
+            self._timeline.report_violation(f"job {run} began after the job had completed")
         job.runs.append(family)
         self._slots[family] = from_json(
             machine.processes[family.parent].spawn_args, StarterSpawnArgs
@@ -111,25 +111,33 @@ class Invariants:
                 id = JobId(event.cluster, event.proc)
                 if id.proc >= 0 and not self.jobs[id].add(event.type):
                     codes = " ".join(f"{code:03}" for code in self.jobs[id].events)
-                    self._story.violate(f"job {id} logged an impossible sequence: {codes}")
-                if id.proc >= 0 and self.jobs[id].has_phantom_start:
-                    self._story.violate(f"job {id} logged a start that never happened")
+                    self._timeline.report_violation(
+                        f"job {id} logged an impossible sequence: {codes}"
+                    )
+                if id.proc >= 0 and self.jobs[id].has_false_start:
+                    self._timeline.report_violation(f"job {id} logged a start that never happened")
                 if event.type is Event.JOB_TERMINATED and (runs := self.jobs[id].runs):
                     self._check_ending(id, runs[-1], event.get("ReturnValue"))
         except EventLogError as error:
-            self._story.violate(f"a job log is damaged: {error}")
+            self._timeline.report_violation(f"a job log is damaged: {error}")
 
     def _check_ending(self, id: JobId, run: SimulatedFamily, exit_code: object) -> None:
         if not (run.exited and run.ran_to_its_end):
-            self._story.violate(f"job {id} completed, though its last run was cut short")
+            self._timeline.report_violation(
+                f"job {id} completed, though its last run was cut short"
+            )
         elif exit_code != run.exited.code:
-            self._story.violate(f"job {id} exited {run.exited.code}, but its log says {exit_code}")
+            self._timeline.report_violation(
+                f"job {id} exited {run.exited.code}, but its log says {exit_code}"
+            )
 
     def _check_load(self, machine: Machine) -> None:
         running = (job for job in machine.families if job.is_running and job in self._slots)
         slots = [self._slots[job] for job in running if "Cpus" in self._slots[job]]
         if len({slot["Name"] for slot in slots}) < len(slots):
-            self._story.violate(f"two jobs share a slot on {machine.name}")
+            self._timeline.report_violation(f"two jobs share a slot on {machine.name}")
         for resource, knob in (("Cpus", "NUM_CPUS"), ("Memory", "MEMORY")):
             if sum(slot[resource] for slot in slots) > machine.config.integer(knob):
-                self._story.violate(f"{machine.name} has given out more {resource} than it has")
+                self._timeline.report_violation(
+                    f"{machine.name} has given out more {resource} than it has"
+                )

@@ -21,7 +21,7 @@ class Loop:
     def __init__(self, seed: int) -> None:
         self.clock = trio.testing.MockClock(autojump_threshold=0)
         self._seed = seed
-        self._is_owed_a_result = False
+        self._has_pending_result = False
         self._work: queue.SimpleQueue[Callable[[], Awaitable[Any]] | None] = queue.SimpleQueue()
         self._results: queue.SimpleQueue[outcome.Outcome[Any]] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -30,12 +30,12 @@ class Loop:
     def run(self, work: Callable[[], Awaitable[T]]) -> T:
         if not self._thread.is_alive():
             raise RuntimeError("this simulation has been stopped")
-        if self._is_owed_a_result:  # a wait was interrupted, by Ctrl-C or a test's time limit
+        if self._has_pending_result:  # a wait was interrupted, by Ctrl-C or a test's time limit
             self._results.get()
         self._work.put(work)
-        self._is_owed_a_result = True
+        self._has_pending_result = True
         answer = self._results.get()
-        self._is_owed_a_result = False
+        self._has_pending_result = False
         result: T = answer.unwrap()
         return result
 

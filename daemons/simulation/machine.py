@@ -3,7 +3,7 @@
 import itertools
 import random
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -21,9 +21,10 @@ from minicondor.wire.trace import Sent
 
 from ..host.interface import Host, Program, kind_of
 from ..host.tracing import record_exit, record_start
+from ..programs import PROGRAMS
 from .disks import Disk, current_disk
-from .families import SimulatedFamilies, SimulatedFamily
 from .network import Adapter, SimulatedNetwork
+from .process_families import SimulatedFamilies, SimulatedFamily
 from .process_state import ProcessDead, ProcessState
 from .timeline import Timeline
 
@@ -36,44 +37,45 @@ DISK_TIME = (0.0001, 0.003)
 class SharedState:
     """What all the machines of a simulation share."""
 
-    programs: Mapping[str, Program]
     tasks: trio.Nursery
-    dice: random.Random
-    wires: SimulatedNetwork
-    story: Timeline
+    rng: random.Random
+    network: SimulatedNetwork
+    timeline: Timeline
     on_job_start: Callable[["Machine", SimulatedFamily], None]
 
 
 class Machine:
-    def __init__(self, world: SharedState, name: str, ip: str, config: Config) -> None:
-        self.world = world
+    def __init__(self, shared: SharedState, name: str, ip: str, config: Config) -> None:
+        self.shared = shared
         self.name = name
         self.ip = ip
         self.config = config
         self.trace = RingBuffer.of(config)
         self.processes: dict[str, Process] = {}
         self.families: list[SimulatedFamily] = []
-        self.disk = Disk(world.dice, lambda text: world.story.tell("FAULT", f"{text} on {name}"))
+        self.disk = Disk(
+            shared.rng, lambda text: shared.timeline.record("FAULT", f"{text} on {name}")
+        )
         self.is_shutting_down = False
         self._ports = {"collector": COLLECTOR_PORT}
         self._free_ports = itertools.count(10_000)
 
     @property
     def has_power(self) -> bool:
-        return self.ip not in self.world.wires.powerless
+        return self.ip not in self.shared.network.powered_off
 
     def boot(self) -> None:
-        """Or, on a running machine, do as `minicondor up` does."""
-        self.world.wires.powerless.discard(self.ip)
-        self.world.wires.changed.notify()
+        """Switch it on if it is off, and start a master if there is none."""
+        self.shared.network.powered_off.discard(self.ip)
+        self.shared.network.changed.notify()
         if "master" not in self.processes:
             self.start("master", self.config, b"", None)
 
     def lose_power(self) -> None:
-        self.world.wires.powerless.add(self.ip)
+        self.shared.network.powered_off.add(self.ip)
         self.is_shutting_down = False
         for process in list(self.processes.values()):
-            process.life.end()
+            process.state.end()
         for family in self.families:
             family.destroy()
 
@@ -82,18 +84,18 @@ class Machine:
     ) -> "Process":
         if name in self.processes:
             raise MinicondorError(f"cannot start the {name}: one is running already")
-        program = self.world.programs[kind_of(name)]
+        program = PROGRAMS[kind_of(name)]
         port = self._ports.setdefault(name, next(self._free_ports)) if program.listens else 0
         process = self.processes[name] = Process(
             self, name, Address(self.ip, port), spawn_args, user
         )
-        process.life.at_death.append(lambda: self.processes.__delitem__(name))
-        self.world.tasks.start_soon(process.live, program, config.for_subsystem(kind_of(name)))
+        process.state.on_death.append(lambda: self.processes.__delitem__(name))
+        self.shared.tasks.start_soon(process.run, program, config.for_subsystem(kind_of(name)))
         return process
 
 
 class Process:
-    """It is its own Host's Processes, Disk, Accounts and Log, so that each knows who is asking."""
+    """A simulated process. It implements the process, disk and log parts of its own Host."""
 
     def __init__(
         self, machine: Machine, name: str, address: Address, spawn_args: bytes, user: Account | None
@@ -101,33 +103,33 @@ class Process:
         self.machine = machine
         self.name = name
         self.spawn_args = spawn_args
-        self.life = ProcessState()
-        self.adapter = Adapter(machine.world.wires, self.life, name, address)
-        self.promised_until = trio.current_time() + machine.config.real("NOT_RESPONDING_TIMEOUT")
+        self.state = ProcessState()
+        self.adapter = Adapter(machine.shared.network, self.state, name, address)
+        self.alive_until = trio.current_time() + machine.config.real("NOT_RESPONDING_TIMEOUT")
         self.stop = trio.Event()
         self._accounts = Accounts(user or Account("root", 0, 0))
-        self._world = machine.world
+        self._shared = machine.shared
 
     def __str__(self) -> str:
         return f"{self.machine.name}/{self.name}"
 
     def terminate(self) -> None:
         """SIGTERM, with SIGCONT."""
-        self.life.thaw()
+        self.state.thaw()
         self.stop.set()
 
-    async def live(self, program: Program, config: Config) -> None:
-        world, machine = self._world, self.machine
+    async def run(self, program: Program, config: Config) -> None:
+        shared, machine = self._shared, self.machine
         current_disk.set(machine.disk)
         families = SimulatedFamilies(
-            self.name, self.life, machine.families, lambda job: world.on_job_start(machine, job)
+            self.name, self.state, machine.families, lambda job: shared.on_job_start(machine, job)
         )
-        dice = random.Random(world.dice.getrandbits(64))
+        rng = random.Random(shared.rng.getrandbits(64))
         parts = self.adapter, self, families, self, self._accounts, self
-        host = Host(self.name, world.story.now, dice, *parts)
+        host = Host(self.name, shared.timeline.now, rng, *parts)
         record_start(host)
         try:
-            with self.life.scope:
+            with self.state.scope:
                 await program.main(host, config, self.spawn_args)
                 record_exit(host, "")
         except MinicondorError as error:
@@ -135,7 +137,7 @@ class Process:
             record_exit(host, str(error))
         except (Exception, ProcessDead, BaseExceptionGroup) as error:
             self.bug("running", error)
-        self.life.act_when_able(self.life.end)
+        self.state.act_when_thawed(self.state.end)
 
     # Processes
 
@@ -146,14 +148,14 @@ class Process:
         spawn_args: Message | None = None,
         user: Account | None = None,
     ) -> "Handle":
-        await self._take(FORK_TIME)
+        await self._spend_time(FORK_TIME)
         child = self.machine.start(name, config, to_json(spawn_args) if spawn_args else b"", user)
-        await self._take(DISK_TIME)
-        return Handle(child, self.life)
+        await self._spend_time(DISK_TIME)
+        return Handle(child, self.state)
 
     def find(self, name: str) -> "Handle | None":
         process = self.machine.processes.get(name)
-        return Handle(process, self.life) if process else None
+        return Handle(process, self.state) if process else None
 
     def load_average(self) -> float:
         return float(sum(family.is_running for family in self.machine.families))
@@ -163,8 +165,8 @@ class Process:
 
     async def keep_alive(self, seconds: float) -> None:
         asked = trio.current_time()
-        await self.life.act()
-        self.promised_until = asked + seconds
+        await self.state.act()
+        self.alive_until = asked + seconds
 
     def request_stop(self) -> None:
         self.stop.set()
@@ -180,43 +182,45 @@ class Process:
     async def run_blocking(self, work: Callable[[], T]) -> T:
         result = await self.run_as_user(self._accounts.own, work)
         with trio.CancelScope(shield=True):
-            await self._take(DISK_TIME)
+            await self._spend_time(DISK_TIME)
         return result
 
     async def run_as_user(self, user: Account, work: Callable[[], T]) -> T:
         await trio.lowlevel.checkpoint_if_cancelled()
         with trio.CancelScope(shield=True):
-            await self._take(DISK_TIME)
-        return self.machine.disk.do(work, self.life)
+            await self._spend_time(DISK_TIME)
+        return self.machine.disk.do(work, self.state)
 
     async def run_as_user_inline(self, user: Account, work: Callable[[], T]) -> T:
-        await self.life.act()
-        return self.machine.disk.do(work, self.life)
+        await self.state.act()
+        return self.machine.disk.do(work, self.state)
 
-    async def _take(self, duration: tuple[float, float]) -> None:
-        await trio.sleep(self._world.dice.uniform(*duration))
-        await self.life.act()
+    async def _spend_time(self, duration: tuple[float, float]) -> None:
+        await trio.sleep(self._shared.rng.uniform(*duration))
+        await self.state.act()
 
     # Log
 
     @property
     def trace(self) -> RingBuffer | None:
-        return self.machine.trace if self.life.alive else None
+        return self.machine.trace if self.state.alive else None
 
     def info(self, text: str) -> None:
-        if self.life.alive:
-            self._world.story.tell(str(self), text)
+        if self.state.alive:
+            self._shared.timeline.record(str(self), text)
 
     def bug(self, text: str, error: BaseException) -> None:
-        if self.life.alive:
+        if self.state.alive:
             details = "".join(traceback.format_exception(error))
-            self._world.story.violate(f"{self} failed while {text}: {error!r}\n{details}")
+            self._shared.timeline.report_violation(
+                f"{self} failed while {text}: {error!r}\n{details}"
+            )
 
     def message(self, sender: str, receiver: str, message: Message, job: JobId | None) -> None:
-        if self.life.alive:
-            story = self._world.story
-            sent = Sent(story.now(), sender, receiver, type(message).__name__, job)
-            story.sent(self.machine.name, sent)
+        if self.state.alive:
+            timeline = self._shared.timeline
+            sent = Sent(timeline.now(), sender, receiver, type(message).__name__, job)
+            timeline.sent(self.machine.name, sent)
 
 
 class Handle:
@@ -229,11 +233,11 @@ class Handle:
         self._holder = holder
 
     def time_left(self) -> float:
-        return self._process.promised_until - trio.current_time()
+        return self._process.alive_until - trio.current_time()
 
     async def wait(self) -> None:
-        life = self._process.life
-        await life.changed.until(lambda: not life.alive)
+        state = self._process.state
+        await state.changed.until(lambda: not state.alive)
         await self._holder.act()
 
     async def ask_to_stop(self) -> None:
@@ -242,7 +246,7 @@ class Handle:
 
     async def kill(self) -> None:
         await self._holder.act()
-        self._process.life.end()
+        self._process.state.end()
 
 
 class Accounts:

@@ -1,4 +1,4 @@
-"""A whole pool on simulated machines, driven by the same verbs as a real one."""
+"""A whole pool on simulated machines, with the same methods as a real test pool."""
 
 import contextlib
 import os
@@ -21,17 +21,16 @@ from minicondor.model.jobs import JobId
 from minicondor.testing.base_pool import DEFAULT_KNOBS, DEFAULT_LOG, BasePool
 from minicondor.wire.trace import Sent
 
-from .client import SimulatedPeer
+from .client import SimulatedPeer, selected
 from .disks import DiskFault
 from .loop import Loop
 from .machine import Process
-from .machines import ABROAD, HOME, Machines
-from .selection import selected
+from .simulation import ABROAD, HOME, Simulation
 from .timeline import Timeline
 
 T = TypeVar("T")
 _MEMORY_FOLDER = "/dev/shm"
-_SETTLING = 1.0
+_STARTUP_TIME = 1.0
 _LINES_REPORTED = 40
 
 
@@ -64,11 +63,11 @@ class SimulatedPool(BasePool):
         self._nat = nat
         self._selection = contextlib.ExitStack()
         self._loop = loop = Loop(seed)
-        self._lab = loop.call(
-            lambda: Machines(top, seed, loop.tasks, Timeline(loop.clock.current_time))
+        self._sim = loop.call(
+            lambda: Simulation(top, seed, loop.tasks, Timeline(loop.clock.current_time))
         )
-        self._finalizer = weakref.finalize(self, _clear_away, loop, self._lab)
-        self._lab.invariants.watch_log(self.folder / DEFAULT_LOG)
+        self._finalizer = weakref.finalize(self, _clean_up, loop, self._sim)
+        self._sim.invariants.watch_log(self.folder / DEFAULT_LOG)
         self.add_host("central", DAEMON_LIST="COLLECTOR NEGOTIATOR")
         flocking = {"FLOCK_TO": self._add_pool_abroad(abroad)} if abroad else {}
         self.add_host("submit", DAEMON_LIST="SCHEDD", **flocking)
@@ -79,7 +78,7 @@ class SimulatedPool(BasePool):
         self.schedd.peer = self._peer("submit", "schedd")
         self.collector = Collector(PoolFolder(top / "central"))
         self.collector.peer = self._peer("central", "collector")
-        self.advance(_SETTLING)
+        self.advance(_STARTUP_TIME)
 
     @property
     def user(self) -> str:
@@ -89,7 +88,7 @@ class SimulatedPool(BasePool):
     @user.setter
     def user(self, name: str) -> None:
         self._user = name
-        save_settings(PoolFolder(self._lab.top / "submit"), {"USERNAME": name})
+        save_settings(PoolFolder(self._sim.top / "submit"), {"USERNAME": name})
 
     def add_host(self, name: str, **knobs: object) -> None:
         """Switch on another machine. Unless DAEMON_LIST says otherwise, it runs a startd."""
@@ -97,13 +96,13 @@ class SimulatedPool(BasePool):
 
     def _add_host(self, name: str, pool: str, knobs: dict[str, object]) -> None:
         settings = {**self._knobs, "DAEMON_LIST": "STARTD", **knobs}
-        self._loop.call(lambda: self._lab.add_machine(name, settings, pool, nat=name in self._nat))
+        self._loop.call(lambda: self._sim.add_machine(name, settings, pool, nat=name in self._nat))
 
     def _add_pool_abroad(self, workers: int) -> str:
         self._add_host(ABROAD, ABROAD, {"DAEMON_LIST": "COLLECTOR NEGOTIATOR"})
         for number in range(1, workers + 1):
             self._add_host(f"{ABROAD}{number}", ABROAD, {})
-        return self._lab.let_flock(HOME, to=ABROAD)
+        return self._sim.let_flock(HOME, to=ABROAD)
 
     def stop(self) -> None:
         self._selection.close()
@@ -115,7 +114,7 @@ class SimulatedPool(BasePool):
         return self
 
     def now(self) -> float:
-        return self._lab.story.now()
+        return self._sim.timeline.now()
 
     def advance(self, seconds: float) -> None:
         self._loop.run(lambda: trio.sleep(seconds))
@@ -123,36 +122,36 @@ class SimulatedPool(BasePool):
     # Faults. A daemon is named by its kind, on one host or on all.
 
     def kill(self, daemon: str, host: str | None = None) -> None:
-        self._each(self._named(daemon, host), self._lab.kill)
+        self._each(self._named(daemon, host), self._sim.kill)
 
     def freeze(self, daemon: str, host: str | None = None) -> None:
-        self._each(self._named(daemon, host), self._lab.freeze)
+        self._each(self._named(daemon, host), self._sim.freeze)
 
     def thaw(self, daemon: str, host: str | None = None) -> None:
         """Does nothing to a daemon that has been replaced meanwhile."""
-        self._each(self._lab.processes(daemon, host), self._lab.thaw)
+        self._each(self._sim.processes(daemon, host), self._sim.thaw)
 
     def power_off(self, host: str) -> None:
-        self._each(self._lab.hosts(host), self._lab.power_off)
+        self._each(self._sim.hosts(host), self._sim.power_off)
 
     def shut_down(self, host: str, grace: float = 90) -> None:
         """Send SIGTERM to its jobs and daemons, a moment apart; power off `grace` seconds later."""
-        self._loop.call(lambda: self._lab.shut_down(self._lab.machine(host), grace))
+        self._loop.call(lambda: self._sim.shut_down(self._sim.machine(host), grace))
 
     def fill_disk(self, host: str) -> None:
-        self._lab.set_disk_fault(self._lab.machine(host), DiskFault.FULL)
+        self._sim.set_disk_fault(self._sim.machine(host), DiskFault.FULL)
 
     def fail_writes(self, host: str, *, torn: bool = False) -> None:
         """Some writes fail. If `torn`, half of their bytes land, and the writer may die."""
         fault = DiskFault.TEARING if torn else DiskFault.FAILING
-        self._lab.set_disk_fault(self._lab.machine(host), fault)
+        self._sim.set_disk_fault(self._sim.machine(host), fault)
 
     def repair_disk(self, host: str) -> None:
-        self._lab.set_disk_fault(self._lab.machine(host), None)
+        self._sim.set_disk_fault(self._sim.machine(host), None)
 
     def up(self, host: str | None = None) -> None:
         """Switch machines on, and start a master wherever there is none."""
-        self._each(self._lab.hosts(host), self._lab.up)
+        self._each(self._sim.hosts(host), self._sim.up)
 
     def reboot(self, host: str) -> None:
         self.power_off(host)
@@ -160,39 +159,39 @@ class SimulatedPool(BasePool):
 
     def partition(self, host: str, other: str | None = None, *, one_way: bool = False) -> None:
         """Let nothing pass from `host` to the other, or to any; nor back, unless `one_way`."""
-        self._lab.partition(self._lab.machine(host), self._lab.hosts(other), one_way=one_way)
+        self._sim.partition(self._sim.machine(host), self._sim.hosts(other), one_way=one_way)
 
     def delay(self, host: str, seconds: float) -> None:
         """Make all that passes between this host and others that much later."""
-        self._lab.delay(self._lab.machine(host), seconds)
+        self._sim.delay(self._sim.machine(host), seconds)
 
     def heal(self) -> None:
         """End every partition and delay."""
-        self._loop.call(self._lab.heal)
+        self._loop.call(self._sim.heal)
 
     def cut_at(self, message: str, *, delivered: bool = False) -> None:
         """Break the connection that next carries this type of message, before or just after it."""
-        self._lab.cut_at(message, delivered=delivered)
+        self._sim.cut_at(message, delivered=delivered)
 
-    # Looking
+    # Inspection
 
     def messages(self, job: JobId | None = None) -> list[Sent]:
-        return [sent for sent in self._lab.story.messages if job is None or sent.job == job]
+        return [sent for sent in self._sim.timeline.messages if job is None or sent.job == job]
 
     def story(self, *, verbose: bool = False) -> str:
         """Faults, the daemons' logs and the messages about jobs; with `verbose`, every message."""
-        lines = (line for line in self._lab.story.lines if verbose or not line.is_routine)
-        return "".join(f"{line}\n" for line in lines).replace(str(self._lab.top), "")
+        lines = (line for line in self._sim.timeline.lines if verbose or not line.is_routine)
+        return "".join(f"{line}\n" for line in lines).replace(str(self._sim.top), "")
 
     def starts(self, job: JobId) -> int:
         """How often the job's program has really begun, whatever the schedd believes."""
-        return len(self._lab.invariants.jobs[job].runs)
+        return len(self._sim.invariants.jobs[job].runs)
 
     def check(self) -> None:
         """Raise AssertionError if an invariant has been broken so far."""
         __tracebackhide__ = True
-        self._lab.invariants.read_logs()
-        if violations := self._lab.story.violations:
+        self._sim.invariants.read_logs()
+        if violations := self._sim.timeline.violations:
             raise AssertionError("\n".join(violations))
 
     def report(self) -> str:
@@ -203,13 +202,13 @@ class SimulatedPool(BasePool):
         self.advance(0.01 + waited / 10)
 
     def _peer(self, host: str, daemon: str) -> SimulatedPeer:
-        home, machine = PoolFolder(self._lab.top / host), self._lab.machine(host)
+        home, machine = PoolFolder(self._sim.top / host), self._sim.machine(host)
         return SimulatedPeer(self._loop, machine, daemon, home, lambda: self.user)
 
     def _simulated(self, peer: DaemonClient) -> SimulatedPeer:
         if not peer.address:
             return self._peer("central" if peer.daemon == "collector" else "submit", peer.daemon)
-        for machine in self._lab.hosts(None):
+        for machine in self._sim.hosts(None):
             if peer.address.host in (machine.ip, machine.name):
                 return self._peer(machine.name, peer.daemon)
         raise MinicondorError(f"{peer.address} is no host of the simulated pool")
@@ -218,13 +217,13 @@ class SimulatedPool(BasePool):
         self._loop.call(lambda: [fault(victim) for victim in victims])
 
     def _named(self, daemon: str, host: str | None) -> list[Process]:
-        if not (found := self._lab.processes(daemon, host)):
+        if not (found := self._sim.processes(daemon, host)):
             raise MinicondorError(f"no {daemon} is running on {host or 'any host'}")
         return found
 
 
-def _clear_away(loop: Loop, lab: Machines) -> None:
+def _clean_up(loop: Loop, sim: Simulation) -> None:
     loop.stop()
-    for machine in lab.hosts(None):
+    for machine in sim.hosts(None):
         machine.disk.set_fault(None)
-    shutil.rmtree(lab.top, ignore_errors=True)
+    shutil.rmtree(sim.top, ignore_errors=True)

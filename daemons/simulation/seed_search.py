@@ -1,4 +1,4 @@
-"""Playing many seeds, or one aloud."""
+"""`minicondor simulate`: run many seeds, or replay one and print its timeline."""
 
 import multiprocessing
 import os
@@ -9,7 +9,7 @@ from minicondor.tools.pool import trace
 
 from .scenario import Result, play
 
-FAILURES_SHOWN = 20
+MAX_FAILURES_SHOWN = 20
 
 
 def search_seeds(seeds: range, workers: int) -> int:
@@ -21,7 +21,7 @@ def search_seeds(seeds: range, workers: int) -> int:
             jobs, faults = jobs + result.jobs, faults + result.faults
             if result.violations:
                 failed.append(seed)
-                if len(failed) <= FAILURES_SHOWN:
+                if len(failed) <= MAX_FAILURES_SHOWN:
                     print(f"seed {seed}: {result.violations[0].splitlines()[0]}", flush=True)
             elif sys.stderr.isatty():
                 print(f"seed {seed} of {seeds[-1]}", end="\r", file=sys.stderr)
@@ -35,7 +35,7 @@ def search_seeds(seeds: range, workers: int) -> int:
 def replay(seed: int, *, verbose: bool) -> int:
     result = play(seed, verbose=verbose)
     verdict = result.violations[0].splitlines()[0] if result.violations else "every invariant held"
-    print(f"{result.story}seed {seed}, {result.jobs} jobs, {result.faults} faults: {verdict}")
+    print(f"{result.timeline}seed {seed}, {result.jobs} jobs, {result.faults} faults: {verdict}")
     return int(bool(result.violations))
 
 
@@ -46,4 +46,4 @@ def replay_for_job(seed: int, job: str, flags: list[str]) -> int:
 
 
 def _play_quietly(seed: int) -> Result:
-    return play(seed)._replace(story="")
+    return play(seed)._replace(timeline="")

@@ -29,7 +29,7 @@ class Timeline:
     def now(self) -> float:
         return EPOCH + self._elapsed()
 
-    def tell(self, who: str, text: str) -> None:
+    def record(self, who: str, text: str) -> None:
         self.lines.append(Line(self.now(), who, text))
 
     def sent(self, machine: str, message: Sent) -> None:
@@ -39,7 +39,7 @@ class Timeline:
             text += f" (job {message.job})"
         self.lines.append(Line(message.time, f"{machine}/{message.sender}", text, not message.job))
 
-    def violate(self, text: str) -> None:
+    def report_violation(self, text: str) -> None:
         if text not in self.violations:
             self.violations.append(text)
-            self.tell("VIOLATION", text)
+            self.record("VIOLATION", text)

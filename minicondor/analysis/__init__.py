@@ -1,5 +1,5 @@
-"""Why a job is idle, as data worked out from ads. Nothing here does I/O.
+"""Why a job is idle (`mc_q -analyze`), worked out from ads. Nothing here does I/O.
 
-`why.analyze` gives the whole answer, `hopeless.why_never` the part that `mc_submit` warns of, and
-`clauses.verdicts` each clause's value for one job and one slot. `findings` has their types.
+`analyze` gives the whole answer, `unmatchable` the part that `mc_submit` warns of, and `clauses`
+each clause's value for a job and a slot. `pool_ads` is their input, and `results` their output.
 """

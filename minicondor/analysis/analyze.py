@@ -1,21 +1,23 @@
 """Why a job is idle."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 
-from minicondor.analysis.clauses import tally
+from minicondor.analysis.clauses import conjuncts, count_matches, verdict
 from minicondor.analysis.pool_ads import PoolAds, WholeSlot
 from minicondor.analysis.results import Analysis, Obstacle, Reason
-from minicondor.analysis.slot_obstacles import obstacle_on, when
-from minicondor.analysis.unmatchable import explain, is_suitable, too_much_work
-from minicondor.classad import ClassAd, World
+from minicondor.analysis.unmatchable import explain, is_suitable, too_expensive
+from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.model.concurrency_limits import parse_limits
 from minicondor.model.deferral import matching_time
 from minicondor.model.jobs import JobStatus, Universe
+from minicondor.model.reservations import admission_test, time_allowed
+from minicondor.model.slots import State, allocate
 from minicondor.model.submitters import group_of, submitter_of
 
-_MOST_NAMED = 3
-_MOST_REASONS = 8
+_MAX_NAMED = 3
+_MAX_REASONS = 8
 
 
 def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
@@ -25,16 +27,16 @@ def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
         return Analysis(
             reasons or [Reason(Obstacle.NONE, "it needs no slot, and is about to start")]
         )
-    if runaway := too_much_work(job):
+    if runaway := too_expensive(job):
         return Analysis(reasons + runaway)
     if not (slots := list(pool.slots())):
         return Analysis([*reasons, Reason(Obstacle.NO_SLOTS, "the pool has no slots")])
     empty = [slot.empty for slot in slots]
-    clauses, passing = tally(job, empty, world)
+    clauses, passing = count_matches(job, empty, world)
     found: dict[Reason, list[WholeSlot]] = {}
     for slot in slots:
         if is_suitable(job, slot.empty, world):
-            found.setdefault(obstacle_on(job, slot, world), []).append(slot)
+            found.setdefault(_obstacle_on(job, slot, world), []).append(slot)
     counts = Counter({Obstacle.REQUIREMENTS: len(slots) - sum(map(len, found.values()))})
     for reason, alike in found.items():
         counts[reason.obstacle] += len(alike)
@@ -51,7 +53,7 @@ def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
         if free or busy:
             reasons += _competition(job, pool, free, busy, is_held_back=bool(reasons))
             reasons += on_hosts
-    return Analysis(reasons[:_MOST_REASONS], clauses, dict(+counts))
+    return Analysis(reasons[:_MAX_REASONS], clauses, dict(+counts))
 
 
 def _in_the_queue(job: ClassAd, pool: PoolAds, world: World) -> Iterator[Reason]:
@@ -65,24 +67,26 @@ def _in_the_queue(job: ClassAd, pool: PoolAds, world: World) -> Iterator[Reason]
         yield Reason(Obstacle.NOT_IDLE, f"it is {word}{place}")
     elif "DeferralTime" in job and (ready := matching_time(job)) > world.now():
         yield Reason(
-            Obstacle.DEFERRED, f"by its deferral_time it wants no slot before {when(ready)}"
+            Obstacle.DEFERRED, f"by its deferral_time it wants no slot before {_format_time(ready)}"
         )
     elif job.integer("JobUniverse") != Universe.VANILLA:
-        if (most := schedd.integer("MaxRunningLocalJobs")) is not None:
-            text = f"it needs no slot, but only {most} like it run at once (MAX_RUNNING_LOCAL_JOBS)"
+        if (limit := schedd.integer("MaxRunningLocalJobs")) is not None:
+            text = (
+                f"it needs no slot, but only {limit} like it run at once (MAX_RUNNING_LOCAL_JOBS)"
+            )
             yield Reason(Obstacle.SCHEDD, text)
-    elif schedd.integer("TotalRunningJobs", 0) >= (most := schedd.integer("MaxJobsRunning", 1)):
-        yield Reason(Obstacle.SCHEDD, f"the schedd runs {most} jobs at most (MAX_JOBS_RUNNING)")
+    elif schedd.integer("TotalRunningJobs", 0) >= (limit := schedd.integer("MaxJobsRunning", 1)):
+        yield Reason(Obstacle.SCHEDD, f"the schedd runs {limit} jobs at most (MAX_JOBS_RUNNING)")
     elif not pool.of("Negotiator"):
         yield Reason(Obstacle.NO_NEGOTIATOR, "the pool has no negotiator to match it")
 
 
 def _limits(job: ClassAd, pool: PoolAds) -> Iterator[Reason]:
     for name, amount in parse_limits(job.text("ConcurrencyLimits", "")):
-        limit = pool.named("ConcurrencyLimit", name)
-        in_use, most = limit.real("InUse", 0), limit.real("Limit")
-        if most is not None and in_use + amount > most:
-            text = f"the concurrency limit {name} is {most:g}, of which {in_use:g} is in use"
+        ad = pool.named("ConcurrencyLimit", name)
+        in_use, limit = ad.real("InUse", 0), ad.real("Limit")
+        if limit is not None and in_use + amount > limit:
+            text = f"the concurrency limit {name} is {limit:g}, of which {in_use:g} is in use"
             yield Reason(Obstacle.CONCURRENCY_LIMIT, f"{text}, and the job needs {amount:g}")
     submitter, cores = submitter_of(job), job.real("RequestCpus", 1)
     for ad in pool.of("Accounting"):
@@ -104,13 +108,13 @@ def _competition(
         if not is_held_back:
             yield Reason(Obstacle.NONE, f"{_subject(free)} free, so it should start in a moment")
         return
-    for name in [name for slot in free + busy if (name := slot.now["Name"]) in kept][:_MOST_NAMED]:
+    for name in [name for slot in free + busy if (name := slot.now["Name"]) in kept][:_MAX_NAMED]:
         yield Reason(Obstacle.KEPT, f"{name} is being emptied for a large job of {kept[name]}")
     held: Counter[str] = Counter()
     for ad in (ad for slot in busy for ad in slot.claimed):
         held[ad.text("AccountingGroup", "")] += ad.integer("SlotWeight", 1)
     if set(held) - {own}:
-        users = dict.fromkeys([own, *(name for name, _ in held.most_common(_MOST_NAMED))])
+        users = dict.fromkeys([own, *(name for name, _ in held.most_common(_MAX_NAMED))])
         priorities = {name: pool.named("Accounting", name).real("Priority", 0) for name in users}
         shares = "; ".join(
             f"{name} holds {held[name]} at priority {priorities[name]:.0f}" for name in users
@@ -130,3 +134,64 @@ def _kept_slots(pool: PoolAds) -> dict[str, str]:
 def _subject(slots: list[WholeSlot]) -> str:
     first = slots[0].now.text("Name", "")
     return f"{first} is" if len(slots) == 1 else f"{first} and {len(slots) - 1} more are"
+
+
+def _obstacle_on(job: ClassAd, slot: WholeSlot, world: World) -> Reason:
+    """Its text completes "the slot is ..."."""
+    ad = slot.now
+    if ad.boolean("Offline"):
+        return Reason(Obstacle.OFFLINE, f"turned off {_notice(ad, 'Offline')}")
+    if fault := ad.text("OutOfOrderReason"):
+        return Reason(Obstacle.OUT_OF_ORDER, f"out of order: {fault}")
+    if ad.boolean("Draining"):
+        return Reason(Obstacle.DRAIN, f"being drained {_notice(ad, 'Drain')}")
+    if refusal := _refusal(job, slot.empty, world):
+        return refusal
+    if ad.text("State") == State.OWNER:
+        return Reason(Obstacle.OWNER, "kept from the pool by IS_OWNER")
+    if reservation := _blocking_reservation(job, ad, world):
+        return reservation
+    if "PublicClaimId" not in ad and ad.symmetricMatch(job, world=world) and allocate(job, ad):
+        return Reason(Obstacle.NONE, "free")
+    if slot.claimed:
+        return Reason(Obstacle.BUSY, "busy")
+    return _refusal(job, ad, world, "Requirements") or Reason(Obstacle.BUSY, "busy")
+
+
+def _format_time(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(min(max(moment, 0), 2**37)))
+
+
+def _notice(ad: ClassAd, prefix: str) -> str:
+    author, since = ad.text(f"{prefix}Author", "?"), _format_time(ad.real(f"{prefix}Time", 0))
+    return f"by {author} since {since}: {ad.text(f'{prefix}Reason', '')}"
+
+
+def _refusal(job: ClassAd, slot: ClassAd, world: World, rule: str = "Start") -> Reason | None:
+    for clause in conjuncts(slot, rule) if rule in slot else ():
+        if not clause.holds(slot, job, world=world):
+            found = verdict(clause, slot, job, world, is_jobs=False)
+            reads = ", ".join(f"{name} is {value}" for name, value in found.reads.items())
+            text = f"refusing the job by START, which needs {found.text}"
+            return Reason(Obstacle.START, text + (f" ({reads})" if reads else ""))
+    return None
+
+
+def _blocking_reservation(job: ClassAd, slot: ClassAd, world: World) -> Reason | None:
+    reservations = slot.get("Reservations")
+    for each in reservations if isinstance(reservations, list) else ():
+        if not isinstance(each, ClassAd):
+            continue
+        start, end = each.integer("StartTime", 0), each.integer("EndTime", 0)
+        users = list(filter(None, each.text("Users", "").split(",")))
+        if not ExprTree(admission_test(start, end, users)).holds(slot, job, world=world):
+            purpose = ", ".join(users) or "maintenance"
+            text = f"reserved for {purpose} from {_format_time(start)} to {_format_time(end)}"
+            if reason := each.text("Reason"):
+                text += f" ({reason})"
+            if (left := start - world.now()) > 0:
+                allowed = time_allowed(job, 0)
+                text += f", which the job's {allowed:.0f} s would run into" if allowed else ""
+                text += f"; a job with allowed_job_duration under {left:.0f} could start"
+            return Reason(Obstacle.RESERVATION, text)
+    return None

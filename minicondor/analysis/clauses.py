@@ -10,8 +10,8 @@ from minicondor.classad import ClassAd, ExprTree, Value, World
 _COMPARISON = re.compile(
     r"(?:TARGET\.)?(\w+) (?:[<>]=?|==|=\?=|is) (\"[^\"]*\"|-?[\d.]+(?:E\S+)?)", re.I
 )
-_MOST_VALUES = 5
-_LONGEST_VALUE = 200
+_MAX_VALUES = 5
+_MAX_VALUE_LENGTH = 200
 
 
 def conjuncts(ad: ClassAd, name: str) -> list[ExprTree]:
@@ -45,7 +45,7 @@ def verdict(
     return Verdict(is_jobs, repr(clause), holds, _shown(clause, mine, other, world), reads)
 
 
-def tally(
+def count_matches(
     job: ClassAd, slots: Sequence[ClassAd], world: World
 ) -> tuple[list[Clause], list[ClassAd]]:
     """Each clause's count, and the slots that pass them all."""
@@ -81,12 +81,12 @@ def _nearest(name: str, wanted: object, values: list[object]) -> str:
     shown = sorted({_text(value) for value in values})
     if isinstance(wanted, str) and len(shown) > 1:
         shown = difflib.get_close_matches(_text(wanted), shown, len(shown), cutoff=0)
-    more = ", ..." if len(shown) > _MOST_VALUES else ""
-    return f"on offer is {name} = {', '.join(shown[:_MOST_VALUES])}{more}"
+    more = ", ..." if len(shown) > _MAX_VALUES else ""
+    return f"on offer is {name} = {', '.join(shown[:_MAX_VALUES])}{more}"
 
 
 def _missing(name: str, slots: Sequence[ClassAd]) -> str:
-    if name.lower() == "gpus":  # one letter from Cpus, but no slip
+    if name.lower() == "gpus":  # one letter from Cpus, but no typo
         return "none has a GPU"
     known = {each.lower(): each for slot in slots[:100] for each in slot}
     near = difflib.get_close_matches(name.lower(), known, 1, cutoff=0.7)
@@ -104,4 +104,4 @@ def _shown(expression: ExprTree, mine: ClassAd, other: ClassAd, world: World) ->
 def _text(value: object) -> str:
     if isinstance(value, Value):
         return value.name.lower()
-    return repr(ClassAd({"x": value}).lookup("x"))[:_LONGEST_VALUE]
+    return repr(ClassAd({"x": value}).lookup("x"))[:_MAX_VALUE_LENGTH]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from minicondor.analysis.clauses import tally
+from minicondor.analysis.clauses import count_matches
 from minicondor.analysis.pool_ads import PoolAds
 from minicondor.analysis.results import Clause, Obstacle, Reason
 from minicondor.classad import ClassAd, World
@@ -19,17 +19,17 @@ def why_unmatchable(job: ClassAd, pool: PoolAds, world: World) -> list[Reason]:
     """Nothing if some slot would do, or if the pool has no slots to judge by."""
     if job.integer("JobUniverse") != Universe.VANILLA:
         return []
-    if reasons := too_much_work(job):
+    if reasons := too_expensive(job):
         return reasons
     slots = []
     for slot in pool.slots():
         if is_suitable(job, slot.empty, world):
             return []
         slots.append(slot.empty)
-    return explain(job, slots, *tally(job, slots, world)) if slots else []
+    return explain(job, slots, *count_matches(job, slots, world)) if slots else []
 
 
-def too_much_work(job: ClassAd) -> list[Reason]:
+def too_expensive(job: ClassAd) -> list[Reason]:
     name = too_costly_attribute(job)
     text = f"its {name} takes too much work to evaluate; simplify the attributes that it uses"
     return [Reason(Obstacle.REQUIREMENTS, text)] if name else []
@@ -61,13 +61,13 @@ def explain(
 def _too_small(
     job: ClassAd, slots: Sequence[ClassAd], which: str = ""
 ) -> Iterator[tuple[str, Reason]]:
-    most: dict[str, int] = {}
+    largest: dict[str, int] = {}
     for slot in slots:
         for name, amount in resources_of(slot).items():
             if f"Require{name}" in job and f"Available{name}" in slot:
                 amount = len(suitable_items(job, slot, name))
-            most[name] = max(amount, most.get(name, 0))
-    for name, amount in most.items():
+            largest[name] = max(amount, largest.get(name, 0))
+    for name, amount in largest.items():
         if (asked := job.real(f"Request{name}", 0)) > amount:
             unit = _UNITS.get(name.lower(), "")
             text = f"request_{name.lower()} is {asked:.15g}{unit}, and the largest slot{which} has"

@@ -28,8 +28,8 @@ _DEFAULT_COMMANDS = {
     "output": "$(ClusterId).$(ProcId).out",
     "error": "$(ClusterId).$(ProcId).err",
 }
-_JOBS_REPORTED = 20
-_STDERR_REPORTED = 2000
+_MAX_JOBS_REPORTED = 20
+_MAX_STDERR_REPORTED = 2000
 
 
 class GaveUp(AssertionError):
@@ -69,7 +69,7 @@ class BasePool(ABC):
     # Jobs
 
     def trace(self, job: JobId) -> JobTrace:
-        """The job's story, as `minicondor trace` tells it. Print it to see the diagram."""
+        """The job's trace, as `minicondor trace` shows it. Print it to see the diagram."""
         return fetch_job_trace(job, self.schedd, self.collector)
 
     def script(self, name: str, text: str) -> Path:
@@ -179,15 +179,15 @@ class BasePool(ABC):
     def report(self) -> str:
         """Each job's state, hold reason and standard error, as a failed test shows them."""
         try:
-            ads = self.schedd.query(limit=_JOBS_REPORTED)
-            ads += self.schedd.history(match=_JOBS_REPORTED - len(ads))
+            ads = self.schedd.query(limit=_MAX_JOBS_REPORTED)
+            ads += self.schedd.history(match=_MAX_JOBS_REPORTED - len(ads))
         except MinicondorError as error:
             return f"the schedd does not answer: {error}"
         lines = []
         for ad in sorted(ads, key=id_of):
             lines.append(f"job {id_of(ad)} ({ad.text('Cmd')}): {_state(ad)}")
             with contextlib.suppress(OSError):
-                tail = _file_of(ad, "Err").read_text(errors="replace")[-_STDERR_REPORTED:]
+                tail = _file_of(ad, "Err").read_text(errors="replace")[-_MAX_STDERR_REPORTED:]
                 lines += (f"    stderr: {line}" for line in tail.splitlines())
         return "\n".join(lines) or "no job was submitted"
 

@@ -52,7 +52,7 @@ class Pool(BasePool):
         self.timeout = timeout
         self._home = PoolFolder(self.directory)
         self._cedar = cedar
-        self._finalizer = weakref.finalize(self, _clear_away, self._home, os.getpid())
+        self._finalizer = weakref.finalize(self, _clean_up, self._home, os.getpid())
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self.up(**{**DEFAULT_KNOBS, "DOCKER": "", **knobs})
@@ -69,14 +69,14 @@ class Pool(BasePool):
         settings = {name: str(value) for name, value in knobs.items()}
         if self._cedar:
             settings = with_gateway(self._home, settings)
-        start_pool(self._home, settings, warnings.warn, environ=self._whole_environment())
+        start_pool(self._home, settings, warnings.warn, environ=self._full_environment())
 
     def down(self) -> None:
         """As `minicondor down`: the queue is kept for the next `up`."""
         stop_pool(self._home)
 
     def restart(self) -> None:
-        start_pool(self._home, {}, warnings.warn, restart=True, environ=self._whole_environment())
+        start_pool(self._home, {}, warnings.warn, restart=True, environ=self._full_environment())
 
     @property
     def environment(self) -> dict[str, str]:
@@ -94,7 +94,7 @@ class Pool(BasePool):
             words,
             input=input,
             cwd=self.folder,
-            env=self._whole_environment(),
+            env=self._full_environment(),
             capture_output=True,
             errors="surrogateescape",
             timeout=self.timeout,
@@ -155,7 +155,7 @@ class Pool(BasePool):
     def _log_folder(self) -> Path:
         return load_config(self._home, environ={}).path("LOG")
 
-    def _whole_environment(self) -> dict[str, str]:
+    def _full_environment(self) -> dict[str, str]:
         kept = {
             name: value
             for name, value in os.environ.items()
@@ -164,7 +164,7 @@ class Pool(BasePool):
         return kept | self.environment
 
 
-def _clear_away(home: PoolFolder, maker: int) -> None:
-    if os.getpid() == maker:  # and not a child that it forked
+def _clean_up(home: PoolFolder, owner_pid: int) -> None:
+    if os.getpid() == owner_pid:  # and not a child that it forked
         stop_pool(home, fast=True)
         shutil.rmtree(home.path.parent, ignore_errors=True)

@@ -1,1 +1,6 @@
-"""The trace: how a host stores it, and how one job's story is picked out of it and told."""
+"""The trace: how a host stores it, and how one job's steps are selected from it and shown.
+
+storing     ring_buffer, line_format, redaction
+reading     selection, job_trace, events
+showing     diagram, summaries
+"""

@@ -1,4 +1,4 @@
-"""A story as a sequence diagram: in text for a terminal, or in Mermaid for slides."""
+"""A job's trace as a sequence diagram: in text for a terminal, or in Mermaid for slides."""
 
 import itertools
 import json
@@ -43,16 +43,16 @@ class Diagram:
         self.lanes = lanes
         self._began = began
         self._colour = colour
-        self._pitch = 11 if width >= _CLOCK_WIDTH + 11 * len(lanes) + 22 else 6
-        self._margin = _CLOCK_WIDTH + self._pitch * (len(lanes) - 1) + 3
-        self._room = max(24, width - self._margin)
+        self._lane_width = 11 if width >= _CLOCK_WIDTH + 11 * len(lanes) + 22 else 6
+        self._margin = _CLOCK_WIDTH + self._lane_width * (len(lanes) - 1) + 3
+        self._text_width = max(24, width - self._margin)
 
     def heading(self) -> Iterator[str]:
         """Where the lanes are too close for their names, these take turns on two rows."""
-        rows = [""] * (1 if self._pitch > 6 else 2)
+        rows = [""] * (1 if self._lane_width > 6 else 2)
         for index, lane in enumerate(self.lanes):
             name, row = printable(lane)[:10], index % len(rows)
-            start = _CLOCK_WIDTH + index * self._pitch - len(name) // 2
+            start = _CLOCK_WIDTH + index * self._lane_width - len(name) // 2
             rows[row] = rows[row].ljust(start) + name
         return (self._paint(row, 1) for row in rows if row)
 
@@ -67,17 +67,19 @@ class Diagram:
                     yield from map(self._aside, _outline(step.fields, "  "))
 
     def _step(self, step: DiagramStep) -> Iterator[str]:
-        lines, start = self._lifelines(), self.lanes.index(step.sender) * self._pitch
+        lines, start = self._lifelines(), self.lanes.index(step.sender) * self._lane_width
         figure = _SIGNS.get(step.kind, "●")
         if step.receiver and step.receiver != step.sender:
-            start, end = sorted((start, goal := self.lanes.index(step.receiver) * self._pitch))
+            start, end = sorted((start, goal := self.lanes.index(step.receiver) * self._lane_width))
             shaft = _STROKES.get(step.kind, "─") * (end - start - 2)
             figure = f"├{shaft}▶│" if goal == end else f"│◀{shaft}┤"
         colour = _COLOURS.get(step.kind, _CYAN)
         words = printable(f"{step.name}: {step.detail}" if step.detail else step.name)
         if step.kind in (What.DEATH, What.EXIT):
             words = f"the {step.sender} {words}"
-        first, *rest = textwrap.wrap(words, self._room, subsequent_indent="  ", max_lines=6) or [""]
+        first, *rest = textwrap.wrap(
+            words, self._text_width, subsequent_indent="  ", max_lines=6
+        ) or [""]
         yield (
             self._paint(f"{step.time - self._began:9.3f} s ", _FAINT)
             + self._paint(lines[:start], _FAINT)
@@ -91,7 +93,7 @@ class Diagram:
         return self._paint(f"{' ' * _CLOCK_WIDTH}{self._lifelines()}  {printable(text)}", _FAINT)
 
     def _lifelines(self) -> str:
-        return (" " * (self._pitch - 1)).join("│" * len(self.lanes))
+        return (" " * (self._lane_width - 1)).join("│" * len(self.lanes))
 
     def _paint(self, text: str, code: int) -> str:
         return f"\x1b[{code}m{text}\x1b[0m" if self._colour and text else text

@@ -1,6 +1,8 @@
-"""The job events in a trace, as a job's log would give them."""
+"""The job events in a trace, and the phases of a job's life that follow from them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from typing import NamedTuple
 
 import msgspec
 
@@ -8,6 +10,7 @@ from minicondor.classad import ClassAd
 from minicondor.eventlog import events
 from minicondor.eventlog.reader import JobEvent
 from minicondor.model.jobs import JobId
+from minicondor.trace.selection import RUN_BEGINS
 from minicondor.wire.codec import from_json
 from minicondor.wire.trace import Step, What
 
@@ -35,3 +38,57 @@ def logged(step: Step, only: JobId | None = None) -> Iterator[JobEvent]:
         procs = range(first, first + step.jobs)
         for proc in procs if only is None else [only.proc] * (only.proc in procs):
             yield JobEvent.parse(events.render(event, JobId(cluster, proc), step.when or step.time))
+
+
+class Phase(StrEnum):
+    WAITING = "waiting"
+    MATCHING = "matching"  # from the cycle that found its slot until a starter has the job
+    INPUT = "input"
+    RUNNING = "running"
+    OUTPUT = "output"
+    HELD = "held"
+
+
+class Span(NamedTuple):
+    phase: Phase
+    since: float
+    until: float
+
+
+def spans_of(steps: Iterable[Step], now: float, *, held: bool = False) -> list[Span]:
+    """One job's phases, in order. `held` says that it was submitted on hold."""
+    spans: list[Span] = []
+    phase, since = None, 0.0
+    for step in steps:
+        after = _phase_after(step, phase)
+        if held and step.name == "Submitted" and step.what is What.EVENT:
+            after = Phase.HELD
+        if after is not phase:
+            if phase:
+                spans.append(Span(phase, since, step.time))
+            phase, since = after, step.time
+    return [*spans, Span(phase, since, max(since, now))] if phase else spans
+
+
+def _phase_after(step: Step, phase: Phase | None) -> Phase | None:
+    if step.what is What.EVENT:
+        match event_of(step):
+            case events.Submitted() | events.Released() | events.Evicted() | events.Requeued():
+                return phase if phase is Phase.HELD and step.name == "Evicted" else Phase.WAITING
+            case events.ReconnectFailed():
+                return Phase.WAITING
+            case events.FileTransfer("Started", files):
+                return Phase(files)
+            case events.Executing():
+                return Phase.RUNNING
+            case events.Held():
+                return Phase.HELD
+            case events.Terminated() | events.Aborted():
+                return None
+    elif step.name.endswith("→ Idle"):
+        return Phase.WAITING
+    elif phase is Phase.WAITING and step.name in ("Negotiate", "RequestClaim", RUN_BEGINS):
+        return Phase.MATCHING
+    elif phase is Phase.MATCHING and (step.name, step.text) == ("Refusal", "RequestClaim"):
+        return Phase.WAITING
+    return phase

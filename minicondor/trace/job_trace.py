@@ -1,4 +1,4 @@
-"""One job's story: the steps of every host, put in order and into words."""
+"""One job's trace: the steps of every host, put in order and into words."""
 
 import json
 import time
@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 
 from minicondor.model.jobs import JobId
 from minicondor.trace.diagram import Diagram, DiagramStep
-from minicondor.trace.events import details, logged
-from minicondor.trace.phases import Phase, Span, spans_of
+from minicondor.trace.events import Phase, Span, details, logged, spans_of
 from minicondor.trace.selection import RUN_BEGINS
 from minicondor.trace.summaries import duration, summarize_event, summarize_message
 from minicondor.wire.trace import Step, What
@@ -48,13 +47,13 @@ class JobTrace:
         return whole_diagram(self)
 
 
-def title(story: JobTrace) -> str:
-    began = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(story.steps[0].time))
-    return f"Job {story.job} ({story.status.lower()}), from {began}"
+def title(trace: JobTrace) -> str:
+    began = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(trace.steps[0].time))
+    return f"Job {trace.job} ({trace.status.lower()}), from {began}"
 
 
-def summary(story: JobTrace) -> Iterator[str]:
-    spent = story.time_spent
+def summary(trace: JobTrace) -> Iterator[str]:
+    spent = trace.time_spent
     total = sum(spent.values())
     yield f"Where the time went, {duration(total)} in all:"
     for phase, seconds in spent.items():
@@ -64,21 +63,25 @@ def summary(story: JobTrace) -> Iterator[str]:
 
 
 def whole_diagram(
-    story: JobTrace, width: int = 100, *, colour: bool = False, verbose: bool = False
+    trace: JobTrace, width: int = 100, *, colour: bool = False, verbose: bool = False
 ) -> str:
-    diagram = Diagram(story.lanes, story.steps[0].time, width, colour=colour)
-    rows = diagram.rows(story.steps, verbose=verbose)
-    return "\n".join([title(story), "", *diagram.heading(), *rows, "", *summary(story)])
+    diagram = Diagram(trace.lanes, trace.steps[0].time, width, colour=colour)
+    rows = diagram.rows(trace.steps, verbose=verbose)
+    return "\n".join([title(trace), "", *diagram.heading(), *rows, "", *summary(trace)])
 
 
 def build_job_trace(job: JobId, status: str, steps: Iterable[Step], now: float) -> JobTrace:
-    ordered = list(_one_end_each(sorted(_when_they_happened(steps), key=lambda step: step.time)))
+    ordered = list(
+        _without_repeated_exits(sorted(_with_corrected_times(steps), key=lambda step: step.time))
+    )
     changes = [step.name for step in ordered if step.what is What.STATE and step.job]
     held = changes[0].startswith("Held") if changes else status == "Held"
-    return JobTrace(job, status, list(_moments(job, ordered)), spans_of(ordered, now, held=held))
+    return JobTrace(
+        job, status, list(_diagram_steps(job, ordered)), spans_of(ordered, now, held=held)
+    )
 
 
-def _when_they_happened(steps: Iterable[Step]) -> Iterator[Step]:
+def _with_corrected_times(steps: Iterable[Step]) -> Iterator[Step]:
     """A starter's notes come late, and by its own clock, which may be wrong."""
     earliest, is_on_its_way = 0.0, False
     for step in steps:
@@ -92,8 +95,8 @@ def _when_they_happened(steps: Iterable[Step]) -> Iterator[Step]:
         yield step
 
 
-def _one_end_each(steps: list[Step]) -> Iterator[Step]:
-    """Several may see a process go. Its own last word counts, or else the first report."""
+def _without_repeated_exits(steps: list[Step]) -> Iterator[Step]:
+    """Several may see a process go. Its own exit record counts, or else the first report."""
     lives: Counter[str] = Counter()
     ends: dict[tuple[str, int], Step] = {}
     for step in steps:
@@ -108,37 +111,37 @@ def _one_end_each(steps: list[Step]) -> Iterator[Step]:
     return (s for s in steps if s.what not in (What.EXIT, What.DEATH) or id(s) in kept)
 
 
-def _moments(job: JobId, steps: list[Step]) -> Iterator[DiagramStep]:
+def _diagram_steps(job: JobId, steps: list[Step]) -> Iterator[DiagramStep]:
     seen: Counter[tuple[str, ...]] = Counter()
     gone: set[str] = set()
     has_startd = any(step.sender == "startd" and step.what is not What.SPAWN for step in steps)
     for step in steps:
         sender, receiver = _lane(step.sender), _lane(step.receiver) or None
         claim = step.thread if step.thread.isalnum() else None
-        moment = DiagramStep(step.time, step.what, sender, receiver, step.name, step.text, claim)
+        shown = DiagramStep(step.time, step.what, sender, receiver, step.name, step.text, claim)
         if step.crossed_the_wire:
-            moment.fields = json.loads(step.body) if step.body else None
-            moment.detail = summarize_message(step.name, moment.fields)
+            shown.fields = json.loads(step.body) if step.body else None
+            shown.detail = summarize_message(step.name, shown.fields)
             if step.name in ROUTINE or step.text in ROUTINE:
                 seen[key := (sender, step.receiver, step.name, step.text)] += 1
-                moment.routine = seen[key] > ROUTINE_SHOWN
+                shown.routine = seen[key] > ROUTINE_SHOWN
         elif step.what is What.EVENT:
             if not (event := next(logged(step, job), None)):
                 continue
-            moment.fields = details(event)
-            moment.name, moment.detail = summarize_event(event)
+            shown.fields = details(event)
+            shown.name, shown.detail = summarize_event(event)
         elif step.what is What.SPAWN:
             if not sender:
-                moment.sender, moment.receiver, moment.name = "master", None, "starts"
+                shown.sender, shown.receiver, shown.name = "master", None, "starts"
             elif sender == "startd" and not has_startd:
-                moment.sender = "schedd"  # a local job's starter is the schedd's own
-            moment.detail = f"a new {receiver}" if step.receiver in gone else ""
+                shown.sender = "schedd"  # a local job's starter is the schedd's own
+            shown.detail = f"a new {receiver}" if step.receiver in gone else ""
         elif step.what is not What.STATE:
             gone.add(step.sender)
-            moment.kind = step.what if step.name == "dies" else What.EXIT
+            shown.kind = step.what if step.name == "dies" else What.EXIT
         elif step.job and step.name != RUN_BEGINS:
-            moment.detail = ""
-        yield moment
+            shown.detail = ""
+        yield shown
 
 
 def _lane(process: str) -> str:

@@ -10,11 +10,11 @@ import msgspec
 from minicondor.wire.codec import from_json, to_json
 from minicondor.wire.trace import Step
 
-LONGEST_BODY = 64 << 10
+MAX_BODY = 64 << 10
 
 
 def line_of(step: Step, body: bytes = b"") -> bytes:
-    if len(body) > LONGEST_BODY or b"\n" in body:
+    if len(body) > MAX_BODY or b"\n" in body:
         body = b""
     return b"%b\t%b\n" % (to_json(step), body)
 

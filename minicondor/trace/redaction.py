@@ -8,7 +8,7 @@ import json
 import re
 
 HIDDEN = "(hidden)"
-_PLAIN = frozenset(
+_SAFE_MESSAGES = frozenset(
     {
         *("ClusterReserved", "ClusterAd", "Submitted", "ActOnJobs", "EditJobs", "Outcomes"),
         *("Negotiate", "Submitter", "RequestClaim", "ClaimActivated", "ShadowReady", "ClaimLost"),
@@ -38,7 +38,7 @@ _IN_TEXT = [
 
 
 def body_to_keep(name: str, payload: bytes) -> bytes:
-    if name in _PLAIN:
+    if name in _SAFE_MESSAGES:
         return payload[len(name) + 1 :]
     if name in _WITH_CAPABILITIES:
         return _CAPABILITY_SECRET.sub(b'"%b"]' % HIDDEN.encode(), payload[len(name) + 1 :])

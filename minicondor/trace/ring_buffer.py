@@ -16,7 +16,7 @@ from minicondor.config.log_files import TRACE_FILES
 from minicondor.wire.trace import Marks
 
 _NAME_LENGTH = 40
-"""A file's present filling is known by its first bytes, which hold a time of day."""
+"""A file's current contents are identified by its first bytes, which hold a time of day."""
 
 
 class Reading(NamedTuple):
@@ -47,17 +47,17 @@ class RingBuffer:
         try:
             os.write(file, line)
             if os.lseek(file, 0, os.SEEK_CUR) > self._half:
-                self._turn()
+                self._switch_files()
         except OSError:
             pass  # a full disk must not stop the daemon
 
-    def read(self, marks: Marks, most: int | None = None) -> Reading:
-        """The whole lines after the marks, the older file's first, up to about `most` bytes."""
-        fillings, lines, reached, more = self._fillings(), b"", {}, False
-        for name, file in fillings:
+    def read(self, marks: Marks, limit: int | None = None) -> Reading:
+        """The whole lines after the marks, the older file's first, up to about `limit` bytes."""
+        generations, lines, reached, more = self._generations(), b"", {}, False
+        for name, file in generations:
             start = marks.get(name, 0)
             left = max(0, _size(file) - start)
-            wanted = left if most is None else 0 if more else min(left, most - len(lines))
+            wanted = left if limit is None else 0 if more else min(left, limit - len(lines))
             data = os.pread(file, wanted, start)
             data = data[: data.rfind(b"\n") + 1]
             lines += data
@@ -66,13 +66,13 @@ class RingBuffer:
         return Reading(lines, reached, more, gap=bool(marks) and not marks.keys() & reached.keys())
 
     def end(self) -> Marks:
-        return {name: _size(file) for name, file in self._fillings()}
+        return {name: _size(file) for name, file in self._generations()}
 
-    def _fillings(self) -> list[tuple[str, int]]:
+    def _generations(self) -> list[tuple[str, int]]:
         named = ((os.pread(file, _NAME_LENGTH, 0).hex(), file) for file in self._files)
         return sorted((name, file) for name, file in named if name)
 
-    def _turn(self) -> None:
+    def _switch_files(self) -> None:
         full, other = self._files
         # Whoever cannot have the lock is late: another process is emptying a file already.
         with contextlib.suppress(BlockingIOError):

@@ -1,4 +1,4 @@
-"""Picking the steps that a reader wants out of one host's trace."""
+"""Selecting the steps that a reader wants out of one host's trace."""
 
 import math
 from collections.abc import Iterable
@@ -13,14 +13,14 @@ Found = dict[int, Step]
 """Steps, by where their lines begin."""
 
 RUN_BEGINS = "Idle → Running"
-MOST_STEPS = 2000
-MOST_BODY_BYTES = 3 << 20
-MOST_STAYS = 50
-MOST_LATEST = 200
-BYTES_AT_ONCE = 2 << 20
-NEARBY = 2 << 20
-"""Bytes before a job's first step and after its last in which more of its story is looked for."""
-TRUSTED_SKEW = 2.0
+MAX_STEPS = 2000
+MAX_BODY_BYTES = 3 << 20
+MAX_RUNS = 50
+MAX_LATEST = 200
+MAX_READ_BYTES = 2 << 20
+SEARCH_MARGIN = 2 << 20
+"""Bytes before a job's first step and after its last in which related steps are looked for."""
+IGNORED_SKEW = 2.0
 """Seconds by which two hosts' clocks may seem to differ merely because asking takes time."""
 
 
@@ -36,10 +36,10 @@ def select_steps(
         case OfStays():
             return _of_stays(Lines(ring.read({}).lines), wanted, now)
         case Events(marks, jobs) if marks is not None:
-            reading = ring.read(marks, BYTES_AT_ONCE)
+            reading = ring.read(marks, MAX_READ_BYTES)
             lines, chosen = Lines(reading.lines), set(jobs or ())
             steps = [
-                _for_showing(step, lines.body(start))
+                _redacted(step, lines.body(start))
                 for start, step in lines.holding(f'"{What.EVENT}"').items()
                 if step.what is What.EVENT and (jobs is None or step.job in chosen or step.jobs > 1)
             ]
@@ -47,8 +47,8 @@ def select_steps(
         case Latest(marks) if marks is not None:
             recent = {n: max(marks.get(n, 0), end - (256 << 10)) for n, end in ring.end().items()}
             reading = ring.read(recent)
-            steps = Lines(reading.lines).all()[-MOST_LATEST:]
-            return TracePart(now, [_for_showing(step, "") for step in steps], [], reading.marks)
+            steps = Lines(reading.lines).all()[-MAX_LATEST:]
+            return TracePart(now, [_redacted(step, "") for step in steps], [], reading.marks)
     return TracePart(now, marks=ring.end())
 
 
@@ -65,26 +65,26 @@ def _of_job(lines: Lines, job: JobId, now: float) -> TracePart:
         return TracePart(now)
     own = sorted(found.values(), key=lambda step: step.time)
     over = own[-1].name.endswith(("Completed", "Removed", "Aborted"))
-    lines.narrow(min(found) - NEARBY, max(found) + NEARBY if over else None)
+    lines.narrow(min(found) - SEARCH_MARGIN, max(found) + SEARCH_MARGIN if over else None)
     found |= _submission(lines, job.cluster, own[0])
-    found |= _users_orders(lines, job, own)
-    beginnings = [step for step in own if step.name == RUN_BEGINS][-MOST_STAYS:]
+    found |= _user_requests(lines, job, own)
+    beginnings = [step for step in own if step.name == RUN_BEGINS][-MAX_RUNS:]
     stays = []
     for beginning in beginnings:
         stay, steps = _stay(lines, beginning)
         stays.append(stay)
         found |= steps
     cycles = [step.time for step in found.values() if step.name == "Negotiate"]
-    found |= _news_before(lines, cycles) | _daemons(lines, own[0].time, own[-1].time, not over)
+    found |= _changes_before(lines, cycles) | _daemons(lines, own[0].time, own[-1].time, not over)
     part = _part(lines, found, now)
     part.stays = stays
     return part
 
 
 def _of_stays(lines: Lines, wanted: OfStays, now: float) -> TracePart:
-    skew = now - wanted.now if abs(now - wanted.now) > TRUSTED_SKEW else 0
-    found = _news_before(lines, [time + skew for time in wanted.cycles[:MOST_STAYS]])
-    for claim, _, since, until in wanted.stays[:MOST_STAYS]:
+    skew = now - wanted.now if abs(now - wanted.now) > IGNORED_SKEW else 0
+    found = _changes_before(lines, [time + skew for time in wanted.cycles[:MAX_RUNS]])
+    for claim, _, since, until in wanted.stays[:MAX_RUNS]:
         steps = _between(_threads(lines, [claim]), since + skew, (until or math.inf) + skew)
         times = [step.time for step in steps.values()] or [since + skew]
         is_over = until or any(step.name.endswith("Unclaimed/Idle") for step in steps.values())
@@ -107,7 +107,7 @@ def _submission(lines: Lines, cluster: int, first: Step) -> Found:
     return found | _threads(lines, [ad.thread for ad in ads[:1] if found])
 
 
-def _users_orders(lines: Lines, job: JobId, own: list[Step]) -> Found:
+def _user_requests(lines: Lines, job: JobId, own: list[Step]) -> Found:
     """Requests that name the job, or during which it changed."""
     found: Found = {}
     names = f"[{job.cluster},{job.proc}]", f'"clusters":[{job.cluster}]'
@@ -129,7 +129,7 @@ def _users_orders(lines: Lines, job: JobId, own: list[Step]) -> Found:
 
 
 def _stay(lines: Lines, beginning: Step) -> tuple[Stay, Found]:
-    """A claim's first job is told how it was got, and its last how it was given back."""
+    """One run on a claim. The first run includes the claiming, and the last the release."""
     mentions = lines.holding(f'"{beginning.thread}"')
     on_claim = {start: step for start, step in mentions.items() if step.thread == beginning.thread}
     runs = sorted(step.time for step in on_claim.values() if step.name == RUN_BEGINS)
@@ -151,7 +151,7 @@ def _stay(lines: Lines, beginning: Step) -> tuple[Stay, Found]:
     return Stay(beginning.thread, beginning.text, since, until), found
 
 
-def _news_before(lines: Lines, cycles: list[float]) -> Found:
+def _changes_before(lines: Lines, cycles: list[float]) -> Found:
     """What the collector last told the negotiator before each cycle."""
     news = [pair for pair in lines.holding('"Changes"').items() if pair[1].name == "Changes"]
     return dict(
@@ -160,7 +160,7 @@ def _news_before(lines: Lines, cycles: list[float]) -> Found:
 
 
 def _daemons(lines: Lines, since: float, until: float, goes_on: bool) -> Found:
-    """The comings and goings of the daemons that serve every job."""
+    """The starts and exits of the daemons that serve every job."""
     found: Found = {}
     for what in (What.SPAWN, What.EXIT, What.DEATH):
         steps = _between(lines.holding(f',"{what}","'), since, math.inf if goes_on else until)
@@ -194,18 +194,18 @@ def _between(found: Found, since: float, until: float) -> Found:
 
 
 def _part(lines: Lines, found: Found, now: float) -> TracePart:
-    """Of too long a story, the middle goes; of too many bodies, the later ones."""
+    """Past the limits, the middle steps and the later bodies are left out."""
     starts = sorted(found, key=lambda start: (found[start].time, start))
-    if gap := len(starts) > MOST_STEPS:
-        starts[MOST_STEPS // 2 : -MOST_STEPS // 2] = []
-    steps, room = [], MOST_BODY_BYTES
+    if gap := len(starts) > MAX_STEPS:
+        starts[MAX_STEPS // 2 : -MAX_STEPS // 2] = []
+    steps, room = [], MAX_BODY_BYTES
     for start in starts:
         step, body = found[start], lines.body(start)
         room -= len(body)
-        steps.append(_for_showing(step, body if room > 0 or step.what is What.EVENT else ""))
+        steps.append(_redacted(step, body if room > 0 or step.what is What.EVENT else ""))
     return TracePart(now, steps, gap=gap)
 
 
-def _for_showing(step: Step, body: str) -> Step:
+def _redacted(step: Step, body: str) -> Step:
     step.text, step.body = step.text and redact_text(step.text), body and redact_body(body)
     return step

@@ -1,4 +1,4 @@
-"""One negotiation cycle over 10,000 slots and 100,000 jobs of 100 kinds.
+"""One negotiation cycle over 10,000 slots and 100,000 jobs of 100 autoclusters.
 
     python tests/benchmarks/negotiation_speed.py [SLOTS]
 
@@ -34,13 +34,13 @@ REQUIREMENTS = (
 )
 
 
-def slot(number, dice, cores, *, partitionable, holder=None):
-    amounts = {"Cpus": cores, "Memory": cores * 4096 + dice.randrange(1000)}
-    share = SlotAllocation(amounts | {"Disk": dice.randrange(10**8, 10**9)}, {})
+def slot(number, rng, cores, *, partitionable, holder=None):
+    amounts = {"Cpus": cores, "Memory": cores * 4096 + rng.randrange(1000)}
+    share = SlotAllocation(amounts | {"Disk": rng.randrange(10**8, 10**9)}, {})
     ad = configured_ad(CONFIG, MachineResources(share, {}), SlotPlan(1, 0, partitionable, share))
     ad.update(share.amounts, MyType="Machine", Name=f"slot1@node{number}", State="Unclaimed")
-    ad.update(Arch="X86_64", OpSys="LINUX", HasFileTransfer=True, Site=dice.randrange(SITES))
-    ad.update(FileSystemDomain="lab", KFlops=dice.randrange(10**6), PartitionableSlot=partitionable)
+    ad.update(Arch="X86_64", OpSys="LINUX", HasFileTransfer=True, Site=rng.randrange(SITES))
+    ad.update(FileSystemDomain="lab", KFlops=rng.randrange(10**6), PartitionableSlot=partitionable)
     ad.update(Requirements=ExprTree("START"), MyAddress="<10.0.0.1:9618>")
     if holder:
         ad.update(State="Claimed", Activity="Busy", PublicClaimId=str(number), CurrentRank=0)
@@ -48,26 +48,26 @@ def slot(number, dice, cores, *, partitionable, holder=None):
     return Listing(ad, CAPABILITY)
 
 
-def submitters(dice):
+def submitters(rng):
     users = [Submitter(f"user{number}@lab") for number in range(USERS)]
     for kind in range(KINDS):
-        own = dice.choice(["true", f"TARGET.Site != {kind % SITES}", f"Site == {kind % SITES}"])
+        own = rng.choice(["true", f"TARGET.Site != {kind % SITES}", f"Site == {kind % SITES}"])
         ad = ClassAd({"Owner": f"user{kind % USERS}", "FileSystemDomain": "lab"})
-        ad.update(RequestCpus=dice.choice([1, 1, 1, 2]), RequestMemory=500 + 30 * kind)
+        ad.update(RequestCpus=rng.choice([1, 1, 1, 2]), RequestMemory=500 + 30 * kind)
         ad.update(RequestDisk=1000 * kind, Requirements=ExprTree(REQUIREMENTS.format(own)))
-        ad["Rank"] = ExprTree(dice.choice(["0.0", "0.0", "Memory", "KFlops"]))
+        ad["Rank"] = ExprTree(rng.choice(["0.0", "0.0", "Memory", "KFlops"]))
         users[kind % USERS].demands.append(Demand(kind, JOBS // KINDS, ad, waited=1000))
     return users
 
 
 def measure(title, make_slot):
-    dice = random.Random(0)
-    slots, reports = [make_slot(n, dice) for n in range(SLOTS)], {"schedd": submitters(dice)}
+    rng = random.Random(0)
+    slots, reports = [make_slot(n, rng) for n in range(SLOTS)], {"schedd": submitters(rng)}
     began = time.process_time()
-    mirror = AdCache(CONFIG)
-    mirror.apply(Changes(slots))
-    world = World(time.time, dice.random)
-    decided = Cycle(CONFIG, world, Accountant(CONFIG), mirror, reports, {}).run()["schedd"]
+    cache = AdCache(CONFIG)
+    cache.apply(Changes(slots))
+    world = World(time.time, rng.random)
+    decided = Cycle(CONFIG, world, Accountant(CONFIG), cache, reports, {}).run()["schedd"]
     took = time.process_time() - began
     matches = sum(len(match.claims) for match in decided.matches)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
@@ -75,11 +75,11 @@ def measure(title, make_slot):
 
 
 if __name__ == "__main__":
-    measure("free static slots", lambda n, dice: slot(n, dice, 1, partitionable=False))
+    measure("free static slots", lambda n, rng: slot(n, rng, 1, partitionable=False))
     measure(
-        "free partitionable slots of 8 cores", lambda n, dice: slot(n, dice, 8, partitionable=True)
+        "free partitionable slots of 8 cores", lambda n, rng: slot(n, rng, 8, partitionable=True)
     )
     measure(
         "static slots, all claimed by other users",
-        lambda n, dice: slot(n, dice, 1, partitionable=False, holder=f"busy{n % 5}@lab"),
+        lambda n, rng: slot(n, rng, 1, partitionable=False, holder=f"busy{n % 5}@lab"),
     )

@@ -42,9 +42,9 @@ def job_ad(**attributes):
 
 def negotiate(slots, submitters, knobs="", accounts=()):
     config = config_from_text(knobs)
-    mirror = AdCache(config)
-    mirror.apply(Changes([Listing(ad, Capability(Level.MATCH, "", Secret(b""))) for ad in slots]))
-    cycle = Cycle(config, WORLD, Accountant(config, accounts), mirror, {"s": submitters}, {})
+    cache = AdCache(config)
+    cache.apply(Changes([Listing(ad, Capability(Level.MATCH, "", Secret(b""))) for ad in slots]))
+    cycle = Cycle(config, WORLD, Accountant(config, accounts), cache, {"s": submitters}, {})
     return [(group, claim) for match in cycle.run()["s"].matches for group, claim in match.claims]
 
 
@@ -61,22 +61,22 @@ def shares(knobs, wanted, accounts=()):
 
 @pytest.mark.parametrize("seed", range(25))
 def test_the_short_cuts_match_as_plain_evaluation_would(seed):
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     slots = []
     for number in range(8):
-        knobs = f"NUM_CPUS = {dice.randint(1, 6)}\nMEMORY = {dice.randint(500, 3000)}\n"
-        knobs += f"START = {dice.choice(STARTS)}\nNUM_SLOTS = {dice.choice([0, 0, 1])}\n"
-        knobs += f"MACHINE_RESOURCE_Tapes = {dice.choice(['', '2', 'a b c'])}"
+        knobs = f"NUM_CPUS = {rng.randint(1, 6)}\nMEMORY = {rng.randint(500, 3000)}\n"
+        knobs += f"START = {rng.choice(STARTS)}\nNUM_SLOTS = {rng.choice([0, 0, 1])}\n"
+        knobs += f"MACHINE_RESOURCE_Tapes = {rng.choice(['', '2', 'a b c'])}"
         slots.append(ad := slot_ad(f"slot{number}", knobs))
-        ad.update(Site=dice.randint(0, 2), Order=-number, Roomy=ExprTree("Memory > 900"))
+        ad.update(Site=rng.randint(0, 2), Order=-number, Roomy=ExprTree("Memory > 900"))
         ad["Likes"] = ExprTree("TARGET.Colour == Site")
     demands = []
     for number in range(8):
-        job = job_ad(RequestCpus=dice.randint(1, 2), Colour=dice.randint(0, 2))
-        job["RequestMemory"] = dice.choice([100, 500, 1000, ExprTree("TARGET.Memory / 2")])
-        job["Requirements"] = ExprTree(" && ".join(dice.sample(CLAUSES, 2)))
-        job.update(Rank=ExprTree(dice.choice(["0", "Site"])), RequestTapes=dice.choice([0, 0, 2]))
-        demands.append(Demand(number, dice.randint(1, 5), job))
+        job = job_ad(RequestCpus=rng.randint(1, 2), Colour=rng.randint(0, 2))
+        job["RequestMemory"] = rng.choice([100, 500, 1000, ExprTree("TARGET.Memory / 2")])
+        job["Requirements"] = ExprTree(" && ".join(rng.sample(CLAUSES, 2)))
+        job.update(Rank=ExprTree(rng.choice(["0", "Site"])), RequestTapes=rng.choice([0, 0, 2]))
+        demands.append(Demand(number, rng.randint(1, 5), job))
     knobs = "NEGOTIATOR_PRE_JOB_RANK = 0\nNEGOTIATOR_POST_JOB_RANK = Order"
     found = negotiate([ad.copy() for ad in slots], [Submitter("u", demands)], knobs)
 

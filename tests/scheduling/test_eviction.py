@@ -154,7 +154,7 @@ def test_a_claim_takes_no_further_job_under_a_start_that_has_changed(lab):
     pool = lab(NUM_CPUS=2, CLAIM_WORKLIFE=-1)
     jobs = pool.sleepers("alice", 6, 100)
     pool.advance(10)
-    macros = pool._lab.machine("worker1").config.macros
+    macros = pool._sim.machine("worker1").config.macros
     for knob, value in (("START", "TARGET.ProcId == 5"), ("NUM_SLOTS", "2")):
         macros.define(knob, value, SourceLocation("the test"))
     pool.order(Reconfigure(), "worker1")

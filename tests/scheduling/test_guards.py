@@ -10,7 +10,7 @@ from minicondor.wire.message import Refused
 @pytest.mark.parametrize(
     ("where", "name", "is_at_fault"),
     [
-        (job_matcher.JobMatcher, "__init__", lambda self, market, job: job["Owner"] == "eve"),
+        (job_matcher.JobMatcher, "__init__", lambda self, index, job: job["Owner"] == "eve"),
         (job_matcher.JobMatcher, "_passes", lambda self, slot: "worker1" in slot["Name"]),
         (slot_offers, "resources_of", lambda slot: "worker1" in slot["Name"]),
         (recalls.Recalls, "_recall_for", lambda *_: True),
@@ -27,7 +27,7 @@ def test_a_bug_on_one_job_or_slot_is_logged_and_the_rest_are_matched(
     job = pool.sleeper("ann", 1)
     pool.advance(10)
     assert pool.starts(job) == 1
-    violations = pool._lab.story.violations
+    violations = pool._sim.timeline.violations
     assert violations and all("failed while matching" in each for each in violations)
     violations.clear()
 

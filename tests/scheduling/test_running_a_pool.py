@@ -21,7 +21,7 @@ HOUR = 3600
 
 
 def running_daemons(pool, host):
-    return sorted(pool._lab.machine(host).processes)
+    return sorted(pool._sim.machine(host).processes)
 
 
 def test_a_peaceful_drain_outlasts_any_job_and_a_restart(lab):
@@ -127,12 +127,12 @@ def test_jobs_run_on_through_a_restart_of_every_daemon(lab):
     pool = lab()
     job = pool.sleeper("alice", 100)
     pool.advance(5)
-    before = {name: pool._lab.processes(name) for name in ("schedd", "startd", "collector")}
+    before = {name: pool._sim.processes(name) for name in ("schedd", "startd", "collector")}
     for host in ("worker1", "submit", "central"):
         pool.order(Restart([]), host)
     pool.wait_for(job)
     assert pool.starts(job) == 1
-    assert all(pool._lab.processes(name) != old for name, old in before.items())
+    assert all(pool._sim.processes(name) != old for name, old in before.items())
 
 
 def test_a_reservation_is_kept(lab):

@@ -55,33 +55,33 @@ class Exit(NamedTuple):
 Step = Sleep | Write | Trap | SetStatus | Exit
 
 
-def steps_of(launch: ProcessSpec) -> list[Step]:
+def steps_of(spec: ProcessSpec) -> list[Step]:
     try:
-        if (name := os.path.basename(launch.executable)) in _PROGRAMS:
-            return [_step([name, *launch.arguments], launch.stdout)]
-        with open(launch.executable, encoding="utf-8") as file:
-            return list(_script_steps(file.read(), launch))
+        if (name := os.path.basename(spec.executable)) in _PROGRAMS:
+            return [_step([name, *spec.arguments], spec.stdout)]
+        with open(spec.executable, encoding="utf-8") as file:
+            return list(_script_steps(file.read(), spec))
     except (OSError, ValueError) as error:
-        reason = f"Cannot simulate {launch.executable} ({error}); {_KNOWN}"
+        reason = f"Cannot simulate {spec.executable} ({error}); {_KNOWN}"
         raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, 8, reason) from None
 
 
-def _script_steps(script: str, launch: ProcessSpec) -> Iterator[Step]:
-    arguments = {str(n): word for n, word in enumerate([launch.executable, *launch.arguments])}
-    variables = {**launch.environment, **arguments}
+def _script_steps(script: str, spec: ProcessSpec) -> Iterator[Step]:
+    arguments = {str(n): word for n, word in enumerate([spec.executable, *spec.arguments])}
+    variables = {**spec.environment, **arguments}
     words: list[str] = []
-    stdout, redirection, is_waited_for = launch.stdout, "", False
+    stdout, redirection, is_waited_for = spec.stdout, "", False
     for token in _TOKEN.finditer(f"{script}\n"):
         if token["unknown"] or (redirection and (token["end"] or token["operator"])):
             raise ValueError(f"it uses {redirection or token[0]!r}")
         if token["word"] and redirection:
-            stdout = os.path.join(launch.folder, " ".join(_expanded(token[0], variables)))
+            stdout = os.path.join(spec.folder, " ".join(_expanded(token[0], variables)))
             yield Write(stdout, "", truncates=redirection == ">")
             redirection = ""
         elif token["word"]:
             words += _expanded(token[0], variables)
         elif token[0] == ">&2":
-            stdout = launch.stderr
+            stdout = spec.stderr
         elif token[0] in (">", ">>"):
             redirection = token[0]
         elif token["operator"]:
@@ -94,7 +94,7 @@ def _script_steps(script: str, launch: ProcessSpec) -> Iterator[Step]:
             if words:
                 step = _step(words, stdout)
                 yield Sleep(step.seconds, is_waited_for) if isinstance(step, Sleep) else step
-            words, stdout, is_waited_for = [], launch.stdout, False
+            words, stdout, is_waited_for = [], spec.stdout, False
 
 
 def _step(words: list[str], stdout: str) -> Step:

@@ -1,4 +1,4 @@
-"""The machines of one simulation, and the faults that can befall them.
+"""The machines of one simulation, and the faults that can be injected.
 
 Whatever changes something must be called on the simulation's loop.
 """
@@ -21,7 +21,6 @@ from minicondor.security.tokens import issue_token
 from minicondor.tools.lifecycle.credentials import make_key_and_tokens
 
 from ..host.interface import kind_of
-from ..programs import PROGRAMS
 from .disks import DiskFault
 from .invariants import Invariants
 from .machine import Machine, Process, SharedState
@@ -34,18 +33,16 @@ SIGNALLING_TIME = 0.4
 """Seconds within which a shutdown's SIGTERM reaches every process."""
 
 
-class Machines:
-    def __init__(self, top: Path, seed: int, tasks: trio.Nursery, story: Timeline) -> None:
-        dice = random.Random(seed)
+class Simulation:
+    def __init__(self, top: Path, seed: int, tasks: trio.Nursery, timeline: Timeline) -> None:
+        rng = random.Random(seed)
         self.top = top
-        self.story = story
-        self.invariants = Invariants(story)
-        self.wires = SimulatedNetwork(dice)
+        self.timeline = timeline
+        self.invariants = Invariants(timeline)
+        self.network = SimulatedNetwork(rng)
         self.machines: dict[str, Machine] = {}
         self.managers: dict[str, Machine] = {}
-        self._world = SharedState(
-            PROGRAMS, tasks, dice, self.wires, story, self.invariants.on_job_start
-        )
+        self._shared = SharedState(tasks, rng, self.network, timeline, self.invariants.on_job_start)
         tasks.start_soon(self._power_off_at_the_end)
 
     async def _power_off_at_the_end(self) -> None:
@@ -77,12 +74,12 @@ class Machines:
         config = load_config(home, environ={})
         for knob in ("LOG", "SPOOL", "EXECUTE"):
             config.path(knob).mkdir(parents=True, exist_ok=True)
-        machine = self.machines[name] = Machine(self._world, name, ip, config)
+        machine = self.machines[name] = Machine(self._shared, name, ip, config)
         if is_first:
             make_key_and_tokens(config, ["collector"])
             self.managers[pool] = machine
         if nat:
-            self.wires.behind_nat.add(ip)
+            self.network.behind_nat.add(ip)
         machine.boot()
 
     def let_flock(self, guest: str, to: str) -> str:
@@ -91,7 +88,12 @@ class Machines:
         key, identity = Keyring(theirs).key(POOL), f"{role}+{guest}@{to}"
         assert key
         token = issue_token(
-            POOL, key, issuer=to, identity=identity, now=self.story.now(), levels=ROLE_LEVELS[role]
+            POOL,
+            key,
+            issuer=to,
+            identity=identity,
+            now=self.timeline.now(),
+            levels=ROLE_LEVELS[role],
         )
         store_token(self.managers[guest].config.path("SEC_TOKEN_DIRECTORY") / to, token.reveal())
         return self.managers[to].ip
@@ -113,38 +115,38 @@ class Machines:
             await trio.sleep(seconds)
             action()
 
-        self._world.tasks.start_soon(wait_and_act)
+        self._shared.tasks.start_soon(wait_and_act)
 
     # Faults
 
     def kill(self, process: Process) -> None:
-        self._tell(f"kill {process}")
-        process.life.end()
+        self._record(f"kill {process}")
+        process.state.end()
 
     def freeze(self, process: Process) -> None:
-        self._tell(f"freeze {process}")
-        process.life.frozen = True
+        self._record(f"freeze {process}")
+        process.state.frozen = True
 
     def thaw(self, process: Process) -> None:
-        if process.life.alive and process.life.frozen:
-            self._tell(f"thaw {process}")
-            process.life.thaw()
+        if process.state.alive and process.state.frozen:
+            self._record(f"thaw {process}")
+            process.state.thaw()
 
     def power_off(self, machine: Machine) -> None:
-        self._tell(f"power off {machine.name}")
+        self._record(f"power off {machine.name}")
         machine.lose_power()
 
     def shut_down(self, machine: Machine, grace: float) -> None:
         """SIGTERM to each job and daemon, in any order. The power goes after `grace` seconds."""
         if machine.is_shutting_down or not machine.has_power:
             return
-        self._tell(f"shut down {machine.name}")
-        machine.is_shutting_down, dice = True, self._world.dice
+        self._record(f"shut down {machine.name}")
+        machine.is_shutting_down, rng = True, self._shared.rng
         for family in machine.families:
             terminate = functools.partial(family.deliver, signal.SIGTERM, to_all=True)
-            self.later(dice.uniform(0, SIGNALLING_TIME), terminate)
+            self.later(rng.uniform(0, SIGNALLING_TIME), terminate)
         for process in machine.processes.values():
-            self.later(dice.uniform(0, SIGNALLING_TIME), process.terminate)
+            self.later(rng.uniform(0, SIGNALLING_TIME), process.terminate)
         self.later(grace, lambda: self._finish_shutdown(machine))
 
     def _finish_shutdown(self, machine: Machine) -> None:
@@ -153,41 +155,41 @@ class Machines:
 
     def set_disk_fault(self, machine: Machine, fault: DiskFault | None) -> None:
         if machine.disk.fault is not fault:
-            self._tell(f"the disk of {machine.name} {fault.value if fault else 'is repaired'}")
+            self._record(f"the disk of {machine.name} {fault.value if fault else 'is repaired'}")
             machine.disk.set_fault(fault)
 
     def up(self, machine: Machine) -> None:
         self._finish_shutdown(machine)
         if "master" not in machine.processes:
-            self._tell(f"start the master on {machine.name}")
+            self._record(f"start the master on {machine.name}")
             machine.boot()
 
     def partition(self, machine: Machine, others: list[Machine], *, one_way: bool) -> None:
         others = [other for other in others if other is not machine]
         names = ", ".join(other.name for other in others)
-        self._tell(f"partition {machine.name} {'->' if one_way else '<->'} {names}")
-        self.wires.blocked.update((machine.ip, other.ip) for other in others)
+        self._record(f"partition {machine.name} {'->' if one_way else '<->'} {names}")
+        self.network.blocked.update((machine.ip, other.ip) for other in others)
         if not one_way:
-            self.wires.blocked.update((other.ip, machine.ip) for other in others)
+            self.network.blocked.update((other.ip, machine.ip) for other in others)
 
     def delay(self, machine: Machine, seconds: float) -> None:
-        self._tell(f"delay the traffic of {machine.name} by {seconds:.2f} s")
-        self.wires.delays[machine.ip] = seconds
+        self._record(f"delay the traffic of {machine.name} by {seconds:.2f} s")
+        self.network.delays[machine.ip] = seconds
 
     def heal(self) -> None:
-        if self.wires.blocked or self.wires.delays:
-            self._tell("heal the network")
-            self.wires.blocked.clear()
-            self.wires.delays.clear()
-            self.wires.changed.notify()
+        if self.network.blocked or self.network.delays:
+            self._record("heal the network")
+            self.network.blocked.clear()
+            self.network.delays.clear()
+            self.network.changed.notify()
 
     def cut_at(self, message: str, *, delivered: bool) -> None:
         def cut(end: Endpoint) -> None:
             when = "after" if delivered else "before"
-            self._tell(f"cut the connection of {end.adapter.name} {when} {message}")
+            self._record(f"cut the connection of {end.adapter.name} {when} {message}")
             end.cut()
 
-        self.wires.tripwires.append(MessageFault(message, cut, delivered))
+        self.network.message_faults.append(MessageFault(message, cut, delivered))
 
-    def _tell(self, text: str) -> None:
-        self.story.tell("FAULT", text)
+    def _record(self, text: str) -> None:
+        self.timeline.record("FAULT", text)

@@ -1,4 +1,4 @@
-"""The simulator can see: with a protection taken out, an invariant breaks."""
+"""With a protection taken out, the simulator reports a broken invariant."""
 
 import pytest
 

@@ -25,26 +25,26 @@ from ..host.process_families import (
 )
 from ..tasks import Notifier
 from .disks import DiskFault, current_disk
+from .job_scripts import Exit, SetStatus, Sleep, Step, Trap, Write, steps_of
 from .process_state import ProcessState
-from .programs import Exit, SetStatus, Sleep, Step, Trap, Write, steps_of
 
 
 class SimulatedFamily:
-    def __init__(self, launch: ProcessSpec, parent: str, life: ProcessState) -> None:
-        self.launch = launch
+    def __init__(self, spec: ProcessSpec, parent: str, state: ProcessState) -> None:
+        self.spec = spec
         self.parent = parent
         self.exited: Exited | None = None
         self.ran_to_its_end = False
-        self._life = life
+        self._state = state
         self._disk = current_disk.get()
         self._traps: dict[int, int | None] = {}
         self._trapped_exit_code: int | None = None
         self._is_frozen = False
         self._changed = Notifier()
-        steps = steps_of(launch)
-        for path in (launch.stdout, launch.stderr):
+        steps = steps_of(spec)
+        for path in (spec.stdout, spec.stderr):
             try:
-                open(path, "a" if launch.appends else "w").close()
+                open(path, "a" if spec.appends else "w").close()
             except OSError as error:
                 reason = f"Failed to open '{path}': {error.strerror} (errno {error.errno})"
                 raise CannotStart(
@@ -71,31 +71,31 @@ class SimulatedFamily:
 
     async def wait(self) -> Exited:
         await self._changed.until(lambda: self.exited)
-        await self._life.act()
+        await self._state.act()
         assert self.exited
         return self.exited
 
     async def attach(
-        self, launch: ProcessSpec, terminal: TerminalSize | None, *, nested: bool
+        self, spec: ProcessSpec, terminal: TerminalSize | None, *, nested: bool
     ) -> AttachedProcess:
         raise CannotPrepare(errno.ENOSYS, "a simulated job has no processes")
 
     async def signal(self, number: int) -> None:
-        await self._life.act()
+        await self._state.act()
         self.deliver(number, to_all=False)
 
     async def freeze(self, frozen: bool) -> None:
-        await self._life.act()
+        await self._state.act()
         self._is_frozen = frozen
         self._changed.notify()
 
     async def usage(self) -> Usage:
-        await self._life.act()
+        await self._state.act()
         handles = signal.SIGTERM in self._traps
         return Usage(peak_memory_kib=1024, processes=int(self.is_running), handles_sigterm=handles)
 
     async def kill(self) -> None:
-        await self._life.act()
+        await self._state.act()
         self.destroy()
 
     async def close(self) -> Usage:
@@ -155,57 +155,60 @@ class SimulatedFamily:
 
 
 class SimulatedFamilies:
-    """One process's Families. `everyones` lists those of its whole machine."""
+    """One process's job launcher. `all_families` lists those of its whole machine."""
 
     def __init__(
         self,
         name: str,
-        life: ProcessState,
-        everyones: list[SimulatedFamily],
+        state: ProcessState,
+        all_families: list[SimulatedFamily],
         on_start: Callable[[SimulatedFamily], None],
     ) -> None:
         self._name = name
-        self._life = life
-        self._everyones = everyones
+        self._state = state
+        self._all_families = all_families
         self._on_start = on_start
         self._watchdog: trio.CancelScope | None = None
 
-    async def start(self, launch: ProcessSpec) -> SimulatedFamily:
+    async def start(self, spec: ProcessSpec) -> SimulatedFamily:
         await trio.sleep(0.001)
-        await self._life.act()
-        family = SimulatedFamily(launch, self._name, self._life)
-        self._everyones[:] = [*(other for other in self._everyones if other.is_running), family]
+        await self._state.act()
+        family = SimulatedFamily(spec, self._name, self._state)
+        self._all_families[:] = [
+            *(other for other in self._all_families if other.is_running),
+            family,
+        ]
         self._on_start(family)
         return family
 
     async def run_command(
         self, command: Sequence[str], user: Account, seconds: float
     ) -> CommandResult:
-        await self._life.act()
+        await self._state.act()
         return CommandResult(NOT_INSTALLED, errors=f"a simulated machine has no {command[0]}")
 
     def cgroup_support(self) -> CgroupSupport:
         return CgroupSupport(True, frozenset({"memory", "cpu", "pids"}))
 
     async def set_deadline(self, deadline: float) -> None:
-        await self._life.act()
+        await self._state.act()
         if not self._watchdog:
             self._watchdog = trio.CancelScope()
             trio.lowlevel.spawn_system_task(self._watch, self._watchdog)
         self._watchdog.deadline = deadline + WATCHDOG_GRACE
 
     async def kill_orphans(self, process_name: str) -> None:
-        await self._life.act()
+        await self._state.act()
         self._destroy_families_of(process_name)
 
     async def _watch(self, until_deadline: trio.CancelScope) -> None:
         """It is no task of the process, so it outlives it."""
         with until_deadline:
             await trio.sleep_forever()
-        self._life.end()
+        self._state.end()
         self._destroy_families_of(self._name)
 
     def _destroy_families_of(self, process_name: str) -> None:
-        for family in self._everyones:
+        for family in self._all_families:
             if family.parent == process_name:
                 family.destroy()
