@@ -1,4 +1,4 @@
-"""Two small tools on top of trio."""
+"""Additions to trio: a notifier, background tasks, and exponential backoff."""
 
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -7,7 +7,7 @@ import trio
 
 
 class Notifier:
-    """Lets tasks sleep until some plain state has changed. Whoever changes it rings."""
+    """Lets tasks wait for a change of state. Whoever changes it calls `notify`."""
 
     def __init__(self) -> None:
         self._sleepers = trio.lowlevel.ParkingLot()
@@ -27,7 +27,7 @@ class Notifier:
 
 @contextlib.asynccontextmanager
 async def background_tasks(*tasks: Callable[[], Awaitable[object]]) -> AsyncIterator[trio.Nursery]:
-    """Run tasks for as long as the block does. An error in either is raised bare, in no group."""
+    """Run tasks for as long as the block does. An error is raised outside any ExceptionGroup."""
     try:
         async with trio.open_nursery() as nursery:
             for task in tasks:
@@ -42,7 +42,7 @@ async def background_tasks(*tasks: Callable[[], Awaitable[object]]) -> AsyncIter
 
 
 def backoff(first: float, longest: float) -> Iterator[float]:
-    """Pauses between attempts."""
+    """Delays between retries, which double up to `longest`."""
     while True:
         yield first
         first = min(2 * first, longest)

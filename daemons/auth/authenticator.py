@@ -1,4 +1,4 @@
-"""Deciding who a caller is, and for how long."""
+"""Authentication: who a client is, and which authorization levels it has."""
 
 from collections.abc import Callable
 from typing import Any
@@ -33,7 +33,7 @@ Verify = Callable[[Secret], None]
 
 
 class Authenticator:
-    """Admits the holders of some capabilities and, given a Config, users and their tokens."""
+    """Accepts the capabilities that `capabilities` finds and, given a Config, users too."""
 
     def __init__(
         self, host: Host, capabilities: FindCapability | None = None, users: Config | None = None
@@ -52,8 +52,8 @@ class Authenticator:
         if self._config and self.issuer and link.local_user is None:
             greeting.issuer = self._config.text("TRUST_DOMAIN")
             greeting.key_names = self.issuer.keyring.names()
-            if not greeting.key_names and (deputy := self._deputy()):
-                greeting.deputy = deputy.identity
+            if not greeting.key_names and (remote := self._remote()):
+                greeting.deputy = remote.identity
         return greeting
 
     async def admit(
@@ -71,18 +71,23 @@ class Authenticator:
         if proof.method is Method.CAPABILITY:
             capability = self._capability(proof.credential)
             verify(capability.secret)
-            admission = AuthenticatedPeer(capability.principal)
+            authenticated = AuthenticatedPeer(capability.principal)
         elif proof.method is Method.TOKEN and self.issuer:
-            admission = await self._by_token(self.issuer, Claims.parse(proof.credential), verify)
+            authenticated = await self._by_token(
+                self.issuer, Claims.parse(proof.credential), verify
+            )
         elif self._config and self.issuer and link.local_user is not None:
             identity = f"{link.local_user}@{self._config.text('UID_DOMAIN')}"
-            admission = AuthenticatedPeer(Principal(identity, self.issuer.levels_of(identity)))
+            authenticated = AuthenticatedPeer(Principal(identity, self.issuer.levels_of(identity)))
         else:
             text = f"the {self._host.name} does not accept {proof.method} here"
             raise Refused(Cause.AUTHENTICATION, text)
-        welcome.identity, welcome.levels = admission.peer.name, sorted(admission.peer.levels)
-        welcome.out_of_scope = tuple(sorted(admission.peer.out_of_scope))
-        return admission, welcome
+        welcome.identity, welcome.levels = (
+            authenticated.peer.name,
+            sorted(authenticated.peer.levels),
+        )
+        welcome.out_of_scope = tuple(sorted(authenticated.peer.out_of_scope))
+        return authenticated, welcome
 
     def _capability(self, public: str) -> Capability:
         purpose, _, subject = public.partition(":")
@@ -96,29 +101,29 @@ class Authenticator:
         self, issuer: TokenIssuer, claims: Claims, verify: Verify
     ) -> AuthenticatedPeer:
         allowed = issuer.levels_of(claims.identity)
-        if deputy := self._deputy():
-            vouched = await deputy.ask(Vouch(claims.text))
+        if remote := self._remote():
+            vouched = await remote.ask(Vouch(claims.text))
             verify(vouched.secret)
             issuer.check(claims)
             holder = claims.holder(allowed.intersection(vouched.levels))
-            return AuthenticatedPeer(holder, lambda: deputy.watch(claims))
+            return AuthenticatedPeer(holder, lambda: remote.watch(claims))
         verify(signature := issuer.signature(claims))
         issuer.check(claims)
         return AuthenticatedPeer(claims.holder(allowed), lambda: issuer.watch(claims, signature))
 
-    def _deputy(self) -> RemoteAuthenticator | None:
+    def _remote(self) -> RemoteAuthenticator | None:
         assert self._config and self.issuer
         if self._host.name != "schedd" or self.issuer.keyring.names():
             return None
-        return RemoteAuthenticator.appointed(self._host, self._config)
+        return RemoteAuthenticator.if_token_found(self._host, self._config)
 
     async def _fetch(self, request: FetchToken, tool: Exchange[Any]) -> Issued:
         assert self.issuer
-        if not (deputy := self._deputy()):
+        if not (remote := self._remote()):
             return Issued(self.issuer.fetch(request, tool.peer))
         if tool.peer.token or request.user:
             raise Refused(Cause.PERMISSION, "this schedd holds no key; ask the collector")
-        return await deputy.ask(replace(request, user=tool.peer.name))
+        return await remote.ask(replace(request, user=tool.peer.name))
 
     async def _recheck(self, request: Recheck, tool: Exchange[Any]) -> Done:
         assert self.issuer

@@ -1,4 +1,4 @@
-"""A host with the pool's keys: it says whether a token counts, and signs new ones."""
+"""Verifying and issuing tokens, on a host that has the pool's signing keys."""
 
 from typing import NoReturn
 
@@ -45,7 +45,7 @@ class TokenIssuer:
         check_not_expired_or_revoked(claims, self._config, self._host.now())
 
     async def watch(self, claims: Claims, signature: Secret) -> NoReturn:
-        """Raise as soon as the token stops counting."""
+        """Raise as soon as the token expires or is revoked."""
         while True:
             self.check(claims)
             if self.signature(claims) != signature:
@@ -63,7 +63,7 @@ class TokenIssuer:
         parent: Claims | None = None,
         via: str = "",
     ) -> Secret:
-        """A token got with another has its id, age and key, and so is revoked with it."""
+        """A token fetched with a `parent` shares its id, age and key, so it is revoked with it."""
         now = self._host.now()
         name = parent.key_name if parent else key_name or self._config.text("SEC_TOKEN_ISSUER_KEY")
         if not (key := self.keyring.key(name)):
@@ -86,9 +86,9 @@ class TokenIssuer:
         self._host.log.info(f"issued the token {token.claims.id} to {identity}")
         return Secret(token.reveal().encode())
 
-    def fetch(self, request: FetchToken, asker: Principal) -> Secret:
-        user = self._represented(request.user, asker) if request.user else asker
-        parent = Claims.parse(asker.token) if asker.token else None
+    def fetch(self, request: FetchToken, client: Principal) -> Secret:
+        user = self._impersonated(request.user, client) if request.user else client
+        parent = Claims.parse(client.token) if client.token else None
         allowed_keys = self._config.words("SEC_TOKEN_FETCH_ALLOWED_SIGNING_KEYS")
         if request.key and request.key not in ([parent.key_name] if parent else allowed_keys):
             why = "SEC_TOKEN_FETCH_ALLOWED_SIGNING_KEYS does not list it"
@@ -105,27 +105,31 @@ class TokenIssuer:
                 [*ROLE_LEVELS[Role.PILOT]],
             )
             lifetime = min(lifetime or MAX_PILOT_LIFETIME, MAX_PILOT_LIFETIME)
-        if (most := self._config.integer("SEC_ISSUED_TOKEN_EXPIRATION")) > 0:
-            lifetime = min(lifetime or most, most)
+        if (limit := self._config.integer("SEC_ISSUED_TOKEN_EXPIRATION")) > 0:
+            lifetime = min(lifetime or limit, limit)
         if request.user:
-            return self.sign(identity, levels, lifetime, request.key, via=asker.name)
+            return self.sign(identity, levels, lifetime, request.key, via=client.name)
         return self.sign(identity, levels, lifetime, request.key, parent)
 
-    def _represented(self, identity: str, asker: Principal) -> Principal:
-        """Nobody gets more than WRITE this way, nor even that for one of the pool's masters."""
+    def _impersonated(self, identity: str, client: Principal) -> Principal:
+        """The user for whom `client` asks. The limit is WRITE, or READ for a privileged user."""
         config, held = self._config, self.levels_of(identity)
         user, _, domain = identity.partition("@")
         is_submit_host = (
-            Level.ADVERTISE_SCHEDD in asker.levels
-            and trust_in(asker.name, config) is not Trust.NOBODY
+            Level.ADVERTISE_SCHEDD in client.levels
+            and trust_in(client.name, config) is not Trust.NOBODY
         )
-        if not (is_submit_host or Level.ADMINISTRATOR in asker.levels):
-            raise Refused(Cause.PERMISSION, asker.lack_of(Level.ADMINISTRATOR, "acting for others"))
+        if not (is_submit_host or Level.ADMINISTRATOR in client.levels):
+            raise Refused(
+                Cause.PERMISSION, client.lack_of(Level.ADMINISTRATOR, "acting for others")
+            )
         if domain != config.text("UID_DOMAIN") or "+" in user:
             raise Refused(Cause.PERMISSION, f"{identity} is not a user of this pool's UID_DOMAIN")
-        masters = {DAEMON_USER, "root", *config.words("QUEUE_SUPER_USERS")}
-        is_master = Level.ADMINISTRATOR in held or masters & {user, identity}
-        return Principal(identity, held & with_implied([Level.READ if is_master else Level.WRITE]))
+        privileged = {DAEMON_USER, "root", *config.words("QUEUE_SUPER_USERS")}
+        is_privileged = Level.ADMINISTRATOR in held or privileged & {user, identity}
+        return Principal(
+            identity, held & with_implied([Level.READ if is_privileged else Level.WRITE])
+        )
 
 
 def _highest(levels: frozenset[Level]) -> list[Level]:

@@ -1,8 +1,6 @@
-"""The collector is the pool's notice board: it holds every daemon's ads.
+"""The collector holds every daemon's ads. Start with `collector`.
 
-Start with `collector`.
-
-    the ads         board, stamping, offline, analysis
-    ways in         doors, joining, petitions, vouching, broker
-    passing on      orders, tracing
+ads          ad_commands, ad_store, offline
+tokens       invitations, token_requests
+forwarding   ccb_server, forwarded_requests
 """

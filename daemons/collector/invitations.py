@@ -25,48 +25,48 @@ from ..tasks import background_tasks
 from .ad_store import AdStore
 
 MIGRATIONS = ["CREATE TABLE joined (invitation TEXT NOT NULL, host TEXT NOT NULL, time REAL)"]
-PROBE_PATIENCE = 2.0
+PROBE_TIMEOUT = 2.0
 SHARED_KNOBS = ("UID_DOMAIN", "TRUST_DOMAIN")
 
 
 class Invitations:
-    def __init__(self, host: Host, config: Config, issuer: TokenIssuer, board: AdStore) -> None:
+    def __init__(self, host: Host, config: Config, issuer: TokenIssuer, store: AdStore) -> None:
         self._host = host
         self._config = config
         self._issuer = issuer
-        self._board = board
-        self._one_at_a_time = trio.Lock()
+        self._store = store
+        self._lock = trio.Lock()
 
-    def invitation(self, purpose: Level, subject: str) -> Capability | None:
+    def find(self, purpose: Level, subject: str) -> Capability | None:
         key = self._issuer.keyring.key(POOL) if purpose is Level.INVITATION else None
         return Capability.derive(key, purpose, subject) if key else None
 
-    async def join(self, request: Join, newcomer: Exchange[Any]) -> Joined:
-        terms, domain = (
-            InvitationFields.parse(newcomer.peer.name),
+    async def join(self, request: Join, client: Exchange[Any]) -> Joined:
+        fields, domain = (
+            InvitationFields.parse(client.peer.name),
             self._config.text("TRUST_DOMAIN"),
         )
-        if terms.expires < self._host.now():
-            raise _void("has expired")
-        if terms.id in Revoked.read(self._config).ids:
-            raise _void("was revoked")
+        if fields.expires < self._host.now():
+            raise _unusable("has expired")
+        if fields.id in Revoked.read(self._config).ids:
+            raise _unusable("was revoked")
         self._check_name(request.name)
-        # We call nobody but the caller, whatever it asks.
-        if request.probe and request.probe.host == newcomer.session.origin:
-            with trio.move_on_after(PROBE_PATIENCE), contextlib.suppress(*TRANSPORT_ERRORS):
+        # Probe only the client's own address, so that it cannot aim us at another host.
+        if request.probe and request.probe.host == client.session.origin:
+            with trio.move_on_after(PROBE_TIMEOUT), contextlib.suppress(*TRANSPORT_ERRORS):
                 await (await self._host.network.connect(request.probe)).aclose()
-        await self._use_up(terms, request.name)
-        self._host.log.info(f"{request.name} has joined, by the invitation {terms.id}")
+        await self._record_use(fields, request.name)
+        self._host.log.info(f"{request.name} has joined, by the invitation {fields.id}")
         tokens = {
             str(role): self._issuer.sign(f"{role}+{request.name}@{domain}", [*ROLE_LEVELS[role]])
-            for role in terms.roles
+            for role in fields.roles
         }
         return Joined(tokens, {knob: self._config.text(knob) for knob in SHARED_KNOBS})
 
     def _check_name(self, name: str) -> None:
         if not HOST_NAME.fullmatch(name):
             raise Refused(Cause.INVALID, f"{name!r} is not a host name; choose one with --name")
-        for key, entry in self._board.entries.items():
+        for key, entry in self._store.entries.items():
             if (
                 key.type in (AdType.MASTER, AdType.SCHEDD)
                 and key.name == name
@@ -75,18 +75,18 @@ class Invitations:
                 text = f"the pool has a host named {name} already; choose another with --name"
                 raise Refused(Cause.INVALID, text)
 
-    async def _use_up(self, terms: InvitationFields, name: str) -> None:
-        async with self._one_at_a_time:
+    async def _record_use(self, fields: InvitationFields, name: str) -> None:
+        async with self._lock:
             db = Database(self._host, self._config.path("SPOOL") / "joined.sqlite", MIGRATIONS)
             async with background_tasks(db.run):
                 await trio.lowlevel.checkpoint()
-                counting = "SELECT count(*) FROM joined WHERE invitation = ?"
-                if db.read(counting, terms.id).fetchone()[0] >= terms.uses:
-                    raise _void("is used up")
-                row = terms.id, name, self._host.now()
+                sql = "SELECT count(*) FROM joined WHERE invitation = ?"
+                if db.read(sql, fields.id).fetchone()[0] >= fields.uses:
+                    raise _unusable("is used up")
+                row = fields.id, name, self._host.now()
                 await db.attempt([("INSERT INTO joined VALUES (?, ?, ?)", row)], lambda: None)
 
 
-def _void(why: str) -> Refused:
+def _unusable(why: str) -> Refused:
     text = f"the invitation {why}; `minicondor invite` on the central manager prints a new one"
     return Refused(Cause.PERMISSION, text)

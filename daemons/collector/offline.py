@@ -16,9 +16,9 @@ MIGRATIONS = ["CREATE TABLE offline (name TEXT PRIMARY KEY, author TEXT, ad BLOB
 
 
 class OfflineHosts:
-    def __init__(self, host: Host, config: Config, board: AdStore) -> None:
+    def __init__(self, host: Host, config: Config, store: AdStore) -> None:
         self.db = Database(host, config.path("SPOOL") / "collector.sqlite", MIGRATIONS)
-        self._board = board
+        self._store = store
         self._records: dict[AdKey, StoredAd] = {}
         for author, stored in self.db.read("SELECT author, ad FROM offline").fetchall():
             ad = from_json(stored, ClassAd)
@@ -28,14 +28,14 @@ class OfflineHosts:
     def restore(self, keys: Iterable[AdKey]) -> None:
         for key in keys:
             if record := self._records.get(key):
-                self._board.post(key, record)
+                self._store.put(key, record)
 
-    async def take_note(self, listed: Mapping[AdKey, Listing], withdrawn: list[AdKey]) -> None:
+    async def record(self, listed: Mapping[AdKey, Listing], withdrawn: list[AdKey]) -> None:
         slots = {key: each.ad for key, each in listed.items() if key.type == AdType.SLOT}
         offline = {key: ad for key, ad in slots.items() if ad.boolean("Offline")}
         if not (offline or self._records):
             return
-        entries = self._board.entries
+        entries = self._store.entries
         back = {
             (ad.text("Machine"), entries[k].author) for k, ad in slots.items() if k not in offline
         }
@@ -45,7 +45,7 @@ class OfflineHosts:
                 del self._records[key]
                 self.db.write("DELETE FROM offline WHERE name = ?", key.name)
                 if entries.get(key) is record:
-                    self._board.withdraw([key])
+                    self._store.withdraw([key])
         for key, ad in offline.items():
             if "PublicClaimId" not in ad:
                 author = entries[key].author

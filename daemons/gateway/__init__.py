@@ -1,6 +1,6 @@
-"""The gateway: HTCondor's own clients on one side, this pool's collector and schedd on the other.
+"""The gateway translates between HTCondor's own clients and this pool. Start with `gateway`.
 
-`cedar` is HTCondor's wire format, with no I/O, and `line` carries it. `handshake` finds out which
-user is calling, and `proxy` then speaks to our daemons as that user. `gateway` has the table of
-commands, and `client_config` the file that tells clients where to call.
+CEDAR        cedar (the format, with no I/O), connection, handshake
+commands     queries, actions, queue_management (with transaction and job_translation)
+our side     proxy calls our daemons as the user; client_config tells clients our address
 """

@@ -1,4 +1,4 @@
-"""Holding, releasing, removing and the like: `condor_rm` and its kin, and `Schedd.act`."""
+"""Holding, releasing, removing and the like: `condor_rm`, `condor_hold`, and `Schedd.act`."""
 
 import re
 
@@ -18,7 +18,7 @@ from minicondor.words import split_list
 
 from .connection import CedarConnection
 from .proxy import Proxy
-from .query_ads import expression_in
+from .queries import expression_in
 
 _ACTIONS = {
     1: (Action.HOLD, "HoldReason"),
@@ -42,38 +42,38 @@ _JOB_BY_JOB = 1
 _ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})|\.-1)?")
 
 
-async def act(line: CedarConnection, schedd: Proxy) -> None:
-    asked = (await line.receive()).ad()
-    request = _request(asked)
-    if asked.integer("ActionResultType") == _JOB_BY_JOB:
-        request.selection = await _one_by_one(schedd, request.selection)
+async def act(connection: CedarConnection, schedd: Proxy) -> None:
+    request_ad = (await connection.receive()).ad()
+    request = _request(request_ad)
+    if request_ad.integer("ActionResultType") == _JOB_BY_JOB:
+        request.selection = await _expand_constraint(schedd, request.selection)
     outcomes = await schedd.call(request)
-    report = _report(asked, outcomes)
+    report = _report(request_ad, outcomes)
     report["TotalJobAds"] = sum((await schedd.totals()).everyone.values())
-    await line.send(report)
+    await connection.send(report)
     if report["ActionResult"]:
         # HTCondor's schedd commits only when the client has answered. Ours has committed already.
-        await line.receive()
-        await line.send(1)
+        await connection.receive()
+        await connection.send(1)
 
 
-async def reschedule(line: CedarConnection, schedd: Proxy) -> None:
+async def reschedule(connection: CedarConnection, schedd: Proxy) -> None:
     await schedd.call(Reschedule())
 
 
-def _request(asked: ClassAd) -> ActOnJobs:
-    if (number := asked.integer("JobAction", 0)) not in _ACTIONS:
+def _request(request_ad: ClassAd) -> ActOnJobs:
+    if (number := request_ad.integer("JobAction", 0)) not in _ACTIONS:
         raise Refused(Cause.INVALID, f"minicondor has no action {number}")
     action, reason = _ACTIONS[number]
-    subcode = asked.integer("HoldReasonSubCode", 0)
-    return ActOnJobs(action, _selection(asked), asked.text(reason), subcode)
+    subcode = request_ad.integer("HoldReasonSubCode", 0)
+    return ActOnJobs(action, _selection(request_ad), request_ad.text(reason), subcode)
 
 
-def _selection(asked: ClassAd) -> Selection:
-    """Nothing at all never stands for every job."""
-    if constraint := expression_in(asked, "ActionConstraint"):
+def _selection(request_ad: ClassAd) -> Selection:
+    """An empty selection matches no job."""
+    if constraint := expression_in(request_ad, "ActionConstraint"):
         return Selection(constraint=constraint)
-    words = split_list(asked.text("ActionIds", ""))
+    words = split_list(request_ad.text("ActionIds", ""))
     ids = [found for word in words if (found := _ID.fullmatch(word))]
     if len(ids) < len(words):
         raise Refused(Cause.INVALID, "a job is named as CLUSTER or as CLUSTER.PROC")
@@ -82,7 +82,7 @@ def _selection(asked: ClassAd) -> Selection:
     return Selection(jobs, clusters, constraint=None if ids else "false")
 
 
-async def _one_by_one(schedd: Proxy, selection: Selection) -> Selection:
+async def _expand_constraint(schedd: Proxy, selection: Selection) -> Selection:
     """The schedd tells the outcome for each job only if each is named."""
     if not selection.constraint:
         return selection
@@ -91,10 +91,10 @@ async def _one_by_one(schedd: Proxy, selection: Selection) -> Selection:
     return Selection(jobs, constraint=selection.constraint if jobs else "false")
 
 
-def _report(asked: ClassAd, outcomes: Outcomes) -> ClassAd:
-    report = asked.project(["JobAction", "ActionResultType"])
+def _report(request_ad: ClassAd, outcomes: Outcomes) -> ClassAd:
+    report = request_ad.project(["JobAction", "ActionResultType"])
     report["ActionResult"] = int(Outcome.SUCCESS in outcomes.totals)
-    if asked.integer("ActionResultType") == _JOB_BY_JOB:
+    if request_ad.integer("ActionResultType") == _JOB_BY_JOB:
         for job, outcome in outcomes.named:
             report[f"job_{job.cluster}_{job.proc}"] = _OUTCOMES[outcome]
     else:

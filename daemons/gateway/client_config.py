@@ -7,7 +7,7 @@ from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.wire.address import Address
 
-from .dags import DAGMAN, STAND_IN
+from .job_translation import DAGMAN, DAGMAN_STUB
 
 # Clients find both without DNS: they never look up a name that has an @.
 OUR_HOST = "localhost"
@@ -17,14 +17,14 @@ _SHARED_KNOBS = ("UID_DOMAIN", "FILESYSTEM_DOMAIN")
 
 
 def address_for_clients(gateway: Address, *, elsewhere: bool = False) -> str:
-    """A client repeats the address that it dialled, so a mark shows which schedd it meant."""
+    """A client repeats the address that it was given, so a mark shows which schedd it meant."""
     return f"<{gateway.host}:{gateway.port}?{ELSEWHERE + '&' if elsewhere else ''}noUDP>"
 
 
 def write_client_files(gateway: Address, config: Config) -> None:
     names = config.path("MINICONDOR_POOL") / "bin"
     names.mkdir(exist_ok=True)
-    _replace(names / DAGMAN, STAND_IN, 0o755)
+    _replace(names / DAGMAN, DAGMAN_STUB, 0o755)
     _replace(config.path("GATEWAY_CLIENT_CONFIG"), _client_config(gateway, config), 0o644)
 
 

@@ -10,7 +10,7 @@ from minicondor.wire.message import ConnectionLost
 from ..rpc.channel import TRANSPORT_ERRORS
 from .cedar import Field, Fields, MessageReader, pack
 
-SILENCE = 600.0
+IDLE_TIMEOUT = 600.0
 """Seconds. `condor_submit` may wait for a slow command's items with its connection open."""
 
 
@@ -21,7 +21,7 @@ class CedarConnection:
 
     async def receive(self) -> Fields:
         while (message := self.reader.next_message()) is None:
-            with _watching_for_loss():
+            with _errors_as_lost_connection():
                 data = await self._stream.receive_some()
             if not data:
                 raise ConnectionLost("the client hung up")
@@ -39,14 +39,14 @@ class CedarConnection:
         await self._write(b"".join(pack([field]) for field in messages))
 
     async def _write(self, data: bytes) -> None:
-        with _watching_for_loss():
+        with _errors_as_lost_connection():
             await self._stream.send_all(data)
 
 
 @contextlib.contextmanager
-def _watching_for_loss() -> Iterator[None]:
+def _errors_as_lost_connection() -> Iterator[None]:
     try:
-        with trio.fail_after(SILENCE):
+        with trio.fail_after(IDLE_TIMEOUT):
             yield
     except (*TRANSPORT_ERRORS, trio.TooSlowError):
         raise ConnectionLost("the client has gone") from None

@@ -12,10 +12,10 @@ from minicondor.security.levels import Level
 from minicondor.wire.message import Cause, ConnectionLost, Refused
 
 from ..host.interface import Host, Link
-from ..rpc.handshake_limiter import HandshakeLimiter
+from ..rpc.server import HandshakeLimiter
 from ..service.supervision import keep_alive
 from ..tasks import background_tasks
-from . import actions, handshake, job_queries, pool_queries, queue_management
+from . import actions, handshake, queries, queue_management
 from .client_config import ELSEWHERE, write_client_files
 from .connection import CedarConnection
 from .handshake import Caller
@@ -31,14 +31,14 @@ class Command(NamedTuple):
 # One for each type of ad, though the query names the type as well.
 _AD_QUERIES = (5, 6, 7, 9, 12, 20, 43, 46, 48, 50, 53, 56, 71, 74, 78)
 COMMANDS = {
-    **dict.fromkeys(_AD_QUERIES, Command("collector", Level.READ, pool_queries.query)),
+    **dict.fromkeys(_AD_QUERIES, Command("collector", Level.READ, queries.pool_ads)),
     421: Command("schedd", Level.WRITE, actions.reschedule),
     478: Command("schedd", Level.WRITE, actions.act),
-    515: Command("schedd", Level.READ, job_queries.history),
-    516: Command("schedd", Level.READ, job_queries.queue),
-    519: Command("schedd", Level.READ, job_queries.queue),
-    1111: Command("schedd", Level.READ, queue_management.manage),
-    1112: Command("schedd", Level.WRITE, queue_management.manage),
+    515: Command("schedd", Level.READ, queries.history),
+    516: Command("schedd", Level.READ, queries.queue),
+    519: Command("schedd", Level.READ, queries.queue),
+    1111: Command("schedd", Level.READ, queue_management.serve),
+    1112: Command("schedd", Level.WRITE, queue_management.serve),
 }
 """By HTCondor's number for each."""
 
@@ -55,29 +55,29 @@ class Gateway:
     def __init__(self, host: Host, config: Config) -> None:
         self._host = host
         self._config = config
-        self._strangers = HandshakeLimiter()
+        self._limiter = HandshakeLimiter()
 
     async def listen(self) -> None:
         async with trio.open_nursery() as nursery:
             while True:
-                nursery.start_soon(self._attend, await self._host.network.accept())
+                nursery.start_soon(self._serve_connection, await self._host.network.accept())
 
-    async def _attend(self, accept: Callable[[], Awaitable[Link]]) -> None:
+    async def _serve_connection(self, accept: Callable[[], Awaitable[Link]]) -> None:
         host, caller = self._host, None
         try:
             async with (await accept()).stream as stream:
-                line = CedarConnection(stream)
-                with self._strangers.one_more():
-                    caller = await handshake.authenticate(host, line)
+                connection = CedarConnection(stream)
+                with self._limiter.handshake_slot():
+                    caller = await handshake.authenticate(host, connection)
                 if caller:
-                    await self._serve(line, caller)
+                    await self._serve(connection, caller)
         except (MinicondorError, OSError) as error:
             if type(error) is not ConnectionLost:
                 host.log.info(f"refused {caller.user if caller else 'a connection'}: {error}")
         except Exception as error:
             host.log.bug(f"serving {caller}", error)
 
-    async def _serve(self, line: CedarConnection, caller: Caller) -> None:
+    async def _serve(self, connection: CedarConnection, caller: Caller) -> None:
         identity = f"{caller.user}@{self._config.text('UID_DOMAIN')}"
         async with background_tasks() as tasks:
             try:
@@ -85,10 +85,10 @@ class Gateway:
                 proxy = Proxy(self._host, self._config, command.daemon, caller.user, tasks)
                 await proxy.session()
             except MinicondorError as refusal:
-                await handshake.turn_away(line, identity, str(refusal))
+                await handshake.deny(connection, identity, str(refusal))
                 raise
-            await handshake.admit(line, identity)
-            await command.serve(line, proxy)
+            await handshake.admit(connection, identity)
+            await command.serve(connection, proxy)
 
     def _command(self, caller: Caller, identity: str) -> Command:
         """The daemons enforce levels too, but most commands cannot pass on their refusal."""
@@ -98,7 +98,7 @@ class Gateway:
             why = f"this needs the {command.level} level, which {identity} does not have"
         elif caller.needs_encryption:
             why = "minicondor's gateway does not encrypt; use the CONDOR_CONFIG of `minicondor env`"
-        elif ELSEWHERE in caller.dialled:
+        elif ELSEWHERE in caller.connect_address:
             why = "minicondor's gateway serves only the schedd on its own host"
         else:
             return command

@@ -20,7 +20,7 @@ from .connection import CedarConnection
 
 AUTHENTICATE = 60010
 FS_METHOD = 4
-MEETING_PLACE = "/tmp"
+FS_DIRECTORY = "/tmp"
 """Everyone can make a folder here, and nobody can rename another user's."""
 
 # Clients try to resume sessions, with keys. Each of ours has expired before it is announced.
@@ -39,51 +39,51 @@ _POLICY = {
 class Caller(NamedTuple):
     user: str
     command: int
-    dialled: str
+    connect_address: str
     """The address that the client was given for us."""
     needs_encryption: bool
 
 
-async def authenticate(host: Host, line: CedarConnection) -> Caller:
-    """The client then waits for `admit` or `turn_away`."""
-    opening = await line.receive()
-    if opening.integer() != AUTHENTICATE:
+async def authenticate(host: Host, connection: CedarConnection) -> Caller:
+    """The client then waits for `admit` or `deny`."""
+    first = await connection.receive()
+    if first.integer() != AUTHENTICATE:
         raise ProtocolError("the client does not authenticate")
-    wishes = opening.ad()
-    await line.send(ClassAd({**_POLICY, "RemoteVersion": version()}))
-    await line.send(method := (await line.receive()).integer() & FS_METHOD)
+    client_policy = first.ad()
+    await connection.send(ClassAd({**_POLICY, "RemoteVersion": version()}))
+    await connection.send(method := (await connection.receive()).integer() & FS_METHOD)
     if not method:
         raise Refused(Cause.AUTHENTICATION, "the client does not offer the FS method")
-    user = await _owner_of_new_folder(host, line)
-    await line.send(-1 if user is None else 0)
+    user = await _owner_of_new_folder(host, connection)
+    await connection.send(-1 if user is None else 0)
     if user is None:
-        raise Refused(Cause.AUTHENTICATION, f"no known user made the folder in {MEETING_PLACE}")
-    await line.send(0)  # no key follows
-    demands = (wishes.text("Encryption"), wishes.text("Integrity"))
-    if (command := wishes.integer("Command", -1)) == AUTHENTICATE:
+        raise Refused(Cause.AUTHENTICATION, f"no known user made the folder in {FS_DIRECTORY}")
+    await connection.send(0)  # no key follows
+    demands = (client_policy.text("Encryption"), client_policy.text("Integrity"))
+    if (command := client_policy.integer("Command", -1)) == AUTHENTICATE:
         # The command itself would follow by UDP. `condor_release` asks for a reschedule so.
-        command = wishes.integer("AuthCommand", command)
-    return Caller(user, command, wishes.text("ConnectSinful", ""), "REQUIRED" in demands)
+        command = client_policy.integer("AuthCommand", command)
+    return Caller(user, command, client_policy.text("ConnectSinful", ""), "REQUIRED" in demands)
 
 
-async def admit(line: CedarConnection, identity: str) -> None:
-    line.reader.limit = MAX_MESSAGE
+async def admit(connection: CedarConnection, identity: str) -> None:
+    connection.reader.limit = MAX_MESSAGE
     verdict = ClassAd({"ReturnCode": "AUTHORIZED", "User": identity})
     verdict.update(Sid="gateway", ValidCommands=str(AUTHENTICATE))
-    await line.send(verdict)
+    await connection.send(verdict)
 
 
-async def turn_away(line: CedarConnection, identity: str, why: str) -> None:
-    """Clients quote any other return code, so this is how every command can be refused in words."""
-    await line.send(ClassAd({"ReturnCode": f"DENIED: {why}", "User": identity}))
+async def deny(connection: CedarConnection, identity: str, why: str) -> None:
+    """Clients quote any other return code, so this can refuse any command with a reason."""
+    await connection.send(ClassAd({"ReturnCode": f"DENIED: {why}", "User": identity}))
 
 
-async def _owner_of_new_folder(host: Host, line: CedarConnection) -> str | None:
+async def _owner_of_new_folder(host: Host, connection: CedarConnection) -> str | None:
     # Clients check that the name has our address, so that no other server can relay it to them.
     address = host.network.address
-    folder = f"{MEETING_PLACE}/FS_{address.host}_{address.port}_{host.random.randbytes(16).hex()}"
-    await line.send(folder)
-    if (await line.receive()).integer() != 0:
+    folder = f"{FS_DIRECTORY}/FS_{address.host}_{address.port}_{host.random.randbytes(16).hex()}"
+    await connection.send(folder)
+    if (await connection.receive()).integer() != 0:
         return None
 
     def owner() -> str | None:

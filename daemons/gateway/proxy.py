@@ -27,7 +27,7 @@ from ..tasks import backoff
 
 T = TypeVar("T")
 Daemon = Literal["collector", "schedd"]
-PATIENCE = 15.0
+RESTART_TIMEOUT = 15.0
 """Seconds to wait for a daemon that is being restarted. Clients give up after 20."""
 
 
@@ -46,7 +46,7 @@ class Proxy:
     async def session(self) -> Session:
         """The open one, or else a new one."""
         pauses, why = backoff(0.02, 0.5), "it does not answer"
-        with trio.move_on_after(PATIENCE):
+        with trio.move_on_after(RESTART_TIMEOUT):
             while not self._session or self._session.closed.is_set():
                 try:
                     await self._tasks.start(self._hold_session)
@@ -56,11 +56,11 @@ class Proxy:
             return self._session
         raise Refused(Cause.UNAVAILABLE, f"no contact with the {self._daemon}: {why}")
 
-    async def with_connection(self, talk: Callable[[Session], Awaitable[T]]) -> T:
-        """Run `talk`, and once more if the daemon goes away meanwhile."""
+    async def with_connection(self, function: Callable[[Session], Awaitable[T]]) -> T:
+        """Run `function`, and once more if the daemon goes away meanwhile."""
         with contextlib.suppress(ConnectionLost):
-            return await talk(await self.session())
-        return await talk(await self.session())
+            return await function(await self.session())
+        return await function(await self.session())
 
     async def call(self, request: Request[Reply]) -> Reply:
         return await self.with_connection(lambda session: session.call(request))

@@ -27,7 +27,7 @@ from minicondor.wire.submission import SubmissionMessages
 from ..rpc.session import Session
 from .cedar import Field, Fields, ad_of
 from .connection import CedarConnection
-from .job_translation import CAPABILITIES, adopt
+from .job_translation import CAPABILITIES, translate
 from .proxy import Proxy
 from .transaction import CLUSTER_AD, Transaction
 
@@ -38,18 +38,18 @@ NO_ANSWER, ONLY_MY_JOBS, DRY_RUN = 1 << 1, 1 << 4, 1 << 5
 _ERRNOS = {Cause.PERMISSION: errno.EACCES, Cause.NOT_FOUND: errno.ENOENT}
 
 
-async def manage(line: CedarConnection, schedd: Proxy) -> None:
+async def serve(connection: CedarConnection, schedd: Proxy) -> None:
     manager = QueueManager(schedd)
-    while (number := (call := await line.receive()).integer()) != CLOSE:
+    while (number := (call := await connection.receive()).integer()) != CLOSE:
         if answer := await manager.answer(number, call):
-            await line.send(*answer)
+            await connection.send(*answer)
 
 
 class QueueManager:
     def __init__(self, schedd: Proxy) -> None:
         self._schedd = schedd
-        self._most_jobs = schedd.config.integer("MAX_JOBS_PER_SUBMISSION")
-        self._transaction = Transaction(self._most_jobs)
+        self._max_jobs = schedd.config.integer("MAX_JOBS_PER_SUBMISSION")
+        self._transaction = Transaction(self._max_jobs)
 
     async def answer(self, number: int, call: Fields) -> Answer:
         if number not in CALLS:
@@ -68,7 +68,7 @@ class QueueManager:
         return [0]
 
     async def abort(self, call: Fields) -> Answer:
-        self._transaction = Transaction(self._most_jobs)
+        self._transaction = Transaction(self._max_jobs)
         return [0]
 
     async def act_as(self, call: Fields) -> Answer:
@@ -81,7 +81,7 @@ class QueueManager:
             reserved = await self._schedd.call(NewCluster())
             self._transaction.add_cluster(reserved.cluster)
         except Refused as refusal:
-            return _explained(refusal)
+            return _error_with_reason(refusal)
         return [reserved.cluster]
 
     async def drop_cluster(self, call: Fields) -> Answer:
@@ -98,7 +98,7 @@ class QueueManager:
             if self._transaction.is_new(job.cluster):
                 self._transaction.set(job, name, value)
             else:
-                await self._edit(_naming(job), name, value, flags)
+                await self._edit(_selection_of(job), name, value, flags)
         except Refused as refusal:
             if not flags & NO_ANSWER:
                 raise
@@ -112,7 +112,7 @@ class QueueManager:
 
     async def get_integer(self, call: Fields) -> Answer:
         job, name = JobId(call.integer(), call.integer()), call.text()
-        ads, _ = await self._schedd.jobs(QueryJobs(_naming(job), [name], limit=1))
+        ads, _ = await self._schedd.jobs(QueryJobs(_selection_of(job), [name], limit=1))
         value = ads[0].integer(name) if ads else None
         return [-1, errno.ENOENT] if value is None else [0, value]
 
@@ -122,20 +122,20 @@ class QueueManager:
         return [*(field for ad in ads for field in (0, ad)), -1, 0]
 
     async def commit(self, call: Fields) -> Answer:
-        transaction, self._transaction = self._transaction, Transaction(self._most_jobs)
+        transaction, self._transaction = self._transaction, Transaction(self._max_jobs)
         try:
-            warnings = await self._carry_out(transaction)
+            warnings = await self._commit(transaction)
         except MinicondorError as error:
-            return _explained(error)
+            return _error_with_reason(error)
         return [0, ClassAd({"WarningReason": "\n".join(warnings)})]
 
-    async def _carry_out(self, transaction: Transaction) -> list[str]:
+    async def _commit(self, transaction: Transaction) -> list[str]:
         if transaction.failure:
             raise transaction.failure
         warnings = []
         if clusters := transaction.clusters():
             for cluster in clusters:
-                warnings += adopt(cluster, self._schedd.config)
+                warnings += translate(cluster, self._schedd.config)
             submitted = await self._schedd.with_connection(
                 lambda session: _submit(session, clusters)
             )
@@ -145,7 +145,7 @@ class QueueManager:
         return warnings
 
     async def _edit(self, selection: Selection, name: str, value: str, flags: int) -> int:
-        """Clients want to hear now whether the edit can be made, and to how many jobs."""
+        """Clients need to know now whether the edit can be made, and to how many jobs."""
         # No job is in cluster 0, so this only has the schedd judge the name and the value.
         await self._schedd.call(EditJobs(Selection(clusters=[0]), ad_of([(name, value)])))
         query = QueryJobs(
@@ -191,12 +191,12 @@ def _errno(error: MinicondorError) -> int:
     return _ERRNOS.get(error.cause, errno.EINVAL) if isinstance(error, Refused) else errno.EINVAL
 
 
-def _explained(error: MinicondorError) -> Answer:
-    """Only two calls can fail in words. Why another did is in our log."""
+def _error_with_reason(error: MinicondorError) -> Answer:
+    """Only two calls can return an error text. The reasons of the others are logged."""
     return [-1, _errno(error), ClassAd({"ErrorReason": str(error)})]
 
 
-def _naming(job: JobId) -> Selection:
+def _selection_of(job: JobId) -> Selection:
     return Selection(clusters=[job.cluster]) if job.proc == CLUSTER_AD else Selection([job])
 
 

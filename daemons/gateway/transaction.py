@@ -27,10 +27,10 @@ class _NewCluster:
 
 
 class Transaction:
-    def __init__(self, most_jobs: int) -> None:
+    def __init__(self, max_jobs: int) -> None:
         self.failure: Refused | None = None
         """The first. Clients wait for no answer to most calls, so the commit must report it."""
-        self._most_jobs = most_jobs
+        self._max_jobs = max_jobs
         self._jobs = self._characters = 0
         self._clusters: dict[int, _NewCluster] = {}
         self._edits: dict[JobId, Attributes] = defaultdict(dict)
@@ -50,8 +50,8 @@ class Transaction:
         procs = self._new(cluster).procs
         self._charge(_OVERHEAD)
         self._jobs += 1
-        if self._jobs > self._most_jobs:
-            text = f"MAX_JOBS_PER_SUBMISSION is {self._most_jobs}; submit in several parts"
+        if self._jobs > self._max_jobs:
+            text = f"MAX_JOBS_PER_SUBMISSION is {self._max_jobs}; submit in several parts"
             raise Refused(Cause.INVALID, text)
         procs.append({})
         return len(procs) - 1

@@ -1,4 +1,4 @@
-"""A daemon that nobody can call: it dials the collector instead, once for each caller."""
+"""CCB: a daemon that cannot be reached connects out to the collector, once for each client."""
 
 import contextlib
 from collections.abc import Callable
@@ -29,15 +29,15 @@ class CcbClient:
         self._config = config
         self._collector = collector
         self._tasks = tasks
-        self._has_line = False
+        self._registered = False
 
-    async def hold_line(self, collector: Session) -> None:
-        """If we are told to, or listen only where the rest of that pool cannot call."""
+    async def register(self, collector: Session) -> None:
+        """Register for CCB if CCB_ADDRESS is set, or if other hosts cannot reach our address."""
         host, config = self._host, self._config
         request = {"startd": HoldLine, "schedd": HoldScheddLine}.get(host.name)
         is_hidden = host.network.address.is_loopback and not self._collector().is_loopback
         if request and (is_hidden or config.text("CCB_ADDRESS")):
-            self._has_line = True
+            self._registered = True
             await collector.call_within(CONNECT_TIMEOUT, request(config.text("FULL_HOSTNAME")))
 
     async def dial_out(self, request: DialOut, collector: Exchange[Any]) -> Done:
@@ -47,7 +47,7 @@ class CcbClient:
             address = host.network.address
         elif host.name == "startd" and kind_of(name) == "starter" and name[8:].isalnum():
             address = starter.address if (starter := host.processes.find(name)) else None
-        if not (address and self._has_line):
+        if not (address and self._registered):
             raise Refused(Cause.UNAVAILABLE, f"no {kind_of(name)} runs there")
         self._tasks.start_soon(self._tunnel, address, request.ticket)
         return Done()
@@ -57,12 +57,12 @@ class CcbClient:
         with contextlib.suppress(MinicondorError, trio.TooSlowError, *TRANSPORT_ERRORS):
             async with contextlib.AsyncExitStack() as opened:
                 with trio.fail_after(CONNECT_TIMEOUT):
-                    inward = await opened.enter_async_context(await network.connect(process))
+                    local = await opened.enter_async_context(await network.connect(process))
                     broker = Channel(await network.secure(await network.connect(self._collector())))
                     opened.push_async_callback(broker.close)
                     await broker.receive_message(Greeting)
                     await broker.send_message(Answer(ticket))
-                await splice(inward, network.unwrap_tls(broker.link))
+                await splice(local, network.unwrap_tls(broker.link))
 
 
 async def splice(one: trio.abc.Stream, other: trio.abc.Stream) -> None:
@@ -71,7 +71,7 @@ async def splice(one: trio.abc.Stream, other: trio.abc.Stream) -> None:
     async def copy(source: trio.abc.Stream, sink: trio.abc.Stream) -> None:
         with contextlib.suppress(*TRANSPORT_ERRORS):
             while data := await source.receive_some(_CHUNK):
-                with contextlib.suppress(*TRANSPORT_ERRORS):  # its last words may still be unread
+                with contextlib.suppress(*TRANSPORT_ERRORS):  # the sink may have unread data
                     await sink.send_all(data)
         nursery.cancel_scope.cancel()
 

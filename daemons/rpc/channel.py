@@ -37,7 +37,7 @@ class Channel:
         return frame
 
     async def send_message(self, message: Message) -> None:
-        """Send a message of the handshake."""
+        """For the handshake only."""
         await self.send(codec.handshake_frame(message))
 
     async def receive_message(self, *kinds: type[M]) -> M:

@@ -29,7 +29,7 @@ async def dial(
 ) -> AsyncIterator[Session]:
     """Authenticate with a capability, a token, or a token from the folder that a Config names.
 
-    The other end may ask for `commands` in turn, having proved that it knows the same secret.
+    The server proves that it knows the same secret, so it may send requests from `commands` too.
     """
     try:
         with trio.fail_after(CONNECT_TIMEOUT):
@@ -41,13 +41,13 @@ async def dial(
 
 
 async def _open_session(host: Host, address: Address, secret: ClientSecret) -> Session:
-    """Two pools may go by one name, and a token may be revoked, so each that fits is tried."""
+    """Tries each matching token: two pools may share a name, and a token may be revoked."""
     if not isinstance(secret, Config):
-        async with _calling(host, address) as channel:
+        async with _connected(host, address) as channel:
             return await _authenticate(
                 host, channel, await channel.receive_message(Greeting), secret
             )
-    async with _calling(host, address) as channel:
+    async with _connected(host, address) as channel:
         greeting = await channel.receive_message(Greeting)
         first, *others = _tokens_for(host, secret, greeting)
         try:
@@ -62,13 +62,13 @@ async def _open_session(host: Host, address: Address, secret: ClientSecret) -> S
 
 
 @contextlib.asynccontextmanager
-async def _calling(host: Host, address: Address) -> AsyncIterator[Channel]:
+async def _connected(host: Host, address: Address) -> AsyncIterator[Channel]:
     """The channel stays open unless the block fails."""
     network = host.network
     channel = Channel(await network.secure(await network.connect(address)))
     try:
         if address.route:
-            await _knock(channel, address)
+            await _request_ccb_route(channel, address)
             channel = Channel(await network.secure(network.unwrap_tls(channel.link)))
         yield channel
     except BaseException:
@@ -76,8 +76,8 @@ async def _calling(host: Host, address: Address) -> AsyncIterator[Channel]:
         raise
 
 
-async def _knock(broker: Channel, address: Address) -> None:
-    """The broker has proved nothing, so its refusal must not pass for the daemon's."""
+async def _request_ccb_route(broker: Channel, address: Address) -> None:
+    """The CCB server is not authenticated, so its refusal must not be taken for the daemon's."""
     try:
         await broker.receive_message(Greeting)
         await broker.send_message(Knock(address.route))
@@ -94,14 +94,14 @@ async def _authenticate(
     await channel.send_message(handshake.proof)
     try:
         welcome = await channel.receive_message(Welcome)
-    except Refused as refusal:  # whoever says so has proved nothing, and so cannot end a claim
+    except Refused as refusal:  # not authenticated yet, so it must not be able to end a claim
         raise Refused(Cause.AUTHENTICATION, str(refusal)) from None
     handshake.verify("server", welcome.mac)
     if isinstance(secret, Capability):
         peer = secret.principal
     else:
         peer = Principal(f"condor@{greeting.issuer}", with_implied([Level.DAEMON]))
-    return Session(host, channel, peer, greeting.daemon, dialled=True)
+    return Session(host, channel, peer, greeting.daemon, is_client=True)
 
 
 def _tokens_for(host: Host, config: Config, greeting: Greeting) -> list[Token]:

@@ -14,7 +14,7 @@ from .session import Exchange
 
 T = TypeVar("T")
 
-ADS_PER_TURN = 100
+ADS_PER_CHECKPOINT = 100
 
 
 def parse_constraint(text: str | None) -> ExprTree | None:
@@ -27,7 +27,7 @@ def parse_constraint(text: str | None) -> ExprTree | None:
 async def send_ads(
     exchange: Exchange[Any], ads: Iterable[ClassAd | None], limit: int | None = None
 ) -> None:
-    """Send the ads. A None stands for one that was passed over, and keeps a long scan polite."""
+    """Send the ads. A None is a skipped ad; it lets other tasks run during a long scan."""
     part: list[ClassAd] = []
     wanted = -1 if limit is None else limit
     for looked_at, ad in enumerate(ads, 1):
@@ -36,7 +36,7 @@ async def send_ads(
         if ad is not None:
             part.append(ad)
             wanted -= 1
-        if looked_at % ADS_PER_TURN == 0:
+        if looked_at % ADS_PER_CHECKPOINT == 0:
             if part:
                 await send_in_parts(exchange, Ads, part)
             part = []

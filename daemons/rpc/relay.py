@@ -13,16 +13,16 @@ from .session import Exchange, Session
 
 
 async def relay(request: Request[Reply], asker: Exchange[Any], onward: Session) -> Reply:
-    """Ask `onward`, and carry whatever either end then sends to the other, unread, until the reply.
+    """Send the request to `onward`, and forward frames both ways, undecoded, until the reply.
 
-    A slow end slows the other, and an asker that leaves is missed at the far end.
+    Flow control and cancellation pass through as well.
     """
     with onward.open(request) as answerer:
 
         async def carry_onward() -> None:
             while True:
                 frame = await asker.next_frame()
-                # What comes after the far end has finished must not cost the asker its reply.
+                # A frame that arrives after the far end has finished must not hide its reply.
                 with contextlib.suppress(MinicondorError):
                     await answerer.send(frame)
 

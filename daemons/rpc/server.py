@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn, Protocol
 
 import trio
@@ -14,15 +14,16 @@ from minicondor.wire.message import Cause, ConnectionLost, Message, Refusal
 
 from ..host.interface import Host, Link
 from .channel import TRANSPORT_ERRORS, Channel
-from .handshake_limiter import HandshakeLimiter
 from .session import Commands, Session
 
 ConnectionHandler = Callable[[], Awaitable[None]]
-"""What becomes of a connection once its caller is no longer a stranger."""
+"""Serves a connection after its first message has been accepted."""
 UnauthenticatedHandlers = Mapping[
     type[Message], Callable[[Any, Channel], Awaitable[ConnectionHandler | None]]
 ]
-"""What a caller may say in place of a Proof. It is answered within the limits on strangers."""
+"""Messages that a client may send instead of a Proof. The limits on handshakes apply to them."""
+HANDSHAKE_TIMEOUT = 20.0
+MAX_PENDING_HANDSHAKES = 256
 
 
 class AuthenticatedPeer(NamedTuple):
@@ -45,46 +46,46 @@ class PeerAuthenticator(Protocol):
 
 async def serve(
     host: Host,
-    gate: PeerAuthenticator,
+    authenticator: PeerAuthenticator,
     commands: Commands,
-    lobby: UnauthenticatedHandlers | None = None,
+    unauthenticated: UnauthenticatedHandlers | None = None,
 ) -> NoReturn:
-    strangers, lobby = HandshakeLimiter(), lobby or {}
-    gate.add_commands(commands)
+    limiter, unauthenticated = HandshakeLimiter(), unauthenticated or {}
+    authenticator.add_commands(commands)
 
-    async def attend(secure: Callable[[], Awaitable[Link]]) -> None:
-        channel = stay = None
+    async def serve_connection(secure: Callable[[], Awaitable[Link]]) -> None:
+        channel = handler = None
         try:
-            with strangers.one_more(), contextlib.suppress(*TRANSPORT_ERRORS):
-                stay = await receive(channel := Channel(await secure()))
-            if stay:
-                await stay()
+            with limiter.handshake_slot(), contextlib.suppress(*TRANSPORT_ERRORS):
+                handler = await authenticate(channel := Channel(await secure()))
+            if handler:
+                await handler()
         finally:
             if channel:
                 await channel.close()
 
-    async def receive(channel: Channel) -> ConnectionHandler | None:
+    async def authenticate(channel: Channel) -> ConnectionHandler | None:
         try:
-            await channel.send_message(greeting := gate.greeting(channel.link))
-            opening = await channel.receive_message(Proof, *lobby)
-            if not isinstance(opening, Proof):
-                return await lobby[type(opening)](opening, channel)
-            admission, welcome = await gate.admit(channel.link, greeting, opening)
+            await channel.send_message(greeting := authenticator.greeting(channel.link))
+            first = await channel.receive_message(Proof, *unauthenticated)
+            if not isinstance(first, Proof):
+                return await unauthenticated[type(first)](first, channel)
+            authenticated, welcome = await authenticator.admit(channel.link, greeting, first)
             await channel.send_message(welcome)
         except MinicondorError as error:
             if not isinstance(error, ConnectionLost):
                 host.log.info(f"refused {channel.link.origin or 'a caller'}: {str(error)[:1000]}")
             await _refuse(channel, str(error)[:1000])
         except Exception as error:
-            host.log.bug("greeting a caller", error)
+            host.log.bug("authenticating a client", error)
         else:
-            session = Session(host, channel, admission.peer, opening.caller[:64], dialled=False)
-            return functools.partial(_converse, host, session, admission, commands)
+            session = Session(host, channel, authenticated.peer, first.caller[:64], is_client=False)
+            return functools.partial(_run_session, host, session, authenticated, commands)
         return None
 
     async with trio.open_nursery() as nursery:
         while True:
-            nursery.start_soon(attend, await host.network.accept())
+            nursery.start_soon(serve_connection, await host.network.accept())
     raise AssertionError("nothing cancels this nursery from within")
 
 
@@ -93,17 +94,38 @@ async def _refuse(channel: Channel, text: str) -> None:
         await channel.send_message(Refusal(Cause.AUTHENTICATION, text))
 
 
-async def _converse(
-    host: Host, session: Session, admission: AuthenticatedPeer, commands: Commands
+async def _run_session(
+    host: Host, session: Session, authenticated: AuthenticatedPeer, commands: Commands
 ) -> None:
-    async def expel_when_void() -> None:
+    async def close_when_credential_ends() -> None:
         try:
-            await admission.watch()
+            await authenticated.watch()
         except MinicondorError as error:
             host.log.info(f"dropped {session.peer_process}: {error}")
             session.close(str(error))
 
     async with session.running(commands), trio.open_nursery() as nursery:
-        nursery.start_soon(expel_when_void)
+        nursery.start_soon(close_when_credential_ends)
         await session.closed.wait()
         nursery.cancel_scope.cancel()
+
+
+class HandshakeLimiter:
+    """Limits the connections that have not authenticated yet, in number and in time."""
+
+    def __init__(self) -> None:
+        self._waiting: list[trio.CancelScope] = []
+
+    @contextlib.contextmanager
+    def handshake_slot(self) -> Iterator[None]:
+        """Wraps one handshake. The block is cancelled, without an error, on a timeout."""
+        # The oldest is dropped, so that idle sockets cannot lock out real clients.
+        if len(self._waiting) >= MAX_PENDING_HANDSHAKES:
+            self._waiting.pop(0).cancel()
+        with trio.move_on_after(HANDSHAKE_TIMEOUT) as scope:
+            self._waiting.append(scope)
+            try:
+                yield
+            finally:
+                if scope in self._waiting:
+                    self._waiting.remove(scope)

@@ -36,7 +36,7 @@ MAX_OPEN_REQUESTS = 256
 
 
 class Commands:
-    """The requests that one end answers. A handler is cancelled if the asker goes away."""
+    """The requests that one end answers. A handler is cancelled if its client goes away."""
 
     def __init__(self) -> None:
         self.table: dict[str, tuple[type[Request[Any]], Handler[Any]]] = {}
@@ -101,7 +101,7 @@ class Exchange(ExchangeState[Reply]):
 
 class Session:
     def __init__(
-        self, host: Host, channel: Channel, peer: Principal, peer_process: str, *, dialled: bool
+        self, host: Host, channel: Channel, peer: Principal, peer_process: str, *, is_client: bool
     ) -> None:
         self.peer = peer
         self.peer_process = peer_process
@@ -110,13 +110,13 @@ class Session:
         self.tracer = MessageTracer(host, peer, peer_process)
         self._host = host
         self._channel = channel
-        self._peer_is_tool = not dialled and channel.link.local_user is not None
-        self._last_number = -1 if dialled else 0
+        self._peer_is_tool = not is_client and channel.link.local_user is not None
+        self._last_number = -1 if is_client else 0
         self._exchanges: dict[int, Exchange[Any]] = {}
         self._outbox: list[bytes] = []
         self._writing = False
         self._changed = Notifier()
-        self._why_closed = "the connection was closed"
+        self._close_reason = "the connection was closed"
         channel.reader.limit = MAX_PAYLOAD
 
     async def call(self, request: Request[Reply]) -> Reply:
@@ -124,7 +124,7 @@ class Session:
             return await exchange.reply()
 
     async def call_within(self, seconds: float, request: Request[Reply]) -> Reply:
-        """Silence counts as a lost connection."""
+        """A timeout is raised as a lost connection."""
         with trio.move_on_after(seconds):
             return await self.call(request)
         raise ConnectionLost(f"the {kind_of(self.peer_process)} does not answer")
@@ -160,7 +160,7 @@ class Session:
 
     def close(self, why: str = "the connection was closed") -> None:
         if not self.closed.is_set():
-            self._why_closed = why
+            self._close_reason = why
             self.closed.set()
             self._changed.notify()
             for exchange in self._exchanges.values():
@@ -168,7 +168,7 @@ class Session:
                 exchange.wake()
 
     def lost(self) -> ConnectionLost:
-        return ConnectionLost(f"lost {self.peer_process}: {self._why_closed}")
+        return ConnectionLost(f"lost {self.peer_process}: {self._close_reason}")
 
     def post(self, frame: Frame) -> None:
         if not self.closed.is_set():
@@ -186,7 +186,7 @@ class Session:
         self.post(frame)
 
     def trace_arrival(self, exchange: Exchange[Any], message: Message) -> None:
-        """A daemon records what it sends; a tool cannot."""
+        """Senders record their messages, but a tool cannot, so the receiver does it."""
         if self._peer_is_tool:
             self._host.log.message(self.peer_process, self._host.name, message, exchange.job)
 
@@ -206,7 +206,9 @@ class Session:
             while not self.closed.is_set():
                 frame = await self._channel.receive()
                 if frame.kind is Kind.OPEN:
-                    nursery.start_soon(self._answer, commands, self._admit(frame), frame.payload)
+                    nursery.start_soon(
+                        self._answer, commands, self._accept_request(frame), frame.payload
+                    )
                 elif exchange := self._exchanges.get(frame.exchange):
                     exchange.deliver(frame)
                     exchange.wake()
@@ -215,7 +217,7 @@ class Session:
                 self._host.log.info(f"dropped {self.peer_process}: {error}")
             self.close(str(error))
 
-    def _admit(self, frame: Frame) -> Exchange[Any]:
+    def _accept_request(self, frame: Frame) -> Exchange[Any]:
         if frame.exchange % 2 == self._last_number % 2 or frame.exchange in self._exchanges:
             raise ProtocolError(f"exchange {frame.exchange} is not the sender's to open")
         if len(self._exchanges) >= MAX_OPEN_REQUESTS:

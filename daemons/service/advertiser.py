@@ -29,8 +29,8 @@ from ..tasks import Notifier, background_tasks, backoff
 from .daemon_shutdown import watch_for_shutdown
 
 UPDATE_BATCH_DELAY = 0.25
-"""Seconds for which a change that nobody is waiting for may gather others."""
-SETTLED = 0.5
+"""Seconds for which an update that is not urgent waits, so that it can be batched."""
+MIN_GOOD_SESSION = 0.5
 """Seconds that a session must last to count as a success. Ads that are refused end it sooner."""
 ADS_PER_MESSAGE = 200
 BYTES_PER_MESSAGE = MAX_PAYLOAD // 2
@@ -70,22 +70,22 @@ async def with_collector(
     at: Address | None = None,
 ) -> NoReturn:
     """Do `work` on a session with the collector, and again on a new one whenever that is lost."""
-    pauses, last_complaint = backoff(0.02, 2), ""
+    pauses, last_error = backoff(0.02, 2), ""
     while True:
-        met = math.inf
+        connected_at = math.inf
         try:
             async with (
                 dial(host, at or collector_address(host, config), config, commands) as session,
                 background_tasks(lambda: work(session)),
             ):
-                met = trio.current_time()
+                connected_at = trio.current_time()
                 await session.closed.wait()
         except MinicondorError as error:
-            if str(error) != last_complaint:
+            if str(error) != last_error:
                 host.log.info(f"no contact with {_collector_name(at)}: {error}")
-            last_complaint = str(error)
-        if trio.current_time() - met > SETTLED:
-            pauses, last_complaint = backoff(0.02, 2), ""
+            last_error = str(error)
+        if trio.current_time() - connected_at > MIN_GOOD_SESSION:
+            pauses, last_error = backoff(0.02, 2), ""
         await trio.sleep(next(pauses))
 
 
@@ -96,7 +96,7 @@ def _collector_name(at: Address | None) -> str:
 class Advertiser:
     """Sends whatever has changed in the listings that `build` gives.
 
-    The collector may bring an administrator's orders in turn, for `obey` to carry out.
+    The collector forwards administrators' commands on the same connection, and `obey` runs them.
     `at` names the collector of another pool.
     """
 
@@ -112,60 +112,60 @@ class Advertiser:
         self._obey = obey
         self._at = at
         self._begun = self._finished = 0
-        """How many times changes have been sent."""
+        """How many updates have been started, and completed."""
         self._host = host
         self._config = config
         self._build = build
         self._heartbeat = config.real("UPDATE_INTERVAL") / HEARTBEATS_PER_UPDATE
         self._urgent = self._stale = False
         self._last_sent = -math.inf
-        self._bell = Notifier()
+        self._changed = Notifier()
 
     def refresh(self, *, urgent: bool = False) -> None:
         if not self._urgent and (urgent or not self._stale):
             self._stale, self._urgent = True, urgent
-            self._bell.notify()
+            self._changed.notify()
 
     async def flush(self) -> None:
         """Wait until the collector has the listings as they are now."""
         goal = self._begun + 1
         self.refresh(urgent=True)
-        await self._bell.until(lambda: self._finished >= goal)
+        await self._changed.until(lambda: self._finished >= goal)
 
     async def run(self) -> NoReturn:
         host, config = self._host, self._config
-        commands = Commands().on(Obey, self._pass_on) if self._obey else Commands()
+        commands = Commands().on(Obey, self._run_admin_command) if self._obey else Commands()
         if not self._at:
             commands.on(ReadTrace, lambda request, _: read_trace(host, request))
 
-        async def keep_listed(session: Session) -> None:
-            await tunnels.hold_line(session)
-            await self._keep_listed(session)
+        async def register_and_update(session: Session) -> None:
+            await ccb.register(session)
+            await self._send_updates(session)
 
         async with background_tasks(lambda: watch_for_shutdown(host, config, self._build)) as tasks:
-            tunnels = CcbClient(
+            ccb = CcbClient(
                 host, config, lambda: self._at or collector_address(host, config), tasks
             )
-            commands.on(DialOut, tunnels.dial_out)
-            await with_collector(host, config, keep_listed, commands, self._at)
+            commands.on(DialOut, ccb.dial_out)
+            await with_collector(host, config, register_and_update, commands, self._at)
 
-    async def _pass_on(self, request: Obey, collector: Exchange[Any]) -> Obeyed:
+    async def _run_admin_command(self, request: Obey, collector: Exchange[Any]) -> Obeyed:
         assert self._obey
         outcome = await self._obey(request)
         self._host.log.info(f"{request.signature.author} ordered {request.order}")
         await self.flush()
         return outcome
 
-    async def _keep_listed(self, session: Session) -> None:
+    async def _send_updates(self, session: Session) -> None:
         sent = await self._send_changes(session, {})
         self._host.log.info(f"listed by {_collector_name(self._at)}")
         while True:
             renewal = trio.current_time() + self._config.real("UPDATE_INTERVAL")
             while trio.current_time() < renewal:
                 with trio.move_on_at(min(renewal, trio.current_time() + self._heartbeat)):
-                    await self._bell.until(lambda: self._stale)
+                    await self._changed.until(lambda: self._stale)
                     with trio.move_on_after(UPDATE_BATCH_DELAY):
-                        await self._bell.until(lambda: self._urgent)
+                        await self._changed.until(lambda: self._urgent)
                 if trio.current_time() >= renewal:
                     sent = dict.fromkeys(sent, b"")  # all go out again before they expire
                 elif not self._stale:
@@ -189,7 +189,7 @@ class Advertiser:
                 await self._advertise(session, Changes([listings[key] for key in part], withdrawn))
             withdrawn = []
         self._finished = self._begun
-        self._bell.notify()
+        self._changed.notify()
         return current
 
     async def _advertise(self, session: Session, changes: Changes) -> None:

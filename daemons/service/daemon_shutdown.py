@@ -1,4 +1,4 @@
-"""A daemon that ends on purpose, and is not to be restarted."""
+"""DAEMON_SHUTDOWN: a daemon exits on purpose, and the master does not restart it."""
 
 import contextlib
 from collections.abc import Callable, Iterable

@@ -1,7 +1,7 @@
 """A SQLite file with a format version, synced commits, and many changes to a commit.
 
-A daemon changes its memory, calls `write`, and tells nobody until `saved` returns. Writes that are
-made with no `await` between them are committed together.
+A daemon changes its memory, calls `write`, and sends no reply until `saved` returns. Writes that
+are made with no `await` between them are committed together.
 """
 
 import contextlib
@@ -22,8 +22,8 @@ from ..tasks import Notifier
 
 Statement = tuple[str, Sequence[object]]
 RETRY_PAUSE = 1.0
-LEISURE = 1.0
-STATEMENTS_PER_TURN = 250
+LAZY_COMMIT_DELAY = 1.0
+STATEMENTS_PER_CHECKPOINT = 250
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Database:
         self._pending: list[Statement] = []
         self._attempts: list[_Attempt] = []
         self._written = self._saved = self._attempts_open = 0
-        self._bell = Notifier()
+        self._changed = Notifier()
         try:
             with contextlib.suppress(FileExistsError):  # closing it would drop this process's lock
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
@@ -62,21 +62,21 @@ class Database:
         self._pending.append((sql, parameters))
         self._written += 1
         if self._written == self._saved + 1:
-            self._bell.notify()
+            self._changed.notify()
 
     def write_lazily(self, sql: str, *parameters: object) -> None:
         """For housekeeping that nobody waits for, and that is not worth a sync of its own."""
         self._pending.append((sql, parameters))
-        self._bell.notify()
+        self._changed.notify()
 
     async def saved(self) -> None:
         """Wait until what has been written is on disk, however long the disk stays full."""
         goal = self._written
-        await self._bell.until(lambda: self._saved >= goal)
+        await self._changed.until(lambda: self._saved >= goal)
 
     async def saved_or_failing(self) -> bool:
         goal = self._written
-        await self._bell.until(lambda: self._saved >= goal or self.write_error)
+        await self._changed.until(lambda: self._saved >= goal or self.write_error)
         return self._saved >= goal
 
     async def attempt(self, statements: list[Statement], on_commit: Callable[[], None]) -> None:
@@ -87,28 +87,28 @@ class Database:
         attempt = _Attempt(statements, on_commit)
         self._attempts.append(attempt)
         self._attempts_open += 1
-        self._bell.notify()
+        self._changed.notify()
         await attempt.over.wait()
         if attempt.failed:
             raise Refused(Cause.UNAVAILABLE, f"{self.write_error}; nothing was changed")
 
     async def attempts_over(self) -> None:
-        await self._bell.until(lambda: not self._attempts_open)
+        await self._changed.until(lambda: not self._attempts_open)
 
     async def run(self) -> NoReturn:
         try:
             while True:
-                await self._bell.until(lambda: self._pending or self._is_awaited())
+                await self._changed.until(lambda: self._pending or self._is_awaited())
                 if not self._is_awaited():
-                    with trio.move_on_after(LEISURE):
-                        await self._bell.until(self._is_awaited)
+                    with trio.move_on_after(LAZY_COMMIT_DELAY):
+                        await self._changed.until(self._is_awaited)
                 await self._commit_batch()
         finally:
             self._reader.close()
             self._writer.close()
 
     def _is_awaited(self) -> bool:
-        """In trouble, even an empty commit is tried, or a refused change would leave it set."""
+        """After a failure even an empty commit is tried, since only a commit clears the error."""
         return self._written > self._saved or bool(self._attempts or self.write_error)
 
     async def _commit_batch(self) -> None:
@@ -131,7 +131,7 @@ class Database:
                 attempt.on_commit()
             attempt.over.set()
             self._attempts_open -= 1
-        self._bell.notify()
+        self._changed.notify()
         if self.write_error:
             await trio.sleep(RETRY_PAUSE)
 
@@ -140,7 +140,7 @@ class Database:
         self._writer.execute("BEGIN IMMEDIATE")
         for count, (sql, parameters) in enumerate(statements, 1):
             self._writer.execute(sql, parameters)
-            if count % STATEMENTS_PER_TURN == 0:
+            if count % STATEMENTS_PER_CHECKPOINT == 0:
                 await trio.lowlevel.checkpoint()
         await self._host.disk.run_blocking(self._writer.commit)
 

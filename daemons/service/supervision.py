@@ -1,4 +1,4 @@
-"""Keep-alives, from both sides: giving them, and killing a process that has stopped."""
+"""Keep-alives: sending them, and killing a process that is not responding."""
 
 from typing import NoReturn
 
@@ -10,8 +10,8 @@ from ..host.interface import Host, Process
 from ..host.tracing import record_death
 
 CHECK_INTERVAL = 5.0
-"""The longest that a watcher trusts a keep-alive, since a later one may promise less."""
-GRACE = 0.5
+"""Seconds between checks, since a later keep-alive may set a shorter timeout."""
+GRACE_PERIOD = 0.5
 FINAL_REPORT_TIMEOUT = 3.0
 
 
@@ -23,7 +23,7 @@ async def keep_alive(host: Host, config: Config) -> NoReturn:
 
 
 def shutdown_timeout(config: Config) -> float:
-    """For a starter that is asked to: its job's time, and then some for its last report."""
+    """How long a starter may take to shut down: the job's time, plus time for its last report."""
     return config.real("SHUTDOWN_GRACEFUL_TIMEOUT") + FINAL_REPORT_TIMEOUT
 
 
@@ -32,8 +32,8 @@ async def supervise(host: Host, process: Process) -> bool:
     hung = False
     while not hung:
         left = process.time_left()
-        # If the whole host was paused, the process deserves a moment to speak.
-        with trio.move_on_after(min(left, CHECK_INTERVAL) if left > 0 else GRACE):
+        # If the whole host was paused, give the process time to send a keep-alive.
+        with trio.move_on_after(min(left, CHECK_INTERVAL) if left > 0 else GRACE_PERIOD):
             await process.wait()
             break
         hung = left <= 0 and process.time_left() <= 0

@@ -69,7 +69,7 @@ class Connection:
         self.reader.limit = MAX_PAYLOAD
 
     def send_message(self, message: Message) -> None:
-        """Send a message of the handshake."""
+        """For the handshake only."""
         self.write(codec.handshake_frame(message))
 
     def receive_message(self, *kinds: type[M]) -> M:

@@ -1,4 +1,4 @@
-"""Asking a daemon things, across its restarts."""
+"""Sending requests to a daemon, with retries while it restarts."""
 
 import contextlib
 import time
@@ -20,7 +20,7 @@ T = TypeVar("T")
 class DaemonClient:
     """The pool folder's own daemon, or the one at `address`.
 
-    Every call has its own connection, so a Peer may be shared by threads and survives a fork.
+    Every call has its own connection, so a client may be shared by threads and survives a fork.
     """
 
     restart_timeout = RESTART_TIMEOUT
@@ -57,15 +57,15 @@ class DaemonClient:
 
         return self.with_connection(gather)
 
-    def with_connection(self, talk: Callable[[Connection], T], *, repeatable: bool = True) -> T:
-        """Run `talk`, and again if the daemon goes away meanwhile, unless twice would do harm."""
+    def with_connection(self, function: Callable[[Connection], T], *, repeatable: bool = True) -> T:
+        """Run `function`, and retry it if the connection is lost and it is `repeatable`."""
         deadline = None
         while True:
             begun = False
             try:
                 with self._connect() as connection:
                     begun = self._has_answered = True
-                    return talk(connection)
+                    return function(connection)
             except ProtocolError:
                 raise
             except ConnectionLost as loss:

@@ -1,4 +1,4 @@
-"""Gathering a job's story from every host that had a part in it."""
+"""Gathering a job's trace from every host that was involved."""
 
 from collections import defaultdict
 

@@ -6,7 +6,7 @@ from minicondor.config import Config, load_config
 
 
 class Knobs(MutableMapping[str, str]):
-    """Expanded values by case-blind name. What is set here is seen only through this mapping."""
+    """Expanded values by name, ignoring case. What is set here changes only this mapping."""
 
     def __init__(self) -> None:
         self._config: Config | None = None

@@ -31,11 +31,11 @@ from minicondor.wire.credentials import FetchToken
 from minicondor.wire.handshake import Credential, Greeting, Handshake, secret_for_deputy
 from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
 
-BORROWED_FOR = 12 * 3600
+FETCHED_TOKEN_LIFETIME = 12 * 3600
 
 
-class Call(NamedTuple):
-    """A connection on which the daemon has spoken and we have not."""
+class PendingConnection(NamedTuple):
+    """A connection that has received the Greeting, and is not authenticated yet."""
 
     connection: Connection
     greeting: Greeting
@@ -54,7 +54,7 @@ class Call(NamedTuple):
         return connection
 
 
-def call(daemon: str, address: Address) -> Call:
+def call(daemon: str, address: Address) -> PendingConnection:
     try:
         plain = socket.create_connection((address.host, address.port), RESTART_TIMEOUT)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -68,14 +68,14 @@ def call(daemon: str, address: Address) -> Call:
         raise ConnectionLost(f"cannot reach the {daemon} at {address}: {error}") from None
 
 
-def _secure(plain: socket.socket, daemon: str) -> Call:
+def _secure(plain: socket.socket, daemon: str) -> PendingConnection:
     with plain:
         plain.settimeout(RESTART_TIMEOUT)
         stream = client_context().wrap_socket(plain)
     try:
         seen = hashlib.sha256(stream.getpeercert(binary_form=True) or b"").digest()
         connection = Connection(stream, daemon)
-        return Call(connection, connection.greeting(), seen)
+        return PendingConnection(connection, connection.greeting(), seen)
     except BaseException:
         stream.close()
         raise
@@ -104,7 +104,7 @@ def connect_with_token(daemon: str, address: Address, pool: PoolFolder) -> Conne
 
 
 def _tokens_for(greeting: Greeting, pool: PoolFolder, refusals: list[Refused]) -> Iterator[Token]:
-    """The user's own; then, for this host's own pool, one from its schedd and the host's."""
+    """The user's tokens. For this host's pool, then one fetched from its schedd, or the host's."""
     config, keys = load_config(pool), None if greeting.deputy else greeting.key_names
     folder = users_folder(config)
     held = list(stored_tokens(folder))
@@ -113,8 +113,8 @@ def _tokens_for(greeting: Greeting, pool: PoolFolder, refusals: list[Refused]) -
         if pool.socket("schedd").exists() and pool.is_running():
             with contextlib.suppress(MinicondorError):
                 with connect_locally("schedd", pool) as schedd:
-                    borrowed = schedd.call(FetchToken(lifetime=BORROWED_FOR)).token
-                yield Token.parse(borrowed.value.decode())
+                    fetched = schedd.call(FetchToken(lifetime=FETCHED_TOKEN_LIFETIME)).token
+                yield Token.parse(fetched.value.decode())
         elif not pool.socket("collector").exists():
             of_host = [token for token in stored_tokens(folder, "master") if token not in held]
             yield from matching_tokens(of_host, greeting.issuer, keys, time.time())

@@ -126,7 +126,7 @@ class Schedd:
             for cluster in clusters:
                 hold_for_spooling(cluster, remote=self.peer.address is not None)
         if clusters:
-            for warning in self.peer.with_connection(lambda line: _send(line, clusters)).warnings:
+            for warning in self.peer.with_connection(lambda link: _send(link, clusters)).warnings:
                 warn(warning)
         return clusters
 

@@ -38,7 +38,7 @@ def from_words(words: Iterable[str], constraints: Iterable[str] = ()) -> Selecti
 
 
 def select(spec: JobSpec) -> Selection:
-    """An id, a list of ids, or a constraint. Nothing at all never stands for every job."""
+    """An id, a list of ids, or a constraint. An empty one matches no job."""
     if isinstance(spec, ExprTree | bool) or (isinstance(spec, str) and not is_id(spec.strip())):
         return Selection(constraint=str(spec).strip() or "false")
     words = [str(spec).strip()] if isinstance(spec, int | str | JobId) else list(map(str, spec))

@@ -1,4 +1,4 @@
-"""Submit: a job description as a mapping, and what came of submitting it."""
+"""Submit: a job description as a mapping, and the result of submitting it."""
 
 import functools
 import os

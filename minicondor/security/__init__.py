@@ -1,1 +1,6 @@
-"""Signing keys, IDTOKENS, capabilities, and what each identity may do."""
+"""Authentication and authorization, with no networking.
+
+who      identities, tokens, capabilities, invitations, revocation
+may do   levels, authorization
+stored   keys, token_files, private_files, tls
+"""

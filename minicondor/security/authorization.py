@@ -29,7 +29,7 @@ def sees_all_jobs(user: Principal, config: Config) -> bool:
 
 
 def patterns_in(config: Config, knob: str) -> list[str]:
-    """An entry that names a host is an error, since a DENY that did nothing would be a trap."""
+    """An entry that names a host is an error, since a DENY that silently did nothing is unsafe."""
     patterns = [word.removesuffix("/*") for word in config.words(knob)]
     for pattern in patterns:
         if "/" in pattern or not ("@" in pattern or pattern == "*"):

@@ -1,4 +1,4 @@
-"""Capabilities: secrets that grant one power and belong to nobody's login."""
+"""Capabilities: secrets that grant one permission, such as a claim id, and name no user."""
 
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ class Capability(NamedTuple):
         return cls(purpose, subject, Secret(digest))
 
     def for_holder(self, identity: str) -> "Capability":
-        """One that says whom it was given to. Its holder can change neither that nor the rest."""
+        """A capability that names its holder, who cannot alter the name or the subject."""
         secret = self.derive(self.secret, self.purpose, identity).secret
         return Capability(self.purpose, f"{self.subject}|{identity}", secret)
 

@@ -30,7 +30,7 @@ ROLE_LEVELS = {
 
 
 class Trust(Enum):
-    """For whom a schedd may speak."""
+    """The users as whom a schedd may run jobs."""
 
     NOBODY = auto()
     USERS = auto()  # all of UID_DOMAIN but root

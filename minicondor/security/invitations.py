@@ -12,7 +12,7 @@ _PREFIX = "invitation1."
 
 
 class InvitationFields(NamedTuple):
-    """As text, they are the subject of the invitation's capability, so nobody can alter them."""
+    """As text, these are the subject of the invitation's capability, so nobody can alter them."""
 
     id: str
     roles: tuple[Role, ...]
@@ -49,7 +49,7 @@ class Invitation(NamedTuple):
 
     @classmethod
     def find(cls, text: str) -> "Invitation":
-        """The one in what somebody pasted."""
+        """Find an invitation in pasted text."""
         _, found, rest = text.partition(_PREFIX)
         if not found:
             raise MinicondorError("this is no invitation; `minicondor invite` prints one")

@@ -57,7 +57,7 @@ class Principal(NamedTuple):
     """Levels that the identity holds and its token does not."""
 
     def lack_of(self, level: Level, what: str) -> str:
-        """The cause of a refusal, and the fix."""
+        """The text of a refusal: the missing level, and how to get it."""
         text = f"{what} needs the {level} level"
         if level in self.out_of_scope:
             return f"{text}, a scope missing from {self.name}'s token; get one with -authz {level}"

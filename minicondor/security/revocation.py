@@ -1,4 +1,4 @@
-"""The tokens that a pool has taken back: by `minicondor revoke`, or by an expression."""
+"""Token revocation: by `minicondor revoke`, or by an expression."""
 
 from fnmatch import fnmatchcase
 
@@ -17,7 +17,7 @@ _FILE = ".revoked"
 
 
 class Revoked(msgspec.Struct):
-    """It lies beside the keys, so whoever can verify a token can see whether it still counts."""
+    """Stored beside the keys, so any host that can verify a token can see if it is revoked."""
 
     format: int = FORMAT
     ids: list[str] = msgspec.field(default_factory=list)

@@ -10,7 +10,7 @@ from minicondor.errors import MinicondorError
 from minicondor.security.private_files import read_private, write_private
 from minicondor.security.tokens import BadToken, Token
 
-_OF_A_DAEMON = "_auto_generated_token"
+_DAEMON_SUFFIX = "_auto_generated_token"
 
 
 def users_folder(config: Config) -> Path:
@@ -21,7 +21,7 @@ def users_folder(config: Config) -> Path:
 
 
 def daemon_token_file(folder: Path, daemon: str) -> Path:
-    return folder / f"{daemon.upper()}{_OF_A_DAEMON}"
+    return folder / f"{daemon.upper()}{_DAEMON_SUFFIX}"
 
 
 def store_token(path: Path, token: str) -> None:
@@ -42,7 +42,7 @@ def tokens_in(path: Path) -> Iterator[Token]:
 
 def stored_tokens(folder: Path, daemon: str | None = None) -> Iterator[Token]:
     """The tokens in a folder, in the order of their files. A daemon's own comes first."""
-    files = [path for path in token_files(folder) if not path.name.endswith(_OF_A_DAEMON)]
+    files = [path for path in token_files(folder) if not path.name.endswith(_DAEMON_SUFFIX)]
     for path in [daemon_token_file(folder, daemon), *files] if daemon else files:
         with contextlib.suppress(OSError, MinicondorError):
             yield from tokens_in(path)
@@ -52,13 +52,13 @@ def matching_tokens(
     tokens: Iterable[Token], issuer: str, key_names: Collection[str] | None, now: float
 ) -> list[Token]:
     """Those that a server could verify. Expired ones come last, so that a refusal says why."""
-    fitting = (
+    matching = (
         token
         for token in tokens
         if token.claims.issuer == issuer
         and (key_names is None or token.claims.key_name in key_names)
     )
-    return sorted(fitting, key=lambda token: token.claims.expired(now))
+    return sorted(matching, key=lambda token: token.claims.expired(now))
 
 
 def why_no_token_matches(folder: Path, tokens: list[Token], issuer: str) -> str:

@@ -1,6 +1,6 @@
-"""What crosses a connection: messages, frames and the handshake. Nothing here does any I/O.
+"""The protocol between daemons and tools. Nothing here does any I/O.
 
-the transport   frames, codec, message, handshake, address, broker
-one job's way   queue, collector, negotiation, claims, spawn_args, runs, files
-the rest        administration, analysis, chirp, credentials, trace, visits
+transport    address, frames, codec, message, handshake, exchange, ccb
+a job's way  queue, submission, collector, negotiation, claims, spawn_args, runs, files
+the rest     admin_commands, analysis, chirp, credentials, job_access, trace
 """

@@ -12,7 +12,7 @@ class Address(NamedTuple):
     host: str
     port: int
     route: str = ""
-    """`LINE/PROCESS`, if `host` and `port` are those of a collector that passes callers on."""
+    """`CCBID/PROCESS`, if `host` and `port` are those of a CCB server."""
 
     def __str__(self) -> str:
         return f"<{self.place}?{_ROUTE}{self.route}>" if self.route else f"<{self.place}>"
@@ -26,7 +26,7 @@ class Address(NamedTuple):
         return self.host in ("localhost", "::1") or self.host.startswith("127.")
 
     def beside(self, process: str) -> "Address":
-        """Another process, by the same line."""
+        """The address of another process behind the same CCB registration."""
         return self._replace(route=f"{self.route.partition('/')[0]}/{process}")
 
     @classmethod

@@ -1,7 +1,7 @@
-"""An administrator's orders to a daemon.
+"""Administrators' commands to daemons.
 
-They go through the collector, which checks the right to give them and passes them on over the
-connection by which the daemon advertises. So a host needs neither a key nor an open port to obey.
+The collector checks that the sender may give the command, and forwards it over the connection on
+which the daemon advertises. So a host needs neither a key nor an open port to receive one.
 """
 
 from enum import StrEnum
@@ -23,7 +23,7 @@ class Pace(StrEnum):
 
 
 class Signature(Message):
-    """Who gave an order, and when."""
+    """Who gave a command, and when."""
 
     author: str
     time: float
@@ -45,7 +45,7 @@ class CancelDrain(Message, tag=True):
 
 
 class Reserve(Message, tag=True):
-    """To a startd: from `start` to `end`, run only the jobs of `users`, who may be nobody."""
+    """To a startd: from `start` to `end`, run only the jobs of `users`. The list may be empty."""
 
     id: str
     start: int
@@ -110,7 +110,7 @@ Order = (
 
 
 class Obeyed(Message):
-    """What the daemon did, for a person."""
+    """What the daemon did, as text for a person."""
 
     text: str
     warnings: list[str] = field(default_factory=list)
@@ -120,7 +120,7 @@ class Obeyed(Message):
 
 
 class Administer(Request[Obeyed]):
-    """Tool to collector: pass an order on.
+    """Tool to collector: forward a command to a daemon.
 
     `name` is a host or one of its ads. It may be left out if only one daemon could be meant.
     """
@@ -131,7 +131,7 @@ class Administer(Request[Obeyed]):
 
 
 class Obey(Request[Obeyed]):
-    """Collector to daemon: carry out an administrator's order."""
+    """Collector to daemon: run an administrator's command."""
 
     level: ClassVar = Level.DAEMON
     order: Order
@@ -139,7 +139,7 @@ class Obey(Request[Obeyed]):
 
 
 class DaemonOffSpawnArgs(Message):
-    """Master to the daemon that it spawns: wind up your work, and then take your leave."""
+    """Master to the daemon that it spawns: finish the running work, and then exit."""
 
     order: TurnOff
     signature: Signature

@@ -1,4 +1,4 @@
-"""Asking the collector, which has every ad at hand, why jobs do not run."""
+"""Asking the collector, which holds every ad, why jobs do not run."""
 
 from typing import ClassVar
 
@@ -11,7 +11,7 @@ MAX_JOBS_PER_ANALYSIS = 50
 
 
 class Analyses(Message):
-    """One for each job, in order."""
+    """One analysis for each job, in order."""
 
     analyses: list[Analysis]
 

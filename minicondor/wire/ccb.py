@@ -1,4 +1,4 @@
-"""Reaching a host that can only dial out.
+"""CCB: reaching a host that can only make outgoing connections.
 
     caller               collector              host
       |                      |<-----HoldLine------|    once, on the connection for its ads
@@ -17,27 +17,33 @@ from minicondor.wire.message import Done, Message, Request
 
 
 class HoldLine(Request[Done]):
-    """Nobody can call me. Put your own address in my ads, and pass my callers on."""
+    """Startd to collector: register for CCB.
+
+    The collector puts its own address in the startd's ads, and forwards connections to it.
+    """
 
     level: ClassVar = Level.ADVERTISE_STARTD
     name: str
 
 
 class HoldScheddLine(Request[Done]):
-    """HoldLine, from a schedd."""
+    """Schedd to collector: register for CCB, as with HoldLine."""
 
     level: ClassVar = Level.ADVERTISE_SCHEDD
     name: str
 
 
 class Knock(Message):
-    """In place of a Proof: put me through. Only those who may read the ads know a route."""
+    """Client to collector, instead of a Proof: connect me to the daemon with this route.
+
+    Routes are published only in ads, so the client must have been allowed to read those.
+    """
 
     route: str
 
 
 class DialOut(Request[Done]):
-    """Collector to host: somebody wants this process of yours. Call me, and show the ticket."""
+    """Collector to daemon: a client wants this process. Open a connection and send the ticket."""
 
     level: ClassVar = Level.DAEMON
     process: str
@@ -45,6 +51,6 @@ class DialOut(Request[Done]):
 
 
 class Answer(Message):
-    """In place of a Proof: I am the host that you asked to dial out."""
+    """Daemon to collector, instead of a Proof: this is the connection that DialOut asked for."""
 
     ticket: bytes

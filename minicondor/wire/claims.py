@@ -1,4 +1,4 @@
-"""Getting a claim on a slot, putting a starter on it, and giving it back."""
+"""Requesting, activating and releasing a claim on a slot."""
 
 from typing import ClassVar
 
@@ -50,7 +50,7 @@ class ActivateClaim(Request[ClaimActivated]):
 
 
 class ShadowReady(Request[Done]):
-    """Shadow to schedd: the starter has answered. Runs now flow over this connection."""
+    """Shadow to schedd: the starter has answered. The schedd now sends runs on this connection."""
 
     level: ClassVar = Level.CLAIM
     starter: Address
@@ -64,10 +64,10 @@ class ClaimLost(Request[Done]):
 
 
 class RenewLease(Request[Done]):
-    """Starter to schedd, through the shadow: may this claim go on?
+    """Starter to schedd, through the shadow: renew the claim's lease.
 
-    The starter counts its lease from when it asked, the schedd from when it was asked. So
-    however late either message is, the starter's lease ends first.
+    The starter counts the lease from when it sent this, and the schedd from when it received it. So
+    however late either message is, the starter's lease expires first.
     """
 
     level: ClassVar = Level.CLAIM
@@ -80,13 +80,13 @@ class ReleaseClaim(Request[Done]):
 
 
 class Ping(Request[Done]):
-    """Is anybody there? Only a packet reveals that the other host has rebooted."""
+    """Checks that the other end is alive. A host that has rebooted is noticed only by sending."""
 
     level: ClassVar = Level.CLAIM
 
 
 class SlotOrders(Message):
-    """What the machine wants of a starter. Each one replaces the last."""
+    """Startd to starter: what to do with the job. Each message replaces the last."""
 
     reason: str = ""
     retire: bool = False
@@ -105,12 +105,12 @@ class StarterStatus(Message):
     suspended: bool = False
     began: float = 0
     orders: SlotOrders = field(default_factory=SlotOrders)
-    """Those that it is following, from which a restarted startd carries on."""
+    """The orders in force. A restarted startd continues from these."""
     runs_begun: int = 0
-    """On this claim so far. Short jobs come and go between two of these messages."""
+    """On this claim so far. A short job may start and end between two of these messages."""
 
 
 class SuperviseStarter(Request[Done]):
-    """Startd to starter: SlotOrders flow one way and StarterStatus the other, for good."""
+    """Startd to starter: opens a lasting exchange of SlotOrders out and StarterStatus back."""
 
     level: ClassVar = Level.SUPERVISION

@@ -29,7 +29,7 @@ DAEMON_AD_TYPES = {
     "schedd": AdType.SCHEDD,
     "startd": AdType.SLOT,
 }
-"""For each daemon that a job needs, the type of ad which shows that it is at work."""
+"""For each daemon that a job needs, the type of ad which shows that it is running."""
 
 
 class AdKey(NamedTuple):
@@ -44,7 +44,7 @@ class AdKey(NamedTuple):
 
 
 class Listing(Message):
-    """An ad, and the capability that goes with it, which only those entitled to it see."""
+    """An ad and its capability. Only the negotiator is sent the capability."""
 
     ad: ClassAd
     capability: Capability | None = None
@@ -60,8 +60,8 @@ class Changes(Message):
 class Advertise(Request[Done]):
     """List or withdraw ads. Each type of ad needs its own ADVERTISE level besides.
 
-    An ad lasts for CLASSAD_LIFETIME unless it is sent again. With `while_connected` it also
-    goes as soon as this connection does, so a daemon that dies is not listed for long.
+    An ad lasts for CLASSAD_LIFETIME unless it is sent again. With `while_connected` it is also
+    removed when this connection closes, so a dead daemon does not stay listed.
     The collector closes that connection if no Advertise follows within `silence_limit` seconds.
     """
 

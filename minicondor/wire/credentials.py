@@ -1,4 +1,4 @@
-"""Getting tokens, and taking them back."""
+"""Issuing, verifying and revoking tokens."""
 
 from typing import Annotated, ClassVar
 
@@ -19,7 +19,7 @@ class Issued(Message):
 
 
 class FetchToken(Request[Issued]):
-    """Make me a token that can do no more than I can, and for no longer.
+    """Issue a token with at most the sender's levels and lifetime.
 
     An administrator or a submit host may ask for another `user`. With `pilot`, the token is for a
     pilot of that id, and can only advertise slots for the user's own jobs.
@@ -47,23 +47,29 @@ class Vouched(Message):
 
 
 class Vouch(Request[Vouched]):
-    """A schedd with no key, to the collector: a caller shows these claims. Do they count?"""
+    """From a schedd with no signing key to the collector: verify a client's token.
+
+    `claims` is the token without its signature.
+    """
 
     level: ClassVar = Level.ADVERTISE_SCHEDD
     claims: str
 
 
 class WatchToken(Request[Done]):
-    """A schedd with no key, to the collector: refuse me as soon as this token stops counting."""
+    """From a schedd with no signing key to the collector: watch a token.
+
+    The collector sends a refusal when the token expires or is revoked.
+    """
 
     level: ClassVar = Level.ADVERTISE_SCHEDD
     claims: str
 
 
 class Petition(Message):
-    """In place of a Proof: I have no token, and ask an administrator for one.
+    """A token request, sent instead of a Proof by a client that has no token.
 
-    The asker calls again with the same petition until it is granted.
+    The client repeats the same request until an administrator approves it.
     """
 
     nonce: Annotated[bytes, Meta(min_length=32, max_length=32)]
@@ -73,11 +79,11 @@ class Petition(Message):
 
 
 class Pending(Message):
-    """Nobody has approved the petition yet."""
+    """The token request has not been approved yet."""
 
 
 class PetitionOnFile(Message):
-    """A petition, as an administrator sees it."""
+    """A token request, as an administrator sees it."""
 
     id: str
     identity: str
@@ -87,19 +93,19 @@ class PetitionOnFile(Message):
 
 
 class PetitionsOnFile(Message):
-    """Those that wait for approval, the oldest first."""
+    """The token requests that wait for approval, oldest first."""
 
     petitions: list[PetitionOnFile]
 
 
 class ListPetitions(Request[PetitionsOnFile]):
-    """Who is asking for a token?"""
+    """List the token requests that wait for approval."""
 
     level: ClassVar = Level.ADMINISTRATOR
 
 
 class ApprovePetition(Request[Done]):
-    """Grant a petition. It may ask for no level that the approver lacks."""
+    """Approve a token request. The approver must have every level that it asks for."""
 
     level: ClassVar = Level.ADMINISTRATOR
     id: str
@@ -113,7 +119,11 @@ class Joined(Message):
 
 
 class Join(Request[Joined]):
-    """Use up an invitation. The collector first calls `probe`, if that is where we call from."""
+    """Exchange an invitation for a host's tokens.
+
+    The collector first connects to `probe`, if that is on the sender's host, which shows the sender
+    whether it can be reached.
+    """
 
     level: ClassVar = Level.INVITATION
     name: str

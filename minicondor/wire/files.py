@@ -33,7 +33,7 @@ class Batch(Message):
 
 
 class Transferred(Message):
-    """Ends a transfer: early, if the access point had a failure."""
+    """Ends a transfer. It comes early if the access point had a failure."""
 
     failure: Failed | None = None
 
@@ -68,9 +68,9 @@ class StreamOutput(Request[Transferred]):
 
 
 class AwaitTurn(Request[Done]):
-    """Shadow to schedd: may a long transfer go on? A Done message says yes.
+    """Shadow to schedd: wait in the transfer queue. A Done message lets the transfer go on.
 
-    The turn lasts until the shadow closes the exchange.
+    The shadow keeps its place until it closes the exchange.
     """
 
     level: ClassVar = Level.CLAIM
@@ -100,7 +100,7 @@ class FileAnswer(Message):
 
 
 class SpoolInputs(Request[Transferred]):
-    """Tool to schedd: the inputs of a job that is held for them follow. They release it."""
+    """Tool to schedd: the inputs of a job that is held for spooling follow. It is then released."""
 
     level: ClassVar = Level.WRITE
     job: JobId

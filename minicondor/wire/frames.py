@@ -3,7 +3,7 @@
 A frame is its payload's length (4 bytes), a kind (1), an exchange's number (4) and the payload.
 The client numbers its exchanges 1, 3, 5, ... and the server 2, 4, 6, ...; 0 is the handshake.
 A sender may be only `WINDOW` bytes ahead of the receiver in each exchange, so a slow file
-transfer fills nobody's memory and delays no other exchange.
+transfer uses bounded memory and delays no other exchange.
 """
 
 import struct
@@ -23,7 +23,7 @@ class Kind(IntEnum):
     MESSAGE = 2
     DATA = 3  # raw bytes
     CREDIT = 4  # no payload: the receiver has consumed another half window
-    CLOSE = 5  # the reply or, with no payload, the asker's loss of interest
+    CLOSE = 5  # the reply or, with no payload, a cancellation
 
 
 _KINDS = {kind.value: kind for kind in Kind}
@@ -42,7 +42,7 @@ class Frame(NamedTuple):
 
     @property
     def weight(self) -> int:
-        """What it takes of the window. Even an empty frame takes memory."""
+        """Its cost in flow control. Even an empty frame takes memory."""
         return len(self.payload) + 64
 
 
@@ -74,7 +74,7 @@ class FrameReader:
         return Frame(_KINDS[kind], exchange, b"".join(self._take(length)))
 
     def _take(self, size: int) -> list[bytes | memoryview]:
-        """Without copying: a file's bytes pass this way."""
+        """Avoids copying, since whole files pass through here."""
         self._size -= size
         count = 0
         while size > 0:

@@ -19,13 +19,13 @@ VERSION = 1
 
 
 class Method(StrEnum):
-    LOCAL = "FS"  # a Unix socket: the kernel vouches for the peer's uid
+    LOCAL = "FS"  # a Unix socket: the kernel gives the peer's uid
     TOKEN = "IDTOKENS"
     CAPABILITY = "CAPABILITY"
 
 
 class Greeting(Message):
-    """The server speaks first, and says which tokens it can verify."""
+    """The server sends this first. It says which tokens the server can verify."""
 
     version: int
     nonce: bytes
@@ -49,7 +49,7 @@ class Proof(Message):
 
 
 class Welcome(Message):
-    """The server proves the same, and says what it takes the client for."""
+    """The server proves that it holds the same secret, and gives the client's identity."""
 
     identity: str
     levels: list[str]
@@ -76,11 +76,13 @@ def check_version(version: int) -> None:
 
 
 def secret_for_deputy(signature: Secret, deputy: str) -> Secret:
+    """What a client proves to a schedd with no signing key, instead of the signature."""
+
     return Capability.derive(signature, Level.ADVERTISE_SCHEDD, deputy).secret
 
 
 def token_request_id(nonce: bytes, certificate_hash: bytes) -> str:
-    """Both ends work it out. With a man in the middle they differ, and nothing is approved."""
+    """Both ends compute this. A man in the middle makes them differ, so nothing is approved."""
     return (
         Capability.derive(Secret(nonce), Level.READ, certificate_hash.hex()).secret.value[:8].hex()
     )

@@ -1,8 +1,8 @@
-"""Looking in on a running job.
+"""Access to a running job, for `mc_tail` and `mc_ssh_to_job`.
 
-A visit goes from a tool to the schedd, and on through the shadow over the claim's own connections,
-so it reaches any job that can run at all. Its first message says what it is for; only the starter
-reads that, and whatever follows.
+The exchange goes from a tool to the schedd, and on through the shadow over the claim's own
+connections, so it reaches any job that can run at all. Its first message, Tail or Shell, says what
+it is for. Only the starter reads that and whatever follows.
 """
 
 from typing import ClassVar, NamedTuple
@@ -16,21 +16,21 @@ from minicondor.wire.runs import RunId
 
 
 class VisitJob(Request[Done]):
-    """Tool to schedd: put me through to the starter of this job of mine."""
+    """Tool to schedd: connect me to this job's starter."""
 
     level: ClassVar = Level.WRITE
     job: JobId
 
 
 class VisitRun(Request[Done]):
-    """Schedd to starter, through the shadow: here is a visitor with the right to this run."""
+    """Schedd to starter, through the shadow: a client that may access this run follows."""
 
     level: ClassVar = Level.CLAIM
     run: RunId
 
 
 class Tail(Message):
-    """Begins a visit for the ends of some files, which come as Excerpt messages."""
+    """Asks for the ends of some files, which come as Excerpt messages."""
 
     max_bytes: int
     """For each file."""
@@ -53,9 +53,9 @@ class TerminalSize(NamedTuple):
 
 
 class Shell(Message):
-    """Begins a visit that runs a command inside the job.
+    """Runs a command inside the job.
 
-    Typed and Resized then flow to the starter. Admitted, Printed and at last Exited flow back.
+    The client then sends Typed and Resized. The starter sends Admitted, Printed and at last Exited.
     """
 
     command: bytes | None = None
@@ -71,19 +71,19 @@ class Admitted(Message):
 
 
 class Typed(Message):
-    """The next bytes of its standard input. No bytes end it."""
+    """The next bytes of the command's standard input. Empty data closes it."""
 
     data: bytes = b""
 
 
 class Resized(Message):
-    """The visitor's window has changed."""
+    """The client's terminal has changed size."""
 
     terminal: TerminalSize
 
 
 class Printed(Message):
-    """The next bytes of its output."""
+    """The next bytes of the command's output."""
 
     data: bytes
     errors: bool = False

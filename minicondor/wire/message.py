@@ -1,4 +1,4 @@
-"""Messages, and the ways in which asking can fail.
+"""Messages, and the ways in which a request can fail.
 
 A *request* opens an exchange. Either side may then send further messages or raw bytes, and the
 side that was asked ends it with the request's reply or with a refusal.
@@ -23,7 +23,7 @@ Reply = TypeVar("Reply", bound=Message)
 
 class Request(Message, Generic[Reply]):
     level: ClassVar[Level]
-    """What the sender must hold."""
+    """The authorization level that the sender needs."""
 
 
 @functools.cache
@@ -32,7 +32,7 @@ def reply_type(request: type[Request[Any]]) -> Any:
 
 
 class Done(Message):
-    """The request was carried out, and there is no more to say."""
+    """The request succeeded, and has no result."""
 
 
 class Cause(StrEnum):

@@ -11,11 +11,11 @@ from minicondor.security.levels import Level
 from minicondor.wire.message import Done, Message, Request
 
 MAX_CLAIM_TEXT = 1000
-"""Of a submitter's name, or of a claim's limits. One message repeats them for many claims."""
+"""Limits a submitter's name and a claim's limits, which one message repeats for many claims."""
 
 
 class Demand(Message):
-    """Idle jobs of one submitter that no slot could tell apart, and the ad of the first."""
+    """An autocluster: a submitter's idle jobs that match alike, with the ad of the first."""
 
     group: int
     count: int
@@ -40,7 +40,7 @@ class ClaimInUse(Message):
 
 
 class Submitter(Message):
-    """One accounting name's claims, and its demands in the order that it wants them met."""
+    """One submitter's claims, and its demands in the order that it wants them met."""
 
     name: str
     demands: list[Demand] = field(default_factory=list)
@@ -48,10 +48,10 @@ class Submitter(Message):
 
 
 class Negotiate(Request[Done]):
-    """Ask what the schedd's idle jobs want. `significant` names what slots read from job ads.
+    """Ask for the schedd's idle jobs. `significant` names the job attributes that slots read.
 
-    Submitter messages follow, several for a name with many demands. They count the matches in
-    flight, which the collector cannot.
+    Submitter messages follow, several for a submitter with many demands. They include the matches
+    that are being claimed, which the collector does not know yet.
     """
 
     level: ClassVar = Level.NEGOTIATION
@@ -59,7 +59,10 @@ class Negotiate(Request[Done]):
 
 
 class Match(Message):
-    """A slot, the capability to claim it, and each claim to ask for, with its group of jobs."""
+    """A matched slot, the capability to claim it, and the claims to request.
+
+    Each claim is paired with the `group` of its Demand.
+    """
 
     slot: str
     address: str
@@ -69,7 +72,7 @@ class Match(Message):
 
 
 class Recall(Message):
-    """Of these claims, give back the first `count` to fall free, rather than reuse them."""
+    """Release the first `count` of these claims that become idle, instead of reusing them."""
 
     claims: list[str]
     count: int

@@ -53,15 +53,18 @@ class Submitted(Message):
 class Submit(Request[Submitted]):
     """Queue jobs, all or none. ClusterAd and ProcAds messages follow, and then Commit.
 
-    A cluster is queued only once. A tool that loses its connection therefore sends the same
-    submission again, and the answer is true whichever side of the commit the schedd died on.
+    A cluster is queued only once. So a tool that loses its connection can send the same submission
+    again, whether the schedd died before or after the commit.
     """
 
     level: ClassVar = Level.WRITE
 
 
 class Selection(Message):
-    """Jobs that any of the three lists names (all, if none is given) and that pass `constraint`."""
+    """The jobs that any of the three lists names and that match `constraint`.
+
+    If all three lists are empty, the constraint alone decides.
+    """
 
     jobs: list[JobId] = field(default_factory=list)
     clusters: list[int] = field(default_factory=list)
@@ -81,7 +84,7 @@ class QueueTotals(Message):
     schedd: str
     address: str
     caller: str
-    """The owner that the schedd takes the asker for."""
+    """The client's owner name at this schedd."""
     superuser: bool
     mine: dict[int, int]
     everyone: dict[int, int]
@@ -91,7 +94,7 @@ class QueryJobs(Request[QueueTotals]):
     """List queued jobs in the order of their ids, as Ads messages.
 
     A projection also brings the attributes that the named ones refer to. With `mine`, only the
-    asker's jobs are listed, unless the asker is a queue superuser.
+    client's jobs are listed, unless the client is a queue superuser.
     """
 
     level: ClassVar = Level.READ
@@ -135,7 +138,7 @@ class Outcome(StrEnum):
 
 
 class Outcomes(Message):
-    """How many of the chosen jobs met with each outcome; and which, of those chosen by id."""
+    """The number of jobs with each outcome, and the outcome of each job that was named by id."""
 
     totals: dict[Outcome, int]
     named: list[tuple[JobId, Outcome]]

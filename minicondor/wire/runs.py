@@ -1,4 +1,4 @@
-"""One run of a job, as the schedd and the starter tell it to each other through the shadow."""
+"""One run of a job. The schedd and the starter exchange these through the shadow."""
 
 from enum import IntEnum, StrEnum
 from typing import ClassVar, NamedTuple
@@ -42,7 +42,7 @@ class Stop(IntEnum):
 
 
 class Orders(Message):
-    """What the schedd wants of a run. Each one replaces the last."""
+    """Schedd to starter: what to do with a run. Each message replaces the last."""
 
     stop: Stop = Stop.NO
     signal: str | None = None
@@ -100,7 +100,7 @@ class Evicted(Message, tag=True):
 
 
 class Failed(Message, tag=True):
-    """Running again would fail again, so the job goes on hold."""
+    """The run failed in a way that would repeat, so the job goes on hold."""
 
     code: int
     subcode: int

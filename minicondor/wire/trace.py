@@ -21,8 +21,8 @@ class What(StrEnum):
     STATE = "state"  # of a job or a slot
     EVENT = "event"  # as in a job's log
     SPAWN = "spawn"
-    EXIT = "exit"  # a process's own last word
-    DEATH = "death"  # as its watcher saw it
+    EXIT = "exit"  # recorded by the process itself
+    DEATH = "death"  # recorded by its supervisor
 
 
 class Step(msgspec.Struct, array_like=True):
@@ -59,7 +59,7 @@ class Sent(NamedTuple):
 
 
 class Stay(NamedTuple):
-    """The time for which a claim was one job's concern."""
+    """The period in which a claim served one job."""
 
     claim: str
     slot: str
@@ -68,7 +68,7 @@ class Stay(NamedTuple):
 
 
 class OfJob(Message, tag=True):
-    """To a schedd: all that its host saw of this job."""
+    """To a schedd: everything that its host recorded about this job."""
 
     job: JobId
 
@@ -76,7 +76,7 @@ class OfJob(Message, tag=True):
 class OfStays(Message, tag=True):
     """To another host: what it saw of these claims, and of the cycles that began at these times.
 
-    `now` is the schedd's time of day, which the answer keeps to.
+    `now` is the schedd's time of day, and the answer's times are shifted to match it.
     """
 
     now: float
@@ -113,8 +113,8 @@ class TracePart(Message):
 class ReadTrace(Request[TracePart]):
     """Tool to schedd or collector: read a host's trace.
 
-    A collector asks the master of `host`, over the connection by which that advertises, so a host
-    needs no open port to be heard. With no `host`, a daemon reads its own host's.
+    A collector forwards this to the master of `host`, over the connection on which that advertises,
+    so the host needs no open port. With no `host`, a daemon reads the trace of its own host.
     """
 
     level: ClassVar = Level.READ

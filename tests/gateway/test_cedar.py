@@ -79,7 +79,7 @@ def test_an_ad_has_a_limited_number_of_attributes(count):
 
 def test_a_transaction_is_limited_in_jobs_and_in_size(monkeypatch):
     monkeypatch.setattr(transaction, "MAX_CHARACTERS", 1 << 20)
-    pending = transaction.Transaction(most_jobs=1)
+    pending = transaction.Transaction(max_jobs=1)
     pending.add_cluster(1)
     job = JobId(1, pending.add_job(1))
     with pytest.raises(Refused, match="MAX_JOBS_PER_SUBMISSION is 1"):

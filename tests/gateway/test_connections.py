@@ -11,7 +11,7 @@ import pytest
 
 from minicondor.classad import ClassAd
 from minicondor.daemons.gateway.cedar import MAX_MESSAGE, MessageReader, pack
-from minicondor.daemons.rpc.handshake_limiter import MAX_PENDING_HANDSHAKES
+from minicondor.daemons.rpc.server import MAX_PENDING_HANDSHAKES
 from minicondor.model.condor_version import version
 from minicondor.testing import Pool
 

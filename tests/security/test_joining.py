@@ -51,7 +51,7 @@ def test_a_damaged_invitation_is_noticed(site):
         Invitation.find(whole.reveal()[:-9])
 
 
-def test_a_host_that_takes_no_calls_joins_works_and_is_revoked(site, elsewhere, tmp_path):
+def test_a_host_behind_ccb_joins_works_and_is_revoked(site, elsewhere, tmp_path):
     host, words = elsewhere(), site.run("minicondor", "invite", "--execute", "--submit").stdout
     slip = host.run("minicondor", "join", "--set", "DENY_READ=host", input=words, check=False)
     assert "not by host" in slip

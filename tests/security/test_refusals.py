@@ -62,15 +62,15 @@ def test_with_no_credential(daemons):
     for name, address in daemons.items():
         # All share one gate, so the one with the most ways in gets the other messages too.
         for kind in MESSAGES if name == "collector" else REQUESTS:
-            with call(name, address).connection as stranger:
-                assert refusal(stranger, Kind.OPEN, 1, kind).cause is Cause.AUTHENTICATION
+            with call(name, address).connection as client:
+                assert refusal(client, Kind.OPEN, 1, kind).cause is Cause.AUTHENTICATION
         for method in Method:
-            with call(name, address).connection as stranger, pytest.raises(Refused):
-                stranger.introduce(Proof(VERSION, method, "CLAIM:guess"))
+            with call(name, address).connection as client, pytest.raises(Refused):
+                client.introduce(Proof(VERSION, method, "CLAIM:guess"))
         for guess in (Knock("guess/startd"), Answer(bytes(16))):
-            with call(name, address).connection as stranger, pytest.raises(Refused):
-                stranger.send_message(guess)
-                stranger.receive_message()
+            with call(name, address).connection as client, pytest.raises(Refused):
+                client.send_message(guess)
+                client.receive_message()
 
 
 def test_with_too_weak_a_credential(site, daemons):
@@ -138,7 +138,7 @@ def test_a_pilot_can_offer_itself_only_to_its_owner(site):
         assert ad.symmetricMatch(ClassAd({"User": user, "Requirements": True})) is welcome
 
 
-def test_a_users_ad_cannot_divert_an_order(site):
+def test_a_users_ad_cannot_divert_an_admin_command(site):
     host = site.config.text("FULL_HOSTNAME")
     advertise(site, site.token("ada"), MyType="Generic", Name="decoy", Machine=host)
     assert "no host named decoy" in site.run("mc_drain", "decoy", check=False).stderr

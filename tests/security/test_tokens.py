@@ -131,13 +131,13 @@ def test_allow_and_deny_go_by_identity():
         ("SEC_TOKEN_MAX_AGE = 50", "older than SEC_TOKEN_MAX_AGE"),
     ],
 )
-def test_rules_that_void_a_token(site, tmp_path, setting, complaint):
+def test_rules_that_revoke_a_token(site, tmp_path, setting, complaint):
     config = config_from_text(f"LOCAL_DIR = {tmp_path}\n{setting}")
     with pytest.raises(MinicondorError, match=complaint):
         check_not_expired_or_revoked(site.token("ada", age=100).claims, config, site.now())
 
 
-def test_a_fetched_token_can_do_no_more_than_its_asker(site):
+def test_a_fetched_token_has_no_more_levels_than_its_client(site):
     parent = site.token("ada", READ, lifetime=100)
     child = fetch(site, parent, lifetime=9999).claims
     assert (child.identity, child.levels) == ("ada@lab.test", {READ})

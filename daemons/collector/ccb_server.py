@@ -1,4 +1,4 @@
-"""Putting callers through to the hosts that can only dial out."""
+"""CCB, the connection broker: it connects clients to daemons that can only connect out."""
 
 import hmac
 from dataclasses import dataclass, field
@@ -20,48 +20,48 @@ from ..rpc.server import ConnectionHandler
 from ..rpc.session import Exchange, Session
 
 MAX_PENDING_CONNECTIONS = 100
-"""Calls to one host that it has yet to answer. Its line has room for only so many requests."""
+"""For each registered daemon, since its session allows only so many open requests."""
 
 
 @dataclass
-class _Call:
+class _Connection:
     answered: trio.Event = field(default_factory=trio.Event)
     over: trio.Event = field(default_factory=trio.Event)
     host: Channel | None = None
 
 
-class Broker:
+class CcbServer:
     def __init__(self, host: Host, config: Config, tasks: trio.Nursery) -> None:
         self._host = host
         self._tasks = tasks
         self._keyring = Keyring(config)
-        self._lines: dict[str, tuple[Session, trio.Semaphore]] = {}
+        self._registered: dict[str, tuple[Session, trio.Semaphore]] = {}
         self._addresses: dict[Session, Address] = {}
-        self._calls: dict[bytes, _Call] = {}
+        self._connections: dict[bytes, _Connection] = {}
 
-    async def hold_line(self, request: HoldLine | HoldScheddLine, daemon: Exchange[Any]) -> Done:
-        """A line's name outlasts every restart, since claims remember it, and cannot be guessed."""
+    async def register(self, request: HoldLine | HoldScheddLine, daemon: Exchange[Any]) -> Done:
+        """The CCB id cannot be guessed. It survives restarts, since claims store it."""
         process, session = "startd" if isinstance(request, HoldLine) else "schedd", daemon.session
         if session in self._addresses:
-            raise Refused(Cause.INVALID, "this connection is a line already")
+            raise Refused(Cause.INVALID, "this connection is registered for CCB already")
         key = self._keyring.key(POOL)
         names = repr(("line", daemon.peer.name, request.name, process)).encode()
-        line = hmac.digest(key.value if key else b"", names, "sha256")[:12].hex()
-        self._lines[line] = session, trio.Semaphore(MAX_PENDING_CONNECTIONS)
-        self._addresses[session] = self._host.network.address._replace(route=f"{line}/{process}")
-        self._tasks.start_soon(self._forget_when_closed, line, session)
+        ccb_id = hmac.digest(key.value if key else b"", names, "sha256")[:12].hex()
+        self._registered[ccb_id] = session, trio.Semaphore(MAX_PENDING_CONNECTIONS)
+        self._addresses[session] = self._host.network.address._replace(route=f"{ccb_id}/{process}")
+        self._tasks.start_soon(self._unregister_when_closed, ccb_id, session)
         return Done()
 
-    def readdress(self, ad: ClassAd, author: Session) -> None:
+    def set_ccb_address(self, ad: ClassAd, author: Session) -> None:
         if address := self._addresses.get(author):
             ad["MyAddress"] = str(address)
 
-    async def knock(self, request: Knock, caller: Channel) -> ConnectionHandler:
-        line, _, process = request.route.partition("/")
-        if line not in self._lines:
+    async def connect_client(self, request: Knock, caller: Channel) -> ConnectionHandler:
+        ccb_id, _, process = request.route.partition("/")
+        if ccb_id not in self._registered:
             raise Refused(Cause.UNAVAILABLE, "that host has no line to the collector")
-        (session, room), ticket = self._lines[line], self._host.random.randbytes(16)
-        call = self._calls[ticket] = _Call()
+        (session, room), ticket = self._registered[ccb_id], self._host.random.randbytes(16)
+        call = self._connections[ticket] = _Connection()
         try:
             async with room:
                 await session.call(DialOut(process, ticket))
@@ -73,7 +73,7 @@ class Broker:
                 raise Refused(Cause.UNAVAILABLE, "that host has hung up") from None
             raise
         finally:
-            self._calls.pop(ticket, None)
+            self._connections.pop(ticket, None)
 
         async def connect() -> None:
             assert call.host
@@ -85,14 +85,14 @@ class Broker:
         return connect
 
     async def answer(self, request: Answer, host: Channel) -> ConnectionHandler:
-        if not (call := self._calls.pop(request.ticket, None)):
+        if not (call := self._connections.pop(request.ticket, None)):
             raise Refused(Cause.NOT_FOUND, "nobody is waiting for this call")
         call.host = host
         call.answered.set()
         return call.over.wait
 
-    async def _forget_when_closed(self, line: str, session: Session) -> None:
+    async def _unregister_when_closed(self, ccb_id: str, session: Session) -> None:
         await session.closed.wait()
         del self._addresses[session]
-        if line in self._lines and self._lines[line][0] is session:
-            del self._lines[line]
+        if ccb_id in self._registered and self._registered[ccb_id][0] is session:
+            del self._registered[ccb_id]
