@@ -9,9 +9,8 @@
     )
 
     @COMMAND.main
-    def main(args: Arguments) -> int:
+    def main(args: Arguments) -> None:
         print(args.words, args.values("constraint"))
-        return 0
 
 A flag has one dash or two and may be shortened. `argparse` can express neither `-af:jh A B` nor
 HTCondor's rules for shortening, and importing it would slow every tool.
@@ -135,8 +134,8 @@ class Command:
         self,
         name: str,
         *,
-        usage: str,
         summary: str,
+        usage: str = "[FLAG ...]",
         flags: Sequence[Flag] = (),
         unsupported: str = "",
         epilogue: str = "",
@@ -189,8 +188,8 @@ class Command:
             lines += ["", self.epilogue.strip("\n")]
         return "\n".join(lines)
 
-    def main(self, body: Callable[[Arguments], int]) -> Main:
-        """Turn a function of the parsed command line into an entry point."""
+    def main(self, body: Callable[[Arguments], int | None]) -> Main:
+        """Turn a function of the parsed command line into an entry point. None is exit status 0."""
 
         def dispatch(argv: Sequence[str]) -> int:
             try:
@@ -203,7 +202,7 @@ class Command:
 
                     print(version(), platform(), sep="\n")
                     return 0
-                return body(args)
+                return body(args) or 0
             except UsageError as error:
                 raise UsageError(
                     f"{self.name}: {error}\nRun '{self.name} -help' for its usage."

@@ -79,7 +79,7 @@ def _first_ad(name: str) -> ClassAd:
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     if not any(use.values for use in args.uses):
         raise UsageError("give an expression to evaluate")
     evaluator = _Evaluator()
@@ -94,4 +94,3 @@ def main(args: Arguments) -> int:
             evaluator.take(word)
     if evaluator.changed and not evaluator.quiet:
         print(repr(evaluator.ad))
-    return 0

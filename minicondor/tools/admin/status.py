@@ -84,7 +84,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     output = Output(args, next(iter(ads_in_file(args, "target")), None))
     ad_type, view = _subject(args)
     keys = [Field(text) for text in args.values("sort") if text != "no"]
@@ -102,7 +102,6 @@ def main(args: Arguments) -> int:
         output.show(ads)
     elif ads:
         print_lines(_lines(args, view, ads), output.width)
-    return 0
 
 
 def _subject(args: Arguments) -> tuple[AdType | str, status_tables.View]:

@@ -20,7 +20,6 @@ _SETTERS = {
 
 COMMAND = Command(
     "mc_userprio",
-    usage="[FLAG ...]",
     summary="Show the submitters who have used the pool in the last day. Lower is better.",
     flags=[
         Flag("allusers", "also those who have not"),

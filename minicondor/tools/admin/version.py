@@ -7,7 +7,6 @@ from minicondor.tools.cli import Arguments, Command, Flag
 
 COMMAND = Command(
     "mc_version",
-    usage="[FLAG ...]",
     summary="Show minicondor's version and the HTCondor release that it follows.",
     flags=[
         Flag("arch", "show only the architecture"),
@@ -18,9 +17,8 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     args.expect_no_words()
     system = os.uname()
     facts = {"arch": system.machine.upper(), "opsys": system.sysname.upper()}
     print(*[facts[use.name] for use in args.uses] or [version(), platform()], sep="\n")
-    return 0

@@ -173,7 +173,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     verb, *words = args.words or [""]
     if verb not in _VERBS:
         raise UsageError(f"the verb must be one of {', '.join(_VERBS)}")
@@ -185,4 +185,3 @@ def main(args: Arguments) -> int:
     except ChirpError as error:
         hint = "; has the job `want_io_proxy = true`?" * (error.code is Code.INVALID_REQUEST)
         raise MinicondorError(f"mc_chirp: {verb} {' '.join(words)[:200]}: {error}{hint}") from None
-    return 0

@@ -33,7 +33,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     output = Output(args)
     request = QueryHistory(
         from_words(args.words, args.values("constraint")),
@@ -47,7 +47,6 @@ def main(args: Arguments) -> int:
         output.show(ads, as_history=True)
     else:
         print_lines(table(HISTORY.columns, ads), output.width)
-    return 0
 
 
 def _positive(limit: int | None) -> int | None:

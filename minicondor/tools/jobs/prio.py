@@ -24,7 +24,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     steps = [word for word in args.words if re.fullmatch(r"[-+][0-9]+", word)]
     names = [word for word in args.words if word not in steps]
     if len(steps) + ("priority" in args) != 1:
@@ -45,4 +45,3 @@ def main(args: Arguments) -> int:
             print(
                 f"No job in the queue matches {as_constraint(selection) or '-all'}", file=sys.stderr
             )
-    return 0

@@ -68,11 +68,10 @@ def main(args: Arguments) -> int:
     if "machine" in args:
         raise UsageError("-machine goes with -better-analyze")
     view = _job_view(args)
-    request = QueryJobs(
-        _selection(args, with_nodes="dag" in args or not (output or view or "totals" in args)),
+    request = _request(
+        args,
         output.projection() if output else _projection(args, view),
-        args.integer("limit", minimum=1),
-        mine=not (args.words or "allusers" in args or "submitter" in args),
+        with_nodes="dag" in args or not (output or view or "totals" in args),
     )
     listings = list(_listings(args, request))
     if output:
@@ -94,10 +93,7 @@ def _analyze(args: Arguments, output: Output) -> int:
 
     if output or "totals" in args:
         raise UsageError("an analysis has its own form, which no other flag changes")
-    mine = not (args.words or "allusers" in args or "submitter" in args)
-    request = QueryJobs(
-        _selection(args, with_nodes=True), None, args.integer("limit", minimum=1), mine
-    )
+    request = _request(args, None, with_nodes=True)
     ads = [ad for listing in _listings(args, request) for ad in listing.ads]
     if not ads:
         print("No job in the queue matches, so there is nothing to analyze.")
@@ -130,7 +126,7 @@ def _projection(args: Arguments, view: job_tables.View | None) -> list[str]:
     return ["JobStatus", "JobUniverse", *([] if "totals" in args else shown)]
 
 
-def _selection(args: Arguments, *, with_nodes: bool) -> Selection:
+def _request(args: Arguments, projection: list[str] | None, *, with_nodes: bool) -> QueryJobs:
     selection = from_words(args.words)
     if with_nodes and selection.clusters:
         nodes = [f"DAGManJobId == {cluster}" for cluster in selection.clusters]
@@ -140,7 +136,8 @@ def _selection(args: Arguments, *, with_nodes: bool) -> Selection:
     selection.constraint = all_of(
         [selection.constraint, *args.values("constraint"), *filters, as_constraint(submitters)]
     )
-    return selection
+    mine = not (args.words or "allusers" in args or "submitter" in args)
+    return QueryJobs(selection, projection, args.integer("limit", minimum=1), mine)
 
 
 def _is_global(args: Arguments) -> bool:

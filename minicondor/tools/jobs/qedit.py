@@ -1,6 +1,5 @@
 """mc_qedit: change the attributes of queued jobs."""
 
-import sys
 from itertools import takewhile
 
 from minicondor.classad import ClassAd, ClassAdException, ExprTree
@@ -8,7 +7,7 @@ from minicondor.classad.unparser import is_plain_name
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.selection import all_of, as_constraint, from_words, is_id
 from minicondor.model.jobs import id_of
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
 from minicondor.wire.queue import EditJobs, Outcome, QueryJobs, Selection
 from minicondor.words import split_list
@@ -32,7 +31,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     selection, words = _jobs_and_edits(args)
     changes = _changes(args, words)
     schedd = chosen_schedd(args).peer
@@ -53,7 +52,6 @@ def main(args: Arguments) -> int:
         raise MinicondorError(f"{why} {as_constraint(selection)}. No attributes were set.")
     for name in changes:
         print(f'{verb} attribute "{name}" for {count} matching jobs.')
-    return 0
 
 
 def _jobs_and_edits(args: Arguments) -> tuple[Selection, list[str]]:
@@ -86,8 +84,7 @@ def _changes(args: Arguments, words: list[str]) -> ClassAd:
         if value is None:
             raise UsageError(f"{name} must be followed by its new value")
         if attribute := _attribute_of_command(name):
-            text = f"{name} is a submit command; the attribute that it sets is {attribute}"
-            print(f"WARNING: {text}", file=sys.stderr)
+            warn(f"{name} is a submit command; the attribute that it sets is {attribute}")
         try:
             changes[name] = ExprTree(value)
         except ClassAdException as error:

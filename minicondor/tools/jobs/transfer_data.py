@@ -20,10 +20,9 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     if bool(args.words or "constraint" in args) == ("all" in args):
         raise UsageError("either name the jobs or give -all")
     schedd, selection = chosen_schedd(args), from_words(args.words, args.values("constraint"))
     print("Fetching data files...", flush=True)
     spool_transfer.retrieve(schedd.peer, selection, warn)
-    return 0

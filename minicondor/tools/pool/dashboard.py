@@ -8,7 +8,6 @@ from minicondor.tools.pool.flags import DIR, existing_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor dashboard",
-    usage="[FLAG ...]",
     summary="Serve a read-only page on the pool, on 127.0.0.1, and print its secret address.",
     flags=[
         DIR,

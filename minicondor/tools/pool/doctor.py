@@ -21,7 +21,6 @@ from minicondor.tools.pool.flags import DIR, chosen_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor doctor",
-    usage="[FLAG ...]",
     summary="Say what each execute host enforces and can run, and how to get the rest.",
     flags=[DIR],
     epilogue="If the pool is not running, a temporary one with the default settings is examined. "

@@ -8,7 +8,6 @@ from minicondor.tools.pool.flags import DIR, chosen_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor down",
-    usage="[FLAG ...]",
     summary="Stop a pool. Running jobs are evicted, and run again after the next `minicondor up`.",
     flags=[DIR, Flag("f|ast", "kill the jobs at once")],
     epilogue="Without --fast, each job gets its soft kill signal and then its vacate time.",

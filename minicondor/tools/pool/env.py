@@ -10,7 +10,6 @@ from minicondor.tools.pool.flags import DIR, existing_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor env",
-    usage="[FLAG ...]",
     summary="Print the settings that select the pool and put the condor_ names on PATH.",
     flags=[DIR, Flag("j|son", "print a JSON object")],
     epilogue='To apply them: eval "$(minicondor env)"',
@@ -18,7 +17,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     expect_no_words(args)
     variables = pool_environment(existing_pool(args), os.environ)
     if "json" in args:
@@ -26,4 +25,3 @@ def main(args: Arguments) -> int:
     else:
         for name, value in variables.items():
             print(f"export {name}={shlex.quote(value)}")
-    return 0

@@ -30,7 +30,7 @@ POLL_INTERVAL = 0.1
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     if "new" in args and "follow" not in args:
         raise UsageError("--new goes with --follow")
     wanted = {_parse_id(word) for word in args.words}
@@ -38,7 +38,6 @@ def main(args: Arguments) -> int:
     for event in _events(schedd, None if "new" in args else {}, follow="follow" in args):
         if not wanted or wanted & {(event.cluster,), (event.cluster, event.proc)}:
             print(json.dumps(details(event)) if "json" in args else _line(event))
-    return 0
 
 
 def _events(schedd: Schedd, marks: Marks | None, *, follow: bool) -> Iterator[JobEvent]:

@@ -53,7 +53,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     if len(args.words) != 1 or args.words[0].lower() not in SYSTEMS:
         raise UsageError("log where pilots go: slurm or htcondor")
     idle = _number(args, "idle", 120)
@@ -68,7 +68,6 @@ def main(args: Arguments) -> int:
         pass
     finally:
         factory.cancel_pending()
-    return 0
 
 
 def _run_cycle(factory: Factory, *, until_done: bool) -> bool:

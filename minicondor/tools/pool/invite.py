@@ -18,7 +18,6 @@ DEFAULT_LIFETIME = 3600
 
 COMMAND = Command(
     "minicondor invite",
-    usage="[FLAG ...]",
     summary="Print an invitation for `minicondor join`. Run it on the central manager.",
     flags=[
         DIR,
@@ -33,7 +32,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     args.expect_no_words()
     args.one_of("flock", "execute")
     args.one_of("flock", "submit")
@@ -57,7 +56,6 @@ def main(args: Arguments) -> int:
     if address.is_loopback:
         fix = "minicondor up --set NETWORK_INTERFACE=ITS_IP_ADDRESS"
         warn(f"no other machine can reach {address}; run: {fix}")
-    return 0
 
 
 def public_collector(pool: PoolFolder, config: Config) -> Address:

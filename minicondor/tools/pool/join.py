@@ -42,7 +42,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     if args.words:
         raise UsageError("an invitation is not an argument, which others can see; paste it in")
     pool, own = chosen_pool(args), chosen_settings(args)
@@ -62,7 +62,6 @@ def main(args: Arguments) -> int:
     start_pool(pool, {k: v for k, v in settings.items() if k not in chosen}, warn, restart=True)
     print(outcome)
     print_how_to_select(pool)
-    return 0
 
 
 def _join(

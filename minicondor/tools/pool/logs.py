@@ -20,7 +20,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     daemons = [word.lower() for word in args.words]
     for name in daemons:
         if name not in LOGGING_DAEMONS:
@@ -36,4 +36,3 @@ def main(args: Arguments) -> int:
     print(*entries[0 if wanted is None else max(0, len(entries) - wanted) :], sep="", end="")
     if "follow" in args:
         follow(reader, lambda: True)
-    return 0

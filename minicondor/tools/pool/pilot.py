@@ -41,7 +41,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     if args.words or sys.stdin.isatty():
         raise UsageError("pilots are started by `minicondor glidein`")
     config, began = _read_config(), time.time()
@@ -70,7 +70,6 @@ def main(args: Arguments) -> int:
             signal.signal(number, signal.SIG_IGN)
         stop_pool(pool)
         shutil.rmtree(top, ignore_errors=True)
-    return 0
 
 
 def _settings(config: PilotConfig, environ: Mapping[str, str], last_start: float) -> dict[str, str]:

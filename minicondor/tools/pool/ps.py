@@ -14,7 +14,6 @@ from minicondor.tools.pool.flags import DIR, chosen_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor ps",
-    usage="[FLAG ...]",
     summary="List the pool's processes on this host, other than jobs.",
     flags=[DIR, Flag("j|son", "print a JSON list")],
 )

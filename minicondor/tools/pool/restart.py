@@ -6,14 +6,13 @@ from minicondor.tools.pool.flags import DIR, existing_pool, expect_no_words
 
 COMMAND = Command(
     "minicondor restart",
-    usage="[FLAG ...]",
     summary="Restart the daemons with today's configuration and code. Running jobs carry on.",
     flags=[DIR],
 )
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     expect_no_words(args)
     pool = existing_pool(args)
     try:
@@ -22,4 +21,3 @@ def main(args: Arguments) -> int:
         warn("the daemons may be down, under running jobs; `minicondor up` brings them back")
         raise
     print(f"The pool in {pool.path} is up again.")
-    return 0

@@ -34,7 +34,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     pool = existing_pool(args)
     config = load_config(pool)
     if not Keyring(config).names():
@@ -56,7 +56,6 @@ def main(args: Arguments) -> int:
     for identity in shown.identities if shown else identities:
         until = time.localtime(shown.identities[identity] if shown else None)
         print(f"Revoked: the tokens of {identity} up to {time.strftime('%F %T', until)}")
-    return 0
 
 
 def _identities(args: Arguments, config: Config) -> list[str]:

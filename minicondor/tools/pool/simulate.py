@@ -7,7 +7,6 @@ from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 
 COMMAND = Command(
     "minicondor simulate",
-    usage="[FLAG ...]",
     summary="Run whole pools in simulation, break them at random, and check the invariants.",
     flags=[
         Flag("seeds", "search this many seeds (by default 20)", "N"),

@@ -40,7 +40,7 @@ POLL_INTERVAL = 0.25
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     job = _job(args)
     args.one_of("json", "mermaid")
     args.one_of("follow", "mermaid")
@@ -56,7 +56,6 @@ def main(args: Arguments) -> int:
         _follow(lambda: fetch_job_trace(job, schedd, collector), args)
     else:
         show(fetch_job_trace(job, schedd, collector), args)
-    return 0
 
 
 def show(job_trace: JobTrace, args: Arguments) -> None:

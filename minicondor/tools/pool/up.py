@@ -13,7 +13,6 @@ from minicondor.tools.pool.flags import DIR, SET, chosen_pool, chosen_settings, 
 
 COMMAND = Command(
     "minicondor up",
-    usage="[FLAG ...]",
     summary="Start a pool, and return once it could run a job.",
     flags=[
         DIR,

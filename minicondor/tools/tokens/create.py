@@ -24,7 +24,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     (levels, lifetime), config = token_limits(args), load_config()
     if not (identity := args.value("identity")):
         raise UsageError("say whose token it is, with -identity USER@DOMAIN")
@@ -42,4 +42,3 @@ def main(args: Arguments) -> int:
         name, key, issuer=issuer, identity=identity, now=now, levels=levels, lifetime=lifetime
     )
     output_token(args, token.reveal())
-    return 0

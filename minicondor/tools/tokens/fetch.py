@@ -12,7 +12,6 @@ from minicondor.wire.credentials import FetchToken
 
 COMMAND = Command(
     "mc_token_fetch",
-    usage="[FLAG ...]",
     summary="Get a token for yourself, to use on another host. It can do no more than you can.",
     flags=[*TOKEN_FLAGS, Flag("k|ey", "have it signed with this key", "NAME"), *DAEMON_FLAGS],
     unsupported="debug",
@@ -20,7 +19,6 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     request = FetchToken(*token_limits(args), args.value("key"))
     output_token(args, chosen_daemon(args).call(request).token.value.decode())
-    return 0

@@ -11,7 +11,6 @@ from minicondor.tools.cli import Arguments, Command, Flag, warn
 
 COMMAND = Command(
     "mc_token_list",
-    usage="[FLAG ...]",
     summary="List your tokens, without their secrets.",
     flags=[Flag("dir", "list this folder, not your own", "FOLDER")],
     unsupported="debug",
@@ -19,7 +18,7 @@ COMMAND = Command(
 
 
 @COMMAND.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     args.expect_no_words("did you mean -dir?")
     folder = Path(args.value("dir") or users_folder(load_config()))
     if "dir" in args:
@@ -37,7 +36,6 @@ def main(args: Arguments) -> int:
             print(f"Header: {header} Payload: {_compact(claims.payload)} File: {path}")
             if claims.expired(time.time()):
                 warn(f"the token in {path} has expired")
-    return 0
 
 
 def _compact(value: object) -> str:

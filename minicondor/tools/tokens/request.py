@@ -32,7 +32,6 @@ _ID = Flag("r|eqid", "only the request with this id", "ID")
 
 REQUEST = Command(
     "mc_token_request",
-    usage="[FLAG ...]",
     summary="Ask a pool that does not know you for a token, and wait until it is approved.",
     flags=[
         Flag("i|dentity", "who you say you are; by default your login", "USER"),
@@ -43,14 +42,12 @@ REQUEST = Command(
 )
 LIST = Command(
     "mc_token_request_list",
-    usage="[FLAG ...]",
     summary="List the requests for tokens that wait for approval.",
     flags=[_ID, POOL_FLAG],
     unsupported=f"{_UNSUPPORTED} json",
 )
 APPROVE = Command(
     "mc_token_request_approve",
-    usage="[FLAG ...]",
     summary="Approve a request for a token. Take its id from the person who asked.",
     flags=[_ID, POOL_FLAG, Flag("y|es", "do not ask for confirmation; needs -reqid")],
     unsupported=_UNSUPPORTED,
@@ -58,7 +55,7 @@ APPROVE = Command(
 
 
 @REQUEST.main
-def main(args: Arguments) -> int:
+def main(args: Arguments) -> None:
     request = Petition(
         os.urandom(32), args.value("identity") or getpass.getuser(), *token_limits(args)
     )
@@ -70,7 +67,6 @@ def main(args: Arguments) -> int:
         address = Collector(place).peer.address
     assert address
     output_token(args, _await_token(address, request).reveal())
-    return 0
 
 
 def _await_token(address: Address, request: Petition) -> Token:
@@ -98,10 +94,9 @@ def _await_token(address: Address, request: Petition) -> Token:
 
 
 @LIST.main
-def list_main(args: Arguments) -> int:
+def list_main(args: Arguments) -> None:
     waiting = _pending_requests(args, Collector(args.value("pool")))
     print("\n".join(map(_describe, waiting)) or "No request is waiting.\n", end="")
-    return 0
 
 
 @APPROVE.main
