@@ -5,7 +5,10 @@ import msgspec
 FORMAT = 1
 # A batch system may signal only the script, and takes the job to be over when the script ends.
 # The command may be several, so it gets a process group, to which the signal is passed on.
+# `early` keeps a signal that comes before the script knows that group.
 _SCRIPT = """#!/bin/bash
+early=
+trap 'early=1' TERM INT HUP
 set -m
 (trap exit TERM INT HUP
 {command} pilot <<'END'
@@ -14,6 +17,7 @@ END
 ) &
 set +m
 trap 'kill -TERM -- -$!' TERM INT HUP
+[ -z "$early" ] || kill -TERM -- -$!
 while wait $!; status=$?; kill -0 $! 2>/dev/null; do :; done
 exit $status
 """
