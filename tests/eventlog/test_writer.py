@@ -76,7 +76,7 @@ def test_pipes_and_devices_never_block(log):
 
 
 def test_a_lock_that_is_never_released_does_not_stop_the_queue(log, monkeypatch):
-    monkeypatch.setattr(writer, "_LOCK_PATIENCE", 0.02)
+    monkeypatch.setattr(writer, "_LOCK_TIMEOUT", 0.02)
     with log.open("w") as holder:
         fcntl.lockf(holder, fcntl.LOCK_EX)
         assert append(log, [AGAIN]) == len(AGAIN)
