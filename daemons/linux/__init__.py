@@ -2,6 +2,6 @@
 
 daemon/   daemon_startup, spawner, processes, watchdog, log, network, tls_stream
 jobs/     process_families, process_family, child_process, attached_process, namespaces;
-          their limits: process_trackers, usage, cgroups, cgroup_delegation
+          their limits: process_trackers, usage, cgroups
 shared    accounts, disk, process_exit
 """

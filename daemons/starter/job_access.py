@@ -1,12 +1,12 @@
 """Requests from `mc_tail` and `mc_ssh_to_job`. The schedd has already authorized them."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 
 import trio
 
 from minicondor.wire.job_access import Shell, Tail, VisitRun
-from minicondor.wire.message import Cause, Done, Message, Refused
+from minicondor.wire.message import Cause, Done, Refused
 
 from ..rpc.session import Exchange
 from ..tasks import Notifier
@@ -14,10 +14,6 @@ from .run import Run
 from .ssh_to_job import shell
 from .tail import tail
 
-HANDLERS: dict[type[Message], Callable[[Run, Any, Exchange[Any]], Awaitable[None]]] = {
-    Tail: tail,
-    Shell: shell,
-}
 RUN_ARRIVAL_TIMEOUT = 5.0
 """Seconds for which a request waits for its run to reach this starter."""
 
@@ -33,14 +29,17 @@ class JobAccess:
             run = self._current()
             return run if run and run.id == request.run else None
 
-        command = await client.receive(*HANDLERS)
+        command: Tail | Shell = await client.receive(Tail, Shell)
         with trio.move_on_after(RUN_ARRIVAL_TIMEOUT):
             await self._changed.until(wanted)
         if not (run := wanted()) or run.report:
             raise Refused(Cause.UNAVAILABLE, f"job {request.run.job} is not running any more")
         self._clients += 1
         try:
-            await HANDLERS[type(command)](run, command, client)
+            if isinstance(command, Tail):
+                await tail(run, command, client)
+            else:
+                await shell(run, command, client)
         finally:
             self._clients -= 1
             self._changed.notify()

@@ -22,7 +22,7 @@ from minicondor.config.process_records import ProcessRecord, record_path
 from minicondor.wire.codec import from_json, prepare_decoders
 
 from ...host.interface import Program
-from ..jobs.cgroup_delegation import take_controllers
+from ..jobs.cgroups import take_controllers
 from .daemon_startup import run_daemon
 from .network import client_context
 from .processes import SpawnRequest, set_title

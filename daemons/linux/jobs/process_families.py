@@ -21,7 +21,7 @@ from ...host.process_families import CannotPrepare, CgroupSupport, CommandResult
 from ..accounts import RealAccounts
 from ..daemon.processes import RealProcess
 from ..disk import RealDisk
-from . import cgroup_delegation
+from . import cgroups
 from .attached_process import run_command
 from .cgroups import Cgroup
 from .child_process import open_streams
@@ -81,7 +81,7 @@ class RealProcessFamilies:
         return await run_command(command, user, seconds, self._sessions)
 
     def cgroup_support(self) -> CgroupSupport:
-        return cgroup_delegation.cgroup_support(self._config, self._marker("trial"))
+        return cgroups.cgroup_support(self._config, self._marker("trial"))
 
     async def set_deadline(self, deadline: float) -> None:
         # In this order, a pause between the two readings can only bring the deadline forward.
@@ -135,11 +135,11 @@ class RealProcessFamilies:
         return TreeTracker(self._sessions, spec.limits)
 
     @functools.cached_property
-    def _branch(self) -> cgroup_delegation.Branch | None:
+    def _branch(self) -> cgroups.Branch | None:
         state_file, name = self._state_file(self._name, "families"), self._marker(self._name)
-        with contextlib.suppress(cgroup_delegation.NoCgroup):
-            state_file.write_text(cgroup_delegation.branch_path(self._config, name))
-            return cgroup_delegation.make_branch(self._config, name)
+        with contextlib.suppress(cgroups.NoCgroup):
+            state_file.write_text(cgroups.branch_path(self._config, name))
+            return cgroups.make_branch(self._config, name)
         state_file.write_text("")
         return None
 

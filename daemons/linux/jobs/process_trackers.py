@@ -14,7 +14,7 @@ import trio
 from ...host.process_families import Limits, Usage
 from ...tasks import backoff
 from ..accounts import libc
-from .cgroup_delegation import Branch
+from .cgroups import Branch
 from .usage import cgroup_usage, cpu_seconds, sampled_usage
 
 MARKER = "MINICONDOR_FAMILY"
