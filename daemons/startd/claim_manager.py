@@ -29,7 +29,6 @@ from ..rpc.session import Exchange
 from ..service.advertiser import Advertiser
 from ..service.supervision import shutdown_timeout
 from ..tasks import Notifier, background_tasks, backoff
-from .claim_ids import ClaimIds
 from .health_check import HealthCheck
 from .job_users import remove_shared_files
 from .machine import LiveClaim, Machine
@@ -50,7 +49,6 @@ class ClaimManager:
         host: Host,
         config: Config,
         store: Store,
-        claim_ids: ClaimIds,
         machine: Machine,
         advertiser: Advertiser,
         health: HealthCheck,
@@ -59,7 +57,7 @@ class ClaimManager:
         self._host = host
         self._config = config
         self._store = store
-        self._claim_ids = claim_ids
+        self._claim_ids = machine.claim_ids
         self._machine = machine
         self._advertiser = advertiser
         self._health = health

@@ -13,7 +13,7 @@ from minicondor.wire.message import Cause, Refused
 from ..host.interface import Host
 from ..rpc.session import Exchange
 from ..service.advertiser import Advertiser
-from .claim_ids import ClaimIds, parse_offer
+from .claim_ids import parse_offer
 from .claim_manager import ClaimManager
 from .job_users import account_for, slot_uids
 from .machine import LiveClaim, Machine
@@ -27,7 +27,6 @@ class ClaimRequests:
         self,
         host: Host,
         config: Config,
-        claim_ids: ClaimIds,
         machine: Machine,
         claims: ClaimManager,
         advertiser: Advertiser,
@@ -35,7 +34,6 @@ class ClaimRequests:
         slot_uids(config)  # raises now on a bad range, and not at the first claim that needs it
         self._host = host
         self._config = config
-        self._claim_ids = claim_ids
         self._machine = machine
         self._claims = claims
         self._advertiser = advertiser
@@ -53,7 +51,8 @@ class ClaimRequests:
             claim = await self._preempt(victim, slot, request, trust)
         else:
             claim = self._create_claim(slot, request, trust)
-        return ClaimGranted(self._claim_ids.claim(claim.record.id), self._machine.claimed_ad(claim))
+        claim_id = self._machine.claim_ids.claim(claim.record.id)
+        return ClaimGranted(claim_id, self._machine.claimed_ad(claim))
 
     async def _preempt(
         self, victim: LiveClaim, slot: Slot, request: RequestClaim, trust: Trust

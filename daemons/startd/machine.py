@@ -66,7 +66,7 @@ class Machine:
         self._disk = resources.whole.amounts["Disk"]
         self._host = host
         self._config = config
-        self._claim_ids = claim_ids
+        self.claim_ids = claim_ids
         self._resources = resources
         self._bases: dict[int, ClassAd] = {}
         self._start_rule_hashes: dict[int, str] = {}
@@ -145,9 +145,9 @@ class Machine:
             self.admin_orders.leave or not self.is_shutting_down
         ):  # the collector keeps an offline host's ads
             for slot in self.free_slots():
-                yield Listing(self.free_ad(slot), self._claim_ids.offer(slot.plan.id))
+                yield Listing(self.free_ad(slot), self.claim_ids.offer(slot.plan.id))
         for id, claim in self.claims.items():
-            yield Listing(self.claimed_ad(claim), self._claim_ids.offer(claim.record.slot_id, id))
+            yield Listing(self.claimed_ad(claim), self.claim_ids.offer(claim.record.slot_id, id))
 
     def free_share(self, slot: Slot) -> SlotAllocation:
         own = _without(self._with_current_disk(slot.plan.share), self._claims_on(slot))

@@ -40,24 +40,19 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         attributes = MachineAttributes()
         attributes.publish("transfer", await transfer_attributes(host, config))
         attributes.publish("limits", enforcement(config, host.families.cgroup_support()))
-        health, gpus = (
-            HealthCheck(host, config, attributes),
-            await find_gpus(host, config, attributes),
-        )
+        health = HealthCheck(host, config, attributes)
+        gpus = await find_gpus(host, config, attributes)
         await health.check()
         machine = Machine(host, config, claim_ids, detect_resources(config, gpus), attributes)
-        admin = AdminCommands(
-            host,
-            config,
-            store,
-            machine,
-            from_json(spawn_args, DaemonOffSpawnArgs) if spawn_args else None,
-        )
+
+        off_command = from_json(spawn_args, DaemonOffSpawnArgs) if spawn_args else None
+        admin = AdminCommands(host, config, store, machine, off_command)
         advertiser = Advertiser(host, config, machine.listings, admin.obey)
-        claims = ClaimManager(host, config, store, claim_ids, machine, advertiser, health, tasks)
+        claims = ClaimManager(host, config, store, machine, advertiser, health, tasks)
         machine.rebuild_ads()
-        requests = ClaimRequests(host, config, claim_ids, machine, claims, advertiser)
+        requests = ClaimRequests(host, config, machine, claims, advertiser)
         commands = Commands().on(RequestClaim, requests.grant).on(ActivateClaim, claims.activate)
+
         tasks.start_soon(serve, host, Authenticator(host, claim_ids.find), commands)
         tasks.start_soon(advertiser.run)
         tasks.start_soon(admin.run, advertiser)
