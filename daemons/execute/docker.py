@@ -41,14 +41,14 @@ class Engine(NamedTuple):
         podman = _is_podman(slot.text("DockerVersion", ""))
         return cls(program, podman, slot.boolean("DockerHasInit", False))
 
-    async def ask(
+    async def run(
         self, host: Host, *arguments: str, seconds: float = COMMAND_TIMEOUT
     ) -> CommandResult:
         return await host.families.run_command(
             [self.program, *arguments], host.accounts.own, seconds
         )
 
-    def creation(
+    def create_flags(
         self, spec: ContainerSpec, user: Account, limits: Limits, is_root: bool
     ) -> list[str]:
         """The flags of `create` or `run`, but for the environment: `ps` shows flags to all."""
@@ -65,7 +65,7 @@ class Engine(NamedTuple):
             flags.append(f'--gpus="device={",".join(spec.gpus)}"')
         return flags + _limit_flags(limits)
 
-    def removal(self, container: str) -> list[str]:
+    def remove_command(self, container: str) -> list[str]:
         """It is immediate, since the container has --stop-timeout=0."""
         return [self.program, "rm", "--force", "--volumes", container]
 
@@ -85,7 +85,7 @@ async def probe(host: Host, config: Config) -> dict[str, object]:
     """The slot attributes that say what worked."""
     names, errors = config.words("DOCKER"), []
     for name in names:
-        version = await Engine(name, False).ask(host, "--version")
+        version = await Engine(name, False).run(host, "--version")
         if version.status == NOT_INSTALLED:
             continue
         engine = Engine(name, _is_podman(version.output))
@@ -112,18 +112,18 @@ def extra_flags(config: Config) -> Sequence[str]:
 
 
 async def _import_trial_image(host: Host, config: Config, engine: Engine) -> CommandResult:
-    if not (result := await engine.ask(host, "image", "inspect", TRIAL_IMAGE)).status:
+    if not (result := await engine.run(host, "image", "inspect", TRIAL_IMAGE)).status:
         return result
     archive = config.path("SPOOL") / "trial_image.tar"
     await host.disk.run_blocking(lambda: _write_empty_image(archive))
-    return await engine.ask(host, "import", str(archive), TRIAL_IMAGE)
+    return await engine.run(host, "import", str(archive), TRIAL_IMAGE)
 
 
 async def _run_trial(host: Host, config: Config, engine: Engine) -> CommandResult:
     spec, own = trial_spec(TRIAL_IMAGE), host.accounts.own
     flags = ["--rm", "--pull=never", "--network=none", *extra_flags(config)]
-    flags += engine.creation(spec, own, Limits(), own.uid == 0)
-    return await engine.ask(host, "run", *flags, TRIAL_IMAGE, spec.program, *spec.arguments)
+    flags += engine.create_flags(spec, own, Limits(), own.uid == 0)
+    return await engine.run(host, "run", *flags, TRIAL_IMAGE, spec.program, *spec.arguments)
 
 
 def _write_empty_image(path: Path) -> None:

@@ -43,9 +43,9 @@ async def fetch_image(host: Host, engine: Engine, job: ClassAd, image: str) -> N
     policy = job.text("DockerPullPolicy", "missing").lower()
     if policy not in ("always", "missing", "never"):
         raise _invalid(f"docker_pull_policy is {policy!r}; it must be always, missing or never")
-    if policy == "always" or (answer := await engine.ask(host, "image", "inspect", image)).status:
+    if policy == "always" or (answer := await engine.run(host, "image", "inspect", image)).status:
         if policy != "never":
-            answer = await engine.ask(host, "pull", "--quiet", image, seconds=math.inf)
+            answer = await engine.run(host, "pull", "--quiet", image, seconds=math.inf)
         if answer.status:
             raise _invalid(f"Cannot get the image {image}: {answer.error_line}")
 
@@ -64,7 +64,7 @@ class DockerJob(JobProcess):
         self._engine = engine
         self._id = ""
         self._signals_sent: set[int] = set()
-        flags = engine.creation(container, spec.user, spec.limits, host.accounts.own.uid == 0)
+        flags = engine.create_flags(container, spec.user, spec.limits, host.accounts.own.uid == 0)
         flags += ("--interactive", "--pull=never", *_network(job, config), *extra_flags(config))
         command = [*filter(None, [container.program]), *container.arguments]
         if container.program and (
@@ -80,7 +80,7 @@ class DockerJob(JobProcess):
         if answer.status:
             raise _invalid(f"Cannot create the container: {answer.error_line}")
         self._id = answer.output.split()[-1]
-        handle = Container(self._id, self._engine.removal(self._id))
+        handle = Container(self._id, self._engine.remove_command(self._id))
         client = self._client("start", "--attach", "--interactive", self._id)
         self.family = await self.host.families.start(
             dataclasses.replace(client, container=handle, streams_owner=self.spec.user)
@@ -101,12 +101,12 @@ class DockerJob(JobProcess):
 
     async def signal(self, number: int) -> None:
         self._signals_sent.add(number)
-        await self._engine.ask(self.host, "kill", f"--signal={int(number)}", self._id)
+        await self._engine.run(self.host, "kill", f"--signal={int(number)}", self._id)
 
     async def freeze(self, frozen: bool) -> None:
         await self.family.freeze(frozen)
         if not self._engine.is_podman:
-            await self._engine.ask(self.host, "pause" if frozen else "unpause", self._id)
+            await self._engine.run(self.host, "pause" if frozen else "unpause", self._id)
 
     async def attach(self, shell: Shell) -> AttachedProcess:
         with trio.move_on_after(START_TIMEOUT):
@@ -144,7 +144,7 @@ class DockerJob(JobProcess):
             return CommandResult(exited.shell_status, *texts)
 
     async def _state(self) -> dict[str, Any]:
-        answer = await self._engine.ask(self.host, "inspect", "--format={{json .State}}", self._id)
+        answer = await self._engine.run(self.host, "inspect", "--format={{json .State}}", self._id)
         return {} if answer.status else dict(json.loads(answer.output))
 
     def _client(self, *arguments: str) -> ProcessSpec:
