@@ -75,11 +75,8 @@ class JobMatcher:
                 return False
             if self._is_simple and not self._wants_items(parent, amounts):
                 return True
-        return bool(
-            self._match_in_full(
-                with_claims_released(parent.ad(), (slot.offer.ad for slot in ended))
-            )
-        )
+        emptied = with_claims_released(parent.ad(), (slot.offer.ad for slot in ended))
+        return bool(self._match_in_full(emptied))
 
     def amounts(self, slot: FreeResources, free: Resources) -> Resources | None:
         if (needs := self._needs[slot.number]) is None:

@@ -73,9 +73,8 @@ class Recalls:
         own, wanted = request.submitter, request.count
         for holder in sorted(self._held, key=lambda each: each.sort_key, reverse=True):
             if wanted and holder is not own and self._would_precede(own, holder):
-                wanted -= self._move(
-                    request, holder, self._useful_slots(request, holder, wanted), wanted
-                )
+                slots = self._useful_slots(request, holder, wanted)
+                wanted -= self._move(request, holder, slots, wanted)
         if wanted and is_first and own in self._held:
             slots = self._useful_slots(request, own, wanted)
             if any(self._will_reuse(request, slot) for slot in slots):
@@ -107,7 +106,7 @@ class Recalls:
     def _move(
         self, request: ResourceRequest, holder: ShareNode, slots: list[FreeResources], wanted: int
     ) -> int:
-        """Recall as many as fair share would hand to the request, and charge them to it."""
+        """Recall as many as the request is entitled to, and charge them to it."""
         usage, own, moved = self._usage, request.submitter, 0
         left = len(self._held[holder]) - self._given_up.get(holder, 0)
         for slot in slots[: min(wanted, left)]:

@@ -129,9 +129,8 @@ class SlotIndex:
         names = frozenset[str]() if rule is None else rule.references()
         if rule is not None and not rule.is_deterministic():
             names |= {"name"}  # evaluate it for each slot, not once for each class
-        return self.classes.evaluate(
-            (rule, is_jobs), self.classes.closure(names, job), job, ask, 0.0
-        )
+        reads = self.classes.closure(names, job)
+        return self.classes.evaluate((rule, is_jobs), reads, job, ask, 0.0)
 
 
 def as_number(value: object) -> float:

@@ -72,6 +72,7 @@ class Invariants:
     def __init__(self, timeline: Timeline) -> None:
         self.jobs: defaultdict[JobId, JobHistory] = defaultdict(JobHistory)
         self._timeline = timeline
+        self._report = timeline.report_violation
         self._slots: dict[SimulatedFamily, ClassAd] = {}
         self._logs: dict[Path, int] = {}
         """How far each job log has been read."""
@@ -87,15 +88,14 @@ class Invariants:
         job = self.jobs[run.job]
         for earlier in job.runs:
             if earlier.is_running:
-                self._timeline.report_violation(f"job {run} began beside job {earlier.spec.run}")
+                self._report(f"job {run} began beside job {earlier.spec.run}")
             if earlier.spec.run and earlier.spec.run.number == run.number:
-                self._timeline.report_violation(f"job {run} began twice")
+                self._report(f"job {run} began twice")
         if Event.JOB_TERMINATED in job.events:
-            self._timeline.report_violation(f"job {run} began after the job had completed")
+            self._report(f"job {run} began after the job had completed")
         job.runs.append(family)
-        self._slots[family] = from_json(
-            machine.processes[family.parent].spawn_args, StarterSpawnArgs
-        ).slot
+        starter = machine.processes[family.parent]
+        self._slots[family] = from_json(starter.spawn_args, StarterSpawnArgs).slot
         self._check_load(machine)
 
     def read_logs(self) -> None:
@@ -111,33 +111,25 @@ class Invariants:
                 id = JobId(event.cluster, event.proc)
                 if id.proc >= 0 and not self.jobs[id].add(event.type):
                     codes = " ".join(f"{code:03}" for code in self.jobs[id].events)
-                    self._timeline.report_violation(
-                        f"job {id} logged an impossible sequence: {codes}"
-                    )
+                    self._report(f"job {id} logged an impossible sequence: {codes}")
                 if id.proc >= 0 and self.jobs[id].has_false_start:
-                    self._timeline.report_violation(f"job {id} logged a start that never happened")
+                    self._report(f"job {id} logged a start that never happened")
                 if event.type is Event.JOB_TERMINATED and (runs := self.jobs[id].runs):
                     self._check_ending(id, runs[-1], event.get("ReturnValue"))
         except EventLogError as error:
-            self._timeline.report_violation(f"a job log is damaged: {error}")
+            self._report(f"a job log is damaged: {error}")
 
     def _check_ending(self, id: JobId, run: SimulatedFamily, exit_code: object) -> None:
         if not (run.exited and run.ran_to_its_end):
-            self._timeline.report_violation(
-                f"job {id} completed, though its last run was cut short"
-            )
+            self._report(f"job {id} completed, though its last run was cut short")
         elif exit_code != run.exited.code:
-            self._timeline.report_violation(
-                f"job {id} exited {run.exited.code}, but its log says {exit_code}"
-            )
+            self._report(f"job {id} exited {run.exited.code}, but its log says {exit_code}")
 
     def _check_load(self, machine: Machine) -> None:
         running = (job for job in machine.families if job.is_running and job in self._slots)
         slots = [self._slots[job] for job in running if "Cpus" in self._slots[job]]
         if len({slot["Name"] for slot in slots}) < len(slots):
-            self._timeline.report_violation(f"two jobs share a slot on {machine.name}")
+            self._report(f"two jobs share a slot on {machine.name}")
         for resource, knob in (("Cpus", "NUM_CPUS"), ("Memory", "MEMORY")):
             if sum(slot[resource] for slot in slots) > machine.config.integer(knob):
-                self._timeline.report_violation(
-                    f"{machine.name} has given out more {resource} than it has"
-                )
+                self._report(f"{machine.name} has given out more {resource} than it has")
