@@ -19,10 +19,10 @@ from minicondor.wire.queue import (
     NewCluster,
     QueryJobs,
     Selection,
+    SubmissionMessages,
     Submit,
     Submitted,
 )
-from minicondor.wire.submission import SubmissionMessages
 
 from ..rpc.session import Session
 from .cedar import Field, Fields, ad_of

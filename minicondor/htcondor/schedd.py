@@ -17,8 +17,7 @@ from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobStatus
 from minicondor.wire import queue
 from minicondor.wire.exchange import MessageTooLarge
-from minicondor.wire.queue import Action, Outcome, Selection
-from minicondor.wire.submission import SubmissionMessages
+from minicondor.wire.queue import Action, Outcome, Selection, SubmissionMessages
 
 if TYPE_CHECKING:
     from minicondor.htcondor.submit import Items, Submit, SubmitResult

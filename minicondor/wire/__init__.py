@@ -1,6 +1,6 @@
 """The protocol between daemons and tools. Nothing here does any I/O.
 
 transport    address, frames, codec, message, handshake, exchange, ccb
-a job's way  queue, submission, collector, negotiation, claims, spawn_args, runs, files
+a job's way  queue, collector, negotiation, claims, spawn_args, runs, files
 the rest     admin_commands, analysis, chirp, credentials, job_access, trace
 """

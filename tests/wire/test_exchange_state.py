@@ -11,8 +11,7 @@ from minicondor.wire.exchange import ExchangeState
 from minicondor.wire.frames import WINDOW, Frame, Kind
 from minicondor.wire.handshake import VERSION, Credential, Greeting, Handshake
 from minicondor.wire.message import Cause, Done, ProtocolError, Refusal, Refused
-from minicondor.wire.queue import ProcAds
-from minicondor.wire.submission import SubmissionMessages
+from minicondor.wire.queue import ProcAds, SubmissionMessages
 
 
 def test_a_sender_waits_for_credit_and_may_not_run_past_its_window():
