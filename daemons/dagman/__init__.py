@@ -3,4 +3,8 @@
 Unlike the daemons beside it, it is a user's job, and so a client like any other: it runs with its
 owner's rights, asks the schedd through the blocking API, and learns of its jobs from their log.
 It has no Host and does not import trio, which would double the time that it takes to start.
+
+`recovery` finds where to resume. `jobs` submits and follows jobs, with `node_ads`, `node_jobs` and
+`schedd_client`; `scripts` runs scripts. `reports`, `status_formats`, `debug_log` and `jobstate_log`
+write status. `wakeup` sleeps until there is work, and `full_disk` waits for space.
 """

@@ -17,6 +17,7 @@ from minicondor.dag.run_state import RunState
 from minicondor.dag.settings import configure
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.writer import append
+from minicondor.model.jobs import id_of
 
 from .debug_log import DebugLog
 from .full_disk import SpaceWaiter
@@ -36,29 +37,29 @@ def main(arguments: list[str]) -> int:
     waker = Waker()
     options = Options.from_words(arguments)
     files = DagFiles.of(options)
-    diary = DebugLog(files.out)
+    debug_log = DebugLog(files.out)
     space = None
     try:
-        queue = ScheddClient(diary)
-        own = queue.own_ad()
-        diary.note(f"DAGMan starts as job {own['ClusterId']}.{own['ProcId']}, pid {os.getpid()}")
+        schedd = ScheddClient(debug_log)
+        dagman_ad = schedd.own_ad()
+        debug_log.note(f"DAGMan starts as job {id_of(dagman_ad)}, pid {os.getpid()}")
         space = SpaceWaiter(
-            lambda why: _report_wait(why, queue, own, diary), lambda: waker.ever_removed
+            lambda why: _report_wait(why, schedd, dagman_ad, debug_log), lambda: waker.ever_removed
         )
-        if own.text("DAG_WaitReason"):  # left by a DAGMan that was killed while it waited
-            _report_wait("", queue, own, diary)
-        space.retry(files.out, diary.file.flush)
+        if dagman_ad.text("DAG_WaitReason"):  # left by a DAGMan that was killed while it waited
+            _report_wait("", schedd, dagman_ad, debug_log)
+        space.retry(files.out, debug_log.file.flush)
         with _locked(files.lock, space):
-            code = _ended_already(files, own)
+            code = _ended_already(files, dagman_ad)
             if code is None:
-                code = Dagman(options, queue, own, diary, waker, space).run()
+                code = Dagman(options, schedd, dagman_ad, debug_log, waker, space).run()
     except (MinicondorError, OSError) as error:
-        diary.note(f"ERROR: {error}")
+        debug_log.note(f"ERROR: {error}")
         code = 1
-    diary.note(f"**** DAGMan pid {os.getpid()} EXITING WITH STATUS {code}")
+    debug_log.note(f"**** DAGMan pid {os.getpid()} EXITING WITH STATUS {code}")
     try:
         if space:
-            space.retry(files.out, diary.file.flush)
+            space.retry(files.out, debug_log.file.flush)
     except OSError as error:
         with contextlib.suppress(OSError):
             os.write(2, os.fsencode(f"cannot write {files.out}: {error.strerror}\n"))
@@ -69,41 +70,43 @@ class Dagman:
     def __init__(
         self,
         options: Options,
-        queue: ScheddClient,
-        own: ClassAd,
-        diary: DebugLog,
+        schedd: ScheddClient,
+        dagman_ad: ClassAd,
+        debug_log: DebugLog,
         waker: Waker,
         space: SpaceWaiter,
     ) -> None:
         self._files = files = DagFiles.of(options)
-        self._diary = diary
+        self._debug_log = debug_log
         self._waker = waker
         self._space = space
-        dag = read_dag(options, diary.warn)
-        config, settings = configure(dag, options, diary.warn)
-        job = own.text("GlobalJobId", "")
+        dag = read_dag(options, debug_log.warn)
+        config, settings = configure(dag, options, debug_log.warn)
+        job = dagman_ad.text("GlobalJobId", "")
         start = space.retry(
-            files.nodes_log, lambda: starting_state(dag, options, settings, job, diary)
+            files.nodes_log, lambda: starting_state(dag, options, settings, job, debug_log)
         )
         self._rescue = files.rescue(start.began.rescue)
-        self._progress = progress = RunState(dag, settings, start.records, start.stopped)
+        self._run = run = RunState(dag, settings, start.records, start.stopped)
         entries: list[Entry] = [
             start.began,
             *filter(None, [start.stopped]),
-            *progress.records.values(),
+            *run.records.values(),
         ]
         self._journal = space.retry(files.journal, lambda: Journal(files.journal, entries))
         space.retry(files.nodes_log, lambda: append(files.nodes_log, [], sync=False))
-        describer = NodeAdBuilder(progress, options, config, settings, own, diary, space)
-        self._scripts = Scripts(progress, settings, own.integer("ClusterId", 0), diary, space)
-        self._jobs = Jobs(progress, settings, files.nodes_log, queue, describer, diary)
-        self._reports = Reports(progress, self._jobs.tally, options, queue, own, diary, space)
+        ad_builder = NodeAdBuilder(run, options, config, settings, dagman_ad, debug_log, space)
+        self._scripts = Scripts(run, settings, dagman_ad.integer("ClusterId", 0), debug_log, space)
+        self._jobs = Jobs(run, settings, files.nodes_log, schedd, ad_builder, debug_log)
+        self._reports = Reports(
+            run, self._jobs.node_jobs, options, schedd, dagman_ad, debug_log, space
+        )
         self._jobs.on_event = self._reports.event
         self._inherited = start.inherited
-        self._obeyed: object = None
+        self._handled_stop: object = None
 
     def run(self) -> int:
-        progress, jobs, scripts = self._progress, self._jobs, self._scripts
+        run, jobs, scripts = self._run, self._jobs, self._scripts
         self._waker.watch(self._files.nodes_log)
         jobs.recover(self._inherited)
         while True:
@@ -111,30 +114,30 @@ class Dagman:
             scripts.reap()
             self._save()
             if self._waker.take_removal():
-                self._diary.note("The DAG is being removed")
-                progress.stop(Status.REMOVED, EXIT_WHEN_REMOVED)
-            self._obey_any_stop()
+                self._debug_log.note("The DAG is being removed")
+                run.stop(Status.REMOVED, EXIT_WHEN_REMOVED)
+            self._handle_stop()
             busy = jobs.submit_some(before_commit=lambda: self._save(sync=True))
             self._save()
             scripts.start_due()
-            if progress.stopped is not self._obeyed or progress.changes:
+            if run.stopped is not self._handled_stop or run.changes:
                 continue
-            if (code := progress.exit_code) is not None:
+            if (code := run.exit_code) is not None:
                 return self._end(code)
-            wakings = self._reports.update(), scripts.next_due(), jobs.check_now_and_then()
-            if not (busy or progress.changes):
-                self._waker.wait(min(wakings) - time.monotonic())
+            deadlines = self._reports.update(), scripts.next_due(), jobs.check_queue_if_due()
+            if not (busy or run.changes):
+                self._waker.wait(min(deadlines) - time.monotonic())
 
-    def _obey_any_stop(self) -> None:
-        if self._progress.stopped is not self._obeyed:
-            self._obeyed = self._progress.stopped
+    def _handle_stop(self) -> None:
+        if self._run.stopped is not self._handled_stop:
+            self._handled_stop = self._run.stopped
             self._save(sync=True)
             self._write_any_rescue()  # now, in case what follows takes too long for the schedd
             self._scripts.kill_halted()
             self._jobs.remove_halted()
 
     def _save(self, *, sync: bool = False) -> None:
-        changes, self._progress.changes = self._progress.changes, []
+        changes, self._run.changes = self._run.changes, []
         if changes:
             self._record(changes, sync=sync)
             self._reports.changed(changes)
@@ -144,26 +147,28 @@ class Dagman:
         self._space.retry(self._files.journal, lambda: self._journal.flush(sync=sync))
 
     def _write_any_rescue(self) -> None:
-        if self._progress.status is not Status.OK:
-            dag, records = self._progress.dag, self._progress.records.values()
+        if self._run.status is not Status.OK:
+            dag, records = self._run.dag, self._run.records.values()
             self._space.retry(self._rescue, lambda: write_rescue(self._rescue, dag, records))
 
     def _end(self, code: int) -> int:
         self._scripts.wait_for(When.HOLD)
         self._write_any_rescue()
         self._reports.finish(code)
-        if self._progress.status is not Status.OK:
-            self._diary.note(f"Wrote {self._rescue}; submit the DAG again to run what is left")
+        if self._run.status is not Status.OK:
+            self._debug_log.note(f"Wrote {self._rescue}; submit the DAG again to run what is left")
         self._record([Ended(code)], sync=True)
         return code
 
 
-def _report_wait(reason: str, queue: ScheddClient, own: ClassAd, diary: DebugLog) -> None:
+def _report_wait(
+    reason: str, schedd: ScheddClient, dagman_ad: ClassAd, debug_log: DebugLog
+) -> None:
     """In the job's ad too, since the log is probably on the same disk."""
-    diary.note(f"WARNING: {reason}" if reason else "No longer waiting for space")
+    debug_log.note(f"WARNING: {reason}" if reason else "No longer waiting for space")
     with contextlib.suppress(MinicondorError):
         changes = ClassAd({"DAG_WaitReason": reason or Value.Undefined})
-        queue.edit(own.integer("ClusterId", 0), changes)
+        schedd.edit(dagman_ad.integer("ClusterId", 0), changes)
 
 
 @contextlib.contextmanager
@@ -181,9 +186,9 @@ def _locked(path: str, space: SpaceWaiter) -> Iterator[None]:
         os.close(lock)
 
 
-def _ended_already(files: DagFiles, own: ClassAd) -> int | None:
+def _ended_already(files: DagFiles, dagman_ad: ClassAd) -> int | None:
     """The exit code of this same job, if it was killed with nothing left to do but exit."""
     past = read_journal(files.journal)
-    if past and past.ended and past.began.job == own.text("GlobalJobId"):
+    if past and past.ended and past.began.job == dagman_ad.text("GlobalJobId"):
         return past.ended.exit_code
     return None

@@ -40,19 +40,19 @@ class Jobs:
 
     def __init__(
         self,
-        progress: RunState,
+        run: RunState,
         settings: Settings,
         log: str,
-        queue: ScheddClient,
-        describer: NodeAdBuilder,
-        diary: DebugLog,
+        schedd: ScheddClient,
+        ad_builder: NodeAdBuilder,
+        debug_log: DebugLog,
     ) -> None:
-        self.tally = NodeJobs()
-        self._progress = progress
+        self.node_jobs = NodeJobs()
+        self._run = run
         self._settings = settings
-        self._queue = queue
-        self._describer = describer
-        self._diary = diary
+        self._schedd = schedd
+        self._ad_builder = ad_builder
+        self._debug_log = debug_log
         self._path = os.path.abspath(log)
         self._log = JobEventLog(log)
         self._next_check = time.monotonic() + settings.check_interval
@@ -61,34 +61,34 @@ class Jobs:
 
     def recover(self, inherited: bool) -> None:
         """Learn what became of the jobs that a killed DAGMan had submitted, or was about to."""
-        for name, record in self._progress.records.items():
+        for name, record in self._run.records.items():
             if record.state is State.SUBMITTED:
-                node = self._progress.dag.nodes[name]
-                self.tally.batches[record.cluster] = NodeCluster(node, record.jobs)
-        self._inherited = set(self.tally.batches) if inherited else set()
+                node = self._run.dag.nodes[name]
+                self.node_jobs.clusters[record.cluster] = NodeCluster(node, record.jobs)
+        self._inherited = set(self.node_jobs.clusters) if inherited else set()
         self._replaying = True
         self.read_log()
         self._replaying = False
-        for cluster, batch in self.tally.batches.items():
-            if not (batch.heard_of or inherited):
-                self._send_again(cluster, batch.node)
-        self._check()
+        for cluster, attempt in self.node_jobs.clusters.items():
+            if not (attempt.seen_in_log or inherited):
+                self._resubmit(cluster, attempt.node)
+        self._check_queue()
 
     def submit_some(self, before_commit: Callable[[], None]) -> bool:
         """Whether there was anything to submit, and so may be more."""
-        progress, most_idle = self._progress, self._settings.max_idle
+        run, max_idle = self._run, self._settings.max_idle
         made: list[tuple[Node, Cluster]] = []
-        idle, tried, ids = self.tally.idle, 0, self._cluster_ids()
+        idle, tried, ids = self.node_jobs.idle, 0, self._cluster_ids()
         while tried < NODES_PER_SUBMISSION and (
-            node := progress.take_job(has_room=not 0 < most_idle <= idle)
+            node := run.take_job(has_room=not 0 < max_idle <= idle)
         ):
             tried += 1
             try:
-                cluster = self._describer.describe(node, ids.__next__, again=False)
+                cluster = self._ad_builder.build(node, ids.__next__, again=False)
             except MinicondorError as error:
                 self._not_submitted(node, error)
             else:
-                progress.submitting(node, cluster.id, len(cluster.procs), self._log.offset)
+                run.submitting(node, cluster.id, len(cluster.procs), self._log.offset)
                 made.append((node, cluster))
                 idle += len(cluster.procs)
         if made:
@@ -98,39 +98,39 @@ class Jobs:
 
     def read_log(self) -> None:
         for event in self._new_events():
-            batch = self.tally.batches.get(event.cluster)
+            attempt = self.node_jobs.clusters.get(event.cluster)
             # The log may hold a cluster of this number from a pool that was since made anew.
-            if batch and not (
+            if attempt and not (
                 self._replaying
-                and self._log.offset <= self._progress.records[batch.node.name].log_offset
+                and self._log.offset <= self._run.records[attempt.node.name].log_offset
             ):
-                self._take(batch, event)
+                self._handle_event(attempt, event)
 
     def remove_halted(self) -> None:
-        batches = self.tally.batches.items()
-        halted = [cluster for cluster, batch in batches if self._progress.is_halted(batch.node)]
-        self._queue.remove(halted, "its DAG was aborted or removed")
+        clusters = self.node_jobs.clusters.items()
+        halted = [cluster for cluster, attempt in clusters if self._run.is_halted(attempt.node)]
+        self._schedd.remove(halted, "its DAG was aborted or removed")
 
-    def check_now_and_then(self) -> float:
+    def check_queue_if_due(self) -> float:
         """Returns when to call again."""
         if time.monotonic() >= self._next_check:
-            self._check()
+            self._check_queue()
             self._next_check = time.monotonic() + self._settings.check_interval
         return self._next_check
 
     def _cluster_ids(self) -> Iterator[int]:
         """For one submission. Each request costs a commit, and each id left over leaves a gap."""
-        most_idle, taken = self._settings.max_idle, 0
-        room = min(most_idle - self.tally.idle if most_idle else math.inf, NODES_PER_SUBMISSION)
+        max_idle, taken = self._settings.max_idle, 0
+        room = min(max_idle - self.node_jobs.idle if max_idle else math.inf, NODES_PER_SUBMISSION)
         while True:
             # A limit may hold the ready nodes back, so ask for no more than have gone through.
-            count = max(1, int(min(taken, room - taken, self._progress.counts[State.READY])))
-            yield from self._queue.reserve(count)
+            count = max(1, int(min(taken, room - taken, self._run.counts[State.READY])))
+            yield from self._schedd.reserve(count)
             taken += count
 
     def _commit(self, made: list[tuple[Node, Cluster]]) -> None:
         try:
-            self._queue.submit([cluster for _, cluster in made])
+            self._schedd.submit([cluster for _, cluster in made])
         except Refused as error:
             if len(made) == 1:
                 self._not_submitted(made[0][0], error)
@@ -139,40 +139,42 @@ class Jobs:
                     self._commit([one])
             return
         for node, cluster in made:
-            batch = self.tally.batches[cluster.id] = NodeCluster(node, len(cluster.procs))
-            self.tally.move(batch, 0, JobStatus.IDLE)  # even if the log is slow to say so
+            attempt = self.node_jobs.clusters[cluster.id] = NodeCluster(node, len(cluster.procs))
+            self.node_jobs.move(attempt, 0, JobStatus.IDLE)  # even if the log is slow to say so
 
-    def _send_again(self, cluster: int, node: Node) -> None:
+    def _resubmit(self, cluster: int, node: Node) -> None:
         """The schedd queues a cluster only once, so this is right whether or not it has it."""
         try:
-            self._queue.submit([self._describer.describe(node, lambda: cluster, again=True)])
+            self._schedd.submit([self._ad_builder.build(node, lambda: cluster, again=True)])
         except MinicondorError as error:
-            self._diary.note(f"Cluster {cluster} of node {node.name} was not sent again: {error}")
+            self._debug_log.note(
+                f"Cluster {cluster} of node {node.name} was not sent again: {error}"
+            )
 
     def _not_submitted(self, node: Node, error: MinicondorError) -> None:
-        self._diary.note(f"ERROR: node {node.name}: {error}")
-        self._progress.not_submitted(node, str(error).partition("\n")[0])
+        self._debug_log.note(f"ERROR: node {node.name}: {error}")
+        self._run.not_submitted(node, str(error).partition("\n")[0])
 
     def _new_events(self) -> Iterator[JobEvent]:
         while True:
             try:
                 yield from self._log.events(stop_after=0)
             except EventLogError as error:
-                self._diary.warn(str(error))
+                self._debug_log.warn(str(error))
             else:
                 return
 
-    def _take(self, batch: NodeCluster, event: JobEvent) -> None:
-        node, kind = batch.node, event.type
-        batch.heard_of = True
+    def _handle_event(self, attempt: NodeCluster, event: JobEvent) -> None:
+        node, kind = attempt.node, event.type
+        attempt.seen_in_log = True
         if not self._replaying:
             self.on_event(node, event)
         if status := _STATUS_AFTER.get(kind):
-            self.tally.move(batch, event.proc, status)
+            self.node_jobs.move(attempt, event.proc, status)
         if kind is Kind.EXECUTE:
-            self._progress.executing(node, _host_of(event.get("SlotName", "")))
+            self._run.executing(node, _host_of(event.get("SlotName", "")))
         elif kind is Kind.JOB_HELD and When.HOLD in node.scripts and not self._replaying:
-            self._progress.scripts_due.append((node, When.HOLD))
+            self._run.scripts_due.append((node, When.HOLD))
         elif kind is Kind.JOB_TERMINATED:
             code = event.get("ReturnValue", -event.get("TerminatedBySignal", 1))
             self._end(event.cluster, event.proc, code)
@@ -182,39 +184,39 @@ class Jobs:
             self._close(event.cluster)
 
     def _end(self, cluster: int, proc: int, code: int | None) -> None:
-        batch = self.tally.batches[cluster]
-        first_failure = code != 0 and not batch.has_failed
-        self.tally.end(batch, proc, code)
-        if len(batch.returns) >= batch.size:
+        attempt = self.node_jobs.clusters[cluster]
+        first_failure = code != 0 and not attempt.has_failed
+        self.node_jobs.end(attempt, proc, code)
+        if len(attempt.returns) >= attempt.size:
             self._close(cluster)
         elif first_failure:
-            self._queue.remove([cluster], f"job {cluster}.{proc} of the same DAG node failed")
+            self._schedd.remove([cluster], f"job {cluster}.{proc} of the same DAG node failed")
 
     def _close(self, cluster: int) -> None:
-        batch = self.tally.forget(cluster)
-        returns = [*batch.returns.values(), *[None] * (batch.size - len(batch.returns))]
+        attempt = self.node_jobs.forget(cluster)
+        returns = [*attempt.returns.values(), *[None] * (attempt.size - len(attempt.returns))]
         if cluster in self._inherited and None in returns:  # it went with the earlier DAGMan
-            self._progress.job_lost(batch.node)
+            self._run.job_lost(attempt.node)
         else:
-            self._progress.job_ended(batch.node, returns)
+            self._run.job_ended(attempt.node, returns)
 
-    def _check(self) -> None:
-        """The safety net: a log can be deleted, and a pool's queue with it."""
-        queued = self._ours(self._queue.jobs(list(self.tally.batches)))
+    def _check_queue(self) -> None:
+        """Ask the schedd about jobs, in case the log or the pool's queue was deleted."""
+        queued = self._ours(self._schedd.jobs(list(self.node_jobs.clusters)))
         self.read_log()
-        gone = [cluster for cluster in self.tally.batches if cluster not in queued]
-        past = self._ours(self._queue.jobs(gone, past=True))
+        gone = [cluster for cluster in self.node_jobs.clusters if cluster not in queued]
+        past = self._ours(self._schedd.jobs(gone, past=True))
         for cluster in gone:
-            batch = self.tally.batches[cluster]
-            self._diary.note(f"The log does not say how cluster {cluster} left the queue")
+            attempt = self.node_jobs.clusters[cluster]
+            self._debug_log.note(f"The log does not say how cluster {cluster} left the queue")
             for ad in reversed(past.get(cluster, [])):
                 if host := _host_of(ad.text("LastRemoteHost", "")):
-                    self._progress.executing(batch.node, host)
-                self.tally.end(batch, ad.integer("ProcId", 0), _return_of(ad))
+                    self._run.executing(attempt.node, host)
+                self.node_jobs.end(attempt, ad.integer("ProcId", 0), _return_of(ad))
             if cluster in past:
                 self._close(cluster)
             else:
-                self._progress.job_lost(self.tally.forget(cluster).node)
+                self._run.job_lost(self.node_jobs.forget(cluster).node)
 
     def _ours(self, ads: list[ClassAd]) -> dict[int, list[ClassAd]]:
         clusters = defaultdict(list)

@@ -7,7 +7,7 @@ from minicondor.dag.journal import Record, State
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import JobEvent
 
-from .log_file import LogFile
+from .debug_log import LogFile
 
 _LEFT_OUT = (JobEventType.IMAGE_SIZE, JobEventType.FILE_TRANSFER)
 

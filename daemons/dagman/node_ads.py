@@ -20,8 +20,8 @@ from minicondor.submit import Description, QueueStatement
 from .debug_log import DebugLog
 from .full_disk import SpaceWaiter
 
-_LONGEST_PARENT_LIST = 2000
-_HANDED_DOWN = {
+_MAX_PARENT_LIST = 2000
+_INHERITED_COMMANDS = {
     "JobBatchName": "batch_name",
     "AcctGroup": "accounting_group",
     "AcctGroupUser": "accounting_group_user",
@@ -31,36 +31,38 @@ _HANDED_DOWN = {
 class NodeAdBuilder:
     def __init__(
         self,
-        progress: RunState,
+        run: RunState,
         options: Options,
         config: Config,
         settings: Settings,
-        own: ClassAd,
-        diary: DebugLog,
+        dagman_ad: ClassAd,
+        debug_log: DebugLog,
         space: SpaceWaiter,
     ) -> None:
-        self._progress = progress
+        self._run = run
         self._options = options
         self._config = config
         self._append_vars = settings.append_vars
-        self._own = own
+        self._dagman_ad = dagman_ad
         self._space = space
-        self._warn = diary.warn
+        self._warn = debug_log.warn
         self._log = os.path.abspath(DagFiles.of(options).nodes_log)
-        self._handed_down = {
+        self._inherited_commands = {
             command: value.replace("$", "$(DOLLAR)")
-            for name, command in _HANDED_DOWN.items()
-            if (value := own.text(name))
+            for name, command in _INHERITED_COMMANDS.items()
+            if (value := dagman_ad.text(name))
         }
-        self._handed_down["batch_id"] = own.text("JobBatchId", f"{own['ClusterId']}.0")
+        self._inherited_commands["batch_id"] = dagman_ad.text(
+            "JobBatchId", f"{dagman_ad['ClusterId']}.0"
+        )
 
-    def describe(self, node: Node, new_cluster: Callable[[], int], *, again: bool) -> Cluster:
+    def build(self, node: Node, new_cluster: Callable[[], int], *, again: bool) -> Cluster:
         """`again` is for a job that may have been submitted already."""
         parents = self._parent_names(node)
         description = Description(
             self._config, folder=node.folder, warn=self._warn, macros=self._macros(node, parents)
         )
-        description.update(self._handed_down)
+        description.update(self._inherited_commands)
         if priority := node.priority + self._options.priority:
             description["priority"] = str(priority)
         appended = self._define_variables(node, description)
@@ -71,25 +73,25 @@ class NodeAdBuilder:
             file = self._subdag_file(node, priority, again) if node.is_subdag else node.file
             description.read_file(file, append=appended)
         implied = node.inline and not description.statements
-        queue = description.resolve(QueueStatement()) if implied else None
-        clusters = description.clusters(new_cluster, queue)
+        schedd = description.resolve(QueueStatement()) if implied else None
+        clusters = description.clusters(new_cluster, schedd)
         if len(clusters) != 1:
             fix = "give each executable a node of its own" if clusters else "queue at least one job"
             raise MinicondorError(f"{node.file} makes {len(clusters)} clusters; {fix}")
-        self._mark(clusters[0], node, parents)
+        self._add_dag_attributes(clusters[0], node, parents)
         return clusters[0]
 
     def _macros(self, node: Node, parents: str) -> dict[str, str]:
-        progress = self._progress
+        run = self._run
         macros = {
             "JOB": node.name,
             "NODE_NAME": node.name,
             "DAG_NODE_NAME": node.name,
-            "RETRY": progress.records[node.name].retry,
+            "RETRY": run.records[node.name].retry,
             "MAX_RETRIES": node.retries,
-            "DAG_STATUS": int(progress.status),
-            "FAILED_COUNT": progress.counts[State.ERROR],
-            "DAGManJobId": self._own["ClusterId"],
+            "DAG_STATUS": int(run.status),
+            "FAILED_COUNT": run.counts[State.ERROR],
+            "DAGManJobId": self._dagman_ad["ClusterId"],
             "DAG_PARENT_NAMES": parents,
         }
         return {name: str(value).replace("$", "$(DOLLAR)") for name, value in macros.items()}
@@ -110,27 +112,27 @@ class NodeAdBuilder:
         """Empty if there are very many, as in HTCondor."""
         names: dict[str, None] = {}
         length = 0
-        for name in self._progress.dag.parents(node):
+        for name in self._run.dag.parents(node):
             names[name] = None
-            if (length := length + len(name) + 1) > _LONGEST_PARENT_LIST:
+            if (length := length + len(name) + 1) > _MAX_PARENT_LIST:
                 return ""
         return ",".join(names)
 
     def _subdag_file(self, node: Node, priority: int, again: bool) -> str:
         outer = self._options
-        anew = outer.force or bool(outer.start_at)
+        rerun_all = outer.force or bool(outer.start_at)
         inner = Options(
             (node.file,),
             usedagdir=outer.usedagdir,
             alwaysrunpost=outer.alwaysrunpost,
             autorescue=outer.autorescue,
             priority=priority,
-            force=anew and not self._progress.records[node.name].retry,
+            force=rerun_all and not self._run.records[node.name].retry,
             update_submit=True,
             outfile_dir=outer.outfile_dir and os.path.abspath(outer.outfile_dir),
             state_dir=outer.state_dir and os.path.abspath(f"{outer.state_dir}/{node.name}"),
             var=outer.var,
-            batch_name=self._own.text("JobBatchName", ""),
+            batch_name=self._dagman_ad.text("JobBatchName", ""),
             import_env=outer.import_env,
             include_env=outer.include_env,
             insert_env=outer.insert_env,
@@ -141,13 +143,13 @@ class NodeAdBuilder:
                 self._space.retry(file, lambda: prepare(inner, PoolFolder.locate(), self._warn))
         return file
 
-    def _mark(self, cluster: Cluster, node: Node, parents: str) -> None:
+    def _add_dag_attributes(self, cluster: Cluster, node: Node, parents: str) -> None:
         marks = {
-            "DAGManJobId": self._own["ClusterId"],
+            "DAGManJobId": self._dagman_ad["ClusterId"],
             "DAGNodeName": node.name,
             "DAGParentNodeNames": parents,
             "DAGManNodesLog": self._log,
-            "DAGManNodeRetry": self._progress.records[node.name].retry,
+            "DAGManNodeRetry": self._run.records[node.name].retry,
         }
         cluster.ad.update(marks)
         for proc in cluster.procs:
@@ -155,7 +157,7 @@ class NodeAdBuilder:
                 del proc[name]
         if node.host_of:
             other, place = node.host_of
-            if not (host := self._progress.records[other].host):
+            if not (host := self._run.records[other].host):
                 raise MinicondorError(f"{place}: no host is known for {other}; run that node too")
             for ad in (cluster.ad, *cluster.procs):
                 if "Requirements" in ad:

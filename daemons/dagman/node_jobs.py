@@ -17,7 +17,7 @@ class NodeCluster:
     """The jobs that have been seen to enter the queue, and not to leave."""
     returns: dict[int, int | None] = field(default_factory=dict)
     """The others, in the order of their ends: an exit code, a negated signal, or None."""
-    heard_of: bool = False
+    seen_in_log: bool = False
 
     @property
     def has_failed(self) -> bool:
@@ -26,7 +26,7 @@ class NodeCluster:
 
 class NodeJobs:
     def __init__(self) -> None:
-        self.batches: dict[int, NodeCluster] = {}
+        self.clusters: dict[int, NodeCluster] = {}
         self.counts: Counter[JobStatus] = Counter()
         self.submitted = 0
 
@@ -35,21 +35,21 @@ class NodeJobs:
         """Held jobs count too, so that a DAG whose jobs all go on hold stops making more."""
         return self.counts[JobStatus.IDLE] + self.counts[JobStatus.HELD]
 
-    def move(self, batch: NodeCluster, proc: int, status: JobStatus) -> None:
-        if proc not in batch.returns:
-            if old := batch.waiting.get(proc):
+    def move(self, attempt: NodeCluster, proc: int, status: JobStatus) -> None:
+        if proc not in attempt.returns:
+            if old := attempt.waiting.get(proc):
                 self.counts[old] -= 1
             else:
                 self.submitted += 1
-            batch.waiting[proc] = status
+            attempt.waiting[proc] = status
             self.counts[status] += 1
 
-    def end(self, batch: NodeCluster, proc: int, code: int | None) -> None:
-        self.move(batch, proc, JobStatus.REMOVED if code is None else JobStatus.COMPLETED)
-        batch.waiting.pop(proc, None)
-        batch.returns.setdefault(proc, code)
+    def end(self, attempt: NodeCluster, proc: int, code: int | None) -> None:
+        self.move(attempt, proc, JobStatus.REMOVED if code is None else JobStatus.COMPLETED)
+        attempt.waiting.pop(proc, None)
+        attempt.returns.setdefault(proc, code)
 
     def forget(self, cluster: int) -> NodeCluster:
-        batch = self.batches.pop(cluster)
-        self.counts.subtract(batch.waiting.values())
-        return batch
+        attempt = self.clusters.pop(cluster)
+        self.counts.subtract(attempt.waiting.values())
+        return attempt

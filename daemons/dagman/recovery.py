@@ -1,4 +1,4 @@
-"""Where a starting DAGMan stands: at a killed one's journal, a rescue file, or the beginning."""
+"""Recovery: DAGMan starts from a killed one's journal, a rescue file, or the beginning."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from minicondor.dag.settings import Settings
 
 from .debug_log import DebugLog
 
-_WORTH_KEEPING = (State.SUBMITTED, State.POSTRUN, State.DONE)
+_STATES_TO_KEEP = (State.SUBMITTED, State.POSTRUN, State.DONE)
 
 
 class StartingState(NamedTuple):
@@ -23,25 +23,25 @@ class StartingState(NamedTuple):
 
 
 def starting_state(
-    dag: Dag, options: Options, settings: Settings, job: str, diary: DebugLog
+    dag: Dag, options: Options, settings: Settings, job: str, debug_log: DebugLog
 ) -> StartingState:
     files = DagFiles.of(options)
     past = read_journal(files.journal)
     if past and past.began.job == job:
-        diary.note(f"Resuming from {files.journal}")
+        debug_log.note(f"Resuming from {files.journal}")
         return StartingState(past.began, past.records, past.stopped)
     began = Began(job, rescue=max(files.rescue_numbers(), default=0) + 1)
     if past and not (past.ended or options.force or options.dorescuefrom):
-        diary.note(f"Taking over the unfinished run in {files.journal}")
+        debug_log.note(f"Taking over the unfinished run in {files.journal}")
         records = {
             name: record
             for name, record in past.records.items()
-            if record.state in _WORTH_KEEPING and not (dag.final and dag.final.name == name)
+            if record.state in _STATES_TO_KEEP and not (dag.final and dag.final.name == name)
         }
         return StartingState(began, records, inherited=True)
     if rescue := chosen_rescue(options, files, settings.auto_rescue):
-        diary.note(f"Going on from {files.rescue(rescue)}")
+        debug_log.note(f"Going on from {files.rescue(rescue)}")
     remove_if_present(files.nodes_log)
     hosts = {name: record.host for name, record in past.records.items()} if past else {}
-    done = already_done(dag, options, files, rescue, diary.warn)
+    done = already_done(dag, options, files, rescue, debug_log.warn)
     return StartingState(began, {n: Record(n, State.DONE, host=hosts.get(n, "")) for n in done})

@@ -1,4 +1,4 @@
-"""Telling others how the run stands: the diary, DAGMan's own job ad, and files that a DAG names."""
+"""Status reports: the debug log, DAGMan's own job ad, and files that a DAG names."""
 
 import math
 import os
@@ -27,12 +27,12 @@ from .schedd_client import ScheddClient
 from .status_formats import ad_attributes, counts_table, status_file
 
 SECONDS_BETWEEN_ADS = 0.5
-_MOST_OF_THE_TIME = 0.1
+_MAX_TIME_FRACTION = 0.1
 """The share of its time that DAGMan may spend on one report, however large the DAG."""
 
 
 @dataclass
-class _Routine:
+class _PeriodicReport:
     path: str
     write: Callable[[], None]
     interval: float
@@ -44,85 +44,89 @@ class _Routine:
 class Reports:
     def __init__(
         self,
-        progress: RunState,
-        tally: NodeJobs,
+        run: RunState,
+        node_jobs: NodeJobs,
         options: Options,
-        queue: ScheddClient,
-        own: ClassAd,
-        diary: DebugLog,
+        schedd: ScheddClient,
+        dagman_ad: ClassAd,
+        debug_log: DebugLog,
         space: SpaceWaiter,
     ) -> None:
-        self._progress = progress
-        self._tally = tally
+        self._run = run
+        self._node_jobs = node_jobs
         self._options = options
-        self._queue = queue
-        self._cluster = own.integer("ClusterId", 0)
-        self._diary = diary
+        self._schedd = schedd
+        self._cluster = dagman_ad.integer("ClusterId", 0)
+        self._debug_log = debug_log
         self._space = space
         self._exit_code: int | None = None
-        self._told = {name: Record(name) for name in progress.records}
+        self._reported = {name: Record(name) for name in run.records}
         self._drawings = 0
-        dag, log = progress.dag, progress.dag.jobstate_log
+        dag, log = run.dag, run.dag.jobstate_log
         self._jobstate = (
             space.retry(log.path, lambda: JobstateLog(log.path, self._cluster)) if log else None
         )
-        self._routines = [_Routine(diary.file.path, self._write_counts, SECONDS_BETWEEN_ADS)]
+        self._periodic = [
+            _PeriodicReport(debug_log.file.path, self._write_counts, SECONDS_BETWEEN_ADS)
+        ]
         if status := dag.status_file:
             interval = max(status.interval or 0, SECONDS_BETWEEN_ADS)
-            routine = _Routine(
+            report = _PeriodicReport(
                 status.path, lambda: self._write_status(status), interval, status.always
             )
-            self._routines.append(routine)
+            self._periodic.append(report)
         if (dot := dag.dot) and dot.interval:
-            self._routines.append(_Routine(dot.path, lambda: self._write_dot(dot), dot.interval))
+            self._periodic.append(
+                _PeriodicReport(dot.path, lambda: self._write_dot(dot), dot.interval)
+            )
         elif dot:
             self._write_once(dot.path, lambda: self._write_dot(dot))
 
     def event(self, node: Node, event: JobEvent) -> None:
-        self._go_stale()
+        self._mark_stale()
         if self._jobstate:
             self._jobstate.event(node, event)
         if event.type is JobEventType.JOB_HELD:
             job, reason = f"{event.cluster}.{event.proc}", event.get("HoldReason", "")
-            self._diary.note(f"Node {node.name} waits for job {job}, which is held: {reason}")
+            self._debug_log.note(f"Node {node.name} waits for job {job}, which is held: {reason}")
 
     def changed(self, changes: Iterable[Record | Stopped]) -> None:
-        self._go_stale()
+        self._mark_stale()
         for change in changes:
             if isinstance(change, Stopped):
-                self._diary.note(
+                self._debug_log.note(
                     "Stopping the DAG: its jobs are removed, and no more are submitted"
                 )
                 continue
-            old, self._told[change.name] = self._told[change.name], change
+            old, self._reported[change.name] = self._reported[change.name], change
             if self._jobstate:
                 self._jobstate.change(old, change)
-            if news := _news(old, change, self._progress.dag.nodes[change.name]):
-                self._diary.note(f"Node {change.name} {news}")
+            if text := _describe_change(old, change, self._run.dag.nodes[change.name]):
+                self._debug_log.note(f"Node {change.name} {text}")
 
     def update(self) -> float:
         """Write what is due, and return when more will be."""
-        for routine in self._routines:
-            if routine.stale and (began := time.monotonic()) >= routine.due:
-                error = self._attempt(routine.write)
-                pause = max(routine.interval, (time.monotonic() - began) / _MOST_OF_THE_TIME)
-                routine.due, routine.stale = began + pause, routine.always or is_disk_full(error)
-        return min((each.due for each in self._routines if each.stale), default=math.inf)
+        for report in self._periodic:
+            if report.stale and (began := time.monotonic()) >= report.due:
+                error = self._attempt(report.write)
+                pause = max(report.interval, (time.monotonic() - began) / _MAX_TIME_FRACTION)
+                report.due, report.stale = began + pause, report.always or is_disk_full(error)
+        return min((each.due for each in self._periodic if each.stale), default=math.inf)
 
     def finish(self, exit_code: int) -> None:
         self._exit_code = exit_code
-        for routine in self._routines:
-            self._write_once(routine.path, routine.write)
-        for record in self._progress.records.values():
+        for report in self._periodic:
+            self._write_once(report.path, report.write)
+        for record in self._run.records.values():
             if record.state is State.ERROR:
-                self._diary.note(f"ERROR: node {record.name} failed: {record.detail}")
+                self._debug_log.note(f"ERROR: node {record.name} failed: {record.detail}")
         if self._jobstate:
             self._jobstate.finish(exit_code)
             self._write_once(self._jobstate.file.path, self._jobstate.file.flush)
 
-    def _go_stale(self) -> None:
-        for routine in self._routines:
-            routine.stale = True
+    def _mark_stale(self) -> None:
+        for report in self._periodic:
+            report.stale = True
 
     def _write_once(self, path: str, write: Callable[[], None]) -> None:
         """No later report will make up for this one, so it waits for space."""
@@ -132,30 +136,30 @@ class Reports:
         try:
             write()
         except (OSError, MinicondorError) as error:
-            self._diary.warn(f"a report was not written: {error}")
+            self._debug_log.warn(f"a report was not written: {error}")
             return error
         return None
 
     def _write_counts(self) -> None:
-        self._diary.note(counts_table(self._progress))
-        self._queue.edit(self._cluster, ad_attributes(self._progress, self._tally, time.time()))
+        self._debug_log.note(counts_table(self._run))
+        self._schedd.edit(self._cluster, ad_attributes(self._run, self._node_jobs, time.time()))
 
     def _write_status(self, report: Report) -> None:
         text = status_file(
-            self._progress, self._tally, self._options.dag, report, self._exit_code, time.time()
+            self._run, self._node_jobs, self._options.dag, report, self._exit_code, time.time()
         )
         replace_file(report.path, text)
 
     def _write_dot(self, report: Report) -> None:
-        header = report.header and read_file(report.header, Path(), self._diary.warn)
-        states = {name: record.state for name, record in self._progress.records.items()}
+        header = report.header and read_file(report.header, Path(), self._debug_log.warn)
+        states = {name: record.state for name, record in self._run.records.items()}
         while report.numbered and os.path.exists(f"{report.path}.{self._drawings}"):
             self._drawings += 1
         path = f"{report.path}.{self._drawings}" if report.numbered else report.path
-        replace_file(path, draw(self._progress.dag, states if report.interval else None, header))
+        replace_file(path, draw(self._run.dag, states if report.interval else None, header))
 
 
-def _news(old: Record, new: Record, node: Node) -> str:
+def _describe_change(old: Record, new: Record, node: Node) -> str:
     if new.retry > old.retry and new.detail:
         return f"has retry {new.retry} of {node.retries}, because {new.detail}"
     if new.state is State.SUBMITTED:

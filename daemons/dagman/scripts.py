@@ -20,7 +20,7 @@ from .full_disk import SpaceWaiter
 
 CANNOT_RUN = 127
 SHUTDOWN_WAIT = 2.0
-"""A host's shutdown may reach a script before DAGMan, so a signal's result is believed late."""
+"""A host's shutdown may reach a script before DAGMan, so an exit by signal is reported late."""
 _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGKILL)
 _SHUTDOWN_CODES = {code for number in _SHUTDOWN_SIGNALS for code in (-number, 128 + number)}
 
@@ -28,17 +28,17 @@ _SHUTDOWN_CODES = {code for number in _SHUTDOWN_SIGNALS for code in (-number, 12
 class Scripts:
     def __init__(
         self,
-        progress: RunState,
+        run: RunState,
         settings: Settings,
         dag_id: int,
-        diary: DebugLog,
+        debug_log: DebugLog,
         space: SpaceWaiter,
     ) -> None:
-        self._progress = progress
+        self._run = run
         self._dag_id = dag_id
-        self._diary = diary
+        self._debug_log = debug_log
         self._space = space
-        self._most = {
+        self._limits = {
             When.PRE: settings.max_pre,
             When.POST: settings.max_post,
             When.HOLD: settings.max_hold,
@@ -46,24 +46,24 @@ class Scripts:
         self._waiting: dict[When, deque[Node]] = {when: deque() for when in When}
         self._running: dict[When, dict[subprocess.Popen[bytes], Node]] = {when: {} for when in When}
         self._deferred: list[tuple[float, str, When]] = []
-        self._believed_at: dict[subprocess.Popen[bytes], float] = {}
+        self._report_at: dict[subprocess.Popen[bytes], float] = {}
 
     def start_due(self) -> None:
-        progress = self._progress
-        while progress.scripts_due:
-            node, when = progress.scripts_due.popleft()
+        run = self._run
+        while run.scripts_due:
+            node, when = run.scripts_due.popleft()
             self._waiting[when].append(node)
         while self._deferred and self._deferred[0][0] <= time.monotonic():
             _, name, when = heapq.heappop(self._deferred)
-            self._waiting[when].append(progress.dag.nodes[name])
+            self._waiting[when].append(run.dag.nodes[name])
         for when, waiting in self._waiting.items():
-            while waiting and not 0 < self._most[when] <= len(self._running[when]):
-                if not progress.is_halted(node := waiting.popleft()):
+            while waiting and not 0 < self._limits[when] <= len(self._running[when]):
+                if not run.is_halted(node := waiting.popleft()):
                     self._start(node, when)
 
     def next_due(self) -> float:
         return min(
-            [self._deferred[0][0] if self._deferred else math.inf, *self._believed_at.values()]
+            [self._deferred[0][0] if self._deferred else math.inf, *self._report_at.values()]
         )
 
     def reap(self) -> None:
@@ -71,19 +71,19 @@ class Scripts:
             for process in [each for each in running if each.poll() is not None]:
                 if process.returncode in _SHUTDOWN_CODES:
                     now = time.monotonic()
-                    if now < self._believed_at.setdefault(process, now + SHUTDOWN_WAIT):
+                    if now < self._report_at.setdefault(process, now + SHUTDOWN_WAIT):
                         continue
-                    del self._believed_at[process]
+                    del self._report_at[process]
                 self._ended(running.pop(process), when, process.returncode)
 
     def kill_halted(self) -> None:
         for running in self._running.values():
-            for process in [p for p, node in running.items() if self._progress.is_halted(node)]:
+            for process in [p for p, node in running.items() if self._run.is_halted(node)]:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
                 del running[process]
-                self._believed_at.pop(process, None)
+                self._report_at.pop(process, None)
 
     def wait_for(self, when: When) -> None:
         for process in self._running[when]:
@@ -93,7 +93,9 @@ class Scripts:
         script, macros = node.scripts[when], self._macros(node, when)
         program, *words = script.words
         words = [str(macros.get(word.upper(), word)) for word in words]
-        self._diary.note(f"Node {node.name} runs its {when} script: {' '.join([program, *words])}")
+        self._debug_log.note(
+            f"Node {node.name} runs its {when} script: {' '.join([program, *words])}"
+        )
         try:
             with _streams(script, node.folder, self._space) as (stdout, stderr):
                 process = subprocess.Popen(
@@ -106,37 +108,37 @@ class Scripts:
                 )
         except OSError as error:
             problem = f"{error.filename}: {error.strerror}"
-            self._diary.note(f"ERROR: the {when} script of {node.name} cannot start: {problem}")
-            self._progress.script_ended(node, when, CANNOT_RUN)
+            self._debug_log.note(f"ERROR: the {when} script of {node.name} cannot start: {problem}")
+            self._run.script_ended(node, when, CANNOT_RUN)
         else:
             self._running[when][process] = node
 
     def _ended(self, node: Node, when: When, code: int) -> None:
         script = node.scripts[when]
-        if self._progress.is_halted(node):
+        if self._run.is_halted(node):
             return
         if code == script.defer_status:
-            self._diary.note(f"The {when} script of {node.name} asks to run again later")
+            self._debug_log.note(f"The {when} script of {node.name} asks to run again later")
             due = time.monotonic() + script.defer_seconds
             heapq.heappush(self._deferred, (due, node.name, when))
         else:
-            self._progress.script_ended(node, when, code)
+            self._run.script_ended(node, when, code)
 
     def _macros(self, node: Node, when: When) -> dict[str, object]:
         """Each stands for a whole argument, never for a part of one."""
-        progress, record = self._progress, self._progress.records[node.name]
+        run, record = self._run, self._run.records[node.name]
         macros: dict[str, object] = {
             "$JOB": node.name,
             "$NODE": node.name,
             "$RETRY": record.retry,
             "$MAX_RETRIES": node.retries,
             "$DAGID": self._dag_id,
-            "$DAG_STATUS": int(progress.status),
-            "$NODE_COUNT": len(progress.records),
-            "$QUEUED_COUNT": progress.counts[State.SUBMITTED],
-            "$DONE_COUNT": progress.counts[State.DONE],
-            "$FAILED_COUNT": progress.counts[State.ERROR],
-            "$FUTILE_COUNT": progress.counts[State.FUTILE],
+            "$DAG_STATUS": int(run.status),
+            "$NODE_COUNT": len(run.records),
+            "$QUEUED_COUNT": run.counts[State.SUBMITTED],
+            "$DONE_COUNT": run.counts[State.DONE],
+            "$FAILED_COUNT": run.counts[State.ERROR],
+            "$FUTILE_COUNT": run.counts[State.FUTILE],
         }
         if when is not When.PRE:
             macros["$CLUSTERID"] = record.cluster

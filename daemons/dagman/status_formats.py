@@ -23,11 +23,11 @@ _NAMES = {
 }
 
 
-def counts_table(progress: RunState) -> str:
-    columns = [(names[0], progress.counts[state]) for state, names in _NAMES.items()]
+def counts_table(run: RunState) -> str:
+    columns = [(names[0], run.counts[state]) for state, names in _NAMES.items()]
     return "\n".join(
         [
-            f"Of {len(progress.records)} nodes total:",
+            f"Of {len(run.records)} nodes total:",
             "".join(head for head, _ in columns),
             "".join("===".rjust(len(head)) for head, _ in columns),
             "".join(f" {count}".rjust(len(head)) for head, count in columns),
@@ -35,18 +35,18 @@ def counts_table(progress: RunState) -> str:
     )
 
 
-def ad_attributes(progress: RunState, tally: NodeJobs, now: float) -> ClassAd:
-    ad = ClassAd({f"DAG_Nodes{names[2]}": progress.counts[s] for s, names in _NAMES.items()})
+def ad_attributes(run: RunState, node_jobs: NodeJobs, now: float) -> ClassAd:
+    ad = ClassAd({f"DAG_Nodes{names[2]}": run.counts[s] for s, names in _NAMES.items()})
     for status in (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD, JobStatus.COMPLETED):
-        ad[f"DAG_Jobs{status.name.title()}"] = tally.counts[status]
-    ad.update(DAG_NodesTotal=len(progress.records), DAG_JobsSubmitted=tally.submitted)
-    ad.update(DAG_Status=int(progress.status), DAG_AdUpdateTime=int(now))
+        ad[f"DAG_Jobs{status.name.title()}"] = node_jobs.counts[status]
+    ad.update(DAG_NodesTotal=len(run.records), DAG_JobsSubmitted=node_jobs.submitted)
+    ad.update(DAG_Status=int(run.status), DAG_AdUpdateTime=int(now))
     return ad
 
 
 def status_file(
-    progress: RunState,
-    tally: NodeJobs,
+    run: RunState,
+    node_jobs: NodeJobs,
     dag_files: Sequence[str],
     report: Report,
     exit_code: int | None,
@@ -57,14 +57,16 @@ def status_file(
         "DagFiles": f"{{ {', '.join(map(quote, dag_files))} }}",
         "Timestamp": int(now),
         "DagStatus": state,
-        "NodesTotal": len(progress.records),
-        **{f"Nodes{names[1]}": progress.counts[each] for each, names in _NAMES.items()},
-        "JobProcsHeld": tally.counts[JobStatus.HELD],
-        "JobProcsIdle": tally.idle,
+        "NodesTotal": len(run.records),
+        **{f"Nodes{names[1]}": run.counts[each] for each, names in _NAMES.items()},
+        "JobProcsHeld": node_jobs.counts[JobStatus.HELD],
+        "JobProcsIdle": node_jobs.idle,
     }
     ads = [_ad("DagStatus", whole)]
-    queued = {batch.node.name: list(batch.waiting.values()) for batch in tally.batches.values()}
-    for name, record in progress.records.items():
+    queued = {
+        attempt.node.name: list(attempt.waiting.values()) for attempt in node_jobs.clusters.values()
+    }
+    for name, record in run.records.items():
         jobs = queued.get(name, [])
         node = {
             "Node": quote(name),
@@ -80,7 +82,7 @@ def status_file(
 
 
 def _ad(kind: str, attributes: Mapping[str, object]) -> str:
-    """Written by hand, because scripts look for the remark that names a state."""
+    """Written by hand, because scripts look for the comment that names a state."""
     rows = [
         f"  {name} = {value};" + (f' /* "STATUS_{value.name}" */' if type(value) is State else "")
         for name, value in {"Type": quote(kind), **attributes}.items()

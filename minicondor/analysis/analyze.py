@@ -10,8 +10,8 @@ from minicondor.analysis.results import Analysis, Obstacle, Reason
 from minicondor.analysis.unmatchable import explain, is_suitable, too_expensive
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.model.concurrency_limits import parse_limits
-from minicondor.model.deferral import matching_time
 from minicondor.model.jobs import JobStatus, Universe
+from minicondor.model.matching import matching_time
 from minicondor.model.reservations import admission_test, time_allowed
 from minicondor.model.slots import State, allocate
 from minicondor.model.submitters import group_of, submitter_of

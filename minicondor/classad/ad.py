@@ -18,7 +18,7 @@ from .evaluator import compile_program, run, top_scope
 from .limits import MAX_NESTING
 from .literals import write_scalar
 from .program import Program, parse, parsed_program, unparsed
-from .scopes import Exhausted, ListValue, Scope, result_to_node
+from .scopes import LimitExceeded, ListValue, Scope, result_to_node
 from .tree import Node
 from .values import (
     ERROR,
@@ -334,7 +334,7 @@ def _evaluate(program: Program, ad: ClassAd | None, target: ClassAd | None, worl
         evaluation = (value.scope if isinstance(value, ListValue) else value).evaluation
         try:
             return to_python(node_to_stored(result_to_node(value, evaluation)))
-        except (Exhausted, RecursionError):
+        except (LimitExceeded, RecursionError):
             return Value.Error
     return to_python(value)
 

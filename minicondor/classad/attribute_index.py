@@ -1,4 +1,4 @@
-"""Which attributes a crowd of ads has, and which names each refers to in any of them."""
+"""Which attributes a set of ads has, and which names each refers to in any of them."""
 
 from .attributes import Attributes
 from .program import Program

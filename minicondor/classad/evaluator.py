@@ -4,7 +4,7 @@ from typing import Any
 
 from .attributes import Attributes
 from .program import Program
-from .scopes import Code, Evaluation, Exhausted, Scope
+from .scopes import Code, Evaluation, LimitExceeded, Scope
 from .values import ERROR, World
 
 
@@ -27,7 +27,7 @@ def run(code: Code, ad: Attributes | None, target: Attributes | None, world: Wor
         scope.target = Scope(target, evaluation, None, scope)
     try:
         return code(scope)
-    except (Exhausted, RecursionError):
+    except (LimitExceeded, RecursionError):
         return ERROR
     finally:
         scope.target = None  # breaks the cycle, which would otherwise wait for garbage collection
@@ -38,6 +38,6 @@ def exceeds_work_limit(ad: Attributes, key: str) -> bool:
     if isinstance(stored := ad._find(key), Program):
         try:
             top_scope(ad, World(float, float)).evaluate(stored)
-        except (Exhausted, RecursionError):
+        except (LimitExceeded, RecursionError):
             return True
     return False

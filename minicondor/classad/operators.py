@@ -36,7 +36,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-def misfit(left: Result, right: Result) -> Value:
+def type_mismatch(left: Result, right: Result) -> Value:
     """The result for operands that an operator cannot use: error outranks undefined."""
     if left is ERROR or right is ERROR:
         return ERROR
@@ -56,7 +56,7 @@ def _comparison(test: Callable[[Any, Any], bool]) -> Binary:
             return test(left, right)
         if kind is other_kind and kind in (AbsTime, RelTime):
             return test(left.seconds, right.seconds)
-        return misfit(left, right)
+        return type_mismatch(left, right)
 
     return compare
 
@@ -79,7 +79,7 @@ def _not_identical(left: Result, right: Result) -> Result:
 def _arithmetic(
     on_integers: Callable[[int, int], int],
     on_reals: Callable[[float, float], float] | None,
-    on_times: Binary = misfit,
+    on_times: Binary = type_mismatch,
 ) -> Binary:
     def calculate(left: Any, right: Any) -> Result:
         kind, other_kind = type(left), type(right)
@@ -119,7 +119,7 @@ def _add_times(left: Result, right: Result) -> Result:
             return abs_time(moment + int(length), offset)
         case RelTime(one), RelTime(other):
             return rel_time(one + other)
-    return misfit(left, right)
+    return type_mismatch(left, right)
 
 
 def _subtract_times(left: Result, right: Result) -> Result:
@@ -128,27 +128,27 @@ def _subtract_times(left: Result, right: Result) -> Result:
             return abs_time(moment - int(length), offset)
         case (AbsTime(one), AbsTime(other)) | (RelTime(one), RelTime(other)):
             return rel_time(one - other)
-    return misfit(left, right)
+    return type_mismatch(left, right)
 
 
 def _multiply_time(left: Any, right: Any) -> Result:
     length, factor = (left, right) if isinstance(left, RelTime) else (right, left)
     if isinstance(length, RelTime) and type(factor) in (int, float):
         return rel_time(length.seconds * factor)
-    return misfit(left, right)
+    return type_mismatch(left, right)
 
 
 def _divide_time(left: Any, right: Any) -> Result:
     if isinstance(left, RelTime) and type(right) in (int, float):
         return rel_time(_divide_reals(left.seconds, right))
-    return misfit(left, right)
+    return type_mismatch(left, right)
 
 
 def _bitwise(combine: Callable[[int, int], int]) -> Binary:
     def calculate(left: Result, right: Result) -> Result:
         if type(left) is int and type(right) is int:
             return wrap(combine(left, right))
-        return misfit(left, right)
+        return type_mismatch(left, right)
 
     return calculate
 
@@ -160,7 +160,7 @@ def subscript(base: Result, position: Result) -> Result:
         base.evaluation.spend_on_text(len(position))
         value = base.own(fold(position))
         return UNDEFINED if value is None else value
-    return misfit(base, position)
+    return type_mismatch(base, position)
 
 
 def select(base: Result, key: str) -> Result:
@@ -177,7 +177,7 @@ def _negate(value: Result) -> Result:
         return wrap(-value)
     if isinstance(value, RelTime):
         return RelTime(-value.seconds)
-    return -value if isinstance(value, float) else misfit(value, value)
+    return -value if isinstance(value, float) else type_mismatch(value, value)
 
 
 def _not(value: Result) -> Result:
@@ -187,12 +187,14 @@ def _not(value: Result) -> Result:
 
 UNARY: dict[str, Callable[[Any], Result]] = {
     "-": _negate,
-    "+": lambda value: value if type(value) in (int, float, RelTime) else misfit(value, value),
+    "+": lambda value: (
+        value if type(value) in (int, float, RelTime) else type_mismatch(value, value)
+    ),
     "!": _not,
-    "~": lambda value: ~value if type(value) is int else misfit(value, value),
+    "~": lambda value: ~value if type(value) is int else type_mismatch(value, value),
 }
 
-# `&&`, `||` and `?:` choose what to evaluate, so they are the compiler's business.
+# `&&`, `||` and `?:` choose what to evaluate, so they are in the compiler.
 BINARY: dict[str, Binary] = {
     **{symbol: _comparison(test) for symbol, test in COMPARISONS.items()},
     "is": identical,

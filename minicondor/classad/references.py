@@ -5,7 +5,7 @@ from __future__ import annotations
 from . import tree
 from .attributes import Attributes, fill
 from .program import Program
-from .scopes import Exhausted, Scope
+from .scopes import LimitExceeded, Scope
 from .tree import Node
 from .unparser import unparse
 from .values import UNDEFINED, fold
@@ -46,7 +46,7 @@ class Trace:
     def _select(self, base: Node, name: str, scope: Scope) -> None:
         try:
             owner = scope.evaluate(Program(base))
-        except (Exhausted, RecursionError):
+        except (LimitExceeded, RecursionError):
             owner = UNDEFINED
         if isinstance(base, tree.Name) and scope.holder(fold(base.name)) is self._top:
             self._internal.setdefault(fold(base.name), base.name)

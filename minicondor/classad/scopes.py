@@ -17,7 +17,7 @@ Result: TypeAlias = "Scalar | Scope | ListValue"
 Code: TypeAlias = "Callable[[Scope], Any]"
 
 
-class Exhausted(Exception):
+class LimitExceeded(Exception):
     """A limit was reached. The whole evaluation is an error, even inside `isError()`."""
 
 
@@ -40,7 +40,7 @@ class Evaluation:
     def spend(self, steps: int) -> None:
         self.steps -= steps
         if self.steps < 0:
-            raise Exhausted
+            raise LimitExceeded
 
     def spend_on_text(self, length: int) -> None:
         self.spend(length // CHARACTERS_PER_STEP)
@@ -115,7 +115,7 @@ class Scope:
             return if_circular
         evaluation.steps -= program.cost
         if evaluation.steps < 0 or len(waiting) >= MAX_REFERENCE_DEPTH:
-            raise Exhausted
+            raise LimitExceeded
         waiting.add(place)
         value: Result = (program.code or evaluation.compile(program))(self)
         waiting.remove(place)

@@ -87,7 +87,7 @@ def strings_holding(ad: ClassAd, part: str) -> list[tuple[str, str]]:
 
 
 def check(ad: ClassAd) -> None:
-    """Raise ClassAdException unless each of the ad's own attributes is fit to be kept."""
+    """Raise ClassAdException unless each of the ad's own attributes is valid and can be stored."""
     values = ad._own()
     for name, value in zip(ad._names(values), values.values(), strict=True):
         if not is_plain_name(name):

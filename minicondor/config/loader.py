@@ -147,11 +147,11 @@ class Loader:
             problem = f"`+` belongs in submit files; define {name[1:]} and list it in SUBMIT_ATTRS"
             raise ConfigError(problem, place._replace(column=0))
         if "#" in value or value[:1] in _QUOTES:
-            value = self._as_meant(name, value, place)
+            value = self._strip_comment_and_quotes(name, value, place)
         self._macros.define(name, value, place)
 
-    def _as_meant(self, name: str, value: str, place: SourceLocation) -> str:
-        """Less the remarks and quotes that a knob of this kind cannot contain."""
+    def _strip_comment_and_quotes(self, name: str, value: str, place: SourceLocation) -> str:
+        """The value without the comments and quotes that a knob of this kind cannot contain."""
         knob = find_knob(name)
         if knob is None or (knob.kind is Kind.TEXT and _FREE_TEXT.search(knob.name)):
             if has_comment(value) and "\n" not in value:

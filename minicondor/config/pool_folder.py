@@ -1,14 +1,29 @@
-"""The folder in which one host keeps its part of a pool, and how commands find it."""
+"""The folder in which one host keeps its part of a pool, and the locks that show it is in use."""
 
 import contextlib
 import fcntl
 import os
+import struct
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
-from minicondor.config.file_locks import write_lock_holder
 from minicondor.errors import MinicondorError
+
+# struct flock, and where its type and its pid stand
+_FLOCK, _TYPE, _PID = ("qqihh", 3, 2) if sys.platform == "darwin" else ("hhqqi0q", 0, 4)
+
+
+def write_lock_holder(file: BinaryIO) -> int | None:
+    """The pid that holds a POSIX lock; 0 if it is on another host or in another pid namespace.
+
+    Read locks do not count, since anybody who can read the file can take one.
+    """
+    question = [0] * 5
+    question[_TYPE] = fcntl.F_RDLCK
+    answer = struct.unpack(_FLOCK, fcntl.fcntl(file, fcntl.F_GETLK, struct.pack(_FLOCK, *question)))
+    return None if answer[_TYPE] == fcntl.F_UNLCK else max(0, answer[_PID])
 
 
 class PoolFolder:

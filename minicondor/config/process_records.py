@@ -1,7 +1,7 @@
 """One file for each process of a pool on this host, which that process keeps locked.
 
 The kernel drops the lock when the process dies and tells anyone which pid holds it, so a record
-is never stale and never names a stranger who was given the same pid. The file holds the
+is never stale and never names another process that was given the same pid. The file holds the
 process's address. Its modification time is when, on the monotonic clock, its keep-alive runs out.
 """
 
@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from minicondor.atomic import locked_folder, replace_locked
-from minicondor.config.file_locks import write_lock_holder
-from minicondor.config.pool_folder import PoolFolder
+from minicondor.config.pool_folder import PoolFolder, write_lock_holder
 
 _SUFFIX = ".process"
 

@@ -21,7 +21,7 @@ T = TypeVar("T")
 DETECTED = SourceLocation("<Detected>")
 _INHERITED = SourceLocation("the pool's configuration")
 _ROOT = Path("/")
-_MOST_REMEMBERED = 4096
+_MAX_CACHED = 4096
 _ENVIRONMENT_CALL = re.compile(r"\$ENV\(\w+(:[^$()]*)?\)")
 
 
@@ -32,7 +32,7 @@ class ConfigError(SourceError):
 class Config:
     """The knobs as one subsystem sees them: `SCHEDD.KNOB` hides `KNOB` from the schedd.
 
-    A read is worked out once, unless it depends on chance or the clock, so it is fit for a loop.
+    Reads are cached, unless they depend on random numbers or the clock.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class Config:
         self.warnings: list[str] = []  # what was noticed while reading them
         self.consulted: set[str] = set()  # the macros that decided what was read
         self._local_name = local_name
-        self._remembered: dict[tuple[int, str, object], Any] = {}
+        self._cache: dict[tuple[int, str, object], Any] = {}
         self.macros = Macros(
             folder=folder,
             environ=environ or {},
@@ -123,18 +123,18 @@ class Config:
         definition = self.definition(name)
         return ConfigError(problem, definition.place if definition else None)
 
-    def _read(self, name: str, kind: object, work_out: Callable[[str], T]) -> T:
+    def _read(self, name: str, kind: object, compute: Callable[[str], T]) -> T:
         key = (self.macros.revision, name, kind)
         value: T
-        if key in self._remembered:
-            value = self._remembered[key]
+        if key in self._cache:
+            value = self._cache[key]
             return value
         varying_reads = self.macros.varying_reads
-        value = work_out(name)
+        value = compute(name)
         if self.macros.varying_reads == varying_reads:
-            if len(self._remembered) >= _MOST_REMEMBERED:  # users choose names such as X_LIMIT
-                self._remembered.clear()
-            self._remembered[key] = value
+            if len(self._cache) >= _MAX_CACHED:  # users choose names such as X_LIMIT
+                self._cache.clear()
+            self._cache[key] = value
         return value
 
     def _expanded(self, name: str) -> str | None:

@@ -4,9 +4,10 @@
     states = read_states(DagFiles("work.dag"))
     print(draw(dag, states))
 
-`parser` turns files into a `graph`, and `checks` looks at the files that its nodes name.
-`submission` writes the job that runs DAGMan. `progress` holds every decision of a run; `journal`
-keeps them for a restart, and `rescue` for the next run.
+`parser` turns files into a `graph`, with `line` and `commands`. `dot` draws it.
+`submission` checks it and writes DAGMan's job. `run_state` holds every decision of a run,
+with `ready_queue`. `journal` keeps them for a restart, and `rescue` for the next run. `options` and
+`settings` configure a run, and `files` names its files.
 """
 
 from minicondor.dag.dot import draw

@@ -124,7 +124,7 @@ def _not_final(line: Line, targets: Targets) -> list[Node]:
     return nodes
 
 
-ABOUT_NODES: dict[str, Callable[[Line, Targets], None]] = {
+NODE_COMMANDS: dict[str, Callable[[Line, Targets], None]] = {
     "VARS": _variables,
     "SCRIPT": _script,
     "PRE-SKIP": _pre_skip,
@@ -194,7 +194,7 @@ def split_assignments(text: str) -> dict[str, str] | None:
     return {name.rstrip(): value for name, _, value in parts}
 
 
-ABOUT_THE_RUN: dict[str, Callable[[Line, Dag, str], None]] = {
+DAG_COMMANDS: dict[str, Callable[[Line, Dag, str], None]] = {
     "CONFIG": _config,
     "DOT": _dot,
     "NODE-STATUS-FILE": _status_file,

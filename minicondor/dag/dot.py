@@ -15,7 +15,7 @@ COLOURS = {
     State.ERROR: "salmon",
     State.FUTILE: "lightgrey",
 }
-_MOST_PAIRS = 16
+_MAX_PAIRS = 16
 
 
 def draw(dag: Dag, states: Mapping[str, State] | None = None, header: str = "") -> str:
@@ -25,7 +25,7 @@ def draw(dag: Dag, states: Mapping[str, State] | None = None, header: str = "") 
         lines.append(f"{_quoted(name)} [{_look(node, (states or {}).get(name))}];")
     for number, (parents, children, _) in enumerate(dag.links):
         tails, heads = list(map(_quoted, parents)), list(map(_quoted, children))
-        if len(tails) * len(heads) > max(_MOST_PAIRS, len(tails) + len(heads)):
+        if len(tails) * len(heads) > max(_MAX_PAIRS, len(tails) + len(heads)):
             point = f'"link {number}"'  # no node's name has a blank
             lines.append(f"{point} [shape=point];")
             lines += [f"{tail} -> {point} [arrowhead=none];" for tail in tails]

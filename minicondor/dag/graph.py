@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from minicondor.macros.source import SourceError, SourceLocation
 
-_LONGEST_CYCLE_SHOWN = 12
+_MAX_CYCLE_SHOWN = 12
 
 
 class When(StrEnum):
@@ -29,7 +29,7 @@ class Variable(NamedTuple):
     name: str
     value: str
     append: bool | None
-    """Whether it beats the submit file's own definition; None leaves that to the configuration."""
+    """Whether it overrides the submit file's own definition; None uses the configuration."""
 
 
 class Inline(NamedTuple):
@@ -162,7 +162,7 @@ class Dag:
         path = list(walked)
         cycle = path[path.index(name) :]
         names = [name, *reversed(cycle)]
-        if len(names) > _LONGEST_CYCLE_SHOWN:
+        if len(names) > _MAX_CYCLE_SHOWN:
             names[5:-5] = ["..."]
         closing = self.links[max(walked[each] for each in cycle)]
         problem = f"this line closes a cycle: {' -> '.join(names)}; remove one of those links"

@@ -1,6 +1,6 @@
 """The journal of a run: a line of JSON for each change, from which a killed DAGMan resumes.
 
-The latest record of a node is the truth about it. A job's cluster is recorded before the job is
+A node's latest record gives its state. A job's cluster is recorded before the job is
 submitted, so no job can exist that the journal does not know.
 """
 
@@ -53,7 +53,7 @@ class Began(Struct, tag=True):
 
 
 class Record(Struct, tag=True, omit_defaults=True):
-    """Where one node stands."""
+    """One node's state."""
 
     name: str
     state: State = State.NOT_READY

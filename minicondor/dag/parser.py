@@ -8,7 +8,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from minicondor.dag.commands import ABOUT_NODES, ABOUT_THE_RUN, UNSUPPORTED, USAGE, spelled
+from minicondor.dag.commands import DAG_COMMANDS, NODE_COMMANDS, UNSUPPORTED, USAGE, spelled
 from minicondor.dag.graph import Dag, Inline, Link, Node
 from minicondor.dag.line import Line
 from minicondor.dag.options import Options
@@ -187,13 +187,13 @@ class _Parser:
         def targets() -> list[Node]:
             return self._targets(scope, line.word("a node"), line)
 
-        if keyword in ABOUT_NODES:
-            ABOUT_NODES[keyword](line, targets)
-        elif keyword in ABOUT_THE_RUN and scope.is_splice:
+        if keyword in NODE_COMMANDS:
+            NODE_COMMANDS[keyword](line, targets)
+        elif keyword in DAG_COMMANDS and scope.is_splice:
             self._warn(f"{line.place}: {spelled(keyword)} has no effect in a splice")
             line.rest()
-        elif keyword in ABOUT_THE_RUN:
-            ABOUT_THE_RUN[keyword](line, self.dag, scope.folder)
+        elif keyword in DAG_COMMANDS:
+            DAG_COMMANDS[keyword](line, self.dag, scope.folder)
         elif keyword == "PARENT":
             self._link(scope, line)
         elif keyword == "CATEGORY":

@@ -17,7 +17,7 @@ class ReadyQueue:
         self._limits = limits
         self._turns = itertools.count(0, -1 if settings.depth_first else 1)
         self._heap: list[_Entry] = []
-        # A node whose category is full stands aside, so that it is not looked at again and again.
+        # A node whose category is full is set aside, so that it is not scanned repeatedly.
         self._aside: defaultdict[str, list[_Entry]] = defaultdict(list)
         self._queued: set[Node] = set()
         self._of_category: Counter[str] = Counter()

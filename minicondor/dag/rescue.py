@@ -49,7 +49,7 @@ def write_rescue(path: str, dag: Dag, records: Collection[Record]) -> None:
     replace_file(path, "".join(f"{line}\n" for line in lines), sync=True)
 
 
-def retire_rescues(files: DagFiles, after: int) -> None:
+def rename_old_rescues(files: DagFiles, after: int) -> None:
     for number in files.rescue_numbers():
         if number > after:
             os.replace(files.rescue(number), f"{files.rescue(number)}.old")

@@ -6,7 +6,7 @@
       FUTILE
 
 A node skips the scripts that it lacks. The caller takes work from `scripts_due` and `take_job`,
-reports how it ended, and journals `changes`. Given those records, a new Progress goes on where the
+reports how it ended, and journals `changes`. Given those records, a new RunState goes on where the
 old one stood. No step looks at more than the links of the node in hand.
 """
 
@@ -64,7 +64,7 @@ class RunState:
 
     @property
     def exit_code(self) -> int | None:
-        """None until the run is over. A FINAL node has the last word."""
+        """None until the run is over. A FINAL node decides the result."""
         if self._is_busy() or self._final_is_due():
             return None
         code = self.stopped.exit_code if self.stopped else int(self.status is not Status.OK)
@@ -93,7 +93,7 @@ class RunState:
         self._after_job(node, NOT_SUBMITTED, (), f"its job could not be submitted: {why}")
 
     def job_lost(self, node: Node) -> None:
-        """Its job is nowhere to be found, through no fault of its own."""
+        """Its job is in neither the queue nor the history. This does not count as a failure."""
         self._ready.release(node)
         self._await_submission(node)
 
@@ -148,7 +148,7 @@ class RunState:
             case State.POSTRUN:
                 self._after_job(node, record.job_return, record.returns, record.detail)
             case State.ERROR:
-                self._give_up_below(node)
+                self._mark_descendants_futile(node)
 
     def _begin(self, node: Node, **changes: object) -> None:
         changes |= {"pre_return": -1, "cluster": -1, "jobs": 0, "returns": (), "job_return": 0}
@@ -193,7 +193,7 @@ class RunState:
             self._begin(node, retry=retry + 1, detail=detail)
         else:
             self._set(node, State.ERROR, returns=(), detail=detail)
-            self._give_up_below(node)
+            self._mark_descendants_futile(node)
 
     def _succeed(self, node: Node) -> None:
         self._set(node, State.DONE, returns=(), detail="")
@@ -204,7 +204,7 @@ class RunState:
                 if not self._links_left[name] and self.records[name].state is State.NOT_READY:
                     self._begin(self.dag.nodes[name])
 
-    def _give_up_below(self, failed: Node) -> None:
+    def _mark_descendants_futile(self, failed: Node) -> None:
         reached = [failed]
         for node in reached:
             for number in set(node.below) - self._futile_links:

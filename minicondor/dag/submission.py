@@ -1,23 +1,24 @@
 """Getting a DAG ready to run: checking it, and writing the submit file of DAGMan's own job."""
 
 import fcntl
+import functools
 import os
 import sys
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from minicondor.atomic import replace_file
 from minicondor.config import PoolFolder
-from minicondor.dag.checks import check_files
 from minicondor.dag.commands import VARIABLE_NAME, split_assignments
 from minicondor.dag.files import DagFiles, remove_if_present
-from minicondor.dag.graph import Dag
+from minicondor.dag.graph import Dag, Node, When
 from minicondor.dag.journal import read_journal
 from minicondor.dag.options import Options
 from minicondor.dag.parser import read_dag
-from minicondor.dag.rescue import already_done, chosen_rescue, retire_rescues
+from minicondor.dag.rescue import already_done, chosen_rescue, rename_old_rescues
 from minicondor.dag.settings import configure
 from minicondor.errors import MinicondorError
-from minicondor.macros.source import SourceLocation, Warn, read_file
+from minicondor.macros.source import SourceError, SourceLocation, Warn, read_file
 from minicondor.model.environment import join_environment
 from minicondor.submit import Description
 
@@ -55,7 +56,7 @@ def prepare(options: Options, pool: PoolFolder, warn: Warn) -> str:
     trial.clusters(lambda: 1)
 
     if anew:
-        retire_rescues(files, after=options.dorescuefrom)
+        rename_old_rescues(files, after=options.dorescuefrom)
         _close_journal(files, keep=bool(options.start_at or options.dorescuefrom))
     if options.force:
         remove_if_present(files.own_log, files.stdout, files.stderr)
@@ -140,3 +141,39 @@ def _literal(text: str) -> str:
     if "\n" in text or "\r" in text:
         raise MinicondorError(f"{text!r} cannot stand in a submit file, for it has a line break")
     return text.replace("$", "$(DOLLAR)")
+
+
+_MAX_WARNINGS = 10
+
+
+def check_files(dag: Dag, done: Collection[str], warn: Warn) -> None:
+    """A missing file is an error, or only a warning if something runs first that may write it."""
+    for report in filter(None, (dag.dot, dag.status_file, dag.jobstate_log)):
+        if not os.path.isdir(folder := os.path.dirname(report.path) or "."):
+            problem = f"the folder {folder} does not exist; make it, or correct the name"
+            raise SourceError(problem, report.place)
+    exists = functools.cache(os.path.exists)
+    warnings: dict[str, SourceLocation] = {}
+    for node in dag.nodes.values():
+        for what, path, after_pre in () if node.name in done else _needs(node):
+            if exists(path):
+                continue
+            if after_pre or node.is_final or any(p not in done for p in dag.parents(node)):
+                warnings.setdefault(f"the {what} {path}", node.place)
+            else:
+                problem = f"the {what} {path} of node {node.name} does not exist"
+                raise SourceError(f"{problem}; make it, or correct the name", node.place)
+    for missing, place in list(warnings.items())[:_MAX_WARNINGS]:
+        warn(f"{place}: {missing} does not exist; this node fails unless an earlier step makes it")
+    if len(warnings) > _MAX_WARNINGS:
+        warn(f"{len(warnings) - _MAX_WARNINGS:,} more files do not exist yet")
+
+
+def _needs(node: Node) -> Iterator[tuple[str, str, bool]]:
+    """What each file is, its path, and whether a step of the node's own comes before its use."""
+    has_pre = When.PRE in node.scripts
+    if not (node.noop or node.inline):
+        what = "DAG file" if node.is_subdag else "submit file"
+        yield what, os.path.join(node.folder, node.file), has_pre
+    for when, script in node.scripts.items():
+        yield f"{when} script", os.path.join(node.folder, script.words[0]), when is not When.PRE

@@ -14,7 +14,7 @@ MAX_FILE_BYTES = 256 << 20
 CURLY_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
 COMMENT_IS_KEPT = "the text after # is part of the value, not a remark"
 _EXCERPT_WIDTH = 100
-_STRING_OR_REMARK = re.compile(r'"(?:\\.|[^"\\])*"|\([^()]*\)|((?<!\S)#)')
+_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|\([^()]*\)|((?<!\S)#)')
 
 
 class SourceLocation(NamedTuple):
@@ -62,9 +62,9 @@ def not_portable(place: SourceLocation, what: str) -> str:
 
 
 def without_comment(text: str, place: SourceLocation, warn: Warn) -> str:
-    """Cut a `# remark` from a value that cannot contain one. Quotes and brackets protect it."""
+    """Cut a `# comment` from a value that cannot contain one. Quotes and brackets protect it."""
     if "#" in text:
-        for match in _STRING_OR_REMARK.finditer(text):
+        for match in _STRING_OR_COMMENT.finditer(text):
             if match[1]:
                 warn(not_portable(place, "a remark after a value; give it a line of its own"))
                 return text[: match.start()].rstrip()
@@ -72,10 +72,10 @@ def without_comment(text: str, place: SourceLocation, warn: Warn) -> str:
 
 
 def has_comment(text: str) -> bool:
-    """Whether a value that may contain a `#` has one that looks like a remark's."""
+    """Whether a value that may contain a `#` has one that looks like a comment's."""
     return "#" in text and any(
         match[1] and text[match.end() : match.end() + 1] in (" ", "\t") and match.start() > 0
-        for match in _STRING_OR_REMARK.finditer(text)
+        for match in _STRING_OR_COMMENT.finditer(text)
     )
 
 

@@ -13,5 +13,5 @@ class Cluster(NamedTuple):
 
 
 def uses_late_materialization(cluster: ClassAd) -> bool:
-    """Whether `max_materialize` or `max_idle` lets its jobs into the queue only by and by."""
+    """Whether `max_materialize` or `max_idle` lets its jobs into the queue only gradually."""
     return "JobMaterializeLimit" in cluster or "JobMaterializeMaxIdle" in cluster

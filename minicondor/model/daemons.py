@@ -1,4 +1,4 @@
 """The daemons that a master can run."""
 
 MANAGED_DAEMONS = ("collector", "schedd", "startd", "negotiator", "gateway")
-"""They stop in the opposite order: the schedd outlasts the startd, to record the evictions."""
+"""They stop in the opposite order: the schedd stops after the startd, to record the evictions."""

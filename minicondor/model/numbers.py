@@ -4,5 +4,5 @@ MAX_NUMBER = 2.0**53
 
 
 def clamp(number: float) -> float:
-    """JSON has no infinity, and the difference of two is no number at all."""
+    """Keep it finite: JSON has no infinity, and infinity minus infinity is NaN."""
     return max(-MAX_NUMBER, min(number, MAX_NUMBER))

@@ -1,4 +1,4 @@
-"""Which jobs a host lets in before and during a reservation."""
+"""Which jobs a host accepts before and during a reservation."""
 
 from collections.abc import Sequence
 

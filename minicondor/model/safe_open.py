@@ -5,9 +5,9 @@ import os
 
 
 def safe_open(path: str | os.PathLike[str], flags: int, mode: int = 0o777) -> int:
-    """As `os.open`. But a thread of root's that acts as a user cannot get in by `/proc/self/fd`.
+    """As `os.open`. But a root thread that acts as a user cannot use `/proc/self/fd`.
 
-    Those links lead past the rights of folders, so the file must also answer to its own name.
+    Those links bypass folder permissions, so the file must also be reachable by its real path.
     """
     file = os.open(path, flags, mode)
     if os.getuid() == 0 != os.geteuid():

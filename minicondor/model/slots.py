@@ -28,7 +28,7 @@ class Activity(StrEnum):
 
 
 class SlotAllocation(NamedTuple):
-    """A share of a machine."""
+    """The resources that a slot or a claim has."""
 
     amounts: Resources
     items: dict[str, list[str]]

@@ -17,26 +17,26 @@ from minicondor.submit import resources
 from minicondor.submit.commands import COMMANDS, RULES, SPELLINGS, Command
 from minicondor.submit.job import Attributes, AttributeValue, Job, Rule
 from minicondor.submit.queue import Queue
-from minicondor.submit.requirements import bears_on_requirements, requirements
+from minicondor.submit.requirements import affects_requirements, requirements
 
 ROW_COUNTERS = ("row", "itemindex")
 JOB_COUNTERS = ("process", "procid")
 COUNTERS = (*ROW_COUNTERS, *JOB_COUNTERS, "step")
 
 _ATTRIBUTE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_ZERO_AT_FIRST = """
+_INITIAL_COUNTERS = """
     CommittedSlotTime CommittedSuspensionTime CommittedTime CumulativeSlotTime
     CumulativeSuspensionTime CurrentHosts ExitStatus JobPrio LastSuspensionTime NumCkpts
     NumJobCompletions NumJobStarts NumRestarts NumSystemHolds TotalSuspensions
 """
-_NO_TIME_AT_FIRST = """
+_INITIAL_TIMES = """
     CumulativeRemoteSysCpu CumulativeRemoteUserCpu RemoteSysCpu RemoteUserCpu RemoteWallClockTime
 """
-_AT_FIRST: Attributes = {
+_INITIAL_ATTRIBUTES: Attributes = {
     "MyType": "Job",
     "TargetType": "Machine",
-    **dict.fromkeys(_ZERO_AT_FIRST.split(), 0),
-    **dict.fromkeys(_NO_TIME_AT_FIRST.split(), 0.0),
+    **dict.fromkeys(_INITIAL_COUNTERS.split(), 0),
+    **dict.fromkeys(_INITIAL_TIMES.split(), 0.0),
     "MinHosts": 1,
     "MaxHosts": 1,
     "ExitBySignal": False,
@@ -64,7 +64,7 @@ class ClusterBuilder:
         self._macros = job.macros
         self._shared: Attributes = {}
         self._spellings = {"requirements": "Requirements"}
-        self._outcomes: dict[Rule, Outcome | None] = {}  # later rules beat earlier ones
+        self._outcomes: dict[Rule, Outcome | None] = {}  # later rules override earlier ones
         self._definitions: dict[str, Definition] = {}
         self._variables: list[str] = []
         # For the current queue statement:
@@ -122,7 +122,7 @@ class ClusterBuilder:
             for row in COMMANDS
             if row.default_knob and row.attribute.lower() not in overruled
         }
-        yield lambda job: _AT_FIRST | {"ClusterId": self.cluster.id}
+        yield lambda job: _INITIAL_ATTRIBUTES | {"ClusterId": self.cluster.id}
         yield lambda job: _from_config(job, [name for name in configured if name[0] != "+"])
         yield from RULES
         yield from (row.rule for row in COMMANDS if row.name in job.keys or row.default_knob)
@@ -195,7 +195,7 @@ class ClusterBuilder:
         if "requirements" in varied or "requirements" in self._fixed:
             return
         grounds: tuple[object, ...] = tuple(
-            [item for item in varied.items() if bears_on_requirements(item[0])]
+            [item for item in varied.items() if affects_requirements(item[0])]
         )
         if self._own_requirements_vary or grounds not in self._requirements:
             self._macros.varying_reads = 0

@@ -158,7 +158,7 @@ RULES: tuple[Rule, ...] = (
     files.standard_error,
     files.transfer_mode,
     files.inputs,
-    resources.unstated_memory,
+    resources.default_memory_request,
     resources.gpu_properties,
     policy.rank,
     policy.accounting,
@@ -168,14 +168,14 @@ RULES: tuple[Rule, ...] = (
     policy.checkpoints,
 )
 
-# Slips that would otherwise ask for a resource named `cpu`, which no slot has.
+# Typos that would otherwise ask for a resource named `cpu`, which no slot has.
 MISSPELLINGS = {
     "request_cpu": "request_cpus",
     "request_gpu": "request_gpus",
     "request_mem": "request_memory",
 }
 
-# Each way to write a command, in lower case. An earlier spelling beats a later one.
+# Each way to write a command, in lower case. An earlier spelling overrides a later one.
 SPELLINGS: dict[str, Command] = {}
 for _command in COMMANDS:
     _slips = [slip for slip, meant in MISSPELLINGS.items() if meant == _command.name]

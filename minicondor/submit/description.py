@@ -146,19 +146,19 @@ class Description(MutableMapping[str, str]):
             for name in _CLUSTER_MACROS:
                 self._given.pop(name, None)
         if clusters:
-            self._advise(resolved, present)
+            self._lint(resolved, present)
         return clusters
 
     def _define(self, definition: Definition) -> None:
         name, value, place = definition
         key = macro_key(name)
         if "#" in value:
-            value = self._without_remark(key, value, place)
+            value = self._without_comment(key, value, place)
         if key in MISSPELLINGS:
             self._warn(not_portable(place, f"did you mean {MISSPELLINGS[key]}? It is read as that"))
         self._macros.define(f"MY.{name[1:]}" if name.startswith("+") else name, value, place)
 
-    def _without_remark(self, key: str, value: str, place: SourceLocation) -> str:
+    def _without_comment(self, key: str, value: str, place: SourceLocation) -> str:
         command = SPELLINGS.get(key)
         if command and command.free_text:
             quoted = DOUBLE_QUOTED.match(value)
@@ -253,7 +253,7 @@ class Description(MutableMapping[str, str]):
                 raise
         return [builder.cluster for builder in builders]
 
-    def _advise(
+    def _lint(
         self, batches: list[tuple[dict[str, Definition], Queue]], present: dict[str, Definition]
     ) -> None:
         written = batches[-1][0]

@@ -1,11 +1,24 @@
-"""Slips in an expression that is well formed. Each would leave a job idle, with no reason given."""
+"""Warnings for a valid expression that is probably a mistake, and would leave its job idle."""
 
 import re
 from collections.abc import Container, Iterator
 
 from minicondor.classad import ExprTree, tree
-from minicondor.submit.common_attributes import ATTRIBUTES
 from minicondor.words import did_you_mean
+
+_OF_SLOTS = """
+    Arch Cpus DetectedCpus DetectedMemory Disk FileSystemDomain GPUs HasContainer HasDocker
+    HasFileTransfer HasSingularity Machine Memory Name OpSys OpSysAndVer OpSysLongName
+    OpSysMajorVer OpSysName OpSysShortName OpSysVer TotalCpus TotalDisk TotalGPUs TotalMemory
+    TotalSlotCpus TotalSlotDisk TotalSlotGPUs TotalSlotMemory UidDomain
+"""
+_OF_JOBS = """
+    ClusterId DiskUsage ExecutableSize ImageSize MemoryUsage NumJobStarts ProcId RequestCpus
+    RequestDisk RequestGPUs RequestMemory TransferInputSizeMB
+"""
+# The attributes that submit files commonly name, by lower-case name.
+ATTRIBUTES = {name.lower(): name for name in (_OF_SLOTS + _OF_JOBS).split()}
+
 
 _PLATFORM = re.compile(
     r"(?i)x86_64|intel|aarch64|arm64|ppc64le|(linux|windows|osx|macos|freebsd|ubuntu|debian"
@@ -32,7 +45,7 @@ def unknown_functions(expression: ExprTree) -> Iterator[str]:
             yield f"calling it gives error, because no function is named {name}{hint}"
 
 
-def doubtful_names(expression: ExprTree, of_the_job: Container[str]) -> Iterator[str]:
+def suspicious_names(expression: ExprTree, of_the_job: Container[str]) -> Iterator[str]:
     """Slots may have any attribute, so only what is close to a usual one is reported."""
     unknown = {key for key in expression.references() - ATTRIBUTES.keys() if key not in of_the_job}
     for node in _nodes(expression) if unknown else ():

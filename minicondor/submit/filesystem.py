@@ -7,7 +7,7 @@ import stat
 
 from minicondor.words import did_you_mean
 
-_MOST_NEIGHBOURS = 5000
+_MAX_NEIGHBOURS = 5000
 
 
 class FileSystem:
@@ -26,7 +26,7 @@ def why_missing(path: str) -> str:
         if "/~/" in path or "/$" in path:
             return "does not exist; `~` and $NAME mean nothing here, but $ENV(HOME) does"
         with contextlib.suppress(OSError):
-            return "does not exist" + did_you_mean(name, os.listdir(folder)[:_MOST_NEIGHBOURS])
+            return "does not exist" + did_you_mean(name, os.listdir(folder)[:_MAX_NEIGHBOURS])
         return "does not exist"
     except OSError as error:
         return f"cannot be reached: {error.strerror}"

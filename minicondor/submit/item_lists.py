@@ -1,7 +1,7 @@
 """The lines after `queue ... from`, as rows of fields.
 
 The list has no comments, headings or quoting, and HTCondor makes a job of whatever it finds. So do
-we, but a line that looks as if it was not meant for that is pointed out.
+we, but a line that does not look like data gets a warning.
 """
 
 import re
@@ -33,16 +33,16 @@ def _fields(line: str, width: int) -> list[str]:
     return _FIELD_GAP.split(line, width - 1)
 
 
-def doubts(lines: list[str], variables: Sequence[str]) -> Iterator[str]:
-    """For each kind of doubt, the first line that raises it."""
+def item_warnings(lines: list[str], variables: Sequence[str]) -> Iterator[str]:
+    """For each kind of warning, the first line that causes it."""
     seen: set[str] = set()
-    for line, doubt in _each_doubt(lines, variables) if lines else ():
+    for line, doubt in _each_warning(lines, variables) if lines else ():
         if doubt not in seen:
             seen.add(doubt)
             yield f"the row {line[:_SHOWN]!r} {doubt}"
 
 
-def _each_doubt(lines: list[str], variables: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _each_warning(lines: list[str], variables: Sequence[str]) -> Iterator[tuple[str, str]]:
     width = len(variables)
     first = [field.lower() for field in _fields(lines[0], width)]
     if lines[1:] and first == [name.lower() for name in variables]:

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping
 from minicondor.config import Config
 from minicondor.macros.table import Definition, Macros
 from minicondor.submit.commands import COMMANDS, OTHER_HTCONDOR_COMMANDS, SPELLINGS, UNSUPPORTED
-from minicondor.submit.common_attributes import ATTRIBUTES
+from minicondor.submit.expression_lint import ATTRIBUTES
 from minicondor.words import did_you_mean
 
 _BUILT_IN = ["Cluster", "ClusterId", "Process", "ProcId", "Item", "ItemIndex", "Row", "Step"]
 _STANDARD_REQUESTS = ["request_cpus", "request_memory", "request_disk", "request_gpus"]
-_MOST_WARNINGS = 20
+_MAX_WARNINGS = 20
 
 
 def unused_macros(written: Mapping[str, Definition], macros: Macros) -> Iterator[str]:
     known = {*SPELLINGS, *UNSUPPORTED}
     others = [(key, each) for key, each in written.items() if key not in known]
     unused = [each for key, each in others if key not in macros.asked]
-    for name, _, place in unused[:_MOST_WARNINGS]:
+    for name, _, place in unused[:_MAX_WARNINGS]:
         if OTHER_HTCONDOR_COMMANDS.fullmatch(name.lower()):
             yield f"{place}: minicondor does not support {name}, so it has no effect"
             continue
@@ -31,9 +31,9 @@ def unused_macros(written: Mapping[str, Definition], macros: Macros) -> Iterator
 def undefined_macros(
     written: Mapping[str, Definition], variables: list[str], macros: Macros, config: Config
 ) -> Iterator[str]:
-    """An undefined macro is often left empty on purpose, so only likely slips are reported."""
+    """An undefined macro is often left empty on purpose, so only likely typos are reported."""
     defined = [*_BUILT_IN, *variables, *(each.name for each in written.values())]
-    for key, user in list(macros.missing.items())[:_MOST_WARNINGS]:
+    for key, user in list(macros.missing.items())[:_MAX_WARNINGS]:
         if user not in written or key in SPELLINGS or key in map(str.lower, defined):
             continue
         if definition := config.definition(key):

@@ -8,7 +8,7 @@ from minicondor.model.jobs import HoldCode, JobStatus
 from minicondor.submit.job import Attributes, AttributeValue, Job
 from minicondor.words import split_list
 
-_LEAST_LEASE = 20
+_MIN_LEASE = 20
 _NOTIFICATIONS = {"never": 0, "always": 1, "complete": 2, "error": 3}
 _LIMIT = re.compile(r"[\w.]+(:(\d+\.?\d*|\.\d+))?")
 _ACCOUNT = re.compile(r"[^\s\"']+")
@@ -116,9 +116,9 @@ def seconds(job: Job, command: str) -> AttributeValue | None:
 
 def lease(job: Job, command: str) -> AttributeValue | None:
     duration = seconds(job, command)
-    if isinstance(duration, int) and 0 < duration < _LEAST_LEASE:
-        job.warn(command, f"a lease lasts at least {_LEAST_LEASE} seconds, so this one does")
-        return _LEAST_LEASE
+    if isinstance(duration, int) and 0 < duration < _MIN_LEASE:
+        job.warn(command, f"a lease lasts at least {_MIN_LEASE} seconds, so this one does")
+        return _MIN_LEASE
     return duration
 
 

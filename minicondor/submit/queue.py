@@ -26,7 +26,7 @@ _VARIABLES = re.compile(r"(?:^|\s)([A-Za-z_][\w.,\s]*)$")
 _KIND = re.compile(r"(files?|dirs?|any)(?![^\s(\[])\s*", re.IGNORECASE)
 _BOUND = r"\s*(-?\d{1,9})?\s*"
 _SLICE = re.compile(rf"\[{_BOUND}:{_BOUND}(?::{_BOUND})?\]\s*")
-_REMARK = re.compile(r"\s#\s")
+_COMMENT = re.compile(r"\s#\s")
 _NOWHERE = SourceLocation("queue")
 
 
@@ -166,14 +166,14 @@ class _Resolver(NamedTuple):
     def rows_from(self, source: str, variables: tuple[str, ...], chosen: slice) -> list[list[str]]:
         lines = self.lines_from(source)
         rows = item_lists.split_rows(lines, len(variables))
-        for doubt in item_lists.doubts(lines[chosen], variables):
+        for doubt in item_lists.item_warnings(lines[chosen], variables):
             self.warn(f"{self.statement.place}: {doubt}")
         return rows
 
     def words_in(self, text: str) -> list[str]:
         place = self.statement.place
         lines = self.listed(text) or [text] * (not text.startswith("("))
-        kept = [_REMARK.split(line)[0] for line in lines]  # `#f00` is an item
+        kept = [_COMMENT.split(line)[0] for line in lines]  # `#f00` is an item
         if kept != lines:
             self.warn(not_portable(place, "a remark after an item; give it a line of its own"))
         words = _words(kept)

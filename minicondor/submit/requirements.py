@@ -6,7 +6,7 @@ from minicondor.classad import ExprTree, Value, quote
 from minicondor.classad.ad import unparsed_expression
 from minicondor.classad.literals import read_constant
 from minicondor.model.jobs import Universe
-from minicondor.submit.expression_lint import doubtful_names
+from minicondor.submit.expression_lint import suspicious_names
 from minicondor.submit.job import AttributeValue, Job
 from minicondor.submit.policy import bracketed, condition
 
@@ -30,7 +30,7 @@ _OTHER_INPUTS = {
 _NOT_RESOURCES = ("requestedchroot",)
 
 
-def bears_on_requirements(key: str) -> bool:
+def affects_requirements(key: str) -> bool:
     return key.startswith("request") or key in _OTHER_INPUTS or key in _CONTAINER_TESTS
 
 
@@ -39,7 +39,7 @@ def requirements(job: Job, ad: Ad, spellings: Mapping[str, str]) -> AttributeVal
     clauses = [] if own is None else [bracketed(job, "requirements")]
     named = own.references() if isinstance(own, ExprTree) else frozenset()
     if isinstance(own, ExprTree):
-        for problem in doubtful_names(own, ad):
+        for problem in suspicious_names(own, ad):
             job.warn("requirements", problem)
     vanilla = ad.get("jobuniverse") == Universe.VANILLA
     special = vanilla and job.config.get("APPEND_REQ_VANILLA")

@@ -6,7 +6,7 @@ import re
 from minicondor.classad import ExprTree
 from minicondor.classad.ad import unparsed_expression
 from minicondor.classad.values import INT_MAX
-from minicondor.submit.common_attributes import ATTRIBUTES
+from minicondor.submit.expression_lint import ATTRIBUTES
 from minicondor.submit.job import Attributes, AttributeValue, Job
 
 _AMOUNT = re.compile(r"(\d{1,15}\.?\d{0,30}|\.\d{1,30})\s*(?:([KMGT])(iB|i|B)?)?", re.IGNORECASE)
@@ -88,7 +88,7 @@ def runtime_version(job: Job, command: str) -> int | None:
     return major if major >= 1000 else major * 1000 + int(version[2] or 0) * 10
 
 
-def unstated_memory(job: Job) -> Attributes:
+def default_memory_request(job: Job) -> Attributes:
     """A starter is more lenient for as long as the request is only the pool's default."""
     if job.written("request_memory") or "my.requestmemory" in job.keys:
         return {}

@@ -163,7 +163,7 @@ def test_a_misspelt_knob_that_is_emptied_is_no_longer_reported(load):
     assert check_knobs(load("NUM_CPU = 4\nNUM_CPU =")) == []
 
 
-def test_a_file_from_notepad_with_a_remark(load):
+def test_a_file_from_notepad_with_a_comment(load):
     config = load("DEFAULT_JOB_MAX_RETRIES = 7 # lucky\r\n".encode("utf-16"))
     assert config.integer("DEFAULT_JOB_MAX_RETRIES") == 7
     assert ["not portable" in warning for warning in check_knobs(config)] == [True, True]
@@ -179,7 +179,7 @@ def test_a_file_from_notepad_with_a_remark(load):
         ("Mine = 4 # four", "Mine", "4 # four", "part of the value"),
     ],
 )
-def test_remarks_and_quotes(load, text, name, value, warning):
+def test_comments_and_quotes(load, text, name, value, warning):
     config = load(text)
     assert config.get(name) == value
     [given] = config.warnings

@@ -4,8 +4,8 @@ import heapq
 import math
 from collections.abc import Iterator
 
-from minicondor.model.deferral import matching_time
 from minicondor.model.jobs import JobId
+from minicondor.model.matching import matching_time
 from minicondor.model.numbers import clamp
 
 from .records import Job

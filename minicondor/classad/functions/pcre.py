@@ -10,7 +10,7 @@ import time
 import regex
 
 from ..limits import MAX_REPEATS
-from ..scopes import Evaluation, Exhausted
+from ..scopes import Evaluation, LimitExceeded
 from ..values import to_bytes
 
 _FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "x": regex.VERBOSE}
@@ -45,10 +45,10 @@ class Pattern:
         try:
             found = self._compiled.search(subject, start, timeout=evaluation.regexp_seconds)
         except (TimeoutError, MemoryError):
-            raise Exhausted from None
+            raise LimitExceeded from None
         evaluation.regexp_seconds -= time.thread_time() - began
         if evaluation.regexp_seconds <= 0:
-            raise Exhausted
+            raise LimitExceeded
         return found
 
 

@@ -20,7 +20,7 @@ KNOBS = (
         "SINGULARITY_TARGET_DIR",
         Kind.TEXT,
         None,
-        "Where the sandbox appears in an Apptainer container, unless the job says.",
+        "Where the sandbox is mounted in Apptainer, unless the job sets `container_target_dir`.",
     ),
     Knob(
         "DOCKER",

@@ -18,7 +18,7 @@ KNOBS = (
         "The collector, as HOST[:PORT] (port 9618). Unset: this host's own, on any free port.",
     ),
     Knob("UPDATE_INTERVAL", Kind.REAL, "300", "Seconds between renewals of an unchanged ad."),
-    Knob("CLASSAD_LIFETIME", Kind.REAL, "900", "Seconds after which the collector drops an ad."),
+    Knob("CLASSAD_LIFETIME", Kind.REAL, "900", "Seconds until an ad expires in the collector."),
     Knob(
         "NOT_RESPONDING_TIMEOUT",
         Kind.REAL,
@@ -29,16 +29,18 @@ KNOBS = (
         "MASTER_BACKOFF_CONSTANT",
         Kind.REAL,
         "0",
-        "A daemon that has died n times lately is restarted after this + (factor^n - 1)/10 s.",
+        "Restart delay in seconds after n recent crashes: this + (factor^n - 1)/10.",
     ),
-    Knob("MASTER_BACKOFF_FACTOR", Kind.REAL, "2", "See MASTER_BACKOFF_CONSTANT."),
-    Knob("MASTER_BACKOFF_CEILING", Kind.REAL, "30", "The longest wait before a restart."),
-    Knob("MASTER_RECOVER_FACTOR", Kind.REAL, "10", "Seconds of health that clear past deaths."),
+    Knob(
+        "MASTER_BACKOFF_FACTOR", Kind.REAL, "2", "The factor in MASTER_BACKOFF_CONSTANT's formula."
+    ),
+    Knob("MASTER_BACKOFF_CEILING", Kind.REAL, "30", "The maximum restart delay, in seconds."),
+    Knob("MASTER_RECOVER_FACTOR", Kind.REAL, "10", "Seconds of uptime that reset the crash count."),
     Knob(
         "SHUTDOWN_GRACEFUL_TIMEOUT",
         Kind.REAL,
         "1800",
-        "The most seconds that a stopping pool waits for jobs, whatever their vacate time.",
+        "Maximum seconds that a stopping pool waits for jobs, whatever their vacate time.",
     ),
     Knob("DAEMON_SHUTDOWN", Kind.EXPRESSION, None, "A daemon stops once this is true of its ad."),
     Knob("DAEMON_SHUTDOWN_FAST", Kind.EXPRESSION, None, "Another name for DAEMON_SHUTDOWN."),
@@ -47,5 +49,11 @@ KNOBS = (
         Kind.INTEGER,
         "10000000",
         "The size in bytes at which a daemon's log is renamed to NAME.old.",
+    ),
+    Knob(
+        "MAX_TRACE_LOG",
+        Kind.INTEGER,
+        "64000000",
+        "Bytes of trace that a host keeps. At the limit the older half is deleted; 0 turns it off.",
     ),
 )

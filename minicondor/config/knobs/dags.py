@@ -7,7 +7,7 @@ KNOBS = (
         "DAGMAN_MAX_JOBS_SUBMITTED",
         Kind.INTEGER,
         "0",
-        "The most nodes of one DAG in the queue at once; 0 is no limit.",
+        "Maximum nodes of one DAG in the queue at once; 0 is no limit.",
     ),
     Knob(
         "DAGMAN_MAX_JOBS_IDLE",
@@ -15,9 +15,9 @@ KNOBS = (
         "1000",
         "No node is submitted while this many of the DAG's jobs are idle or held; 0 is no limit.",
     ),
-    Knob("DAGMAN_MAX_PRE_SCRIPTS", Kind.INTEGER, "20", "The most PRE scripts at once."),
-    Knob("DAGMAN_MAX_POST_SCRIPTS", Kind.INTEGER, "20", "The most POST scripts at once."),
-    Knob("DAGMAN_MAX_HOLD_SCRIPTS", Kind.INTEGER, "20", "The most HOLD scripts at once."),
+    Knob("DAGMAN_MAX_PRE_SCRIPTS", Kind.INTEGER, "20", "Maximum PRE scripts at once."),
+    Knob("DAGMAN_MAX_POST_SCRIPTS", Kind.INTEGER, "20", "Maximum POST scripts at once."),
+    Knob("DAGMAN_MAX_HOLD_SCRIPTS", Kind.INTEGER, "20", "Maximum HOLD scripts at once."),
     Knob(
         "DAGMAN_ALWAYS_RUN_POST",
         Kind.BOOLEAN,
@@ -28,13 +28,13 @@ KNOBS = (
         "DAGMAN_AUTO_RESCUE",
         Kind.BOOLEAN,
         "true",
-        "Whether a DAG that is submitted again goes on from its latest rescue file.",
+        "Whether a resubmitted DAG resumes from its latest rescue file.",
     ),
     Knob(
         "DAGMAN_DEFAULT_APPEND_VARS",
         Kind.BOOLEAN,
         "false",
-        "Whether VARS beat a submit file's own definitions unless they say PREPEND.",
+        "Whether VARS without PREPEND override a submit file's own definitions.",
     ),
     Knob(
         "DAGMAN_SUBMIT_DEPTH_FIRST",

@@ -7,6 +7,6 @@ KNOBS = (
         "GATEWAY_CLIENT_CONFIG",
         Kind.PATH,
         "$(LOCAL_DIR)/htcondor-clients.conf",
-        "The file that the gateway writes for CONDOR_CONFIG to name.",
+        "The configuration file that the gateway writes. Point CONDOR_CONFIG at it.",
     ),
 )

@@ -7,20 +7,20 @@ KNOBS = (
         "MINICONDOR_CONFIG",
         Kind.PATH,
         None,
-        "The main configuration file, as the pool remembers it. The variable of this name wins.",
+        "The main configuration file. The environment variable of the same name overrides it.",
     ),
     Knob("LOCAL_CONFIG_DIR", Kind.WORDS, None, "Folders whose files are read after the main one."),
     Knob(
         "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP",
         Kind.TEXT,
         r"^[.#]|(~|\.(pl|py|sh|rpmsave|rpmnew|dpkg-old|dpkg-dist|cfsaved))$",
-        "The files in LOCAL_CONFIG_DIR to pass over.",
+        "Files in LOCAL_CONFIG_DIR whose names match are skipped.",
     ),
     Knob(
         "LOCAL_CONFIG_FILE",
         Kind.WORDS,
         None,
-        "Files to read after LOCAL_CONFIG_DIR, or one command that ends in a bar.",
+        "Files to read after LOCAL_CONFIG_DIR, or one command that ends in `|`.",
     ),
     Knob(
         "REQUIRE_LOCAL_CONFIG_FILE",
@@ -46,8 +46,15 @@ KNOBS = (
         "$(LOCAL_DIR)/tokens.d",
         "The folder of the tokens to log in with.",
     ),
-    Knob("UID_DOMAIN", Kind.TEXT, "$(FULL_HOSTNAME)", "Hosts that share it share user accounts."),
-    Knob("FILESYSTEM_DOMAIN", Kind.TEXT, "$(FULL_HOSTNAME)", "Hosts that share it share files."),
+    Knob(
+        "UID_DOMAIN",
+        Kind.TEXT,
+        "$(FULL_HOSTNAME)",
+        "Hosts with the same value share user accounts.",
+    ),
+    Knob(
+        "FILESYSTEM_DOMAIN", Kind.TEXT, "$(FULL_HOSTNAME)", "Hosts with the same value share files."
+    ),
     Knob("TRUST_DOMAIN", Kind.TEXT, "$(UID_DOMAIN)", "The issuer named in this pool's tokens."),
     Knob("FULL_HOSTNAME", Kind.TEXT, None, "Detected: this host's name."),
     Knob("HOSTNAME", Kind.TEXT, None, "Detected: this host's name, up to the first dot."),

@@ -16,27 +16,43 @@ KNOBS = (
         _PUBLIC,
         "What a user sees of other users' jobs; * is everything, as in HTCondor.",
     ),
-    Knob("SLOT<N>_USER", Kind.TEXT, None, "The account for strangers' jobs in a static slot."),
-    Knob("SLOT<N>_<N>_USER", Kind.TEXT, None, "The same, for a dynamic slot."),
     Knob(
-        "SLOT_USERS", Kind.WORDS, None, "Otherwise, accounts of which each claim gets a free one."
+        "SLOT<N>_USER",
+        Kind.TEXT,
+        None,
+        "The account that runs a static slot's jobs when they cannot run as their owner.",
     ),
-    Knob("SLOT_USER_IDS", Kind.TEXT, "60600-61183", "Otherwise, uids that have no account."),
-    Knob("FLOCK_TO", Kind.WORDS, None, "Other pools' collectors, in the order that jobs try them."),
+    Knob("SLOT<N>_<N>_USER", Kind.TEXT, None, "Like `SLOT<N>_USER`, for a dynamic slot."),
     Knob(
-        "FLOCK_DELAY", Kind.REAL, "5", "Seconds that a job is idle before it tries the next pool."
+        "SLOT_USERS",
+        Kind.WORDS,
+        None,
+        "Accounts for slots with no `SLOT<N>_USER`. Each claim gets a free one.",
+    ),
+    Knob(
+        "SLOT_USER_IDS",
+        Kind.TEXT,
+        "60600-61183",
+        "A range of uids without accounts, used if SLOT_USERS is unset.",
+    ),
+    Knob("FLOCK_TO", Kind.WORDS, None, "The collectors of the pools that jobs flock to, in order."),
+    Knob(
+        "FLOCK_DELAY",
+        Kind.REAL,
+        "5",
+        "Seconds that a job is idle before it flocks to the next pool.",
     ),
     Knob(
         "CCB_ADDRESS",
         Kind.TEXT,
         None,
-        "If set, as to $(COLLECTOR_HOST), this host is called only through its collector.",
+        "If set, usually to $(COLLECTOR_HOST), connections to this host go through its collector.",
     ),
     Knob(
         "STARTD_TAKES_GUESTS",
         Kind.BOOLEAN,
         "true",
-        "Whether this host runs the jobs of other pools' schedds.",
+        "Whether this host runs jobs that flock from other pools.",
     ),
     Knob("FLOCK_FROM", Kind.WORDS, None, "Domains whose identities may advertise a schedd here."),
 )

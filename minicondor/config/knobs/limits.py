@@ -1,4 +1,4 @@
-"""Limits and sandboxes"""
+"""Running jobs: limits and sandboxes"""
 
 from minicondor.config.knob import Kind, Knob
 
@@ -7,27 +7,27 @@ KNOBS = (
         "CGROUP_MEMORY_LIMIT_POLICY",
         Kind.TEXT,
         "hard",
-        "`hard` holds a job that outgrows its slot's memory; `none` lets it run.",
+        "`hard` holds a job that exceeds its slot's memory; `none` lets it run.",
     ),
     Knob("JOB_SWAP_LIMIT", Kind.INTEGER, "0", "MiB of swap that a job may use beyond its memory."),
-    Knob("JOB_CPU_CAP", Kind.BOOLEAN, "false", "Keep a job to its cores even on an idle machine."),
+    Knob("JOB_CPU_CAP", Kind.BOOLEAN, "false", "Limit a job to its cores even on an idle machine."),
     Knob(
         "JOB_PROCESS_LIMIT",
         Kind.INTEGER,
         "0",
-        "The most processes and threads of one job. 0 is no limit.",
+        "Maximum processes and threads of one job. 0 is no limit.",
     ),
     Knob(
         "STARTD_ENFORCE_DISK_LIMITS",
         Kind.BOOLEAN,
         "false",
-        "Hold a job whose sandbox outgrows its slot's disk.",
+        "Hold a job whose sandbox exceeds its slot's disk space.",
     ),
     Knob(
         "MOUNT_UNDER_SCRATCH",
         Kind.TEXT,
         None,
-        "Folders of which each job gets its own, such as `/tmp, /var/tmp`; `true` means those two.",
+        "Folders that are private to each job. `true` means `/tmp, /var/tmp`.",
     ),
     Knob(
         "MOUNT_PRIVATE_DEV_SHM",
@@ -48,5 +48,17 @@ KNOBS = (
         "180",
         "Seconds that an interactive job waits for its user to connect.",
     ),
-    Knob("NVIDIA_SMI", Kind.TEXT, "nvidia-smi", "The program that lists GPUs. If empty, none is."),
+    Knob(
+        "NVIDIA_SMI",
+        Kind.TEXT,
+        "nvidia-smi",
+        "The program that detects GPUs. Empty turns detection off.",
+    ),
+    Knob(
+        "BASE_CGROUP",
+        Kind.TEXT,
+        "minicondor",
+        "The prefix of the pool's cgroup names. If empty, jobs are tracked without cgroups.",
+    ),
+    Knob("STARTER_UPDATE_INTERVAL", Kind.REAL, "300", "Seconds between reports of a job's usage."),
 )

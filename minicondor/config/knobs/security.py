@@ -35,20 +35,25 @@ KNOBS = (
         "-1",
         "If above 0, the most seconds that a fetched token lasts.",
     ),
-    Knob("SEC_TOKEN_MAX_AGE", Kind.REAL, "-1", "If above 0, the age at which any token expires."),
+    Knob(
+        "SEC_TOKEN_MAX_AGE",
+        Kind.REAL,
+        "-1",
+        "If above 0, any token expires at this age in seconds.",
+    ),
     Knob(
         "SEC_TOKEN_REVOCATION_EXPR",
         Kind.EXPRESSION,
         None,
-        "Revokes each token unless it is false of the token's claims: sub, jti, iat and so on.",
+        "Tests a token's claims (sub, jti, iat, ...). Any result but false revokes the token.",
     ),
-    Knob("SEC_ENABLE_TOKEN_REQUEST", Kind.BOOLEAN, "true", "Whether mc_token_request is heard."),
+    Knob("SEC_ENABLE_TOKEN_REQUEST", Kind.BOOLEAN, "true", "Whether mc_token_request works."),
     *(
-        Knob(f"ALLOW_{level}", Kind.WORDS, who, f"Identities that hold {level}; * is a wildcard.")
+        Knob(f"ALLOW_{level}", Kind.WORDS, who, f"Identities allowed {level}; * is a wildcard.")
         for level, who in _ALLOWED.items()
     ),
     *(
-        Knob(f"DENY_{level}", Kind.WORDS, None, f"Identities that never hold {level}.")
+        Knob(f"DENY_{level}", Kind.WORDS, None, f"Identities denied {level} access.")
         for level in _ALLOWED
     ),
 )

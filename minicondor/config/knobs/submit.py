@@ -3,18 +3,13 @@
 from minicondor.config.knob import Kind, Knob
 
 KNOBS = (
-    Knob("JOB_DEFAULT_REQUESTCPUS", Kind.EXPRESSION, "1", "`request_cpus`, if a job has none."),
-    Knob("JOB_DEFAULT_REQUESTMEMORY", Kind.TEXT, "128", "`request_memory`, if a job has none."),
-    Knob("JOB_DEFAULT_REQUESTDISK", Kind.TEXT, "DiskUsage", "`request_disk`, if a job has none."),
-    Knob("JOB_DEFAULT_NOTIFICATION", Kind.TEXT, "never", "`notification`, if a job has none."),
-    Knob(
-        "JOB_DEFAULT_LEASE_DURATION",
-        Kind.INTEGER,
-        "2400",
-        "`job_lease_duration`, if a job has none.",
-    ),
-    Knob("DEFAULT_UNIVERSE", Kind.TEXT, "vanilla", "`universe`, if a job has none."),
-    Knob("DEFAULT_RANK", Kind.EXPRESSION, None, "`rank`, if a job has none."),
+    Knob("JOB_DEFAULT_REQUESTCPUS", Kind.EXPRESSION, "1", "The default `request_cpus`."),
+    Knob("JOB_DEFAULT_REQUESTMEMORY", Kind.TEXT, "128", "The default `request_memory`."),
+    Knob("JOB_DEFAULT_REQUESTDISK", Kind.TEXT, "DiskUsage", "The default `request_disk`."),
+    Knob("JOB_DEFAULT_NOTIFICATION", Kind.TEXT, "never", "The default `notification`."),
+    Knob("JOB_DEFAULT_LEASE_DURATION", Kind.INTEGER, "2400", "The default `job_lease_duration`."),
+    Knob("DEFAULT_UNIVERSE", Kind.TEXT, "vanilla", "The default `universe`."),
+    Knob("DEFAULT_RANK", Kind.EXPRESSION, None, "The default `rank`."),
     Knob(
         "DEFAULT_JOB_MAX_RETRIES",
         Kind.INTEGER,
@@ -25,7 +20,7 @@ KNOBS = (
         "SUBMIT_DEFAULT_SHOULD_TRANSFER_FILES",
         Kind.TEXT,
         "IF_NEEDED",
-        "`should_transfer_files`, if a job has none.",
+        "The default `should_transfer_files`.",
     ),
     Knob("APPEND_REQUIREMENTS", Kind.EXPRESSION, None, "Joined by && to each job's requirements."),
     Knob(
@@ -39,7 +34,7 @@ KNOBS = (
         "SUBMIT_ATTRS",
         Kind.WORDS,
         None,
-        "Macros to copy into each job ad. One listed as `+NAME` also beats the job's commands.",
+        "Macros to copy into each job ad. One listed as `+NAME` overrides the job's commands.",
     ),
     Knob("SUBMIT_ALLOW_GETENV", Kind.BOOLEAN, "true", "Whether `getenv = true` is allowed."),
     Knob(
@@ -52,13 +47,13 @@ KNOBS = (
         "CONTAINER_SHARED_FS",
         Kind.WORDS,
         "/cvmfs",
-        "Folders that execute hosts have too, so that images under them are not transferred.",
+        "Folders shared with execute hosts. Images in them are not transferred.",
     ),
     Knob(
         "SUBMIT_CONTAINER_NEVER_XFER_ABSOLUTE_CMD",
         Kind.BOOLEAN,
         "false",
-        "Whether every absolute `executable` of a container job is the image's own.",
+        "Whether an absolute `executable` always means a program inside the container image.",
     ),
-    Knob("MAX_JOBS_PER_SUBMISSION", Kind.INTEGER, "200000", "The most jobs in one submission."),
+    Knob("MAX_JOBS_PER_SUBMISSION", Kind.INTEGER, "200000", "Maximum jobs in one submission."),
 )
