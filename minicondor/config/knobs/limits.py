@@ -60,5 +60,11 @@ KNOBS = (
         "minicondor",
         "The prefix of the pool's cgroup names. If empty, jobs are tracked without cgroups.",
     ),
+    Knob(
+        "CLAIMS_PER_PROCESS",
+        Kind.INTEGER,
+        "250",
+        "The most claims that one shadow or starter process serves. HTCondor's picture is 1.",
+    ),
     Knob("STARTER_UPDATE_INTERVAL", Kind.REAL, "300", "Seconds between reports of a job's usage."),
 )
