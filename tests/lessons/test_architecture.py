@@ -1,5 +1,6 @@
 """The maps of the code match the code. Run this file to draw the import graph again."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs" / "architecture.md"
 GRAPH = re.compile(r"```mermaid\nflowchart.*?```", re.DOTALL)
-MAPPED = "collector core linux negotiator schedd startd starter"
+MAPPED = "collector linux negotiator rpc schedd startd starter"
 
 
 def folder_of(module):
@@ -59,6 +60,32 @@ def test_a_folders_map_names_each_of_its_files(folder):
     words = re.findall(r"\w+", (ROOT / folder / "__init__.py").read_text())
     files = {path.stem for path in (ROOT / folder).glob("[!_]*.py")}
     assert files - set(words) == set(), f"add these to the docstring of {folder}/__init__.py"
+
+
+def names_defined_in(body, prefix=""):
+    for node in body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield prefix + node.name
+        elif isinstance(node, ast.ClassDef):
+            yield from names_defined_in(node.body, f"{node.name}.")
+
+
+def test_the_tour_names_functions_that_exist():
+    steps = re.findall(r"^\|.*\| `([\w/]+\.py)` \| (`.*`) \|$", PAGE.read_text(), re.MULTILINE)
+    assert len(steps) > 20
+    missing = [
+        f"{file}: {name}"
+        for file, names in steps
+        for name in re.findall(r"`(.*?)`", names)
+        if name not in names_defined_in(ast.parse((ROOT / file).read_text()).body)
+    ]
+    assert missing == [], f"bring the tour in {PAGE.name} up to date"
+
+
+def test_the_glossary_names_modules_that_exist():
+    modules = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs" / "glossary.md").read_text())
+    assert len(modules) > 40
+    assert [module for module in modules if not (ROOT / module).is_file()] == []
 
 
 if __name__ == "__main__":
