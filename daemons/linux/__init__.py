@@ -1,7 +1,7 @@
 """The real Host. Start with `daemon/daemon_startup`, which builds it.
 
-daemon/   daemon_startup, spawner, processes, watchdog, log, network, tls_stream
+daemon/   daemon_startup, spawner, watchdog, log, network, tls_stream
 jobs/     process_families, process_family, child_process, attached_process, namespaces;
           their limits: process_trackers, usage, cgroups
-shared    accounts, disk, process_exit
+shared    accounts, disk, processes, process_exit
 """

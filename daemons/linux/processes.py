@@ -25,7 +25,7 @@ from minicondor.wire.address import Address
 from minicondor.wire.codec import to_json
 from minicondor.wire.message import Message
 
-from ..process_exit import wait_for_exit
+from .process_exit import wait_for_exit
 
 READY = b"ready"
 WARM_SPAWN_TIMEOUT = 5.0

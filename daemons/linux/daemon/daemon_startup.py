@@ -23,9 +23,9 @@ from ...tasks import background_tasks
 from ..accounts import RealAccounts, become
 from ..disk import RealDisk
 from ..jobs.process_families import RealProcessFamilies
+from ..processes import READY, RealProcesses, SpawnRequest, set_title
 from .log import RealLog
 from .network import RealNetwork, listen_for_tools, listen_on_tcp
-from .processes import READY, RealProcesses, SpawnRequest, set_title
 from .watchdog import fork_under_watchdog
 
 

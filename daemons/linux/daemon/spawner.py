@@ -23,9 +23,9 @@ from minicondor.wire.codec import from_json, prepare_decoders
 
 from ...host.interface import Program
 from ..jobs.cgroups import take_controllers
+from ..processes import SpawnRequest, set_title
 from .daemon_startup import run_daemon
 from .network import client_context
-from .processes import SpawnRequest, set_title
 
 
 def start_master(pool: PoolFolder, programs: Mapping[str, Program]) -> None:

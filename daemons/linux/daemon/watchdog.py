@@ -22,8 +22,8 @@ from ...execute.leases import UNUSED_CLAIM_LEASE, WATCHDOG_GRACE
 from ..disk import RealDisk
 from ..jobs.process_families import RealProcessFamilies, watchdog_name
 from ..jobs.process_trackers import become_subreaper, kill_descendants
+from ..processes import RECORD_CHECK_INTERVAL, set_title
 from .log import RealLog
-from .processes import RECORD_CHECK_INTERVAL, set_title
 
 
 def fork_under_watchdog(

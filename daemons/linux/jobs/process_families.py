@@ -19,8 +19,8 @@ from minicondor.model.accounts import Account
 
 from ...host.process_families import CannotPrepare, CgroupSupport, CommandResult, ProcessSpec
 from ..accounts import RealAccounts
-from ..daemon.processes import RealProcess
 from ..disk import RealDisk
+from ..processes import RealProcess
 from . import cgroups
 from .attached_process import run_command
 from .cgroups import Cgroup

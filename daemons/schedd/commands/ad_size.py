@@ -2,10 +2,9 @@
 
 from minicondor.classad import ClassAd
 from minicondor.wire.codec import to_json
-from minicondor.wire.frames import MAX_PAYLOAD
 from minicondor.wire.negotiation import MAX_CLAIM_TEXT
+from minicondor.wire.runs import MAX_AD_SIZE
 
-MAX_AD_SIZE = MAX_PAYLOAD // 2
 _COPIED_TO_CLAIMS = ("AccountingGroup", "ConcurrencyLimits")
 
 
