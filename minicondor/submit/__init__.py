@@ -8,8 +8,8 @@
 job's attributes by applying rules to a `job.Job`: one for each plain row of the table in
 `commands`, and those in `program`, `containers`, `files`, `resources` and `policy` for commands
 that work together. `requirements` adds the implied tests, `item_lists` splits the rows of `queue
-... from`, `filesystem` caches file lookups, and `macro_lint` and `expression_lint` warn of likely
-mistakes.
+... from` and `tables` those of a CSV file, `filesystem` caches file lookups, and `macro_lint` and
+`expression_lint` warn of likely mistakes.
 """
 
 from minicondor.submit.description import Description as Description

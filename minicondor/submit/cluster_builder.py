@@ -12,11 +12,12 @@ from typing import NamedTuple
 from minicondor.classad import ClassAd, Value
 from minicondor.macros.source import SourceError
 from minicondor.macros.table import Definition
+from minicondor.model import rows
 from minicondor.model.cluster import Cluster
 from minicondor.submit import resources
 from minicondor.submit.commands import COMMANDS, RULES, SPELLINGS, Command
 from minicondor.submit.job import Attributes, AttributeValue, Job, Rule
-from minicondor.submit.queue import Queue
+from minicondor.submit.queue import Queue, Row
 from minicondor.submit.requirements import affects_requirements, requirements
 
 ROW_COUNTERS = ("row", "itemindex")
@@ -84,6 +85,10 @@ class ClusterBuilder:
         job_counters = [name for name in JOB_COUNTERS if name not in taken]
         variables = macros.variables = {}
         first = len(procs)
+        recorded = rows.join_cells(queue.variables)
+        if recorded and not first:
+            self.cluster.ad[rows.VARIABLES] = recorded
+        overrides = recorded != self.cluster.ad.text(rows.VARIABLES, "")
         for row in queue.rows:
             variables.update(zip(names, row.fields, strict=True))
             for name in row_counters:
@@ -94,7 +99,12 @@ class ClusterBuilder:
                 if "step" not in taken:
                     variables["step"] = str(step)
                 varied = self._first_job() if len(procs) == first else self._next_job()
-                procs.append(self._proc_ad(varied))
+                ad = self._proc_ad(varied)
+                if overrides:
+                    ad[rows.VARIABLES] = recorded
+                if recorded:
+                    _record_row(ad, row, len(procs), step)
+                procs.append(ad)
         macros.variables = {}
 
     def _adopt(self, definitions: dict[str, Definition], queue: Queue, names: list[str]) -> None:
@@ -214,6 +224,14 @@ class ClusterBuilder:
             if not _same(value, shared.get(key)):
                 ad[spellings[key]] = value
         return ad
+
+
+def _record_row(ad: ClassAd, row: Row, proc: int, step: int) -> None:
+    ad[rows.VALUES] = rows.join_cells(row.fields)
+    if row.position != proc:
+        ad[rows.INDEX] = row.position
+    if step:
+        ad[rows.STEP] = step
 
 
 def _same(one: AttributeValue, other: AttributeValue | None) -> bool:

@@ -1,4 +1,4 @@
-"""`queue [count] [variables] in|from|matching [slice] items`."""
+"""`queue [count] [variables] in|from|matching [table] [slice] items`."""
 
 import glob
 import os
@@ -24,6 +24,7 @@ from minicondor.words import split_list
 _KEYWORD = re.compile(r"(?:^|\s)(in|from|matching)(?![^\s(\[])\s*", re.IGNORECASE)
 _VARIABLES = re.compile(r"(?:^|\s)([A-Za-z_][\w.,\s]*)$")
 _KIND = re.compile(r"(files?|dirs?|any)(?![^\s(\[])\s*", re.IGNORECASE)
+_TABLE = re.compile(r"table(?:\(([^)]*)\)\s*|\s+|(?=\[))(?=\S)", re.IGNORECASE)
 _BOUND = r"\s*(-?\d{1,9})?\s*"
 _SLICE = re.compile(rf"\[{_BOUND}:{_BOUND}(?::{_BOUND})?\]\s*")
 _COMMENT = re.compile(r"\s#\s")
@@ -98,9 +99,13 @@ class _Resolver(NamedTuple):
         variables = tuple(_words([named[1]])) if named else ("Item",)
         repeats = self.repeats(head[: named.start()] if named else head)
         kind = _KIND.match(rest) if form == "matching" else None
-        chosen, rest = self.chosen(rest[kind.end() :] if kind else rest)
+        table = _TABLE.match(rest) if form == "from" else None
+        qualifier = kind or table
+        chosen, rest = self.chosen(rest[qualifier.end() :] if qualifier else rest)
+        first = 0
         if form == "from":
-            fields = self.rows_from(rest, variables, chosen)
+            given, options = variables if named else (), table and (table[1] or "")
+            variables, fields, first = self.rows_from(rest, given, chosen, options)
         else:
             items = self.words_in(rest)
             if form == "matching":
@@ -108,7 +113,8 @@ class _Resolver(NamedTuple):
             if len(variables) > 1:
                 self.warn(f"{place}: `{form}` sets only the first variable; `from` sets several")
             fields = [[item, *[""] * (len(variables) - 1)] for item in items]
-        rows = tuple(Row(*row) for row in enumerate(fields))[chosen]
+        positions = range(first + len(fields))[chosen]
+        rows = tuple(Row(at, fields[at - first]) for at in positions if at >= first)
         return Queue(repeats, variables, rows, place)
 
     def repeats(self, text: str) -> int:
@@ -144,31 +150,48 @@ class _Resolver(NamedTuple):
         lines = [text[1:-1]] if block is None else [text[1:], *block]
         return [line.strip() for line in lines if line.strip()]
 
-    def lines_from(self, source: str) -> list[str]:
+    def text_from(self, source: str) -> tuple[str, str]:
+        """The items as text, and the name of their source."""
         if (listed := self.listed(source)) is not None:
-            return listed
+            return "\n".join(listed), "the list"
         if not source:
             raise SourceError("after `from`, name a file, or write a list in brackets")
         if source == "-":
-            text = self.standard_input()
-        elif source.endswith("|"):
-            command = source[:-1].strip()
-            text = command_output(command, self.macros.folder, self.macros.environ, self.warn)
-        else:
-            source = without_quotes(source, self.statement.place, self.warn)
-            text = read_file(source, self.macros.folder, self.warn)
-        lines = [line.strip() for line in split_lines(text.removesuffix("\n").removesuffix("\r"))]
-        kept = [line for line in lines if line.strip(",;\t ")]
-        if kept and len(kept) < len(lines):
-            self.warn(not_portable(self.statement.place, f"the empty rows in {source} are skipped"))
-        return kept
+            return self.standard_input(), source
+        if source.endswith("|"):
+            command, macros = source[:-1].strip(), self.macros
+            return command_output(command, macros.folder, macros.environ, self.warn), source
+        source = without_quotes(source, self.statement.place, self.warn)
+        return read_file(source, self.macros.folder, self.warn), source
 
-    def rows_from(self, source: str, variables: tuple[str, ...], chosen: slice) -> list[list[str]]:
-        lines = self.lines_from(source)
-        rows = item_lists.split_rows(lines, len(variables))
-        for doubt in item_lists.item_warnings(lines[chosen], variables):
-            self.warn(f"{self.statement.place}: {doubt}")
-        return rows
+    def rows_from(
+        self, source: str, variables: tuple[str, ...], chosen: slice, table_options: str | None
+    ) -> tuple[tuple[str, ...], list[list[str]], int]:
+        """The variables, their values, and the position of the first row."""
+        text, name = self.text_from(source)
+        if table_options is not None or name.lower().endswith((".csv", ".tsv")):
+            from minicondor.submit.tables import TableOptions, TableReader
+
+            reader = TableReader(text, name, self.warn)
+            if table_options is not None:
+                return reader.declared(variables, TableOptions.parse(table_options), chosen)
+            if table := reader.guessed(variables, chosen, self.is_used):
+                return table
+        variables, place = variables or ("Item",), self.statement.place
+        lines = [line.strip() for line in split_lines(text.removesuffix("\n").removesuffix("\r"))]
+        kept = [line for line in lines if (line if source[0] == "(" else line.strip(",;\t "))]
+        if kept and len(kept) < len(lines):
+            self.warn(not_portable(place, f"the empty rows in {name} are skipped"))
+        rows = item_lists.split_rows(kept, len(variables))
+        for doubt in item_lists.item_warnings(kept[chosen], variables):
+            self.warn(f"{place}: {doubt}")
+        return variables, rows, 0
+
+    def is_used(self, name: str) -> bool:
+        """Whether a definition refers to a macro that none defines."""
+        definitions = self.macros.definitions
+        use = re.compile(rf"\$\w*\({re.escape(name)}[):,]", re.IGNORECASE)
+        return name not in definitions and any(use.search(d.value) for d in definitions.values())
 
     def words_in(self, text: str) -> list[str]:
         place = self.statement.place

@@ -8,6 +8,7 @@ import pytest
 from minicondor.classad import ClassAd, Value
 from minicondor.errors import MinicondorError
 from minicondor.macros.source import SourceError
+from minicondor.model.rows import ROW_ATTRIBUTES
 from minicondor.submit import Queue
 from minicondor.submit.commands import COMMANDS
 
@@ -115,7 +116,8 @@ def test_a_job_among_many_equals_the_same_job_alone(desk, seed):
         together.append(")")
 
     def defined(ad):
-        names = (name for name in ad if name != "ProcId" and ad[name] is not Value.Undefined)
+        own = ("ProcId", *ROW_ATTRIBUTES)
+        names = (name for name in ad if name not in own and ad[name] is not Value.Undefined)
         return {name.lower(): str(ad.lookup(name)).lower() for name in names}
 
     assert list(map(defined, desk.submit_file("\n".join(together)))) == list(map(defined, expected))

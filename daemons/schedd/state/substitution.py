@@ -10,7 +10,7 @@ from .queue_state import QueueState
 from .records import Claim, Run
 
 _REFERENCE = re.compile(r"\$\$\((?:\[(.*?)\]|([\w.]+)(?::([^)]*))?)\)", re.DOTALL)
-_NEVER_FILLED_IN = ("HoldReason", "LastHoldReason", "RemoveReason", "ReleaseReason")
+_NEVER_FILLED_IN = ("HoldReason", "LastHoldReason", "RemoveReason", "ReleaseReason", "QueueValues")
 
 
 class Unmatched(MinicondorError):
