@@ -37,6 +37,7 @@ _OUTCOMES = {
     Outcome.BAD_STATUS: 3,
     Outcome.ALREADY_DONE: 4,
     Outcome.PERMISSION_DENIED: 5,
+    Outcome.LIMIT_EXCEEDED: 6,
 }
 _JOB_BY_JOB = 1
 _ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})|\.-1)?")

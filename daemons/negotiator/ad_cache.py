@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from minicondor.classad import REAL_WORLD, World
 from minicondor.classad.attribute_index import AttributeIndex
 from minicondor.config import Config
 from minicondor.wire.collector import AdKey, AdType, Changes, Listing, WatchAds
@@ -15,7 +16,7 @@ PREEMPTION_KNOBS = ("PREEMPTION_REQUIREMENTS", "PREEMPTION_RANK")
 
 
 class AdCache:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, world: World = REAL_WORLD) -> None:
         self.offers: dict[str, SlotOffer] = {}
         self.schedds: dict[str, Listing] = {}
         self.usage: dict[str, float] = {}
@@ -23,6 +24,8 @@ class AdCache:
         self.attributes = AttributeIndex()
         self.failures = Failures()
         self._config = config
+        self._world = world
+        self._slot_constraint = config.expression("NEGOTIATOR_SLOT_CONSTRAINT")
 
     def significant(self) -> list[str]:
         """The job attributes that a slot or the negotiator may read. They define autoclusters."""
@@ -62,6 +65,9 @@ class AdCache:
 
     def _replace_slot(self, name: str, listing: Listing | None) -> bool:
         old, new = self.offers.get(name), None
+        wanted = self._slot_constraint
+        if listing and wanted is not None and not wanted.holds(listing.ad, world=self._world):
+            listing = None
         if listing and listing.capability:
             with self.failures.caught(name):
                 self.attributes.learn(listing.ad)

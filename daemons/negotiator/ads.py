@@ -43,6 +43,8 @@ def listings(
 ) -> Iterator[Listing]:
     ad = own.copy()
     ad.update(last.attributes)
+    if (constraint := config.expression("NEGOTIATOR_SLOT_CONSTRAINT")) is not None:
+        ad["SlotConstraint"] = constraint
     yield Listing(ad)
     yield from map(Listing, _submitter_ads(config, accountant, last))
     yield from map(Listing, _group_ads(config, accountant, cache))

@@ -55,7 +55,7 @@ class Negotiator:
         self._config = config
         self._accountant = accountant
         self._ad = daemon_ad(host, config, AdType.NEGOTIATOR)
-        self._cache = AdCache(config)
+        self._cache = AdCache(config, host.world)
         self._schedds = ScheddConnections(host, config, tasks, self._on_change)
         self._has_changed = False
         self._changed = Notifier()

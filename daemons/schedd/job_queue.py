@@ -17,6 +17,7 @@ from .state import effects, events, transitions
 from .state.policy import Policy
 from .state.queue_state import QueueState
 from .state.records import Cluster
+from .store.epoch_files import EpochFiles
 from .store.job_logs import JobLogs, logs_of
 from .store.job_queue_db import JobQueueDatabase
 from .store.mail import Outbox
@@ -44,6 +45,7 @@ class JobQueue:
         self._handlers: dict[type, list[Callable[[Any], object]]] = defaultdict(list)
         for kind in self.store.EFFECTS:
             self.on(kind, self.store.perform)
+        self.on(effects.RecordRun, EpochFiles(host, config).write)
         self.on(effects.LogEvent, self._log_event)
         self.on(effects.StatusChanged, lambda effect: record_status(host, effect))
         self.on(effects.WakeMatchmaker, lambda _: self.jobs_arrived.notify())

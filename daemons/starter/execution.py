@@ -73,7 +73,7 @@ class Execution:
 
     async def start(self, job: ClassAd, run: RunId) -> JobProcess:
         sandbox = self._sandbox
-        spec = process_spec_of(job, self._spawn_args, sandbox, run)
+        spec = process_spec_of(job, self.config, self._spawn_args, sandbox, run)
         spec = dataclasses.replace(
             spec,
             limits=limits.limits_of(job, self.slot, self.config),

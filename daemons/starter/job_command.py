@@ -16,6 +16,7 @@ from minicondor.wire.spawn_args import StarterSpawnArgs
 
 from ..execute.container_spec import ContainerSpec, Mount
 from ..host.process_families import CannotStart, ProcessSpec, is_within
+from .configured_environment import assigned_environment, default_environment
 from .sandbox import Sandbox
 from .sandbox_files import WRAPPER_ERRORS
 
@@ -32,10 +33,11 @@ _EXECUTABLE_MOUNT = "/.minicondor"
 
 
 def process_spec_of(
-    job: ClassAd, spawn_args: StarterSpawnArgs, sandbox: Sandbox, run: RunId
+    job: ClassAd, config: Config, spawn_args: StarterSpawnArgs, sandbox: Sandbox, run: RunId
 ) -> ProcessSpec:
     try:
-        arguments, chosen = job_arguments(job), job_environment(job)
+        arguments, chosen = job_arguments(job), default_environment(config) | job_environment(job)
+        assigned = assigned_environment(config, spawn_args.slot)
     except MinicondorError as error:
         raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, 22, str(error)) from None
     slot, paths = spawn_args.slot, sandbox.paths
@@ -48,10 +50,8 @@ def process_spec_of(
         **sandbox.variables,
         "_CONDOR_JOB_IWD": paths.folder,
         "_CONDOR_SLOT": slot.text("Name", "").partition("@")[0],
+        **assigned,
     }
-    for resource in slot.text("MachineResources", "").split():
-        if assigned := slot.text(f"Assigned{resource}"):
-            environment[f"_CONDOR_Assigned{resource}"] = assigned
     if "Cpus" in slot:
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus_of(slot)) or NO_GPU
     executable = paths.executable

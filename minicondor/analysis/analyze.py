@@ -10,7 +10,7 @@ from minicondor.analysis.results import Analysis, Obstacle, Reason
 from minicondor.analysis.unmatchable import explain, is_suitable, too_expensive
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.model.concurrency_limits import parse_limits
-from minicondor.model.jobs import JobStatus, Universe
+from minicondor.model.jobs import JobStatus, Universe, id_of
 from minicondor.model.matching import matching_time
 from minicondor.model.reservations import admission_test, time_allowed
 from minicondor.model.slots import State, allocate
@@ -18,6 +18,7 @@ from minicondor.model.submitters import group_of, submitter_of
 
 _MAX_NAMED = 3
 _MAX_REASONS = 8
+_ENDED = JobStatus.COMPLETED, JobStatus.REMOVED
 
 
 def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
@@ -34,9 +35,11 @@ def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
     empty = [slot.empty for slot in slots]
     clauses, passing = count_matches(job, empty, world)
     found: dict[Reason, list[WholeSlot]] = {}
+    rules = [ad.lookup("SlotConstraint") for ad in pool.of("Negotiator") if "SlotConstraint" in ad]
     for slot in slots:
         if is_suitable(job, slot.empty, world):
-            found.setdefault(_obstacle_on(job, slot, world), []).append(slot)
+            reason = _left_out(slot, rules, world) or _obstacle_on(job, slot, world)
+            found.setdefault(reason, []).append(slot)
     counts = Counter({Obstacle.REQUIREMENTS: len(slots) - sum(map(len, found.values()))})
     for reason, alike in found.items():
         counts[reason.obstacle] += len(alike)
@@ -61,6 +64,11 @@ def _in_the_queue(job: ClassAd, pool: PoolAds, world: World) -> Iterator[Reason]
     schedd = pool.named("Scheduler", job.text("GlobalJobId", "").partition("#")[0])
     if status == JobStatus.HELD:
         yield Reason(Obstacle.NOT_IDLE, f"it is held: {job.text('HoldReason', '')}")
+    elif status in _ENDED and job.boolean("LeaveJobInQueue", world=world):
+        text = f"it is {JobStatus(status).name.lower()}, and stays in the queue while this is true:"
+        text += f" leave_in_queue = {job.lookup('LeaveJobInQueue')}"
+        fix = f"`mc_qedit {id_of(job)} LeaveJobInQueue false` lets it go"
+        yield Reason(Obstacle.NOT_IDLE, f"{text}. {fix}")
     elif status != JobStatus.IDLE:
         word = JobStatus(status).name.lower() if status in tuple(JobStatus) else "not idle"
         place = f" on {host}" if (host := job.text("RemoteHost")) else ""
@@ -134,6 +142,12 @@ def _kept_slots(pool: PoolAds) -> dict[str, str]:
 def _subject(slots: list[WholeSlot]) -> str:
     first = slots[0].now.text("Name", "")
     return f"{first} is" if len(slots) == 1 else f"{first} and {len(slots) - 1} more are"
+
+
+def _left_out(slot: WholeSlot, rules: list[ExprTree], world: World) -> Reason | None:
+    if not rules or any(rule.holds(slot.now, world=world) for rule in rules):
+        return None
+    return Reason(Obstacle.SLOT_CONSTRAINT, f"left out by NEGOTIATOR_SLOT_CONSTRAINT = {rules[0]}")
 
 
 def _obstacle_on(job: ClassAd, slot: WholeSlot, world: World) -> Reason:

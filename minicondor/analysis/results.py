@@ -14,6 +14,7 @@ class Obstacle(StrEnum):
     REQUIREMENTS = "requirements"
     URL_SCHEME = "url scheme"
     START = "start"
+    SLOT_CONSTRAINT = "slot constraint"
     OFFLINE = "offline"
     OUT_OF_ORDER = "out of order"
     DRAIN = "drain"

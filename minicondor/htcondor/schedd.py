@@ -158,11 +158,37 @@ class Schedd:
         since: int | str | ExprTree | None = None,
     ) -> list[ClassAd]:
         """Jobs that have left the queue, latest first, up to the cluster, job or test `since`."""
+        return self._history(constraint, projection, match, since, epochs=False)
+
+    def jobEpochHistory(
+        self,
+        constraint: str | ExprTree | None = None,
+        projection: Sequence[str] | None = None,
+        match: int = -1,
+        since: int | str | ExprTree | None = None,
+        ad_type: str | Sequence[str] | None = None,
+    ) -> list[ClassAd]:
+        """As `history`, with an ad for each run that has ended. The only `ad_type` is EPOCH."""
+        kinds = ad_type.split(",") if isinstance(ad_type, str) else ad_type or ["EPOCH"]
+        if not {"EPOCH", "ALL"} & {kind.strip().upper() for kind in kinds}:
+            raise MinicondorError(f"only ads of the type EPOCH are kept, not {', '.join(kinds)}")
+        return self._history(constraint, projection, match, since, epochs=True)
+
+    def _history(
+        self,
+        constraint: str | ExprTree | None,
+        projection: Sequence[str] | None,
+        match: int,
+        since: int | str | ExprTree | None,
+        *,
+        epochs: bool,
+    ) -> list[ClassAd]:
         request = queue.QueryHistory(
             Selection(constraint=text_of(constraint)),
             _names(projection),
             match if match >= 0 else None,
             None if since is None else stop_at(since),
+            epochs=epochs,
         )
         return self.peer.ads(request)[0]
 

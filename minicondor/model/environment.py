@@ -14,6 +14,13 @@ def job_environment(ad: ClassAd) -> dict[str, str]:
     return split_old_environment(ad.text("Env", ""))
 
 
+def split_either_environment(text: str) -> dict[str, str]:
+    """As a knob holds it: in the new syntax if it is in double quotes."""
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        return split_environment(text[1:-1].replace('""', '"'))
+    return split_old_environment(text)
+
+
 def split_environment(text: str) -> dict[str, str]:
     return _variables(split_words(text))
 

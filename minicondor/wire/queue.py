@@ -124,6 +124,8 @@ class QueryHistory(Request[Done]):
     limit: int | None = None
     since: str | None = None
     forwards: bool = False
+    epochs: bool = False
+    """List an ad for each run that has ended instead, also of jobs that are still queued."""
 
 
 class Action(StrEnum):
@@ -143,6 +145,7 @@ class Outcome(StrEnum):
     BAD_STATUS = "bad status"
     ALREADY_DONE = "already done"
     PERMISSION_DENIED = "permission denied"
+    LIMIT_EXCEEDED = "limit exceeded"
 
 
 class Outcomes(Message):

@@ -53,11 +53,15 @@ class Actions:
             f"{request.reason or f'via {_TOOLS.get(request.action)}'} (by user {tool.peer.user})"
         )
 
+        is_limited = request.action is Action.RELEASE and not self._rights.is_superuser(tool.peer)
+
         def act_on(job: Job) -> Outcome:
             event = _event_for(request, job, reason)
             if not row_for(job.status, type(event)):
                 is_done = job.status is _ALREADY_DONE.get(request.action)
                 return Outcome.ALREADY_DONE if is_done else Outcome.BAD_STATUS
+            if is_limited and not self._queue.state.policy.may_release(job):
+                return Outcome.LIMIT_EXCEEDED
             self._queue.apply(event)
             return Outcome.SUCCESS
 

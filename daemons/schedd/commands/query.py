@@ -69,7 +69,8 @@ class Queries:
 
         def answers() -> Iterator[ClassAd | None]:
             scope = Selection() if since is not None else selection
-            for whole in self._queue.store.history(scope, forwards=request.forwards):
+            read = self._queue.store.runs if request.epochs else self._queue.store.history
+            for whole in read(scope, forwards=request.forwards):
                 ad = self._rights.view(tool.peer, whole)
                 if since is not None and since.holds(ad, world=world):
                     return

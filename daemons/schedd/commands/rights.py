@@ -12,7 +12,9 @@ from ..state.records import Job
 class Rights:
     def __init__(self, host: Host, config: Config) -> None:
         domain = config.text("UID_DOMAIN")
-        names = [host.accounts.own.name, *config.words("QUEUE_SUPER_USERS")]
+        names = config.words("QUEUE_SUPER_USERS")
+        if config.boolean("PERSONAL_CONDOR_IS_SUPER_USER"):
+            names.append(host.accounts.own.name)
         self._superusers = {name if "@" in name else f"{name}@{domain}" for name in names}
         self._config = config
         self._public = config.words("QUEUE_PUBLIC_ATTRS")

@@ -25,6 +25,14 @@ class ArchiveJob(Effect, frozen=True):
     job: Job
 
 
+class RecordRun(Effect, frozen=True):
+    """Add the run that has just ended to the history of runs."""
+
+    job: Job
+    is_archived: bool
+    """The job has left the queue with it, so the history has the same ad."""
+
+
 class DropUnmaterialized(Effect, frozen=True):
     cluster: int
 

@@ -53,6 +53,10 @@ class Remove(JobEvent, frozen=True):
     """The cluster's unmaterialized jobs go too."""
 
 
+class KeepRemoved(JobEvent, frozen=True):
+    """A completed job was removed, and `leave_in_queue` keeps it even so."""
+
+
 class ForceRemove(JobEvent, frozen=True):
     """`mc_rm -forcex`: the job leaves now, though its run may not have been seen to end."""
 

@@ -51,8 +51,15 @@ def remove(tx: Transaction, job: Job, event: events.Remove) -> None:
 
 
 def remove_completed(tx: Transaction, job: Job, event: events.Remove) -> None:
-    """Its log has had its last event already."""
+    """Its log has had its last event already. If it may leave, the history shows it completed."""
     _drop_unmaterialized(tx, job, event)
+    removed = job.ad.copy()
+    removed["JobStatus"] = int(REMOVED)
+    if removed.boolean("LeaveJobInQueue", False, world=tx.state.world):
+        job.ad["RemoveReason"] = event.reason
+        tx.events.append(events.KeepRemoved(job.id))
+    else:
+        tx.archive(job)
 
 
 def force_remove(tx: Transaction, job: Job, event: events.ForceRemove) -> None:

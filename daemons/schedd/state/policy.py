@@ -42,6 +42,7 @@ _DURATIONS = (
 class Policy:
     def __init__(self, config: Config, world: World) -> None:
         self._world = world
+        self._max_releases = config.integer("SYSTEM_MAX_RELEASES")
         named = {
             name: [knob, *(f"{knob}_{tag}" for tag in config.words(f"{knob}_NAMES"))]
             for name, knob in _KNOBS.items()
@@ -55,6 +56,9 @@ class Policy:
             if (expression := config.expression(knob + suffix)) is not None
         }
 
+    def may_release(self, job: Job) -> bool:
+        return not 0 <= self._max_releases < job.ad.integer("NumHolds", 0)
+
     def periodic(self, job: Job) -> events.JobEvent | None:
         ad, active = job.ad, job.is_active
         if job.status is REMOVED:
@@ -62,7 +66,11 @@ class Policy:
         if job.status is HELD:
             # What a person held, only a person releases.
             by_person = ad.integer("HoldReasonCode") == HoldCode.USER_REQUEST
-            if not by_person and (why := self._test(ad, "PeriodicRelease")):
+            if (
+                not by_person
+                and self.may_release(job)
+                and (why := self._test(ad, "PeriodicRelease"))
+            ):
                 return events.Release(job.id, why.reason)
         elif job.status is not COMPLETED and (
             why := (active and self._overdue(ad)) or self._test(ad, "PeriodicHold")

@@ -151,6 +151,7 @@ def _end_on_claim(tx: Transaction, claim: Claim, run: Run, report: RunEnded) -> 
 
 def _end_run(tx: Transaction, job: Job, claim: Claim, run: Run, report: RunEnded) -> None:
     tx.open_job(job)
+    tx.ended_runs.append(job)
     _merge(job, report.attributes, but=usage.PER_RUN)
     used = usage.charge(job, claim.info.slot, run, report, tx.now)
     job.rename_to_last("RemoteHost", "PublicClaimId")

@@ -15,6 +15,7 @@ from .effects import (
     ArchiveJob,
     Effect,
     LogEvent,
+    RecordRun,
     SaveJob,
     SaveRun,
     SetDeferralTimer,
@@ -34,6 +35,7 @@ class Transaction:
         """Yet to be applied. An action appends those that follow from it."""
         self.effects: list[Effect] = []
         self.open_jobs: dict[Job, None] = {}
+        self.ended_runs: list[Job] = []
         self._clusters: dict[Cluster, None] = {}
         self._claims: dict[Claim, None] = {}
         self._arrivals = state.autoclusters.arrivals
@@ -85,6 +87,8 @@ class Transaction:
                 state.counts.count(job, +1)
                 self.index(job)
                 self.effects.append(SaveJob(job.id, job.ad))
+        for job in self.ended_runs:
+            self.effects.append(RecordRun(job, job.id.proc not in job.cluster.jobs))
         for cluster in self._clusters:
             if cluster.unmaterialized:
                 for job in materialize(cluster, state.counts, state.address, self.effects):

@@ -7,6 +7,7 @@ import trio
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
+from minicondor.model.epochs import epoch_ad
 from minicondor.wire.codec import from_json, to_json
 from minicondor.wire.queue import Selection
 from minicondor.wire.runs import Orders, RunEnded, RunId
@@ -19,7 +20,8 @@ from ..state.records import Claim, ClaimInfo, Cluster, Job, JobCounts, Postponed
 
 # Ads are JSON in the wire's form. A job's row holds only what differs from its cluster's, whose
 # row stays for as long as the queue or the history has one of its jobs. A "dormant" job is not
-# materialized yet, and a claim's "terms" are its ClaimInfo.
+# materialized yet, and a claim's "terms" are its ClaimInfo. The run with which a job left the
+# queue has no ad, because the history has it.
 MIGRATIONS = [
     """
     CREATE TABLE reservations (
@@ -40,11 +42,22 @@ MIGRATIONS = [
     CREATE TABLE letters (serial INTEGER PRIMARY KEY AUTOINCREMENT, letter BLOB NOT NULL);
     CREATE TABLE log_ends (
         path BLOB, owner TEXT, offset INTEGER NOT NULL, PRIMARY KEY (path, owner))
+    """,
     """
+    CREATE TABLE runs (
+        serial INTEGER PRIMARY KEY, cluster INTEGER NOT NULL, proc INTEGER NOT NULL,
+        ended REAL NOT NULL, ad BLOB)
+    """,
 ]
 RESERVATION_LIFETIME = 7 * 86400
 PAGE = 250
 PRUNING_STRIDE = 100
+_HISTORY = "SELECT serial, cluster, ad, 0 FROM history"
+_RUNS = """
+    SELECT serial, cluster, coalesce(ad, (
+        SELECT ad FROM history WHERE cluster = runs.cluster AND proc = runs.proc)), ended
+    FROM runs WHERE EXISTS (SELECT 1 FROM clusters WHERE id = runs.cluster)
+"""
 
 
 class StoredRun(msgspec.Struct):
@@ -65,7 +78,7 @@ class StoredRun(msgspec.Struct):
 
 class JobQueueDatabase:
     EFFECTS = (
-        *(effects.SaveJob, effects.ArchiveJob, effects.DropUnmaterialized),
+        *(effects.SaveJob, effects.ArchiveJob, effects.RecordRun, effects.DropUnmaterialized),
         *(effects.InsertClaim, effects.SaveRun, effects.DeleteClaim),
     )
 
@@ -76,6 +89,7 @@ class JobQueueDatabase:
         sequence = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'reservations'"
         self.last_cluster: int = self.db.read(sequence).fetchone()[0]
         self._last_serial = self.db.read("SELECT max(serial) FROM history").fetchone()[0] or 0
+        self._last_run = self.db.read("SELECT max(serial) FROM runs").fetchone()[0] or 0
 
     def perform(self, effect: effects.Effect) -> None:
         match effect:
@@ -86,6 +100,8 @@ class JobQueueDatabase:
                 self.db.write("UPDATE claims SET run = ? WHERE id = ?", _run_of(claim), claim.id)
             case effects.ArchiveJob(job):
                 self._archive(job)
+            case effects.RecordRun(job, is_archived):
+                self._record_run(job, is_archived)
             case effects.DropUnmaterialized(cluster):
                 self.db.write("DELETE FROM jobs WHERE cluster = ? AND dormant", cluster)
             case effects.InsertClaim(claim):
@@ -170,20 +186,42 @@ class JobQueueDatabase:
         if self._last_serial % PRUNING_STRIDE == 0 and self._last_serial > self._history_limit:
             self._prune_history(self._last_serial - self._history_limit)
 
+    def _record_run(self, job: Job, is_archived: bool) -> None:
+        self._last_run += 1
+        ad = None if is_archived else to_json(job.ad.own())
+        row = self._last_run, *job.id, self._host.now(), ad
+        self.db.write("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", *row)
+        if self._last_run % PRUNING_STRIDE == 0 and self._last_run > self._history_limit:
+            oldest = self._last_run - self._history_limit
+            self.db.write("DELETE FROM runs WHERE serial <= ?", oldest)
+
     def history(self, wanted: Selection, *, forwards: bool) -> Iterator[ClassAd]:
-        """At least the jobs that `wanted` names. It reads by pages, so it may be paused."""
+        """At least the jobs that `wanted` names."""
+        return (ad for ad, _ in self._pages(_HISTORY, self._last_serial, wanted, forwards))
+
+    def runs(self, wanted: Selection, *, forwards: bool) -> Iterator[ClassAd]:
+        """The runs of at least the jobs that `wanted` names."""
+        rows = self._pages(_RUNS, self._last_run, wanted, forwards)
+        return (epoch_ad(ad, ended) for ad, ended in rows)
+
+    def _pages(
+        self, source: str, last: int, wanted: Selection, forwards: bool
+    ) -> Iterator[tuple[ClassAd, float]]:
+        """It reads by pages, so it may be paused."""
         named = sorted({*wanted.clusters, *(job.cluster for job in wanted.jobs)})
         narrowing = f"AND cluster IN ({','.join(map(str, named))})" * (
             bool(named) and not wanted.owners
         )
-        low, high = self._last_serial - self._history_limit, self._last_serial + 1
+        low, high = last - self._history_limit, last + 1
         while rows := self.db.read(
-            "SELECT serial, cluster, ad FROM history WHERE serial > ? AND serial < ? "
+            f"SELECT * FROM ({source}) WHERE serial > ? AND serial < ? "
             f"{narrowing} ORDER BY serial {'ASC' if forwards else 'DESC'} LIMIT {PAGE}",
             *(low, high),
         ).fetchall():
-            shared = {id: self._cluster_ad(id) for id in {cluster for _, cluster, _ in rows}}
-            yield from (from_json(ad, ClassAd).chained_to(shared[id]) for _, id, ad in rows)
+            shared = {id: self._cluster_ad(id) for id in {row[1] for row in rows}}
+            for _, id, ad, ended in rows:
+                if ad is not None:
+                    yield from_json(ad, ClassAd).chained_to(shared[id]), ended
             low, high = (rows[-1][0], high) if forwards else (low, rows[-1][0])
 
     def _cluster_ad(self, cluster: int) -> ClassAd:

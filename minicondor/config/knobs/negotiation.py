@@ -9,6 +9,12 @@ KNOBS = (
         "60",
         "Maximum seconds between negotiation cycles. A new job or a free slot starts one at once.",
     ),
+    Knob(
+        "NEGOTIATOR_SLOT_CONSTRAINT",
+        Kind.EXPRESSION,
+        None,
+        "If set, only slots for which it is true are matched.",
+    ),
     Knob("NEGOTIATOR_TIMEOUT", Kind.REAL, "10", "Seconds that the negotiator waits for a schedd."),
     Knob(
         "NEGOTIATOR_PRE_JOB_RANK",

@@ -5,13 +5,25 @@ from minicondor.config.knob import Kind, Knob
 KNOBS = (
     Knob("SCHEDD_NAME", Kind.TEXT, "$(FULL_HOSTNAME)", "The schedd's name in the pool."),
     Knob("QUEUE_SUPER_USERS", Kind.WORDS, "root", "Users who may act on anybody's jobs."),
+    Knob(
+        "PERSONAL_CONDOR_IS_SUPER_USER", Kind.BOOLEAN, "true", "Whether the pool's owner may too."
+    ),
     Knob("MAX_JOBS_RUNNING", Kind.INTEGER, "10000", "Maximum claims that a schedd holds."),
     Knob(
         "MAX_HISTORY_JOBS",
         Kind.INTEGER,
         "200000",
-        "How many finished jobs the history keeps. The oldest are dropped.",
+        "How many finished jobs the history keeps, and how many runs. The oldest are dropped.",
     ),
+    Knob("JOB_EPOCH_HISTORY", Kind.PATH, None, "A file that gets a text copy of each run's ad."),
+    Knob("JOB_EPOCH_HISTORY_DIR", Kind.PATH, None, "A folder that gets such a file for each job."),
+    Knob(
+        "MAX_EPOCH_HISTORY_LOG",
+        Kind.INTEGER,
+        "20971520",
+        "Bytes at which JOB_EPOCH_HISTORY is rotated.",
+    ),
+    Knob("MAX_EPOCH_HISTORY_ROTATIONS", Kind.INTEGER, "2", "How many rotated files are kept."),
     Knob(
         "ENABLE_USERLOG_FSYNC",
         Kind.BOOLEAN,
@@ -58,6 +70,12 @@ KNOBS = (
     Knob("SYSTEM_PERIODIC_HOLD_REASON", Kind.EXPRESSION, None, "The HoldReason that it sets."),
     Knob("SYSTEM_PERIODIC_HOLD_SUBCODE", Kind.EXPRESSION, None, "The HoldReasonSubCode it sets."),
     Knob("SYSTEM_PERIODIC_RELEASE", Kind.EXPRESSION, None, "Releases a job that policy held."),
+    Knob(
+        "SYSTEM_MAX_RELEASES",
+        Kind.INTEGER,
+        "-1",
+        "How often a job may be released, except by a queue superuser; -1 means no limit.",
+    ),
     Knob("SYSTEM_PERIODIC_REMOVE", Kind.EXPRESSION, None, "Removes any job for which it is true."),
     Knob("SYSTEM_PERIODIC_VACATE", Kind.EXPRESSION, None, "Evicts any job for which it is true."),
     Knob("SYSTEM_ON_EXIT_HOLD", Kind.EXPRESSION, None, "Holds a job that exits, if it is true."),

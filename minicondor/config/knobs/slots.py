@@ -12,6 +12,24 @@ KNOBS = (
         "MACHINE_RESOURCE_<NAME>", Kind.TEXT, None, "A custom resource: a count or a list of ids."
     ),
     Knob("MACHINE_RESOURCE_NAMES", Kind.WORDS, None, "If set, the only custom resources offered."),
+    Knob(
+        "ENVIRONMENT_FOR_Assigned<NAME>",
+        Kind.TEXT,
+        None,
+        "Variables that list a job's items: `VAR` or `VAR=/pattern/replacement/`.",
+    ),
+    Knob(
+        "ENVIRONMENT_VALUE_FOR_UnAssigned<NAME>",
+        Kind.TEXT,
+        None,
+        "Their value for a job that has no item.",
+    ),
+    Knob(
+        "STARTER_JOB_ENVIRONMENT",
+        Kind.TEXT,
+        None,
+        "Variables for every job, as in a submit file. The job's own override them.",
+    ),
     Knob("NUM_SLOTS", Kind.INTEGER, None, "Divides the host into this many equal static slots."),
     Knob("NUM_SLOTS_TYPE_<N>", Kind.INTEGER, None, "How many slots of type N the host has."),
     Knob("SLOT_TYPE_<N>", Kind.TEXT, None, "Resources of type N, as in `cpus=2, memory=25%`."),

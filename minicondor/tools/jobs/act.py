@@ -52,6 +52,7 @@ class Request(NamedTuple):
                 Outcome.BAD_STATUS: f"Job {job} {wording.bad_status}",
                 Outcome.ALREADY_DONE: f"Job {job} already {wording.done}",
                 Outcome.PERMISSION_DENIED: f"Permission denied to {wording.verb} job {job}",
+                Outcome.LIMIT_EXCEEDED: f"Job {job} has used up its SYSTEM_MAX_RELEASES",
             }[outcome]
             print(message, file=sys.stdout if outcome is Outcome.SUCCESS else sys.stderr)
         return bool(outcomes.totals.get(Outcome.SUCCESS))

@@ -16,6 +16,7 @@ _STATE_ATTRIBUTES = "clusterid jobstatus holdreason concurrencylimits deferralti
 _SLOTS = {
     Obstacle.REQUIREMENTS: "do not meet the job's requirements",
     Obstacle.START: "refuse the job by their START",
+    Obstacle.SLOT_CONSTRAINT: "are left out by the negotiator",
     Obstacle.OFFLINE: "are offline",
     Obstacle.OUT_OF_ORDER: "are out of order",
     Obstacle.DRAIN: "are being drained",

@@ -1,0 +1,27 @@
+"""An epoch is one run of a job. Its record is the job's ad as that run left it."""
+
+from minicondor.classad import ClassAd
+from minicondor.model.jobs import JobId
+
+EPOCH = "EPOCH"
+EPOCH_FILES = "job.runs.*.ads"
+
+
+def epoch_ad(job: ClassAd, ended: float) -> ClassAd:
+    ad = job.copy()
+    ad.update(EpochAdType=EPOCH, EpochWriteDate=int(ended))
+    ad["RunInstanceID"] = job.integer("NumShadowStarts", 1) - 1
+    if host := job.text("LastRemoteHost"):
+        ad["RemoteHost"] = host
+    return ad
+
+
+def epoch_file_name(job: JobId) -> str:
+    return EPOCH_FILES.replace("*", str(job))
+
+
+def history_record(ad: ClassAd) -> str:
+    """As in HTCondor's history files: the ad, and then a line of stars that says what it is."""
+    names = ("ClusterId", "ProcId", "RunInstanceID", "Owner", "CompletionDate")
+    facts = [f"{name}={ad.lookup(name)}" for name in names if name in ad]
+    return ad.printOld() + " ".join(filter(None, ["***", ad.text("EpochAdType"), *facts])) + "\n"
