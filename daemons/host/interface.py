@@ -91,6 +91,9 @@ class Processes(Protocol):
 
     def find(self, name: str) -> Process | None: ...
 
+    def find_all(self, kind: str) -> list[Process]:
+        """Every process of a kind other than our own."""
+
     def load_average(self) -> float:
         """How many processes of this host, ours or not, wanted a core in the last minute."""
 

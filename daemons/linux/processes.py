@@ -18,6 +18,7 @@ from minicondor.config.process_records import (
     daemons_command,
     find_process,
     record_path,
+    recorded_names,
 )
 from minicondor.errors import MinicondorError
 from minicondor.model.accounts import Account
@@ -25,6 +26,7 @@ from minicondor.wire.address import Address
 from minicondor.wire.codec import to_json
 from minicondor.wire.message import Message
 
+from ..host.interface import Process, kind_of
 from .process_exit import wait_for_exit
 
 READY = b"ready"
@@ -98,6 +100,10 @@ class RealProcesses:
     def find(self, name: str) -> RealProcess | None:
         found = find_process(self._pool, name)
         return RealProcess(self._pool, found) if found else None
+
+    def find_all(self, kind: str) -> list[Process]:
+        names = (name for name in recorded_names(self._pool) if kind_of(name) == kind)
+        return [process for name in names if (process := self.find(name))]
 
     def load_average(self) -> float:
         return os.getloadavg()[0]

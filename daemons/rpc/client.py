@@ -1,7 +1,8 @@
 """Opening a session with another daemon."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from typing import NamedTuple
 
 import trio
 
@@ -15,12 +16,19 @@ from minicondor.wire.ccb import Knock
 from minicondor.wire.handshake import Credential, Greeting, Handshake, Welcome
 from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
 
-from ..host.interface import Host, kind_of
+from ..host.interface import Host, Link, kind_of
 from .channel import TRANSPORT_ERRORS, Channel
+from .connection import Connection
 from .session import Commands, Session
 
 CONNECT_TIMEOUT = 20.0
 ClientSecret = Capability | Token | Config
+
+
+class Authenticated(NamedTuple):
+    connection: Connection
+    greeting: Greeting
+    peer: Principal
 
 
 @contextlib.asynccontextmanager
@@ -31,16 +39,22 @@ async def dial(
 
     The server proves that it knows the same secret, so it may send requests from `commands` too.
     """
+    with connect_timeout(address):
+        connection, _, peer = await open_connection(host, address, secret)
+    async with connection.running():
+        yield Session(connection, 0, peer, commands or Commands())
+
+
+@contextlib.contextmanager
+def connect_timeout(address: Address) -> Iterator[None]:
     try:
         with trio.fail_after(CONNECT_TIMEOUT):
-            session = await _open_session(host, address, secret)
+            yield
     except (*TRANSPORT_ERRORS, trio.TooSlowError) as error:
         raise ConnectionLost(f"cannot reach {address}: {str(error) or 'no answer'}") from None
-    async with session.running(commands or Commands()):
-        yield session
 
 
-async def _open_session(host: Host, address: Address, secret: ClientSecret) -> Session:
+async def open_connection(host: Host, address: Address, secret: ClientSecret) -> Authenticated:
     """Tries each matching token: two pools may share a name, and a token may be revoked."""
     if not isinstance(secret, Config):
         async with _connected(host, address) as channel:
@@ -57,7 +71,7 @@ async def _open_session(host: Host, address: Address, secret: ClientSecret) -> S
             reason = refusal
     for token in others:
         with contextlib.suppress(Refused):
-            return await _open_session(host, address, token)
+            return await open_connection(host, address, token)
     raise reason
 
 
@@ -88,20 +102,33 @@ async def _request_ccb_route(broker: Channel, address: Address) -> None:
 
 async def _authenticate(
     host: Host, channel: Channel, greeting: Greeting, secret: Capability | Token
-) -> Session:
-    certificate, nonce = channel.link.certificate_hash, host.random.randbytes(32)
-    handshake = Handshake.start(greeting, certificate, Credential.of(secret), nonce, host.name)
+) -> Authenticated:
+    handshake = start_handshake(host, channel.link, greeting, secret)
     await channel.send_message(handshake.proof)
-    try:
+    with authentication_errors():
         welcome = await channel.receive_message(Welcome)
-    except Refused as refusal:  # not authenticated yet, so it must not be able to end a claim
-        raise Refused(Cause.AUTHENTICATION, str(refusal)) from None
     handshake.verify("server", welcome.mac)
     if isinstance(secret, Capability):
         peer = secret.principal
     else:
         peer = Principal(f"condor@{greeting.issuer}", with_implied([Level.DAEMON]))
-    return Session(host, channel, peer, greeting.daemon, is_client=True)
+    return Authenticated(Connection(host, channel, greeting.daemon, is_client=True), greeting, peer)
+
+
+def start_handshake(
+    host: Host, link: Link, greeting: Greeting, secret: Capability | Token
+) -> Handshake:
+    nonce = host.random.randbytes(32)
+    return Handshake.start(greeting, link.certificate_hash, Credential.of(secret), nonce, host.name)
+
+
+@contextlib.contextmanager
+def authentication_errors() -> Iterator[None]:
+    """A server that is not authenticated yet must not be able to end a claim by refusing."""
+    try:
+        yield
+    except Refused as refusal:
+        raise Refused(Cause.AUTHENTICATION, str(refusal)) from None
 
 
 def _tokens_for(host: Host, config: Config, greeting: Greeting) -> list[Token]:

@@ -9,11 +9,15 @@ import trio
 
 from minicondor.errors import MinicondorError
 from minicondor.security.levels import Principal
-from minicondor.wire.handshake import Greeting, Proof, Welcome
-from minicondor.wire.message import Cause, ConnectionLost, Message, Refusal
+from minicondor.wire import codec
+from minicondor.wire.frames import MAX_HANDSHAKE_PAYLOAD, Frame, Kind
+from minicondor.wire.handshake import Greeting, Method, Proof, Welcome
+from minicondor.wire.message import Cause, ConnectionLost, Message, ProtocolError, Refusal
 
 from ..host.interface import Host, Link
+from ..tasks import background_tasks
 from .channel import TRANSPORT_ERRORS, Channel
+from .connection import Connection
 from .session import Commands, Session
 
 ConnectionHandler = Callable[[], Awaitable[None]]
@@ -24,6 +28,9 @@ UnauthenticatedHandlers = Mapping[
 """Messages that a client may send instead of a Proof. The limits on handshakes apply to them."""
 HANDSHAKE_TIMEOUT = 20.0
 MAX_PENDING_HANDSHAKES = 256
+MAX_SESSIONS = 100_000
+IDLE_TIMEOUT = 60.0
+"""Seconds for which a connection with no session is kept. Its client gives up sooner."""
 
 
 class AuthenticatedPeer(NamedTuple):
@@ -79,8 +86,10 @@ async def serve(
         except Exception as error:
             host.log.bug("authenticating a client", error)
         else:
-            session = Session(host, channel, authenticated.peer, first.caller[:64], is_client=False)
-            return functools.partial(_run_session, host, session, authenticated, commands)
+            connection = Connection(host, channel, first.caller[:64], is_client=False)
+            return functools.partial(
+                _run_connection, connection, greeting, authenticated, authenticator, commands
+            )
         return None
 
     async with trio.open_nursery() as nursery:
@@ -94,20 +103,38 @@ async def _refuse(channel: Channel, text: str) -> None:
         await channel.send_message(Refusal(Cause.AUTHENTICATION, text))
 
 
-async def _run_session(
-    host: Host, session: Session, authenticated: AuthenticatedPeer, commands: Commands
+async def _run_connection(
+    connection: Connection,
+    greeting: Greeting,
+    first: AuthenticatedPeer,
+    authenticator: PeerAuthenticator,
+    commands: Commands,
 ) -> None:
     async def close_when_credential_ends() -> None:
         try:
-            await authenticated.watch()
+            await first.watch()
         except MinicondorError as error:
-            host.log.info(f"dropped {session.peer_process}: {error}")
-            session.close(str(error))
+            connection.host.log.info(f"dropped {connection.peer_process}: {error}")
+            connection.close(str(error))
 
-    async with session.running(commands), trio.open_nursery() as nursery:
-        nursery.start_soon(close_when_credential_ends)
-        await session.closed.wait()
-        nursery.cancel_scope.cancel()
+    async def join(frame: Frame) -> None:
+        if frame.exchange in connection.sessions or len(connection.sessions) >= MAX_SESSIONS:
+            raise ProtocolError(f"session {frame.exchange} cannot begin")
+        proof = codec.decode(frame.payload[:MAX_HANDSHAKE_PAYLOAD], [Proof])
+        if proof.method is not Method.CAPABILITY:  # a token would have to be watched
+            raise ProtocolError("only a capability may begin a further session")
+        answer: Message
+        try:
+            authenticated, answer = await authenticator.admit(connection.link, greeting, proof)
+            Session(connection, frame.exchange, authenticated.peer, commands)
+        except MinicondorError as error:
+            connection.host.log.info(f"refused {connection.peer_process}: {str(error)[:1000]}")
+            answer = Refusal(Cause.AUTHENTICATION, str(error)[:1000])
+        connection.post(frame.exchange, Frame(Kind.JOIN, 0, codec.encode(answer)))
+
+    Session(connection, 0, first.peer, commands)
+    async with connection.running(join), background_tasks(close_when_credential_ends):
+        await connection.wait_until_unused(IDLE_TIMEOUT)
 
 
 class HandshakeLimiter:

@@ -1,8 +1,8 @@
-"""An authenticated connection, on which both ends may ask and answer at once."""
+"""An authenticated session on a connection, in which both ends may ask and answer at once."""
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from typing import Any, Self, TypeVar
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, NoReturn, Self, TypeVar
 
 import trio
 
@@ -11,7 +11,7 @@ from minicondor.model.jobs import JobId
 from minicondor.security.levels import Principal
 from minicondor.wire import codec
 from minicondor.wire.exchange import ExchangeState, data_in
-from minicondor.wire.frames import MAX_PAYLOAD, Frame, Kind
+from minicondor.wire.frames import Frame, Kind
 from minicondor.wire.message import (
     Cause,
     ConnectionLost,
@@ -24,10 +24,10 @@ from minicondor.wire.message import (
     reply_type,
 )
 
-from ..host.interface import Host, kind_of
+from ..host.interface import kind_of
 from ..host.tracing import MessageTracer
-from ..tasks import Notifier, background_tasks
-from .channel import Channel
+from ..tasks import Notifier
+from .connection import Connection
 
 M = TypeVar("M", bound=Message)
 R = TypeVar("R", bound=Request[Any])
@@ -101,23 +101,23 @@ class Exchange(ExchangeState[Reply]):
 
 class Session:
     def __init__(
-        self, host: Host, channel: Channel, peer: Principal, peer_process: str, *, is_client: bool
+        self, connection: Connection, number: int, peer: Principal, commands: Commands
     ) -> None:
+        self.connection = connection
         self.peer = peer
-        self.peer_process = peer_process
-        self.origin = channel.link.origin
+        self.peer_process = connection.peer_process
+        self.origin = connection.link.origin
         self.closed = trio.Event()
-        self.tracer = MessageTracer(host, peer, peer_process)
-        self._host = host
-        self._channel = channel
-        self._peer_is_tool = not is_client and channel.link.local_user is not None
-        self._last_number = -1 if is_client else 0
+        self.tracer = MessageTracer(connection.host, peer, self.peer_process)
+        self.max_open_requests: float = MAX_OPEN_REQUESTS
+        self._host = connection.host
+        self._number = number
+        self._commands = commands
+        self._peer_is_tool = not connection.is_client and connection.link.local_user is not None
+        self._last_number = -1 if connection.is_client else 0
         self._exchanges: dict[int, Exchange[Any]] = {}
-        self._outbox: list[bytes] = []
-        self._writing = False
-        self._changed = Notifier()
         self._close_reason = "the connection was closed"
-        channel.reader.limit = MAX_PAYLOAD
+        connection.add(number, self)
 
     async def call(self, request: Request[Reply]) -> Reply:
         with self.open(request) as exchange:
@@ -145,24 +145,15 @@ class Session:
             if not exchange.ended:
                 self.post(Frame(Kind.CLOSE, exchange.number))
 
-    @contextlib.asynccontextmanager
-    async def running(self, commands: Commands) -> AsyncIterator[Self]:
-        """Carry frames both ways, and answer requests, for as long as the block lasts."""
-        try:
-            async with background_tasks(self._write) as nursery:
-                nursery.start_soon(self._read, commands, nursery)
-                yield self
-                with trio.move_on_after(1):
-                    await self._changed.until(lambda: not self._writing or self.closed.is_set())
-        finally:
-            self.close()
-            await self._channel.close()
+    async def fail_when_closed(self) -> NoReturn:
+        await self.closed.wait()
+        raise self.lost()
 
     def close(self, why: str = "the connection was closed") -> None:
         if not self.closed.is_set():
             self._close_reason = why
             self.closed.set()
-            self._changed.notify()
+            self.connection.remove(self._number, why)
             for exchange in self._exchanges.values():
                 exchange.ended = True
                 exchange.wake()
@@ -172,9 +163,7 @@ class Session:
 
     def post(self, frame: Frame) -> None:
         if not self.closed.is_set():
-            self._outbox += frame.header(), frame.payload
-            self._writing = True
-            self._changed.notify()
+            self.connection.post(self._number, frame)
 
     def post_item(
         self, exchange: Exchange[Any], item: Message | bytes | Frame, kind: Kind = Kind.MESSAGE
@@ -190,48 +179,29 @@ class Session:
         if self._peer_is_tool:
             self._host.log.message(self.peer_process, self._host.name, message, exchange.job)
 
-    async def _write(self) -> None:
-        try:
-            while True:
-                await self._changed.until(lambda: self._outbox)
-                data, self._outbox = b"".join(self._outbox), []
-                await self._channel.send(data)
-                self._writing = bool(self._outbox)
-                self._changed.notify()
-        except ConnectionLost:
-            pass  # the reader finds out too, once it has read whatever did arrive
-
-    async def _read(self, commands: Commands, nursery: trio.Nursery) -> None:
-        try:
-            while not self.closed.is_set():
-                frame = await self._channel.receive()
-                if frame.kind is Kind.OPEN:
-                    nursery.start_soon(
-                        self._answer, commands, self._accept_request(frame), frame.payload
-                    )
-                elif exchange := self._exchanges.get(frame.exchange):
-                    exchange.deliver(frame)
-                    exchange.wake()
-        except ConnectionLost as error:
-            if isinstance(error, ProtocolError):
-                self._host.log.info(f"dropped {self.peer_process}: {error}")
-            self.close(str(error))
+    def deliver(self, frame: Frame) -> None:
+        if frame.kind is Kind.OPEN:
+            accepted = self._accept_request(frame)
+            self.connection.tasks.start_soon(self._answer, accepted, frame.payload)
+        elif exchange := self._exchanges.get(frame.exchange):
+            exchange.deliver(frame)
+            exchange.wake()
 
     def _accept_request(self, frame: Frame) -> Exchange[Any]:
         if frame.exchange % 2 == self._last_number % 2 or frame.exchange in self._exchanges:
             raise ProtocolError(f"exchange {frame.exchange} is not the sender's to open")
-        if len(self._exchanges) >= MAX_OPEN_REQUESTS:
+        if len(self._exchanges) >= self.max_open_requests:
             raise ProtocolError("too many requests at once")
         exchange = self._exchanges[frame.exchange] = Exchange(self, frame.exchange, Message)
         exchange.scope = trio.CancelScope()
         return exchange
 
-    async def _answer(self, commands: Commands, exchange: Exchange[Any], payload: bytes) -> None:
+    async def _answer(self, exchange: Exchange[Any], payload: bytes) -> None:
         assert exchange.scope
         name = exchange.request = codec.name_of(payload)
         try:
             with exchange.scope:
-                reply = await self._dispatch(commands, name, payload, exchange)
+                reply = await self._dispatch(name, payload, exchange)
                 self.post_item(exchange, reply, Kind.CLOSE)
         except MinicondorError as error:
             if isinstance(error, ConnectionLost) and not isinstance(error, ProtocolError):
@@ -246,12 +216,10 @@ class Session:
         finally:
             del self._exchanges[exchange.number]
 
-    async def _dispatch(
-        self, commands: Commands, name: str, payload: bytes, exchange: Exchange[Any]
-    ) -> Message:
-        if name not in commands.table:
+    async def _dispatch(self, name: str, payload: bytes, exchange: Exchange[Any]) -> Message:
+        if name not in self._commands.table:
             raise Refused(Cause.INVALID, f"the {self._host.name} does not answer {name!r}")
-        kind, handler = commands.table[name]
+        kind, handler = self._commands.table[name]
         if kind.level not in self.peer.levels:
             text = self.peer.lack_of(kind.level, name)
             self._host.log.info(f"refused: {text}")

@@ -45,7 +45,9 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         claims.register(commands)
 
         def capability(level: Level, subject: str) -> Capability | None:
-            return (negotiation if level is Level.NEGOTIATION else claims).capability(subject)
+            if level is Level.NEGOTIATION:
+                return negotiation.capability(subject)
+            return claims.capability(level, subject)
 
         tasks.start_soon(serve, host, Authenticator(host, capability, users=config), commands)
         tasks.start_soon(negotiation.advertise)

@@ -1,4 +1,5 @@
-"""A shadow represents a claim's jobs on the submit host, with their owner's rights.
+"""A shadow represents one owner's jobs on the submit host, with that owner's rights.
 
-Start with `shadow`. `files` serves file transfer, and `chirp` a job's remote I/O.
+Start with `shadow`, and then `claim_relay`, its task for each claim. `files` serves file transfer,
+and `chirp` a job's remote I/O.
 """

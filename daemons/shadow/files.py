@@ -27,11 +27,11 @@ from minicondor.wire.files import (
     Transferred,
     UseFiles,
 )
-from minicondor.wire.message import Cause, Done, Refused
+from minicondor.wire.message import Cause, Done, Message, Refused
 from minicondor.wire.runs import RunId
 
 from ..host.interface import Host
-from ..rpc.session import Commands, Exchange, Session
+from ..rpc.session import Commands, Exchange, Handler, Session
 from ..tasks import Notifier
 from ..transfer.failures import Direction, TooLarge
 from ..transfer.user_files import BatchCallback, UserFiles
@@ -47,6 +47,8 @@ class JobFiles:
         self._where = f"access point {config.text('FULL_HOSTNAME')}"
         self._run: RunId | None = None
         self._begun = Notifier()
+        self._writes = 0
+        self._write_ended = Notifier()
         self._output_lock = trio.Lock()
         """An interrupted transfer removes its partial files before the next reuses their names."""
 
@@ -56,10 +58,26 @@ class JobFiles:
             self._begun.notify()
 
     def commands(self) -> Commands:
-        commands = Commands().on(FetchInputs, self._send_inputs).on(UseFiles, self._serve_chirp)
-        return commands.on(DeliverOutputs, self._receive_outputs).on(
-            StreamOutput, self._receive_stream
-        )
+        commands = Commands().on(FetchInputs, self._send_inputs)
+        commands.on(DeliverOutputs, self._writing(self._receive_outputs))
+        commands.on(StreamOutput, self._writing(self._receive_stream))
+        return commands.on(UseFiles, self._writing(self._serve_chirp))
+
+    async def writes_ended(self) -> None:
+        """A cancelled request lasts for as long as its thread does."""
+        await self._write_ended.until(lambda: not self._writes)
+
+    def _writing(self, handler: Handler[Any]) -> Handler[Any]:
+        async def counted(request: Any, starter: Exchange[Any]) -> Message:
+            await trio.lowlevel.checkpoint_if_cancelled()
+            self._writes += 1
+            try:
+                return await handler(request, starter)
+            finally:
+                self._writes -= 1
+                self._write_ended.notify()
+
+        return counted
 
     async def _send_inputs(self, request: FetchInputs, starter: Exchange[Any]) -> Transferred:
         plan = await self._plan(request.run)

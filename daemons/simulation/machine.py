@@ -19,6 +19,7 @@ from minicondor.wire.codec import to_json
 from minicondor.wire.message import Message
 from minicondor.wire.trace import Sent
 
+from ..host import interface
 from ..host.interface import Host, Program, kind_of
 from ..host.tracing import record_exit, record_start
 from ..programs import PROGRAMS
@@ -156,6 +157,10 @@ class Process:
     def find(self, name: str) -> "Handle | None":
         process = self.machine.processes.get(name)
         return Handle(process, self.state) if process else None
+
+    def find_all(self, kind: str) -> list[interface.Process]:
+        alive = self.machine.processes.values()
+        return [Handle(each, self.state) for each in alive if kind_of(each.name) == kind]
 
     def load_average(self) -> float:
         return float(sum(family.is_running for family in self.machine.families))

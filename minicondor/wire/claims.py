@@ -33,6 +33,30 @@ class RequestClaim(Request[ClaimGranted]):
     concurrency_limits: str = ""
 
 
+class ShadowStarted(Request[Done]):
+    """Shadow to schedd: the schedd may now send claims on this session."""
+
+    level: ClassVar = Level.SUPERVISION
+
+
+class ClaimDropped(Message):
+    """The shadow serves the claim no more."""
+
+    reason: str = ""
+    is_stalled: bool = False
+    """One of its threads may still write the job's files, until the shadow is killed."""
+
+
+class ServeClaim(Request[ClaimDropped]):
+    """Schedd to shadow: serve this claim, until a link breaks or the schedd sends Done."""
+
+    level: ClassVar = Level.SUPERVISION
+    claim: Capability
+    startd: Address | None = None
+    starter: Address | None = None
+    """Given instead of `startd` for a job that runs beside its schedd."""
+
+
 class ClaimActivated(Message):
     """Where the claim's starter listens."""
 
@@ -50,7 +74,7 @@ class ActivateClaim(Request[ClaimActivated]):
 
 
 class ShadowReady(Request[Done]):
-    """Shadow to schedd: the starter has answered. The schedd now sends runs on this connection."""
+    """Shadow to schedd: the starter has answered. The schedd now sends runs on this session."""
 
     level: ClassVar = Level.CLAIM
     starter: Address

@@ -4,6 +4,9 @@ A frame is its payload's length (4 bytes), a kind (1), an exchange's number (4) 
 The client numbers its exchanges 1, 3, 5, ... and the server 2, 4, 6, ...; 0 is the handshake.
 A sender may be only `WINDOW` bytes ahead of the receiver in each exchange, so a slow file
 transfer uses bounded memory and delays no other exchange.
+
+A connection begins with one *session*, number 0, and the client may add more, each with its own
+capability and its own exchanges. A frame of another session follows a SESSION frame that names it.
 """
 
 import struct
@@ -24,6 +27,9 @@ class Kind(IntEnum):
     DATA = 3  # raw bytes
     CREDIT = 4  # no payload: the receiver has consumed another half window
     CLOSE = 5  # the reply or, with no payload, a cancellation
+    SESSION = 6  # no payload: the next frame belongs to the session with this number
+    JOIN = 7  # the Proof that begins a session, and then the Welcome or Refusal
+    LEAVE = 8  # no payload: the session is over
 
 
 _KINDS = {kind.value: kind for kind in Kind}
@@ -36,6 +42,9 @@ class Frame(NamedTuple):
 
     def header(self) -> bytes:
         return _HEADER.pack(len(self.payload), self.kind, self.exchange)
+
+    def header_in(self, session: int) -> bytes:
+        return _HEADER.pack(0, Kind.SESSION, session) + self.header() if session else self.header()
 
     def pack(self) -> bytes:
         return self.header() + self.payload
@@ -63,13 +72,17 @@ class FrameReader:
             return None
         if len(self._pieces[0]) < _HEADER.size:
             self._pieces = [b"".join(self._pieces)]
-        length, kind, exchange = _HEADER.unpack_from(self._pieces[0])
+        length, kind, exchange = _HEADER.unpack_from(first := self._pieces[0])
         if length > self.limit:
             raise ProtocolError(f"a frame of {length} bytes is over the limit of {self.limit}")
         if kind not in _KINDS:
             raise ProtocolError(f"there is no frame of kind {kind}")
-        if self._size < _HEADER.size + length:
+        if self._size < (end := _HEADER.size + length):
             return None
+        if end <= len(first):  # the usual case, in fewer steps
+            self._size -= end
+            self._pieces[:1] = [memoryview(first)[end:]] if end < len(first) else []
+            return Frame(_KINDS[kind], exchange, bytes(first[_HEADER.size : end]))
         self._take(_HEADER.size)
         return Frame(_KINDS[kind], exchange, b"".join(self._take(length)))
 

@@ -10,11 +10,8 @@ from minicondor.wire.message import Message
 
 
 class ShadowSpawnArgs(Message):
-    claim: Capability
+    capability: Capability
     schedd: Address
-    startd: Address | None = None
-    starter: Address | None = None
-    """Given instead of `startd` for a job that runs beside its schedd."""
 
 
 class StarterSpawnArgs(Message, dict=True):

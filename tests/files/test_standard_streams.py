@@ -100,4 +100,4 @@ def test_removal_ends_the_wait_for_a_fifo(site, stream, transfer, reached):
         site.wait_until(lambda: site.collector.query(constraint=f'JobId == "{job}"'))
     site.remove(job)
     site.wait_for(job, Event.JOB_ABORTED)
-    site.wait_until(lambda: not site.pids("starter") and not site.pids("shadow"))
+    site.wait_until(lambda: not site.collector.query(constraint='SlotType == "Dynamic"'))

@@ -148,7 +148,8 @@ def test_the_jobs_of_a_host_that_shuts_down_run_again(simulated_pool, trap):
     pool.advance(10)
     pool.up()
     pool.wait_for_empty_queue()
-    assert {(pool.starts(job), pool.stdout(job)) for job in jobs} == {(2, "done\n")}
+    # A master that is signalled last restarts its startd, and a job may begin there in between.
+    assert {(pool.starts(job) > 1, pool.stdout(job)) for job in jobs} == {(True, "done\n")}
 
 
 def test_a_result_waits_while_the_schedds_disk_is_full(simulated_pool):

@@ -1,7 +1,8 @@
 """The life of one claim: keep a shadow on it, give it jobs, and release it.
 
-There is one way to recover from anything: a claim with no shadow gets a new one, which finds the
-starter again. That goes on until the startd says that the claim is over, or the lease expires.
+There is one way to recover from anything: a claim that has lost touch is handed to a shadow again,
+which finds the starter. That goes on until the startd says that the claim is over, or the lease
+expires.
 """
 
 import math
@@ -12,23 +13,20 @@ import trio
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.wire.address import Address
-from minicondor.wire.claims import ReleaseClaim
+from minicondor.wire.claims import ReleaseClaim, ServeClaim
 from minicondor.wire.message import ProtocolError
 from minicondor.wire.runs import Progress, RunEnded, RunJob
-from minicondor.wire.spawn_args import ShadowSpawnArgs
 
 from ...execute.leases import LEASE_MARGIN, UNUSED_CLAIM_LEASE, lease_duration
 from ...host.interface import Host
-from ...host.tracing import record_death
 from ...rpc.session import Session
-from ...service.supervision import supervise
 from ...tasks import Notifier, background_tasks, backoff
 from ..job_queue import JobQueue
 from ..state import events
 from ..state.records import Claim, Job, Run
 from ..state.substitution import ad_for_starter
-from ..store.spool_folder import make_owners_folder
 from .claim_reuse import ClaimReuse
+from .shadows import ShadowEnded, Shadows
 from .start_throttle import StartThrottle
 
 
@@ -41,6 +39,7 @@ class ClaimDriver:
         claim: Claim,
         reuse: ClaimReuse,
         throttle: StartThrottle,
+        shadows: Shadows,
     ) -> None:
         self.claim = claim
         self.changed = Notifier()
@@ -56,7 +55,8 @@ class ClaimDriver:
         self._queue = queue
         self._reuse = reuse
         self._throttle = throttle
-        self._shadow_name = f"shadow.{claim.id}"
+        self._shadows = shadows
+        self._expiry = math.inf
         self._lease = trio.CancelScope()
         self._lease_duration = UNUSED_CLAIM_LEASE
         self._why_ended: str | None = None
@@ -64,12 +64,12 @@ class ClaimDriver:
 
     @property
     def has_ended(self) -> bool:
-        return self._lease.cancel_called
+        return self._expiry <= trio.current_time()
 
     def end(self, reason: str) -> None:
         """Call this only when nothing can be running on the claim any more."""
         self._why_ended = self._why_ended or reason
-        self._lease.cancel()
+        self._lease.deadline = self._expiry = -math.inf
 
     def offer(self, job: Job) -> None:
         lease = lease_duration(job.ad, self._config, self.claim.info.slot)
@@ -80,52 +80,52 @@ class ClaimDriver:
         if self.claim.run:
             self._lease_duration = self.claim.run.lease
         duration = self._lease_duration if self.claim.may_have_run else UNUSED_CLAIM_LEASE
-        self._lease.deadline = trio.current_time() + duration + LEASE_MARGIN
+        if not self.has_ended:
+            self._lease.deadline = self._expiry = trio.current_time() + duration + LEASE_MARGIN
 
     async def run(self) -> None:
         claim, pauses = self.claim, backoff(0.01, self._config.real("RECONNECT_BACKOFF_CEILING"))
-        with self._lease:  # the schedd's end of the lease expires here
-            while True:
-                began = trio.current_time()
-                reason = await self._run_shadow()
+        while not self.has_ended:
+            began = trio.current_time()
+            if (reason := await self._run_on_shadow()) and not self.has_ended:
                 self._host.log.info(f"claim {claim.id}: {reason}")
-                record_death(self._host, self._shadow_name, reason)
                 self._queue.apply(events.Disconnected(claim.id, reason))
-                await trio.sleep_until(began + next(pauses))
-        # A shadow that lived on could still put an old run's outputs in place.
-        await self._kill_shadow()
-        record_death(self._host, self._shadow_name, self._why_ended or "", "is dismissed")
+                with self._until_ended():
+                    await trio.sleep_until(began + next(pauses))
+        await self._shadows.release(claim.id)
         expired = f"Job disconnected too long: its lease of {self._lease_duration:.0f} s expired"
         self._queue.apply(events.ClaimEnded(claim.id, self._why_ended or expired))
 
-    async def _run_shadow(self) -> str:
-        """Returns, with the reason, when the claim has no shadow again."""
-        host, info = self._host, self.claim.info
-        await self._kill_shadow()
-        await self._queue.store.db.saved()
-        await self.changed.until(lambda: info.startd or self.starter)
-        make_owners_folder(self._config, info.owner)
+    def _until_ended(self) -> trio.CancelScope:
+        """The schedd's end of the lease expires here."""
+        self._lease = trio.CancelScope(deadline=self._expiry)
+        return self._lease
+
+    async def _run_on_shadow(self) -> str | None:
+        """Returns when no shadow serves the claim any more: with the reason, unless it is over."""
+        info = self.claim.info
+        with self._until_ended():
+            await self._queue.store.db.saved()
+            await self.changed.until(lambda: info.startd or self.starter)
+        if self.has_ended:
+            return None
+        request = ServeClaim(info.capability, info.startd, None if info.startd else self.starter)
         try:
-            starter = None if info.startd else self.starter
-            args = ShadowSpawnArgs(info.capability, host.network.address, info.startd, starter)
-            shadow = await host.processes.spawn(self._shadow_name, self._config, args, info.owner)
-            async with background_tasks(self._run_jobs):
-                if await supervise(host, shadow):
-                    return "The shadow stopped responding"
-            return "The shadow ended"
+            async with self._shadows.serving(info.owner, request):
+                with self._until_ended():
+                    await self._run_jobs()
+            return None
+        except ShadowEnded as error:
+            return str(error)
         except MinicondorError as error:
             return f"The connection to the job broke ({error})"
         except Exception as error:
-            host.log.bug(f"running the claim {self.claim.id}", error)
+            self._host.log.bug(f"running the claim {self.claim.id}", error)
             return "The schedd failed; its log has the details"
-
-    async def _kill_shadow(self) -> None:
-        if self.shadow:
-            self.shadow.close()
-        self.shadow = None
-        if shadow := self._host.processes.find(self._shadow_name):
-            await shadow.kill()
-        await self._host.families.kill_orphans(self._shadow_name)
+        finally:
+            if self.shadow:
+                self.shadow.close()
+            self.shadow = None
 
     async def _run_jobs(self) -> None:
         await self.changed.until(lambda: self.shadow)

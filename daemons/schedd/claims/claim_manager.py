@@ -8,6 +8,7 @@ from minicondor.config import Config
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import HoldCode
 from minicondor.security.capabilities import Capability
+from minicondor.security.levels import Level
 from minicondor.wire.admin_commands import Pace
 from minicondor.wire.claims import ClaimLost, RenewLease, ShadowReady
 from minicondor.wire.message import Cause, Done, Refused
@@ -22,6 +23,7 @@ from ..state import effects, events
 from ..state.records import Claim, ClaimInfo, Job
 from .claim_driver import ClaimDriver
 from .claim_reuse import ClaimReuse
+from .shadows import Shadows
 from .start_throttle import StartThrottle
 
 
@@ -37,6 +39,7 @@ class ClaimManager:
         self._queue = queue
         self._tasks = tasks
         self._throttle = StartThrottle(config)
+        self._shadows = Shadows(host, config, tasks)
         queue.on(effects.TellShadow, lambda effect: self.drivers[effect.claim.id].changed.notify())
         for claim in queue.state.claims.values():
             self._start_driver(claim)
@@ -44,8 +47,11 @@ class ClaimManager:
     def register(self, commands: Commands) -> None:
         commands.on(ShadowReady, self._shadow_ready).on(ClaimLost, self._claim_lost)
         commands.on(RenewLease, self._renew_lease)
+        self._shadows.register(commands)
 
-    def capability(self, id: str) -> Capability | None:
+    def capability(self, level: Level, id: str) -> Capability | None:
+        if level is Level.SUPERVISION:
+            return self._shadows.capability(id)
         return self.drivers[id].claim.info.capability if id in self.drivers else None
 
     def add(self, info: ClaimInfo, job: Job | None) -> ClaimDriver:
@@ -77,7 +83,7 @@ class ClaimManager:
             self.claim_ended.notify()
 
         driver = self.drivers[claim.id] = ClaimDriver(
-            self._host, self._config, self._queue, claim, self.reuse, self._throttle
+            self._host, self._config, self._queue, claim, self.reuse, self._throttle, self._shadows
         )
         self._tasks.start_soon(drive)
         return driver

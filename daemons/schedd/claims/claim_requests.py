@@ -15,7 +15,8 @@ from minicondor.wire.message import Refused
 from minicondor.wire.negotiation import ClaimInUse, Match
 
 from ...host.interface import Host
-from ...rpc.client import CONNECT_TIMEOUT, dial
+from ...rpc.client import CONNECT_TIMEOUT
+from ...rpc.connection_pool import ConnectionPool
 from ...rpc.session import Session
 from ...tasks import background_tasks
 from ..job_queue import JobQueue
@@ -72,6 +73,7 @@ class ClaimRequests:
         self._claims = claims
         self._tasks = tasks
         self._reschedule = reschedule
+        self._connections = ConnectionPool(host, tasks)
         self._pending: dict[_PendingClaim, None] = {}
         self._later_waves: dict[AutoCluster, deque[_PendingClaim]] = {}
         self._progress = WeakKeyDictionary[AutoCluster, _Progress]()
@@ -135,7 +137,7 @@ class ClaimRequests:
         avoid_time = 0.0
         try:
             address = Address.parse(match.address)
-            async with dial(self._host, address, match.capability) as startd:
+            async with self._connections.dial(address, match.capability) as startd:
                 while wanted:
                     claim = await self._request_claim(startd, address, wanted[0])
                     wanted[0].progress.pacing.answered(claim)
