@@ -6,6 +6,7 @@ from minicondor.classad import REAL_WORLD, World
 from minicondor.classad.attribute_index import AttributeIndex
 from minicondor.config import Config
 from minicondor.wire.collector import AdKey, AdType, Changes, Listing, WatchAds
+from minicondor.wire.negotiation import Negotiate
 
 from ..rpc.session import Session
 from .failures import Failures
@@ -13,6 +14,7 @@ from .slot_offers import SlotOffer, may_be_preempted
 
 RANK_KNOBS = ("NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK")
 PREEMPTION_KNOBS = ("PREEMPTION_REQUIREMENTS", "PREEMPTION_RANK")
+MIN_PAGE = 100
 
 
 class AdCache:
@@ -26,6 +28,13 @@ class AdCache:
         self._config = config
         self._world = world
         self._slot_constraint = config.expression("NEGOTIATOR_SLOT_CONSTRAINT")
+
+    def request_for_demand(self) -> Negotiate:
+        """A page holds enough autoclusters for one submitter to fill every free core."""
+        offers = self.offers.values()
+        free = sum(max(0, each.resources.get("Cpus", 1)) for each in offers if each.is_open)
+        slots = sum(not each.current or each.current.parent == each.name for each in offers)
+        return Negotiate(self.significant(), MIN_PAGE + int(free), slots)
 
     def significant(self) -> list[str]:
         """The job attributes that a slot or the negotiator may read. They define autoclusters."""

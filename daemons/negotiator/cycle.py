@@ -37,12 +37,20 @@ class Cycle:
         self._unmet: list[ResourceRequest] = []
 
     def run(self) -> dict[str, Matches]:
+        paged = [each for own in self.usage.requests.values() for each in own if each.is_paged]
         self.usage.shares.distribute(self._serve)
         self.recalls.decide(self._unmet)
-        return {
+        decided = {
             schedd: Matches(list(matches.values()), self.recalls.by_schedd.get(schedd, []))
             for schedd, matches in self._matches.items()
         }
+        for request in paged:
+            verdicts = decided[request.schedd].unmatchable
+            verdicts[request.demand.group] = True  # also if its expressions fail
+            with self._index.failures.caught(request):
+                is_matched = 0 < request.count < request.demand.count
+                verdicts[request.demand.group] = not is_matched and request.is_unmatchable()
+        return decided
 
     def statistics(self) -> dict[str, int]:
         matches = [match for own in self._matches.values() for match in own.values()]

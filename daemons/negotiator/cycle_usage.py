@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ class ResourceRequest:
     demand: Demand
     index: SlotIndex
     count: int
+    is_paged: bool = False
     fits_free_slot: bool = False
     """A free slot fits it, so it is a limit or a quota that holds it back."""
 
@@ -56,6 +58,18 @@ class ResourceRequest:
         job = self.demand.ad
         varies = isinstance(job.get("ConcurrencyLimits"), ExprTree)
         return None if varies else job.text("ConcurrencyLimits", "")
+
+    def is_unmatchable(self) -> bool:
+        """Whether no slot could run the job, even if every claim ended."""
+        index, matcher = self.index, self.matcher
+        for slot in itertools.compress(index.slots, matcher.may_match):
+            if slot.offer.partitionable:
+                whole = FreeResources(slot.offer, slot.number, slot.offer.resources)
+                if matcher.fits_after(whole, index.claimed_slots.get(slot.offer.name, [])):
+                    return False
+            elif matcher.share_of(slot):
+                return False
+        return True
 
     def limits_on(self, slot: FreeResources) -> str:
         if (limits := self.fixed_limits) is None:
@@ -87,7 +101,7 @@ class CycleUsage:
             for part in parts:
                 submitter = self.shares.submitters[part.name]
                 self.requests.setdefault(part.name, deque()).extend(
-                    ResourceRequest(schedd, submitter, demand, index, demand.count)
+                    ResourceRequest(schedd, submitter, demand, index, demand.count, part.is_paged)
                     for demand in part.demands
                 )
 

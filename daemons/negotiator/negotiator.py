@@ -93,7 +93,7 @@ class Negotiator:
             await self._schedds.send_matches({})
             return math.inf
         began = self._host.now()
-        reports = await self._schedds.ask(cache.significant())
+        reports = await self._schedds.ask(cache.request_for_demand())
         accountant.accrue(self._host.now())
         cycle = Cycle(self._config, self._host.world, accountant, cache, reports, self._kept)
         decided = cycle.run()

@@ -49,14 +49,14 @@ class ScheddConnections:
                 self._connections[name] = _Connection(name, listing)
                 self._tasks.start_soon(self._stay_connected, self._connections[name])
 
-    async def ask(self, significant: list[str]) -> Reports:
+    async def ask(self, request: Negotiate) -> Reports:
         reports: dict[str, list[Submitter]] = {}
 
         async def ask_schedd(schedd: _Connection, session: Session) -> None:
             parts = []
             with (
                 self._with_timeout(schedd) as scope,
-                session.open(Negotiate(significant)) as answer,
+                session.open(request) as answer,
             ):
                 while isinstance(part := await answer.receive(Submitter, Done), Submitter):
                     parts.append(part)
@@ -82,7 +82,8 @@ class ScheddConnections:
         async with trio.open_nursery() as nursery:
             for name, schedd in self._connections.items():
                 matches = decided.get(name, Matches())
-                if schedd.session and (matches.matches or matches.recalls or schedd.has_recalls):
+                has_news = matches.matches or matches.recalls or matches.unmatchable
+                if schedd.session and (has_news or schedd.has_recalls):
                     nursery.start_soon(tell_schedd, schedd, schedd.session, matches)
 
     @contextlib.contextmanager

@@ -1,8 +1,9 @@
 """The queue as the daemon uses it: `apply` runs the state machine and carries out its effects."""
 
+import gc
 import itertools
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, TypeVar
 
 import trio
@@ -16,7 +17,7 @@ from ..tasks import Notifier
 from .state import effects, events, transitions
 from .state.policy import Policy
 from .state.queue_state import QueueState
-from .state.records import Cluster
+from .state.records import Job
 from .store.epoch_files import EpochFiles
 from .store.job_logs import JobLogs, logs_of
 from .store.job_queue_db import JobQueueDatabase
@@ -26,6 +27,8 @@ from .store.tracing import record_event, record_status
 E = TypeVar("E", bound=effects.Effect)
 JOBS_PER_TURN = 100
 """A long pass over jobs lets other tasks run this often."""
+JOBS_PER_FREEZE = 50_000
+"""The garbage collector is told to skip what has been loaded, which it would walk many times."""
 POLICY_TIMESLICE = 0.05
 """However long the queue is, periodic policies take no more than this share of the time."""
 
@@ -38,6 +41,9 @@ class JobQueue:
         self.store = JobQueueDatabase(host, config)
         self.changed = Notifier()
         self.jobs_arrived = Notifier()
+        self.is_indexed = False
+        """Every idle job that was loaded is in the autocluster in which it belongs."""
+        self._index_changed = Notifier()
         self._host = host
         self._config = config
         self._outbox = Outbox(host, config, self.store.db)
@@ -73,13 +79,27 @@ class JobQueue:
     async def load(self, tasks: trio.Nursery) -> None:
         self._tasks = tasks
         self.logs = JobLogs(self._host, self._config, self.store.db, tasks)
+        loaded = 0
         async for added in self.store.clusters():
             self.apply(added)
-            await self._index(added.cluster)
+            if (loaded := loaded + len(added.cluster.jobs)) > JOBS_PER_FREEZE:
+                loaded = 0
+                gc.freeze()
         for claim in self.store.claims():
             self.apply(events.RestoreClaim(claim))
         for task in (self._outbox.keep_sending, self._time_deferrals, self._check_policies):
             tasks.start_soon(task)
+        tasks.start_soon(self._keep_indexed)
+
+    async def indexed(self) -> None:
+        """Until then, the job that should start first may not be the first in the index."""
+        await self._index_changed.until(lambda: self.is_indexed)
+
+    def make_significant(self, names: list[str]) -> None:
+        self.apply(events.SignificantAttributes(names))
+        if self.state.autoclusters.outdated:
+            self.is_indexed = False
+            self._index_changed.notify()
 
     def add_cluster(self, added: events.AddCluster) -> None:
         """Its jobs are there at once. Matchmaking hears of a great many over several turns."""
@@ -88,13 +108,26 @@ class JobQueue:
         self.apply(events.IndexJobs([job.id for job in first]))
         self.changed.notify()
         if len(added.cluster.jobs) > JOBS_PER_TURN:
-            self._tasks.start_soon(self._index, added.cluster)
+            self._tasks.start_soon(self._index, list(added.cluster.jobs.values()))
 
-    async def _index(self, cluster: Cluster) -> None:
-        ids = [job.id for job in cluster.jobs.values()]
-        for at in range(0, len(ids), JOBS_PER_TURN):
-            self.apply(events.IndexJobs(ids[at : at + JOBS_PER_TURN]))
+    async def _index(self, jobs: Iterable[Job], *, again: bool = False) -> None:
+        ids = (job.id for job in jobs)
+        while batch := list(itertools.islice(ids, JOBS_PER_TURN)):
+            self.apply(events.IndexJobs(batch, again))
             await trio.lowlevel.checkpoint()
+
+    async def _keep_indexed(self) -> NoReturn:
+        """This takes long in a long queue, so the schedd answers meanwhile."""
+        autoclusters = self.state.autoclusters
+        await self._index(self.state.select(Selection()))
+        while True:
+            while outdated := autoclusters.outdated:
+                autoclusters.outdated = []
+                jobs = (job for each in outdated for job in list(each.jobs.values()))
+                await self._index(jobs, again=True)
+            self.is_indexed = True
+            self._index_changed.notify()
+            await self._index_changed.until(lambda: not self.is_indexed)
 
     def _log_event(self, effect: effects.LogEvent) -> None:
         record_event(self._host, effect.id, effect.event, effect.time or 0)
@@ -111,13 +144,13 @@ class JobQueue:
                 await self._deferred.wait()
 
     async def _check_policies(self) -> NoReturn:
-        interval, took = self._config.real("PERIODIC_EXPR_INTERVAL"), 0.0
+        interval = max(0.1, self._config.real("PERIODIC_EXPR_INTERVAL"))
         while True:
             await self.changed.until(lambda: self.state.clusters)
-            await trio.sleep(max(interval, took / POLICY_TIMESLICE, 0.1))
+            await trio.sleep(interval)
             began = trio.current_time()
             for count, job in enumerate(self.state.select(Selection()), 1):
                 self.apply(events.CheckPolicy(job.id))
                 if count % JOBS_PER_TURN == 0:
-                    await trio.lowlevel.checkpoint()
-            took = trio.current_time() - began
+                    await trio.sleep((trio.current_time() - began) / POLICY_TIMESLICE)
+                    began = trio.current_time()

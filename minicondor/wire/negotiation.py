@@ -45,6 +45,8 @@ class Submitter(Message):
     name: str
     demands: list[Demand] = field(default_factory=list)
     claims: list[ClaimInUse] = field(default_factory=list)
+    is_paged: bool = False
+    """It has more demands than these, so Matches is to say which are `unmatchable`."""
 
 
 class Negotiate(Request[Done]):
@@ -56,6 +58,10 @@ class Negotiate(Request[Done]):
 
     level: ClassVar = Level.NEGOTIATION
     significant: list[str]
+    page: int = 100
+    """How many of each submitter's first demands are wanted. A few of its others come too."""
+    slots: int = 0
+    """How many the pool has, not counting dynamic ones."""
 
 
 class Match(Message):
@@ -84,3 +90,5 @@ class Matches(Request[Done]):
     level: ClassVar = Level.NEGOTIATION
     matches: list[Match] = field(default_factory=list)
     recalls: list[Recall] = field(default_factory=list)
+    unmatchable: dict[int, bool] = field(default_factory=dict)
+    """For each `group` of a paged submitter, whether no slot could run it, even an empty one."""

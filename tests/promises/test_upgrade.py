@@ -61,7 +61,8 @@ def wait_until(condition):
 def test_queued_held_and_running_jobs_and_a_dag_finish_once(release, tmp_path):
     archive = subprocess.check_output(["git", "archive", RELEASES[release]], cwd=ROOT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(tmp_path / "old", filter="data")
+        files.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4
+        files.extractall(tmp_path / "old")
     others = shutil.ignore_patterns(".*", "build", "tests", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, tmp_path / "new", ignore=others)
     (tmp_path / "job.sh").write_text(JOB.format(top=tmp_path))

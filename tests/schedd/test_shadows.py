@@ -16,7 +16,7 @@ def sleepers(pool, count, seconds=300, **commands):
 
 
 def shadows(pool):
-    return {sent.sender for sent in pool.messages() if sent.name == "ShadowReady"}
+    return {sent.sender for sent in pool.messages() if sent.type == "ShadowReady"}
 
 
 @pytest.mark.parametrize(

@@ -209,6 +209,9 @@ class Schedd(RuleBasedStateMachine):
             else:
                 assert job.id in indexed or state.deferrals.next_time > self.now - 200
         assert indexed == {job.id for job in jobs if job.autocluster}
+        in_order = sorted(state.autoclusters.values(), key=lambda a: (a.submitter, a.position()))
+        indexes = sorted(state.autoclusters.by_submitter.items())
+        assert [each for _, index in indexes for each in index.matchable()] == in_order
 
     @invariant()
     def a_job_has_one_run_and_only_a_running_job_may_keep_it(self):

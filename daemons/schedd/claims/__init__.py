@@ -1,6 +1,7 @@
 """How the schedd gets slots and runs jobs on them, from the top down:
 
 negotiation       answers the negotiator; schedd_ads and flocking say where and what
+demand_pages      keeps a cycle small however many autoclusters there are
 claim_requests    turns matches into claims, as fast as claim_pacing allows
 local_universe    makes claims that have no startd
 claim_manager     holds every claim, and takes what shadows say

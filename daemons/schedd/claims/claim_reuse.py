@@ -1,5 +1,6 @@
 """Claim reuse: choosing the next job for a free claim, without the negotiator."""
 
+import itertools
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
@@ -14,6 +15,9 @@ from ..job_queue import JobQueue
 from ..state.autoclusters import AutoCluster
 from ..state.records import Claim, Job
 
+MAX_CANDIDATES = 64
+"""How many autoclusters a free claim tries, before that of its last job."""
+
 
 class ClaimReuse:
     def __init__(
@@ -27,9 +31,9 @@ class ClaimReuse:
         self._linger = config.real("CLAIM_LINGER")
         self._recalls: dict[str, dict[str, list[Recall]]] = {}
         """By pool, and then by claim."""
-        self._last_fit = WeakKeyDictionary[Claim, tuple[int, int]]()
-        """The autocluster that last fitted each claim, and in which second. Only the time of day
-        could change that answer, and it counts in seconds."""
+        self._answers = WeakKeyDictionary[Claim, tuple[int, dict[int, bool]]]()
+        """Which autoclusters fit each claim, and in which second. Only the time of day could
+        change an answer, and it counts in seconds."""
 
     @property
     def has_recalls(self) -> bool:
@@ -44,16 +48,31 @@ class ClaimReuse:
 
     async def next_job(self, claim: Claim) -> Job | None:
         """None if the claim should be released. There is no checkpoint if a job is waiting."""
+        await self._queue.indexed()
         if self._is_recalled(claim) or not self._is_usable(claim):
             return None
-        for autocluster in self._autoclusters.in_order(claim.info.submitter):
-            if self._fits(claim, autocluster):
-                return autocluster.first()
+        if job := self.waiting_job(claim):
+            return job
         # Workflows submit a job as the last one ends. A different job gets a fresh match.
         with trio.move_on_after(self._linger):
-            await self._queue.jobs_arrived.until(lambda: self._autoclusters)
+            await self._queue.jobs_arrived.until(self._has_demand)
+        return self._job_like_last(claim) if self._is_usable(claim) else None
+
+    def waiting_job(self, claim: Claim) -> Job | None:
+        """The idle job that the claim should run next."""
+        if index := self._autoclusters.by_submitter.get(claim.info.submitter):
+            for autocluster in itertools.islice(index.matchable(), MAX_CANDIDATES):
+                if self._fits(claim, autocluster):
+                    return autocluster.first()
+        return self._job_like_last(claim)
+
+    def _job_like_last(self, claim: Claim) -> Job | None:
         same = self._autoclusters.with_signature(claim.last_signature)
-        return same.first() if same and self._is_usable(claim) and self._fits(claim, same) else None
+        return same.first() if same and self._fits(claim, same) else None
+
+    def _has_demand(self) -> bool:
+        indexes = self._autoclusters.by_submitter.values()
+        return bool(self._autoclusters.local) or any(next(i.matchable(), None) for i in indexes)
 
     def _is_recalled(self, claim: Claim) -> bool:
         if claim.last_signature:
@@ -69,8 +88,14 @@ class ClaimReuse:
         return bool(claim.info.startd) and not (claim.is_retired or too_old or self._is_closing())
 
     def _fits(self, claim: Claim, autocluster: AutoCluster) -> bool:
-        if self._last_fit.get(claim) == (fit := (autocluster.id, int(self._host.now()))):
-            return True
+        second, answers = self._answers.get(claim, (0, {}))
+        if second != (now := int(self._host.now())):
+            self._answers[claim] = now, (answers := {})
+        if autocluster.id not in answers:
+            answers[autocluster.id] = self._matches(claim, autocluster)
+        return answers[autocluster.id]
+
+    def _matches(self, claim: Claim, autocluster: AutoCluster) -> bool:
         job, slot = autocluster.first(), claim.info.slot
         if (
             not autocluster.can_be_matched
@@ -81,6 +106,4 @@ class ClaimReuse:
         ):
             return False
         exact = is_worth_reusing(taken.amounts, resources_of(slot))
-        if fits := exact or not slot.boolean("DynamicSlot", False):
-            self._last_fit[claim] = fit
-        return fits
+        return exact or not slot.boolean("DynamicSlot", False)

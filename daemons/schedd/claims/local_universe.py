@@ -54,8 +54,8 @@ class LocalUniverse:
             await self._queue.jobs_arrived.until(lambda: not self._running)
 
     def _startable(self) -> AutoCluster | None:
-        for autocluster in self._queue.state.autoclusters.values():
-            if not (autocluster.needs_slot or self._claims.is_closing):
+        for autocluster in self._queue.state.autoclusters.local.values():
+            if not self._claims.is_closing:
                 alike = sum(universe == autocluster.universe for universe in self._running.values())
                 if alike < self._limit:
                     return autocluster

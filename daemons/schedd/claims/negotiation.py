@@ -1,6 +1,5 @@
 """The schedd's side of negotiation: ask for a cycle, say what is wanted, and take the matches."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NoReturn
@@ -20,14 +19,16 @@ from ...rpc.query_results import send_in_parts
 from ...rpc.session import Commands, Exchange
 from ...tasks import background_tasks
 from ..job_queue import JobQueue
-from ..state import events
 from ..state.autoclusters import AutoCluster
 from .claim_manager import ClaimManager
 from .claim_requests import ClaimRequests
+from .demand_pages import SWEEP_INTERVAL, DemandPages
 from .flocking import HOME, flock_targets
 from .schedd_ads import ScheddAds
 
 DEMANDS_PER_MESSAGE = 200
+INDEX_TIMEOUT = 2.0
+"""Seconds that a cycle waits for the autoclusters. After that it goes on without our jobs."""
 SLOT_AD_DELAY = 5.0
 """Seconds after which a new claim is sure to show in its slot's ad."""
 
@@ -43,6 +44,9 @@ class Negotiation:
         self._requests = ClaimRequests(host, config, queue, claims, tasks, self._reschedule)
         self._ads = ScheddAds(host, config, queue)
         self._pools = flock_targets(host, config, self._ads.build)
+        self._pages = {pool: DemandPages() for pool in self._pools}
+        self._tasks = tasks
+        self._is_cycle_planned = False
 
     def register(self, commands: Commands) -> None:
         commands.on(Negotiate, self.negotiate).on(Matches, self.take_matches)
@@ -68,28 +72,64 @@ class Negotiation:
                 await self._queue.changed.wait()
 
     async def negotiate(self, request: Negotiate, negotiator: Exchange[Any]) -> Done:
-        self._queue.apply(events.SignificantAttributes(request.significant))
+        self._queue.make_significant(request.significant)
+        with trio.move_on_after(INDEX_TIMEOUT):
+            await self._queue.indexed()
         pool, submitters = negotiator.peer.name, dict[str, Submitter]()
         for name, claim in self._claims_in_use(pool):
             submitters.setdefault(name, Submitter(name)).claims.append(claim)
-        demands = defaultdict(list)
-        if (allowed := self._requests.claims_allowed()) > 0:
-            for autocluster in self._autoclusters.in_order():
-                demand = self._demand(autocluster, allowed)
-                if demand and (pool == HOME or demand.waited >= self._pools[pool].delay):
-                    demands[autocluster.submitter].append(demand)
+        demands = dict(self._demands(pool, request))
         for submitter in submitters.values():
             await negotiator.send(submitter)
         for name, all_wanted in demands.items():
+            message = partial(Submitter, name, is_paged=self._pages[pool].is_paged(name))
             for start in range(0, len(all_wanted), DEMANDS_PER_MESSAGE):
                 part = all_wanted[start : start + DEMANDS_PER_MESSAGE]
-                await send_in_parts(negotiator, partial(Submitter, name), part, or_skip=True)
+                await send_in_parts(negotiator, message, part, or_skip=True)
         return Done()
 
     async def take_matches(self, request: Matches, negotiator: Exchange[Any]) -> Done:
-        self._claims.reuse.recall(negotiator.peer.name, request.recalls)
-        self._requests.request(request.matches, negotiator.peer.name)
+        pool, has_news = negotiator.peer.name, False
+        self._claims.reuse.recall(pool, request.recalls)
+        self._requests.request(request.matches, pool)
+        for id, is_unmatchable in request.unmatchable.items():
+            autocluster = self._autoclusters.get(id)
+            if autocluster and self._autoclusters.set_verdict(
+                autocluster, pool, not is_unmatchable
+            ):
+                has_news = True
+                if not is_unmatchable:
+                    self._pages[pool].hurry(autocluster.submitter)
+        pages = self._pages[pool]
+        if has_news or pages.is_urgent or (request.matches and pages.is_paging):
+            self._reschedule()
         return Done()
+
+    def _demands(self, pool: str, request: Negotiate) -> Iterator[tuple[str, list[Demand]]]:
+        pages, submitters = self._pages[pool], self._autoclusters.by_submitter
+        pages.begin_cycle(submitters, page := max(1, request.page), request.slots)
+        if (pages.is_paging or not self._queue.is_indexed) and not self._is_cycle_planned:
+            self._is_cycle_planned = True
+            self._tasks.start_soon(self._reschedule_later)
+        if (allowed := self._requests.claims_allowed()) <= 0 or not self._queue.is_indexed:
+            return
+        for name, index in submitters.items():
+            chosen = pages.choose(name, index, page, self._is_wanted, trio.current_time())
+            for each in chosen:  # the negotiator judges only what is paged
+                if not each.can_be_matched or (each.verdicts and not pages.is_paged(name)):
+                    self._autoclusters.set_verdict(each, pool, each.can_be_matched)
+            demands = filter(None, (self._demand(each, allowed) for each in chosen))
+            delay = self._pools[pool].delay
+            yield name, [each for each in demands if pool == HOME or each.waited >= delay]
+
+    def _is_wanted(self, autocluster: AutoCluster) -> bool:
+        return self._requests.unmatched(autocluster) > 0
+
+    async def _reschedule_later(self) -> None:
+        await trio.sleep(SWEEP_INTERVAL)
+        await self._queue.indexed()
+        self._is_cycle_planned = False
+        self._reschedule()
 
     def _demand(self, autocluster: AutoCluster, allowed: int) -> Demand | None:
         job, now = autocluster.first(), self._host.now()

@@ -33,7 +33,7 @@ class ScheddAds:
         counts: dict[str, Counter[JobStatus]] = defaultdict(Counter)
         for key, count in state.counts.items():
             counts[key.submitter][key.status] += count
-        claims, autoclusters = state.claims.values(), state.autoclusters.values()
+        claims, autoclusters = state.claims.values(), state.autoclusters.local.values()
         local = [claim.info.slot["JobUniverse"] for claim in claims if not claim.info.startd]
         ad = self._common.copy()
         ad.update(

@@ -202,6 +202,8 @@ class IndexJobs(Event, frozen=True):
     """Some jobs of an added cluster are offered for matching; a large one comes in batches."""
 
     jobs: list[JobId]
+    again: bool = False
+    """They leave their autoclusters first, since more attributes have become significant."""
 
 
 class CheckPolicy(Event, frozen=True):

@@ -13,6 +13,8 @@ def add_cluster(tx: Transaction, event: events.AddCluster) -> None:
 
 def index_jobs(tx: Transaction, event: events.IndexJobs) -> None:
     for job in filter(None, map(tx.state.job, event.jobs)):
+        if event.again:
+            tx.state.autoclusters.discard(job)
         tx.index(job)
 
 

@@ -14,6 +14,7 @@ from minicondor.model.numbers import MAX_NUMBER
 from minicondor.model.submitters import submitter_of
 from minicondor.security.capabilities import Capability
 from minicondor.wire.address import Address
+from minicondor.wire.codec import from_json
 from minicondor.wire.runs import Orders, RunEnded, RunId
 
 IDLE, RUNNING, SUSPENDED = JobStatus.IDLE, JobStatus.RUNNING, JobStatus.SUSPENDED
@@ -34,8 +35,8 @@ class Cluster:
 @dataclass(slots=True, eq=False)
 class Job:
     id: JobId
-    ad: ClassAd
-    """Chained to its cluster's."""
+    _ad: ClassAd | bytes
+    """As it was stored, until it is first needed. That makes a restart quick."""
     cluster: Cluster
     status: JobStatus
     owner: str
@@ -51,6 +52,13 @@ class Job:
         id = JobId(cluster.id, ad.integer("ProcId", 0))
         status = JobStatus(ad.integer("JobStatus", IDLE))
         return cls(id, ad, cluster, status, ad.text("Owner", ""), submitter_of(ad))
+
+    @property
+    def ad(self) -> ClassAd:
+        """Chained to its cluster's."""
+        if isinstance(ad := self._ad, bytes):
+            ad = self._ad = from_json(ad, ClassAd).chained_to(self.cluster.ad)
+        return ad
 
     @property
     def is_active(self) -> bool:
@@ -88,7 +96,7 @@ class CountKey(NamedTuple):
 
 class JobCounts(dict[CountKey, int]):
     def count(self, job: Job, step: int) -> None:
-        """Count a job in (+1) or out (-1), here and in its cluster."""
+        """Count a job in (+1) or out (-1), here and in its cluster; or that many like it."""
         self.add(CountKey(job.owner, job.submitter, job.status, job.ad["JobUniverse"]), step)
         if job.status in (IDLE, HELD):
             job.cluster.idle += step

@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator, Iterator
 import msgspec
 import trio
 
-from minicondor.classad import ClassAd
+from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
 from minicondor.model.epochs import epoch_ad
+from minicondor.model.jobs import JobId
 from minicondor.wire.codec import from_json, to_json
 from minicondor.wire.queue import Selection
 from minicondor.wire.runs import Orders, RunEnded, RunId
@@ -51,7 +52,13 @@ MIGRATIONS = [
 ]
 RESERVATION_LIFETIME = 7 * 86400
 PAGE = 250
+LOADING_PAGE = 2000
 PRUNING_STRIDE = 100
+_JOBS_OF_CLUSTER = """
+    SELECT proc, ad, dormant, CAST(ad AS TEXT) LIKE '%"JobStatus":%'
+        OR CAST(ad AS TEXT) LIKE '%"JobUniverse":%' OR CAST(ad AS TEXT) LIKE '%"AccountingGroup":%'
+    FROM jobs WHERE cluster = ? ORDER BY proc
+"""
 _HISTORY = "SELECT serial, cluster, ad, 0 FROM history"
 _RUNS = """
     SELECT serial, cluster, coalesce(ad, (
@@ -146,21 +153,33 @@ class JobQueueDatabase:
     # Loading
 
     async def clusters(self) -> AsyncIterator[AddCluster]:
-        queued = "SELECT id, ad FROM clusters WHERE id IN (SELECT cluster FROM jobs)"
+        queued = "SELECT id, ad FROM clusters WHERE EXISTS (SELECT 1 FROM jobs WHERE cluster = id)"
         for id, shared in self.db.read(queued).fetchall():
-            cluster, counts = Cluster(id, from_json(shared, ClassAd)), JobCounts()
-            rows = self.db.read("SELECT ad, dormant FROM jobs WHERE cluster = ? ORDER BY proc", id)
-            for count, (own, unmaterialized) in enumerate(rows.fetchall(), 1):
+            yield await self._load_cluster(Cluster(id, from_json(shared, ClassAd)))
+
+    async def _load_cluster(self, cluster: Cluster) -> AddCluster:
+        """Of the jobs that take what is counted from their cluster, only the first is decoded."""
+        counts, jobs, first, alike = JobCounts(), cluster.jobs, None, 0
+        may_vary = isinstance(cluster.ad.get("AccountingGroup"), ExprTree)
+        rows = self.db.read(_JOBS_OF_CLUSTER, cluster.id)
+        while page := rows.fetchmany(LOADING_PAGE):
+            for proc, own, unmaterialized, differs in page:
+                if first and not (differs or unmaterialized):
+                    facts = first.status, first.owner, first.submitter
+                    jobs[proc] = Job(JobId(cluster.id, proc), own, cluster, *facts)
+                    alike += 1
+                    continue
                 ad = from_json(own, ClassAd).chained_to(cluster.ad)
                 if unmaterialized:
                     cluster.unmaterialized.append(ad)
                 else:
-                    job = Job.from_ad(cluster, ad)
-                    cluster.jobs[job.id.proc] = job
+                    job = jobs[proc] = Job.from_ad(cluster, ad)
                     counts.count(job, +1)
-                if count % PAGE == 0:
-                    await trio.lowlevel.checkpoint()
-            yield AddCluster(cluster, counts)
+                    first = first if differs or may_vary else job
+            await trio.lowlevel.checkpoint()
+        if first and alike:
+            counts.count(first, alike)
+        return AddCluster(cluster, counts)
 
     def claims(self) -> list[Claim]:
         claims, runs = [], dict[RunId, Run]()
