@@ -5,6 +5,7 @@ owner's rights, asks the schedd through the blocking API, and learns of its jobs
 It has no Host and does not import trio, which would double the time that it takes to start.
 
 `recovery` finds where to resume. `jobs` submits and follows jobs, with `node_ads`, `node_jobs` and
-`schedd_client`; `scripts` runs scripts. `reports`, `status_formats`, `debug_log` and `jobstate_log`
-write status. `wakeup` sleeps until there is work, and `full_disk` waits for space.
+`schedd_client`; `scripts` runs scripts. `controls` obeys halts and new limits. `reports`,
+`status_formats`, `debug_log`, `jobstate_log` and `metrics` write status. `runtime` is its clock and
+its way to other processes, `full_disk` waits for space, and `command` is `mc_dagman`.
 """

@@ -2,7 +2,10 @@
 
 import sys
 
+from minicondor.dag.options import Options
+
 from .dagman import main
+from .runtime import LocalRuntime
 
 sys.argv[0] = "dagman"  # the name by which it introduces itself to the schedd
-sys.exit(main(sys.argv[1:]))
+sys.exit(main(Options.from_words(sys.argv[1:]), LocalRuntime()))

@@ -2,67 +2,68 @@
 
 import contextlib
 import fcntl
+import functools
 import os
 import time
 from collections.abc import Iterable, Iterator
 
+from minicondor.atomic import replace_file
 from minicondor.classad import ClassAd, Value
 from minicondor.dag.files import DagFiles
 from minicondor.dag.graph import When
 from minicondor.dag.journal import Ended, Entry, Journal, Status, read_journal
 from minicondor.dag.options import Options
 from minicondor.dag.parser import read_dag
-from minicondor.dag.rescue import write_rescue
+from minicondor.dag.rescue import write_rescue, write_save_point
 from minicondor.dag.run_state import RunState
 from minicondor.dag.settings import configure
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.writer import append
-from minicondor.model.jobs import id_of
 
+from .controls import Controls
 from .debug_log import DebugLog
 from .full_disk import SpaceWaiter
 from .jobs import Jobs
+from .metrics import metrics
 from .node_ads import NodeAdBuilder
 from .recovery import starting_state
 from .reports import Reports
-from .schedd_client import ScheddClient
+from .runtime import Runtime
+from .schedd_client import ScheddClient, own_cluster
 from .scripts import Scripts
-from .wakeup import Waker
 
 EXIT_WHEN_REMOVED = 2
+EXIT_WHEN_HALTED = 1
 
 
-def main(arguments: list[str]) -> int:
+def main(options: Options, runtime: Runtime) -> int:
     """A signal, other than the one that removal sends, simply kills it: it can always resume."""
-    waker = Waker()
-    options = Options.from_words(arguments)
-    files = DagFiles.of(options)
+    cluster, files = own_cluster(), DagFiles.of(options)
     debug_log = DebugLog(files.out)
     space = None
     try:
-        schedd = ScheddClient(debug_log)
+        schedd = ScheddClient(cluster, runtime, debug_log)
         dagman_ad = schedd.own_ad()
-        debug_log.note(f"DAGMan starts as job {id_of(dagman_ad)}, pid {os.getpid()}")
-        space = SpaceWaiter(
-            lambda why: _report_wait(why, schedd, dagman_ad, debug_log), lambda: waker.ever_removed
-        )
+        debug_log.started(f"{cluster}.0")
+        space = SpaceWaiter(lambda why: _report_wait(why, schedd, debug_log), runtime)
         if dagman_ad.text("DAG_WaitReason"):  # left by a DAGMan that was killed while it waited
-            _report_wait("", schedd, dagman_ad, debug_log)
+            _report_wait("", schedd, debug_log)
         space.retry(files.out, debug_log.file.flush)
         with _locked(files.lock, space):
             code = _ended_already(files, dagman_ad)
             if code is None:
-                code = Dagman(options, schedd, dagman_ad, debug_log, waker, space).run()
+                code = Dagman(options, schedd, dagman_ad, debug_log, runtime, space).run()
     except (MinicondorError, OSError) as error:
         debug_log.note(f"ERROR: {error}")
         code = 1
-    debug_log.note(f"**** DAGMan pid {os.getpid()} EXITING WITH STATUS {code}")
+    debug_log.exiting(f"{cluster}.0", code)
     try:
         if space:
             space.retry(files.out, debug_log.file.flush)
     except OSError as error:
         with contextlib.suppress(OSError):
             os.write(2, os.fsencode(f"cannot write {files.out}: {error.strerror}\n"))
+    debug_log.file.close()
     return code
 
 
@@ -73,13 +74,14 @@ class Dagman:
         schedd: ScheddClient,
         dagman_ad: ClassAd,
         debug_log: DebugLog,
-        waker: Waker,
+        runtime: Runtime,
         space: SpaceWaiter,
     ) -> None:
         self._files = files = DagFiles.of(options)
         self._debug_log = debug_log
-        self._waker = waker
+        self._runtime = runtime
         self._space = space
+        debug_log.parsing(" ".join(options.dag))
         dag = read_dag(options, debug_log.warn)
         config, settings = configure(dag, options, debug_log.warn)
         job = dagman_ad.text("GlobalJobId", "")
@@ -88,6 +90,7 @@ class Dagman:
         )
         self._rescue = files.rescue(start.began.rescue)
         self._run = run = RunState(dag, settings, start.records, start.stopped)
+        self._write_save_points()
         entries: list[Entry] = [
             start.began,
             *filter(None, [start.stopped]),
@@ -95,48 +98,73 @@ class Dagman:
         ]
         self._journal = space.retry(files.journal, lambda: Journal(files.journal, entries))
         space.retry(files.nodes_log, lambda: append(files.nodes_log, [], sync=False))
-        ad_builder = NodeAdBuilder(run, options, config, settings, dagman_ad, debug_log, space)
-        self._scripts = Scripts(run, settings, dagman_ad.integer("ClusterId", 0), debug_log, space)
-        self._jobs = Jobs(run, settings, files.nodes_log, schedd, ad_builder, debug_log)
+        cluster, began = dagman_ad.integer("ClusterId", 0), time.time()
+        from_rescue = start.began.from_rescue
+        ads = NodeAdBuilder(run, options, config, dagman_ad, from_rescue, debug_log, space)
+        self._controls = Controls(run, files.halt, schedd, runtime, debug_log)
+        self._scripts = Scripts(run, cluster, runtime, debug_log, space)
+        self._jobs = jobs = Jobs(run, files.nodes_log, schedd, ads, runtime, debug_log)
         self._reports = Reports(
-            run, self._jobs.node_jobs, options, schedd, dagman_ad, debug_log, space
+            run, jobs.node_jobs, options, schedd, cluster, runtime, debug_log, space
         )
-        self._jobs.on_event = self._reports.event
-        self._inherited = start.inherited
+        jobs.on_event, jobs.on_built = self._reports.event, self._reports.built
+        self._metrics = functools.partial(
+            metrics, run, jobs.node_jobs, dagman_ad, config, began, from_rescue
+        )
+        self._start = start
         self._handled_stop: object = None
+        self._handled_removals = 0
 
     def run(self) -> int:
-        run, jobs, scripts = self._run, self._jobs, self._scripts
-        self._waker.watch(self._files.nodes_log)
-        jobs.recover(self._inherited)
+        run, jobs, scripts, runtime = self._run, self._jobs, self._scripts, self._runtime
+        runtime.watch(self._files.nodes_log)
+        with self._reports.recovering() if self._start.is_recovery else contextlib.nullcontext():
+            jobs.recover(self._start.inherited)
         while True:
             jobs.read_log()
             scripts.reap()
             self._save()
-            if self._waker.take_removal():
-                self._debug_log.note("The DAG is being removed")
+            if runtime.removals > self._handled_removals:
+                self._handled_removals = runtime.removals
+                self._debug_log.removed()
                 run.stop(Status.REMOVED, EXIT_WHEN_REMOVED)
+            acts = run.has_work_to_start or scripts.has_waiting or bool(run.halt)
+            self._controls.poll(about_to_act=acts)
+            if run.is_drained and not scripts.is_running(When.PRE):
+                run.stop(Status.HALTED, EXIT_WHEN_HALTED)
             self._handle_stop()
             busy = jobs.submit_some(before_commit=lambda: self._save(sync=True))
             self._save()
             scripts.start_due()
+            if run.stop_services_if_due():
+                scripts.kill_stopped()
+                jobs.remove_stopped("its DAG has ended")
             if run.stopped is not self._handled_stop or run.changes:
                 continue
-            if (code := run.exit_code) is not None:
+            if (code := run.exit_code) is not None and not scripts.is_running(When.HOLD):
                 return self._end(code)
-            deadlines = self._reports.update(), scripts.next_due(), jobs.check_queue_if_due()
+            deadlines = [self._reports.update(), scripts.next_due(), jobs.poll_if_due()]
             if not (busy or run.changes):
-                self._waker.wait(min(deadlines) - time.monotonic())
+                runtime.wait(min(self._controls.next_poll, *deadlines) - runtime.now())
 
     def _handle_stop(self) -> None:
         if self._run.stopped is not self._handled_stop:
             self._handled_stop = self._run.stopped
             self._save(sync=True)
             self._write_any_rescue()  # now, in case what follows takes too long for the schedd
-            self._scripts.kill_halted()
-            self._jobs.remove_halted()
+            self._scripts.kill_stopped()
+            self._jobs.remove_stopped("its DAG was aborted or removed")
+
+    def _write_save_points(self) -> None:
+        due, self._run.save_points_due = self._run.save_points_due, []
+        for node, done in due:
+            try:
+                self._space.retry(node.save_file, functools.partial(write_save_point, node, done))
+            except OSError as error:
+                self._debug_log.warn(f"the save point of {node.name} was not written: {error}")
 
     def _save(self, *, sync: bool = False) -> None:
+        self._write_save_points()
         changes, self._run.changes = self._run.changes, []
         if changes:
             self._record(changes, sync=sync)
@@ -152,23 +180,23 @@ class Dagman:
             self._space.retry(self._rescue, lambda: write_rescue(self._rescue, dag, records))
 
     def _end(self, code: int) -> int:
-        self._scripts.wait_for(When.HOLD)
         self._write_any_rescue()
         self._reports.finish(code)
+        path = self._files.metrics
+        self._reports.write_once(path, lambda: replace_file(path, self._metrics()))
         if self._run.status is not Status.OK:
             self._debug_log.note(f"Wrote {self._rescue}; submit the DAG again to run what is left")
         self._record([Ended(code)], sync=True)
+        self._journal.close()
         return code
 
 
-def _report_wait(
-    reason: str, schedd: ScheddClient, dagman_ad: ClassAd, debug_log: DebugLog
-) -> None:
+def _report_wait(reason: str, schedd: ScheddClient, debug_log: DebugLog) -> None:
     """In the job's ad too, since the log is probably on the same disk."""
     debug_log.note(f"WARNING: {reason}" if reason else "No longer waiting for space")
     with contextlib.suppress(MinicondorError):
         changes = ClassAd({"DAG_WaitReason": reason or Value.Undefined})
-        schedd.edit(dagman_ad.integer("ClusterId", 0), changes)
+        schedd.edit_own_ad(changes)
 
 
 @contextlib.contextmanager

@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
@@ -10,7 +9,6 @@ from minicondor.classad import ClassAd
 from minicondor.dag.graph import Node, When
 from minicondor.dag.journal import State
 from minicondor.dag.run_state import RunState
-from minicondor.dag.settings import Settings
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType as Kind
 from minicondor.eventlog.reader import EventLogError, JobEvent, JobEventLog
@@ -20,10 +18,13 @@ from minicondor.wire.message import Refused
 
 from .debug_log import DebugLog
 from .node_ads import NodeAdBuilder
-from .node_jobs import NodeCluster, NodeJobs
+from .node_jobs import NodeCluster, NodeJobs, return_of_event
+from .runtime import Runtime
 from .schedd_client import ScheddClient
 
-NODES_PER_SUBMISSION = 100
+MAX_NODES_PER_SUBMISSION = 1000
+PROVISIONING_COMPLETE = 2
+PROVISIONER_POLL_INTERVAL = 1.0
 _STATUS_AFTER = {
     Kind.SUBMIT: JobStatus.IDLE,
     Kind.EXECUTE: JobStatus.RUNNING,
@@ -37,25 +38,27 @@ _STATUS_AFTER = {
 
 class Jobs:
     on_event: Callable[[Node, JobEvent], None]
+    on_built: Callable[[Node, ClassAd], None]
 
     def __init__(
         self,
         run: RunState,
-        settings: Settings,
         log: str,
         schedd: ScheddClient,
         ad_builder: NodeAdBuilder,
+        runtime: Runtime,
         debug_log: DebugLog,
     ) -> None:
         self.node_jobs = NodeJobs()
         self._run = run
-        self._settings = settings
+        self._runtime = runtime
         self._schedd = schedd
         self._ad_builder = ad_builder
         self._debug_log = debug_log
         self._path = os.path.abspath(log)
         self._log = JobEventLog(log)
-        self._next_check = time.monotonic() + settings.check_interval
+        self._next_check = runtime.now() + run.settings.check_interval
+        self._next_submission = self._next_provisioner_poll = 0.0
         self._inherited: set[int] = set()
         self._replaying = False
 
@@ -76,24 +79,30 @@ class Jobs:
 
     def submit_some(self, before_commit: Callable[[], None]) -> bool:
         """Whether there was anything to submit, and so may be more."""
-        run, max_idle = self._run, self._settings.max_idle
+        run, settings = self._run, self._run.settings
+        most = min(settings.max_submits or MAX_NODES_PER_SUBMISSION, MAX_NODES_PER_SUBMISSION)
+        most = 1 if settings.submit_delay > 0 else most
+        is_time = self._runtime.now() >= self._next_submission
         made: list[tuple[Node, Cluster]] = []
-        idle, tried, ids = self.node_jobs.idle, 0, self._cluster_ids()
-        while tried < NODES_PER_SUBMISSION and (
-            node := run.take_job(has_room=not 0 < max_idle <= idle)
+        idle, tried, ids = self.node_jobs.idle - self._idle_services(), 0, self._cluster_ids(most)
+        while tried < most and (
+            node := run.take_job(has_room=is_time and not 0 < settings.max_idle <= idle)
         ):
             tried += 1
+            self._debug_log.submitting(node.name)
             try:
                 cluster = self._ad_builder.build(node, ids.__next__, again=False)
             except MinicondorError as error:
                 self._not_submitted(node, error)
             else:
                 run.submitting(node, cluster.id, len(cluster.procs), self._log.offset)
+                self.on_built(node, cluster.ad)
                 made.append((node, cluster))
-                idle += len(cluster.procs)
+                idle += 0 if node.is_service else len(cluster.procs)
         if made:
             before_commit()
             self._commit(made)
+            self._next_submission = self._runtime.now() + settings.submit_delay
         return tried > 0
 
     def read_log(self) -> None:
@@ -106,22 +115,41 @@ class Jobs:
             ):
                 self._handle_event(attempt, event)
 
-    def remove_halted(self) -> None:
+    def remove_stopped(self, reason: str) -> None:
         clusters = self.node_jobs.clusters.items()
-        halted = [cluster for cluster, attempt in clusters if self._run.is_halted(attempt.node)]
-        self._schedd.remove(halted, "its DAG was aborted or removed")
+        self._schedd.remove([c for c, each in clusters if self._run.is_stopped(each.node)], reason)
 
-    def check_queue_if_due(self) -> float:
-        """Returns when to call again."""
-        if time.monotonic() >= self._next_check:
+    def poll_if_due(self) -> float:
+        """Ask the schedd what the log does not tell. Returns when there is more to do."""
+        now, run = self._runtime.now(), self._run
+        if now >= self._next_check:
             self._check_queue()
-            self._next_check = time.monotonic() + self._settings.check_interval
-        return self._next_check
+            self._next_check = self._runtime.now() + run.settings.check_interval
+        due = [self._next_check, self._next_submission if self._next_submission > now else math.inf]
+        if (node := run.awaited_provisioner) and run.records[node.name].state is State.SUBMITTED:
+            if now >= self._next_provisioner_poll:
+                self._next_provisioner_poll = now + PROVISIONER_POLL_INTERVAL
+                self._check_provisioner(run.records[node.name].cluster)
+            due.append(self._next_provisioner_poll)
+        return min(due)
 
-    def _cluster_ids(self) -> Iterator[int]:
+    def _check_provisioner(self, cluster: int) -> None:
+        ads = self._schedd.jobs([cluster]) or self._schedd.jobs([cluster], past=True)
+        # The later states are those of deprovisioning, which it reaches only by way of this one.
+        if any(ad.integer("ProvisionerState", 0) >= PROVISIONING_COMPLETE for ad in ads):
+            self._debug_log.note("The PROVISIONER node is ready, so the other nodes start")
+            self._run.provisioned()
+
+    def _idle_services(self) -> int:
+        """They do not count against the limit, or one that cannot run would stop the DAG."""
+        records = (self._run.records[node.name] for node in self._run.services)
+        attempts = filter(None, (self.node_jobs.clusters.get(each.cluster) for each in records))
+        return sum(s is not JobStatus.RUNNING for each in attempts for s in each.waiting.values())
+
+    def _cluster_ids(self, most: int) -> Iterator[int]:
         """For one submission. Each request costs a commit, and each id left over leaves a gap."""
-        max_idle, taken = self._settings.max_idle, 0
-        room = min(max_idle - self.node_jobs.idle if max_idle else math.inf, NODES_PER_SUBMISSION)
+        max_idle, taken = self._run.settings.max_idle, 0
+        room = min(max_idle - self.node_jobs.idle if max_idle else math.inf, most)
         while True:
             # A limit may hold the ready nodes back, so ask for no more than have gone through.
             count = max(1, int(min(taken, room - taken, self._run.counts[State.READY])))
@@ -133,6 +161,7 @@ class Jobs:
             self._schedd.submit([cluster for _, cluster in made])
         except Refused as error:
             if len(made) == 1:
+                self._debug_log.submitting(made[0][0].name)  # the next line names no node
                 self._not_submitted(made[0][0], error)
             else:
                 for one in made:
@@ -152,7 +181,7 @@ class Jobs:
             )
 
     def _not_submitted(self, node: Node, error: MinicondorError) -> None:
-        self._debug_log.note(f"ERROR: node {node.name}: {error}")
+        self._debug_log.not_submitted(node.name, str(error))
         self._run.not_submitted(node, str(error).partition("\n")[0])
 
     def _new_events(self) -> Iterator[JobEvent]:
@@ -167,17 +196,26 @@ class Jobs:
     def _handle_event(self, attempt: NodeCluster, event: JobEvent) -> None:
         node, kind = attempt.node, event.type
         attempt.seen_in_log = True
-        if not self._replaying:
+        # A killed DAGMan may have reported the others, but it would have acted on the last end.
+        is_last = (
+            kind in (Kind.JOB_TERMINATED, Kind.JOB_ABORTED)
+            and len(attempt.returns) + 1 >= attempt.size
+        )
+        if is_last or not self._replaying:
             self.on_event(node, event)
         if status := _STATUS_AFTER.get(kind):
             self.node_jobs.move(attempt, event.proc, status)
         if kind is Kind.EXECUTE:
             self._run.executing(node, _host_of(event.get("SlotName", "")))
-        elif kind is Kind.JOB_HELD and When.HOLD in node.scripts and not self._replaying:
-            self._run.scripts_due.append((node, When.HOLD))
+        elif kind is Kind.JOB_HELD:
+            attempt.holds += 1
+            if When.HOLD in node.scripts and not self._replaying:
+                self._run.scripts_due.append((node, When.HOLD))
+            if attempt.holds == self._run.settings.max_job_holds:
+                reason = f"its DAG node was held {attempt.holds} times (DAGMAN_MAX_JOB_HOLDS)"
+                self._schedd.remove([event.cluster], reason)
         elif kind is Kind.JOB_TERMINATED:
-            code = event.get("ReturnValue", -event.get("TerminatedBySignal", 1))
-            self._end(event.cluster, event.proc, code)
+            self._end(event.cluster, event.proc, return_of_event(event))
         elif kind is Kind.JOB_ABORTED:
             self._end(event.cluster, event.proc, None)
         elif kind is Kind.CLUSTER_REMOVE:  # the jobs that had yet to enter the queue are gone too
@@ -185,20 +223,27 @@ class Jobs:
 
     def _end(self, cluster: int, proc: int, code: int | None) -> None:
         attempt = self.node_jobs.clusters[cluster]
-        first_failure = code != 0 and not attempt.has_failed
         self.node_jobs.end(attempt, proc, code)
+        has_failed = not self._run.tolerates(attempt.node, attempt.failures, attempt.size)
         if len(attempt.returns) >= attempt.size:
             self._close(cluster)
-        elif first_failure:
+        elif has_failed and self._run.fails_fast(attempt.node) and not attempt.is_being_removed:
+            attempt.is_being_removed = True
             self._schedd.remove([cluster], f"job {cluster}.{proc} of the same DAG node failed")
 
     def _close(self, cluster: int) -> None:
         attempt = self.node_jobs.forget(cluster)
-        returns = [*attempt.returns.values(), *[None] * (attempt.size - len(attempt.returns))]
-        if cluster in self._inherited and None in returns:  # it went with the earlier DAGMan
+        returns = attempt.returns | {
+            p: None for p in range(attempt.size) if p not in attempt.returns
+        }
+        if (
+            cluster in self._inherited and None in returns.values()
+        ):  # it went with the earlier DAGMan
             self._run.job_lost(attempt.node)
-        else:
-            self._run.job_ended(attempt.node, returns)
+            return
+        if attempt.node is self._run.awaited_provisioner:
+            self._check_provisioner(cluster)
+        self._run.job_ended(attempt.node, returns)
 
     def _check_queue(self) -> None:
         """Ask the schedd about jobs, in case the log or the pool's queue was deleted."""

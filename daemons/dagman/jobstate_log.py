@@ -2,14 +2,14 @@
 
 import time
 
+from minicondor.classad import ClassAd
 from minicondor.dag.graph import Node
-from minicondor.dag.journal import Record, State
+from minicondor.dag.journal import Record, State, Step
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import JobEvent
 
 from .debug_log import LogFile
-
-_LEFT_OUT = (JobEventType.IMAGE_SIZE, JobEventType.FILE_TRANSFER)
+from .node_jobs import return_of_event
 
 
 class JobstateLog:
@@ -21,13 +21,21 @@ class JobstateLog:
         with open(path, "rb") as earlier:
             endings = (line.rpartition(b" ")[2].strip() for line in earlier)
             self._last = max((int(each) for each in endings if each.isdigit()), default=0)
-        self._write(f"INTERNAL *** DAGMAN_STARTED {cluster}.0 ***")
+        self._tags: dict[str, str] = {}
+        self.internal(f"DAGMAN_STARTED {cluster}.0")
+
+    def internal(self, text: str) -> None:
+        self._write(f"INTERNAL *** {text} ***")
+
+    def learn_tag(self, node: Node, job: ClassAd) -> None:
+        attribute = job.text("job_tag_name", "pegasus_site").removeprefix("+")
+        if tag := "".join(job.text(attribute, "").split()):
+            self._tags[node.name] = tag
 
     def event(self, node: Node, event: JobEvent) -> None:
-        if event.type not in _LEFT_OUT:
-            self._note(node.name, event.type.name, f"{event.cluster}.{event.proc}")
+        self._note(node.name, event.type.name, f"{event.cluster}.{event.proc}")
         if event.type is JobEventType.JOB_TERMINATED:
-            code = event.get("ReturnValue", -event.get("TerminatedBySignal", 1))
+            code = return_of_event(event)
             self._note(node.name, "JOB_FAILURE" if code else "JOB_SUCCESS", str(code))
 
     def change(self, old: Record, new: Record) -> None:
@@ -40,6 +48,8 @@ class JobstateLog:
             self._note(name, "POST_SCRIPT_TERMINATED", job)
             succeeded = new.state is State.DONE
             self._note(name, "POST_SCRIPT_SUCCESS" if succeeded else "POST_SCRIPT_FAILURE", job)
+        if new.failed_step is Step.SUBMIT and old.failed_step is not Step.SUBMIT:
+            self._note(name, "SUBMIT_FAILURE", "-")
         if retried:
             self._attempts.pop(name, None)
         if new.state is State.PRERUN:
@@ -48,12 +58,12 @@ class JobstateLog:
             self._note(name, "POST_SCRIPT_STARTED", job)
 
     def finish(self, exit_code: int) -> None:
-        self._write(f"INTERNAL *** DAGMAN_FINISHED {exit_code} ***")
+        self.internal(f"DAGMAN_FINISHED {exit_code}")
 
     def _note(self, name: str, what: str, about: str) -> None:
         if name not in self._attempts:
             self._attempts[name] = self._last = self._last + 1
-        self._write(f"{name} {what} {about} - - {self._attempts[name]}")
+        self._write(f"{name} {what} {about} {self._tags.get(name, '-')} - {self._attempts[name]}")
 
     def _write(self, text: str) -> None:
         self.file.add(f"{int(time.time())} {text}\n")

@@ -7,20 +7,19 @@ from collections.abc import Callable, Iterator
 from minicondor.classad import ClassAd, ExprTree, quote
 from minicondor.config import Config, PoolFolder
 from minicondor.dag.files import DagFiles
-from minicondor.dag.graph import Node, Variable
+from minicondor.dag.graph import Node
 from minicondor.dag.journal import State
+from minicondor.dag.node_description import node_cluster, node_macros, parent_names
 from minicondor.dag.options import Options
 from minicondor.dag.run_state import RunState
-from minicondor.dag.settings import Settings
-from minicondor.dag.submission import prepare
+from minicondor.dag.submission import prepare, subdag_options
 from minicondor.errors import MinicondorError
 from minicondor.model.cluster import Cluster
-from minicondor.submit import Description, QueueStatement
+from minicondor.submit import Description
 
 from .debug_log import DebugLog
 from .full_disk import SpaceWaiter
 
-_MAX_PARENT_LIST = 2000
 _INHERITED_COMMANDS = {
     "JobBatchName": "batch_name",
     "AcctGroup": "accounting_group",
@@ -34,15 +33,25 @@ class NodeAdBuilder:
         run: RunState,
         options: Options,
         config: Config,
-        settings: Settings,
         dagman_ad: ClassAd,
+        from_rescue: int,
         debug_log: DebugLog,
         space: SpaceWaiter,
     ) -> None:
         self._run = run
-        self._options = options
+        self._options = options._replace(
+            priority=options.priority or config.integer("DAGMAN_DEFAULT_PRIORITY"),
+            batch_name=dagman_ad.text("JobBatchName", options.batch_name),
+            do_recurse=False,
+        )
         self._config = config
-        self._append_vars = settings.append_vars
+        self._chosen_rescue = from_rescue if options.dorescuefrom or options.rescuefile else 0
+        self._inherited_attributes = _inherited_attributes(dagman_ad, config)
+        self._allows_many_jobs = not config.boolean("DAGMAN_PROHIBIT_MULTI_JOBS")
+        self._last_lines = ["log ="] * config.boolean("DAGMAN_SUPPRESS_JOB_LOGS")
+        quiet = options.suppress_notification
+        if config.boolean("DAGMAN_SUPPRESS_NOTIFICATION") if quiet is None else quiet:
+            self._last_lines.append("notification = never")
         self._dagman_ad = dagman_ad
         self._space = space
         self._warn = debug_log.warn
@@ -58,96 +67,55 @@ class NodeAdBuilder:
 
     def build(self, node: Node, new_cluster: Callable[[], int], *, again: bool) -> Cluster:
         """`again` is for a job that may have been submitted already."""
-        parents = self._parent_names(node)
-        description = Description(
-            self._config, folder=node.folder, warn=self._warn, macros=self._macros(node, parents)
+        run = self._run
+        macros = node_macros(
+            run.dag,
+            node,
+            dagman=self._dagman_ad.integer("ClusterId", 0),
+            log=self._log,
+            retry=run.records[node.name].retry,
+            status=int(run.status),
+            failed=run.counts[State.ERROR],
         )
+        description = Description(self._config, folder=node.folder, warn=self._warn, macros=macros)
         description.update(self._inherited_commands)
         if priority := node.priority + self._options.priority:
             description["priority"] = str(priority)
-        appended = self._define_variables(node, description)
-        if node.inline:
-            text, (source, line, *_) = node.inline
-            description.read(text, source, line=line, append=appended)
-        else:
-            file = self._subdag_file(node, priority, again) if node.is_subdag else node.file
-            description.read_file(file, append=appended)
-        implied = node.inline and not description.statements
-        schedd = description.resolve(QueueStatement()) if implied else None
-        clusters = description.clusters(new_cluster, schedd)
-        if len(clusters) != 1:
-            fix = "give each executable a node of its own" if clusters else "queue at least one job"
-            raise MinicondorError(f"{node.file} makes {len(clusters)} clusters; {fix}")
-        self._add_dag_attributes(clusters[0], node, parents)
-        return clusters[0]
-
-    def _macros(self, node: Node, parents: str) -> dict[str, str]:
-        run = self._run
-        macros = {
-            "JOB": node.name,
-            "NODE_NAME": node.name,
-            "DAG_NODE_NAME": node.name,
-            "RETRY": run.records[node.name].retry,
-            "MAX_RETRIES": node.retries,
-            "DAG_STATUS": int(run.status),
-            "FAILED_COUNT": run.counts[State.ERROR],
-            "DAGManJobId": self._dagman_ad["ClusterId"],
-            "DAG_PARENT_NAMES": parents,
-        }
-        return {name: str(value).replace("$", "$(DOLLAR)") for name, value in macros.items()}
-
-    def _define_variables(self, node: Node, description: Description) -> list[str]:
-        """Returns the lines that must follow the submit file."""
-        given = {} if node.is_subdag else self._options.variables
-        variables = node.variables | {n.lower(): Variable(n, v, None) for n, v in given.items()}
-        appended = []
-        for name, value, append in variables.values():
-            if not append:
-                description[name] = value
-            if append or (append is None and (self._append_vars or name in given)):
-                appended.append(f"{name} = {value}")
-        return appended
-
-    def _parent_names(self, node: Node) -> str:
-        """Empty if there are very many, as in HTCondor."""
-        names: dict[str, None] = {}
-        length = 0
-        for name in self._run.dag.parents(node):
-            names[name] = None
-            if (length := length + len(name) + 1) > _MAX_PARENT_LIST:
-                return ""
-        return ",".join(names)
-
-    def _subdag_file(self, node: Node, priority: int, again: bool) -> str:
-        outer = self._options
-        rerun_all = outer.force or bool(outer.start_at)
-        inner = Options(
-            (node.file,),
-            usedagdir=outer.usedagdir,
-            alwaysrunpost=outer.alwaysrunpost,
-            autorescue=outer.autorescue,
-            priority=priority,
-            force=rerun_all and not self._run.records[node.name].retry,
-            update_submit=True,
-            outfile_dir=outer.outfile_dir and os.path.abspath(outer.outfile_dir),
-            state_dir=outer.state_dir and os.path.abspath(f"{outer.state_dir}/{node.name}"),
-            var=outer.var,
-            batch_name=self._dagman_ad.text("JobBatchName", ""),
-            import_env=outer.import_env,
-            include_env=outer.include_env,
-            insert_env=outer.insert_env,
+        cluster = node_cluster(
+            node,
+            self._subdag_file(node, again) if node.is_subdag else node.file,
+            description,
+            new_cluster,
+            append_vars=run.settings.append_vars,
+            overrides={} if node.is_subdag else self._options.variables,
+            last_lines=() if node.is_subdag else self._last_lines,
         )
-        file = DagFiles.of(inner).submit
+        if len(cluster.procs) > 1 and not self._allows_many_jobs:
+            raise MinicondorError("DAGMAN_PROHIBIT_MULTI_JOBS allows one job; make it `queue 1`")
+        self._add_dag_attributes(cluster, node)
+        return cluster
+
+    def _subdag_file(self, node: Node, again: bool) -> str:
+        inner = subdag_options(self._options, node)
+        is_retry, files = self._run.records[node.name].retry > 0, DagFiles.of(inner)
         if not again:
             with _inside(node.folder):
-                self._space.retry(file, lambda: prepare(inner, PoolFolder.locate(), self._warn))
-        return file
+                if is_retry:
+                    inner = inner._replace(force=False)
+                elif self._chosen_rescue in files.rescue_numbers():
+                    inner = inner._replace(dorescuefrom=self._chosen_rescue)
+                pool = PoolFolder.locate()
+                self._space.retry(files.submit, lambda: prepare(inner, pool, self._warn))
+        return files.submit
 
-    def _add_dag_attributes(self, cluster: Cluster, node: Node, parents: str) -> None:
+    def _add_dag_attributes(self, cluster: Cluster, node: Node) -> None:
+        for name, value in self._inherited_attributes.items():
+            cluster.ad.setdefault(name, value)
         marks = {
             "DAGManJobId": self._dagman_ad["ClusterId"],
             "DAGNodeName": node.name,
-            "DAGParentNodeNames": parents,
+            "DAGParentNodeNames": parent_names(self._run.dag, node),
+            "DAG_Status": int(self._run.status),
             "DAGManNodesLog": self._log,
             "DAGManNodeRetry": self._run.records[node.name].retry,
         }
@@ -163,6 +131,16 @@ class NodeAdBuilder:
                 if "Requirements" in ad:
                     asked = f"({ad.lookup('Requirements')}) && TARGET.Machine == {quote(host)}"
                     ad["Requirements"] = ExprTree(asked)
+
+
+def _inherited_attributes(dagman_ad: ClassAd, config: Config) -> dict[str, ExprTree]:
+    prefix = config.text("DAGMAN_INHERIT_ATTRS_PREFIX")
+    own_prefix = prefix if "DAGManJobId" in dagman_ad else ""  # a sub-DAG has inherited them
+    return {
+        prefix + name: dagman_ad.lookup(own_prefix + name)
+        for name in config.words("DAGMAN_INHERIT_ATTRS")
+        if own_prefix + name in dagman_ad
+    }
 
 
 @contextlib.contextmanager

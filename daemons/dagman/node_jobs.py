@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from minicondor.dag.graph import Node
+from minicondor.eventlog.reader import JobEvent
 from minicondor.model.jobs import JobStatus
 
 
@@ -18,17 +19,21 @@ class NodeCluster:
     returns: dict[int, int | None] = field(default_factory=dict)
     """The others, in the order of their ends: an exit code, a negated signal, or None."""
     seen_in_log: bool = False
+    failures: int = 0
+    holds: int = 0
+    is_being_removed: bool = False
 
-    @property
-    def has_failed(self) -> bool:
-        return any(code != 0 for code in self.returns.values())
+
+def return_of_event(terminated: JobEvent) -> int:
+    """The exit code, or the negated signal."""
+    return int(terminated.get("ReturnValue", -terminated.get("TerminatedBySignal", 1)))
 
 
 class NodeJobs:
     def __init__(self) -> None:
         self.clusters: dict[int, NodeCluster] = {}
         self.counts: Counter[JobStatus] = Counter()
-        self.submitted = 0
+        self.submitted = self.succeeded = self.failed = 0
 
     @property
     def idle(self) -> int:
@@ -47,7 +52,11 @@ class NodeJobs:
     def end(self, attempt: NodeCluster, proc: int, code: int | None) -> None:
         self.move(attempt, proc, JobStatus.REMOVED if code is None else JobStatus.COMPLETED)
         attempt.waiting.pop(proc, None)
-        attempt.returns.setdefault(proc, code)
+        if proc not in attempt.returns:
+            attempt.returns[proc] = code
+            attempt.failures += code != 0
+            self.failed += code != 0
+            self.succeeded += code == 0
 
     def forget(self, cluster: int) -> NodeCluster:
         attempt = self.clusters.pop(cluster)

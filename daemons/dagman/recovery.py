@@ -20,6 +20,7 @@ class StartingState(NamedTuple):
     stopped: Stopped | None = None
     inherited: bool = False
     """Whether the records are those of an earlier job, which left the queue before its end."""
+    is_recovery: bool = False
 
 
 def starting_state(
@@ -29,19 +30,24 @@ def starting_state(
     past = read_journal(files.journal)
     if past and past.began.job == job:
         debug_log.note(f"Resuming from {files.journal}")
-        return StartingState(past.began, past.records, past.stopped)
-    began = Began(job, rescue=max(files.rescue_numbers(), default=0) + 1)
-    if past and not (past.ended or options.force or options.dorescuefrom):
-        debug_log.note(f"Taking over the unfinished run in {files.journal}")
+        return StartingState(past.began, past.records, past.stopped, is_recovery=True)
+    number = max(files.rescue_numbers(), default=0) + 1
+    chosen = options.dorescuefrom or options.rescuefile or options.load_save
+    if past and not chosen and (options.dorecovery or not (past.ended or options.force)):
+        debug_log.note(f"Taking over the earlier run in {files.journal}")
         records = {
             name: record
             for name, record in past.records.items()
-            if record.state in _STATES_TO_KEEP and not (dag.final and dag.final.name == name)
+            if record.state in _STATES_TO_KEEP
+            and (node := dag.nodes.get(name))
+            and (not node.is_special or (record.state is State.SUBMITTED and not node.is_final))
         }
-        return StartingState(began, records, inherited=True)
-    if rescue := chosen_rescue(options, files, settings.auto_rescue):
-        debug_log.note(f"Going on from {files.rescue(rescue)}")
+        return StartingState(Began(job, number), records, inherited=True, is_recovery=True)
+    rescue = chosen_rescue(options, files, settings.auto_rescue)
+    if rescue.path:
+        debug_log.note(f"Going on from {rescue.path}")
+    began = Began(job, number, from_rescue=rescue.number)
     remove_if_present(files.nodes_log)
     hosts = {name: record.host for name, record in past.records.items()} if past else {}
-    done = already_done(dag, options, files, rescue, debug_log.warn)
+    done = already_done(dag, options, rescue, debug_log.warn)
     return StartingState(began, {n: Record(n, State.DONE, host=hosts.get(n, "")) for n in done})

@@ -1,9 +1,10 @@
 """Status reports: the debug log, DAGMan's own job ad, and files that a DAG names."""
 
+import contextlib
 import math
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,10 +24,12 @@ from .debug_log import DebugLog
 from .full_disk import SpaceWaiter, is_disk_full
 from .jobstate_log import JobstateLog
 from .node_jobs import NodeJobs
+from .runtime import Runtime
 from .schedd_client import ScheddClient
 from .status_formats import ad_attributes, counts_table, status_file
 
 SECONDS_BETWEEN_ADS = 0.5
+_LEFT_OUT = (JobEventType.IMAGE_SIZE, JobEventType.FILE_TRANSFER)
 _MAX_TIME_FRACTION = 0.1
 """The share of its time that DAGMan may spend on one report, however large the DAG."""
 
@@ -48,7 +51,8 @@ class Reports:
         node_jobs: NodeJobs,
         options: Options,
         schedd: ScheddClient,
-        dagman_ad: ClassAd,
+        cluster: int,
+        runtime: Runtime,
         debug_log: DebugLog,
         space: SpaceWaiter,
     ) -> None:
@@ -56,15 +60,18 @@ class Reports:
         self._node_jobs = node_jobs
         self._options = options
         self._schedd = schedd
-        self._cluster = dagman_ad.integer("ClusterId", 0)
+        self._now = runtime.now
         self._debug_log = debug_log
         self._space = space
         self._exit_code: int | None = None
         self._reported = {name: Record(name) for name in run.records}
         self._drawings = 0
+        self._failed: dict[str, Record] = {
+            n: r for n, r in run.records.items() if r.state is State.ERROR
+        }
         dag, log = run.dag, run.dag.jobstate_log
         self._jobstate = (
-            space.retry(log.path, lambda: JobstateLog(log.path, self._cluster)) if log else None
+            space.retry(log.path, lambda: JobstateLog(log.path, cluster)) if log else None
         )
         self._periodic = [
             _PeriodicReport(debug_log.file.path, self._write_counts, SECONDS_BETWEEN_ADS)
@@ -80,15 +87,27 @@ class Reports:
                 _PeriodicReport(dot.path, lambda: self._write_dot(dot), dot.interval)
             )
         elif dot:
-            self._write_once(dot.path, lambda: self._write_dot(dot))
+            self.write_once(dot.path, lambda: self._write_dot(dot))
+
+    @contextlib.contextmanager
+    def recovering(self) -> Iterator[None]:
+        self._attempt(lambda: self._schedd.edit_own_ad(ClassAd({"DAG_InRecovery": 1})))
+        if self._jobstate:
+            self._jobstate.internal("RECOVERY_STARTED")
+        yield
+        if self._jobstate:
+            self._jobstate.internal("RECOVERY_FINISHED")
+
+    def built(self, node: Node, job: ClassAd) -> None:
+        if self._jobstate:
+            self._jobstate.learn_tag(node, job)
 
     def event(self, node: Node, event: JobEvent) -> None:
         self._mark_stale()
-        if self._jobstate:
-            self._jobstate.event(node, event)
-        if event.type is JobEventType.JOB_HELD:
-            job, reason = f"{event.cluster}.{event.proc}", event.get("HoldReason", "")
-            self._debug_log.note(f"Node {node.name} waits for job {job}, which is held: {reason}")
+        if event.type not in _LEFT_OUT:
+            self._debug_log.event(node.name, event)
+            if self._jobstate:
+                self._jobstate.event(node, event)
 
     def changed(self, changes: Iterable[Record | Stopped]) -> None:
         self._mark_stale()
@@ -99,6 +118,8 @@ class Reports:
                 )
                 continue
             old, self._reported[change.name] = self._reported[change.name], change
+            if change.state is State.ERROR:
+                self._failed[change.name] = change
             if self._jobstate:
                 self._jobstate.change(old, change)
             if text := _describe_change(old, change, self._run.dag.nodes[change.name]):
@@ -107,28 +128,28 @@ class Reports:
     def update(self) -> float:
         """Write what is due, and return when more will be."""
         for report in self._periodic:
-            if report.stale and (began := time.monotonic()) >= report.due:
+            if report.stale and (began := self._now()) >= report.due:
                 error = self._attempt(report.write)
-                pause = max(report.interval, (time.monotonic() - began) / _MAX_TIME_FRACTION)
+                pause = max(report.interval, (self._now() - began) / _MAX_TIME_FRACTION)
                 report.due, report.stale = began + pause, report.always or is_disk_full(error)
         return min((each.due for each in self._periodic if each.stale), default=math.inf)
 
     def finish(self, exit_code: int) -> None:
         self._exit_code = exit_code
         for report in self._periodic:
-            self._write_once(report.path, report.write)
-        for record in self._run.records.values():
-            if record.state is State.ERROR:
-                self._debug_log.note(f"ERROR: node {record.name} failed: {record.detail}")
+            self.write_once(report.path, report.write)
+        for record in self._failed.values():
+            self._debug_log.note(f"ERROR: node {record.name} failed: {record.detail}")
         if self._jobstate:
             self._jobstate.finish(exit_code)
-            self._write_once(self._jobstate.file.path, self._jobstate.file.flush)
+            self.write_once(self._jobstate.file.path, self._jobstate.file.flush)
+            self._jobstate.file.close()
 
     def _mark_stale(self) -> None:
         for report in self._periodic:
             report.stale = True
 
-    def _write_once(self, path: str, write: Callable[[], None]) -> None:
+    def write_once(self, path: str, write: Callable[[], None]) -> None:
         """No later report will make up for this one, so it waits for space."""
         self._attempt(lambda: self._space.retry(path, write))
 
@@ -142,7 +163,8 @@ class Reports:
 
     def _write_counts(self) -> None:
         self._debug_log.note(counts_table(self._run))
-        self._schedd.edit(self._cluster, ad_attributes(self._run, self._node_jobs, time.time()))
+        ad = ad_attributes(self._run, self._node_jobs, self._failed.values(), time.time())
+        self._schedd.edit_own_ad(ad)
 
     def _write_status(self, report: Report) -> None:
         text = status_file(
@@ -162,7 +184,7 @@ class Reports:
 def _describe_change(old: Record, new: Record, node: Node) -> str:
     if new.retry > old.retry and new.detail:
         return f"has retry {new.retry} of {node.retries}, because {new.detail}"
-    if new.state is State.SUBMITTED:
+    if new.state is State.SUBMITTED and new.provisioned == old.provisioned:
         return f"runs on {new.host}" if old.state is new.state else f"is cluster {new.cluster}"
     if new.state is State.ERROR:
         return f"failed: {new.detail}"

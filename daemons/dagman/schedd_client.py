@@ -1,7 +1,6 @@
 """What DAGMan asks of the schedd. Requests are retried for as long as the schedd is down."""
 
 import os
-import time
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
@@ -9,35 +8,39 @@ from minicondor.classad import ClassAd
 from minicondor.dag.submission import JOB_VARIABLE
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.connection import NoPool
-from minicondor.htcondor.schedd import Schedd
 from minicondor.model.cluster import Cluster
 from minicondor.wire import queue
 from minicondor.wire.message import Cause, ConnectionLost, ProtocolError, Refused, Request
 from minicondor.wire.queue import Action, Selection
 
 from .debug_log import DebugLog
+from .runtime import Runtime
 
 T = TypeVar("T")
-_DAGMAN_ATTRIBUTES = ["ClusterId", "ProcId", "GlobalJobId", "JobBatchName", "JobBatchId"]
-_DAGMAN_ATTRIBUTES += ["AcctGroup", "AcctGroupUser", "DAG_WaitReason"]
 _NODE_ATTRIBUTES = ["ClusterId", "ProcId", "DAGManNodesLog", "JobStatus", "ExitCode", "ExitSignal"]
-_NODE_ATTRIBUTES += ["ExitBySignal", "LastRemoteHost"]
+_NODE_ATTRIBUTES += ["ExitBySignal", "LastRemoteHost", "ProvisionerState"]
+
+
+def own_cluster() -> int:
+    # Scripts, and jobs with `getenv`, have no use for the first.
+    cluster = os.environ.pop(JOB_VARIABLE, "") or os.environ.get("CONDOR_ID", "").partition(".")[0]
+    if not cluster.isdecimal():
+        raise MinicondorError("DAGMan runs as a job; start it with mc_submit_dag")
+    return int(cluster)
 
 
 class ScheddClient:
-    def __init__(self, debug_log: DebugLog) -> None:
-        self._schedd = Schedd()
+    def __init__(self, cluster: int, runtime: Runtime, debug_log: DebugLog) -> None:
+        self._cluster = cluster
+        self._runtime = runtime
+        self._schedd = runtime.schedd()
         self._debug_log = debug_log
 
-    def own_ad(self) -> ClassAd:
-        # Scripts, and jobs with `getenv`, have no use for it.
-        cluster = os.environ.pop(JOB_VARIABLE, "")
-        if not cluster.isdecimal():
-            raise MinicondorError("DAGMan runs as a job; start it with mc_submit_dag")
-        request = queue.QueryJobs(Selection(clusters=[int(cluster)]), _DAGMAN_ATTRIBUTES)
+    def own_ad(self, attributes: list[str] | None = None) -> ClassAd:
+        request = queue.QueryJobs(Selection(clusters=[self._cluster]), attributes)
         for ad in self._with_retries(lambda: self._schedd.peer.ads(request))[0]:
             return ad
-        raise MinicondorError(f"DAGMan's own job, {cluster}.0, is not in the queue")
+        raise MinicondorError(f"DAGMan's own job, {self._cluster}.0, is not in the queue")
 
     def reserve(self, count: int) -> range:
         first = self._with_retries(lambda: self._schedd.peer.call(queue.NewCluster(count))).cluster
@@ -54,8 +57,8 @@ class ScheddClient:
             request = queue.ActOnJobs(Action.REMOVE, Selection(clusters=list(clusters)), reason)
             self._with_retries(lambda: self._schedd.peer.call(request))
 
-    def edit(self, cluster: int, changes: ClassAd) -> None:
-        request = queue.EditJobs(Selection(clusters=[cluster]), changes)
+    def edit_own_ad(self, changes: ClassAd) -> None:
+        request = queue.EditJobs(Selection(clusters=[self._cluster]), changes)
         self._with_retries(lambda: self._schedd.peer.call(request))
 
     def jobs(self, clusters: Sequence[int], *, past: bool = False) -> list[ClassAd]:
@@ -73,4 +76,4 @@ class ScheddClient:
                 if isinstance(error, Refused) and error.cause is not Cause.UNAVAILABLE:
                     raise
                 self._debug_log.warn(f"waiting for the schedd: {error}")
-            time.sleep(1)
+            self._runtime.sleep(1)

@@ -1,22 +1,22 @@
 """Running PRE, POST and HOLD scripts, so many at a time."""
 
-import contextlib
 import heapq
 import math
 import os
 import signal
-import subprocess
+import tempfile
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO
 
-from minicondor.dag.graph import Node, Script, When
+from minicondor.dag.graph import Node, When
 from minicondor.dag.journal import State
 from minicondor.dag.run_state import RunState
-from minicondor.dag.settings import Settings
 
-from .debug_log import DebugLog
+from .debug_log import MAX_BACKLOG, DebugLog, LogFile
 from .full_disk import SpaceWaiter
+from .runtime import Runtime, ScriptProcess
 
 CANNOT_RUN = 127
 SHUTDOWN_WAIT = 2.0
@@ -25,104 +25,135 @@ _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGKIL
 _SHUTDOWN_CODES = {code for number in _SHUTDOWN_SIGNALS for code in (-number, 128 + number)}
 
 
+@dataclass(eq=False)
+class _Started:
+    node: Node
+    process: ScriptProcess
+    command: str
+    output: IO[bytes] | None
+    """What DEBUG asks for. It is kept apart until the end, as scripts may share their file."""
+    report_at: float = math.inf
+
+
 class Scripts:
     def __init__(
-        self,
-        run: RunState,
-        settings: Settings,
-        dag_id: int,
-        debug_log: DebugLog,
-        space: SpaceWaiter,
+        self, run: RunState, dag_id: int, runtime: Runtime, debug_log: DebugLog, space: SpaceWaiter
     ) -> None:
         self._run = run
         self._dag_id = dag_id
+        self._runtime = runtime
         self._debug_log = debug_log
         self._space = space
-        self._limits = {
-            When.PRE: settings.max_pre,
-            When.POST: settings.max_post,
-            When.HOLD: settings.max_hold,
-        }
         self._waiting: dict[When, deque[Node]] = {when: deque() for when in When}
-        self._running: dict[When, dict[subprocess.Popen[bytes], Node]] = {when: {} for when in When}
+        self._running: dict[When, list[_Started]] = {when: [] for when in When}
         self._deferred: list[tuple[float, str, When]] = []
-        self._report_at: dict[subprocess.Popen[bytes], float] = {}
+
+    @property
+    def has_waiting(self) -> bool:
+        return any(self._waiting.values()) or self.next_due() <= self._runtime.now()
+
+    def is_running(self, when: When) -> bool:
+        return bool(self._running[when])
 
     def start_due(self) -> None:
-        run = self._run
+        run, settings = self._run, self._run.settings
         while run.scripts_due:
             node, when = run.scripts_due.popleft()
-            self._waiting[when].append(node)
-        while self._deferred and self._deferred[0][0] <= time.monotonic():
+            if node.is_special:  # so that a halt, which FINAL ignores, leaves none behind others
+                self._waiting[when].appendleft(node)
+            else:
+                self._waiting[when].append(node)
+        while self._deferred and self._deferred[0][0] <= self._runtime.now():
             _, name, when = heapq.heappop(self._deferred)
             self._waiting[when].append(run.dag.nodes[name])
-        for when, waiting in self._waiting.items():
-            while waiting and not 0 < self._limits[when] <= len(self._running[when]):
-                if not run.is_halted(node := waiting.popleft()):
-                    self._start(node, when)
+        limits = settings.max_pre, settings.max_post, settings.max_hold
+        for (when, waiting), limit in zip(self._waiting.items(), limits, strict=True):
+            while waiting and not 0 < limit <= len(self._running[when]):
+                if run.is_stopped(waiting[0]):
+                    waiting.popleft()
+                elif run.may_start(waiting[0], when):
+                    self._start(waiting.popleft(), when)
+                else:
+                    break
 
     def next_due(self) -> float:
-        return min(
-            [self._deferred[0][0] if self._deferred else math.inf, *self._report_at.values()]
-        )
+        reports = (each.report_at for running in self._running.values() for each in running)
+        return min([self._deferred[0][0] if self._deferred else math.inf, *reports])
 
     def reap(self) -> None:
         for when, running in self._running.items():
-            for process in [each for each in running if each.poll() is not None]:
-                if process.returncode in _SHUTDOWN_CODES:
-                    now = time.monotonic()
-                    if now < self._report_at.setdefault(process, now + SHUTDOWN_WAIT):
+            for started in list(running):
+                if (code := started.process.poll()) is None:
+                    continue
+                if code in _SHUTDOWN_CODES:
+                    now = self._runtime.now()
+                    started.report_at = min(started.report_at, now + SHUTDOWN_WAIT)
+                    if now < started.report_at:
                         continue
-                    del self._report_at[process]
-                self._ended(running.pop(process), when, process.returncode)
+                running.remove(started)
+                self._write_debug_file(started, when, code)
+                self._ended(started.node, when, code)
 
-    def kill_halted(self) -> None:
-        for running in self._running.values():
-            for process in [p for p, node in running.items() if self._run.is_halted(node)]:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
-                del running[process]
-                self._report_at.pop(process, None)
-
-    def wait_for(self, when: When) -> None:
-        for process in self._running[when]:
-            process.wait()
+    def kill_stopped(self) -> None:
+        for when, running in self._running.items():
+            for started in [each for each in running if self._run.is_stopped(each.node)]:
+                started.process.kill()
+                running.remove(started)
+                self._write_debug_file(started, when, -signal.SIGKILL)
 
     def _start(self, node: Node, when: When) -> None:
         script, macros = node.scripts[when], self._macros(node, when)
         program, *words = script.words
         words = [str(macros.get(word.upper(), word)) for word in words]
-        self._debug_log.note(
-            f"Node {node.name} runs its {when} script: {' '.join([program, *words])}"
-        )
+        command, path = " ".join([program, *words]), os.path.join(node.folder, program)
+        self._debug_log.script_started(node.name, when, command)
         try:
-            with _streams(script, node.folder, self._space) as (stdout, stderr):
-                process = subprocess.Popen(
-                    [os.path.abspath(os.path.join(node.folder, program)), *words],
-                    cwd=node.folder or None,
-                    stdin=subprocess.DEVNULL,
-                    stdout=stdout,
-                    stderr=stderr,
-                    process_group=0,
-                )
+            output = None
+            stdout, stderr = 1, 2  # DAGMan's own output and error files
+            if script.debug_file:
+                output = self._space.retry(tempfile.gettempdir(), tempfile.TemporaryFile)
+                stdout = stdout if script.debug_streams == "STDERR" else output.fileno()
+                stderr = stderr if script.debug_streams == "STDOUT" else output.fileno()
+            words.insert(0, os.path.abspath(path))
+            process = self._runtime.start_script(words, node.folder, stdout, stderr)
         except OSError as error:
             problem = f"{error.filename}: {error.strerror}"
             self._debug_log.note(f"ERROR: the {when} script of {node.name} cannot start: {problem}")
-            self._run.script_ended(node, when, CANNOT_RUN)
+            self._report(node, when, CANNOT_RUN)
         else:
-            self._running[when][process] = node
+            self._running[when].append(_Started(node, process, command, output))
+
+    def _write_debug_file(self, started: _Started, when: When, code: int) -> None:
+        if not started.output:
+            return
+        node = started.node
+        with started.output as output:
+            output.seek(0)
+            said = output.read(MAX_BACKLOG).decode(errors="surrogateescape")
+        ending = f"Signal={-code}" if code < 0 else f"Status={code}"
+        banner = f"*** Node={node.name} Type={when} {ending} Completion={int(time.time())}"
+        file = LogFile(os.path.join(node.folder, node.scripts[when].debug_file))
+        file.add(f"{banner} Cmd='{started.command}'\n{said}".removesuffix("\n") + "\n")
+        try:
+            self._space.retry(file.path, file.flush)
+        except OSError as error:
+            self._debug_log.warn(f"cannot write {file.path}: {error.strerror}")
+        file.close()
 
     def _ended(self, node: Node, when: When, code: int) -> None:
         script = node.scripts[when]
-        if self._run.is_halted(node):
+        if self._run.is_stopped(node):
             return
         if code == script.defer_status:
             self._debug_log.note(f"The {when} script of {node.name} asks to run again later")
-            due = time.monotonic() + script.defer_seconds
+            due = self._runtime.now() + script.defer_seconds
             heapq.heappush(self._deferred, (due, node.name, when))
         else:
-            self._run.script_ended(node, when, code)
+            self._report(node, when, code)
+
+    def _report(self, node: Node, when: When, code: int) -> None:
+        self._debug_log.script_ended(node.name, when, self._run.records[node.name].cluster, code)
+        self._run.script_ended(node, when, code)
 
     def _macros(self, node: Node, when: When) -> dict[str, object]:
         """Each stands for a whole argument, never for a part of one."""
@@ -134,7 +165,7 @@ class Scripts:
             "$MAX_RETRIES": node.retries,
             "$DAGID": self._dag_id,
             "$DAG_STATUS": int(run.status),
-            "$NODE_COUNT": len(run.records),
+            "$NODE_COUNT": run.counts.total(),
             "$QUEUED_COUNT": run.counts[State.SUBMITTED],
             "$DONE_COUNT": run.counts[State.DONE],
             "$FAILED_COUNT": run.counts[State.ERROR],
@@ -152,18 +183,7 @@ class Scripts:
                 "$SUCCESS": record.job_return == 0,
                 "$EXIT_CODES": ",".join(str(code) for code, _ in codes),
                 "$EXIT_CODE_COUNTS": ",".join(f"{code}:{count}" for code, count in codes),
+                "$EXIT_CODE_LIST": ",".join("" if c is None else str(c) for c in record.returns),
                 "$JOB_ABORT_COUNT": record.returns.count(None),
             }
         return macros
-
-
-@contextlib.contextmanager
-def _streams(script: Script, folder: str, space: SpaceWaiter) -> Iterator[tuple[int, int]]:
-    """What DEBUG does not ask for goes to DAGMan's own output and error files."""
-    if not script.debug_file:
-        yield 1, 2
-        return
-    path = os.path.join(folder, script.debug_file)
-    with space.retry(path, lambda: open(path, "ab")) as file:
-        kept = file.fileno()
-        yield {"STDOUT": (kept, 2), "STDERR": (1, kept), "ALL": (kept, kept)}[script.debug_streams]

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from minicondor.dag import Dag, DagFiles, Options, State, read_dag
-from minicondor.dag.journal import Record, read_journal
+from minicondor.dag.dagman_arguments import MODULE, read_arguments
+from minicondor.dag.journal import Failure, Record, read_journal
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.job_trace import ad_of
 from minicondor.model.arguments import job_arguments
@@ -26,7 +27,6 @@ MAX_DAGS = 30
 MAX_COLUMN_HEIGHT = 24
 """A taller one has a box for each state instead of each node."""
 MAX_COLUMNS = 100
-_DAGMAN = "minicondor.daemons.dagman"
 _STATE_NAMES = {
     State.NOT_READY: "waiting",
     State.READY: "ready",
@@ -73,9 +73,9 @@ class Dags:
     def drawing(self, job: JobId) -> Drawing:
         ad = ad_of(job, self._client.schedd)
         words, folder = job_arguments(ad), ad.text("Iwd", "/")
-        if _DAGMAN not in words:
+        if "DAG_NodesTotal" not in ad and MODULE not in words:
             raise MinicondorError(f"job {job} is not a DAG")
-        options, run = Options.from_words(words[words.index(_DAGMAN) + 1 :]), ad.text("GlobalJobId")
+        options, run = read_arguments(words), ad.text("GlobalJobId")
         with self._rights_of(ad.text("Owner", "")):
             dag, columns = self._read(options, folder, run)
             past = read_journal(DagFiles.of(options, folder).journal)
@@ -120,7 +120,7 @@ def _read(options: Options, folder: str, run: str | None) -> tuple[Dag, list[lis
 
 def _box(record: Record, activity: str | None) -> Box:
     state = (record.state is State.SUBMITTED and activity) or _STATE_NAMES[record.state]
-    job = f"{record.cluster}.0" if record.cluster > 0 else None
+    job = Failure.of(record).job
     detail = record.detail if record.state is State.ERROR else ""
     return Box(record.name, state, job, detail or (f"retry {record.retry}" if record.retry else ""))
 

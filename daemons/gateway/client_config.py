@@ -7,8 +7,6 @@ from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.wire.address import Address
 
-from .job_translation import DAGMAN, DAGMAN_STUB
-
 # Clients find both without DNS: they never look up a name that has an @.
 OUR_HOST = "localhost"
 OUR_SCHEDD = "schedd@gateway"
@@ -22,9 +20,6 @@ def address_for_clients(gateway: Address, *, elsewhere: bool = False) -> str:
 
 
 def write_client_files(gateway: Address, config: Config) -> None:
-    names = config.path("MINICONDOR_POOL") / "bin"
-    names.mkdir(exist_ok=True)
-    _replace(names / DAGMAN, DAGMAN_STUB, 0o755)
     _replace(config.path("GATEWAY_CLIENT_CONFIG"), _client_config(gateway, config), 0o644)
 
 

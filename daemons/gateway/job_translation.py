@@ -5,9 +5,8 @@ import sys
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
-from minicondor.dag.options import Options
-from minicondor.dag.submission import JOB_VARIABLE, ON_EXIT_REMOVE, python_arguments
-from minicondor.errors import MinicondorError
+from minicondor.dag.dagman_arguments import python_arguments, read_arguments
+from minicondor.dag.submission import JOB_VARIABLE, ON_EXIT_REMOVE
 from minicondor.model.arguments import job_arguments, join_words
 from minicondor.model.cluster import Cluster
 from minicondor.model.environment import job_environment, join_environment
@@ -36,33 +35,6 @@ _ATTRIBUTES = {command: command.replace("_", "") for command in UNSUPPORTED - {"
     "use_oauth_services": "OAuthServicesNeeded",
 }
 DAGMAN = "condor_dagman"
-DAGMAN_STUB = """#!/bin/sh
-echo "condor_dagman: minicondor's gateway runs its own DAGMan in place of this program." >&2
-echo "Submit the DAG with HTCondor's own clients, or with mc_submit_dag." >&2
-exit 1
-"""
-"""Clients submit a DAG only if they find the program on PATH, and the wheel has none."""
-
-_WITH_VALUE = (
-    *("dag", "maxidle", "maxjobs", "maxpre", "maxpost", "maxhold", "priority"),
-    *("autorescue", "dorescuefrom", "outfile_dir"),
-)
-_SWITCHES = {
-    "usedagdir": ("usedagdir", True),
-    "force": ("force", True),
-    "alwaysrunpost": ("alwaysrunpost", True),
-    "dontalwaysrunpost": ("alwaysrunpost", False),
-}
-# The client has applied these to the job already, or they are what our DAGMan always does.
-_IGNORED_WITH_VALUE = (
-    *("p", "l", "lockfile", "csdversion", "dagman", "submitmethod"),
-    *("notification", "include_env", "insert_env"),
-)
-_IGNORED = (
-    *("f", "verbose", "dorecov", "import_env", "update_submit"),
-    *("allowversionmismatch", "suppress_notification"),
-)
-_HTCONDOR_VARIABLES = ("_CONDOR_DAGMAN_LOG", "_CONDOR_MAX_DAGMAN_LOG")
 
 
 def translate(cluster: Cluster, config: Config) -> list[str]:
@@ -92,9 +64,9 @@ def runs_dagman(ad: ClassAd) -> bool:
 
 def use_our_dagman(cluster: Cluster, config: Config) -> None:
     ad, environment = cluster.ad, job_environment(cluster.ad)
-    options = _options(job_arguments(ad), environment.pop("_CONDOR_DAGMAN_CONFIG_FILE", ""))
-    for name in _HTCONDOR_VARIABLES:
-        environment.pop(name, None)
+    options = read_arguments(job_arguments(ad))
+    config_file = environment.pop("_CONDOR_DAGMAN_CONFIG_FILE", "")  # or sub-DAGs would inherit it
+    options = options._replace(config=options.config or config_file)
     environment[JOB_VARIABLE] = str(cluster.id)
     environment["MINICONDOR_POOL"] = str(config.path("MINICONDOR_POOL"))
     for name in ("Args", "Env"):
@@ -103,21 +75,3 @@ def use_our_dagman(cluster: Cluster, config: Config) -> None:
     ad.update(Environment=join_environment(environment), OnExitRemove=ExprTree(ON_EXIT_REMOVE))
     ad.setdefault("JobDescription", f"dagman {' '.join(options.dag)}")
     ad.setdefault("JobBatchName", f"{os.path.basename(options.dag[0])}+{cluster.id}")
-
-
-def _options(arguments: list[str], config_file: str) -> Options:
-    given: list[tuple[str, object]] = [("config", config_file)]
-    words = iter(arguments)
-    for word in words:
-        flag = word.lower().removeprefix("-")
-        if flag in _WITH_VALUE:
-            given.append((flag, next(words, "")))
-        elif flag in _SWITCHES:
-            given.append(_SWITCHES[flag])
-        elif flag in _IGNORED_WITH_VALUE:
-            next(words, "")
-        elif flag not in _IGNORED:
-            raise MinicondorError(f"minicondor's DAGMan has no {word}; submit the DAG without it")
-    if not (options := Options.of(given)).dag:
-        raise MinicondorError(f"the arguments of {DAGMAN} name no -Dag")
-    return options

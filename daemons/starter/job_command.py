@@ -9,7 +9,7 @@ from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.model.arguments import job_arguments
 from minicondor.model.environment import job_environment
-from minicondor.model.jobs import HoldCode
+from minicondor.model.jobs import HoldCode, Universe
 from minicondor.model.slots import items_of
 from minicondor.wire.runs import RunId
 from minicondor.wire.spawn_args import StarterSpawnArgs
@@ -54,6 +54,11 @@ def process_spec_of(
     }
     if "Cpus" in slot:
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus_of(slot)) or NO_GPU
+    if (
+        job.integer("JobUniverse") == Universe.SCHEDULER
+    ):  # such a job manages others, as DAGMan does
+        environment["CONDOR_ID"] = f"{job['ClusterId']}.{job['ProcId']}"
+        environment.setdefault("MINICONDOR_POOL", config.text("MINICONDOR_POOL"))
     executable = paths.executable
     if job.boolean("InteractiveJob"):
         executable, arguments = "/bin/sh", _IDLE_ARGUMENTS

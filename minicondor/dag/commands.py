@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Callable
 
-from minicondor.dag.graph import Abort, Dag, Node, Report, Script, Variable, When
+from minicondor.dag.graph import Abort, Dag, Node, Report, Script, Tolerance, Variable, When
 from minicondor.dag.line import Line
-from minicondor.macros.source import SourceLocation
+from minicondor.macros.source import CURLY_QUOTES, SourceLocation
 
 USAGE = {
     usage.split()[0]: usage
@@ -14,16 +14,21 @@ USAGE = {
         "JOB name submit_file [DIR folder] [NOOP] [DONE]",
         "NODE name submit_file [DIR folder] [NOOP] [DONE]",
         "FINAL name submit_file [DIR folder] [NOOP]",
+        "SERVICE name submit_file [DIR folder] [NOOP]",
+        "PROVISIONER name submit_file [DIR folder]",
         "SUBDAG EXTERNAL name dag_file [DIR folder] [NOOP] [DONE]",
         "SUBMIT-DESCRIPTION name {",
         "SPLICE name dag_file [DIR folder]",
         "INCLUDE file",
         "PARENT node ... CHILD node ...",
+        "WEAK PARENT node ... CHILD node ...",
         'VARS node [PREPEND|APPEND] name="value" ...',
         "SCRIPT [DEFER status seconds] [DEBUG file STDOUT|STDERR|ALL] PRE|POST|HOLD node program",
         "PRE-SKIP node status",
         "RETRY node count [UNLESS-EXIT status]",
         "ABORT-DAG-ON node status [RETURN exit_code]",
+        "TOLERANCE node failures[%] [FAIL-FAST|WAIT]",
+        "SAVE-POINT-FILE node [file]",
         "PRIORITY node number",
         "CATEGORY node category",
         "MAXJOBS category number",
@@ -38,10 +43,12 @@ USAGE = {
     )
 }
 """Keywords may be written with dashes or underscores, in any case."""
-UNSUPPORTED = ("SERVICE", "PROVISIONER", "SAVE-POINT-FILE", "CONNECT", "PIN-IN", "PIN-OUT")
+UNSUPPORTED = ("CONNECT", "PIN-IN", "PIN-OUT")
 
 VARIABLE_NAME = re.compile(r"\+?[A-Za-z_][\w.]*", re.ASCII)
-_VARIABLE = re.compile(rf'\s*({VARIABLE_NAME.pattern})\s*=\s*"((?:[^"\\]|\\.)*+)"')
+_VALUE = rf""""((?:[^"\\]|\\.)*+)"|'([^']*)'|([^\s"'{CURLY_QUOTES}]\S*)"""
+_VARIABLE = re.compile(rf"\s*({VARIABLE_NAME.pattern})\s*=\s*(?:{_VALUE})")
+_FAILURES = re.compile(r"\s*([0-9]{1,9})(%?)(?!\S)")
 _ESCAPE = re.compile(r'\\(["\\])')
 _ATTRIBUTE = re.compile(r"\s*([A-Za-z_]\w*)\s*=\s*(\S.*)")
 _SECONDS_BETWEEN_STATUS_FILES = 60
@@ -60,11 +67,11 @@ def _variables(line: Line, targets: Targets) -> None:
     nodes = targets()
     append = True if line.takes("APPEND") else False if line.takes("PREPEND") else None
     while True:
-        name, value = line.match(_VARIABLE, 'name="value"').groups()
+        name, quoted, single, bare = line.match(_VARIABLE, 'name="value"').groups("")
         if name.lower() == "queue":
             raise line.error("a variable cannot be named `queue`")
         name = f"MY.{name[1:]}" if name.startswith("+") else name
-        variable = Variable(name, _ESCAPE.sub(r"\1", value), append)
+        variable = Variable(name, _ESCAPE.sub(r"\1", quoted) + single + bare, append)
         for node in nodes:
             node.variables[name.lower()] = variable
         if not line.peek():
@@ -72,7 +79,7 @@ def _variables(line: Line, targets: Targets) -> None:
 
 
 def _script(line: Line, targets: Targets) -> None:
-    script = Script(())
+    script = Script((), line.place)
     while (word := line.choice("PRE", "POST", "HOLD", "DEFER", "DEBUG")) in ("DEFER", "DEBUG"):
         if word == "DEFER":
             status, seconds = line.integer("the status"), line.integer("the seconds", least=0)
@@ -106,6 +113,16 @@ def _abort(line: Line, targets: Targets) -> None:
         node.abort = Abort(status, code)
 
 
+def _tolerance(line: Line, targets: Targets) -> None:
+    nodes = targets()
+    failures, percent = line.match(_FAILURES, "a number of failures, or a percentage").groups()
+    if percent and int(failures) > 100:
+        raise line.error("a percentage must be at most 100")
+    fail_fast = line.choice("FAIL-FAST", "WAIT") != "WAIT" if line.peek() else None
+    for node in nodes:
+        node.tolerance = Tolerance(int(failures), bool(percent), fail_fast)
+
+
 def _priority(line: Line, targets: Targets) -> None:
     nodes, priority = targets(), line.integer("the priority")
     for node in nodes:
@@ -114,6 +131,8 @@ def _priority(line: Line, targets: Targets) -> None:
 
 def _done(line: Line, targets: Targets) -> None:
     for node in _not_final(line, targets):
+        if node.is_special:
+            raise line.error(f"{node.name} takes part in every run; remove this line")
         node.done = True
 
 
@@ -130,6 +149,7 @@ NODE_COMMANDS: dict[str, Callable[[Line, Targets], None]] = {
     "PRE-SKIP": _pre_skip,
     "RETRY": _retry,
     "ABORT-DAG-ON": _abort,
+    "TOLERANCE": _tolerance,
     "PRIORITY": _priority,
     "DONE": _done,
 }

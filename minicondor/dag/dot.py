@@ -23,14 +23,15 @@ def draw(dag: Dag, states: Mapping[str, State] | None = None, header: str = "") 
     lines = header.splitlines()
     for name, node in dag.nodes.items():
         lines.append(f"{_quoted(name)} [{_look(node, (states or {}).get(name))}];")
-    for number, (parents, children, _) in enumerate(dag.links):
+    for number, (parents, children, _, weak) in enumerate(dag.links):
         tails, heads = list(map(_quoted, parents)), list(map(_quoted, children))
         if len(tails) * len(heads) > max(_MAX_PAIRS, len(tails) + len(heads)):
             point = f'"link {number}"'  # no node's name has a blank
             lines.append(f"{point} [shape=point];")
             lines += [f"{tail} -> {point} [arrowhead=none];" for tail in tails]
             tails = [point]
-        lines += [f"{tail} -> {head};" for tail in tails for head in heads]
+        look = " [style=dashed]" * weak
+        lines += [f"{tail} -> {head}{look};" for tail in tails for head in heads]
     return "".join(["digraph DAG {\n", *(f"    {line}\n" for line in lines), "}\n"])
 
 

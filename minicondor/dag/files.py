@@ -20,6 +20,8 @@ class DagFiles:
         self.stderr = f"{stem}.lib.err"
         self.nodes_log = f"{stem}.nodes.log"
         self.journal = f"{stem}.journal"
+        self.metrics = f"{stem}.metrics"
+        self.halt = f"{stem}.halt"
         self.lock = f"{stem}.lock"
         self.rescue_stem = f"{stem}{'_multi' if many else ''}.rescue"
 
@@ -29,7 +31,10 @@ class DagFiles:
             name and os.path.join(folder, name)
             for name in (options.dag[0], options.state_dir, options.outfile_dir)
         )
-        return cls(dag, state, out, many=len(options.dag) > 1)
+        files = cls(dag, state, out, many=len(options.dag) > 1)
+        if options.lockfile:
+            files.lock = os.path.join(folder, options.lockfile)
+        return files
 
     def rescue(self, number: int) -> str:
         return f"{self.rescue_stem}{number:03d}"
@@ -39,6 +44,10 @@ class DagFiles:
         names = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
         endings = (name.removeprefix(stem) for name in names if name.startswith(stem))
         return sorted(int(ending) for ending in endings if ending.isdecimal() and len(ending) > 2)
+
+
+def save_file_path(name: str, folder: str) -> str:
+    return os.path.join(folder, "" if "/" in name else "save_files", name)
 
 
 def remove_if_present(*paths: str) -> None:

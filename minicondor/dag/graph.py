@@ -1,5 +1,6 @@
 """A DAG as its files describe it."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,6 +11,12 @@ from minicondor.macros.source import SourceError, SourceLocation
 _MAX_CYCLE_SHOWN = 12
 
 
+class CycleError(SourceError):
+    def __init__(self, problem: str, place: SourceLocation, names: list[str]) -> None:
+        super().__init__(problem, place)
+        self.names = names
+
+
 class When(StrEnum):
     PRE = "PRE"
     POST = "POST"
@@ -18,6 +25,7 @@ class When(StrEnum):
 
 class Script(NamedTuple):
     words: tuple[str, ...]
+    place: SourceLocation
     defer_status: int | None = None
     defer_seconds: int = 0
     debug_file: str = ""
@@ -44,12 +52,30 @@ class Abort(NamedTuple):
     exit_code: int
 
 
+class Tolerance(NamedTuple):
+    """How many of a node's jobs may fail."""
+
+    failures: int = 0
+    is_percentage: bool = False
+    fail_fast: bool | None = None
+    """Whether one failure more removes the other jobs; None uses the configuration."""
+
+    def allows(self, failures: int, jobs: int) -> bool:
+        return failures <= (jobs * self.failures // 100 if self.is_percentage else self.failures)
+
+
 class Link(NamedTuple):
     """Every child waits for every parent. Pairs are never spelled out: there may be millions."""
 
     parents: tuple[str, ...]
     children: tuple[str, ...]
     place: SourceLocation
+    weak: bool = False
+    """Whether the children also run after a parent has failed."""
+
+    @property
+    def is_many_to_many(self) -> bool:
+        return len(self.parents) > 1 and len(self.children) > 1
 
 
 @dataclass(slots=True, eq=False)
@@ -77,6 +103,15 @@ class Node:
     above: list[int] = field(default_factory=list)
     """The links in which it is a child, as positions in `Dag.links`."""
     below: list[int] = field(default_factory=list)
+    is_service: bool = False
+    is_provisioner: bool = False
+    tolerance: Tolerance | None = None
+    save_file: str = ""
+
+    @property
+    def is_special(self) -> bool:
+        """Such a node has no links, and takes part in every run."""
+        return self.is_final or self.is_service or self.is_provisioner
 
 
 class Report(NamedTuple):
@@ -106,6 +141,10 @@ class Dag:
     """What SET_JOB_ATTR adds to DAGMan's own job."""
     getenv: list[str] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
+    provisioner: Node | None = None
+    splices: int = 0
+    descriptions: list[Inline] = field(default_factory=list)
+    """Those of SUBMIT-DESCRIPTION."""
 
     def link(self, link: Link) -> None:
         for parent in link.parents:
@@ -131,6 +170,30 @@ class Dag:
 
     def precedes(self, name: str, node: Node) -> bool:
         return name in self.parents(node) or node.name in self.descendants([name])
+
+    def levels(self, *, joins: bool = False) -> list[int]:
+        """How many nodes lie at each depth. With `joins`, a many-to-many link is a node too."""
+        widths: Counter[int] = Counter()
+        depths: dict[str, int] = {}
+        below_link: dict[int, int] = {}
+        for node in self.in_order():
+            for number in set(node.above) - below_link.keys():
+                link = self.links[number]
+                below_link[number] = 1 + max(depths[name] for name in link.parents)
+                if joins and link.is_many_to_many:
+                    widths[below_link[number]] += 1
+                    below_link[number] += 1
+            depths[node.name] = max((below_link[number] for number in node.above), default=0)
+            widths[depths[node.name]] += not node.is_special
+        return [width for _, width in sorted(widths.items()) if width]
+
+    def edges(self, *, joins: bool = False) -> int:
+        return sum(
+            len(link.parents) + len(link.children)
+            if joins and link.is_many_to_many
+            else len(link.parents) * len(link.children)
+            for link in self.links
+        )
 
     def in_order(self) -> list[Node]:
         """Parents before their children. A cycle is a SourceError."""
@@ -166,4 +229,4 @@ class Dag:
             names[5:-5] = ["..."]
         closing = self.links[max(walked[each] for each in cycle)]
         problem = f"this line closes a cycle: {' -> '.join(names)}; remove one of those links"
-        return SourceError(problem, closing.place)
+        return CycleError(problem, closing.place, names)

@@ -8,7 +8,8 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import IntEnum, StrEnum
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -42,6 +43,16 @@ class Status(IntEnum):
     NODE_FAILED = 2
     ABORTED = 3
     REMOVED = 4
+    HALTED = 6
+
+
+class Step(StrEnum):
+    """A part of a node that can fail."""
+
+    PRE = "PRE"
+    SUBMIT = "submit"
+    JOB = "job"
+    POST = "POST"
 
 
 class Began(Struct, tag=True):
@@ -50,6 +61,8 @@ class Began(Struct, tag=True):
     rescue: int
     """The number of the rescue file that this run would write."""
     format: int = FORMAT
+    from_rescue: int = 0
+    """The number of the rescue file that it began from."""
 
 
 class Record(Struct, tag=True, omit_defaults=True):
@@ -64,10 +77,32 @@ class Record(Struct, tag=True, omit_defaults=True):
     log_offset: int = 0
     """The size of the nodes' log before the job was submitted."""
     returns: tuple[int | None, ...] = ()
-    """How each job ended, while the POST script needs that. None stands for removed."""
+    """How each job ended, by ProcId, while the POST script needs that. None stands for removed."""
     job_return: int = 0
     host: str = ""
     detail: str = ""
+    failed_step: Step | None = None
+    failed_proc: int = -1
+    """The first of its jobs that failed, if the jobs failed as a whole."""
+    provisioned: bool = False
+    """Whether this is the PROVISIONER node, and it has let the others start."""
+
+
+class Failure(NamedTuple):
+    """Why a node failed."""
+
+    node: str
+    cause: Step | None
+    """None only in the journal of an older version."""
+    job: str | None
+    """As 12.3: the job that failed, or else the node's first. None if it had none."""
+    reason: str
+
+    @classmethod
+    def of(cls, record: Record) -> "Failure":
+        had_job = record.jobs > 0 and record.failed_step is not Step.SUBMIT
+        job = f"{record.cluster}.{max(record.failed_proc, 0)}" if had_job else None
+        return cls(record.name, record.failed_step, job, record.detail)
 
 
 class Stopped(Struct, tag=True):
@@ -130,12 +165,22 @@ def read_states(files: DagFiles) -> dict[str, State]:
     return {name: record.state for name, record in past.records.items()} if past else {}
 
 
+def read_failures(files: DagFiles) -> list[Failure]:
+    """The failed nodes of the present or latest run."""
+    past = read_journal(files.journal)
+    records = past.records.values() if past else ()
+    return [Failure.of(record) for record in records if record.state is State.ERROR]
+
+
 class Journal:
     def __init__(self, path: str, entries: Iterable[Entry]) -> None:
         replace_file(path, _text(entries), sync=True)
         self._file = os.open(path, os.O_WRONLY)
         self._synced = self._written = os.fstat(self._file).st_size
         self._unsynced = bytearray()
+
+    def close(self) -> None:
+        os.close(self._file)
 
     def add(self, entries: Iterable[Entry]) -> None:
         """The next `flush` writes them."""

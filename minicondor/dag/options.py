@@ -8,6 +8,10 @@ from minicondor.errors import MinicondorError
 from minicondor.words import did_you_mean
 
 
+class ConflictingOptions(MinicondorError, RuntimeError):
+    """A RuntimeError too, which is what callers of htcondor2 catch."""
+
+
 class Options(NamedTuple):
     """Each is named as its flag is. None leaves the matter to the configuration."""
 
@@ -36,6 +40,16 @@ class Options(NamedTuple):
     insert_env: tuple[str, ...] = ()
     insert_sub_file: str = ""
     append: tuple[str, ...] = ()
+    rescuefile: str = ""
+    load_save: str = ""
+    dorecovery: bool = False
+    do_recurse: bool = False
+    suppress_notification: bool | None = None
+    lockfile: str = ""
+    dagman: str = ""
+    batch_id: str = ""
+    acctgroup: str = ""
+    acctgroupuser: str = ""
 
     @classmethod
     def of(cls, given: Iterable[tuple[str, object]]) -> Self:
@@ -43,10 +57,17 @@ class Options(NamedTuple):
         values: dict[str, Any] = {"dag": ()}
         for written, value in given:
             key = written.lower().replace("-", "").replace("_", "")
+            if key in _NO_EFFECT:
+                continue
+            if key in _OPPOSITES:
+                key, value = _OPPOSITES[key], not _read("force", value, ())
             if not (name := _NAMES.get(key)):
                 hint = did_you_mean(written, list(cls._fields), cutoff=0.7)
                 raise MinicondorError(f"minicondor has no DAG option named {written!r}{hint}")
             values[name] = _read(name, value, values.get(name, ()))
+        for one, other in _CONFLICTS:
+            if values.get(one) and values.get(other):
+                raise ConflictingOptions(f"{one} and {other} cannot be used together; choose one")
         return cls(**values)
 
     @classmethod
@@ -75,7 +96,31 @@ _NAMES = {name.replace("_", ""): name for name in Options._fields} | {
     "getfromenv": "include_env",
     "addtoenv": "insert_env",
     "appendfile": "insert_sub_file",
+    "appendlines": "append",
+    "dagfiles": "dag",
+    "dagmanpath": "dagman",
+    "dorecov": "dorecovery",
+    "recurse": "do_recurse",
+    "savefile": "load_save",
 }
+_OPPOSITES = {
+    "dontalwaysrunpost": "alwaysrunpost",
+    "dontsuppressnotification": "suppressnotification",
+    "norecurse": "dorecurse",
+}
+# There is one way to submit, one level of detail, and no second program whose version could differ.
+_NO_EFFECT = (
+    "submitmethod",
+    "debug",
+    "debuglevel",
+    "verbose",
+    "allowversionmismatch",
+    "csdversion",
+)
+_CONFLICTS = (
+    *(("load_save", other) for other in ("dorecovery", "dorescuefrom", "rescuefile")),
+    ("rescuefile", "dorescuefrom"),
+)
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 

@@ -4,11 +4,14 @@ A file and all that it includes make a scope, with its own names; a splice is a 
 Lines that declare a name are read first, so the others may stand in any order.
 """
 
+import contextlib
 import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from minicondor.dag.commands import DAG_COMMANDS, NODE_COMMANDS, UNSUPPORTED, USAGE, spelled
+from minicondor.dag.files import save_file_path
 from minicondor.dag.graph import Dag, Inline, Link, Node
 from minicondor.dag.line import Line
 from minicondor.dag.options import Options
@@ -29,19 +32,36 @@ _RESERVED = ("PARENT", "CHILD", "ALL_NODES")
 _FREE_TEXT = ("SCRIPT", "ENV")
 
 
-def read_dag(options: Options, warn: Warn = lambda warning: None, folder: str = ".") -> Dag:
-    """Read and check `options.dag`, as if submitted from `folder`. A mistake is a SourceError."""
-    parser = _Parser(Path(folder), warn)
+def _raise(error: SourceError) -> None:
+    raise error
+
+
+def read_dag(
+    options: Options,
+    warn: Warn = lambda warning: None,
+    folder: str = ".",
+    on_error: Callable[[SourceError], None] = _raise,
+) -> Dag:
+    """Read and check `options.dag`, as if submitted from `folder`. A mistake is a SourceError.
+
+    If `on_error` takes it and returns, reading goes on with the next line.
+    """
+    parser = _Parser(Path(folder), warn, on_error)
     for number, file in enumerate(options.dag):
         prefix = f"{number}." if len(options.dag) > 1 else ""
-        parser.read(_Scope(prefix, os.path.dirname(file) if options.usedagdir else ""), file, None)
+        top = os.path.dirname(file) if options.usedagdir else ""
+        scope = _Scope(prefix, top, top)
+        with parser.checking():
+            parser.read(scope, file, None)
+        parser.find_descriptions(scope, {})
     dag = parser.dag
-    dag.in_order()
+    with parser.checking():
+        dag.in_order()
     for node in dag.nodes.values():
         if node.host_of and not (node.is_final or dag.precedes(node.host_of[0], node)):
             other, place = node.host_of
             problem = f"{other} must run before {node.name}; add `PARENT {other} CHILD {node.name}`"
-            raise SourceError(problem, place)
+            on_error(SourceError(problem, place))
     return dag
 
 
@@ -49,6 +69,8 @@ def read_dag(options: Options, warn: Warn = lambda warning: None, folder: str = 
 class _Scope:
     prefix: str
     folder: str
+    top_folder: str
+    """The folder of the outermost DAG."""
     is_splice: bool = False
     nodes: dict[str, Node] = field(default_factory=dict)
     splices: dict[str, "_Scope"] = field(default_factory=dict)
@@ -61,22 +83,48 @@ class _Scope:
 
 
 class _Parser:
-    def __init__(self, folder: Path, warn: Warn) -> None:
+    def __init__(self, folder: Path, warn: Warn, on_error: Callable[[SourceError], None]) -> None:
+        self._on_error = on_error
         self.dag = Dag()
         self._folder = folder
         self._warn = warn
         self._open: list[str] = []
         self._files = 0
 
+    @contextlib.contextmanager
+    def checking(self) -> Iterator[None]:
+        try:
+            yield
+        except SourceError as error:
+            self._on_error(error)
+
+    def find_descriptions(self, scope: _Scope, outer: dict[str, Inline]) -> dict[str, Inline]:
+        """Give nodes the descriptions that they name. As in HTCondor, the outermost one wins."""
+        for name in scope.descriptions.keys() & outer.keys():
+            self._note_unused(name, scope.descriptions[name], outer[name])
+        known = scope.descriptions | outer
+        inner: dict[str, Inline] = {}
+        for splice in scope.splices.values():
+            inner = self.find_descriptions(splice, known) | inner
+        known = inner | known
+        for node in scope.nodes.values():
+            node.inline = node.inline or (None if node.is_subdag else known.get(node.file))
+        return known
+
+    def _note_unused(self, name: str, unused: Inline, used: Inline) -> None:
+        if unused.text != used.text:
+            self._warn(f"{unused.start}: not used, because {used.start} is also named {name}")
+
     def read(self, scope: _Scope, file: str, named_at: SourceLocation | None) -> None:
         self._declarations(scope, file, named_at)
-        for node in scope.nodes.values():
-            node.inline = node.inline or scope.descriptions.get(node.file)
         for keyword, line in scope.postponed:
-            self._apply(scope, keyword, line)
-            line.end()
+            try:  # cheaper than `checking`, and a DAG may have a million lines
+                self._apply(scope, keyword, line)
+                line.end()
+            except SourceError as error:
+                self._on_error(error)
         scope.postponed.clear()
-        nodes, own = self.dag.nodes, [node.name for node in scope.nodes.values()]
+        nodes, own = self.dag.nodes, [n.name for n in scope.nodes.values() if not n.is_special]
         first = [*own, *(name for splice in scope.splices.values() for name in splice.first)]
         last = [*own, *(name for splice in scope.splices.values() for name in splice.last)]
         scope.first = [name for name in first if not nodes[name].above]
@@ -85,27 +133,33 @@ class _Parser:
     def _declarations(self, scope: _Scope, file: str, named_at: SourceLocation | None) -> None:
         lines = Lines(self._enter(file, named_at), SourceLocation(file, 1))
         for place in lines:
-            if not place.text:
-                continue
-            keyword, line = self._command(place)
-            match keyword:
-                case "JOB" | "NODE" | "FINAL" | "SUBDAG":
-                    self._node(scope, keyword, line, lines)
-                case "SPLICE":
-                    self._splice(scope, line)
-                case "INCLUDE":
-                    included = os.path.join(scope.folder, line.word("a file"))
-                    self._declarations(scope, included, line.here)
-                case "SUBMIT-DESCRIPTION":
-                    name = line.word("a name")
-                    if not (inline := _inline(line.word("{"), line, lines)[0]):
-                        raise line.misuse("expected {")
-                    scope.descriptions[name] = inline
-                case _:
-                    scope.postponed.append((keyword, line))
-                    continue
-            line.end()
+            try:
+                if place.text:
+                    self._declaration(scope, place, lines)
+            except SourceError as error:
+                self._on_error(error)
         self._open.pop()
+
+    def _declaration(self, scope: _Scope, place: SourceLocation, lines: Lines) -> None:
+        keyword, line = self._command(place)
+        match keyword:
+            case "JOB" | "NODE" | "FINAL" | "SERVICE" | "PROVISIONER" | "SUBDAG":
+                self._node(scope, keyword, line, lines)
+            case "SPLICE":
+                self._splice(scope, line)
+            case "INCLUDE":
+                included = os.path.join(scope.folder, line.word("a file"))
+                self._declarations(scope, included, line.here)
+            case "SUBMIT-DESCRIPTION":
+                name = line.word("a name")
+                if not (inline := _inline(line.word("{"), line, lines)[0]):
+                    raise line.misuse("expected {")
+                self._note_unused(name, inline, scope.descriptions.setdefault(name, inline))
+                self.dag.descriptions.append(inline)
+            case _:
+                scope.postponed.append((keyword, line))
+                return
+        line.end()
 
     def _enter(self, file: str, named_at: SourceLocation | None) -> str:
         self._files += 1
@@ -127,7 +181,8 @@ class _Parser:
         if keyword == "REJECT":
             raise SourceError("this DAG is marked as not to be run", place)
         if keyword in UNSUPPORTED:
-            raise SourceError(f"minicondor does not support {spelled(keyword)}", place)
+            problem = f"minicondor does not support {spelled(keyword)}"
+            raise SourceError(f"{problem}; link the nodes by name, as SPLICE+NODE", place)
         if keyword not in USAGE:
             hint = did_you_mean(keyword, [spelled(each) for each in USAGE], cutoff=0.7)
             if not hint and "=" in place.text:
@@ -156,8 +211,9 @@ class _Parser:
         name = self._declare(scope, line)
         node = Node(scope.prefix + name, line.word("a file"), line.here, scope.folder)
         node.is_subdag, node.is_final = keyword == "SUBDAG", keyword == "FINAL"
+        node.is_service, node.is_provisioner = keyword == "SERVICE", keyword == "PROVISIONER"
         node.inline, closing = (None, None) if node.is_subdag else _inline(node.file, line, lines)
-        allowed = ("DIR", "NOOP") if node.is_final else ("DIR", "NOOP", "DONE")
+        allowed = [word for word in ("DIR", "NOOP", "DONE") if f"[{word}" in USAGE[keyword]]
         for words in filter(None, (line, closing)):
             while words.peek():
                 match words.choice(*allowed):
@@ -167,12 +223,15 @@ class _Parser:
                         node.noop = True
                     case "DONE":
                         node.done = True
-        if node.is_final:
+        if node.is_final or node.is_provisioner:
             if scope.is_splice:
-                raise SourceError("a splice cannot have a FINAL node; use SUBDAG", line.place)
-            if self.dag.final:
-                raise SourceError(f"{self.dag.final.place} has the one FINAL node", line.place)
-            self.dag.final = node
+                raise SourceError(f"a splice cannot have a {keyword} node; use SUBDAG", line.place)
+            if other := self.dag.final if node.is_final else self.dag.provisioner:
+                raise SourceError(f"{other.place} has the one {keyword} node", line.place)
+            if node.is_final:
+                self.dag.final = node
+            else:
+                self.dag.provisioner = node
         scope.nodes[name] = self.dag.nodes[node.name] = node
 
     def _splice(self, scope: _Scope, line: Line) -> None:
@@ -180,7 +239,10 @@ class _Parser:
         folder = scope.folder
         if line.takes("DIR"):
             folder = os.path.join(folder, line.word("a folder"))
-        splice = scope.splices[name] = _Scope(f"{scope.prefix}{name}+", folder, is_splice=True)
+        splice = scope.splices[name] = _Scope(
+            f"{scope.prefix}{name}+", folder, scope.top_folder, is_splice=True
+        )
+        self.dag.splices += 1
         self.read(splice, os.path.join(folder, file), named_at)
 
     def _apply(self, scope: _Scope, keyword: str, line: Line) -> None:
@@ -194,8 +256,15 @@ class _Parser:
             line.rest()
         elif keyword in DAG_COMMANDS:
             DAG_COMMANDS[keyword](line, self.dag, scope.folder)
-        elif keyword == "PARENT":
-            self._link(scope, line)
+        elif keyword in ("PARENT", "WEAK"):
+            if keyword == "WEAK":
+                line.choice("PARENT")
+            self._link(scope, line, weak=keyword == "WEAK")
+        elif keyword == "SAVE-POINT-FILE":
+            node = self._find(scope, line.word("a node"), line)
+            default = f"{node.name}-{os.path.basename(line.place.source)}.save"
+            name = line.word("a file") if line.peek() else default.replace("/", "_")
+            node.save_file = save_file_path(name, scope.top_folder)
         elif keyword == "CATEGORY":
             self._category(scope, line)
         elif keyword == "MAXJOBS":
@@ -205,7 +274,7 @@ class _Parser:
 
     def _targets(self, scope: _Scope, name: str, line: Line) -> list[Node]:
         if name.upper() == "ALL_NODES":
-            return [node for node in scope.nodes.values() if not node.is_final]
+            return [node for node in scope.nodes.values() if not (node.is_final or node.is_service)]
         return [self._find(scope, name, line)]
 
     def _find(self, scope: _Scope, name: str, line: Line) -> Node:
@@ -216,7 +285,7 @@ class _Parser:
         hint = did_you_mean(name, list(scope.places), cutoff=0.7) or "; declare it with JOB"
         raise line.error(f"there is no node named {name}{hint}")
 
-    def _link(self, scope: _Scope, line: Line) -> None:
+    def _link(self, scope: _Scope, line: Line, *, weak: bool) -> None:
         parents: dict[str, None] = {}
         children: dict[str, None] = {}
         side = parents
@@ -229,11 +298,13 @@ class _Parser:
                 side.update(dict.fromkeys(splice.last if side is parents else splice.first))
             elif (node := self._find(scope, name, line)).is_final:
                 raise line.error("the FINAL node runs last of all; take it off this line")
+            elif node.is_special:
+                raise line.error(f"{name} starts before the other nodes; take it off this line")
             else:
                 side[node.name] = None
         if not (parents and children):
             raise line.misuse(f"no {'child' if parents else 'parent'} is named")
-        self.dag.link(Link(tuple(parents), tuple(children), line.place))
+        self.dag.link(Link(tuple(parents), tuple(children), line.place, weak))
 
     def _category(self, scope: _Scope, line: Line) -> None:
         name = line.word("a node")

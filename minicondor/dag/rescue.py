@@ -1,12 +1,13 @@
 """Rescue files, and the choice of the nodes that a new run leaves out."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from minicondor.atomic import replace_file
-from minicondor.dag.files import DagFiles
-from minicondor.dag.graph import Dag
+from minicondor.dag.files import DagFiles, save_file_path
+from minicondor.dag.graph import Dag, Node
 from minicondor.dag.journal import Record, State
 from minicondor.dag.line import Line
 from minicondor.dag.options import Options
@@ -15,17 +16,34 @@ from minicondor.macros.source import Lines, SourceLocation, Warn, read_file
 from minicondor.words import did_you_mean
 
 
-def chosen_rescue(options: Options, files: DagFiles, automatic: bool) -> int:
-    """The number of the rescue file that a new run goes on from, or 0."""
-    if options.dorescuefrom:
-        return options.dorescuefrom
-    return max(files.rescue_numbers(), default=0) if automatic and not options.start_at else 0
+class Rescue(NamedTuple):
+    """A rescue file or save point that a new run goes on from. Only DAGMan's own have numbers."""
+
+    path: str = ""
+    number: int = 0
 
 
-def already_done(dag: Dag, options: Options, files: DagFiles, rescue: int, warn: Warn) -> set[str]:
+def chosen_rescue(options: Options, files: DagFiles, automatic: bool) -> Rescue:
+    if options.load_save:
+        folder = os.path.dirname(options.dag[0]) if options.usedagdir else ""
+        return Rescue(save_file_path(options.load_save, folder))
+    if options.rescuefile:
+        numbers = {os.path.abspath(files.rescue(n)): n for n in files.rescue_numbers()}
+        return Rescue(options.rescuefile, numbers.get(os.path.abspath(options.rescuefile), 0))
+    latest = max(files.rescue_numbers(), default=0) if automatic and not options.start_at else 0
+    number = options.dorescuefrom or latest
+    return Rescue(files.rescue(number), number) if number else Rescue()
+
+
+def names_a_start(options: Options) -> bool:
+    """Whether the user has chosen where to begin, in place of where the last run ended."""
+    return any((options.start_at, options.dorescuefrom, options.rescuefile, options.load_save))
+
+
+def already_done(dag: Dag, options: Options, rescue: Rescue, warn: Warn) -> set[str]:
     done = {name for name, node in dag.nodes.items() if node.done}
-    if rescue:
-        done |= _read(files.rescue(rescue), dag, warn)
+    if rescue.path:
+        done |= _read(rescue.path, dag, warn)
     if options.start_at:
         for name in options.start_at:
             if name not in dag.nodes:
@@ -33,11 +51,34 @@ def already_done(dag: Dag, options: Options, files: DagFiles, rescue: int, warn:
                 raise MinicondorError(f"cannot start at {name}: there is no such node{hint}")
         wanted = {*options.start_at, *dag.descendants(options.start_at)}
         done = (done | (dag.nodes.keys() - wanted)) - set(options.start_at)
-    return done - {dag.final.name} if dag.final else done
+    return {name for name in done if not dag.nodes[name].is_special}
+
+
+def finished_nodes(dag: Dag, records: Iterable[Record]) -> list[str]:
+    """Those that a later run leaves out: done, or failed with only weak links to children."""
+    return [
+        record.name
+        for record in records
+        if not (node := dag.nodes[record.name]).is_special
+        and (
+            record.state is State.DONE
+            or (record.state is State.ERROR and {dag.links[n].weak for n in node.below} == {True})
+        )
+    ]
+
+
+def write_save_point(node: Node, done: Iterable[str]) -> None:
+    path = node.save_file
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if os.path.exists(path):
+        os.replace(path, f"{path}.old")
+    lines = [f"# What was done when {node.name} began. Use it with -load_save.", ""]
+    lines += [f"DONE {name}" for name in done]
+    replace_file(path, "".join(f"{line}\n" for line in lines), sync=True)
 
 
 def write_rescue(path: str, dag: Dag, records: Collection[Record]) -> None:
-    done = [r.name for r in records if r.state is State.DONE and not dag.nodes[r.name].is_final]
+    done = finished_nodes(dag, records)
     lines = [
         "# Submitting the DAG again runs the nodes that this file does not list.",
         "# Rescue DAG version: 2.0.1",

@@ -1,11 +1,14 @@
 """A run's settings: the command line's, then those of its CONFIG file, then the pool's."""
 
 import os
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple, TypeVar
 
 from minicondor.config import Config, PoolFolder, load_config
 from minicondor.config.loader import Loader
 from minicondor.config.table import find_knob
+from minicondor.dag.control import THROTTLES
 from minicondor.dag.graph import Dag
 from minicondor.dag.options import Options
 from minicondor.macros.source import SourceError, SourceLocation, Warn
@@ -26,13 +29,23 @@ class Settings(NamedTuple):
     append_vars: bool = False
     depth_first: bool = False
     check_interval: float = 60
+    max_submits: int = 0
+    submit_delay: float = 0
+    tolerated_failures: int = 0
+    fail_fast: bool = True
+    max_job_holds: int = 0
+    ceilings: Mapping[str, int] = MappingProxyType({})
+    """The pool's own limits, by field. A running DAG's cannot be raised above them."""
 
 
 def configure(
     dag: Dag, options: Options, warn: Warn, pool: PoolFolder | None = None
 ) -> tuple[Config, Settings]:
     config = load_config(pool, subsystem="DAGMAN")
-    if chosen := _config_file(dag, options):
+    unbounded = config.boolean("DAGMAN_DISABLE_ADMIN_THROTTLE_LIMITING")
+    ceilings = {} if unbounded else {t.field: config.integer(t.knob) for t in THROTTLES.values()}
+    default = config.text("DAGMAN_CONFIG_FILE")
+    if chosen := _config_file(dag, options, default):
         Loader(config).read_source(*chosen)
         for key, (name, _, place) in config.macros.definitions.items():
             if place.source == chosen[0] and key.startswith("dagman") and not find_knob(key):
@@ -52,12 +65,18 @@ def configure(
         config.boolean("DAGMAN_DEFAULT_APPEND_VARS"),
         config.boolean("DAGMAN_SUBMIT_DEPTH_FIRST"),
         max(0.1, config.real("DAGMAN_CHECK_QUEUE_INTERVAL")),
+        limit(None, "DAGMAN_MAX_SUBMITS_PER_INTERVAL"),
+        config.real("DAGMAN_SUBMIT_DELAY"),
+        limit(None, "DAGMAN_NODE_JOB_FAILURE_TOLERANCE"),
+        config.boolean("DAGMAN_REMOVE_JOB_LIST_ON_FAILURE"),
+        limit(None, "DAGMAN_MAX_JOB_HOLDS"),
+        ceilings,
     )
 
 
-def _config_file(dag: Dag, options: Options) -> tuple[str, SourceLocation] | None:
+def _config_file(dag: Dag, options: Options, default: str) -> tuple[str, SourceLocation] | None:
     if not options.config:
-        return dag.config
+        return dag.config or ((default, SourceLocation("DAGMAN_CONFIG_FILE")) if default else None)
     if dag.config and os.path.abspath(dag.config[0]) != os.path.abspath(options.config):
         raise SourceError("a run has one CONFIG file, and -config names another", dag.config[1])
     return options.config, SourceLocation("-config")

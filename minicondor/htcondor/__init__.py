@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from minicondor.eventlog.event_types import FileTransferEventType, JobEventType
     from minicondor.eventlog.reader import JobEvent, JobEventLog
     from minicondor.htcondor.collector import AdType, AdTypes, Collector, DaemonType, DaemonTypes
+    from minicondor.htcondor.dagman import DAGMan
     from minicondor.htcondor.knobs import param, reload_config
     from minicondor.htcondor.schedd import (
         JobAction,
@@ -29,6 +30,7 @@ __all__ = [
     "AdType",
     "AdTypes",
     "Collector",
+    "DAGMan",
     "DaemonType",
     "DaemonTypes",
     "FileTransferEventType",
@@ -55,6 +57,7 @@ _HOMES = {
     "eventlog.event_types": "FileTransferEventType JobEventType",
     "eventlog.reader": "JobEvent JobEventLog",
     "htcondor.collector": "AdType AdTypes Collector DaemonType DaemonTypes",
+    "htcondor.dagman": "DAGMan",
     "htcondor.knobs": "param reload_config",
     "htcondor.schedd": "JobAction QueryOpt QueryOpts Schedd TransactionFlag TransactionFlags",
     "htcondor.submit": "Submit SubmitResult",

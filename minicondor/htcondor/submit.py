@@ -85,7 +85,7 @@ class Submit(MutableMapping[str, str]):
 
         chosen = Options.of([("dag", os.fspath(filename)), *(options or {}).items()])
         try:
-            prepare(chosen, PoolFolder.locate(), warnings.warn)
+            prepare(chosen, PoolFolder.locate(), warnings.warn, strict=False)
         except OSError as error:
             raise MinicondorError(f"{error.filename}: {error.strerror}") from None
         return Submit(read_file(DagFiles.of(chosen).submit, Path(), warnings.warn))

@@ -43,7 +43,8 @@ def test_each_command_is_read(parse, warnings):
         ("MY.Color", "1", None),
         ("y", "2", True),
     ]
-    assert b.scripts[When.POST] == (("check.sh", "$RETURN", "#", "kept"), 3, 10, "log", "ALL")
+    words, _, *options = b.scripts[When.POST]
+    assert (words, *options) == (("check.sh", "$RETURN", "#", "kept"), 3, 10, "log", "ALL")
     assert [(n.retries, n.unless_exit) for n in (a, b, final)] == [(2, 7), (5, None), (0, None)]
     assert (a.abort, a.pre_skip, b.priority, b.is_subdag) == ((-9, 247), 4, -3, True)
     assert (a.category, dag.limits, dag.final, pairs(dag)) == ("big", {"big": 2}, final, {"A>B"})
@@ -109,7 +110,7 @@ def test_slips_are_read_as_meant(parse, warnings):
         ("JOB A {\nexecutable = x", 1, "no line `}`"),
         (TWO + "PARNET A CHILD B", 3, "did you mean PARENT?"),
         ("executable = x", 1, "use mc_submit"),
-        (TWO + "VARS A x=1", 3, 'expected name="value"'),
+        (TWO + "VARS A x", 3, 'expected name="value"'),
         (TWO + 'VARS A queue="1"', 3, "cannot be named"),
         (TWO + "RETRY A many", 3, "must be a whole number"),
         (TWO + "RETRY A 1 2", 3, "'2' is not expected"),
@@ -121,7 +122,12 @@ def test_slips_are_read_as_meant(parse, warnings):
         ("\nINCLUDE work.dag", 2, "contain itself"),
         ("SPLICE s gone.dag", 1, "cannot read gone.dag"),
         ("CONFIG a\nCONFIG b", 2, "one CONFIG file"),
-        ("SERVICE S s", 1, "does not support SERVICE"),
+        ("PIN_IN A 1", 1, "does not support PIN_IN"),
+        (TWO + "SERVICE S s\nPARENT S CHILD A", 4, "starts before the other nodes"),
+        ("PROVISIONER P s\nPROVISIONER Q s", 2, "the one PROVISIONER node"),
+        (TWO + "WEAK A CHILD B", 3, "expected PARENT"),
+        (TWO + "TOLERANCE A 101%", 3, "at most 100"),
+        (TWO + "VARS A x=\u201cone\u201d", 3, 'expected name="value"'),
         (TWO + "SAME_HOST B A", 3, "add `PARENT A CHILD B`"),
     ],
 )

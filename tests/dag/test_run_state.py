@@ -37,13 +37,13 @@ class Run:
 
     def end(self, which=-1):
         progress, (node, step) = self.progress, self.running.pop(which)
-        if progress.is_halted(node):
+        if progress.is_stopped(node):
             if step == "job":
-                progress.job_ended(node, [None])
+                progress.job_ended(node, {0: None})
             return
         self.ran.append((node.name, str(step), retry := progress.records[node.name].retry))
         if step == "job":
-            progress.job_ended(node, [self.outcome(*self.ran[-1])])
+            progress.job_ended(node, {0: self.outcome(*self.ran[-1])})
         else:
             progress.script_ended(node, step, self.outcome(node.name, str(step), retry))
 

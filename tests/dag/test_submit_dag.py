@@ -7,6 +7,7 @@ import pytest
 
 import minicondor.htcondor as htcondor
 from minicondor.dag import Options
+from minicondor.dag.dagman_arguments import condor_dagman_arguments, read_arguments
 from minicondor.tools.jobs.submit_dag import main
 
 FILES = {"a.sub": "executable = /bin/true\nqueue", "pre.sh": ""}
@@ -49,6 +50,9 @@ def test_no_submit_writes_a_job_and_will_not_overwrite_it(submit):
         ("JOB A a.sub", "-maxjobs -1", "-maxjobs must be a whole number"),
         ("JOB A a.sub", "-dorescuefrom 2", "cannot read work.dag.rescue002"),
         ("JOB A a.sub", "-append queue", "cannot be added"),
+        ("JOB A a.sub", "-load_save gone", "cannot read save_files/gone"),
+        ("JOB A a.sub", "-load_save s -DoRecovery", "cannot be used together"),
+        ("SUBDAG EXTERNAL A work.dag", "-do_recurse", "would contain itself"),
         ("JOB A a.sub", "-valgrind", "does not offer"),
     ],
 )
@@ -102,3 +106,29 @@ def test_from_dag_takes_the_options_of_htcondor2(parse):
 def test_options_survive_the_command_line():
     options = Options(("a b.dag", "$(x)'\"\udcff%41"), maxidle=0, autorescue=False, priority=-2)
     assert Options.from_words(options.words()) == options
+    assert read_arguments(condor_dagman_arguments(options)) == options
+
+
+def test_from_dag_only_warns_of_mistakes(parse):
+    Path("work.dag").write_text("JOB A gone\nJOB")
+    with pytest.warns(UserWarning, match="work.dag, line") as caught:
+        assert htcondor.Submit.from_dag("work.dag")["universe"] == "scheduler"
+    assert len(caught) == 2
+
+
+def test_do_recurse_prepares_every_level(submit):
+    os.mkdir("d")
+    Path("d/mid.dag").write_text("SUBDAG EXTERNAL B low.dag")
+    Path("d/low.dag").write_text("JOB C ../a.sub")
+    assert submit("SUBDAG EXTERNAL A mid.dag DIR d", "-no_submit", "-do_recurse")[0] == 0
+    assert "dag=low.dag" in Path("d/low.dag.condor.sub").read_text()
+
+
+def test_a_named_rescue_file_sets_later_ones_aside(submit):
+    for number in (1, 2):
+        Path(f"work.dag.rescue00{number}").write_text("DONE A")
+    assert submit("JOB A gone", "-no_submit", "-rescuefile", "work.dag.rescue001")[0] == 0
+    assert sorted(map(str, Path().glob("*.rescue*"))) == [
+        "work.dag.rescue001",
+        "work.dag.rescue002.old",
+    ]

@@ -62,7 +62,7 @@ class Desk:
         """Of each DAGMan that has started here."""
         out = self.folder / "work.dag.dagman.out"
         text = out.read_text() if out.exists() else ""
-        return [int(pid) for pid in re.findall(r"starts as job .*, pid (\d+)\n", text)]
+        return [int(pid) for pid in re.findall(r"\*\* PID = (\d+)\n", text)]
 
 
 @pytest.fixture(scope="module")

@@ -92,7 +92,7 @@ def test_it_waits_at_its_start(desk, disk, text, flags, name):
     await_wait(desk, job, name)
     disk.free()
     assert desk.end(job)["ExitCode"] == 0
-    assert "STARTED" in next(disk.path.iterdir()).read_text().replace("starts", "STARTED")
+    assert "START" in next(disk.path.iterdir()).read_text()
 
 
 def test_removal_ends_the_wait(desk, disk):

@@ -110,7 +110,9 @@ def test_a_script_may_defer_and_keep_its_output(desk):
     desk.pool.script("pre.sh", "echo try $WORD; [ -e once ] && exit 0; touch once; exit 9")
     dag = "JOB A step.sub\nSCRIPT DEFER 9 0 DEBUG said STDOUT PRE A pre.sh\nENV SET WORD=it's $(x)"
     assert desk.run(dag) == 0
-    assert desk.read("said") == "try it's $(x)\n" * 2
+    first, said, second, again = desk.read("said").splitlines()
+    assert first.startswith("*** Node=A Type=PRE Status=9 ")
+    assert (second.split()[3], said, again) == ("Status=0", "try it's $(x)", said)
 
 
 def test_a_hold_script_runs_and_a_removed_job_fails_its_node(desk):

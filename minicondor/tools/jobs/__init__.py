@@ -1,6 +1,7 @@
 """The tools for jobs. The module X is mc_X, unless more is said.
 
 submit  submit_dag             queue jobs
+dag_checker                    find the mistakes in DAG files
 unmatchable                    mc_submit's warning about jobs that no slot can run
 q  history  watch_q  wait      list and follow jobs
 analyze                        mc_q -better-analyze

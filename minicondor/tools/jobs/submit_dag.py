@@ -25,8 +25,18 @@ _OPTIONS = [
     Flag("maxpost", "the most POST scripts at once", takes="N"),
     Flag("maxhold", "the most HOLD scripts at once", takes="N"),
     Flag("alwaysrunpost", "run a POST script even after a failed PRE script"),
+    Flag("dontalwaysrunpost", "the opposite of -alwaysrunpost"),
     Flag("autorescue", "whether to go on from the latest rescue file", takes="0|1"),
     Flag("dorescuefrom", "go on from the rescue file of this number", takes="N"),
+    Flag("rescuefile", "go on from this rescue file", takes="FILE"),
+    Flag("load_save", "go on from this file of a SAVE_POINT_FILE", takes="FILE"),
+    Flag("dorecov|ery", "go on from the journal of the last run, even if that has ended"),
+    Flag("do_recurse", "check the sub-DAGs now too, and write their .condor.sub files"),
+    Flag("no_recurse", "leave each sub-DAG until its node starts (the default)"),
+    Flag("suppress_notification", "node jobs send no mail"),
+    Flag("dont_suppress_notification", "node jobs send the mail that they ask for"),
+    Flag("lockfile", "the file that is locked while DAGMan runs", takes="FILE"),
+    Flag("dagman", "run PROGRAM, with the arguments of condor_dagman", takes="PROGRAM"),
     Flag("p|riority", "added to the priority of every node", takes="N"),
     Flag("config", "a file of DAGMAN_ knobs", takes="FILE"),
     Flag("batch|-name batch_name", "the name under which mc_q groups the jobs", takes="NAME"),
@@ -48,15 +58,12 @@ COMMAND = Command(
         Flag("no_s|ubmit", "check the DAG and write its .condor.sub file, but queue nothing"),
         Flag("dot", "print the graph for Graphviz, coloured by the latest run, and queue nothing"),
         *_OPTIONS,
-        Flag("dontalwaysrunpost", "the opposite of -alwaysrunpost"),
         Flag("v|erbose", "also print the .condor.sub file"),
-        Flag(
-            "no_recurse dorecovery allowversionmismatch suppress_notification",
-            "accepted, because this is what minicondor always does",
-        ),
+        Flag("allowversionmismatch", "accepted, because versions are never compared"),
+        Flag("debug", "accepted, but .dagman.out has one level of detail", takes="LEVEL"),
+        Flag("submitmethod", "accepted, but nodes are always submitted directly", takes="0|1"),
     ],
-    unsupported="dagman debug do_recurse dont_suppress_notification dumprescue load_save remote "
-    "schedd-address-file schedd-daemon-ad-file submitmethod valgrind",
+    unsupported="dumprescue remote schedd-address-file schedd-daemon-ad-file valgrind",
     ignore_case=True,
 )
 
@@ -99,8 +106,6 @@ def _options(args: Arguments) -> Options:
     given += [
         (name, values[0] if values else True) for name, values, _ in args.uses if name in named
     ]
-    if "dontalwaysrunpost" in args:
-        given.append(("alwaysrunpost", False))
     try:
         return Options.of(given)
     except MinicondorError as error:
