@@ -14,7 +14,6 @@ from .runtime import Runtime
 from .schedd_client import ScheddClient
 from .status_formats import shown_status
 
-POLL_INTERVAL = 3.0
 _ATTRIBUTES = [HALT, HALT_REASON, REQUEST, *(each.requested for each in THROTTLES.values())]
 _MESSAGES = {
     Halt.NONE: "The DAG is resumed",
@@ -45,7 +44,7 @@ class Controls:
         now, run = self._runtime.now(), self._run
         if not about_to_act and now < self.next_poll:
             return
-        self.next_poll = now + POLL_INTERVAL
+        self.next_poll = now + self._runtime.poll_interval
         try:
             ad = self._schedd.own_ad(_ATTRIBUTES)
         except MinicondorError as error:  # as after `mc_rm -forcex`

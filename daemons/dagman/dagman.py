@@ -63,7 +63,6 @@ def main(options: Options, runtime: Runtime) -> int:
     except OSError as error:
         with contextlib.suppress(OSError):
             os.write(2, os.fsencode(f"cannot write {files.out}: {error.strerror}\n"))
-    debug_log.file.close()
     return code
 
 
@@ -187,7 +186,6 @@ class Dagman:
         if self._run.status is not Status.OK:
             self._debug_log.note(f"Wrote {self._rescue}; submit the DAG again to run what is left")
         self._record([Ended(code)], sync=True)
-        self._journal.close()
         return code
 
 

@@ -29,6 +29,8 @@ class LogFile:
             os.close(self._file)
             self._file = None
 
+    __del__ = close
+
     def add(self, text: str) -> None:
         """Never fails: a log is no reason to give up the run."""
         if len(self._backlog) < MAX_BACKLOG:

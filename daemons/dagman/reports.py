@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,7 +59,7 @@ class Reports:
         self._node_jobs = node_jobs
         self._options = options
         self._schedd = schedd
-        self._now = runtime.now
+        self._now, self._time = runtime.now, runtime.time
         self._debug_log = debug_log
         self._space = space
         self._exit_code: int | None = None
@@ -143,7 +142,6 @@ class Reports:
         if self._jobstate:
             self._jobstate.finish(exit_code)
             self.write_once(self._jobstate.file.path, self._jobstate.file.flush)
-            self._jobstate.file.close()
 
     def _mark_stale(self) -> None:
         for report in self._periodic:
@@ -163,12 +161,12 @@ class Reports:
 
     def _write_counts(self) -> None:
         self._debug_log.note(counts_table(self._run))
-        ad = ad_attributes(self._run, self._node_jobs, self._failed.values(), time.time())
+        ad = ad_attributes(self._run, self._node_jobs, self._failed.values(), self._time())
         self._schedd.edit_own_ad(ad)
 
     def _write_status(self, report: Report) -> None:
         text = status_file(
-            self._run, self._node_jobs, self._options.dag, report, self._exit_code, time.time()
+            self._run, self._node_jobs, self._options.dag, report, self._exit_code, self._time()
         )
         replace_file(report.path, text)
 

@@ -26,8 +26,14 @@ class ScriptProcess(Protocol):
 class Runtime(Protocol):
     removals: int
     """How often the signal has come that `mc_rm` sends."""
+    poll_interval: float
+    """Seconds between looks at DAGMan's own ad while nothing happens."""
 
-    def now(self) -> float: ...
+    def now(self) -> float:
+        """For intervals."""
+
+    def time(self) -> float:
+        """Since 1970."""
 
     def sleep(self, seconds: float) -> None: ...
 
@@ -44,6 +50,7 @@ class Runtime(Protocol):
 
 
 class LocalRuntime:
+    poll_interval = 3.0
     _log_watch: FileWatch
 
     def __init__(self) -> None:
@@ -59,6 +66,9 @@ class LocalRuntime:
 
     def now(self) -> float:
         return time.monotonic()
+
+    def time(self) -> float:
+        return time.time()
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)

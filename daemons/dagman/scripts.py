@@ -1,5 +1,6 @@
 """Running PRE, POST and HOLD scripts, so many at a time."""
 
+import functools
 import heapq
 import math
 import os
@@ -108,10 +109,11 @@ class Scripts:
         command, path = " ".join([program, *words]), os.path.join(node.folder, program)
         self._debug_log.script_started(node.name, when, command)
         try:
-            output = None
+            output: IO[bytes] | None = None
             stdout, stderr = 1, 2  # DAGMan's own output and error files
             if script.debug_file:
-                output = self._space.retry(tempfile.gettempdir(), tempfile.TemporaryFile)
+                file = os.path.abspath(os.path.join(node.folder, script.debug_file))
+                output = self._space.retry(file, functools.partial(_temporary_beside, file))
                 stdout = stdout if script.debug_streams == "STDERR" else output.fileno()
                 stderr = stderr if script.debug_streams == "STDOUT" else output.fileno()
             words.insert(0, os.path.abspath(path))
@@ -187,3 +189,7 @@ class Scripts:
                 "$JOB_ABORT_COUNT": record.returns.count(None),
             }
         return macros
+
+
+def _temporary_beside(path: str) -> IO[bytes]:
+    return tempfile.TemporaryFile(dir=os.path.dirname(path))

@@ -6,6 +6,7 @@ submitted, so no job can exist that the journal does not know.
 
 import json
 import os
+import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
@@ -176,11 +177,9 @@ class Journal:
     def __init__(self, path: str, entries: Iterable[Entry]) -> None:
         replace_file(path, _text(entries), sync=True)
         self._file = os.open(path, os.O_WRONLY)
+        weakref.finalize(self, os.close, self._file)
         self._synced = self._written = os.fstat(self._file).st_size
         self._unsynced = bytearray()
-
-    def close(self) -> None:
-        os.close(self._file)
 
     def add(self, entries: Iterable[Entry]) -> None:
         """The next `flush` writes them."""

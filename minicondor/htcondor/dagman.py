@@ -1,6 +1,5 @@
 """Halting, resuming and throttling a running DAG."""
 
-import time
 import uuid
 
 from minicondor.classad import ClassAd
@@ -11,7 +10,6 @@ from minicondor.model.jobs import JobStatus, Universe
 from minicondor.wire import queue
 
 ANSWER_TIMEOUT = 60.0
-_POLL_INTERVAL = 0.1
 
 
 class DAGMan:
@@ -59,8 +57,8 @@ class DAGMan:
         return self._schedd
 
     def _ad(self) -> ClassAd:
-        ad: ClassAd
-        for ad in self._connected().query(f"ClusterId == {self.dag_id}", limit=1):
+        ads: list[ClassAd] = self._connected().query(f"ClusterId == {self.dag_id}", limit=1)
+        for ad in ads:
             if ad.integer("JobUniverse") != Universe.SCHEDULER:
                 raise MinicondorError(f"job {self.dag_id} is not a DAG; `mc_q -dag` lists them")
             return ad
@@ -73,10 +71,11 @@ class DAGMan:
             raise MinicondorError(f"DAG {self.dag_id} has ended, or belongs to another user")
 
     def _await_answer(self) -> ClassAd:
-        deadline = time.monotonic() + ANSWER_TIMEOUT
+        peer = self._connected().peer  # whose clock is simulated in a simulated pool
+        deadline = peer._now() + ANSWER_TIMEOUT
         while (ad := self._ad()).text(REQUEST_DONE) != ad.text(REQUEST):
-            if ad["JobStatus"] == JobStatus.HELD or time.monotonic() > deadline:
+            if ad["JobStatus"] == JobStatus.HELD or peer._now() > deadline:
                 problem = f"DAG {self.dag_id} is not running"
                 raise MinicondorError(f"{problem}; the limits will apply when it does")
-            time.sleep(_POLL_INTERVAL)
+            peer._pause()
         return ad

@@ -47,7 +47,8 @@ def restarted(run):
 def test_a_weak_link_needs_only_that_its_parent_ran(
     begin, restart, links, following, futile, finished
 ):
-    assert submit(run := begin(ABC + links)) == "A"
+    run = begin(ABC + links)
+    assert submit(run) == "A"
     end(run, "A", 1)
     run = restart(run)
     assert (submit(run), run.counts[State.FUTILE]) == (following, futile)
@@ -102,10 +103,13 @@ def test_services_start_first_outlast_final_and_decide_nothing(begin):
 
 
 def test_the_provisioner_lets_the_others_start_once(begin):
-    assert submit(run := begin("JOB A s\nSERVICE S s\nPROVISIONER P s")) == "P"
-    assert submit(run := restarted(run)) == ""
+    run = begin("JOB A s\nSERVICE S s\nPROVISIONER P s")
+    assert submit(run) == "P"
+    run = restarted(run)
+    assert submit(run) == ""
     run.provisioned()
-    assert submit(run := restarted(run)) == "SA"
+    run = restarted(run)
+    assert submit(run) == "SA"
     end(run, "A", 0)
     assert not run.stop_services_if_due()
     end(run, "P", 0)

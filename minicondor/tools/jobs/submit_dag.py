@@ -43,8 +43,8 @@ _OPTIONS = [
     Flag("notification", "`notification` for DAGMan's own job", takes="WHEN"),
     Flag("update_submit", "overwrite the .condor.sub file of an earlier submission"),
     Flag("import_env", "give DAGMan, and so its scripts, the whole environment"),
-    Flag("include_env", "give it these variables too", takes="NAME,..."),
-    Flag("insert_env", "set these variables for it", takes="NAME=VALUE;..."),
+    Flag("include_env", "give it these variables too", takes="NAME,NAME"),
+    Flag("insert_env", "set these variables for it", takes="A=1;B=2"),
     Flag("insert_sub_file", "add the lines of FILE to DAGMan's own job", takes="FILE"),
     Flag("a|ppend", "add LINE to DAGMan's own job", takes="LINE"),
 ]
