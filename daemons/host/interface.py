@@ -36,6 +36,12 @@ class Link(NamedTuple):
     """The IP address that a caller calls from."""
 
 
+class JobListener(NamedTuple):
+    address: Address
+    accept: Callable[[], Awaitable[trio.abc.Stream]]
+    close: Callable[[], None]
+
+
 class Network(Protocol):
     @property
     def address(self) -> Address:
@@ -53,8 +59,8 @@ class Network(Protocol):
     def unwrap_tls(self, link: Link) -> trio.abc.Stream:
         """The connection under the link, which is not to be used again."""
 
-    async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:
-        """Open a plain port on the loopback interface. The function waits for its next caller."""
+    async def listen_for_jobs(self, port: int) -> JobListener:
+        """Open a plain port on the loopback interface: this one if it is free, or else any."""
 
 
 class Process(Protocol):
@@ -78,7 +84,7 @@ class Process(Protocol):
 
 
 class Processes(Protocol):
-    """Processes have names, such as `schedd` or `starter.CLAIM`. No two alive share one."""
+    """Processes have names, such as `schedd` or `starter.ID`. No two alive share one."""
 
     async def spawn(
         self,
@@ -177,7 +183,7 @@ class Program(NamedTuple):
     plaintext: bool = False
     """It listens without TLS, and therefore on the loopback interface only."""
     has_watchdog: bool = False
-    """It must keep calling `ProcessFamilies.set_deadline`."""
+    """Its parent enforces its claims' leases, and keeps its jobs' exit statuses if it dies."""
 
 
 def kind_of(process_name: str) -> str:

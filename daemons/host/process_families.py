@@ -87,6 +87,8 @@ class ProcessSpec:
     """Whose rights open the standard streams, if not `user`'s."""
     streams_are_local: bool = False
     """Opening them cannot stall on somebody's file server."""
+    program_is_local: bool = False
+    """Nor can reading the executable, or entering the folder."""
 
 
 class CannotStart(Exception):
@@ -101,6 +103,10 @@ class CannotPrepare(CannotStart):
 
     def __init__(self, errno: int, reason: str) -> None:
         super().__init__(HoldCode.FAILED_TO_CREATE_PROCESS, errno, reason)
+
+
+class ExitStatusLost(Exception):
+    """An adopted job has ended, or must end, and the watchdog that kept its status is gone."""
 
 
 class Usage(NamedTuple):
@@ -167,6 +173,9 @@ class AttachedProcess(Protocol):
 
 
 class ProcessFamily(Protocol):
+    @property
+    def container_id(self) -> str: ...
+
     async def wait(self) -> Exited:
         """Wait for the first process to end. Meanwhile, a family over its limits is killed."""
 
@@ -193,6 +202,47 @@ class ProcessFamily(Protocol):
         """Kill whatever is left, wait until it is gone, and give the final usage."""
 
 
+class SavedClaim(NamedTuple):
+    deadline: float
+    entries: list[bytes]
+
+
+class ClaimJournal(Protocol):
+    """What a claim's next starter must know. It outlasts any process, but not a reboot.
+
+    A starter's supervisor creates it, and it exists for as long as the claim may have processes.
+    Deadlines are on trio's clock.
+    """
+
+    def create(self, entry: bytes, deadline: float) -> None:
+        """Raises OSError."""
+
+    def exists(self) -> bool: ...
+
+    def can_resume(self) -> bool:
+        """Whether its lease holds, and it has been neither invalidated nor left incomplete."""
+
+    def open(self) -> SavedClaim | None:
+        """For the starter, before it writes. None unless the claim can be resumed."""
+
+    def append(self, entry: bytes, *, restart: bool = False) -> None:
+        """`restart` first drops every entry but the first. An entry holds no line break."""
+
+    async def set_deadline(self, deadline: float) -> None:
+        """Have the starter's watchdog kill the claim's families just after then.
+
+        That holds even if the starter is frozen or dead by then. Each call replaces the last.
+        """
+
+    def forget_job(self) -> None:
+        """From now on `adopt` finds only a job that is started later."""
+
+    def invalidate(self) -> None:
+        """No starter will resume the claim."""
+
+    def remove(self) -> None: ...
+
+
 class ProcessFamilies(Protocol):
     async def start(self, spec: ProcessSpec) -> ProcessFamily:
         """Raises CannotStart."""
@@ -204,14 +254,31 @@ class ProcessFamilies(Protocol):
 
     def cgroup_support(self) -> CgroupSupport: ...
 
-    async def set_deadline(self, deadline: float) -> None:
-        """Have this process's watchdog kill it and its families just after then, on trio's clock.
+    def claims_of(self, starter: str) -> list[str]:
+        """The claims that have a journal with the starter of this name."""
 
-        That holds even if this process is frozen or dead by then. Each call replaces the last.
-        """
+    def journal(self, starter: str, claim: str) -> ClaimJournal: ...
+
+    def for_claim(self, journal: ClaimJournal) -> "ClaimFamilies": ...
 
     async def kill_orphans(self, process_name: str) -> None:
-        """Kill every family that a dead process of the pool left behind."""
+        """Kill every family that a dead process of the pool left, and remove its journals."""
+
+
+class ClaimFamilies(ProcessFamilies, Protocol):
+    """Starts families that belong to one claim, whichever process serves it."""
+
+    async def adopt(self, spec: ProcessSpec) -> ProcessFamily | None:
+        """The job that a dead starter started, running or ended. None if it had not got that far.
+
+        Waiting for it may raise ExitStatusLost.
+        """
+
+    def assume_empty(self) -> None:
+        """No earlier starter has left a process of the claim, so `kill_all` need not search."""
+
+    async def kill_all(self) -> None:
+        """Returns when every process and container of the claim is gone."""
 
 
 async def run_with_timeout(

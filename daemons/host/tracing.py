@@ -64,9 +64,9 @@ def record_exit(host: Host, why: str) -> None:
     )
 
 
-def record_death(host: Host, name: str, why: str, verb: str = "dies") -> None:
+def record_death(host: Host, name: str, why: str, verb: str = "dies", claim: str = "") -> None:
     """Call this whenever a process is found gone. Its own exit record, if any, wins."""
-    record(host, Step(host.now(), What.DEATH, name, "", verb, None, _claim_of(name), why))
+    record(host, Step(host.now(), What.DEATH, name, "", verb, None, claim or _claim_of(name), why))
 
 
 def record_slot(host: Host, claim: str, slot: str, before: object, after: object) -> None:

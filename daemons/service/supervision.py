@@ -29,6 +29,13 @@ def shutdown_timeout(config: Config) -> float:
 
 async def supervise(host: Host, process: Process) -> bool:
     """Wait until the process and all that it ran are gone. True if it had to be killed."""
+    hung = await wait_or_kill(host, process)
+    await host.families.kill_orphans(process.name)
+    return hung
+
+
+async def wait_or_kill(host: Host, process: Process) -> bool:
+    """Wait until the process itself is gone. True if it had to be killed."""
     hung = False
     while not hung:
         left = process.time_left()
@@ -41,5 +48,4 @@ async def supervise(host: Host, process: Process) -> bool:
         host.log.info(f"killing {process.name}, which has stopped responding")
         await process.kill()
     record_death(host, process.name, "killed, since it had stopped responding" if hung else "")
-    await host.families.kill_orphans(process.name)
     return hung

@@ -10,7 +10,7 @@ from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.eventlog.reader import EventLogError, JobEventLog
 from minicondor.model.jobs import JobId
 from minicondor.wire.codec import from_json
-from minicondor.wire.spawn_args import StarterSpawnArgs
+from minicondor.wire.spawn_args import ClaimSpec
 
 from .machine import Machine
 from .process_families import SimulatedFamily
@@ -95,7 +95,7 @@ class Invariants:
             self._report(f"job {run} began after the job had completed")
         job.runs.append(family)
         starter = machine.processes[family.parent]
-        self._slots[family] = from_json(starter.spawn_args, StarterSpawnArgs).slot
+        self._slots[family] = from_json(starter.spawn_args, ClaimSpec).slot
         self._check_load(machine)
 
     def read_logs(self) -> None:

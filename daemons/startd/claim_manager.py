@@ -17,7 +17,7 @@ from minicondor.wire.claims import (
     SuperviseStarter,
 )
 from minicondor.wire.message import Cause, Refused
-from minicondor.wire.spawn_args import StarterSpawnArgs
+from minicondor.wire.spawn_args import ClaimSpec
 
 from ..execute.leases import UNUSED_CLAIM_LEASE
 from ..execute.scratch import remove_scratch
@@ -62,7 +62,7 @@ class ClaimManager:
         self._advertiser = advertiser
         self._health = health
         self._tasks = tasks
-        self._starters = StarterSupervisor(host, config, "startd")
+        self.starters = StarterSupervisor(host, config, "startd", tasks)
         self._end_reasons: dict[str, str] = {}
         self.uids_in_use: list[int] = []
         """One for each claim, until the last of its files is gone."""
@@ -77,7 +77,7 @@ class ClaimManager:
             claim.changed.notify()
             await claim.changed.until(lambda: claim.starter or id not in claims)
             if claim.starter:
-                return ClaimActivated(claim.starter)
+                return ClaimActivated(claim.starter, self.starters.name_of(id))
         raise Refused(
             Cause.NOT_FOUND, self._end_reasons.get(id, "Job not found at execution machine")
         )
@@ -86,18 +86,20 @@ class ClaimManager:
         self._machine.is_shutting_down = True
         self._machine.rebuild_ads()
         self._advertiser.refresh(urgent=True)
-        await self._starters.stop_all()
+        await self.starters.stop_all()
         with trio.move_on_after(shutdown_timeout(self._config)):
             await self._claim_ended.until(lambda: not self.uids_in_use)
         for id in list(self._machine.claims):
-            await self._starters.kill(id)
+            await self.starters.kill(id)
         await self._claim_ended.until(lambda: not self.uids_in_use)
+        await self.starters.wait_for_starters()
 
     def add(self, record: ClaimRecord, *, is_recovered: bool = False) -> LiveClaim:
         claim = LiveClaim(record.since, record.since, record=record, is_recovered=is_recovered)
         effects = apply(claim, events.Trigger.CLAIM, record.since)
         self._perform(claim, [] if is_recovered else effects)  # the earlier startd traced it
         self._machine.claims[record.id] = claim
+        self.starters.assign(record.id, record.starter, is_recovered=is_recovered)
         self.uids_in_use.append(record.account.uid)
         self._tasks.start_soon(self._run_claim, claim)
         return claim
@@ -131,7 +133,7 @@ class ClaimManager:
         id, account = claim.record.id, claim.record.account
         scratch = self._config.path("EXECUTE") / f"claim_{id}"
         prepare = None if claim.is_recovered else lambda: self._prepare_starter(claim, scratch)
-        result = await self._starters.run(id, prepare, lambda at: self._watch_starter(claim, at))
+        result = await self.starters.run(id, prepare, lambda at: self._watch_starter(claim, at))
         if result.spawn_failed:  # before the slot is offered again
             await self._health.check(account)
         self._end(claim, result.reason)
@@ -142,7 +144,7 @@ class ClaimManager:
         self.uids_in_use.remove(account.uid)
         self._claim_ended.notify()
 
-    async def _prepare_starter(self, claim: LiveClaim, scratch: Path) -> StarterSpawnArgs:
+    async def _prepare_starter(self, claim: LiveClaim, scratch: Path) -> ClaimSpec:
         record = claim.record
         await self._store.add(record)
         with trio.move_on_after(UNUSED_CLAIM_LEASE):
@@ -155,7 +157,7 @@ class ClaimManager:
         if record.account.name != record.user.partition("@")[0]:
             # Another account cannot open the owner's folders, so files must be transferred.
             slot["FileSystemDomain"] = f"{record.account.name}@{slot.text('FileSystemDomain')}"
-        return StarterSpawnArgs(*secrets, slot, record.account, str(scratch))
+        return ClaimSpec(*secrets, slot, record.account, str(scratch))
 
     def _end(self, claim: LiveClaim, why: str) -> None:
         """The schedd may now run the job elsewhere, so none of its processes may be left."""
@@ -170,8 +172,6 @@ class ClaimManager:
         self._advertiser.refresh(urgent=True)
 
     async def _watch_starter(self, claim: LiveClaim, starter: Address) -> None:
-        claim.starter = starter
-        claim.changed.notify()
         try:
             async with background_tasks(lambda: self._enforce_policy(claim)):
                 await self._exchange_status(claim, starter)
@@ -187,7 +187,10 @@ class ClaimManager:
                         async with background_tasks(lambda: _send_orders(claim, exchange)):
                             while True:
                                 status = await exchange.receive(StarterStatus)
+                                claim.starter = starter
                                 self.handle(claim, events.StarterReported(status))
+            claim.starter = None
+            self.starters.check(claim.record.id)
             await trio.sleep(pause)
 
     async def _enforce_policy(self, claim: LiveClaim) -> None:
@@ -199,7 +202,7 @@ class ClaimManager:
                     await claim.changed.wait()
         await trio.sleep(self._config.real("KILLING_TIMEOUT"))
         if claim.report.job is not None:
-            await self._starters.kill(claim.record.id)
+            await self.starters.kill(claim.record.id)
 
     def _evaluate_policy(self, claim: LiveClaim) -> float:
         machine, slot, job = self._machine, self._machine.slot_of(claim), None

@@ -94,8 +94,9 @@ class ClaimRequests:
         dynamic_id = machine.free_dynamic_id(slot) if plan.partitionable else 0
         name, user = f"SLOT{plan.id}_{dynamic_id}".removesuffix("_0"), job.text("User", "")
         busy = self._claims.uids_in_use
+        id = self._host.random.randbytes(6).hex()
         record = ClaimRecord(
-            id=self._host.random.randbytes(6).hex(),
+            id=id,
             slot_id=plan.id,
             dynamic_id=dynamic_id,
             share=share if plan.partitionable else machine.free_share(slot),
@@ -107,6 +108,7 @@ class ClaimRequests:
             concurrency_limits=request.concurrency_limits,
             rank=clamp(ad.real("Rank", 0, target=job, world=world)),
             admission=machine.start_rule_hash(slot),
+            starter=self._claims.starters.choose_starter(id, (request.schedd, user, trust)),
         )
         self._host.log.info(f"claim {record.id} granted to {record.user}: {record.share.amounts}")
         return self._claims.add(record)

@@ -1,8 +1,8 @@
-"""A starter runs a claim's jobs on the execute host, one after another.
+"""A starter runs jobs on the execute host: for each of its claims, one after another.
 
-Start with `starter`, and then `run`, which takes one job from its inputs to its report.
+Start with `starter`, then `claim`, and then `run`, which takes one job from inputs to report.
 
-    the claim       lease, shadow_connection
+    one claim       lease, shadow_connection, journal (what the next starter needs to adopt it)
     one run         run_control (stop, vacate, suspend), run_reporter, waits (deferral, shutdown)
     its files       sandbox, sandbox_files (the blocking work), stream_output
     its process     execution, job_command, limits, job_process, apptainer_job, docker_job,

@@ -25,6 +25,7 @@ from ..host.process_families import (
     AttachedProcess,
     CannotPrepare,
     CannotStart,
+    ClaimFamilies,
     CommandResult,
     Container,
     ProcessSpec,
@@ -85,6 +86,11 @@ class DockerJob(JobProcess):
         self.family = await self.host.families.start(
             dataclasses.replace(client, container=handle, streams_owner=self.spec.user)
         )
+
+    async def adopt(self, families: ClaimFamilies) -> bool:
+        if family := await families.adopt(self._client()):
+            self.family, self._id = family, family.container_id
+        return bool(family)
 
     async def wait(self) -> Exited:
         exited = await self.family.wait()
@@ -157,6 +163,7 @@ class DockerJob(JobProcess):
             folder="/",
             user=self.host.accounts.own,
             private=None,
+            program_is_local=True,
         )
 
 

@@ -15,7 +15,7 @@ from minicondor.config import Config
 from minicondor.model.jobs import HoldCode, Universe
 from minicondor.model.safe_open import safe_open_nonblocking
 from minicondor.wire.runs import Exited, Failed, RunId
-from minicondor.wire.spawn_args import StarterSpawnArgs
+from minicondor.wire.spawn_args import ClaimSpec
 
 from ..execute.apptainer import Apptainer
 from ..execute.container_spec import Mount
@@ -40,14 +40,14 @@ CREATE_TIMEOUT = 30.0
 
 class Execution:
     def __init__(
-        self, host: Host, config: Config, spawn_args: StarterSpawnArgs, sandbox: Sandbox
+        self, host: Host, config: Config, claim: ClaimSpec, sandbox: Sandbox
     ) -> None:
-        self.slot = spawn_args.slot
+        self.slot = claim.slot
         self.config = config
         self._ssh_sessions = 0
         self._ssh_sessions_changed = Notifier()
         self._host = host
-        self._spawn_args = spawn_args
+        self._claim = claim
         self._sandbox = sandbox
         self._image = ""
         self._runtime: Apptainer | Engine | None = None
@@ -56,24 +56,25 @@ class Execution:
         enforced = "Disk" in self.slot and config.boolean("STARTD_ENFORCE_DISK_LIMITS")
         self._disk_limit = self.slot.integer("Disk", 0) if enforced else math.inf
 
-    async def prepare(self, job: ClassAd) -> None:
+    async def prepare(self, job: ClassAd, *, has_image: bool = False) -> None:
         """The slow part of starting, such as pulling an image."""
         if image := image_of(job, self._sandbox):
             is_folder = await self._sandbox.files.do(os.path.isdir, image)
-            apptainer = Apptainer.of(self.slot, self._spawn_args.account, for_folder=is_folder)
+            apptainer = Apptainer.of(self.slot, self._claim.account, for_folder=is_folder)
             self._image, self._runtime = image, _runtime_for(job, self.slot, image, apptainer)
         if isinstance(self._runtime, Engine):
             self._image = self._image.removeprefix("docker://")
-            await fetch_image(self._host, self._runtime, job, self._image)
+            if not has_image:
+                await fetch_image(self._host, self._runtime, job, self._image)
 
     @property
     def start_timeout(self) -> float:
-        """Seconds after which `start` counts as stalled, once the job has been told to stop."""
+        """Seconds after which starting counts as stalled, once the job has been told to stop."""
         return CREATE_TIMEOUT if isinstance(self._runtime, Engine) else STALL_TIMEOUT
 
-    async def start(self, job: ClassAd, run: RunId) -> JobProcess:
+    async def process_for(self, job: ClassAd, run: RunId) -> JobProcess:
         sandbox = self._sandbox
-        spec = process_spec_of(job, self.config, self._spawn_args, sandbox, run)
+        spec = process_spec_of(job, self.config, self._claim, sandbox, run)
         spec = dataclasses.replace(
             spec,
             limits=limits.limits_of(job, self.slot, self.config),
@@ -81,13 +82,10 @@ class Execution:
         )
         sandbox.keep_private(spec.private)
         if self._runtime:
-            process = await self._container_job(job, spec, self._runtime)
-        elif job.integer("JobUniverse") == Universe.SCHEDULER:
-            process = JobProcess(self._host, spec)
-        else:
-            process = JobProcess(self._host, wrapped(spec, self.config, sandbox.path))
-        await process.start()
-        return process
+            return await self._container_job(job, spec, self._runtime)
+        if job.integer("JobUniverse") == Universe.SCHEDULER:
+            return JobProcess(self._host, spec)
+        return JobProcess(self._host, wrapped(spec, self.config, sandbox.path))
 
     def watchers(
         self, job: ClassAd, process: JobProcess
@@ -170,7 +168,7 @@ class Execution:
             if (target, spec.folder) != (sandbox, sandbox):
                 reason = "In a pool of several users, a Docker job needs `should_transfer_files"
                 raise CannotPrepare(errno.EPERM, f"{reason} = YES` and no container_target_dir")
-            scratch = self._spawn_args.scratch
+            scratch = self._claim.scratch
             container = dataclasses.replace(container, mounts=[Mount(scratch, scratch)])
         return DockerJob(host, config, runtime, job, spec, container)
 

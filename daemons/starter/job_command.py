@@ -12,7 +12,7 @@ from minicondor.model.environment import job_environment
 from minicondor.model.jobs import HoldCode, Universe
 from minicondor.model.slots import items_of
 from minicondor.wire.runs import RunId
-from minicondor.wire.spawn_args import StarterSpawnArgs
+from minicondor.wire.spawn_args import ClaimSpec
 
 from ..execute.container_spec import ContainerSpec, Mount
 from ..host.process_families import CannotStart, ProcessSpec, is_within
@@ -33,14 +33,14 @@ _EXECUTABLE_MOUNT = "/.minicondor"
 
 
 def process_spec_of(
-    job: ClassAd, config: Config, spawn_args: StarterSpawnArgs, sandbox: Sandbox, run: RunId
+    job: ClassAd, config: Config, claim: ClaimSpec, sandbox: Sandbox, run: RunId
 ) -> ProcessSpec:
     try:
         arguments, chosen = job_arguments(job), default_environment(config) | job_environment(job)
-        assigned = assigned_environment(config, spawn_args.slot)
+        assigned = assigned_environment(config, claim.slot)
     except MinicondorError as error:
         raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, 22, str(error)) from None
-    slot, paths = spawn_args.slot, sandbox.paths
+    slot, paths = claim.slot, sandbox.paths
     cores = dict.fromkeys(THREAD_VARIABLES, str(slot.integer("Cpus", 1))) if "Cpus" in slot else {}
     environment = {
         **cores,
@@ -68,13 +68,14 @@ def process_spec_of(
         arguments,
         environment,
         paths.folder,
-        spawn_args.account,
+        claim.account,
         *streams,
         run,
         appends=sandbox.resumes,
         streams_are_local=all(
             path == os.devnull or path.startswith(sandbox.path) for path in streams
         ),
+        program_is_local=all(is_within(path, sandbox.path) for path in (executable, paths.folder)),
     )
 
 
@@ -92,6 +93,7 @@ def wrapped(spec: ProcessSpec, config: Config, sandbox: str) -> ProcessSpec:
     return dataclasses.replace(
         spec,
         executable=wrapper,
+        program_is_local=False,
         arguments=[spec.executable, *spec.arguments],
         environment={**spec.environment, **errors},
     )

@@ -7,7 +7,7 @@ from minicondor.wire.job_access import Shell
 from minicondor.wire.runs import Exited, Failed
 
 from ..host.interface import Host
-from ..host.process_families import AttachedProcess, ProcessFamily, ProcessSpec
+from ..host.process_families import AttachedProcess, ClaimFamilies, ProcessFamily, ProcessSpec
 
 SHELL_COMMAND = "if command -v bash >/dev/null; then exec bash -i; else exec /bin/sh -i; fi"
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -26,6 +26,12 @@ class JobProcess:
 
     async def start(self) -> None:
         self.family = await self.host.families.start(self.spec)
+
+    async def adopt(self, families: ClaimFamilies) -> bool:
+        """In place of `start`. False if the dead starter had not started the job."""
+        if family := await families.adopt(self.spec):
+            self.family = family
+        return bool(family)
 
     async def wait(self) -> Exited:
         return await self.family.wait()

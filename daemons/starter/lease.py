@@ -1,5 +1,7 @@
 """The job lease on the starter's side: renewing it, and ending the claim when it expires."""
 
+from collections.abc import Callable
+
 import trio
 
 from minicondor.classad import ClassAd
@@ -8,22 +10,36 @@ from minicondor.wire.claims import RenewLease
 from minicondor.wire.message import Refused
 
 from ..execute.leases import UNUSED_CLAIM_LEASE, lease_duration
-from ..host.interface import Host
 from ..rpc.session import Session
 from ..tasks import Notifier, background_tasks
+from .journal import Journal
 from .shadow_connection import ShadowConnection
 
 
 class Lease:
-    def __init__(self, host: Host, config: Config, shadow: ShadowConnection) -> None:
-        self._host = host
+    def __init__(
+        self,
+        config: Config,
+        shadow: ShadowConnection,
+        journal: Journal,
+        on_new_expiry: Callable[[float], None],
+    ) -> None:
         self._config = config
         self._shadow = shadow
+        self._journal = journal
+        self._on_new_expiry = on_new_expiry
         self._duration = UNUSED_CLAIM_LEASE
-        self._renewed_at = trio.current_time()
+        if earlier := journal.earlier_run:
+            self._duration = lease_duration(earlier.began.request.ad, config, journal.spec.slot)
+        self._saved_expiry = journal.lease_expiry
+        self._renewed_at = min(trio.current_time(), journal.lease_expiry - self._duration)
         self._confirmed = False
         self._refusal: str | None = None
         self._changed = Notifier()
+
+    @property
+    def expiry(self) -> float:
+        return self._renewed_at + self._duration
 
     def set_duration(self, job: ClassAd, slot: ClassAd) -> None:
         """Use this job's lease duration from now on."""
@@ -37,24 +53,24 @@ class Lease:
     async def confirmed(self) -> None:
         """Wait for a valid lease before a job starts, since its RunJob may have been delayed."""
         await self._changed.until(lambda: self._confirmed and self._time_left() > 0)
-        await self._send_keep_alive()
+        await self._save_expiry()
 
     async def keep_until_expired(self) -> str:
-        """Renew the lease and send keep-alives. Returns why the lease ended."""
+        """Renew the lease, and keep the watchdog informed. Returns why the lease ended."""
         async with background_tasks(self._keep_renewing):
             while not self._refusal and self._time_left() > 0:
-                await self._send_keep_alive()
-                expiry = self._expiry
-                pause = self._config.real("NOT_RESPONDING_TIMEOUT") / 3
-                with trio.move_on_after(max(0, min(pause, self._time_left(), self._duration / 3))):
-                    await self._changed.until(lambda: self._refusal or self._expiry != expiry)  # noqa: B023
+                await self._save_expiry()
+                with trio.move_on_at(self._saved_expiry):
+                    await self._changed.until(
+                        lambda: self._refusal or self.expiry != self._saved_expiry
+                    )
         return self._refusal or f"no word from the schedd for {self._duration:.0f} s"
 
-    async def _send_keep_alive(self) -> None:
-        await self._host.families.set_deadline(self._expiry)
-        # Never beyond the lease: if we hang, the startd ends the job before it can run elsewhere.
-        timeout = self._config.real("NOT_RESPONDING_TIMEOUT")
-        await self._host.processes.keep_alive(min(timeout, self._time_left()))
+    async def _save_expiry(self) -> None:
+        self._on_new_expiry(self.expiry)
+        while (expiry := self.expiry) != self._saved_expiry:
+            await self._journal.file.set_deadline(expiry)
+            self._saved_expiry = expiry
 
     async def _keep_renewing(self) -> None:
         while True:
@@ -75,12 +91,8 @@ class Lease:
     def _is_fresh(self, duration: float) -> bool:
         return self._confirmed and trio.current_time() < self._renewed_at + duration / 3
 
-    @property
-    def _expiry(self) -> float:
-        return self._renewed_at + self._duration
-
     def _time_left(self) -> float:
-        return self._expiry - trio.current_time()
+        return self.expiry - trio.current_time()
 
 
 async def _renew(shadow: Session) -> float:

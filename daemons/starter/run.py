@@ -2,6 +2,7 @@
 
 import functools
 import signal
+from typing import NamedTuple
 
 import trio
 
@@ -9,16 +10,16 @@ from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.model.jobs import HoldCode
 from minicondor.model.signals import signal_number
-from minicondor.wire.claims import StarterStatus
-from minicondor.wire.runs import Ending, Evicted, Exited, Failed, Milestone, RunEnded, RunJob, Stop
-from minicondor.wire.spawn_args import StarterSpawnArgs
+from minicondor.wire.claims import SlotOrders, StarterStatus
+from minicondor.wire.runs import Ending, Evicted, Exited, Failed, Milestone, Note, Orders, RunEnded, Stop
 
 from ..host.interface import Host
-from ..host.process_families import CannotStart, Usage
+from ..host.process_families import CannotStart, ClaimFamilies, ExitStatusLost, Usage
 from ..tasks import Notifier, background_tasks
 from ..transfer.failures import TransferFailed
 from .execution import Execution
 from .job_process import JobProcess
+from .journal import DelayedAttributes, EarlierRun, Executed, Executing, Journal, RunBegan
 from .lease import Lease
 from .run_control import RunControl
 from .run_reporter import RunReporter, usage_attributes
@@ -31,29 +32,37 @@ NOTABLE_MEMORY_KIB = 32 << 10
 """A job that used this much has its final peak logged, however short it was."""
 
 
+class RunContext(NamedTuple):
+    """What the runs of one claim share."""
+
+    host: Host
+    config: Config
+    families: ClaimFamilies
+    journal: Journal
+    shadow: ShadowConnection
+    lease: Lease
+    changed: Notifier
+    stall: trio.CancelScope
+
+
 class Run:
-    def __init__(
-        self,
-        host: Host,
-        config: Config,
-        spawn_args: StarterSpawnArgs,
-        request: RunJob,
-        serial: int,
-        shadow: ShadowConnection,
-        changed: Notifier,
-        stall: trio.CancelScope,
-    ) -> None:
+    def __init__(self, context: RunContext, began: RunBegan) -> None:
+        host, config, families, journal, shadow, self._lease, changed, stall = context
+        request = began.request
         self.id = request.run
         self.changed = changed
-        self.control = RunControl(request.ad, spawn_args.slot, changed, stall)
-        self.reporter = RunReporter(host, self.id, self.control, changed)
-        self.sandbox = Sandbox(host, config, spawn_args, request, serial, shadow)
-        self.execution = Execution(host, config, spawn_args, self.sandbox)
+        self.control = RunControl(request.ad, journal, changed, stall)
+        self.reporter = RunReporter(host, self.id, self.control, journal, changed)
+        self.sandbox = Sandbox(host, config, journal.spec, request, began.serial, shadow)
+        self.execution = Execution(host, config, journal.spec, self.sandbox)
         self.process: JobProcess | None = None
         self.has_started = False
         self.delayed = ClassAd()
         """Attributes from chirp that wait for the next update."""
-        self._arrived = host.now()
+        self._began = began
+        self._earlier: EarlierRun | None = None
+        self._families = families
+        self._journal = journal
         self._host = host
         self._config = config
         self._usage = Usage()
@@ -76,12 +85,43 @@ class Run:
     def status(self) -> StarterStatus:
         if self.report:
             return StarterStatus()
-        return StarterStatus(self.ad, self._suspended, self._arrived, self.control.slot_orders)
+        return StarterStatus(self.ad, self._suspended, self._began.time, self.control.slot_orders)
 
-    async def run(self, lease: Lease, chirp_config: str) -> None:
+    def delay(self, attributes: ClassAd) -> None:
+        self._journal.add(DelayedAttributes(attributes))
+        self.delayed.update(attributes)
+
+    def resume(self, earlier: EarlierRun) -> None:
+        """Take up where a dead starter was. Call this before `run`."""
+        self._earlier = earlier
+        for change in earlier.changes:
+            match change:
+                case Note():
+                    self.reporter.restore(change)
+                    if change.milestone in (Milestone.SUSPENDED, Milestone.CONTINUED):
+                        self._suspended = change.milestone is Milestone.SUSPENDED
+                    for name in change.attributes or ():
+                        self.delayed.pop(name, None)
+                case Orders():
+                    self.control.restore_orders(change)
+                case SlotOrders():
+                    self.control.slot_orders = change
+                case DelayedAttributes():
+                    self.delayed.update(change.attributes)
+        self.sandbox.restore(earlier.executing and earlier.executing.sandbox)
+        if executed := earlier.executed:
+            self.has_started, self._usage, self._results = True, executed.usage, executed.results
+        self.reporter.report = earlier.report
+
+    async def run(self) -> None:
         control = self.control
+        if self.report:
+            return
         try:
-            ending = await self._transfer_and_execute(lease, chirp_config)
+            ending = await self._transfer_and_execute()
+        except ExitStatusLost:
+            await self._families.kill_all()
+            ending, self.process = Evicted("Its starter and the starter's watchdog both died"), None
         except CannotStart as error:
             ending = Failed(error.code, error.errno, str(error))
         except TransferFailed as error:
@@ -96,23 +136,26 @@ class Run:
             await self.kill()
             ending = Failed(HoldCode.UNSPECIFIED, 0, f"The starter failed: {error!r}")
         self._host.log.info(f"job {self.id} ended: {ending}")
-        self._results.update(self.delayed, **self.sandbox.statistics())
+        self._results.update(self.delayed)
+        self._results.update(self.sandbox.statistics())
         spent = control.is_claim_spent
-        self.reporter.report = RunEnded(self.id, ending, self._results, claim_is_spent=spent)
-        self.changed.notify()
+        self.reporter.finish(RunEnded(self.id, ending, self._results, claim_is_spent=spent))
 
     async def kill(self) -> None:
         if self.process:
             await self.process.family.kill()
 
-    async def _transfer_and_execute(self, lease: Lease, chirp_config: str) -> Ending:
-        with self.control.step():
-            await self.sandbox.prepare(self.ad, chirp_config, self.reporter.update)
-            await self.execution.prepare(self.ad)
-            await wait_for_deferral_time(self._host, self.ad)
-            await lease.confirmed()
+    async def _transfer_and_execute(self) -> Ending:
+        earlier, executed = self._earlier, None
+        if earlier and not earlier.is_executing:
+            await self._families.kill_all()  # such as a plugin, whose work is done again
         try:
-            ending = await self._execute_with_checkpoints()
+            if earlier and earlier.executing:
+                await self.execution.prepare(self.ad, has_image=True)
+                executed = await self._adopt(earlier.executing, earlier)
+            else:
+                await self._prepare()
+            ending = await self._execute_with_checkpoints(executed)
         except (CannotStart, TransferFailed):
             await self._save_streams(held=True)
             raise
@@ -124,10 +167,35 @@ class Run:
         await self._save_streams(held=isinstance(ending, Failed) or self.control.was_held)
         return ending
 
-    async def _execute_with_checkpoints(self) -> Ending:
+    async def _prepare(self) -> None:
+        with self.control.step():
+            if self._earlier:
+                await self.sandbox.remove()
+            chirp_config = " ".join(map(str, self._began.chirp)) + "\n"
+            await self.sandbox.prepare(self.ad, chirp_config, self.reporter.update)
+            await self.execution.prepare(self.ad)
+            await wait_for_deferral_time(self._host, self.ad)
+            await self._lease.confirmed()
+
+    async def _adopt(self, executing: Executing, earlier: EarlierRun) -> Executed | None:
+        """Follow the job that a dead starter left to its end. None if it had not been started."""
+        if not earlier.is_executing:
+            return earlier.executed
+        process = await self.execution.process_for(self.ad, self.id)
+        if await process.adopt(self._families):
+            if self._suspended:
+                await process.freeze(True)
+            return await self._follow(process, executing.time)
+        await self._families.kill_all()
+        with self.control.step():
+            await self._lease.confirmed()
+        return None
+
+    async def _execute_with_checkpoints(self, executed: Executed | None) -> Ending:
         """A job that exits with its checkpoint code is started again."""
-        while not self.control.stop():
-            exited, stopped = await self._execute()
+        while executed or not self.control.stop():
+            executed = executed or await self._execute()
+            exited, stopped, executed = executed.ending, executed.stopped, None
             if isinstance(exited, Failed):
                 return exited
             if self._is_checkpoint(exited):
@@ -151,16 +219,18 @@ class Run:
             times = {"JobLastCheckpointTime": now, "JobCurrentStartExecutingDate": now}
             self.reporter.update(Milestone.UPDATE, {"CheckpointNumber": number, **times})
 
-    async def _execute(self) -> tuple[Exited | Failed, bool]:
-        """How the job ended, and whether it had been told to stop."""
+    async def _execute(self) -> Executed:
         # Not a `step`: a start that was cancelled could leave a container behind.
         with self.control.stall_guard(self.execution.start_timeout):
-            process = self.process = await self.execution.start(self.ad, self.id)
+            process = await self.execution.process_for(self.ad, self.id)
+            self._journal.add(Executing(self.sandbox.state(), self._host.now()))
+            await process.start()
+        return await self._follow(process, self._host.now())
+
+    async def _follow(self, process: JobProcess, began: float) -> Executed:
+        self.process, self.has_started = process, True
+        self.reporter.update(Milestone.EXECUTING, text=self.sandbox.path)
         self.changed.notify()
-        began = self._host.now()
-        if not self.has_started:
-            self.has_started = True
-            self.reporter.update(Milestone.EXECUTING, text=self.sandbox.path)
         tasks = (lambda: self._enforce_orders(process)), (lambda: self._report_usage(process))
         watchers = self.execution.watchers(self.ad, process)
         async with background_tasks(*tasks, *watchers, *self.sandbox.streaming_tasks()):
@@ -180,7 +250,8 @@ class Run:
             ran, handles = self._host.now() - began, self._usage.handles_sigterm
             wait = shutdown_wait(ending, ran, handles_sigterm=handles)
             stopped = await self.control.is_stopped_within(wait)
-        return ending, stopped
+        self._journal.add(executed := Executed(ending, stopped, self._usage, self._results))
+        return executed
 
     def _is_checkpoint(self, exited: Exited) -> bool:
         return exited.code is not None and exited.code == self.sandbox.plan.checkpoint_code

@@ -13,6 +13,7 @@ from minicondor.wire.claims import SlotOrders
 from minicondor.wire.runs import Ending, Evicted, Failed, Orders, Stop
 
 from ..tasks import Notifier, background_tasks
+from .journal import Journal
 
 STALL_TIMEOUT = 3.0
 """Seconds that a step may take to end once it has been cancelled."""
@@ -30,21 +31,27 @@ class RunControl:
     """Combines the schedd's orders (hold, remove, vacate) with the startd's (preempt, suspend).
 
     `stall` is cancelled when a cancelled step stays blocked, for example in opening a FIFO. A
-    thread cannot be interrupted, so the starter then has its supervisor kill it.
+    thread cannot be interrupted, so the claim then ends without it.
     """
 
-    def __init__(self, ad: ClassAd, slot: ClassAd, changed: Notifier, stall: trio.CancelScope):
+    def __init__(self, ad: ClassAd, journal: Journal, changed: Notifier, stall: trio.CancelScope):
         self.ad = ad
         self.orders = Orders()
         self.slot_orders = SlotOrders()
         self.was_held = False
         self.is_claim_spent = False
-        self._slot = slot
+        self._slot = journal.spec.slot
+        self._journal = journal
         self._changed = changed
         self._stall = stall
         self._step: _Step | None = None
 
     def set_orders(self, orders: Orders) -> None:
+        if orders.ad is not None or orders != self.orders:
+            self._journal.add(orders)
+            self.restore_orders(orders)
+
+    def restore_orders(self, orders: Orders) -> None:
         self.orders = orders
         if orders.ad is not None:
             self.ad = orders.ad
@@ -55,10 +62,12 @@ class RunControl:
         """A slot that was retiring before this run came does not let it begin."""
         if self.slot_orders.kill or (self.slot_orders.vacate and not orders.kill):
             return  # a signal that was sent cannot be undone
-        self.slot_orders = orders
         if before_start and orders.retire:
-            self.slot_orders = SlotOrders(orders.reason, retire=True, kill=True)
-        self._orders_changed()
+            orders = SlotOrders(orders.reason, retire=True, kill=True)
+        if orders != self.slot_orders:
+            self._journal.add(orders)
+            self.slot_orders = orders
+            self._orders_changed()
 
     def stop(self) -> Stop:
         slot = self.slot_orders

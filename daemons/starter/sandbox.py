@@ -5,7 +5,7 @@ import errno
 import functools
 import os
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
@@ -17,7 +17,7 @@ from minicondor.files.unpack import Unpacker
 from minicondor.files.walk import Listing
 from minicondor.wire.files import DeliverOutputs, FetchInputs
 from minicondor.wire.runs import Exited, Failed, Milestone, RunJob
-from minicondor.wire.spawn_args import StarterSpawnArgs
+from minicondor.wire.spawn_args import ClaimSpec
 
 from ..execute.scratch import try_writing
 from ..host.interface import Host
@@ -28,6 +28,7 @@ from ..transfer.plugin_call import TransferRequest, redact_urls
 from ..transfer.transfer_stats import TransferStats
 from ..transfer.url_transfers import UrlTransfers
 from ..transfer.user_files import BatchCallback, UserFiles, ignore_batch
+from .journal import SandboxState
 from .sandbox_files import CHIRP_CONFIG, JOB_AD, MACHINE_AD, OWN_FILES, SandboxFiles
 from .shadow_connection import ShadowConnection
 from .stream_output import OutputStream
@@ -54,14 +55,14 @@ class Sandbox:
         self,
         host: Host,
         config: Config,
-        spawn_args: StarterSpawnArgs,
+        claim: ClaimSpec,
         request: RunJob,
         serial: int,
         shadow: ShadowConnection,
     ) -> None:
-        self.path = f"{spawn_args.scratch}/dir_{serial}"
+        self.path = f"{claim.scratch}/dir_{serial}"
         self.plan = plan = TransferPlan(request.ad)
-        self.files = UserFiles(host.disk, spawn_args.account)
+        self.files = UserFiles(host.disk, claim.account)
         self.variables = {
             "_CONDOR_SCRATCH_DIR": self.path,
             "_CONDOR_JOB_AD": f"{self.path}/{JOB_AD}",
@@ -70,8 +71,8 @@ class Sandbox:
         }
         self._run = request.run
         self._shadow = shadow
-        self._slot, self._slot_text = spawn_args.slot, spawn_args.slot_text
-        self._transfers = plan.transfers_to(spawn_args.slot)
+        self._slot, self._slot_text = claim.slot, claim.slot_text
+        self._transfers = plan.transfers_to(claim.slot)
         self._local = SandboxFiles(self.path, plan)
         self._received, self._sent = TransferStats(Direction.INPUT), TransferStats(Direction.OUTPUT)
         self._urls = UrlTransfers(host, config, self.files, plan, self.path, self.variables)
@@ -84,6 +85,21 @@ class Sandbox:
             self._transfers or "CheckpointNumber" in plan.job
         )
         """Whether whatever the job's stdout and stderr hold is from its own checkpoint."""
+        self._input_statistics: ClassAd | None = None
+
+    @property
+    def exists(self) -> bool:
+        return self._local.exists or bool(self._streams)
+
+    def state(self) -> SandboxState:
+        local = self._local
+        return SandboxState(local.inputs, local.at_start, self.resumes, self._statistics_of_input())
+
+    def restore(self, state: SandboxState | None) -> None:
+        """For a sandbox that a dead starter made. With no state, its inputs are incomplete."""
+        self._local.exists = True
+        if state:
+            self._local.inputs, self._local.at_start, self.resumes, self._input_statistics = state
 
     async def prepare(self, job: ClassAd, chirp_config: str, update: UpdateCallback) -> None:
         own = {JOB_AD: job.printOld(), MACHINE_AD: self._slot_text, CHIRP_CONFIG: chirp_config}
@@ -192,14 +208,18 @@ class Sandbox:
     def stream_paths(self) -> list[str]:
         return list(map(self._local.stream_path, self.plan.streams))
 
-    def statistics(self) -> dict[str, Any]:
-        job = self.plan.job
-        return {
-            "BytesRecvd": float(self._received.total_bytes),
-            "BytesSent": float(self._sent.total_bytes),
-            **self._received.attributes(job, {}),
-            **self._sent.attributes(job, self.plan.streams),
-        }
+    def statistics(self) -> ClassAd:
+        ad = self._statistics_of_input().copy()
+        ad["BytesSent"] = float(self._sent.total_bytes)
+        ad.update(self._sent.attributes(self.plan.job, self.plan.streams))
+        return ad
+
+    def _statistics_of_input(self) -> ClassAd:
+        """Call this only once the input transfer is over."""
+        if self._input_statistics is None:
+            self._input_statistics = ClassAd(self._received.attributes(self.plan.job, {}))
+            self._input_statistics["BytesRecvd"] = float(self._received.total_bytes)
+        return self._input_statistics
 
     async def remove(self) -> None:
         for stream in self._streams:
@@ -278,7 +298,8 @@ class Sandbox:
         packed = next(batches)
         if packed.batch.pieces:
             return packed
-        self._local.remove()  # here, because it saves a short job one trip to a thread
+        if not self.plan.has_uploads:  # which a new starter would do again
+            self._local.remove()  # here, because it saves a short job one trip to a thread
         return None
 
     def _withholds_output(self, exited: Exited) -> bool:

@@ -28,8 +28,8 @@ class SandboxFiles:
         self.private: PrivateFolders | None = None
         self._plan = plan
         self._own: dict[str, str] = {}
-        self._inputs: Stamps = {}
-        self._at_start: Stamps = {}
+        self.inputs: Stamps = {}
+        self.at_start: Stamps = {}
         self._disk_full: TransferError | None = None
 
     def make(self, files: dict[str, str]) -> None:
@@ -94,13 +94,13 @@ class SandboxFiles:
 
     def remember_inputs(self) -> None:
         self._make_executable()
-        self._inputs = self._at_start = self._stamps(self._inputs)
+        self.inputs = self.at_start = self._stamps(self.inputs)
 
     def remember_checkpoint(self) -> None:
         """As in HTCondor, what an eviction saved is sent back only if this run changes it."""
-        stamps = self._stamps(self._inputs)
+        stamps = self._stamps(self.inputs)
         if self._plan.checkpoint_code is None:
-            self._at_start = stamps
+            self.at_start = stamps
             return
         for name in self._plan.streams:
             with contextlib.suppress(FileNotFoundError):
@@ -127,7 +127,7 @@ class SandboxFiles:
         if streams_only:
             return
         listed = plan.outputs and list(map(self._as_job_saw, plan.outputs))
-        items = self._changed(self._at_start) if listed is None else listed
+        items = self._changed(self.at_start) if listed is None else listed
         others = [item for item in items if os.path.normpath(item.source) not in plan.streams]
         yield from self._in_place_of_empty_streams(self._named(others))
 
@@ -151,7 +151,7 @@ class SandboxFiles:
         listed = plan.outputs if plan.checkpoint_files is None else plan.checkpoint_files
         items = [_in_place(self._as_job_saw(item), self.path) for item in listed or ()]
         if listed is None:
-            items = self._changed(self._inputs)
+            items = self._changed(self.inputs)
         if evicted or plan.checkpoint_files is None:
             items = [item for item in items if self._has(item)]
         if plan.checkpoint_code is not None:

@@ -23,6 +23,10 @@ class ShadowConnection:
             self._session = session
             self._attached.notify()
 
+    def close(self) -> None:
+        if self._session:
+            self._session.close("the claim is over")
+
     async def with_reconnect(self, work: Callable[[Session], Awaitable[T]]) -> T:
         """Do `work` with the shadow. If the connection is lost, repeat it with the next one."""
         while True:

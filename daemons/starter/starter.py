@@ -1,174 +1,135 @@
-"""A starter's whole life: run the jobs that come, until the claim is released or its lease ends.
+"""A starter's whole life: serve the claims that have a journal under its name, until none is left.
 
-It outlives its shadow and its startd. A replacement reconnects, and the job keeps running.
+It is told nothing else, so a new claim and one that a dead starter left take the same path. It
+outlives its shadows and its startd: a replacement reconnects, and the jobs keep running.
 """
 
-from typing import Any
+import math
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
 
 import trio
-from msgspec.structs import replace
 
 from minicondor.config import Config
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
-from minicondor.wire.claims import Ping, ReleaseClaim, SlotOrders, StarterStatus, SuperviseStarter
-from minicondor.wire.codec import from_json
+from minicondor.wire.claims import Ping, ReleaseClaim, SuperviseStarter
 from minicondor.wire.job_access import VisitRun
-from minicondor.wire.message import Cause, Done, Refused
-from minicondor.wire.runs import Orders, RunEnded, RunJob
-from minicondor.wire.spawn_args import StarterSpawnArgs
+from minicondor.wire.message import ConnectionLost, Message, Request
+from minicondor.wire.runs import RunJob
 
 from ..auth.authenticator import Authenticator
+from ..execute.leases import WATCHDOG_GRACE
 from ..host.interface import Host
 from ..rpc.server import serve
 from ..rpc.session import Commands, Exchange
 from ..tasks import Notifier, background_tasks
-from .chirp.server import ChirpServer
-from .job_access import JobAccess
-from .lease import Lease
-from .run import Run
-from .shadow_connection import ShadowConnection
+from .claim import Claim
+from .journal import Journal
 
-STATUS_INTERVAL = 0.25
-"""Minimum seconds between status updates to the startd."""
-EXIT_TIMEOUT = 2.0
-"""Seconds that a starter which must stop waits for the schedd to take its last report."""
+R = TypeVar("R", bound=Request[Any])
+IDLE_TIMEOUT = 5.0
+"""Seconds for which a starter that may be given more claims waits for one."""
+MIN_KEEP_ALIVE_INTERVAL = 0.25
 
 
 async def main(host: Host, config: Config, spawn_args: bytes) -> None:
     async with background_tasks() as tasks:
-        starter = Starter(host, config, from_json(spawn_args, StarterSpawnArgs), tasks)
-        await starter.chirp.start(tasks)
+        starter = Starter(host, config, tasks)
+        starter.load_claims()
         tasks.start_soon(serve, host, Authenticator(host, starter.capability), starter.commands())
-        tasks.start_soon(starter.keep_lease)
-        tasks.start_soon(starter.stop_on_request)
-        tasks.start_soon(starter.end_when_stalled)
-        await starter.done.wait()
-        await starter.kill_run()
+        async with background_tasks(starter.send_keep_alives):
+            await starter.wait_until_unused()
+        if starter.stalled_claims:  # a thread cannot be interrupted, so have our supervisor kill us
+            await host.processes.keep_alive(0)
 
 
 class Starter:
-    def __init__(
-        self, host: Host, config: Config, spawn_args: StarterSpawnArgs, tasks: trio.Nursery
-    ):
-        self.done = trio.Event()
+    def __init__(self, host: Host, config: Config, tasks: trio.Nursery) -> None:
+        self.stalled_claims = 0
         self._host = host
         self._config = config
-        self._spawn_args = spawn_args
         self._tasks = tasks
-        self._changed = Notifier()
-        self._shadow = ShadowConnection()
-        self.chirp = ChirpServer(host, config, self._shadow)
-        self._lease = Lease(host, config, self._shadow)
-        self._slot_orders = SlotOrders()
-        self._run: Run | None = None
-        self._runs_begun = 0
-        self._stall = trio.CancelScope()
-        self._job_access = JobAccess(lambda: self._run, self._changed)
+        self._claims: dict[str, Claim] = {}
+        self._claims_changed = Notifier()
+        self._idle_timeout = 0.0
+        self._alive_until = math.inf
+        self._lease_shortened = Notifier()
+
+    def load_claims(self) -> None:
+        for id in self._host.families.claims_of(self._host.name):
+            self._load(id)
 
     def capability(self, purpose: Level, subject: str) -> Capability | None:
-        held = (self._spawn_args.claim, self._spawn_args.supervision)
-        return next((c for c in held if c and (c.purpose, c.subject) == (purpose, subject)), None)
+        claim = self._load(subject) if subject.isascii() and subject.isalnum() else None
+        held = (claim.spec.capability, claim.spec.supervision) if claim else ()
+        return next((each for each in held if each and each.purpose is purpose), None)
 
     def commands(self) -> Commands:
-        commands = Commands().on(RunJob, self._run_job).on(ReleaseClaim, self._release)
-        commands.on(VisitRun, self._job_access.serve)
-        return commands.on(Ping, self._ping).on(SuperviseStarter, self._supervise)
+        commands = Commands().on(RunJob, self._for_claim(Claim.run_job))
+        commands.on(ReleaseClaim, self._for_claim(Claim.release))
+        commands.on(VisitRun, self._for_claim(Claim.visit)).on(Ping, self._for_claim(Claim.ping))
+        return commands.on(SuperviseStarter, self._for_claim(Claim.report_to_startd))
 
-    async def keep_lease(self) -> None:
-        self._host.log.info(f"ending: {await self._lease.keep_until_expired()}")
-        self.done.set()
+    async def wait_until_unused(self) -> None:
+        async def stop_waiting_on_request() -> None:
+            await self._host.processes.stop_requested()
+            idle.cancel()
 
-    async def stop_on_request(self) -> None:
-        await self._host.processes.stop_requested()
-        self._set_slot_orders(SlotOrders("the pool was stopped", retire=True, vacate=True))
+        while True:
+            await self._claims_changed.until(lambda: not self._claims)
+            with trio.move_on_after(0 if self.stalled_claims else self._idle_timeout) as idle:
+                async with background_tasks(stop_waiting_on_request):
+                    await self._claims_changed.until(lambda: self._claims)
+            self.load_claims()
+            if not self._claims:
+                return
 
-        async def kill_if_asked() -> None:
-            await self._host.processes.fast_stop_requested()
-            vacating.cancel()
+    async def send_keep_alives(self) -> None:
+        """Never beyond a lease: if we hang, the startd ends the job before it can run elsewhere."""
+        timeout = self._config.real("NOT_RESPONDING_TIMEOUT")
+        while True:
+            expiry = min((each.lease.expiry for each in self._claims.values()), default=math.inf)
+            now = trio.current_time()
+            seconds = min(timeout, max(0, expiry - now) + WATCHDOG_GRACE)
+            self._alive_until = now + seconds
+            await self._host.processes.keep_alive(seconds)
+            with trio.move_on_after(max(seconds / 3, min(MIN_KEEP_ALIVE_INTERVAL, timeout / 3))):
+                await self._lease_shortened.until(lambda: not self._alive_until)
 
-        with trio.move_on_after(self._config.real("SHUTDOWN_GRACEFUL_TIMEOUT")) as vacating:
-            async with background_tasks(kill_if_asked):
-                await self._changed.until(lambda: not self._run or self._run.report)
-        self._set_slot_orders(SlotOrders("the pool was stopped", retire=True, kill=True))
-        await trio.sleep(EXIT_TIMEOUT if self._run else 0)
-        self.done.set()
+    def _on_new_expiry(self, expiry: float) -> None:
+        if expiry + WATCHDOG_GRACE < self._alive_until:
+            self._alive_until = 0
+            self._lease_shortened.notify()
 
-    async def end_when_stalled(self) -> None:
-        with self._stall:  # `RunControl` sets its deadline
-            await trio.sleep_forever()
-        self._host.log.info("ending: the job was told to stop, but one of its files blocks")
-        self.done.set()
+    def _for_claim(
+        self, handler: Callable[[Claim, R, Exchange[Any]], Awaitable[Message]]
+    ) -> Callable[[R, Exchange[Any]], Awaitable[Message]]:
+        """A request is for the claim whose capability its sender has proved."""
 
-    async def kill_run(self) -> None:
-        if self._run:
-            await self._run.kill()
-        if self._stall.cancelled_caught:
-            await self._host.processes.keep_alive(0)
+        async def answer(request: R, exchange: Exchange[Any]) -> Message:
+            claim = self._claims.get(exchange.peer.name)
+            if not claim or claim.done.is_set():
+                exchange.session.close(reason := "the claim is over")
+                raise ConnectionLost(reason)
+            return await handler(claim, request, exchange)
 
-    async def _run_job(self, request: RunJob, exchange: Exchange[Any]) -> RunEnded:
-        self._shadow.attach(exchange.session)
-        run = self._run if self._run and self._run.id == request.run else self._start_run(request)
-        # If the run was stopped while no shadow was there, only this ad says why.
-        orders = replace(request.orders, ad=request.ad) if request.orders.stop else request.orders
-        run.control.set_orders(orders)
+        return answer
 
-        async def receive_orders() -> None:
-            while True:
-                run.control.set_orders(await exchange.receive(Orders))
+    def _load(self, id: str) -> Claim | None:
+        host = self._host
+        if id not in self._claims and (journal := Journal.open(host, id)):
+            claim = self._claims[id] = Claim(host, self._config, journal, self._on_new_expiry)
+            if claim.spec.supervision and self._config.integer("CLAIMS_PER_PROCESS") > 1:
+                self._idle_timeout = IDLE_TIMEOUT
+            self._tasks.start_soon(self._serve, id, claim)
+            self._claims_changed.notify()
+        return self._claims.get(id)
 
-        async with background_tasks(receive_orders):
-            return await run.reporter.send(exchange, request.seen)
-
-    def _start_run(self, request: RunJob) -> Run:
-        if self._run and not self._run.report:
-            raise Refused(Cause.INVALID, f"job {self._run.id} has not ended")
-        if self._run:
-            self._tasks.start_soon(self._run.sandbox.remove)
-        self._runs_begun += 1
-        self._lease.set_duration(request.ad, self._spawn_args.slot)
-        shared = self._shadow, self._changed, self._stall
-        run = self._run = Run(
-            self._host, self._config, self._spawn_args, request, self._runs_begun, *shared
-        )
-        run.control.set_slot_orders(self._slot_orders, before_start=True)
-        self._tasks.start_soon(run.run, self._lease, self.chirp.set_run(run))
-        return run
-
-    async def _release(self, request: ReleaseClaim, exchange: Exchange[Any]) -> Done:
-        async def end_after_answering() -> None:
-            with trio.move_on_after(EXIT_TIMEOUT):
-                await exchange.session.closed.wait()
-            self.done.set()
-
-        with trio.move_on_after(EXIT_TIMEOUT):
-            await self._job_access.wait_until_idle()
-        self._tasks.start_soon(end_after_answering)
-        return Done()
-
-    async def _ping(self, request: Ping, exchange: Exchange[Any]) -> Done:
-        self._shadow.attach(exchange.session)
-        return Done()
-
-    async def _supervise(self, request: SuperviseStarter, startd: Exchange[Any]) -> Done:
-        async def receive_orders() -> None:
-            while True:
-                self._set_slot_orders(await startd.receive(SlotOrders))
-
-        async with background_tasks(receive_orders):
-            while True:
-                revision = self._run and self._run.revision
-                status = self._run.status() if self._run else StarterStatus()
-                begun = self._runs_begun
-                await startd.send(replace(status, runs_begun=begun))
-                await trio.sleep(STATUS_INTERVAL)
-                if self._runs_begun > begun + 2:  # updates on such short jobs arrive stale
-                    await trio.sleep(3 * STATUS_INTERVAL)
-                await self._changed.until(lambda: (self._run and self._run.revision) != revision)  # noqa: B023
-
-    def _set_slot_orders(self, orders: SlotOrders) -> None:
-        self._slot_orders = orders
-        if self._run:
-            self._run.control.set_slot_orders(orders)
-        elif orders.kill:
-            self.done.set()
+    async def _serve(self, id: str, claim: Claim) -> None:
+        """The claim's own tasks run outside this one, so that a stalled one cannot hold it up."""
+        self._tasks.start_soon(claim.run)
+        await claim.done.wait()
+        self.stalled_claims += not await claim.close()
+        del self._claims[id]
+        self._claims_changed.notify()

@@ -61,13 +61,15 @@ class ClaimActivated(Message):
     """Where the claim's starter listens."""
 
     starter: Address
+    process: str = ""
+    """The starter's name, for a route through the collector."""
 
 
 class ActivateClaim(Request[ClaimActivated]):
     """Shadow to startd: start the claim's starter, or say where it already is.
 
-    A claim has one starter in its life. "Not found" means that the claim is over and that every
-    process it ran is dead, so its job can safely run elsewhere.
+    "Not found" means that the claim is over and that every process it ran is dead, so its job can
+    safely run elsewhere.
     """
 
     level: ClassVar = Level.CLAIM

@@ -14,14 +14,16 @@ class ShadowSpawnArgs(Message):
     schedd: Address
 
 
-class StarterSpawnArgs(Message, dict=True):
-    claim: Capability
+class ClaimSpec(Message, dict=True):
+    """The first entry in a claim's journal, which is how a starter learns of the claim."""
+
+    capability: Capability
     supervision: Capability | None
     slot: ClassAd
     account: Account
     """Who the claim's jobs run as."""
     scratch: str
-    """A folder for the starter to make its sandboxes in. Its spawner removes it."""
+    """A folder for the starter to make its sandboxes in. Its supervisor removes it."""
 
     @functools.cached_property
     def slot_text(self) -> str:

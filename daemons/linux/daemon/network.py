@@ -20,7 +20,7 @@ from minicondor.errors import MinicondorError
 from minicondor.security import tls
 from minicondor.wire.address import Address
 
-from ...host.interface import Link
+from ...host.interface import JobListener, Link
 from ..accounts import user_name
 from .tls_stream import TlsStream
 
@@ -106,8 +106,8 @@ class RealNetwork:
     def unwrap_tls(self, link: Link) -> trio.abc.Stream:
         return link.stream.detach() if isinstance(link.stream, TlsStream) else link.stream
 
-    async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:
-        listener = trio.socket.from_stdlib_socket(listen_on_tcp("127.0.0.1", 0, required=True))
+    async def listen_for_jobs(self, port: int) -> JobListener:
+        listener = trio.socket.from_stdlib_socket(listen_on_tcp("127.0.0.1", port, required=False))
 
         async def accept() -> trio.abc.Stream:
             while True:
@@ -115,7 +115,7 @@ class RealNetwork:
                     return trio.SocketStream((await listener.accept())[0])
                 await trio.sleep(0.1)
 
-        return Address(*listener.getsockname()), accept
+        return JobListener(Address(*listener.getsockname()), accept, listener.close)
 
     async def _accept_one(self, listener: trio.socket.SocketType, race: trio.CancelScope) -> None:
         try:

@@ -3,7 +3,7 @@
     BASE                            where the pool was started
       minicondor.daemons            the pool's processes, if BASE had to be emptied
       minicondor.POOL.starter.ID    one for each process that starts families
-        family1                     a leaf for each family, with its limits
+        CLAIM.FAMILY                a leaf for each family, with its limits
 
 The kernel lets a cgroup either hold processes or pass controllers on, never both.
 """
@@ -135,9 +135,9 @@ def branch_path(config: Config, name: str) -> str:
     return f"{_base_and_home(config)[0].path}/{prefix}.{name}"
 
 
-def make_branch(config: Config, name: str) -> Branch:
+def make_branch(config: Config, name: str, earlier: Cgroup | None = None) -> Branch:
     base, home = _base_and_home(config)
-    cgroup = Cgroup(branch_path(config, name))
+    cgroup = earlier or Cgroup(branch_path(config, name))
     try:
         os.makedirs(cgroup.path, exist_ok=True)
         if cgroup.read("cgroup.type").strip() != "domain":

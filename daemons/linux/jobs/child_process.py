@@ -1,5 +1,6 @@
 """Starting one process as its user, and saying why if that fails."""
 
+import abc
 import contextlib
 import errno
 import os
@@ -17,6 +18,8 @@ from ...host.process_families import CannotPrepare, CannotStart, ProcessSpec
 from ..accounts import become, file_rights_of
 from ..process_exit import wait_for_exit
 
+_PEEK = os.WEXITED | os.WNOHANG | os.WNOWAIT
+_DUMPED_CORE = 0x80
 _HINTS = {
     errno.ENOEXEC: "; if it is a script, give it a first line such as #!/bin/sh",
     errno.EACCES: "; make it executable with chmod +x",
@@ -32,21 +35,15 @@ class Step(NamedTuple):
     do: Callable[[], object]
 
 
-class Child:
-    def __init__(
-        self,
-        process: "subprocess.Popen[bytes]",
-        on_exit: Callable[[resource.struct_rusage], None] = lambda used: None,
-    ) -> None:
-        self.pid = process.pid
-        self.exited: Exited | None = None
-        self._process = process
-        self._on_exit = on_exit
+class Leader(abc.ABC):
+    """The first process of a family."""
 
-    async def wait(self) -> Exited:
-        await wait_for_exit(self.pid, self._reap)
-        assert self.exited
-        return self.exited
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self.exited: Exited | None = None
+
+    @abc.abstractmethod
+    async def wait(self) -> Exited: ...
 
     def signal(self, number: int, *, group: bool = False) -> None:
         if not self.exited:
@@ -60,15 +57,58 @@ class Child:
             return not self.exited and any(int(mask, 16) >> (number - 1) & 1 for mask in masks)
         return False
 
+
+class Child(Leader):
+    def __init__(
+        self,
+        process: "subprocess.Popen[bytes]",
+        on_exit: Callable[[resource.struct_rusage], None] = lambda used: None,
+        before_reaping: Callable[[int], None] | None = None,
+    ) -> None:
+        """`before_reaping` gets the exit status while the kernel still keeps it too."""
+        super().__init__(process.pid)
+        self._process = process
+        self._on_exit = on_exit
+        self._before_reaping = before_reaping if sys.platform == "linux" else None
+
+    async def wait(self) -> Exited:
+        if not self.exited:
+            await wait_for_exit(self.pid, self._reap)
+        assert self.exited
+        return self.exited
+
     def _reap(self) -> bool:
         if not self.exited:
+            if self._before_reaping:
+                if not (ended := os.waitid(os.P_PID, self.pid, _PEEK)):
+                    return False
+                self._before_reaping(status_of(ended))
             pid, status, used = os.wait4(self.pid, os.WNOHANG)
             if pid:
                 self._on_exit(used)
-                code = self._process.returncode = os.waitstatus_to_exitcode(status)
-                dumped = os.WCOREDUMP(status)
-                self.exited = Exited(code) if code >= 0 else Exited(None, -code, dumped)
+                self._process.returncode = os.waitstatus_to_exitcode(status)
+                self.exited = exited_with(status)
         return self.exited is not None
+
+
+def status_of(ended: "os.waitid_result") -> int:
+    """In the form that `wait` gives."""
+    if ended.si_code == os.CLD_EXITED:
+        return ended.si_status << 8
+    return ended.si_status | (_DUMPED_CORE if ended.si_code == os.CLD_DUMPED else 0)
+
+
+def exited_with(status: int) -> Exited:
+    code = os.waitstatus_to_exitcode(status)
+    return Exited(code) if code >= 0 else Exited(None, -code, os.WCOREDUMP(status))
+
+
+def touch_program(spec: ProcessSpec) -> None:
+    """Blocks for as long as a file server that starting the process needs does."""
+    with file_rights_of(spec.user):
+        for path in (spec.folder, spec.executable):
+            with contextlib.suppress(OSError, ValueError):
+                os.statvfs(path)  # unlike `stat`, it is not answered from a cache
 
 
 def own_peak_kib(used: resource.struct_rusage) -> int:

@@ -17,7 +17,7 @@ import psutil
 
 from minicondor.model.accounts import Account
 
-from ...host.process_families import PrivateFolders
+from ...host.process_families import CannotPrepare, PrivateFolders
 from ..accounts import file_rights_of, has_entry, libc
 from .child_process import Step
 
@@ -35,21 +35,30 @@ class MountNamespace:
     def __init__(self, folders: PrivateFolders, user: Account) -> None:
         self._folders = folders
         self._user = user
-        self._ours, self._theirs = socket.socketpair()
+        self._sockets: tuple[socket.socket, ...] = ()
         self._handles: list[int] = []
 
+    def adopt(self, pid: int) -> None:
+        """Take the namespaces that this process is in, if it is still there."""
+        with contextlib.suppress(OSError), file_rights_of(self._user):
+            for kind in ("user", "mnt") if os.getuid() else ("mnt",):
+                self._handles.append(os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY))
+
     def create_step(self) -> Step:
+        self._sockets = socket.socketpair()
         return Step(f"give the job its own {', '.join(self._folders.hidden)}", self._make)
 
     def join_step(self) -> Step:
+        if self._sockets and not self._handles:
+            self._sockets[1].close()
+            self._handles = socket.recv_fds(self._sockets[0], 1, 2)[1]
         if not self._handles:
-            self._theirs.close()
-            self._handles = socket.recv_fds(self._ours, 1, 2)[1]
+            raise CannotPrepare(errno.ESRCH, "its private folders cannot be found")
         return Step("enter the job's private folders", lambda: _enter(self._handles))
 
     def close(self) -> None:
-        self._ours.close()
-        self._theirs.close()
+        for end in self._sockets:
+            end.close()
         while self._handles:
             os.close(self._handles.pop())
 
@@ -70,7 +79,7 @@ class MountNamespace:
             _call("mount", *names, None, ctypes.c_ulong(MS_BIND), None)
         kinds = ("user", "mnt") if uid else ("mnt",)
         handles = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in kinds]
-        socket.send_fds(self._theirs, [b"+"], handles)
+        socket.send_fds(self._sockets[1], [b"+"], handles)
 
 
 def _sources(folders: PrivateFolders) -> dict[str, int]:

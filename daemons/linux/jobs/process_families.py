@@ -1,153 +1,295 @@
-"""Starting families, and killing those whose parent has died."""
+"""Starting families, adopting a dead starter's, and killing those that nobody will adopt."""
 
 import contextlib
 import errno
 import functools
 import hashlib
-import itertools
 import json
 import os
-import time
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 import trio
 
 from minicondor.config import Config, PoolFolder
-from minicondor.config.process_records import find_process, record_path
+from minicondor.config.process_records import LiveProcess, find_process, record_path
 from minicondor.model.accounts import Account
 
-from ...host.process_families import CannotPrepare, CgroupSupport, CommandResult, ProcessSpec
+from ...host.interface import kind_of
+from ...host.process_families import (
+    CannotPrepare,
+    CgroupSupport,
+    ClaimJournal,
+    CommandResult,
+    ProcessSpec,
+)
 from ..accounts import RealAccounts
 from ..disk import RealDisk
 from ..processes import RealProcess
 from . import cgroups
+from .adoption import AdoptedChild, find_leader
 from .attached_process import run_command
 from .cgroups import Cgroup
-from .child_process import open_streams
+from .child_process import open_streams, touch_program
+from .claim_file import ClaimFile, JobRecord, claims_folder, claims_in
 from .namespaces import passwd_entry_steps
 from .process_family import RealProcessFamily
-from .process_trackers import CgroupTracker, Tracker, TreeTracker, kill_descendants, kill_marked
+from .process_trackers import (
+    CgroupTracker,
+    Tracker,
+    TreeTracker,
+    kill_descendants,
+    kill_marked,
+    kill_tagged,
+)
 
 REMOVAL_TIMEOUT = 60.0
 REMOVAL_ATTEMPTS = 3
 """Podman's first attempt only notices that the container was killed from outside."""
+PROGRAM_CHECK_INTERVAL = 1.0
+_FAMILY_BITS = 24
+"""The low bits of a tag tell a claim's families apart. The others are the claim's."""
 
 
 def watchdog_name(process_name: str) -> str:
-    """`starter.CLAIM` has `watchdog.CLAIM`. No other process's watchdog ever exists."""
+    """Each process that has been `starter.ID` has a `watchdog.ID.PID`."""
     return f"watchdog.{process_name.removeprefix('starter.')}"
 
 
 class RealProcessFamilies:
-    """Two files in the pool's `run` folder let a supervisor clear up after this process.
+    """Files in the pool's `run` folder let others clear up after this process.
 
-    NAME.families names its cgroup, or is empty if it has none. NAME.container, while there is a
-    container, holds the command that removes it.
+    NAME.families names its cgroup, or is empty if it has none. NAME.claims holds a starter's
+    journals. starter.CLAIM.container, while there is one, holds the command that removes it.
     """
 
     def __init__(self, pool: PoolFolder, name: str, config: Config, disk: RealDisk) -> None:
-        self._pool = pool
+        self.pool = pool
+        self.folder = claims_folder(pool, name)
+        self.disk = disk
+        self.sessions: set[int] = set()
+        """The pid of each process that we have started or adopted, and not yet finished with."""
         self._name = name
         self._config = config
-        self._disk = disk
-        self._numbers = itertools.count(1)
-        self._sessions: set[int] = set()
         self._pool_mark = hashlib.sha256(os.fsencode(pool.path)).hexdigest()[:8]
+        self._checked_program = ("", "", 0.0)
 
     async def start(self, spec: ProcessSpec) -> RealProcessFamily:
-        async def remove_container() -> None:
-            if spec.container:
-                await self._remove_container(self._name)
-
-        if spec.container:
-            self._state_file(self._name, "container").write_text(json.dumps(spec.container.removal))
-        with contextlib.ExitStack() as opened:
-            if spec.streams_are_local:
-                streams = open_streams(spec, opened)
-            else:
-                streams = await self._disk.run_blocking(lambda: open_streams(spec, opened))
-            try:
-                tracker, marker = self._new_tracker(spec), self._marker(self._name)
-                naming = passwd_entry_steps(spec.user, self._pool.run)
-                return RealProcessFamily(spec, streams, tracker, marker, remove_container, naming)
-            except OSError as error:
-                number = error.errno or errno.EINVAL
-                raise CannotPrepare(number, f"cannot set up the job's cgroup: {error}") from None
+        return await ClaimFamilies(self, None).start(spec)
 
     async def run_command(
         self, command: Sequence[str], user: Account, seconds: float
     ) -> CommandResult:
-        return await run_command(command, user, seconds, self._sessions)
+        return await run_command(command, user, seconds, self.sessions)
 
     def cgroup_support(self) -> CgroupSupport:
-        return cgroups.cgroup_support(self._config, self._marker("trial"))
+        return cgroups.cgroup_support(self._config, self.marker("trial"))
 
-    async def set_deadline(self, deadline: float) -> None:
-        # In this order, a pause between the two readings can only bring the deadline forward.
-        monotonic = time.monotonic() + deadline - trio.current_time()
-        with contextlib.suppress(OSError):
-            os.utime(record_path(self._pool, watchdog_name(self._name)), (0, monotonic))
+    def claims_of(self, starter: str) -> list[str]:
+        return claims_in(claims_folder(self.pool, starter))
+
+    def journal(self, starter: str, claim: str) -> ClaimFile:
+        return ClaimFile(claims_folder(self.pool, starter), claim)
+
+    def for_claim(self, journal: ClaimJournal) -> "ClaimFamilies":
+        assert isinstance(journal, ClaimFile)
+        return ClaimFamilies(self, journal)
 
     async def kill_orphans(self, process_name: str) -> None:
-        state_file, watchdog = (
-            self._state_file(process_name, "families"),
-            watchdog_name(process_name),
-        )
-        await self.kill_leftovers(process_name)
-        if found := find_process(self._pool, watchdog):
-            await RealProcess(self._pool, found).kill()
+        watchdogs = self.watchdogs_of(process_name)
         with contextlib.suppress(FileNotFoundError):
-            if path := state_file.read_text():
-                Cgroup(path).remove()
-        state_file.unlink(missing_ok=True)
-        for name in (process_name, watchdog):
-            if "." in name and not find_process(self._pool, name):
-                record_path(self._pool, name).unlink(missing_ok=True)
+            if branch := self.branch_of(process_name):
+                await branch.empty()
+                branch.remove()
+            elif self._state_file(process_name, "families").exists():
+                for watchdog in watchdogs:
+                    await kill_descendants(watchdog.pid)
+                await kill_marked(self.marker(process_name))
+        if kind_of(process_name) == "starter":
+            for claim in {process_name.partition(".")[2], *self.claims_of(process_name)}:
+                await self.remove_container(claim)
+            shutil.rmtree(claims_folder(self.pool, process_name), ignore_errors=True)
+        for watchdog in watchdogs:
+            await RealProcess(self.pool, watchdog).kill()
+        self._state_file(process_name, "families").unlink(missing_ok=True)
+        for name in (process_name, *(watchdog.name for watchdog in watchdogs)):
+            if "." in name and not find_process(self.pool, name):
+                record_path(self.pool, name).unlink(missing_ok=True)
 
-    async def kill_leftovers(self, process_name: str) -> None:
-        watchdog = watchdog_name(process_name)
+    def watchdogs_of(self, process_name: str) -> list[LiveProcess]:
+        if kind_of(process_name) != "starter":
+            return []
+        records = self.pool.run.glob(f"{watchdog_name(process_name)}.*")
+        return [found for path in records if (found := find_process(self.pool, path.stem))]
+
+    def branch_of(self, process_name: str) -> Cgroup | None:
         with contextlib.suppress(FileNotFoundError):
             if path := self._state_file(process_name, "families").read_text():
-                await Cgroup(path).empty()
-            else:
-                if self._name != watchdog and (found := find_process(self._pool, watchdog)):
-                    await kill_descendants(found.pid)
-                await kill_marked(self._marker(process_name))
-        await self._remove_container(process_name)
+                return Cgroup(path)
+        return None
 
-    def has_container(self, process_name: str) -> bool:
-        return self._state_file(process_name, "container").exists()
+    def container_file(self, claim: str) -> Path:
+        return self._state_file(f"starter.{claim}", "container")
 
-    async def _remove_container(self, process_name: str) -> None:
-        state_file = self._state_file(process_name, "container")
+    def has_container(self, claim: str) -> bool:
+        return self.container_file(claim).exists()
+
+    async def remove_container(self, claim: str) -> None:
         with contextlib.suppress(FileNotFoundError, ValueError):
-            removal = json.loads(state_file.read_text())
+            removal = json.loads(self.container_file(claim).read_text())
             for _ in range(REMOVAL_ATTEMPTS):
                 result = await self.run_command(removal, RealAccounts().own, REMOVAL_TIMEOUT)
                 if not result.status:
                     break
-        state_file.unlink(missing_ok=True)
+            self.container_file(claim).unlink()
 
-    def _new_tracker(self, spec: ProcessSpec) -> Tracker:
+    async def check_program(self, spec: ProcessSpec) -> None:
+        """`exec` blocks this whole process, so a stalled file server is met in a thread first."""
+        *checked, when = self._checked_program
+        now = trio.current_time()
+        if checked != [spec.executable, spec.user.name] or now > when + PROGRAM_CHECK_INTERVAL:
+            await self.disk.run_as_user(RealAccounts().own, lambda: touch_program(spec))
+            self._checked_program = spec.executable, spec.user.name, now
+
+    def new_tracker(self, spec: ProcessSpec, tag: int, reapers: Sequence[int] = ()) -> Tracker:
         if self._branch:
-            return CgroupTracker(self._branch, f"family{next(self._numbers)}", spec.limits)
-        return TreeTracker(self._sessions, spec.limits)
+            return CgroupTracker(self._branch, _leaf_name(tag), spec.limits)
+        return TreeTracker(self.sessions, tag, spec.limits, reapers)
+
+    def marker(self, process_name: str = "") -> str:
+        return f"{self._pool_mark}.{process_name or self._name}"
 
     @functools.cached_property
     def _branch(self) -> cgroups.Branch | None:
-        state_file, name = self._state_file(self._name, "families"), self._marker(self._name)
+        state_file, name = self._state_file(self._name, "families"), self.marker()
         with contextlib.suppress(cgroups.NoCgroup):
-            state_file.write_text(cgroups.branch_path(self._config, name))
-            return cgroups.make_branch(self._config, name)
+            if not self.branch_of(self._name):
+                state_file.write_text(cgroups.branch_path(self._config, name))
+            return cgroups.make_branch(self._config, name, self.branch_of(self._name))
         state_file.write_text("")
         return None
 
     def _state_file(self, process_name: str, ending: str) -> Path:
-        return self._pool.run / f"{process_name}.{ending}"
+        return self.pool.run / f"{process_name}.{ending}"
 
-    def _marker(self, process_name: str) -> str:
-        return f"{self._pool_mark}.{process_name}"
+
+class ClaimFamilies:
+    """The families of one claim or, with no journal, those that a daemon starts for itself."""
+
+    def __init__(self, shared: RealProcessFamilies, journal: ClaimFile | None) -> None:
+        self._shared = shared
+        self._journal = journal
+        self._claim = journal.claim if journal else ""
+        self._starter = journal.folder.stem if journal else ""
+        self._marker = f"{shared.marker(self._starter)}.{self._claim}"
+        digest = hashlib.sha256(self._marker.encode()).digest()
+        self._claim_tag = int.from_bytes(digest[:5]) >> 2
+        self._open: set[RealProcessFamily] = set()
+        self._is_known_whole = False
+        """Whether `_open` holds all that the claim has, so that no search is needed."""
+
+    async def start(self, spec: ProcessSpec) -> RealProcessFamily:
+        shared, journal = self._shared, self._journal if spec.run else None
+        if spec.container:
+            shared.container_file(self._claim).write_text(json.dumps(spec.container.removal))
+        with contextlib.ExitStack() as opened:
+
+            def open_and_touch() -> list[int]:
+                touch_program(spec)
+                return open_streams(spec, opened)
+
+            if spec.streams_are_local and spec.program_is_local:
+                streams = open_streams(spec, opened)
+            elif spec.streams_are_local:
+                await shared.check_program(spec)
+                streams = open_streams(spec, opened)
+            else:
+                streams = await shared.disk.run_as_user(RealAccounts().own, open_and_touch)
+            await trio.lowlevel.checkpoint_if_cancelled()  # the claim may have ended meanwhile
+            tag = self._claim_tag << _FAMILY_BITS | int.from_bytes(os.urandom(_FAMILY_BITS // 8))
+            try:
+                family = self._new_family(spec, tag, ())
+                family.start(spec, streams, passwd_entry_steps(spec.user, shared.pool.run), journal)
+            except OSError as error:
+                number = error.errno or errno.EINVAL
+                raise CannotPrepare(number, f"cannot set up the job's cgroup: {error}") from None
+        self._open.add(family)
+        return family
+
+    async def adopt(self, spec: ProcessSpec) -> RealProcessFamily | None:
+        journal = self._journal
+        assert journal
+        watchdogs = [each.pid for each in self._shared.watchdogs_of(self._starter)]
+        job: JobRecord | None = journal.job()
+        if job and not job.pid:
+            job = find_leader(journal.folder, job.tag, watchdogs) if job.tag else None
+        if not (found := job):
+            return None
+        journal.set_job(found)
+        family = self._new_family(spec, found.tag, watchdogs)
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            removal = json.loads(self._shared.container_file(self._claim).read_text())
+            family.container_id = removal[-1]
+
+        def save_status(status: int) -> None:
+            journal.set_job(found._replace(status=status))
+
+        family.adopt(AdoptedChild(found, journal.folder, watchdogs, save_status))
+        self._open.add(family)
+        return family
+
+    async def run_command(
+        self, command: Sequence[str], user: Account, seconds: float
+    ) -> CommandResult:
+        return await self._shared.run_command(command, user, seconds)
+
+    def cgroup_support(self) -> CgroupSupport:
+        return self._shared.cgroup_support()
+
+    def claims_of(self, starter: str) -> list[str]:
+        return self._shared.claims_of(starter)
+
+    def journal(self, starter: str, claim: str) -> ClaimFile:
+        return self._shared.journal(starter, claim)
+
+    def for_claim(self, journal: ClaimJournal) -> "ClaimFamilies":
+        return self._shared.for_claim(journal)
+
+    async def kill_orphans(self, process_name: str) -> None:
+        await self._shared.kill_orphans(process_name)
+
+    def assume_empty(self) -> None:
+        self._is_known_whole = True
+
+    async def kill_all(self) -> None:
+        for family in list(self._open):
+            await family.close()
+        if self._is_known_whole:
+            pass
+        elif branch := self._shared.branch_of(self._starter):
+            for path in Path(branch.path).glob(f"{self._claim_tag:x}.*"):
+                with contextlib.suppress(OSError):  # somebody else has removed it
+                    await Cgroup(str(path)).empty()
+                    Cgroup(str(path)).remove()
+        else:
+            await kill_tagged(lambda tag: tag >> _FAMILY_BITS == self._claim_tag, self._marker)
+        await self._shared.remove_container(self._claim)
+
+    def _new_family(self, spec: ProcessSpec, tag: int, reapers: Sequence[int]) -> RealProcessFamily:
+        async def on_close() -> None:
+            if family.container_id:
+                await shared.remove_container(self._claim)
+            self._open.discard(family)
+
+        shared = self._shared
+        tracker = shared.new_tracker(spec, tag, reapers)
+        family = RealProcessFamily(spec, tracker, tag, self._marker, shared.sessions, on_close)
+        return family
+
+
+def _leaf_name(tag: int) -> str:
+    return f"{tag >> _FAMILY_BITS:x}.{tag & (1 << _FAMILY_BITS) - 1:x}"
 
 
 async def clear_all(pool: PoolFolder) -> None:

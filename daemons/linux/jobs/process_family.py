@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import errno
 import resource
+import subprocess
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from signal import SIGTERM
@@ -14,59 +15,97 @@ import trio
 from minicondor.wire.job_access import TerminalSize
 from minicondor.wire.runs import Exited
 
-from ...host.process_families import CannotPrepare, ProcessSpec, Usage
+from ...host.process_families import CannotPrepare, ExitStatusLost, ProcessSpec, Usage
 from ...tasks import backoff
 from .attached_process import RealAttachedProcess
-from .child_process import Child, Step, own_peak_kib, spawn
+from .child_process import Child, Leader, Step, own_peak_kib, spawn
+from .claim_file import ClaimFile, JobRecord
 from .namespaces import MountNamespace, contained_member, enter_container_step
 from .process_trackers import MARKER, Tracker
+from .procfs import stat_of, tagging
 from .usage import docker_usage
 
 MIN_POLL_INTERVAL, MAX_POLL_INTERVAL = 0.05, 1.0
 MAX_POLL_SHARE = 0.02
 """The largest share of a core that is spent on polling a family."""
+MAX_IDLE_POLLS_PER_SECOND = 50
 CONTAINER_START_TIMEOUT = 30.0
 FEW_MAPPED_KIB = 32 << 10
 
 
 class RealProcessFamily:
+    """Call `start` or `adopt` first."""
+
+    _leader: Leader
+
     def __init__(
         self,
         spec: ProcessSpec,
-        streams: Sequence[int],
         tracker: Tracker,
+        tag: int,
         marker: str,
+        sessions: set[int],
         on_close: Callable[[], Awaitable[None]],
-        first_steps: Sequence[Step],
     ) -> None:
+        self.container_id = spec.container.id if spec.container else ""
         self._tracker = tracker
+        self._tag = tag
         self._marker = marker
+        self._sessions = sessions
         self._on_close = on_close
-        self._container = spec.container
         self._usage = Usage()
-        self._frozen = False
+        self._own_sessions: list[int] = []
+        self._frozen = self._is_closed = False
         self._namespace = MountNamespace(spec.private, spec.user) if spec.private else None
+
+    def start(
+        self,
+        spec: ProcessSpec,
+        streams: Sequence[int],
+        first_steps: Sequence[Step],
+        journal: ClaimFile | None,
+    ) -> None:
+        """With a journal, the family can be adopted if this process dies at any point."""
+        tracker, save_status = self._tracker, None
         steps = [*first_steps, *([self._namespace.create_step()] if self._namespace else [])]
+        if journal:
+            journal.set_job(JobRecord(self._tag))
         try:
             if tracker.can_inherit and not steps:
                 with tracker.inherited():
-                    process = spawn(self._marked(spec), streams)
+                    process = self._spawn(spec, streams)
             else:
-                process = spawn(self._marked(spec), streams, [self._join_step(), *steps])
+                process = self._spawn(spec, streams, [self._join_step(), *steps])
         except BaseException:
             self._discard()
             raise
-        self._leader = Child(process, self._reaped)
-        tracker.started(process.pid)
+        if journal and (stat := stat_of(process.pid)):
+            journal.set_job(job := JobRecord(self._tag, process.pid, stat.started))
+
+            def save_status(status: int) -> None:
+                journal.set_job(job._replace(status=status))
+
+        self._leader = Child(process, self._reaped, save_status)
+        self._register(process.pid)
+
+    def adopt(self, leader: Leader) -> None:
+        self._leader = leader
+        # The dead starter may have seen a handler, which decides how an exit is read.
+        self._usage = Usage(handles_sigterm=True)
+        if self._namespace:
+            self._namespace.adopt(leader.pid)
+        self._register(leader.pid)
 
     async def wait(self) -> Exited:
-        pauses, cost = backoff(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL), 0.0
+        """A process with many families polls those that use no CPU time less often."""
+        pauses, cost, is_idle = backoff(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL), 0.0, False
         while True:
-            with trio.move_on_after(max(next(pauses), cost / MAX_POLL_SHARE)):
+            idle_pause = len(self._sessions) / MAX_IDLE_POLLS_PER_SECOND if is_idle else 0
+            with trio.move_on_after(max(next(pauses), cost / MAX_POLL_SHARE, idle_pause)):
                 return await self._leader.wait()
-            began = time.thread_time()
+            began, before = time.thread_time(), self._usage
             await self.usage()
-            cost = time.thread_time() - began
+            cost, is_idle = time.thread_time() - began, self._usage == before
 
     async def signal(self, number: int) -> None:
         self._leader.signal(number)
@@ -78,8 +117,8 @@ class RealProcessFamily:
     async def usage(self) -> Usage:
         seen = self._tracker.measure()
         self._record_usage(seen._replace(handles_sigterm=self._leader.handles(SIGTERM)))
-        if self._container:
-            self._record_usage(docker_usage(self._container.id))
+        if self.container_id:
+            self._record_usage(docker_usage(self.container_id))
         if self._usage.out_of_memory or self._usage.too_many_processes:
             self._tracker.kill()
         return self._usage._replace(processes=seen.processes)
@@ -102,21 +141,23 @@ class RealProcessFamily:
                 except (OSError, psutil.Error) as error:
                     raise CannotPrepare(0, f"cannot look into its container: {error}") from None
                 spec = dataclasses.replace(spec, environment=environment)
-            process = spawn(
-                self._marked(spec), attached.child_ends, before, after + attached.last_steps
-            )
+            process = self._spawn(spec, attached.child_ends, before, after + attached.last_steps)
             on_failure.pop_all()
         attached.child = Child(process, self._tracker.reaped)
-        self._tracker.started(process.pid)
+        self._register(process.pid)
         return attached
 
     async def kill(self) -> None:
-        self._tracker.kill()
+        if not self._is_closed:
+            self._tracker.kill()
 
     async def close(self) -> Usage:
+        if self._is_closed:
+            return self._usage
         if not self._leader.exited:
-            self._tracker.kill()
-            await self._leader.wait()
+            await self.kill()
+            with contextlib.suppress(ExitStatusLost):
+                await self._leader.wait()
         await self._on_close()
         await self._tracker.empty()
         self._record_usage(self._tracker.measure(empty=True))
@@ -137,8 +178,21 @@ class RealProcessFamily:
     def _join_step(self) -> Step:
         return Step("enter the job's cgroup", self._tracker.join)
 
-    def _marked(self, spec: ProcessSpec) -> ProcessSpec:
-        return dataclasses.replace(spec, environment={**spec.environment, MARKER: self._marker})
+    def _spawn(
+        self,
+        spec: ProcessSpec,
+        streams: Sequence[int],
+        before: Sequence[Step] = (),
+        after: Sequence[Step] = (),
+    ) -> "subprocess.Popen[bytes]":
+        marked = dataclasses.replace(spec, environment={**spec.environment, MARKER: self._marker})
+        with tagging(self._tag):
+            return spawn(marked, streams, before, after)
+
+    def _register(self, pid: int) -> None:
+        self._own_sessions.append(pid)
+        self._sessions.add(pid)
+        self._tracker.started(pid)
 
     def _reaped(self, used: resource.struct_rusage) -> None:
         self._tracker.reaped(used)
@@ -150,6 +204,8 @@ class RealProcessFamily:
         self._usage = Usage._make(map(max, self._usage, seen))
 
     def _discard(self) -> None:
+        self._is_closed = True
+        self._sessions.difference_update(self._own_sessions)
         self._tracker.discard()
         if self._namespace:
             self._namespace.close()

@@ -5,7 +5,7 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
 import psutil
@@ -15,6 +15,7 @@ from ...host.process_families import Limits, Usage
 from ...tasks import backoff
 from ..accounts import libc
 from .cgroups import Branch
+from .procfs import HAS_TAGS, children_of, descendants_of, stat_of, tag_of
 from .usage import cgroup_usage, cpu_seconds, sampled_usage
 
 MARKER = "MINICONDOR_FAMILY"
@@ -61,6 +62,7 @@ class CgroupTracker:
         self._counts_memory = "memory" in branch.controllers
         self._limits_memory = self._counts_memory and limits.memory_mib > 0
         self._polled_limits = limits
+        self._last_seen = Usage(-1.0)
         self.can_inherit = True
         if self._limits_memory:
             leaf.write("memory.max", limits.memory_mib << 20)
@@ -95,12 +97,17 @@ class CgroupTracker:
         """The kernel has counted it."""
 
     def measure(self, *, empty: bool = False) -> Usage:
-        members, limits = [] if empty else self.members(), self._polled_limits
+        cpu = cpu_seconds(self._leaf)
+        if empty or cpu != self._last_seen[:2]:  # a family that has not run has not grown
+            self._last_seen = self._measure([] if empty else self.members(), *cpu)
+        return self._last_seen
+
+    def _measure(self, members: list[psutil.Process], user: float, system: float) -> Usage:
+        limits = self._polled_limits
         if self._counts_memory:
             too_many = 0 < limits.processes < len(members)
             seen = cgroup_usage(self._leaf)
             return seen._replace(processes=len(members), too_many_processes=too_many)
-        user, system = cpu_seconds(self._leaf)
         return sampled_usage(members, limits)._replace(user_seconds=user, system_seconds=system)
 
     def members(self) -> list[psutil.Process]:
@@ -131,15 +138,21 @@ class CgroupTracker:
 class TreeTracker:
     """As a subreaper we inherit every orphan, so all our descendants are somebody's members.
 
-    Whatever we start begins a session. A descendant is ours unless it is in somebody else's.
+    Whatever we start begins a session. An orphan is this family's if it has the family's tag, is
+    in one of its sessions, or can be nobody else's. An adopted family is under `reapers` instead.
     """
 
     can_inherit = True
 
-    def __init__(self, sessions: set[int], limits: Limits) -> None:
+    def __init__(
+        self, sessions: set[int], tag: int, limits: Limits, reapers: Sequence[int]
+    ) -> None:
         self._all_sessions = sessions
         self._own_sessions: set[int] = set()
+        self._tag = tag
         self._limits = limits
+        self._reapers = [(pid, stat.started) for pid in reapers if (stat := stat_of(pid))]
+        self._is_adopted = bool(reapers)
         self._reaped_cpu = (0.0, 0.0)
         become_subreaper()
 
@@ -151,7 +164,6 @@ class TreeTracker:
 
     def started(self, pid: int) -> None:
         self._own_sessions.add(pid)
-        self._all_sessions.add(pid)
 
     def reaped(self, used: resource.struct_rusage) -> None:
         user, system = self._reaped_cpu
@@ -170,26 +182,40 @@ class TreeTracker:
         )
 
     def members(self) -> list[psutil.Process]:
-        try:
-            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-        except ChildProcessError:
-            return []  # as after most jobs; it saves reading all of /proc
-        except AttributeError:
-            pass  # macOS
         others = self._all_sessions - self._own_sessions
-        found: list[psutil.Process] = []
-        for child in psutil.Process().children():
-            with contextlib.suppress(OSError, psutil.Error):
-                if os.getsid(child.pid) not in others and not self._has_ended(child):
-                    found += child, *child.children(recursive=True)
-        return found
+        roots = [
+            pid
+            for pid in set(children_of(os.getpid())) - others
+            if (not others or self._is_member(pid)) and not self._reap_orphan(pid)
+        ]
+        if self._is_adopted:
+            roots += filter(self._is_tagged, set(self._adopted_candidates()) - others)
+        return _running({pid for root in roots for pid in (root, *descendants_of(root))})
 
-    def _has_ended(self, child: psutil.Process) -> bool:
-        if child.pid in self._own_sessions:
-            return not _is_running(child)
-        pid, _, used = os.wait4(child.pid, os.WNOHANG)
-        if pid:
-            self.reaped(used)
+    def _adopted_candidates(self) -> list[int]:
+        """If a watchdog has gone, its children may be anywhere."""
+        alive = [
+            pid for pid, when in self._reapers if (stat := stat_of(pid)) and stat.started == when
+        ]
+        if len(alive) < max(2, len(self._reapers)):  # one of them is our own
+            return psutil.pids()
+        return [child for pid in alive for child in children_of(pid)]
+
+    def _is_tagged(self, pid: int) -> bool:
+        return tag_of(pid) == self._tag
+
+    def _is_member(self, pid: int) -> bool:
+        with contextlib.suppress(OSError):
+            return self._is_tagged(pid) or os.getsid(pid) in self._own_sessions
+        return False
+
+    def _reap_orphan(self, pid: int) -> bool:
+        if pid in self._own_sessions:
+            return False
+        with contextlib.suppress(ChildProcessError):
+            pid, _, used = os.wait4(pid, os.WNOHANG)
+            if pid:
+                self.reaped(used)
         return bool(pid)
 
     async def freeze(self, frozen: bool) -> None:
@@ -202,7 +228,8 @@ class TreeTracker:
         await _kill_until_gone(self.members, first_pause=0.001)
 
     def discard(self) -> None:
-        self._all_sessions -= self._own_sessions
+        """Reap the members that the last kill left as zombies."""
+        self.members()
 
 
 def become_subreaper() -> bool:
@@ -214,6 +241,14 @@ def _is_running(process: psutil.Process) -> bool:
     with contextlib.suppress(psutil.Error):
         return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
     return False
+
+
+def _running(pids: Iterable[int]) -> list[psutil.Process]:
+    found = []
+    for pid in pids:
+        with contextlib.suppress(psutil.Error):
+            found.append(psutil.Process(pid))
+    return list(filter(_is_running, found))
 
 
 def _has_stopped(process: psutil.Process) -> bool:
@@ -229,26 +264,31 @@ def signal_all(processes: list[psutil.Process], number: int) -> None:
 
 
 async def kill_descendants(subreaper: int) -> None:
-    def living() -> list[psutil.Process]:
-        with contextlib.suppress(psutil.Error):
-            return list(filter(_is_running, psutil.Process(subreaper).children(recursive=True)))
-        return []
-
-    await _kill_until_gone(living)
+    await _kill_until_gone(lambda: _running(descendants_of(subreaper)))
 
 
 async def kill_marked(marker: str) -> None:
-    """Kill the processes that carry a dead starter's marker, and their descendants."""
+    """Kill the processes whose marker begins with this one, and their descendants."""
 
     def marked() -> list[psutil.Process]:
-        found: list[psutil.Process] = []
-        for process in psutil.process_iter(["environ"]):
-            if (process.info["environ"] or {}).get(MARKER) == marker:
-                with contextlib.suppress(psutil.Error):
-                    found += process, *process.children(recursive=True)
-        return found
+        roots = [
+            process.pid
+            for process in psutil.process_iter(["environ"])
+            if f"{(process.info['environ'] or {}).get(MARKER)}.".startswith(f"{marker}.")
+        ]
+        return _running({pid for root in roots for pid in (root, *descendants_of(root))})
 
     await _kill_until_gone(marked)
+
+
+async def kill_tagged(is_wanted: Callable[[int], bool], marker: str) -> None:
+    """Kill the processes with such a tag and their descendants. Without tags, go by the marker."""
+
+    def tagged() -> list[psutil.Process]:
+        roots = [pid for pid in psutil.pids() if is_wanted(tag_of(pid))]
+        return _running({pid for root in roots for pid in (root, *descendants_of(root))})
+
+    await (_kill_until_gone(tagged) if HAS_TAGS else kill_marked(marker))
 
 
 async def _kill_until_gone(

@@ -9,7 +9,7 @@ from minicondor.config import Config
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
 from minicondor.wire.address import Address
-from minicondor.wire.spawn_args import StarterSpawnArgs
+from minicondor.wire.spawn_args import ClaimSpec
 
 from ...execute.scratch import remove_scratch
 from ...execute.starter_supervisor import StarterSupervisor
@@ -33,7 +33,7 @@ class LocalUniverse:
         self._queue = queue
         self._claims = claims
         self._tasks = tasks
-        self._starters = StarterSupervisor(host, config, "schedd")
+        self._starters = StarterSupervisor(host, config, "schedd", tasks)
         self._limit = config.integer("MAX_RUNNING_LOCAL_JOBS")
         self._running: dict[str, int] = {}
         """The universe of each claim."""
@@ -89,11 +89,11 @@ class LocalUniverse:
         claim = driver.claim
         scratch = self._config.path("SPOOL") / "local" / claim.id
 
-        async def prepare() -> StarterSpawnArgs:
+        async def prepare() -> ClaimSpec:
             await self._queue.store.db.saved()
             scratch.parent.mkdir(exist_ok=True)
             info = claim.info
-            return StarterSpawnArgs(info.capability, None, info.slot, info.owner, str(scratch))
+            return ClaimSpec(info.capability, None, info.slot, info.owner, str(scratch))
 
         async def tell_driver(starter: Address) -> None:
             driver.starter = starter

@@ -68,6 +68,8 @@ class ClaimRecord(msgspec.Struct):
     rank: float
     admission: str
     """A hash of the START rule that admitted its first job."""
+    starter: str = ""
+    """The id of the starter that it shares. Empty if it has one to itself."""
 
     @property
     def slot_name(self) -> str:

@@ -45,7 +45,7 @@ def answer(run: Run, verb: str, words: list[str], config: Config, log: Log) -> t
     if sum(len(to_json(ad)) for ad in ads) > MAX_AD_SIZE:
         raise ChirpError(Code.TOO_BIG)
     if delayed:
-        run.delayed[name] = expression
+        run.delay(ClassAd({name: expression}))
     else:
         run.delayed.pop(name, None)
         run.reporter.update(Milestone.UPDATE, {name: expression})

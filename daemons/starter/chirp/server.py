@@ -9,10 +9,10 @@ from typing import NoReturn
 import trio
 
 from minicondor.config import Config
-from minicondor.wire.address import Address
 from minicondor.wire.chirp import ChirpError, Code
 
-from ...host.interface import Host
+from ...host.interface import Host, JobListener
+from ..journal import ChirpAccess
 from ..run import Run
 from ..shadow_connection import ShadowConnection
 from . import attributes
@@ -29,18 +29,26 @@ class ChirpServer:
         self._host = host
         self._config = config
         self._shadow = shadow
-        self._address = Address("", 0)
+        self._listener: JobListener | None = None
         self._run: Run | None = None
         self._cookie = ""
 
-    def set_run(self, run: Run) -> str:
-        """The text of the run's `.chirp.config`. Earlier cookies stop working."""
-        self._run, self._cookie = run, self._host.random.randbytes(16).hex()[:31]
-        return f"{self._address.host} {self._address.port} {self._cookie}\n"
+    def new_access(self) -> ChirpAccess:
+        assert self._listener
+        address, cookie = self._listener.address, self._host.random.randbytes(16).hex()[:31]
+        return ChirpAccess(address.host, address.port, cookie)
 
-    async def start(self, tasks: trio.Nursery) -> None:
-        self._address, accept = await self._host.network.listen_for_jobs()
-        tasks.start_soon(self._serve, accept, tasks)
+    def set_run(self, run: Run, access: ChirpAccess) -> None:
+        """Earlier cookies stop working."""
+        self._run, self._cookie = run, access.cookie
+
+    async def start(self, tasks: trio.Nursery, port: int) -> None:
+        self._listener = await self._host.network.listen_for_jobs(port)
+        tasks.start_soon(self._serve, self._listener.accept, tasks)
+
+    def close(self) -> None:
+        if self._listener:
+            self._listener.close()
 
     async def _serve(
         self, accept: Callable[[], Awaitable[trio.abc.Stream]], tasks: trio.Nursery
