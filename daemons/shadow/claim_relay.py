@@ -71,10 +71,10 @@ class ClaimRelay:
             try:
                 async with self._connections.dial(address, claim) as startd:
                     with trio.fail_after(self._config.real("NOT_RESPONDING_TIMEOUT")):
-                        starter = (await startd.call(ActivateClaim())).starter
+                        found = await startd.call(ActivateClaim())
                 if address.route:
-                    return address.beside(f"starter.{claim.subject}")
-                return starter
+                    return address.beside(found.process or f"starter.{claim.subject}")
+                return found.starter
             except (MinicondorError, trio.TooSlowError) as error:
                 if isinstance(error, Refused) and error.cause is Cause.NOT_FOUND:
                     await self._schedd.call(ClaimLost(str(error)))

@@ -76,13 +76,11 @@ class FaultInjector:
 
     def _hit(self, process: Process) -> None:
         sim = self._sim
-        if self._gentle and kind_of(process.name) == "starter":
-            return
         if self._rng.random() < self._share_of_kills:
             sim.kill(process)
             if process.name == "master":
                 sim.later(self._outage(), lambda: sim.up(process.machine))
-        else:
+        elif not (self._gentle and kind_of(process.name) == "starter"):
             sim.freeze(process)
             sim.later(self._outage(), lambda: sim.thaw(process))
 

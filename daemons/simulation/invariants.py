@@ -9,7 +9,7 @@ from minicondor.classad import ClassAd
 from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.eventlog.reader import EventLogError, JobEventLog
 from minicondor.model.jobs import JobId
-from minicondor.wire.codec import from_json
+from minicondor.wire.codec import decode
 from minicondor.wire.spawn_args import ClaimSpec
 
 from .machine import Machine
@@ -94,8 +94,10 @@ class Invariants:
         if Event.JOB_TERMINATED in job.events:
             self._report(f"job {run} began after the job had completed")
         job.runs.append(family)
-        starter = machine.processes[family.parent]
-        self._slots[family] = from_json(starter.spawn_args, ClaimSpec).slot
+        if not (journal := machine.journals.get((family.parent, family.claim))):
+            self._report(f"job {run} began on a claim that is over")
+            return
+        self._slots[family] = decode(journal.first_entry, [ClaimSpec]).slot
         self._check_load(machine)
 
     def read_logs(self) -> None:

@@ -23,6 +23,7 @@ from ..host import interface
 from ..host.interface import Host, Program, kind_of
 from ..host.tracing import record_exit, record_start
 from ..programs import PROGRAMS
+from .claim_journals import Journals
 from .disks import Disk, current_disk
 from .network import Adapter, SimulatedNetwork
 from .process_families import SimulatedFamilies, SimulatedFamily
@@ -54,6 +55,7 @@ class Machine:
         self.trace = RingBuffer.of(config)
         self.processes: dict[str, Process] = {}
         self.families: list[SimulatedFamily] = []
+        self.journals: Journals = {}
         self.disk = Disk(
             shared.rng, lambda text: shared.timeline.record("FAULT", f"{text} on {name}")
         )
@@ -79,6 +81,11 @@ class Machine:
             process.state.end()
         for family in self.families:
             family.destroy()
+        self.journals.clear()
+
+    def kill(self, name: str) -> None:
+        if process := self.processes.get(name):
+            process.state.end()
 
     def start(
         self, name: str, config: Config, spawn_args: bytes, user: Account | None
@@ -123,7 +130,12 @@ class Process:
         shared, machine = self._shared, self.machine
         current_disk.set(machine.disk)
         families = SimulatedFamilies(
-            self.name, self.state, machine.families, lambda job: shared.on_job_start(machine, job)
+            self.name,
+            self.state,
+            machine.families,
+            lambda job: shared.on_job_start(machine, job),
+            machine.journals,
+            machine.kill,
         )
         rng = random.Random(shared.rng.getrandbits(64))
         parts = self.adapter, self, families, self, self._accounts, self

@@ -14,7 +14,7 @@ import trio
 
 from minicondor.wire.address import Address
 
-from ..host.interface import Link
+from ..host.interface import JobListener, Link
 from ..tasks import Notifier
 from .process_state import ProcessState
 
@@ -187,9 +187,9 @@ class Adapter:
     def unwrap_tls(self, link: Link) -> trio.abc.Stream:
         return link.stream
 
-    async def listen_for_jobs(self) -> tuple[Address, Callable[[], Awaitable[trio.abc.Stream]]]:
+    async def listen_for_jobs(self, port: int) -> JobListener:
         """No simulated job ever calls."""
-        return Address("127.0.0.1", 1), trio.sleep_forever
+        return JobListener(Address("127.0.0.1", 1), trio.sleep_forever, lambda: None)
 
     def _close_all(self) -> None:
         self.network.listeners.pop(self.address, None)

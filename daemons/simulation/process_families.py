@@ -1,5 +1,6 @@
 """Simulated jobs. Each is a task that takes the steps of its program on the virtual clock."""
 
+import copy
 import errno
 import os
 import signal
@@ -12,18 +13,19 @@ from minicondor.model.jobs import HoldCode
 from minicondor.wire.job_access import TerminalSize
 from minicondor.wire.runs import Exited
 
-from ..execute.leases import WATCHDOG_GRACE
 from ..host.process_families import (
     NOT_INSTALLED,
     AttachedProcess,
     CannotPrepare,
     CannotStart,
     CgroupSupport,
+    ClaimJournal,
     CommandResult,
     ProcessSpec,
     Usage,
 )
 from ..tasks import Notifier
+from .claim_journals import Journals, SimulatedJournal
 from .disks import DiskFault, current_disk
 from .job_scripts import Exit, SetStatus, Sleep, Step, Trap, Write, steps_of
 from .process_state import ProcessState
@@ -33,6 +35,7 @@ class SimulatedFamily:
     def __init__(self, spec: ProcessSpec, parent: str, state: ProcessState) -> None:
         self.spec = spec
         self.parent = parent
+        self.claim = self.container_id = ""
         self.exited: Exited | None = None
         self.ran_to_its_end = False
         self._state = state
@@ -55,6 +58,9 @@ class SimulatedFamily:
     @property
     def is_running(self) -> bool:
         return not self.exited
+
+    def hand_to(self, adopter: ProcessState) -> None:
+        self._state = adopter
 
     def destroy(self) -> None:
         self._end(Exited(None, int(signal.SIGKILL)))
@@ -155,7 +161,7 @@ class SimulatedFamily:
 
 
 class SimulatedFamilies:
-    """One process's job launcher. `all_families` lists those of its whole machine."""
+    """One process's job launcher. `all_families` and `journals` are those of its whole machine."""
 
     def __init__(
         self,
@@ -163,23 +169,39 @@ class SimulatedFamilies:
         state: ProcessState,
         all_families: list[SimulatedFamily],
         on_start: Callable[[SimulatedFamily], None],
+        journals: Journals,
+        kill_process: Callable[[str], None],
     ) -> None:
         self._name = name
         self._state = state
         self._all_families = all_families
         self._on_start = on_start
-        self._watchdog: trio.CancelScope | None = None
+        self._journals = journals
+        self._kill_process = kill_process
+        self._journal: SimulatedJournal | None = None
 
     async def start(self, spec: ProcessSpec) -> SimulatedFamily:
         await trio.sleep(0.001)
         await self._state.act()
         family = SimulatedFamily(spec, self._name, self._state)
+        if journal := self._journal:
+            family.claim = journal.claim
+            if spec.run and (stored := journal.stored):
+                stored.job = family
         self._all_families[:] = [
             *(other for other in self._all_families if other.is_running),
             family,
         ]
         self._on_start(family)
         return family
+
+    async def adopt(self, spec: ProcessSpec) -> SimulatedFamily | None:
+        await self._state.act()
+        stored = self._journal and self._journal.stored
+        if not (stored and isinstance(stored.job, SimulatedFamily)):
+            return None
+        stored.job.hand_to(self._state)
+        return stored.job
 
     async def run_command(
         self, command: Sequence[str], user: Account, seconds: float
@@ -190,25 +212,40 @@ class SimulatedFamilies:
     def cgroup_support(self) -> CgroupSupport:
         return CgroupSupport(True, frozenset({"memory", "cpu", "pids"}))
 
-    async def set_deadline(self, deadline: float) -> None:
+    def claims_of(self, starter: str) -> list[str]:
+        return [claim for name, claim in self._journals if name == starter]
+
+    def journal(self, starter: str, claim: str) -> SimulatedJournal:
+        return SimulatedJournal(self._journals, starter, claim, self._state, self._on_expiry)
+
+    def for_claim(self, journal: ClaimJournal) -> "SimulatedFamilies":
+        assert isinstance(journal, SimulatedJournal)
+        families = copy.copy(self)
+        families._journal = journal
+        return families
+
+    def assume_empty(self) -> None:
+        """Searching costs nothing here."""
+
+    async def kill_all(self) -> None:
         await self._state.act()
-        if not self._watchdog:
-            self._watchdog = trio.CancelScope()
-            trio.lowlevel.spawn_system_task(self._watch, self._watchdog)
-        self._watchdog.deadline = deadline + WATCHDOG_GRACE
+        assert self._journal
+        self._destroy_families_of(self._journal.claim)
 
     async def kill_orphans(self, process_name: str) -> None:
         await self._state.act()
-        self._destroy_families_of(process_name)
-
-    async def _watch(self, until_deadline: trio.CancelScope) -> None:
-        """It is no task of the process, so it outlives it."""
-        with until_deadline:
-            await trio.sleep_forever()
-        self._state.end()
-        self._destroy_families_of(self._name)
-
-    def _destroy_families_of(self, process_name: str) -> None:
         for family in self._all_families:
             if family.parent == process_name:
+                family.destroy()
+        for claim in self.claims_of(process_name):
+            self.journal(process_name, claim).remove()
+
+    def _on_expiry(self, journal: SimulatedJournal) -> None:
+        if journal.stored and journal.stored.entries:
+            self._kill_process(journal.starter)
+        self._destroy_families_of(journal.claim)
+
+    def _destroy_families_of(self, claim: str) -> None:
+        for family in self._all_families:
+            if family.claim == claim:
                 family.destroy()

@@ -76,6 +76,7 @@ def _knobs(rng: random.Random, gentle: bool) -> dict[str, Any]:
         "NOT_RESPONDING_TIMEOUT": rng.choice([15, 120, 120]),
         "CLAIM_WORKLIFE": rng.choice([0, 1200, 1200]),
         "ALIVE_INTERVAL": 30,
+        "CLAIMS_PER_PROCESS": rng.choice([1, 2, 250, 250]),
     }
 
 

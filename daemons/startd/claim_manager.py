@@ -24,7 +24,7 @@ from ..execute.scratch import remove_scratch
 from ..execute.starter_supervisor import StarterSupervisor
 from ..host.interface import Host
 from ..host.tracing import record_slot
-from ..rpc.client import dial
+from ..rpc.connection_pool import ConnectionPool
 from ..rpc.session import Exchange
 from ..service.advertiser import Advertiser
 from ..service.supervision import shutdown_timeout
@@ -63,6 +63,7 @@ class ClaimManager:
         self._health = health
         self._tasks = tasks
         self.starters = StarterSupervisor(host, config, "startd", tasks)
+        self._connections = ConnectionPool(host, tasks)
         self._end_reasons: dict[str, str] = {}
         self.uids_in_use: list[int] = []
         """One for each claim, until the last of its files is gone."""
@@ -182,7 +183,7 @@ class ClaimManager:
         for pause in backoff(0.05, 2):
             with contextlib.suppress(MinicondorError):
                 secret = self._claim_ids.supervision(claim.record.id)
-                async with dial(self._host, starter, secret) as session:
+                async with self._connections.dial(starter, secret) as session:
                     with session.open(SuperviseStarter()) as exchange:
                         async with background_tasks(lambda: _send_orders(claim, exchange)):
                             while True:

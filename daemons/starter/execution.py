@@ -39,9 +39,7 @@ CREATE_TIMEOUT = 30.0
 
 
 class Execution:
-    def __init__(
-        self, host: Host, config: Config, claim: ClaimSpec, sandbox: Sandbox
-    ) -> None:
+    def __init__(self, host: Host, config: Config, claim: ClaimSpec, sandbox: Sandbox) -> None:
         self.slot = claim.slot
         self.config = config
         self._ssh_sessions = 0

@@ -11,7 +11,17 @@ from minicondor.config import Config
 from minicondor.model.jobs import HoldCode
 from minicondor.model.signals import signal_number
 from minicondor.wire.claims import SlotOrders, StarterStatus
-from minicondor.wire.runs import Ending, Evicted, Exited, Failed, Milestone, Note, Orders, RunEnded, Stop
+from minicondor.wire.runs import (
+    Ending,
+    Evicted,
+    Exited,
+    Failed,
+    Milestone,
+    Note,
+    Orders,
+    RunEnded,
+    Stop,
+)
 
 from ..host.interface import Host
 from ..host.process_families import CannotStart, ClaimFamilies, ExitStatusLost, Usage
@@ -108,7 +118,7 @@ class Run:
                     self.control.slot_orders = change
                 case DelayedAttributes():
                     self.delayed.update(change.attributes)
-        self.sandbox.restore(earlier.executing and earlier.executing.sandbox)
+        self.sandbox.restore(earlier.executing.sandbox if earlier.executing else None)
         if executed := earlier.executed:
             self.has_started, self._usage, self._results = True, executed.usage, executed.results
         self.reporter.report = earlier.report
