@@ -181,7 +181,7 @@ def test_a_cut_output_transfer_leaves_no_partial_file(own_site, victim):
     pool.thaw("starter")
     pool.wait_for(job)
     assert result.read_text() == "new" and not list(pool.folder.glob(".partial*"))
-    assert len((pool.folder / "runs").read_text()) == (2 if victim == "starter" else 1)
+    assert len((pool.folder / "runs").read_text()) == 1
 
 
 @pytest.mark.parametrize("victim", ["shadow", "starter"])

@@ -157,12 +157,15 @@ def test_the_administrator_may_mount_more(pool):
     assert pool.stdout(job) == "inside\n"
 
 
-def test_a_dead_starters_container_is_removed(pool, running):
+def test_a_dead_starters_container_is_adopted_and_then_removed(pool, running):
     pool.wait_until(lambda: not pool.pids("starter"))
     job = running(pool, **DOCKER)
     first = pool.wait_until(lambda: run("podman", "ps", "--quiet"))
     pool.kill("starter")
-    pool.wait_for(job, Event.EXECUTE, times=2)
+    pool.wait_for(job, Event.JOB_RECONNECTED)
+    assert pool.run("mc_ssh_to_job", job, "cat /etc/mark").stdout == "inside\n"
+    pool.remove(job)
+    pool.wait_for(job, Event.JOB_ABORTED)
     assert first not in run("podman", "ps", "--all", "--quiet")
 
 

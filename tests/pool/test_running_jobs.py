@@ -61,6 +61,7 @@ def test_htcondor_reads_every_event_of_our_log(pool):
     pool.wait_for(job, JobEventType.JOB_HELD)
     pool.release(job)
     pool.wait_for(job, JobEventType.EXECUTE, times=2)
+    pool.kill("watchdog")
     pool.kill("starter")
     pool.wait_for(job, JobEventType.EXECUTE, times=3)
     (pool.folder / "go").touch()

@@ -68,16 +68,6 @@ def test_restart_replaces_every_daemon_under_a_running_job(pool):
     job.check_ran()
 
 
-def test_a_dead_starter_costs_a_run_and_the_log_says_why(pool):
-    job = Gated(pool)
-    pool.kill("starter")
-    pool.wait_for(job.id, Event.EXECUTE, times=2)
-    (failure,) = (e for e in pool.events(job.id) if e.type is Event.JOB_RECONNECT_FAILED)
-    assert "starter ended" in str(failure)
-    job.end()
-    job.check_ran(times=2)
-
-
 @pytest.fixture
 def small_disk(tmp_path):
     (folder := tmp_path / "small").mkdir()

@@ -1,12 +1,10 @@
 """A job does not outlive its lease, whatever has become of its starter and its startd."""
 
-import os
-
 import psutil
 import pytest
 
 from minicondor.config import PoolFolder
-from minicondor.config.process_records import live_processes, record_path
+from minicondor.config.process_records import live_processes
 from minicondor.htcondor import JobEventType as Event
 
 
@@ -46,20 +44,10 @@ def test_the_watchdog_kills_real_processes_at_the_deadline(pool, fault, cgroup):
     escaper, folder = start_escaper(pool), PoolFolder(pool.directory)
     (watchdog,) = (each for each in live_processes(folder) if each.daemon == "watchdog")
     pool.freeze("startd")
-    os.utime(record_path(folder, watchdog.name), (0, 0))  # in place of waiting out a lease
     getattr(pool, fault)("starter")
+    with next(folder.run.glob("*.claims/*")).open("r+b") as journal:
+        journal.write(bytes(8))  # in place of waiting out a lease
     pool.wait_until(lambda: not is_running(watchdog.pid))
     assert not is_running(escaper) and not pool.pids("starter")
     assert "its watchdog killed the job" in pool.logs()
     pool.thaw("startd")
-
-
-@pytest.mark.pool(BASE_CGROUP="")
-def test_a_dead_starters_job_lives_until_the_startd_clears_all_of_it(pool):
-    escaper, (watchdog,) = start_escaper(pool), pool.pids("watchdog")
-    pool.freeze("startd")
-    pool.kill("starter")
-    pool.wait_until(lambda: psutil.Process(escaper).ppid() == watchdog)
-    assert is_running(escaper)
-    pool.thaw("startd")
-    pool.wait_until(lambda: not is_running(escaper) and not is_running(watchdog))

@@ -81,11 +81,11 @@ def test_the_master_restarts_at_once_and_then_ever_more_slowly(simulated_pool):
     assert waits[-1] > 10
 
 
-def test_a_hung_starter_loses_its_job(simulated_pool):
+def test_a_hung_starter_is_replaced_and_its_job_runs_on(simulated_pool):
     job = running_job(simulated_pool, 1000)
     simulated_pool.freeze("starter")
-    simulated_pool.wait_for(job, Event.EXECUTE, times=2, timeout=140)
-    assert "stopped responding" in "".join(map(str, simulated_pool.events(job)))
+    simulated_pool.wait_for(job, Event.JOB_RECONNECTED, timeout=140)
+    assert simulated_pool.wait_for(job)["NumJobStarts"] == 1
 
 
 def test_a_program_that_cannot_be_simulated_holds_its_job_and_says_so(simulated_pool):
@@ -124,19 +124,14 @@ def test_the_simulation_needs_no_root(monkeypatch, tmp_path):
         assert pool.wait_for(pool.submit(executable="/bin/true"), timeout=600)["ExitCode"] == 0
 
 
-def test_a_starter_that_wakes_after_its_lease_ends_quietly(simulated_pool, monkeypatch):
-    pool, keep_alive = simulated_pool, Process.keep_alive
-
-    async def paused_in_the_middle(self, seconds):
-        await keep_alive(self, 1000)
-        if self.name.startswith("starter") and pool.now() > cut:
-            await trio.sleep(seconds + 1)
-
-    job, cut = running_job(pool, 500, job_lease_duration=20), pool.now()
-    monkeypatch.setattr(Process, "keep_alive", paused_in_the_middle)
+def test_a_lease_that_expires_ends_no_other_claim_of_its_starter(simulated_pool):
+    pool = simulated_pool
+    short, long = running_job(pool, 500, job_lease_duration=20), running_job(pool, 500)
     pool.partition("worker1", "submit")
-    pool.wait_for(job, Event.JOB_EVICTED)
-    assert "ending: no word from the schedd" in pool.story()
+    pool.wait_for(short, Event.JOB_EVICTED)
+    assert "no word from the schedd" in pool.story()
+    pool.heal()
+    assert pool.wait_for(long)["NumJobStarts"] == 1
 
 
 @pytest.mark.parametrize("trap", ["", "trap 'exit 0' TERM", "trap 'exit 143' TERM"])

@@ -17,6 +17,7 @@ def assert_in_order(story, *wanted):
         assert step in rest, f"{step} is missing or out of order in\n{story}"
 
 
+@pytest.mark.pool(CLAIMS_PER_PROCESS=1)
 def test_a_story_crosses_every_daemon_and_host(simulated_pool):
     pool = simulated_pool
     job = pool.submit(executable="/bin/sleep", arguments=60, should_transfer_files="YES")
