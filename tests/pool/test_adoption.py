@@ -128,7 +128,7 @@ def test_a_file_that_blocks_ends_its_own_claim_and_no_other(pool):
     (healthy,) = start(pool, "exit 0")
     os.mkfifo(fifo := pool.folder / "fifo")
     stuck = pool.submit(executable="/bin/cat", input=fifo, should_transfer_files="NO")
-    pool.wait_until(lambda: len(list(pool.directory.glob("execute/*/dir_*"))) == 2)
+    pool.wait_until(lambda: len(list(pool.directory.glob("execute/*/dir_1"))) == 2)
     starter = pool.pids("starter")
     pool.remove(stuck)
     pool.wait_for(stuck, Event.JOB_ABORTED)
