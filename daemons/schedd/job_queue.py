@@ -9,7 +9,6 @@ from typing import Any, NoReturn, TypeVar
 import trio
 
 from minicondor.config import Config
-from minicondor.eventlog.events import render
 from minicondor.wire.queue import Selection
 
 from ..host.interface import Host
@@ -18,8 +17,9 @@ from .state import effects, events, transitions
 from .state.policy import Policy
 from .state.queue_state import QueueState
 from .state.records import Job
+from .state.run_statistics import RunSettings
 from .store.epoch_files import EpochFiles
-from .store.job_logs import JobLogs, logs_of
+from .store.job_logs import JobLogs, event_text, logs_of
 from .store.job_queue_db import JobQueueDatabase
 from .store.mail import Outbox
 from .store.tracing import record_event, record_status
@@ -38,6 +38,7 @@ class JobQueue:
 
     def __init__(self, host: Host, config: Config) -> None:
         self.state = QueueState(host.world, Policy(config, host.world), str(host.network.address))
+        self.state.settings = RunSettings.of(config)
         self.store = JobQueueDatabase(host, config)
         self.changed = Notifier()
         self.jobs_arrived = Notifier()
@@ -132,7 +133,7 @@ class JobQueue:
     def _log_event(self, effect: effects.LogEvent) -> None:
         record_event(self._host, effect.id, effect.event, effect.time or 0)
         if logs := logs_of(effect.ad):
-            text = render(effect.event, effect.id, effect.time or self._host.now())
+            text = event_text(effect, self._host.now())
             for log in logs:
                 self.logs.add(log, text)
         self._outbox.consider(effect.id, effect.ad, effect.event)

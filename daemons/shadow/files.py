@@ -23,6 +23,8 @@ from minicondor.wire.files import (
     Batch,
     DeliverOutputs,
     FetchInputs,
+    PrepareRun,
+    RunPrepared,
     StreamOutput,
     Transferred,
     UseFiles,
@@ -58,7 +60,7 @@ class JobFiles:
             self._begun.notify()
 
     def commands(self) -> Commands:
-        commands = Commands().on(FetchInputs, self._send_inputs)
+        commands = Commands().on(FetchInputs, self._send_inputs).on(PrepareRun, self._prepare_run)
         commands.on(DeliverOutputs, self._writing(self._receive_outputs))
         commands.on(StreamOutput, self._writing(self._receive_stream))
         return commands.on(UseFiles, self._writing(self._serve_chirp))
@@ -79,11 +81,19 @@ class JobFiles:
 
         return counted
 
+    async def _prepare_run(self, request: PrepareRun, starter: Exchange[Any]) -> RunPrepared:
+        from .preparation import prepare_run
+
+        job = (await self._plan(request.run)).job
+        return await prepare_run(self._host, self._config, self._files, job)
+
     async def _send_inputs(self, request: FetchInputs, starter: Exchange[Any]) -> Transferred:
         plan = await self._plan(request.run)
         if request.checkpoint:
             saved = await self._files.do(self._spool(request.run).checkpoint)
             items = [TransferItem(saved, "")] if saved else []
+        elif request.proxy:
+            items = [plan.proxy] if plan.proxy and not plan.spooled else []
         else:
             items = (
                 [TransferItem(self._spool(request.run).inputs, "")] if plan.spooled else plan.inputs

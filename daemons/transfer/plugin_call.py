@@ -1,7 +1,6 @@
 """One call of a plugin: the files that it reads and writes, and the check of its results."""
 
 import contextlib
-import errno
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -10,14 +9,15 @@ from typing import NamedTuple
 from minicondor.classad import ClassAd, ClassAdException, ParserType, parseAds
 from minicondor.files.errors import TransferError
 from minicondor.files.plan import scheme_of
+from minicondor.model.jobs import TransferSubcode
 from minicondor.model.safe_open import safe_open_nonblocking
 from minicondor.wire.runs import Exited
 
 from .plugins import Folders, PluginInfo
 from .transfer_stats import FileStats
 
-TIMED_OUT, NOT_STARTED = 62, -1003
-"""Hold subcodes, as in HTCondor. Otherwise it is a signal, or 256 times an exit status."""
+TIMED_OUT = 62
+"""A hold subcode, as in HTCondor. Others are a signal, or 256 times an exit status."""
 _PADDING = " " * 19264
 """Room for a result even if the plugin fills the disk."""
 _LOG_TAIL_BYTES = 600
@@ -44,6 +44,7 @@ class PluginCall:
         self._requests = requests
         self._folder = folder
         self._upload = upload
+        self.warning = ""
         self._infile, self._outfile, self.log = (
             f"{folder}/.{plugin.name}.{ending}" for ending in ("in", "out", "log")
         )
@@ -89,10 +90,12 @@ class PluginCall:
             result = self._result_for(request, results)
             if result is None and not (request.is_folder and results):
                 why = f"it reported no result for {request.url}"
-                raise self.problem(1, f"{why}: {last_line}" if last_line else why)
+                why += f": {last_line}" if last_line else ""
+                raise self.problem(TransferSubcode.PLUGIN_NO_RESULT, why)
             if not (self._upload or os.path.exists(request.path)):
-                why = f"it claimed success but made no file of {request.url}"
-                raise self.problem(errno.ENOENT, why)
+                # Some plugins unpack what they fetch, or name it otherwise.
+                why = f"{self._plugin.name} claimed success but made no file of {request.url}"
+                self.warning = self.warning or redact_urls(why)
             if result is not None and (
                 self._plugin.folders is Folders.WHOLE or not request.is_folder
             ):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from minicondor.classad import ClassAd, ClassAdException, parseOne
 from minicondor.config import Config
 from minicondor.model.accounts import Account
+from minicondor.model.safe_open import safe_open_nonblocking
 from minicondor.words import split_list
 
 from ..host.interface import Host
@@ -20,6 +21,9 @@ from ..host.process_families import CannotStart, ProcessSpec, run_with_timeout
 
 QUERY_TIMEOUT = 20.0
 _MAX_DESCRIPTION_BYTES = 1 << 16
+_NEEDS_OUR_PYTHON = re.compile(
+    rb"#! */usr/bin/env +python3?\s.*^[ \t]*(from|import) +minicondor\b", re.DOTALL | re.MULTILINE
+)
 _PUBLIC_VARIABLES = re.compile(
     r"PATH|PYTHONPATH|LANG|LC_\w+|TZ|SSL_CERT_\w+|X509_CERT_DIR|(?i:\w+_proxy)"
     r"|(CONDOR_)?CURL_MAX_\w+|HTTP_TRIES|RSYNC_TIMEOUT"
@@ -47,6 +51,10 @@ class PluginInfo(NamedTuple):
 
     @classmethod
     def at(cls, path: str) -> "PluginInfo":
+        """It blocks. A plugin written on `minicondor.plugins` gets the Python that has that."""
+        with contextlib.suppress(OSError), open(path, "rb", opener=safe_open_nonblocking) as file:
+            if _NEEDS_OUR_PYTHON.match(file.read(_MAX_DESCRIPTION_BYTES) or b""):
+                return cls(os.path.basename(path), [sys.executable, path])
         return cls(os.path.basename(path), [path])
 
 
@@ -104,8 +112,10 @@ async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, 
             os.unlink(answer)
             return file.read(_MAX_DESCRIPTION_BYTES)
 
+    plugin = await host.disk.run_as_user(user, lambda: PluginInfo.at(path))
+    program, *arguments = *plugin.command, "-classad"
     spec = ProcessSpec(
-        path, ["-classad"], plugin_environment(host, user), folder, user, stdout=answer
+        program, arguments, plugin_environment(host, user), folder, user, stdout=answer
     )
     try:
         await run_with_timeout(host.families, spec, QUERY_TIMEOUT)
@@ -122,7 +132,7 @@ async def query(host: Host, path: str, user: Account, folder: str) -> dict[str, 
     if not (schemes := _words(ad, "SupportedMethods")):
         host.log.info(f"the plugin {path} names no SupportedMethods")
     declared = {None: Folders.FILES_ONLY, False: Folders.FOLDERS_AND_FILES, True: Folders.WHOLE}
-    plugin = PluginInfo.at(path)._replace(
+    plugin = plugin._replace(
         protocol=ad.integer("ProtocolVersion", 2 if ad.boolean("MultipleFileSupport") else 1),
         folders=declared[ad.boolean("TransfersFolders")],
         advertises={name: ad[name] for name in _words(ad, "StartdAttrs") if name in ad},

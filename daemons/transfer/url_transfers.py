@@ -12,10 +12,11 @@ from minicondor.errors import MinicondorError
 from minicondor.files.errors import TransferError, file_error
 from minicondor.files.plan import CREDENTIALS, TransferPlan
 from minicondor.model.environment import job_environment
+from minicondor.model.jobs import TransferSubcode
 
 from ..host.interface import Host
 from ..host.process_families import CannotStart, ProcessSpec, run_with_timeout
-from .plugin_call import NOT_STARTED, PluginCall, TransferRequest, redact_urls
+from .plugin_call import PluginCall, TransferRequest, redact_urls
 from .plugins import Folders, PluginInfo, plugin_environment, pool_plugins, query
 from .transfer_stats import TransferStats
 from .user_files import UserFiles
@@ -38,6 +39,7 @@ class UrlTransfers:
         self._plan = plan
         self._sandbox = sandbox
         self._variables = variables
+        self.warnings: list[str] = []
 
     async def move(
         self, requests: Sequence[TransferRequest], stats: TransferStats, *, upload: bool
@@ -52,7 +54,7 @@ class UrlTransfers:
             elif not problems:
                 known = ", ".join(sorted(plugins)) or "none"
                 text = f"no plugin handles {redact_urls(request.url)}; this host has {known}"
-                problems.append(TransferError(errno.EPROTONOSUPPORT, text))
+                problems.append(TransferError(TransferSubcode.PLUGIN_NOT_FOUND, text))
         for plugin, group in by_plugin.values():
             try:
                 for part in _calls(plugin, group):
@@ -70,7 +72,7 @@ class UrlTransfers:
         if any(request.scheme not in job_plugins for request in requests):
             plugins = await pool_plugins(host, self._config, user, self._sandbox)
         for scheme, item in job_plugins.items():
-            plugin = PluginInfo.at(path := f"{self._sandbox}/{item.name}")
+            plugin = await self._files.do(PluginInfo.at, path := f"{self._sandbox}/{item.name}")
             # A job's plugin need not answer -classad, so it is asked only when that matters.
             if any(request.is_folder and request.scheme == scheme for request in requests):
                 answers = (await query(host, path, user, self._sandbox)).values()
@@ -103,9 +105,10 @@ class UrlTransfers:
             raise file_error("write", error.filename or self._sandbox, error) from None
         except CannotStart as error:
             await self._files.do(call.clear)
-            raise call.problem(NOT_STARTED, str(error)) from None
+            raise call.problem(TransferSubcode.PLUGIN_EXEC_FAILED, str(error)) from None
         for record in await self._files.do(call.check_results, exited, trio.current_time() - began):
             stats.record(record)
+        self.warnings += filter(None, [call.warning])
 
     def _environment(self, plugin: PluginInfo) -> dict[str, str]:
         prefixes = (re.split(r"_plugin|\.", plugin.name)[0].upper() + "_", *plugin.prefixes)

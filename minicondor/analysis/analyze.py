@@ -10,7 +10,7 @@ from minicondor.analysis.results import Analysis, Obstacle, Reason
 from minicondor.analysis.unmatchable import explain, is_suitable, too_expensive
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.model.concurrency_limits import parse_limits
-from minicondor.model.jobs import JobStatus, Universe, id_of
+from minicondor.model.jobs import SLOT_UNIVERSES, JobStatus, id_of
 from minicondor.model.matching import matching_time
 from minicondor.model.reservations import admission_test, time_allowed
 from minicondor.model.slots import State, allocate
@@ -24,7 +24,7 @@ _ENDED = JobStatus.COMPLETED, JobStatus.REMOVED
 def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
     reasons = list(_in_the_queue(job, pool, world))
     has_started = job.integer("JobStatus", 1) not in (JobStatus.IDLE, JobStatus.HELD)
-    if has_started or job.integer("JobUniverse") != Universe.VANILLA:
+    if has_started or job.integer("JobUniverse") not in SLOT_UNIVERSES:
         return Analysis(
             reasons or [Reason(Obstacle.NONE, "it needs no slot, and is about to start")]
         )
@@ -77,7 +77,7 @@ def _in_the_queue(job: ClassAd, pool: PoolAds, world: World) -> Iterator[Reason]
         yield Reason(
             Obstacle.DEFERRED, f"by its deferral_time it wants no slot before {_format_time(ready)}"
         )
-    elif job.integer("JobUniverse") != Universe.VANILLA:
+    elif job.integer("JobUniverse") not in SLOT_UNIVERSES:
         if (limit := schedd.integer("MaxRunningLocalJobs")) is not None:
             text = (
                 f"it needs no slot, but only {limit} like it run at once (MAX_RUNNING_LOCAL_JOBS)"

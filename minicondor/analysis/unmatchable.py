@@ -6,7 +6,7 @@ from minicondor.analysis.clauses import count_matches
 from minicondor.analysis.pool_ads import PoolAds
 from minicondor.analysis.results import Clause, Obstacle, Reason
 from minicondor.classad import ClassAd, World
-from minicondor.model.jobs import Universe
+from minicondor.model.jobs import SLOT_UNIVERSES
 from minicondor.model.matching import too_costly_attribute
 from minicondor.model.slots import allocate, resources_of, suitable_items
 from minicondor.words import did_you_mean, split_list
@@ -17,7 +17,7 @@ _METHODS = "HasFileTransferPluginMethods"
 
 def why_unmatchable(job: ClassAd, pool: PoolAds, world: World) -> list[Reason]:
     """Nothing if some slot would do, or if the pool has no slots to judge by."""
-    if job.integer("JobUniverse") != Universe.VANILLA:
+    if job.integer("JobUniverse") not in SLOT_UNIVERSES:
         return []
     if reasons := too_expensive(job):
         return reasons

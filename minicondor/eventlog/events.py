@@ -10,12 +10,14 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.run_report import Exit as Exit
 from minicondor.eventlog.run_report import Resource as Resource
 from minicondor.eventlog.run_report import Usage as Usage
 from minicondor.eventlog.run_report import quoted, resource_table
 from minicondor.model.jobs import JobId
 
+Scalar = str | int | float
 _BREAKS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]+")
 
 
@@ -31,6 +33,10 @@ def render(event: "Event", job: JobId, when: float, *, subproc: int = 0) -> str:
 
 def _single_line(line: str) -> str:
     return _BREAKS.sub(" ", line)
+
+
+def _assignment(name: str, value: Scalar) -> str:
+    return f"{name} = {quoted(value) if isinstance(value, str) else str(value).lower()}"
 
 
 def _node_lines(dag_node: str) -> list[str]:
@@ -71,15 +77,13 @@ class Executing(Event, frozen=True):
     code = 1
     address: str
     slot_name: str = ""
-    properties: dict[str, str | int | float] = {}  # CondorScratchDir, Cpus, Disk, GPUs, Memory
+    properties: dict[str, Scalar] = {}  # CondorScratchDir, Cpus, Disk, GPUs, Memory
 
     def lines(self) -> list[str]:
         lines = [f"Job executing on host: {self.address}"]
         if self.slot_name:
             lines.append(f"\tSlotName: {self.slot_name}")
-        for name, value in sorted(self.properties.items()):
-            lines.append(f"\t{name} = {quoted(value) if isinstance(value, str) else value}")
-        return lines
+        return lines + [f"\t{_assignment(*item)}" for item in sorted(self.properties.items())]
 
 
 class Evicted(Event, frozen=True):
@@ -88,13 +92,18 @@ class Evicted(Event, frozen=True):
     code = 4
     run: Usage = Usage()
     resources: tuple[Resource, ...] = ()
+    reason: str = ""
+    reason_code: int = 0
+    subcode: int = 0
 
     def lines(self) -> list[str]:
+        codes = f" Code {self.reason_code:d} Subcode {self.subcode:d}" if self.reason_code else ""
         return [
-            "Job was evicted.",
+            f"Job was evicted.{codes}",
             "\t(0) CPU times",
             *self.run.cpu_lines("Run"),
             *self.run.byte_lines("Run"),
+            *_reason_lines(self.reason and f"Reason: {self.reason}"),
             *resource_table(self.resources),
         ]
 
@@ -289,6 +298,23 @@ class ReconnectFailed(Event, frozen=True):
         ]
 
 
+class AdInformation(Event, frozen=True):
+    """The attributes that `job_ad_information_attrs` names, as the event before left them."""
+
+    code = 28
+    trigger: int
+    attributes: dict[str, Scalar]
+
+    def lines(self) -> list[str]:
+        name = f"ULOG_{JobEventType(self.trigger).name}"
+        trigger: dict[str, Scalar] = {
+            "TriggerEventTypeName": name,
+            "TriggerEventTypeNumber": self.trigger,
+        }
+        details = (_assignment(*item) for item in (self.attributes | trigger).items())
+        return ["Job ad information event triggered.", *details]
+
+
 class AttributeChanged(Event, frozen=True):
     code = 33
     name: str
@@ -339,7 +365,16 @@ class FileTransfer(Event, frozen=True):
     stage: Literal["Started", "Finished"]
     files: Literal["input", "output"]
     address: str = ""  # the receiver's; HTCondor gives it when inputs start
+    detail: str = ""
 
     def lines(self) -> list[str]:
-        head = f"{self.stage} transferring {self.files} files"
-        return [head, f"\tTransferring to host: {self.address}"] if self.address else [head]
+        detail = f"Transferring to host: {self.address}" if self.address else self.detail
+        return [f"{self.stage} transferring {self.files} files", *_reason_lines(detail)]
+
+
+class DataflowSkipped(Event, frozen=True):
+    code = 46
+    reason: str = ""
+
+    def lines(self) -> list[str]:
+        return ["Dataflow job was skipped.", *_reason_lines(self.reason)]

@@ -232,4 +232,5 @@ _LAYOUTS = {
         (r"in queue: (?P<QueueingDelay>\d+)", r"\n\tTransferring to host: (?P<Host>.*)"),
         _transfer,
     ),
+    46: _Layout("DataflowJobSkippedEvent", (_REASON,)),
 }

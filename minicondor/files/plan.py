@@ -73,6 +73,17 @@ class TransferPlan:
         self.checkpoint_code = job.integer("SuccessCheckpointExitCode")
         self.keeps_checkpoints = self.when == "ON_EXIT_OR_EVICT" or self.checkpoint_code is not None
 
+    @property
+    def checkpoints_streams(self) -> bool:
+        """Whether stdout and stderr go on in the next run, rather than starting afresh."""
+        erased = self.job.boolean("EraseOutputAndErrorOnRestart", True)
+        return self.checkpoint_code is not None or (self.keeps_checkpoints and not erased)
+
+    @property
+    def has_saved_checkpoint(self) -> bool:
+        """One that was transferred. A job that ran in its own folder has its checkpoint there."""
+        return "CheckpointNumber" in self.job and self.job.boolean("CheckpointInSpool", True)
+
     def transfers_to(self, slot: ClassAd) -> bool:
         """Whether the job runs in a sandbox there, rather than in its own folder."""
         mode = self.job.text("ShouldTransferFiles", "NO").upper()
@@ -83,7 +94,8 @@ class TransferPlan:
         domains = {ad.text("FileSystemDomain", "").lower() for ad in (self.job, slot)}
         if "DockerImage" in self.job or self.job.boolean("WantDockerImage"):
             return True
-        return len(domains) > 1 or bool(self.downloads) or self.has_uploads
+        elsewhere = self._destination or self.checkpoint_destination
+        return len(domains) > 1 or bool(self.downloads or elsewhere) or self.has_uploads
 
     # Inputs
 
@@ -94,6 +106,15 @@ class TransferPlan:
     @cached_property
     def stdin(self) -> TransferItem | None:
         return self._single("In", "TransferIn")
+
+    @cached_property
+    def jars(self) -> list[TransferItem]:
+        return self._listed("JarFiles") or []
+
+    @cached_property
+    def proxy(self) -> TransferItem | None:
+        path = self.job.text("x509userproxy")
+        return _item(path) if path else None
 
     @cached_property
     def plugins(self) -> dict[str, TransferItem]:
@@ -123,7 +144,15 @@ class TransferPlan:
             for attribute, name in S3_CREDENTIALS.items()
             if (path := self.job.text(attribute))
         ]
-        items = [*listed, *keys, *self.plugins.values(), self.stdin, self.executable]
+        items = [
+            *listed,
+            *self.jars,
+            self.proxy,
+            *keys,
+            *self.plugins.values(),
+            self.stdin,
+            self.executable,
+        ]
         return list(dict.fromkeys(filter(None, items)))
 
     # Outputs
@@ -136,6 +165,15 @@ class TransferPlan:
     @cached_property
     def checkpoint_files(self) -> list[TransferItem] | None:
         return self._listed("TransferCheckpoint")
+
+    @cached_property
+    def failure_files(self) -> list[TransferItem]:
+        """What comes back from a failed job whose other outputs ON_SUCCESS withholds."""
+        return self._listed("FailureFiles") or []
+
+    @cached_property
+    def checkpoint_destination(self) -> str:
+        return self.job.text("CheckpointDestination", "") if self.keeps_checkpoints else ""
 
     @cached_property
     def stdout(self) -> str | None:
@@ -173,8 +211,8 @@ class TransferPlan:
             return False
         if name in self.streams or "" in self._output_names:
             return True
-        if self.outputs is None:
-            return "/" not in name
+        if self.outputs is None and "/" not in name:
+            return True
         return name.partition("/")[0] in self._output_names or any(
             head in self._output_names for head, _ in _splits(name)
         )
@@ -202,11 +240,14 @@ class TransferPlan:
 
     @cached_property
     def _output_names(self) -> set[str]:
-        return {item.name for item in self.outputs or ()}
+        return {item.name for item in (*(self.outputs or ()), *self.failure_files)}
 
     @cached_property
     def _destination(self) -> str:
-        return self.job.text("OutputDestination", "")
+        folder = self.job.text("OutputDirectory")
+        return self.job.text("OutputDestination") or (
+            os.path.join(self.home, folder) if folder else ""
+        )
 
     @cached_property
     def _remaps(self) -> dict[str, str]:

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.errors import MinicondorError
-from minicondor.files.destinations import ReservedFiles
+from minicondor.files.destinations import ReservedFiles, folder_destinations
 from minicondor.files.pack import pack
 from minicondor.files.plan import Target, TransferPlan
-from minicondor.files.unpack import AtomicUnpacker
+from minicondor.files.unpack import AtomicUnpacker, Destinations
 from minicondor.files.walk import walk
 from minicondor.htcondor.connection import Connection
 from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.model.cluster import Cluster, uses_late_materialization
-from minicondor.model.jobs import HoldCode, JobId, JobStatus, Universe, id_of
+from minicondor.model.jobs import SLOT_UNIVERSES, HoldCode, JobId, JobStatus, id_of
 from minicondor.wire.files import Batch, RetrieveOutputs, SpooledLog, SpoolInputs
 from minicondor.wire.message import Done
 from minicondor.wire.queue import QueryJobs, Selection
@@ -31,8 +31,8 @@ def hold_for_spooling(cluster: Cluster, *, remote: bool) -> None:
         raise MinicondorError("jobs with max_materialize or max_idle cannot be spooled")
     for proc in cluster.procs:
         job = proc.own().chained_to(cluster.ad)
-        if job.integer("JobUniverse") != Universe.VANILLA:
-            raise MinicondorError("only jobs of the vanilla universe can be spooled")
+        if job.integer("JobUniverse") not in SLOT_UNIVERSES:
+            raise MinicondorError("only jobs of the vanilla and java universes can be spooled")
         if job.integer("JobStatus") == JobStatus.HELD:
             proc["JobStatusOnRelease"] = int(JobStatus.HELD)
         proc.update(JobStatus=int(JobStatus.HELD), HoldReason="Spooling input data files")
@@ -50,7 +50,12 @@ def spool(schedd: DaemonClient, clusters: Iterable[Cluster]) -> None:
             schedd.with_connection(functools.partial(_send, JobId(cluster.id, number), plan))
 
 
-def retrieve(schedd: DaemonClient, selection: Selection, warn: Callable[[str], object]) -> None:
+def retrieve(
+    schedd: DaemonClient,
+    selection: Selection,
+    warn: Callable[[str], object],
+    tell: Callable[[str], object] = lambda text: None,
+) -> None:
     jobs, totals = schedd.ads(QueryJobs(selection))
     named = selection.jobs or selection.clusters or selection.owners
     jobs = [job for job in jobs if named or job.text("Owner") == totals.caller]
@@ -58,8 +63,14 @@ def retrieve(schedd: DaemonClient, selection: Selection, warn: Callable[[str], o
         warn("no such job is in the queue, so nothing was fetched")
     for job in jobs:
         id, plan = id_of(job), TransferPlan(job)
-        if not plan.spooled:
-            warn(f"job {id} was not spooled, so there is nothing to fetch")
+        if job.integer("JobStatus") == JobStatus.HELD and plan.has_saved_checkpoint:
+            schedd.with_connection(functools.partial(_fetch_checkpoint, id, plan))
+            what = "list of checkpoint files" if plan.checkpoint_destination else "checkpoint"
+            tell(f"The {what} of job {id} is in {_checkpoint_folder(id, plan)}")
+            if plan.spooled:
+                schedd.with_connection(functools.partial(_fetch, id, plan))
+        elif not plan.spooled:
+            warn(f"job {id} was not spooled, and is not held with a checkpoint; nothing to fetch")
         elif job.integer("JobStatus") in (JobStatus.COMPLETED, JobStatus.HELD):
             schedd.with_connection(functools.partial(_fetch, id, plan))
         else:
@@ -82,10 +93,23 @@ def _fetch(job: JobId, plan: TransferPlan, connection: Connection) -> None:
         target = plan.target(name) if plan.expects(name) else None
         return None if target is None or target.url else reserved.avoid(name, target)
 
-    exchange, unpacker = (
-        connection.open(RetrieveOutputs(job)),
-        AtomicUnpacker(destination, str(job)),
-    )
+    _receive(RetrieveOutputs(job), destination, plan, connection)
+
+
+def _checkpoint_folder(job: JobId, plan: TransferPlan) -> str:
+    """Apart from the job's other files, which may be its inputs, and from earlier checkpoints."""
+    return os.path.join(plan.home, f"checkpoint.{job}.{plan.job.integer('CheckpointNumber', 0)}")
+
+
+def _fetch_checkpoint(job: JobId, plan: TransferPlan, connection: Connection) -> None:
+    destinations = folder_destinations(_checkpoint_folder(job, plan))
+    _receive(RetrieveOutputs(job, checkpoint=True), destinations, plan, connection)
+
+
+def _receive(
+    request: RetrieveOutputs, destinations: Destinations, plan: TransferPlan, connection: Connection
+) -> None:
+    exchange, unpacker = connection.open(request), AtomicUnpacker(destinations, str(request.job))
     try:
         while isinstance(part := exchange.receive(Batch, SpooledLog), Batch):
             unpacker.write(part, exchange.receive_data())

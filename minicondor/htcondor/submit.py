@@ -14,6 +14,7 @@ from minicondor.config.loader import config_from_text
 from minicondor.errors import MinicondorError
 from minicondor.macros.source import read_file
 from minicondor.model.cluster import Cluster
+from minicondor.model.jobs import SubmitMethod
 from minicondor.submit import Description, Queue, QueueStatement
 
 Items = Iterable[str] | Iterable[Mapping[str, object]]
@@ -34,7 +35,10 @@ class Submit(MutableMapping[str, str]):
         queue: str | None = None,
         **commands: object,
     ) -> None:
-        self._commands = Description(_defaults(), warn=warnings.warn)
+        has_templates = isinstance(input, str) and re.search(r"(?im)^\s*use\s+template\b", input)
+        config = load_config() if has_templates else _defaults()
+        self._commands = Description(config, warn=warnings.warn)
+        self._method = int(SubmitMethod.PYTHON)
         self._statement = QueueStatement()
         if isinstance(input, str):
             self._commands.read(input)
@@ -101,6 +105,15 @@ class Submit(MutableMapping[str, str]):
     def setQArgs(self, args: str) -> None:
         self._statement = _statement(args)
 
+    def getSubmitMethod(self) -> int:
+        return self._method
+
+    def setSubmitMethod(self, method_value: int = -1, allow_reserved_values: bool = False) -> None:
+        """Choose the jobs' `JobSubmitMethod`. With a negative number they have none."""
+        if 0 <= method_value < 100 and not allow_reserved_values:
+            raise ValueError("submit methods below 100 are reserved; see allow_reserved_values")
+        self._method = method_value
+
     def itemdata(self, qargs: str | None = None) -> Iterator[dict[str, str]]:
         """The items of the queue statement, or of `qargs`, in the form that `submit` takes."""
         statement = self._statement if qargs is None else _statement(qargs)
@@ -130,7 +143,8 @@ class Submit(MutableMapping[str, str]):
         return clusters
 
     def _description(self, config: Config) -> Description:
-        description = Description(config, warn=warnings.warn)
+        method = None if self._method < 0 else self._method
+        description = Description(config, warn=warnings.warn, method=method)
         description.update(self)
         return description
 

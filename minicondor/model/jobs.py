@@ -49,7 +49,20 @@ class JobStatus(IntEnum):
 class Universe(IntEnum):
     VANILLA = 5
     SCHEDULER = 7
+    JAVA = 10
     LOCAL = 12
+
+
+SLOT_UNIVERSES = Universe.VANILLA, Universe.JAVA
+"""Those whose jobs are matched to a slot each."""
+
+
+class SubmitMethod(IntEnum):
+    """`JobSubmitMethod`. Portals choose their own, from 100 on."""
+
+    TOOL = 0
+    DAGMAN = 1
+    PYTHON = 2
 
 
 class HoldCode(IntEnum):
@@ -65,15 +78,41 @@ class HoldCode(IntEnum):
     IWD_ERROR = 14
     SUBMITTED_ON_HOLD = 15
     SPOOLING_INPUT = 16
+    HOOK_PREPARE_JOB_FAILURE = 19
     MISSED_DEFERRED_EXECUTION_TIME = 20
     STARTD_HELD_JOB = 21
     UNABLE_TO_INIT_USER_LOG = 22
     FAILED_TO_ACCESS_USER_ACCOUNT = 23
+    INVALID_CRON_SETTINGS = 25
     SYSTEM_POLICY = 26
     MAX_TRANSFER_INPUT_SIZE_EXCEEDED = 32
     MAX_TRANSFER_OUTPUT_SIZE_EXCEEDED = 33
     JOB_OUT_OF_RESOURCES = 34
     INVALID_DOCKER_IMAGE = 35
     FAILED_TO_CHECKPOINT = 36
+    PRE_SCRIPT_FAILED = 43
+    POST_SCRIPT_FAILED = 44
     JOB_DURATION_EXCEEDED = 46
     JOB_EXECUTE_EXCEEDED = 47
+    HOOK_SHADOW_PREPARE_JOB_FAILURE = 48
+
+
+class TransferSubcode(IntEnum):
+    """Subcodes for a plugin that gave no answer about a file."""
+
+    PLUGIN_NOT_FOUND = -1001
+    PLUGIN_EXEC_FAILED = -1003
+    PLUGIN_NO_RESULT = -1004
+
+
+class VacateCode(IntEnum):
+    """Why a job went back to idle. A hold code may stand in, for a failure that is tried again."""
+
+    JOB_POLICY_VACATE = 1000
+    SYSTEM_POLICY_VACATE = 1001
+    USER_VACATE_JOB = 1004
+    JOB_SHOULD_REQUEUE = 1005
+    RECONNECT_FAILED = 1008
+    CLAIM_DEACTIVATED = 1009
+    SCHEDD_VACATE = 1022
+    SUCCESSFUL_CHECKPOINT = 1025

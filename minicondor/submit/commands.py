@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from minicondor.submit import containers, files, policy, program, resources
+from minicondor.submit import containers, credentials, files, policy, program, resources
 from minicondor.submit.job import Attributes, AttributeValue, Job, Rule
 
 
@@ -29,12 +29,18 @@ COMMANDS = (
     # What runs
     Command("universe", "JobUniverse", default_knob="DEFAULT_UNIVERSE"),
     Command("executable", "Cmd"),
+    Command("shell", free_text=True),
     Command("transfer_executable", "TransferExecutable"),
     Command("allow_crlf_script"),
     Command("arguments", "Args", free_text=True),
     Command("environment", "Env", free_text=True),
     Command("getenv", aliases="get_env"),
     Command("initialdir", "Iwd", aliases="initial_dir job_iwd"),
+    Command("remote_initialdir", "RemoteIwd", Job.file_name),
+    Command("jar_files", "JarFiles"),
+    Command("java_vm_args", aliases="java_vm_arguments", free_text=True),
+    Command("x509userproxy"),
+    Command("use_x509userproxy"),
     Command("want_io_proxy", "WantIOProxy", Job.boolean),
     # Containers
     Command("container_image", "ContainerImage"),
@@ -57,6 +63,9 @@ COMMANDS = (
     Command("dagman_log", "DAGManNodesLog", files.log_file),
     Command("submit_event_notes", "SubmitEventNotes", Job.text, free_text=True),
     Command("submit_event_user_notes", "SubmitEventUserNotes", Job.text, free_text=True),
+    Command("job_ad_information_attrs", "JobAdInformationAttrs", policy.attribute_names),
+    Command("ulog_execute_attrs", "UlogExecuteEventAttrs", policy.attribute_names),
+    Command("erase_output_and_error_on_restart", "EraseOutputAndErrorOnRestart", Job.boolean),
     Command("skip_filechecks"),
     # File transfer
     Command(
@@ -70,7 +79,8 @@ COMMANDS = (
     Command("transfer_checkpoint_files", "TransferCheckpoint", files.file_list),
     Command("transfer_output_remaps", "TransferOutputRemaps", files.remaps),
     Command("transfer_plugins", "TransferPlugins", Job.unquoted),
-    Command("output_destination", "OutputDestination", Job.unquoted, "output_directory"),
+    Command("output_destination", "OutputDestination", aliases="output_directory"),
+    Command("checkpoint_destination", "CheckpointDestination"),
     Command("preserve_relative_paths", "PreserveRelativePaths", Job.boolean),
     Command("checkpoint_exit_code", "SuccessCheckpointExitCode"),
     Command("max_transfer_input_mb", "MaxTransferInputMB", Job.expression),
@@ -89,6 +99,13 @@ COMMANDS = (
         "request_memory", "RequestMemory", resources.mebibytes, "", "JOB_DEFAULT_REQUESTMEMORY"
     ),
     Command("request_disk", "RequestDisk", resources.kibibytes, "", "JOB_DEFAULT_REQUESTDISK"),
+    Command("retry_request_memory", "RetryRequestMemory", resources.larger_requests),
+    Command("retry_request_memory_increase", "RetryRequestMemoryIncrease", resources.mebibytes),
+    Command("retry_request_memory_max", "RetryRequestMemoryMax", resources.mebibytes),
+    Command("retry_request_disk", "RetryRequestDisk", resources.larger_requests),
+    Command("retry_request_disk_increase", "RetryRequestDiskIncrease", resources.kibibytes),
+    Command("retry_request_disk_max", "RetryRequestDiskMax", resources.kibibytes),
+    Command("image_size", "ImageSize", resources.kibibytes),
     Command("request_gpus", "RequestGPUs", resources.quantity),
     Command("require_gpus", "RequireGPUs"),
     Command("gpus_minimum_capability", "GPUsMinCapability", resources.quantity),
@@ -100,6 +117,9 @@ COMMANDS = (
     Command("priority", "JobPrio", Job.integer, "prio"),
     Command("concurrency_limits", "ConcurrencyLimits", policy.concurrency_limits),
     Command("concurrency_limits_expr", read=Job.expression, attribute="ConcurrencyLimits"),
+    Command("job_machine_attrs", "JobMachineAttrs", policy.attribute_names),
+    Command("job_machine_attrs_history_length", "JobMachineAttrsHistoryLength", Job.integer),
+    Command("match_list_length", "LastMatchListLength", Job.integer),
     Command("accounting_group", "AcctGroup"),
     Command("accounting_group_user", "AcctGroupUser"),
     Command("nice_user", "NiceUser"),
@@ -108,8 +128,17 @@ COMMANDS = (
     # Policy
     Command("hold"),
     Command("deferral_time", "DeferralTime"),
-    Command("deferral_window", "DeferralWindow"),
-    Command("deferral_prep_time", "DeferralPrepTime"),
+    Command("deferral_window", "DeferralWindow", aliases="cron_window"),
+    Command("deferral_prep_time", "DeferralPrepTime", aliases="cron_prep_time"),
+    Command("cron_minute", "CronMinute"),
+    Command("cron_hour", "CronHour"),
+    Command("cron_day_of_month", "CronDayOfMonth"),
+    Command("cron_month", "CronMonth"),
+    Command("cron_day_of_week", "CronDayOfWeek"),
+    Command("skip_if_dataflow", "SkipIfDataflow", Job.boolean),
+    Command("noop_job", "IsNoopJob", policy.condition),
+    Command("noop_job_exit_code", "NoopJobExitCode", Job.expression),
+    Command("noop_job_exit_signal", "NoopJobExitSignal", Job.expression),
     Command("next_job_start_delay", "NextJobStartDelay", policy.seconds),
     Command("max_retries", "JobMaxRetries"),
     Command("success_exit_code", "JobSuccessExitCode"),
@@ -152,12 +181,15 @@ RULES: tuple[Rule, ...] = (
     program.executable,
     program.arguments,
     program.environment,
+    program.java,
+    credentials.x509_proxy,
     files.folder,
     files.standard_input,
     files.standard_output,
     files.standard_error,
     files.transfer_mode,
     files.inputs,
+    files.destinations,
     resources.default_memory_request,
     resources.gpu_properties,
     policy.rank,
@@ -183,30 +215,31 @@ for _command in COMMANDS:
         SPELLINGS.setdefault(_spelling.lower(), _command)
 del SPELLINGS[""]
 
-# HTCondor's commands that minicondor lacks. A job means the same without the first kind, so they
-# get a warning. It would do something else without the second, so they are refused unless false.
+# HTCondor's commands that ask for what is so in any case: every transfer is encrypted, every slot
+# has the network, and a claim waits for its user's next job.
+_NEEDLESS = """
+    container_is_common dont_encrypt_input_files dont_encrypt_output_files encrypt_input_files
+    encrypt_output_files keep_claim_idle want_job_networking
+"""
+# Those that minicondor lacks. A job means the same without the first kind, so they get a warning.
+# It would do something else without the second, so they are refused unless false.
 _IGNORED = """
-    copy_to_spool coresize encrypt_execute_directory encrypt_input_files encrypt_output_files
-    dont_encrypt_input_files dont_encrypt_output_files erase_output_and_error_on_restart image_size
-    job_ad_information_attrs job_machine_attrs job_machine_attrs_history_length keep_claim_idle
-    load_profile log_xml machine_count manifest manifest_dir match_list_length retry_request_disk
-    retry_request_memory retry_request_memory_increase retry_request_memory_max run_as_owner
-    stack_size stream_input ulog_execute_attrs
+    copy_to_spool coresize delegate_job_gsi_credentials_lifetime encrypt_execute_directory
+    load_profile log_xml machine_count manifest manifest_dir rendezvousdir run_as_owner stack_size
+    stream_input submit_event_notes_attrs
 """
 _REFUSED = """
-    checkpoint_destination container_service_names cron_day_of_month cron_day_of_week cron_hour
-    cron_minute cron_month cron_prep_time cron_window grid_resource jar_files java_vm_args noop_job
-    remote_initialdir scitokens_file use_oauth_services use_scitokens use_x509userproxy vm_type
-    x509userproxy
+    container_service_names grid_resource scitokens_file use_oauth_services use_scitokens vm_type
 """
+NEEDLESS = frozenset(_NEEDLESS.split())
 REFUSED = frozenset(_REFUSED.split())
 UNSUPPORTED = REFUSED | frozenset(_IGNORED.split())
 
 # More that it lacks. Users also give these names to macros, so only an unused one is reported.
 OTHER_HTCONDOR_COMMANDS = re.compile(
     r"(arc|azure|cloud_label|ec2|gce|gs|remote|tool_daemon|vm|xen)_\w+|\w+_container_port"
-    r"|batch_(extra_submit_args|project|queue|runtime)|container_is_common|core_size|disk_usage"
+    r"|batch_(extra_submit_args|project|queue|runtime)|core_size|disk_usage"
     r"|docker_send_credentials|jobset|memory_usage|mount_under_scratch|node_count"
-    r"|noop_job_exit_(code|signal)|primary_unix_group|project_name|public_input_files|shell"
-    r"|skip_if_dataflow|starter_(debug|log)|transfer_common_input|want_job_networking"
+    r"|primary_unix_group|project_name|public_input_files"
+    r"|starter_(debug|log)|transfer_common_input"
 )

@@ -48,7 +48,8 @@ class Description(MutableMapping[str, str]):
     """As a mapping it holds the commands and macros, unexpanded, with `+Name` as `MY.Name`.
 
     Relative names are found from `folder`, by default the current one. `macros` are defined before
-    anything is read, and are not part of the mapping. `warn` gets each warning once.
+    anything is read, and are not part of the mapping. `warn` gets each warning once. `method`
+    is a `SubmitMethod`.
     """
 
     def __init__(
@@ -60,7 +61,11 @@ class Description(MutableMapping[str, str]):
         warn: Warn = lambda warning: None,
         macros: Mapping[str, str] | None = None,
         standard_input: Callable[[], str] = _no_standard_input,
+        method: int | None = None,
     ) -> None:
+        self._origin: dict[str, int | str] = (
+            {} if method is None else {"JobSubmitMethod": int(method)}
+        )
         self._config = config
         self._sink = warn
         self._warned: set[str] = set()
@@ -110,6 +115,7 @@ class Description(MutableMapping[str, str]):
     def read_file(self, name: str, *, append: Sequence[str] = ()) -> None:
         text = read_file(name, self._macros.folder, self._warn)
         self._given["submit_file"] = name.replace("$", "$(DOLLAR)")
+        self._origin["JobSubmitFile"] = name
         self.read(text, name, append=append)
 
     def read(
@@ -120,12 +126,27 @@ class Description(MutableMapping[str, str]):
         `source` and `line` say where the text begins; line 0 is for text that is in no file.
         """
         self._source = SourceLocation(source)
-        for statement in self._reader.statements(text, SourceLocation(source, line)):
+        self._read(text, SourceLocation(source, line), append)
+        self._append(append)
+
+    def _read(self, text: str, start: SourceLocation, append: Sequence[str]) -> None:
+        for statement in self._reader.statements(text, start):
             if isinstance(statement, Definition):
                 self._define(statement)
+            elif statement.keyword == "use":
+                self._use(statement, append)
             else:
                 self._queue(statement, append)
-        self._append(append)
+
+    def _use(self, directive: Directive, append: Sequence[str]) -> None:
+        from minicondor.submit.templates import expand_templates
+
+        try:
+            for knob, text in expand_templates(directive.rest, self._config):
+                self._read(text, SourceLocation(f"{directive.place}: {knob}", 1), append)
+        except SourceError as error:
+            error.place = error.place or directive.place
+            raise
 
     def resolve(self, statement: QueueStatement) -> Queue:
         """The items of a queue statement, under the present definitions."""
@@ -171,10 +192,8 @@ class Description(MutableMapping[str, str]):
         return value
 
     def _queue(self, directive: Directive, append: Sequence[str]) -> None:
-        keyword, words, place, block = directive
-        if keyword == "use":
-            raise SourceError("minicondor has no templates for submit files; use `include`", place)
-        if place.source != self._source.source:
+        _, words, place, block = directive
+        if not place.source.startswith(self._source.source):
             self._warn(not_portable(place, "`queue` in an included file"))
         standing = self._macros.definitions
         self._macros.definitions = dict(standing)
@@ -245,6 +264,7 @@ class Description(MutableMapping[str, str]):
             if not builders or program != (named and named.value):
                 program = named and named.value
                 builders.append(ClusterBuilder(new_cluster(), job))
+                builders[-1].cluster.ad.update(self._origin)
                 self._given |= dict.fromkeys(_CLUSTER_MACROS, str(builders[-1].cluster.id))
             try:
                 builders[-1].add(definitions, queue)

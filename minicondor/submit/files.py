@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from minicondor.submit.containers import image_to_send
-from minicondor.submit.filesystem import why_missing
+from minicondor.submit.filesystem import may_appear, why_missing
 from minicondor.submit.job import Attributes, Job, absolute
 from minicondor.submit.program import executable_to_send
 from minicondor.words import split_list
@@ -23,12 +23,13 @@ _SHOULD_TRANSFER = {
     "FALSE": "NO",
 }
 _WHEN_TO_TRANSFER = {name: name for name in ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS")}
+_DESTINATIONS = ("output_destination", "checkpoint_destination")
 _NEED_TRANSFER = (
     "transfer_input_files",
     "transfer_output_files",
     "transfer_output_remaps",
     "when_to_transfer_output",
-    "output_destination",
+    *_DESTINATIONS,
 )
 
 
@@ -76,11 +77,22 @@ def _place_to_write(job: Job, command: str, name: str) -> str:
     path = absolute(job.initial_folder(), name)
     parent = path.rpartition("/")[0] or "/"
     if not job.files.is_folder(parent) and job.should_check(name):
-        raise job.error(command, f"the folder for {command}, {parent}, {why_missing(parent)}")
+        if not may_appear(parent):
+            raise job.error(command, f"the folder for {command}, {parent}, {why_missing(parent)}")
+        if job.may_warn("folder") and (effect := _without_folder(job, command)):
+            job.warn(command, f"the folder {parent} {why_missing(parent)} ({effect})")
     # Names that differ from job to job are not looked up: that would be most of the work.
     if name.endswith("/") or (not job.macros.varying_reads and job.files.is_folder(path)):
         raise job.error(command, f"{command} must name a file, but {name} is a folder")
     return path
+
+
+def _without_folder(job: Job, command: str) -> str | None:
+    if "log" in command:
+        return "the events wait until it does"
+    if transfer_mode(job)["ShouldTransferFiles"] == "YES":
+        return None  # it is made when the file comes back
+    return "make it before the job starts, or the job is held"
 
 
 def transfer_mode(job: Job) -> Attributes:
@@ -111,6 +123,8 @@ def inputs(job: Job) -> Attributes:
     if (image := image_to_send(job)) and image not in names:
         size += _input_size(job, "container_image", image, job.initial_folder())
         names.append(image)
+    for jar in split_list(job.unquoted("jar_files") or ""):
+        size += _input_size(job, "jar_files", jar, job.initial_folder())
     if program := executable_to_send(job):
         size += job.files.size(program) or 0
     attributes: Attributes = {
@@ -169,8 +183,12 @@ def _input_size(job: Job, command: str, name: str, start: str) -> int:
     if size is None and job.should_check(name):
         parts = name.replace(";", " ").split()
         listed = len(parts) > 1 and all(os.path.exists(absolute(start, part)) for part in parts)
-        why = "does not exist; separate names with commas" if listed else why_missing(path)
-        raise job.error(command, f"the input {path} {why}", name)
+        if listed or not may_appear(path):
+            why = "does not exist; separate names with commas" if listed else why_missing(path)
+            raise job.error(command, f"the input {path} {why}", name)
+        if job.may_warn("input"):
+            effect = "the job is held unless it exists when the job starts"
+            job.warn(command, f"the input {path} {why_missing(path)} ({effect})")
     return size or 0
 
 
@@ -186,12 +204,20 @@ def _remap_targets(job: Job) -> list[str]:
 
 
 def _output_urls(job: Job) -> list[str]:
-    destination = job.unquoted("output_destination")
-    if destination and not _URL.match(destination):
-        problem = "output_destination must be a URL, such as file:///data/results"
-        raise job.error("output_destination", problem)
     remapped = _remap_targets(job) if "transfer_output_remaps" in job.keys else []
-    return [*remapped, destination] if destination else remapped
+    return [*remapped, *filter(None, map(job.unquoted, _DESTINATIONS))]
+
+
+def destinations(job: Job) -> Attributes:
+    attributes: Attributes = {}
+    if place := job.unquoted("output_destination"):
+        attributes["OutputDestination" if _URL.match(place) else "OutputDirectory"] = place
+    if url := job.unquoted("checkpoint_destination"):
+        if not _URL.match(url):
+            problem = "checkpoint_destination must be a URL, such as file:///data/checkpoints"
+            raise job.error("checkpoint_destination", problem)
+        attributes["CheckpointDestination"] = url
+    return attributes
 
 
 def _schemes(names: Iterable[str]) -> set[str]:

@@ -17,13 +17,28 @@ class FileSystem:
         self.first_line = functools.cache(_first_line)
 
 
+def may_appear(path: str) -> bool:
+    """Whether a path that cannot be used now is just not made yet."""
+    try:
+        os.stat(path)
+    except FileNotFoundError:
+        return not _has_shell_syntax(path)
+    except (OSError, ValueError):
+        pass
+    return False
+
+
+def _has_shell_syntax(path: str) -> bool:
+    return "/~/" in f"{path}/" or "/$" in path
+
+
 def why_missing(path: str) -> str:
     """The end of a sentence about a path that cannot be used."""
     try:
         os.stat(path)
     except FileNotFoundError:
         folder, name = os.path.split(path.rstrip("/"))
-        if "/~/" in path or "/$" in path:
+        if _has_shell_syntax(path):
             return "does not exist; `~` and $NAME mean nothing here, but $ENV(HOME) does"
         with contextlib.suppress(OSError):
             return "does not exist" + did_you_mean(name, os.listdir(folder)[:_MAX_NEIGHBOURS])

@@ -1,6 +1,7 @@
 """One job's commands, as the rules that make its attributes read them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import TypeAlias, TypeVar
 
@@ -26,6 +27,7 @@ Attributes: TypeAlias = dict[str, AttributeValue]
 Rule: TypeAlias = Callable[["Job"], Attributes]
 
 _QUOTES = "\"'" + CURLY_QUOTES
+_MAX_ALIKE_WARNINGS = 5
 _PLAIN_CONSTANT = re.compile(r'(0|[1-9][0-9]{0,17})|"([^"\\]*)"')
 
 
@@ -48,6 +50,7 @@ class Job:
         self.queue_place = queue_place
         self.inherited: dict[tuple[str, ...], str] = {}  # what `getenv` gave, which is slow to find
         self._warn = warn
+        self._warnings: Counter[str] = Counter()
 
     def written(self, command: str) -> str | None:
         """The value in the description itself."""
@@ -158,6 +161,11 @@ class Job:
 
     def warn(self, command: str, problem: str) -> None:
         self._warn(f"{self.place(command)}: {problem}")
+
+    def may_warn(self, topic: str) -> bool:
+        """For a warning that is slow to word, and that each of a great many jobs may earn."""
+        self._warnings[topic] += 1
+        return self._warnings[topic] <= _MAX_ALIKE_WARNINGS
 
     def not_portable(self, command: str, what: str) -> None:
         self._warn(not_portable(self.place(command), what))

@@ -4,7 +4,13 @@ from collections.abc import Iterator, Mapping
 
 from minicondor.config import Config
 from minicondor.macros.table import Definition, Macros
-from minicondor.submit.commands import COMMANDS, OTHER_HTCONDOR_COMMANDS, SPELLINGS, UNSUPPORTED
+from minicondor.submit.commands import (
+    COMMANDS,
+    NEEDLESS,
+    OTHER_HTCONDOR_COMMANDS,
+    SPELLINGS,
+    UNSUPPORTED,
+)
 from minicondor.submit.expression_lint import ATTRIBUTES
 from minicondor.words import did_you_mean
 
@@ -14,7 +20,7 @@ _MAX_WARNINGS = 20
 
 
 def unused_macros(written: Mapping[str, Definition], macros: Macros) -> Iterator[str]:
-    known = {*SPELLINGS, *UNSUPPORTED}
+    known = {*SPELLINGS, *NEEDLESS, *UNSUPPORTED}
     others = [(key, each) for key, each in written.items() if key not in known]
     unused = [each for key, each in others if key not in macros.asked]
     for name, _, place in unused[:_MAX_WARNINGS]:

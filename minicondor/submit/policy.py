@@ -3,13 +3,21 @@
 import re
 import signal
 
+from minicondor.classad import ClassAd
 from minicondor.macros.arithmetic import to_integer
 from minicondor.model.jobs import HoldCode, JobStatus
 from minicondor.submit.job import Attributes, AttributeValue, Job
 from minicondor.words import split_list
 
 _MIN_LEASE = 20
-_NOTIFICATIONS = {"never": 0, "always": 1, "complete": 2, "error": 3}
+_NOTIFICATIONS = {"never": 0, "always": 1, "complete": 2, "error": 3, "start": 4}
+_CRON = {
+    "cron_minute": "CronMinute",
+    "cron_hour": "CronHour",
+    "cron_day_of_month": "CronDayOfMonth",
+    "cron_month": "CronMonth",
+    "cron_day_of_week": "CronDayOfWeek",
+}
 _LIMIT = re.compile(r"[\w.]+(:(\d+\.?\d*|\.\d+))?")
 _ACCOUNT = re.compile(r"[^\s\"']+")
 
@@ -76,18 +84,37 @@ def _account(job: Job, command: str) -> str | None:
 
 
 def deferral(job: Job) -> Attributes:
-    time = seconds(job, "deferral_time")
+    time, times = seconds(job, "deferral_time"), _crontab(job)
     window, preparation = seconds(job, "deferral_window"), seconds(job, "deferral_prep_time")
-    if time is None:
+    if time is not None:
+        if times:
+            raise job.error("deferral_time", "give deferral_time or the cron commands, not both")
+        times = {"DeferralTime": time}
+    if not times:
         if window is not None or preparation is not None:
             command = "deferral_prep_time" if window is None else "deferral_window"
             job.warn(command, f"{command} has no effect without deferral_time")
         return {}
-    return {
-        "DeferralTime": time,
+    return times | {
         "DeferralWindow": 0 if window is None else window,
         "DeferralPrepTime": 300 if preparation is None else preparation,
     }
+
+
+def _crontab(job: Job) -> Attributes:
+    given = {command: text for command in _CRON if (text := job.unquoted(command))}
+    if not given:
+        return {}
+    from minicondor.model.crontab import BadCrontab, Crontab, parse_field
+
+    attributes: Attributes = {_CRON[command]: text for command, text in given.items()}
+    try:
+        for command, text in given.items():
+            parse_field(_CRON[command], text)
+        Crontab.of(ClassAd(attributes)).next_time(0)
+    except BadCrontab as error:
+        raise job.error(command, str(error)) from None
+    return attributes
 
 
 def checkpoints(job: Job) -> Attributes:

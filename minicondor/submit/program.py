@@ -8,20 +8,22 @@ from minicondor.macros.source import CURLY_QUOTES, SourceError
 from minicondor.model.arguments import QuotingError, join_words, split_old_words, split_words
 from minicondor.model.environment import join_environment, split_environment, split_old_environment
 from minicondor.model.jobs import Universe
+from minicondor.submit import python
 from minicondor.submit.containers import is_in_image
 from minicondor.submit.filesystem import why_missing
 from minicondor.submit.job import Attributes, Job, absolute
-from minicondor.words import did_you_mean
+from minicondor.words import did_you_mean, split_list
 
 _UNIVERSES = {
     "vanilla": Universe.VANILLA,
     "container": Universe.VANILLA,
     "docker": Universe.VANILLA,
+    "java": Universe.JAVA,
     "local": Universe.LOCAL,
     "scheduler": Universe.SCHEDULER,
 }
 _NUMBERED_UNIVERSES = {str(universe.value): universe for universe in Universe}
-_OTHER_UNIVERSES = ("grid", "java", "parallel", "vm", "standard", "mpi")
+_OTHER_UNIVERSES = ("grid", "parallel", "vm", "standard", "mpi")
 
 DOUBLE_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _BARE_DOUBLE_QUOTE = re.compile(r'(?<!\\)"')
@@ -38,6 +40,8 @@ def universe(job: Job) -> Attributes:
 
 
 def executable(job: Job) -> Attributes:
+    if _shell_command(job):
+        return _program("/bin/sh", 0) | {"TransferExecutable": False}
     name = job.file_name("executable")
     if name is None:
         if job.text("docker_image") or (job.text("container_image") or "").startswith("docker:"):
@@ -48,7 +52,35 @@ def executable(job: Job) -> Attributes:
         return _program(name, 0) | {"TransferExecutable": False}
     if job.should_check(name):
         _check_executable(job, name, path)
-    return _program(path, job.files.size(path) or 0)
+    return _program(path, job.files.size(path) or 0) | python.environment_of(job, path)
+
+
+def _shell_command(job: Job) -> str | None:
+    """Beside an executable, `shell` is just a macro."""
+    return None if "executable" in job.keys and job.text("executable") else job.text("shell")
+
+
+def java(job: Job) -> Attributes:
+    if (job.text("universe") or "").lower() not in ("java", str(Universe.JAVA.value)):
+        for command in ("jar_files", "java_vm_args"):
+            if job.text(command):
+                job.warn(command, f"{command} has no effect without `universe = java`")
+        return {}
+    if not job.text("arguments"):
+        raise job.error("universe", "a java job's `arguments` begin with its main class")
+    attributes: Attributes = {}
+    if jars := split_list(job.unquoted("jar_files") or ""):
+        attributes["JarFiles"] = ",".join(jars)
+    if text := job.text("java_vm_args"):
+        try:
+            quoted = text[0] == '"'
+            words = (
+                split_words(_inside_quotes(job, "java_vm_args", text)) if quoted else text.split()
+            )
+        except QuotingError as error:
+            raise job.error("java_vm_args", str(error)) from None
+        attributes["JavaVMArguments"] = join_words(words)
+    return attributes
 
 
 def executable_to_send(job: Job) -> str | None:
@@ -86,6 +118,12 @@ def _check_executable(job: Job, name: str, path: str) -> None:
     if line.startswith(b"\xef\xbb\xbf#!"):
         problem = f"{name} has a byte-order mark before its #! line; run dos2unix on it"
         raise job.error("executable", problem)
+    if b"python" in line:
+        python.check_script(job, path, has_path="PATH" in _inherited(job) or _sets_path(job))
+
+
+def _sets_path(job: Job) -> bool:
+    return bool(re.search(r"\bPATH=", job.text("environment") or ""))
 
 
 def _why_no_executable(job: Job, name: str, path: str) -> str:
@@ -100,6 +138,10 @@ def _why_no_executable(job: Job, name: str, path: str) -> str:
 
 def arguments(job: Job) -> Attributes:
     text = job.text("arguments")
+    if command := _shell_command(job):
+        if text:
+            raise job.error("arguments", "with `shell`, the arguments are part of that command")
+        return {"Arguments": join_words(["-c", command])}
     if text is None:
         return {"Arguments": ""}
     if not text.isascii():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from minicondor.classad import ExprTree, Value, quote
 from minicondor.classad.ad import unparsed_expression
 from minicondor.classad.literals import read_constant
-from minicondor.model.jobs import Universe
+from minicondor.model.jobs import SLOT_UNIVERSES, Universe
 from minicondor.submit.expression_lint import suspicious_names
 from minicondor.submit.job import AttributeValue, Job
 from minicondor.submit.policy import bracketed, condition
@@ -50,13 +50,16 @@ def requirements(job: Job, ad: Ad, spellings: Mapping[str, str]) -> AttributeVal
     all_ours = not clauses
     clauses += _platform(job, ad, named)
     clauses += _resources(ad, named, spellings)
-    if vanilla:
+    if ad.get("jobuniverse") in SLOT_UNIVERSES:
         clauses += _transfer(ad, named)
     text = " && ".join(clauses)
     return unparsed_expression(text) if all_ours else job.parsed("requirements", text)
 
 
 def _platform(job: Job, ad: Ad, named: frozenset[str]) -> Iterator[str]:
+    if ad.get("jobuniverse") == Universe.JAVA:
+        yield "TARGET.HasJava"
+        return
     if "arch" not in named:
         yield f"(TARGET.Arch == {quote(job.config.text('ARCH'))})"
     wanted = [test for key, test in _CONTAINER_TESTS.items() if _constant(ad.get(key)) is True]

@@ -30,16 +30,39 @@ def kibibytes(job: Job, command: str) -> AttributeValue | None:
     return _size(job, command, _UNITS["K"])
 
 
+def _amount(job: Job, command: str, amount: re.Match[str], unit: int) -> int:
+    if "i" in (amount[3] or "").lower():
+        job.not_portable(command, f"write {amount[2].upper()}B, which means the same")
+    scale = _UNITS[amount[2].upper()] if amount[2] else unit
+    size = math.ceil(float(amount[1]) * scale / unit)
+    if size > INT_MAX:
+        raise job.error(command, f"{command} is too large for a 64-bit integer")
+    return size
+
+
+def larger_requests(job: Job, command: str) -> AttributeValue | None:
+    """`retry_request_memory` or `retry_request_disk`: what to ask for next, in turn."""
+    if not (text := job.text(command)):
+        return None
+    request, unit = command.removeprefix("retry_"), _UNITS["M" if "memory" in command else "K"]
+    if job.text(f"{command}_increase") or job.text(f"{command}_max"):
+        raise job.error(command, f"give either {command}, or its _increase and _max")
+    last, sizes = _size(job, request, unit), []
+    for part in map(str.strip, text.split(",")):
+        if not (amount := _AMOUNT.fullmatch(part)):
+            raise job.error(command, f"{command} is a list of sizes, such as 4GB, 16GB", part)
+        sizes.append(size := _amount(job, command, amount, unit))
+        if isinstance(last, int) and size <= last:
+            problem = f"each size must be larger than {request} and than the one before it"
+            raise job.error(command, problem, part)
+        last = size
+    return unparsed_expression(f"{{ {','.join(map(str, sizes))} }}")
+
+
 def _size(job: Job, command: str, unit: int) -> AttributeValue | None:
     text = job.text(command) or ""
     if amount := _AMOUNT.fullmatch(text):
-        if "i" in (amount[3] or "").lower():
-            job.not_portable(command, f"write {amount[2].upper()}B, which means the same")
-        scale = _UNITS[amount[2].upper()] if amount[2] else unit
-        size = math.ceil(float(amount[1]) * scale / unit)
-        if size > INT_MAX:
-            raise job.error(command, f"{command} is too large for a 64-bit integer")
-        return size
+        return _amount(job, command, amount, unit)
     if wordy := _NUMBER_AND_WORD.fullmatch(text):
         problem = "a size is a number such as 1.5 with a unit: KB, MB, GB or TB"
         raise job.error(command, problem, wordy.start(1))

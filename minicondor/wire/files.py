@@ -8,10 +8,11 @@ from typing import ClassVar
 
 import msgspec
 
+from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId
 from minicondor.security.levels import Level
 from minicondor.wire.message import Done, Message, Request
-from minicondor.wire.runs import Failed, RunId
+from minicondor.wire.runs import Evicted, Exited, Failed, RunId
 
 
 class Piece(msgspec.Struct, array_like=True):
@@ -45,6 +46,23 @@ class FetchInputs(Request[Transferred]):
     run: RunId
     checkpoint: bool = False
     """Send the job's latest checkpoint instead, if it has one."""
+    proxy: bool = False
+    """Send only its X.509 proxy."""
+
+
+class RunPrepared(Message):
+    """What the submit host has to say before a run. With an ending, the job does not start."""
+
+    changes: ClassAd
+    ending: Exited | Evicted | Failed | None = None
+    remark: str = ""
+
+
+class PrepareRun(Request[RunPrepared]):
+    """Starter to shadow, if the job has `skip_if_dataflow` or the submit host has hooks."""
+
+    level: ClassVar = Level.CLAIM
+    run: RunId
 
 
 class DeliverOutputs(Request[Transferred]):
@@ -120,3 +138,5 @@ class RetrieveOutputs(Request[Transferred]):
 
     level: ClassVar = Level.WRITE
     job: JobId
+    checkpoint: bool = False
+    """Send the latest checkpoint of a job that is not running instead, and an empty log."""

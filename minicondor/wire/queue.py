@@ -166,6 +166,8 @@ class ActOnJobs(Request[Outcomes]):
     selection: Selection
     reason: str | None = None
     subcode: int = 0
+    transfer: bool = False
+    """A running job that is removed first sends back its outputs so far."""
 
 
 class EditJobs(Request[Outcomes]):

@@ -18,11 +18,13 @@ PROTECTED_FROM_RUNS = PROTECTED | {
         *("TransferExecutable", "TransferIn", "TransferOut", "TransferErr", "TransferPlugins"),
         *("TransferInput", "TransferOutput", "TransferOutputRemaps", "OutputDestination"),
         *("PreserveRelativePaths", "StageInFinish", "WantIOProxy"),
+        *("OutputDirectory", "FailureFiles", "JarFiles", "x509userproxy"),
         *("EC2AccessKeyId", "EC2SecretAccessKey", "EC2SessionToken"),
         *("AccountingGroup", "AcctGroup", "AcctGroupUser"),
     )
 }
 """What a run cannot change. Its host is trusted with the job, not with the owner's other files."""
+SCRATCH_REFERENCE = "$$(CondorScratchDir)"
 MAX_AD_SIZE = MAX_PAYLOAD // 2
 """Bytes of a job's ad as JSON, so that every message that carries it fits in a frame."""
 
@@ -61,6 +63,10 @@ class Milestone(StrEnum):
     REMARK = "remark"
     OUTPUT_STARTED = "output started"
     OUTPUT_FINISHED = "output finished"
+    CHECKPOINT_STARTED = "checkpoint started"
+    CHECKPOINT_SAVED = "checkpoint saved"
+    WARNING = "warning"
+    SKIPPED = "skipped"
 
 
 class Note(Message):
@@ -97,6 +103,9 @@ class Evicted(Message, tag=True):
     """The run was stopped, or never began, through no fault of the job's."""
 
     reason: str
+    code: int = 0
+    """A VacateCode or HoldCode, if the starter knows the cause. The job's log then names it."""
+    subcode: int = 0
 
 
 class Failed(Message, tag=True):

@@ -65,6 +65,10 @@ EVERY_EVENT = [
     ev.FileTransfer("Finished", "input"),
     ev.FileTransfer("Started", "output"),
     ev.FileTransfer("Finished", "output"),
+    ev.FileTransfer("Finished", "output", detail="Checkpoint 0 is saved in the spool"),
+    ev.Evicted(RUN, RESOURCES, "over its memory limit", 34, 102),
+    ev.AdInformation(1, {"Stage": 'a "b"', "Done": True, "Share": 0.5}),
+    ev.DataflowSkipped("its outputs are newer than its inputs"),
 ]
 
 

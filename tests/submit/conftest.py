@@ -12,6 +12,7 @@ class Desk:
     def __init__(self, folder):
         self.folder = folder
         self.warnings = []
+        self.environ = {"PATH": "/usr/bin:/bin", "COLOUR": "red"}
         self.write("job.sh", "#!/bin/sh\n")
 
     def write(self, name, content):
@@ -21,7 +22,7 @@ class Desk:
         return Description(
             config_from_text(config),
             folder=self.folder,
-            environ={"PATH": "/usr/bin:/bin", "COLOUR": "red"},
+            environ=self.environ,
             warn=self.warnings.append,
             **options,
         )

@@ -116,7 +116,7 @@ def test_a_job_among_many_equals_the_same_job_alone(desk, seed):
         together.append(")")
 
     def defined(ad):
-        own = ("ProcId", *ROW_ATTRIBUTES)
+        own = ("ProcId", "JobSubmitFile", *ROW_ATTRIBUTES)
         names = (name for name in ad if name not in own and ad[name] is not Value.Undefined)
         return {name.lower(): str(ad.lookup(name)).lower() for name in names}
 

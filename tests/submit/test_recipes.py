@@ -39,7 +39,7 @@ def test_every_documented_function_is_known(desk):
         ("requirements = OpSysAndVer == Ubuntu22", 'write "Ubuntu22"'),
         ("rank = ifThenEls(true, 1, 2)", "did you mean ifThenElse?"),
         ("gs_access_key_id_file = id", "does not support gs_access_key_id_file"),
-        ("skip_if_dataflow = true", "does not support skip_if_dataflow"),
+        ("primary_unix_group = lab", "does not support primary_unix_group"),
     ],
 )
 def test_the_advice_fits(desk, lines, advice):

@@ -1,11 +1,13 @@
 """Local and scheduler universe jobs: claims with no startd, whose starters the schedd spawns."""
 
+from collections import Counter
 from typing import NoReturn
 
 import trio
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
+from minicondor.model.jobs import Universe
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
 from minicondor.wire.address import Address
@@ -17,11 +19,12 @@ from ...host.interface import Host
 from ...service.supervision import shutdown_timeout
 from ..job_queue import JobQueue
 from ..state.autoclusters import AutoCluster
-from ..state.records import ClaimInfo
+from ..state.records import ClaimInfo, Run
 from .claim_driver import ClaimDriver
 from .claim_manager import ClaimManager
 
 VACATE_TIME = 600
+START_TIMEOUT = 2.0
 
 
 class LocalUniverse:
@@ -42,11 +45,26 @@ class LocalUniverse:
                 self._watch(driver, is_new=False)
 
     async def start_jobs(self) -> NoReturn:
+        previous: Run | None = None
         while True:
             await self._queue.jobs_arrived.until(self._startable)
-            if autocluster := self._startable():
+            if not (autocluster := self._startable()):
+                continue
+            job = autocluster.first()
+            if autocluster.universe != Universe.SCHEDULER:
                 self._start(autocluster)
+            elif previous:
+                await self._wait_for_start(previous)
+                previous = None
+            else:
+                self._start(autocluster)
+                previous = job.run
             await trio.lowlevel.checkpoint()
+
+    async def _wait_for_start(self, run: Run) -> None:
+        """Scheduler universe jobs begin one after the other, so that their priorities show."""
+        with trio.move_on_after(START_TIMEOUT):
+            await self._queue.changed.until(lambda: run.executed or not run.claims)
 
     async def stop(self) -> None:
         await self._starters.stop_all()
@@ -54,12 +72,13 @@ class LocalUniverse:
             await self._queue.jobs_arrived.until(lambda: not self._running)
 
     def _startable(self) -> AutoCluster | None:
-        for autocluster in self._queue.state.autoclusters.local.values():
-            if not self._claims.is_closing:
-                alike = sum(universe == autocluster.universe for universe in self._running.values())
-                if alike < self._limit:
-                    return autocluster
-        return None
+        """The one with the highest priority, and then the oldest job."""
+        waiting = self._queue.state.autoclusters.local.values()
+        if not waiting or self._claims.is_closing:
+            return None
+        running = Counter(self._running.values())
+        allowed = (each for each in waiting if running[each.universe] < self._limit)
+        return min(allowed, key=lambda each: (-each.priority, each.first().id), default=None)
 
     def _start(self, autocluster: AutoCluster) -> None:
         job, random = autocluster.first(), self._host.random

@@ -49,9 +49,8 @@ class Actions:
         commands.on(ActOnJobs, self.act).on(EditJobs, self.edit)
 
     async def act(self, request: ActOnJobs, tool: Exchange[Any]) -> Outcomes:
-        reason = (
-            f"{request.reason or f'via {_TOOLS.get(request.action)}'} (by user {tool.peer.user})"
-        )
+        usual = f"via {_TOOLS.get(request.action)}{' -transfer' * request.transfer}"
+        reason = f"{request.reason or usual} (by user {tool.peer.user})"
 
         is_limited = request.action is Action.RELEASE and not self._rights.is_superuser(tool.peer)
 
@@ -127,7 +126,7 @@ def _event_for(request: ActOnJobs, job: Job, reason: str) -> events.JobEvent:
             return events.Release(job.id, reason)
         case Action.REMOVE:
             whole = bool(job.cluster.unmaterialized) and _is_whole(request.selection, job)
-            return events.Remove(job.id, reason, whole_cluster=whole)
+            return events.Remove(job.id, reason, whole_cluster=whole, transfer=request.transfer)
         case Action.FORCE_REMOVE:
             return events.ForceRemove(job.id)
         case Action.VACATE:

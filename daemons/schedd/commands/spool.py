@@ -70,11 +70,17 @@ class Spool:
 
     async def give_outputs(self, request: RetrieveOutputs, tool: Exchange[Any]) -> Transferred:
         job, files, spool = self._find(request.job, tool)
-        if not TransferPlan(job.ad).spooled or job.status not in (COMPLETED, HELD):
-            raise Refused(Cause.INVALID, f"job {job.id} has no outputs in the spool")
-        began, finished = int(self._host.now()), job.status is COMPLETED
+        if request.checkpoint:
+            folder = None if job.run else await files.do(spool.checkpoint)
+        else:
+            has_outputs = TransferPlan(job.ad).spooled and job.status in (COMPLETED, HELD)
+            folder = spool.outputs if has_outputs else None
+        if not folder:
+            what = "checkpoint at rest" if request.checkpoint else "outputs"
+            raise Refused(Cause.INVALID, f"job {job.id} has no {what} in the spool")
+        began, finished = int(self._host.now()), job.status is COMPLETED and not request.checkpoint
         await self._queue.settled()
-        await files.send(pack(walk([TransferItem(spool.outputs, "")], "/")), tool, ignore_batch)
+        await files.send(pack(walk([TransferItem(folder, "")], "/")), tool, ignore_batch)
         await tool.send(SpooledLog(await files.do(_read_log, spool) if finished else b""))
         await tool.receive(Done)
         # Only now, since `leave_in_queue` may let the job and its files go once it sees this.

@@ -35,7 +35,7 @@ from ..state.effects import Effect, LogEvent, SaveJob
 from ..state.events import AddCluster
 from ..state.materialization import materialize, submit_event
 from ..state.records import HELD, IDLE, Cluster, JobCounts
-from ..store.job_logs import LogName, adding_event, logs_of
+from ..store.job_logs import LogName, adding_event, event_text, logs_of
 from ..store.job_queue_db import JobQueueDatabase
 from ..store.tracing import record_event
 from .ad_size import size_of, why_too_large
@@ -65,7 +65,7 @@ class Draft:
             elif isinstance(effect, LogEvent):
                 for log in logs_of(effect.ad):
                     self.logs[log] = None
-                    text = job_log.render(effect.event, effect.id, now)
+                    text = event_text(effect, now)
                     self.statements.append(adding_event(log, text))
 
 
@@ -174,7 +174,7 @@ class Submissions:
             raise Refused(Cause.INVALID, f"job {id} must start with JobStatus 1 (idle) or 5 (held)")
         if type(universe := ad.get("JobUniverse")) is not int or universe not in tuple(Universe):
             raise Refused(
-                Cause.INVALID, f"job {id} must be in universe vanilla, local or scheduler"
+                Cause.INVALID, f"job {id} must be in universe vanilla, java, local or scheduler"
             )
 
     def _is_new(self, draft: Draft, user: Principal) -> bool:

@@ -1,4 +1,4 @@
-"""Idle jobs that may not have a slot yet: for `deferral_time`, or for `next_job_start_delay`."""
+"""Idle jobs that may not have a slot yet: `deferral_time`, `next_job_start_delay`, a cool-down."""
 
 import heapq
 import math
@@ -26,6 +26,8 @@ class Deferrals:
     def due(self, job: Job) -> float:
         """No job waits for longer than its own start delay, so one without any does not wait."""
         due = matching_time(job.ad) if "DeferralTime" in job.ad else -math.inf
+        if "JobCoolDownExpiration" in job.ad:
+            due = max(due, clamp(job.ad.real("JobCoolDownExpiration", 0)))
         if (last := self._last_start.get(job.owner)) and (delay := _start_delay(job)):
             return max(due, last[0] + min(last[1], delay))
         return due

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from minicondor.classad import ClassAd
-from minicondor.model.jobs import JobId
+from minicondor.model.jobs import JobId, VacateCode
 from minicondor.wire.runs import Note, RunEnded, Stop
 
 from .records import Claim, ClaimInfo, Cluster, JobCounts
@@ -51,6 +51,8 @@ class Remove(JobEvent, frozen=True):
     by_policy: bool = False
     whole_cluster: bool = False
     """The cluster's unmaterialized jobs go too."""
+    transfer: bool = False
+    """Its run sends back the outputs so far."""
 
 
 class KeepRemoved(JobEvent, frozen=True):
@@ -65,6 +67,7 @@ class Vacate(JobEvent, frozen=True):
     """`mc_vacate_job` or `periodic_vacate`: the run is told to stop."""
 
     stop: Stop = Stop.SOFT
+    code: int = VacateCode.USER_VACATE_JOB
 
 
 class Suspend(JobEvent, frozen=True):
@@ -87,6 +90,10 @@ class Edit(JobEvent, frozen=True):
 
 class Complete(JobEvent, frozen=True):
     """The job exited, and its policy lets it finish."""
+
+
+class Skip(JobEvent, frozen=True):
+    """`noop_job` is true, so the job finishes without a run."""
 
 
 class Requeue(JobEvent, frozen=True):

@@ -11,10 +11,11 @@ from minicondor.model.jobs import HoldCode
 from minicondor.wire.queue import Selection
 from minicondor.wire.runs import Stop
 
-from . import events
+from . import cron, events
 from .effects import DropUnmaterialized, TellShadow
 from .materialization import submit_event
 from .records import HELD, REMOVED, Job, Postponed, Run
+from .run_statistics import count_by_reason
 from .transaction import Transaction
 
 _HOLD_ATTRIBUTES = "HoldReason", "HoldReasonCode", "HoldReasonSubCode"
@@ -24,7 +25,7 @@ def hold(tx: Transaction, job: Job, event: events.Hold) -> None:
     """A hold stops a running job: its run is told to stop, with the job's `hold_kill_sig`."""
     reason, code, subcode = event.reason, int(event.code), event.subcode
     job.ad.update(HoldReason=reason, HoldReasonCode=code, HoldReasonSubCode=subcode)
-    job.increment("NumHolds")
+    count_by_reason(job, "NumHolds", code)
     job.unset("ReleaseReason")
     _log_after_run(tx, job, Postponed(reason, code, subcode))
     if job.run:
@@ -35,6 +36,7 @@ def hold(tx: Transaction, job: Job, event: events.Hold) -> None:
 def release(tx: Transaction, job: Job, event: events.Release) -> None:
     job.rename_to_last(*_HOLD_ATTRIBUTES)
     job.ad["ReleaseReason"] = event.reason
+    cron.forget_schedule(job)
     _log_after_run(tx, job, Postponed(event.reason))
     update_orders(tx, job.run)
 
@@ -44,6 +46,8 @@ def remove(tx: Transaction, job: Job, event: events.Remove) -> None:
     job.ad["RemoveReason"] = event.reason
     if job.run:
         job.run.stopped_by_policy |= event.by_policy
+        if event.transfer:
+            job.ad["TransferOnRemove"] = True
         stop = Stop.SOFT if job.ad.boolean("WantGracefulRemoval", True) else Stop.HARD
         update_orders(tx, job.run, stop, signal=job.ad.text("RemoveKillSig"))
     else:
@@ -86,7 +90,17 @@ def abort(tx: Transaction, job: Job, event: events.Abort) -> None:
 
 
 def vacate(tx: Transaction, job: Job, event: events.Vacate) -> None:
+    job.ad["VacateReasonCode"] = int(event.code)
     update_orders(tx, job.run, event.stop)
+
+
+def skip(tx: Transaction, job: Job, event: events.Skip) -> None:
+    code, signal = (job.ad.integer(f"NoopJobExit{what}") for what in ("Code", "Signal"))
+    by_signal = code is None and signal is not None
+    how = job_log.Exit((signal if by_signal else code) or 0, by_signal)
+    job.ad.update(ExitBySignal=by_signal, CompletionDate=int(tx.now))
+    job.ad["ExitSignal" if by_signal else "ExitCode"] = how.number
+    tx.log(job, job_log.Terminated(how))
 
 
 def suspend_or_continue(tx: Transaction, job: Job, event: events.Suspend | events.Continue) -> None:
@@ -97,6 +111,8 @@ def suspend_or_continue(tx: Transaction, job: Job, event: events.Suspend | event
 def edit(tx: Transaction, job: Job, event: events.Edit) -> None:
     priority = job.ad.integer("JobPrio", 0)
     job.ad.update(event.changes)
+    if not job.run and any(name.lower().startswith("cron") for name in event.changes):
+        cron.forget_schedule(job)
     if "JobPrio" in event.changes and (new := job.ad.integer("JobPrio", 0)) != priority:
         tx.log(job, job_log.AttributeChanged("JobPrio", str(priority), str(new)))
     update_orders(tx, job.run)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from minicondor.classad import ClassAd, Value, World
 from minicondor.config import Config
-from minicondor.model.jobs import HoldCode
+from minicondor.model.jobs import HoldCode, VacateCode
 
 from . import events
 from .records import COMPLETED, HELD, REMOVED, Job
@@ -78,7 +78,11 @@ class Policy:
             return events.Hold(job.id, *why, by_policy=active)
         if why := self._test(ad, "PeriodicRemove"):
             return events.Remove(job.id, why.reason, by_policy=active)
-        return events.Vacate(job.id) if active and self._test(ad, "PeriodicVacate") else None
+        if active and (why := self._test(ad, "PeriodicVacate")):
+            if why.code == HoldCode.JOB_POLICY:
+                return events.Vacate(job.id, code=VacateCode.JOB_POLICY_VACATE)
+            return events.Vacate(job.id, code=VacateCode.SYSTEM_POLICY_VACATE)
+        return None
 
     def on_exit(self, job: Job) -> events.JobEvent:
         if why := self._test(job.ad, "PeriodicHold"):

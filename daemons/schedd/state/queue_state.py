@@ -11,6 +11,7 @@ from .autoclusters import AutoClusters
 from .deferrals import Deferrals
 from .policy import Policy
 from .records import COMPLETED, REMOVED, Claim, Cluster, Job, JobCounts
+from .run_statistics import RunSettings
 
 
 @dataclass(eq=False)
@@ -20,6 +21,7 @@ class QueueState:
     policy: Policy
     address: str
     """The schedd's, which submit events name."""
+    settings: RunSettings = field(default_factory=RunSettings)
     clusters: dict[int, Cluster] = field(default_factory=dict)
     claims: dict[str, Claim] = field(default_factory=dict)
     counts: JobCounts = field(default_factory=JobCounts)

@@ -1,8 +1,8 @@
 """What a run does to its job and its claims: its start, its progress, and its end."""
 
-from minicondor.classad import ClassAd
+from minicondor.classad import ClassAd, Value
 from minicondor.eventlog import events as job_log
-from minicondor.model.jobs import HoldCode
+from minicondor.model.jobs import HoldCode, VacateCode
 from minicondor.model.slots import resources_of
 from minicondor.wire.runs import (
     PROTECTED_FROM_RUNS,
@@ -15,8 +15,9 @@ from minicondor.wire.runs import (
     RunId,
     Stop,
 )
+from minicondor.words import split_list
 
-from . import events, usage
+from . import cron, events, retries, run_statistics, usage
 from .effects import DeleteClaim, InsertClaim
 from .job_actions import log_postponed, update_orders
 from .records import REMOVED, Claim, Job, Run
@@ -80,6 +81,12 @@ def start(tx: Transaction, job: Job, event: events.Start) -> None:
     job.ad.setdefault("JobStartDate", now)
     job.ad.update(JobCurrentStartDate=now, ShadowBday=now, PublicClaimId=claims[0].id)
     job.ad.update(RemoteHost=claims[0].slot_name, StartdIpAddr=claims[0].startd_address)
+    settings = tx.state.settings
+    run_statistics.record_start(job, claims[0], now, settings, tx.state.world)
+    if settings.has_shadow_hooks:
+        job.ad["HasShadowHooks"] = True
+    if "SuccessCheckpointExitCode" in job.ad and settings.claim_worklife >= 0:
+        job.ad["ClaimWorklifeExpiration"] = claims[0].info.since + settings.claim_worklife
     provisioned = resources_of(claims[0].info.slot)
     job.ad.update({f"{name}Provisioned": amount for name, amount in provisioned.items()})
     job.run = Run(RunId(job.id, job.ad.integer("NumShadowStarts", 1)), event.lease, tx.now, claims)
@@ -104,12 +111,19 @@ def disconnected(tx: Transaction, claim: Claim, event: events.Disconnected) -> N
     if claim.run and claim.may_have_run and not claim.disconnected:
         claim.disconnected = True
         _log(tx, claim, job_log.Disconnected(event.reason, claim.slot_name, claim.startd_address))
+        if job := tx.state.job_on(claim):
+            tx.open_job(job)
+            job.ad["JobDisconnectedDate"] = int(tx.now)
 
 
 def reconnected(tx: Transaction, claim: Claim, event: events.Reconnected) -> None:
     if claim.run and claim.disconnected:
         claim.disconnected = False
         _log(tx, claim, job_log.Reconnected(claim.slot_name, claim.startd_address, event.starter))
+        if job := tx.state.job_on(claim):
+            tx.open_job(job)
+            job.increment("NumJobReconnects")
+            job.unset("JobDisconnectedDate")
 
 
 def claim_ended(tx: Transaction, claim: Claim, event: events.ClaimEnded) -> None:
@@ -155,12 +169,19 @@ def _end_run(tx: Transaction, job: Job, claim: Claim, run: Run, report: RunEnded
     _merge(job, report.attributes, but=usage.PER_RUN)
     used = usage.charge(job, claim.info.slot, run, report, tx.now)
     job.rename_to_last("RemoteHost", "PublicClaimId")
-    for name in ("TransferringInput", "TransferringOutput"):
+    for name in ("TransferringInput", "TransferringOutput", "JobDisconnectedDate"):
         job.ad.pop(name, None)
+    cron.forget_schedule(job)
     ending = report.ending
     if job.is_active and isinstance(ending, Exited):
         _exited(tx, job, ending, used)
         return
+    if job.is_active and isinstance(ending, Failed):
+        ending = retries.retry(job, claim.info.slot, ending, tx.state.world) or ending
+    if job.is_active and isinstance(ending, Evicted):
+        usual = VacateCode.SCHEDD_VACATE if run.orders.stop else VacateCode.CLAIM_DEACTIVATED
+        usual = VacateCode.RECONNECT_FAILED if claim.disconnected else usual
+        run_statistics.record_vacate(job, run, ending, usual, tx.now)
     failure = ending if isinstance(ending, Failed) and job.is_active else None
     if failure:
         if failure.exited:
@@ -168,9 +189,14 @@ def _end_run(tx: Transaction, job: Job, claim: Claim, run: Run, report: RunEnded
         why = failure.reason, failure.code, failure.subcode
         tx.log(job, job_log.RemoteError(claim.slot_name, *why))
         tx.events.append(events.Hold(job.id, *why))
+        job.ad.update(VacateReason=why[0], VacateReasonCode=int(why[1]), VacateReasonSubCode=why[2])
     else:
         tx.events.append((events.Abort if job.status is REMOVED else events.Requeue)(job.id))
-    if failure or (run.executed and not run.stopped_by_policy):
+    if isinstance(ending, Evicted) and ending.code:
+        why = ending.reason, ending.code, ending.subcode
+        tx.log(job, job_log.Evicted(used.run, used.resources, *why))
+        job.ad["LastVacateTime"] = int(tx.now)
+    elif failure or (run.executed and not run.stopped_by_policy):
         tx.log(job, job_log.Evicted(used.run, used.resources))
         job.ad["LastVacateTime"] = int(tx.now)
     if isinstance(ending, Evicted) and ending.reason:
@@ -196,6 +222,7 @@ def _exited(tx: Transaction, job: Job, exited: Exited, used: usage.Used) -> None
         job.ad["CompletionDate"] = int(tx.now)
         tx.log(job, job_log.Terminated(how, used.run, used.total, used.resources, tx.now))
     elif isinstance(verdict, events.Requeue):
+        run_statistics.count_by_reason(job, "NumVacates", VacateCode.JOB_SHOULD_REQUEUE)
         tx.log(job, job_log.Requeued(how, verdict.reason, used.run))
 
 
@@ -226,8 +253,11 @@ def _record_milestone(
             run.executed = True
             job.increment("NumJobStarts")
             job.ad["JobCurrentStartExecutingDate"] = int(note.time)
-            facts: dict[str, str | int | float] = {"CondorScratchDir": note.text}
+            job.ad["ActivationSetupDuration"] = max(0, int(note.time - run.began))
+            facts: dict[str, job_log.Scalar] = {"CondorScratchDir": note.text}
             facts |= resources_of(claim.info.slot)
+            if "UlogExecuteEventAttrs" in job.ad:
+                facts |= _chosen_slot_values(tx, job, claim.info.slot)
             return job_log.Executing(claim.startd_address, claim.slot_name, facts)
         case Milestone.SUSPENDED:
             job.increment("TotalSuspensions")
@@ -242,9 +272,33 @@ def _record_milestone(
             return job_log.Unsuspended()
         case Milestone.REMARK:
             return job_log.Generic(note.text)
+        case Milestone.WARNING:
+            return job_log.RemoteError(claim.slot_name, note.text, critical=False)
+        case Milestone.SKIPPED:
+            return job_log.DataflowSkipped(note.text)
+        case Milestone.CHECKPOINT_STARTED:
+            return job_log.FileTransfer("Started", "output", detail=note.text)
+        case Milestone.CHECKPOINT_SAVED:
+            run_statistics.commit_time(job, claim.info.slot, run, int(tx.now))
+            job.ad["JobLastCheckpointTime"] = job.ad["JobCurrentStartExecutingDate"] = int(tx.now)
+            saved = f"Checkpoint {job.ad.integer('CheckpointNumber', 0)} is saved"
+            if note.text:
+                return job_log.FileTransfer("Finished", "output", detail=f"{saved} {note.text}")
+            return job_log.Generic(f"{saved} in the job's own folder")
     if transfer := _TRANSFERS.get(note.milestone):
-        job.ad[f"Transferring{transfer.files.title()}"] = transfer.stage == "Started"
+        is_start = transfer.stage == "Started"
+        run_statistics.record_transfer(job, transfer.files.title(), is_start, int(note.time))
     return transfer
+
+
+def _chosen_slot_values(tx: Transaction, job: Job, slot: ClassAd) -> dict[str, job_log.Scalar]:
+    names = filter(str.isidentifier, split_list(job.ad.text("UlogExecuteEventAttrs", "")))
+    values = {n: run_statistics.slot_value(n, slot, job.ad, tx.state.world) for n in names}
+    return {
+        name: value
+        for name, value in values.items()
+        if isinstance(value, str | int | float) and not isinstance(value, Value)
+    }
 
 
 def _merge(job: Job, attributes: ClassAd, but: frozenset[str] = frozenset()) -> None:

@@ -5,6 +5,7 @@ import re
 from minicondor.classad import ClassAd, ClassAdException, ExprTree, Value, World
 from minicondor.classad.wire import strings_holding
 from minicondor.errors import MinicondorError
+from minicondor.wire.runs import SCRATCH_REFERENCE
 
 from .queue_state import QueueState
 from .records import Claim, Run
@@ -25,6 +26,8 @@ def substitute(job: ClassAd, slot: ClassAd, world: World) -> tuple[ClassAd, dict
         expression, name, default = reference.groups()
         if name and name.upper() == "DOLLARDOLLAR":
             return "$$"
+        if name and name.lower() == "condorscratchdir":
+            return SCRATCH_REFERENCE  # only the starter knows it
         try:
             value = ExprTree(expression or f"TARGET.{name}").eval(job, slot, world=world)
         except ClassAdException:
@@ -42,8 +45,8 @@ def substitute(job: ClassAd, slot: ClassAd, world: World) -> tuple[ClassAd, dict
 
     filled = job.copy()
     for name, text in strings_holding(job, "$$("):
-        if name not in _NEVER_FILLED_IN:
-            filled[name] = _REFERENCE.sub(fill, text)
+        if name not in _NEVER_FILLED_IN and not name.startswith("MATCH_"):
+            filled[name] = recorded[f"MATCH_EXP_{name}"] = _REFERENCE.sub(fill, text)
     filled.update(recorded)
     return filled, recorded
 

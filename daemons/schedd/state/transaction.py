@@ -8,9 +8,11 @@ from collections import deque
 
 from minicondor.eventlog import events as job_log
 from minicondor.model.cluster import uses_late_materialization
-from minicondor.model.jobs import JobId
+from minicondor.model.crontab import BadCrontab
+from minicondor.model.jobs import HoldCode, JobId
 from minicondor.model.submitters import submitter_of
 
+from . import cron
 from .effects import (
     ArchiveJob,
     Effect,
@@ -21,7 +23,7 @@ from .effects import (
     SetDeferralTimer,
     WakeMatchmaker,
 )
-from .events import Event
+from .events import Event, Hold, Skip
 from .materialization import materialize
 from .queue_state import QueueState
 from .records import IDLE, Claim, Cluster, Job
@@ -65,7 +67,18 @@ class Transaction:
 
     def index(self, job: Job) -> None:
         """Put the job in its autocluster, if it wants a slot now."""
-        if job.status is IDLE and not (job.run or job.autocluster or self.defer(job)):
+        if job.status is not IDLE or job.run or job.autocluster:
+            return
+        try:
+            if cron.schedule(job, self.now):
+                self.effects.append(SaveJob(job.id, job.ad))
+        except BadCrontab as error:
+            reason = f"The job's cron settings are wrong: {error}"
+            self.events.append(Hold(job.id, reason, HoldCode.INVALID_CRON_SETTINGS))
+            return
+        if "IsNoopJob" in job.ad and job.ad.boolean("IsNoopJob", world=self.state.world):
+            self.events.append(Skip(job.id))
+        elif not self.defer(job):
             self.state.autoclusters.add(job)
 
     def defer(self, job: Job) -> bool:

@@ -43,6 +43,7 @@ ACTIVE = RUNNING, SUSPENDED
 JOB_TABLE = (
     Row(events.Start, (IDLE,), RUNNING, run_actions.start),
     Row(events.Complete, ACTIVE, COMPLETED),
+    Row(events.Skip, (IDLE,), COMPLETED, job_actions.skip),
     Row(events.Requeue, ACTIVE, IDLE),
     Row(events.Vacate, ACTIVE, Next.SAME, job_actions.vacate),
     Row(events.Suspend, (RUNNING,), SUSPENDED, job_actions.suspend_or_continue),
@@ -92,6 +93,16 @@ def row_for(status: JobStatus, event: type[JobEvent]) -> Row | None:
 def apply(state: QueueState, event: Event) -> list[Effect]:
     """An event that does not apply, such as one for a job that has left, changes nothing."""
     tx = Transaction(state, event)
+    effects = _run(tx)
+    while left := tx.events:  # raised by the commit, for jobs that it indexed
+        tx = Transaction(state, left.popleft())
+        tx.events += left
+        effects += _run(tx)
+    return effects
+
+
+def _run(tx: Transaction) -> list[Effect]:
+    state = tx.state
     while tx.events:
         event = tx.events.popleft()
         try:

@@ -9,6 +9,7 @@ from minicondor.model.slots import resources_of
 from minicondor.wire.runs import Exited, RunEnded
 
 from .records import Job, Run
+from .run_statistics import commit_time, record_durations
 
 _TOTALS = {
     "RemoteUserCpu": "CumulativeRemoteUserCpu",
@@ -35,7 +36,8 @@ def charge(job: Job, slot: ClassAd, run: Run, report: RunEnded, now: float) -> U
     job.increment("RemoteWallClockTime", busy)
     job.increment("CumulativeSlotTime", busy * slot.real("SlotWeight", 1.0))
     if isinstance(report.ending, Exited):
-        job.increment("CommittedTime", int(busy))
+        commit_time(job, slot, run, int(now))
+    record_durations(job, run, int(busy))
     ad["LastRemoteWallClockTime"] = busy
     job.unset("ShadowBday")
     executing = report.attributes.real("ActivationExecutionDuration", 0.0)

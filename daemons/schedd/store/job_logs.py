@@ -14,11 +14,14 @@ import trio
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
+from minicondor.eventlog.events import AdInformation, render
 from minicondor.eventlog.writer import append
+from minicondor.words import split_list
 
 from ...host.interface import Host
 from ...service.database import Database, Statement
 from ...tasks import Notifier
+from ..state.effects import LogEvent
 
 FLUSH_TIMEOUT = 1.0
 """Seconds for which anybody waits for a log. One that takes longer counts as stalled."""
@@ -46,6 +49,18 @@ def logs_of(ad: ClassAd) -> tuple[LogName, ...]:
 def _log_names(owner: str, folder: str, *names: str | None) -> tuple[LogName, ...]:
     paths = [os.path.join(folder, name) for name in names if name and "\0" not in name]
     return tuple(LogName(os.fsencode(path), owner) for path in dict.fromkeys(paths))
+
+
+def event_text(effect: LogEvent, now: float) -> str:
+    """With `job_ad_information_attrs`, a second event follows each."""
+    ad, event, when = effect.ad, effect.event, effect.time or now
+    text = render(event, effect.id, when)
+    if "JobAdInformationAttrs" not in ad:
+        return text
+    names = filter(str.isidentifier, split_list(ad.text("JobAdInformationAttrs", "")))
+    values = {name: ad[name] for name in names if name in ad}
+    plain = {name: v for name, v in values.items() if type(v) in (bool, int, float, str)}
+    return text + render(AdInformation(event.code, plain), effect.id, when)
 
 
 def adding_event(log: LogName, text: str) -> Statement:

@@ -22,7 +22,7 @@ from ...host.process_families import CannotStart, ProcessFamily, ProcessSpec
 from ...service.database import Database
 from ...tasks import Notifier, background_tasks, backoff
 
-ALWAYS, COMPLETE, ERROR = 1, 2, 3
+ALWAYS, COMPLETE, ERROR, START = 1, 2, 3, 4
 MAILER_TIMEOUT = 60.0
 DELIVERY_TIMEOUT = 3600.0
 """For the processes that a mailer leaves behind to deliver in the background."""
@@ -77,6 +77,9 @@ def letter_about(config: Config, id: JobId, job: ClassAd, event: events.Event) -
 
 def _outcome(job: ClassAd, event: events.Event) -> str | None:
     when = job.integer("JobNotification", 0)
+    if when == START:
+        is_first = isinstance(event, events.Executing) and job.integer("NumJobStarts") == 1
+        return "has started" if is_first else None
     if isinstance(event, events.Terminated):
         if job.boolean("ExitBySignal"):
             return f"was killed by signal {job.integer('ExitSignal')}"
@@ -115,7 +118,7 @@ class Outbox:
         self._deliveries = trio.CapacityLimiter(MAX_DELIVERIES)
 
     def consider(self, id: JobId, job: ClassAd, event: events.Event) -> None:
-        wants_mail = job.integer("JobNotification") in (ALWAYS, COMPLETE, ERROR)
+        wants_mail = job.integer("JobNotification") in (ALWAYS, COMPLETE, ERROR, START)
         if wants_mail and (letter := letter_about(self._config, id, job, event)):
             self._db.write("INSERT INTO letters (letter) VALUES (?)", to_json(letter))
             self._has_new_letters = True

@@ -41,7 +41,7 @@ KNOBS = (
         "SUBMIT_SKIP_FILECHECK",
         Kind.BOOLEAN,
         "false",
-        "Whether to submit without checking that inputs and output folders exist.",
+        "Whether to submit without warning unless inputs and output folders exist.",
     ),
     Knob(
         "CONTAINER_SHARED_FS",
@@ -54,6 +54,14 @@ KNOBS = (
         Kind.BOOLEAN,
         "false",
         "Whether an absolute `executable` always means a program inside the container image.",
+    ),
+    Knob("SUBMIT_TEMPLATE_NAMES", Kind.WORDS, None, "The names that `use template` may give."),
+    Knob("SUBMIT_TEMPLATE_<NAME>", Kind.TEXT, None, "The submit commands of that template."),
+    Knob(
+        "CRED_MIN_TIME_LEFT",
+        Kind.INTEGER,
+        "120",
+        "Seconds for which a job's X.509 proxy must still be valid when it is submitted.",
     ),
     Knob("MAX_JOBS_PER_SUBMISSION", Kind.INTEGER, "200000", "Maximum jobs in one submission."),
 )

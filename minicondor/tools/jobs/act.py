@@ -42,8 +42,13 @@ class Request(NamedTuple):
     action: Action
     args: Arguments
 
+    @property
+    def wording(self) -> Wording:
+        usual = _WORDINGS[self.action]
+        return usual._replace(done=usual.done + " after file transfer" * ("transfer" in self.args))
+
     def on_jobs(self, selection: Selection) -> bool:
-        wording = _WORDINGS[self.action]
+        wording = self.wording
         outcomes = self._send(selection)
         for job, outcome in outcomes.named:
             message = {
@@ -58,7 +63,7 @@ class Request(NamedTuple):
         return bool(outcomes.totals.get(Outcome.SUCCESS))
 
     def on_group(self, selection: Selection) -> bool:
-        wording, which = _WORDINGS[self.action], _describe(selection)
+        wording, which = self.wording, _describe(selection)
         totals = self._send(selection).totals
         if totals.get(Outcome.SUCCESS):
             print(f"All jobs{which} have been {wording.done}")
@@ -73,7 +78,8 @@ class Request(NamedTuple):
 
     def _send(self, selection: Selection) -> Outcomes:
         reason, subcode = self.args.value("reason"), self.args.integer("subcode") or 0
-        outcomes = self.schedd.call(ActOnJobs(self.action, selection, reason, subcode))
+        request = ActOnJobs(self.action, selection, reason, subcode, "transfer" in self.args)
+        outcomes = self.schedd.call(request)
         if "totals" in self.args:
             n = Counter(outcomes.totals)
             print(
@@ -136,6 +142,7 @@ rm_main = _tool(
     Action.REMOVE,
     "Remove jobs from the queue, stopping those that run.",
     _REASON,
+    Flag("tr|ansfer", "have running jobs send back their outputs so far"),
     Flag("f|orcex", "drop jobs that are already removed (X) but still in the queue"),
 )
 hold_main = _tool(

@@ -12,7 +12,7 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.schedd import JobAction, Schedd
 from minicondor.macros.source import decode
 from minicondor.model.cluster import Cluster
-from minicondor.model.jobs import JobId
+from minicondor.model.jobs import JobId, SubmitMethod
 from minicondor.submit import Description
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, Use, warn
 from minicondor.tools.jobs.unmatchable import unmatchable_warnings
@@ -124,7 +124,9 @@ def _spool(schedd: Schedd, clusters: list[Cluster]) -> None:
 
 def _describe(args: Arguments) -> Description:
     config = load_config()
-    description = Description(config, warn=warn, standard_input=_standard_input)
+    description = Description(
+        config, warn=warn, standard_input=_standard_input, method=SubmitMethod.TOOL
+    )
     files = args.values("file")
     if "interactive" in args:
         description.read(f"executable = {_DEFAULT_EXECUTABLE}", "-interactive", line=0)

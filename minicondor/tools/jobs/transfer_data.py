@@ -1,4 +1,4 @@
-"""mc_transfer_data: fetch the outputs of jobs that were submitted with -spool."""
+"""mc_transfer_data: fetch the outputs of spooled jobs, and the checkpoints of held ones."""
 
 from minicondor.htcondor import spool_transfer
 from minicondor.htcondor.selection import from_words
@@ -15,7 +15,8 @@ COMMAND = Command(
         *SCHEDD_FLAGS,
     ],
     unsupported="debug",
-    epilogue="A fetched job stays in the queue for ten days, or until mc_rm removes it.",
+    epilogue="A fetched job stays in the queue for ten days, or until mc_rm removes it. "
+    "A held job's checkpoint is fetched into a folder named checkpoint.JOB.NUMBER.",
 )
 
 
@@ -25,4 +26,4 @@ def main(args: Arguments) -> None:
         raise UsageError("either name the jobs or give -all")
     schedd, selection = chosen_schedd(args), from_words(args.words, args.values("constraint"))
     print("Fetching data files...", flush=True)
-    spool_transfer.retrieve(schedd.peer, selection, warn)
+    spool_transfer.retrieve(schedd.peer, selection, warn, print)

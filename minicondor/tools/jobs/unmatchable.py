@@ -1,13 +1,13 @@
-"""`mc_submit`'s warning about jobs that can never run."""
+"""`mc_submit`'s warnings about jobs that can never run, or not on every host."""
 
 import contextlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from minicondor.classad import ClassAd
+from minicondor.classad import ClassAd, quote
 from minicondor.config import load_config
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.collector import Collector
+from minicondor.htcondor.collector import AdType, Collector
 from minicondor.model.cluster import Cluster
 from minicondor.tools.views.table import printable
 from minicondor.wire.analysis import MAX_JOBS_PER_ANALYSIS, AnalyzeJobs
@@ -30,8 +30,11 @@ def unmatchable_warnings(clusters: Sequence[Cluster], pool: str | None) -> list[
                 kinds[kind] = f"{cluster.id}.{number}", proc.own().chained_to(cluster.ad)
     warnings: dict[str, str] = {}
 
+    others: list[str] = []
+
     def ask() -> None:
         with contextlib.suppress(MinicondorError, OSError):
+            others.extend(_python_warnings(clusters, pool))
             request = AnalyzeJobs([ad for _, ad in kinds.values()], only_hopeless=True)
             analyses = Collector(pool).peer.call(request).analyses
             for (id, _), analysis in zip(kinds.values(), analyses, strict=True):
@@ -42,7 +45,22 @@ def unmatchable_warnings(clusters: Sequence[Cluster], pool: str | None) -> list[
     query.start()
     query.join(ANALYSIS_TIMEOUT)
     note = ", but may flock" if warnings and not pool and load_config().get("FLOCK_TO") else ""
-    return [
+    return others + [
         f"job {id} cannot run in the pool as it is{note}: {why}"
         for why, id in list(warnings.items())
     ]
+
+
+def _python_warnings(clusters: Sequence[Cluster], pool: str | None) -> Iterator[str]:
+    """Only hosts that share this one's file system are sure to have its Python environment."""
+    for job in (cluster.ad for cluster in clusters if "PythonEnvironment" in cluster.ad):
+        query = f"FileSystemDomain != {quote(job.text('FileSystemDomain', ''))}"
+        strangers = Collector(pool).query(AdType.Startd, query)
+        if slot := next((s for s in strangers if job.boolean("Requirements", target=s)), None):
+            yield (
+                f"if {printable(slot.text('Machine', ''))} has no {job.text('PythonEnvironment')}, "
+                "the job runs there with a bare copy of Python, and its imports fail; keep it to "
+                "this file system with `requirements = TARGET.FileSystemDomain == "
+                "MY.FileSystemDomain`, or use a container_image"
+            )
+            return
