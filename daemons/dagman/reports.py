@@ -65,6 +65,7 @@ class Reports:
         self._exit_code: int | None = None
         self._reported = {name: Record(name) for name in run.records}
         self._drawings = 0
+        self._last_table = ""
         self._failed: dict[str, Record] = {
             n: r for n, r in run.records.items() if r.state is State.ERROR
         }
@@ -160,7 +161,9 @@ class Reports:
         return None
 
     def _write_counts(self) -> None:
-        self._debug_log.note(counts_table(self._run))
+        if (table := counts_table(self._run)) != self._last_table:
+            self._last_table = table
+            self._debug_log.note(table)
         ad = ad_attributes(self._run, self._node_jobs, self._failed.values(), self._time())
         self._schedd.edit_own_ad(ad)
 

@@ -74,7 +74,6 @@ class Checker:
         for inline in dag.descriptions if self._checks.submit_files else ():
             if inline not in used:
                 errors += self._job_errors(dag, _stand_in(inline), folder)
-        # A cycle is in the statistics too, but it is listed here so that its line is named.
         unique = {(error.problem, error.place): error for error in errors}
         return Findings(dag, list(unique.values()))
 

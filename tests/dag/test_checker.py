@@ -26,7 +26,7 @@ def places(result):
 def test_every_mistake_is_listed(check):
     text = "JOB A s\nJOB A s\nRETRY B 1\nSPLICE S in\nWHAT\nPARENT A CHILD A\nCONFIG gone"
     result = check(text, files={"in": "JOB"})
-    assert places(result) == [("in", 1), *(("work.dag", line) for line in (2, 3, 5, 6, 7))]
+    assert places(result) == [("in", 1), *(("work.dag", line) for line in (2, 3, 5, 7))]
     assert result["DetectedCycle"] == "A -> A"
 
 

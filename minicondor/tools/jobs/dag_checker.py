@@ -5,6 +5,7 @@ import json
 from minicondor.config import load_config
 from minicondor.dag.checker import Checker, Checks, Findings
 from minicondor.dag.commands import USAGE
+from minicondor.dag.graph import CycleError
 from minicondor.macros.source import SourceError, SourceLocation
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 
@@ -71,7 +72,8 @@ main.command = COMMAND  # type: ignore[attr-defined]  # so that its flags can be
 
 def _as_json(file: str, findings: Findings, joins: bool) -> dict[str, object]:
     result = {"DagFile": file, **findings.statistics(joins=joins)}
-    if errors := [_error_as_json(error, file) for error in findings.errors]:
+    listed = (error for error in findings.errors if not isinstance(error, CycleError))  # IsCyclic
+    if errors := [_error_as_json(error, file) for error in listed]:
         result |= {"NumErrors": len(errors), "Errors": errors}
     return result
 
