@@ -15,6 +15,7 @@ from minicondor.dag.run_state import RunState
 from minicondor.dag.submission import prepare, subdag_options
 from minicondor.errors import MinicondorError
 from minicondor.model.cluster import Cluster
+from minicondor.model.jobs import SubmitMethod
 from minicondor.submit import Description
 
 from .debug_log import DebugLog
@@ -77,7 +78,13 @@ class NodeAdBuilder:
             status=int(run.status),
             failed=run.counts[State.ERROR],
         )
-        description = Description(self._config, folder=node.folder, warn=self._warn, macros=macros)
+        description = Description(
+            self._config,
+            folder=node.folder,
+            warn=self._warn,
+            macros=macros,
+            method=SubmitMethod.DAGMAN,
+        )
         description.update(self._inherited_commands)
         if priority := node.priority + self._options.priority:
             description["priority"] = str(priority)

@@ -41,6 +41,8 @@ def process_spec_of(
     except MinicondorError as error:
         raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, 22, str(error)) from None
     slot, paths = claim.slot, sandbox.paths
+    chosen_folder = job.text("RemoteIwd")
+    folder = os.path.join(paths.folder, chosen_folder) if chosen_folder else paths.folder
     cores = dict.fromkeys(THREAD_VARIABLES, str(slot.integer("Cpus", 1))) if "Cpus" in slot else {}
     environment = {
         **cores,
@@ -48,7 +50,7 @@ def process_spec_of(
         **dict.fromkeys(SCRATCH_VARIABLES, sandbox.path),
         "BATCH_SYSTEM": "HTCondor",
         **sandbox.variables,
-        "_CONDOR_JOB_IWD": paths.folder,
+        "_CONDOR_JOB_IWD": folder,
         "_CONDOR_SLOT": slot.text("Name", "").partition("@")[0],
         **assigned,
     }
@@ -67,7 +69,7 @@ def process_spec_of(
         executable,
         arguments,
         environment,
-        paths.folder,
+        folder,
         claim.account,
         *streams,
         run,
@@ -75,7 +77,7 @@ def process_spec_of(
         streams_are_local=all(
             path == os.devnull or path.startswith(sandbox.path) for path in streams
         ),
-        program_is_local=all(is_within(path, sandbox.path) for path in (executable, paths.folder)),
+        program_is_local=all(is_within(path, sandbox.path) for path in (executable, folder)),
     )
 
 

@@ -158,3 +158,9 @@ def test_getenv_hands_a_value_with_line_breaks_down_to_the_job(desk):
     desk.pool.run("env", f"POEM={poem}", "mc_submit_dag", "work.dag")
     desk.pool.wait_for_empty_queue()
     assert desk.read("shown") == poem
+
+
+def test_a_node_runs_in_its_remote_initialdir_as_pegasus_asks(desk):
+    desk.write({"far/order": ""})
+    assert desk.run(f"JOB A step.sub\nVARS A remote_initialdir={desk.folder}/far") == 0
+    assert (desk.order(), desk.read("far/order")) == ([], "A\n")

@@ -8,6 +8,7 @@ from minicondor.dag import DagFiles, Options, draw, read_dag, read_states
 from minicondor.dag.submission import prepare
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.schedd import Schedd
+from minicondor.model.jobs import SubmitMethod
 from minicondor.submit import Description
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 
@@ -84,7 +85,7 @@ def main(args: Arguments) -> int:
     print(f"To wait for it : mc_wait {files.own_log}")
     if rescue_file:
         print(f"Going on from  : {rescue_file}")
-    description = Description(load_config(pool))
+    description = Description(load_config(pool), method=SubmitMethod.TOOL)
     description.read_file(files.submit)
     if "verbose" in args:
         print(f"\n{description}")
