@@ -1,8 +1,8 @@
 """The simulated Host: the real daemons on many machines, in one process, from one seed.
 
-    for tests       pool (start here), plugin, client
-    the machines    simulation, loop, machine, process_state, network, disks
-    jobs            process_families, job_scripts
+    for tests       pool (start here), plugin, client, stepping/, scenarios, planted_bugs
+    the machines    simulation, loop, clock, machine, process_state, network, messages, disks
+    jobs            process_families, job_scripts, stand_ins
     random runs     seed_search, scenario, faults, admin_actions, invariants, timeline
 
 Names are loaded when first used, since pytest imports this package in every project that has it.
@@ -14,8 +14,12 @@ from minicondor.lazy import lazy_names
 
 if TYPE_CHECKING:
     from .pool import SimulatedPool
+    from .stand_ins import StandIn
 
-__all__ = ["SimulatedPool"]
+__all__ = ["SimulatedPool", "StandIn"]
 
 if not TYPE_CHECKING:  # or a type checker would accept any name at all
-    __getattr__ = lazy_names(__name__, {"daemons.simulation.pool": "SimulatedPool"})
+    __getattr__ = lazy_names(
+        __name__,
+        {"daemons.simulation.pool": "SimulatedPool", "daemons.simulation.stand_ins": "StandIn"},
+    )

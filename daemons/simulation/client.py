@@ -12,14 +12,11 @@ import trio
 from minicondor.config import PoolFolder
 from minicondor.htcondor.connection import Connection
 from minicondor.htcondor.daemon_client import DaemonClient
-from minicondor.wire.address import Address
 from minicondor.wire.handshake import VERSION, Method, Proof
-from minicondor.wire.message import ConnectionLost
 
-from .loop import Loop
-from .machine import Machine
-from .network import Adapter
-from .process_state import ProcessState
+from .messages import split_frames
+from .stepping import actions
+from .stepping.driver import Driver
 
 TIMEOUT = 3600.0
 
@@ -29,61 +26,52 @@ class SimulatedPeer(DaemonClient):
 
     restart_timeout = TIMEOUT
 
-    def __init__(
-        self, loop: Loop, machine: Machine, daemon: str, folder: PoolFolder, user: Callable[[], str]
-    ) -> None:
-        super().__init__(daemon, None, folder)
+    def __init__(self, driver: Driver, host: str, daemon: str) -> None:
+        super().__init__(daemon, None, PoolFolder(driver.top / host))
         self._has_answered = True
-        self._loop = loop
-        self._machine = machine
-        self._user = user
+        self._driver = driver
+        self._host = host
 
     def _now(self) -> float:
-        return self._loop.clock.current_time()
+        return self._driver.clock.now
 
     def _pause(self) -> None:
-        self._loop.run(lambda: trio.sleep(1))
+        self._driver.advance(1)
 
     def _connect(self) -> Connection:
-        connection = Connection(cast(socket.socket, self._loop.run(self._dial)), self.daemon)
+        number = self._driver.action_count
+        self._driver.do(actions.Connect(number, self._host, self.daemon))
+        connection = Connection(cast(socket.socket, _Socket(self._driver, number)), self.daemon)
         connection.greeting()
         connection.introduce(Proof(VERSION, Method.LOCAL, caller="tool"))
         return connection
 
-    async def _dial(self) -> "_Socket":
-        machine = self._machine
-        adapter = Adapter(machine.shared.network, ProcessState(), "tool", Address(machine.ip, 0))
-        try:
-            address = machine.processes[self.daemon].adapter.address
-            return _Socket(self._loop, await adapter.connect(address, self._user()))
-        except (KeyError, OSError):
-            raise ConnectionLost(f"no {self.daemon} runs on {machine.name}") from None
-
 
 class _Socket:
-    def __init__(self, loop: Loop, stream: trio.abc.Stream) -> None:
-        self._loop = loop
-        self._stream = stream
+    def __init__(self, driver: Driver, number: int) -> None:
+        self._driver = driver
+        self._number = number
+        self._end = driver.sim.tool_connections[number]
         self._timeout = 0.0
 
     def settimeout(self, seconds: float) -> None:
         self._timeout = seconds
 
     def sendall(self, data: bytes) -> None:
-        self._loop.run(lambda: self._stream.send_all(data))
+        for frame in split_frames(data):
+            self._driver.do(actions.Send.of(self._number, frame))
 
     def recv(self, size: int) -> bytes:
-        async def receive() -> bytes:
-            try:
-                with trio.fail_after(self._timeout):
-                    return bytes(await self._stream.receive_some())
-            except (trio.BrokenResourceError, trio.TooSlowError) as error:
-                raise OSError(str(error) or "timed out") from None
-
-        return self._loop.run(receive)
+        end, driver = self._end, self._driver
+        if not (end.arrived or driver.run(lambda: end.arrived, driver.clock.now + self._timeout)):
+            raise OSError("timed out")
+        try:
+            return end.take()
+        except trio.BrokenResourceError as error:
+            raise OSError(str(error)) from None
 
     def close(self) -> None:
-        self._loop.run(self._stream.aclose)
+        self._driver.do(actions.Disconnect(self._number))
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ from ..host.process_families import CannotStart, ProcessSpec
 _PROGRAMS = ("sleep", "echo", "true", "false")
 _KNOWN = (
     f"the simulation knows {', '.join(_PROGRAMS)}, and scripts of those with variables, >, >>, "
-    ">&2, exit, `sleep N & wait`, and trap '' or trap 'exit N'"
+    ">&2, exit, `sleep N & wait`, and trap '' or trap 'exit N'; `pool.stand_in` describes any other"
 )
 _WORD_PART = r"""'([^']*)'|"([^"\\`]*)"|([^\s'"\\`;&|<>()*?\[~]+)"""
 _TOKEN = re.compile(
@@ -52,7 +52,16 @@ class Exit(NamedTuple):
     code: int | None
 
 
-Step = Sleep | Write | Trap | SetStatus | Exit
+class Use(NamedTuple):
+    memory_kib: int
+    cores: float
+
+
+class Raise(NamedTuple):
+    signal: int
+
+
+Step = Sleep | Write | Trap | SetStatus | Exit | Use | Raise
 
 
 def steps_of(spec: ProcessSpec) -> list[Step]:

@@ -27,7 +27,7 @@ from .claim_journals import Journals
 from .disks import Disk, current_disk
 from .network import Adapter, SimulatedNetwork
 from .process_families import SimulatedFamilies, SimulatedFamily
-from .process_state import ProcessDead, ProcessState
+from .process_state import ProcessDead, ProcessState, current_process
 from .timeline import Timeline
 
 T = TypeVar("T")
@@ -129,6 +129,7 @@ class Process:
     async def run(self, program: Program, config: Config) -> None:
         shared, machine = self._shared, self.machine
         current_disk.set(machine.disk)
+        current_process.set(str(self))
         families = SimulatedFamilies(
             self.name,
             self.state,

@@ -5,6 +5,7 @@ connections. A machine that loses power says nothing, and resets them only when 
 """
 
 import errno
+import itertools
 import random
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -16,6 +17,8 @@ from minicondor.wire.address import Address
 
 from ..host.interface import JobListener, Link
 from ..tasks import Notifier
+from .clock import Alarm, Clock
+from .messages import WireMessage, split_frames
 from .process_state import ProcessState
 
 LATENCY = (0.0001, 0.001)
@@ -33,7 +36,13 @@ class MessageFault(NamedTuple):
 class SimulatedNetwork:
     """The network as a whole. Machines go by their IP addresses."""
 
-    def __init__(self, rng: random.Random) -> None:
+    def __init__(self, rng: random.Random, clock: Clock) -> None:
+        self.clock = clock
+        self.host_names: dict[str, str] = {}
+        self.in_flight: dict[int, tuple[WireMessage, Endpoint]] = {}
+        """By id, each message with the end that is to receive it."""
+        self.on_send: Callable[[WireMessage], object] | None = None
+        self.message_ids = itertools.count(1)
         self.listeners: dict[Address, Adapter] = {}
         self.blocked: set[tuple[str, str]] = set()
         self.powered_off: set[str] = set()
@@ -44,7 +53,8 @@ class SimulatedNetwork:
         self._rng = rng
 
     def is_open(self, source: str, target: str) -> bool:
-        return not ((source, target) in self.blocked or {source, target} & self.powered_off)
+        off = self.powered_off
+        return not ((source, target) in self.blocked or source in off or target in off)
 
     def latency(self, source: str, target: str) -> float:
         extra = 0 if source == target else self.delays.get(source, 0) + self.delays.get(target, 0)
@@ -59,15 +69,19 @@ class SimulatedNetwork:
 
 
 class Endpoint(trio.abc.Stream):
-    """One end of a connection."""
+    """One end of a connection. Each message arrives in a step of its own."""
 
     peer: "Endpoint"
 
     def __init__(self, adapter: "Adapter") -> None:
         self.adapter = adapter
+        self.requests: dict[tuple[int, int], WireMessage] = {}
+        """The connection's open exchanges. Both ends share this."""
+        self.arrived: deque[bytes | None] = deque()
+        """Empty bytes are the end of the stream, and None a reset."""
         self._network = adapter.network
-        self._arriving: deque[tuple[float, bytes | None]] = deque()
-        """When each piece is due. Empty bytes are the end of the stream, and None a reset."""
+        self._coming: deque[WireMessage] = deque()
+        self._alarm: Alarm | None = None
         self._changed = Notifier()
         self._closed = self._is_cut = False
         adapter.ends[self] = None
@@ -75,17 +89,22 @@ class Endpoint(trio.abc.Stream):
     async def send_all(self, data: bytes | bytearray | memoryview) -> None:
         await trio.lowlevel.checkpoint_if_cancelled()
         await self.adapter.state.act()
+        while not self.try_send(bytes(data)):
+            await self.adapter.state.act()
+
+    def try_send(self, data: bytes) -> bool:
+        """False if a fault came first. Unless that cut the connection, the data is only late."""
         if self._closed:
             raise trio.ClosedResourceError
-        fault = self._network.take_fault(bytes(data)) if self._network.message_faults else None
+        fault = self._network.take_fault(data) if self._network.message_faults else None
         if self.peer._closed:
             self._expect(None)
         elif not fault or fault.delivered:
-            self.peer._expect(bytes(data))
+            for frame in split_frames(data):
+                self.peer._expect(frame)
         if fault:
             fault.action(self)
-            if not fault.delivered and not self._closed:
-                await self.send_all(data)  # unless the connection is cut, it is only late
+        return not fault or fault.delivered or self._closed
 
     async def wait_send_all_might_not_block(self) -> None:
         await trio.lowlevel.checkpoint()
@@ -95,18 +114,16 @@ class Endpoint(trio.abc.Stream):
             await self.adapter.state.act()
             if self._closed:
                 raise trio.ClosedResourceError
-            if not self._arriving:
-                await self._changed.wait()
-            elif (due := self._arriving[0][0]) > trio.current_time():
-                await trio.sleep_until(due)
-            elif not self._network.is_open(self.peer.adapter.ip, self.adapter.ip):
-                await self._network.changed.wait()
-            elif (data := self._arriving[0][1]) is None:
-                raise trio.BrokenResourceError("connection reset")
-            else:
-                if data:
-                    self._arriving.popleft()
-                return data
+            if self.arrived:
+                return self.take()
+            await self._changed.wait()
+
+    def take(self) -> bytes:
+        if (data := self.arrived[0]) is None:
+            raise trio.BrokenResourceError("connection reset")
+        if data:
+            self.arrived.popleft()
+        return data
 
     async def aclose(self) -> None:
         self.adapter.state.act_when_thawed(self.close)
@@ -117,6 +134,8 @@ class Endpoint(trio.abc.Stream):
             self._closed = True
             self._changed.notify()
             del self.adapter.ends[self]
+            if self._coming:
+                self._drop_from(self._coming[0])
             if not silently:
                 self.peer._expect(b"")
 
@@ -125,11 +144,60 @@ class Endpoint(trio.abc.Stream):
             end._expect(None)
             end._is_cut = True
 
+    def is_blocked(self) -> bool:
+        ours = self.adapter
+        return ours.state.frozen or not self._network.is_open(self.peer.adapter.ip, ours.ip)
+
+    def lose(self, message: WireMessage) -> None:
+        """TCP leaves no gaps, so what follows it is lost too, and the connection breaks."""
+        self._drop_from(message)
+        self._is_cut = False
+        self.cut()
+
+    def reschedule(self, message: WireMessage, due: float) -> None:
+        """Messages keep their order, so others may move with it."""
+        for other in self._coming:
+            if other.id <= message.id:
+                other.due = due if other is message else min(other.due, due)
+            else:
+                other.due = max(other.due, due)
+        self._set_alarm()
+
+    def _drop_from(self, message: WireMessage) -> None:
+        while self._coming and self._coming[-1].id >= message.id:
+            del self._network.in_flight[self._coming.pop().id]
+        self._set_alarm()
+
     def _expect(self, data: bytes | None) -> None:
-        if not (self._closed or self._is_cut):
-            latency = self._network.latency(self.peer.adapter.ip, self.adapter.ip)
-            self._arriving.append((trio.current_time() + latency, data))
-            self._changed.notify()
+        if self._closed or self._is_cut:
+            return
+        network, ours, theirs, coming = self._network, self.adapter, self.peer.adapter, self._coming
+        now = network.clock.now
+        due = max(now + network.latency(theirs.ip, ours.ip), coming[-1].due if coming else 0)
+        id = next(network.message_ids)
+        message = WireMessage(id, theirs.full_name, ours.full_name, data, now, due)
+        network.in_flight[id] = message, self
+        coming.append(message)
+        if len(coming) == 1:
+            self._set_alarm()
+        if network.on_send:
+            message.read_header(self.requests)
+            network.on_send(message)
+
+    def _set_alarm(self) -> None:
+        if self._alarm:
+            self._alarm.is_cancelled = True
+        self._alarm = None
+        if self._coming:
+            self._alarm = Alarm(self._arrive, self.is_blocked, self._coming[0])
+            self._network.clock.set_alarm(self._coming[0].due, self._alarm)
+
+    def _arrive(self) -> None:
+        message = self._coming.popleft()
+        del self._network.in_flight[message.id]
+        self.arrived.append(message.data)
+        self._changed.notify()
+        self._set_alarm()
 
 
 class Adapter:
@@ -144,6 +212,7 @@ class Adapter:
         self.name = name
         self.address = address
         self.ip = address.host
+        self.full_name = f"{network.host_names[self.ip]}/{name}"
         self.ends: dict[Endpoint, None] = {}
         self._callers: deque[Link] = deque()
         self._changed = Notifier()
@@ -173,10 +242,13 @@ class Adapter:
             )
         )
         await self.state.act()
-        if not (listener := network.listeners.get(address._replace(route=""))):
+        return self.connect_now(address, local_user)
+
+    def connect_now(self, address: Address, local_user: str | None) -> Endpoint:
+        if not (listener := self.network.listeners.get(address._replace(route=""))):
             raise OSError(errno.ECONNREFUSED, "Connection refused")
         ours, theirs = Endpoint(self), Endpoint(listener)
-        ours.peer, theirs.peer = theirs, ours
+        ours.peer, theirs.peer, theirs.requests = theirs, ours, ours.requests
         listener._callers.append(Link(theirs, b"", local_user, self.ip))
         listener._changed.notify()
         return ours

@@ -2,45 +2,41 @@
 
 import contextlib
 import os
-import shutil
-import tempfile
 import weakref
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-import trio
-
-from minicondor.config import PoolFolder
-from minicondor.config.settings import save_settings
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.collector import Collector
+from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.htcondor.schedd import Schedd
-from minicondor.model.jobs import JobId
-from minicondor.testing.base_pool import DEFAULT_KNOBS, DEFAULT_LOG, BasePool
+from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool, OneJob
 from minicondor.wire.trace import Sent
 
 from .client import SimulatedPeer, selected
 from .disks import DiskFault
 from .loop import Loop
-from .machine import Process
-from .simulation import ABROAD, HOME, Simulation
-from .timeline import Timeline
+from .simulation import ABROAD, Simulation
+from .stand_ins import StandIn, StandInFunction
+from .stepping import actions
+from .stepping.driver import Driver
+from .stepping.methods import SteppingMethods
+from .stepping.recording import Recording, read_recording
 
 T = TypeVar("T")
-_MEMORY_FOLDER = "/dev/shm"
 _STARTUP_TIME = 1.0
 _LINES_REPORTED = 40
 
 
-class SimulatedPool(BasePool):
+class SimulatedPool(SteppingMethods, BasePool):
     """The hosts `central`, `submit`, `worker1`, `worker2`, ... Keywords in capitals are knobs.
 
     The hosts named in `nat` can only dial out. With `abroad`, jobs flock to a second pool, whose
-    hosts are `abroad` and that many workers: `abroad1`, `abroad2`, ...
+    hosts are `abroad` and that many workers: `abroad1`, `abroad2`, ... `bugs` names bugs to plant.
+    Without `record` it is a little faster, but keeps no steps and cannot go back or be saved.
 
-    Time stands still except inside `advance`, a wait, or a request to a daemon.
+    Time stands still except inside `advance`, a step, a wait, or a request to a daemon.
     """
 
     def __init__(
@@ -52,57 +48,98 @@ class SimulatedPool(BasePool):
         nat: Collection[str] = (),
         abroad: int = 0,
         timeout: float = 86400,
+        bugs: Collection[str] = (),
+        record: bool = True,
         **knobs: object,
     ) -> None:
-        quick = _MEMORY_FOLDER if os.access(_MEMORY_FOLDER, os.W_OK) else None
-        top = Path(tempfile.mkdtemp(prefix="minicondor-", dir=quick))
-        self.folder = Path(folder or top / "work").absolute()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self.timeout = timeout
-        self._knobs = {**DEFAULT_KNOBS, **knobs}
-        self._nat = nat
-        self._selection = contextlib.ExitStack()
-        self._loop = loop = Loop(seed)
-        self._sim = loop.call(
-            lambda: Simulation(top, seed, loop.tasks, Timeline(loop.clock.current_time))
-        )
-        self._finalizer = weakref.finalize(self, _clean_up, loop, self._sim)
-        self._sim.invariants.watch_log(self.folder / DEFAULT_LOG)
+        recording = Recording(seed=seed, bugs=list(bugs), nat=list(nat))
+        recording.knobs = _as_text({**DEFAULT_KNOBS, **knobs})
+        self._attach(Driver(recording, folder, records=record), timeout)
         self.add_host("central", DAEMON_LIST="COLLECTOR NEGOTIATOR")
-        flocking = {"FLOCK_TO": self._add_pool_abroad(abroad)} if abroad else {}
-        self.add_host("submit", DAEMON_LIST="SCHEDD", **flocking)
+        if abroad:
+            self._add_host(ABROAD, {"DAEMON_LIST": "COLLECTOR NEGOTIATOR"}, is_abroad=True)
+        for number in range(1, abroad + 1):
+            self._add_host(f"{ABROAD}{number}", {}, is_abroad=True)
+        self._add_host("submit", {"DAEMON_LIST": "SCHEDD"}, flocks=bool(abroad))
         for number in range(1, workers + 1):
             self.add_host(f"worker{number}")
         self.user = "root"
-        self.schedd = Schedd(pool=PoolFolder(top / "submit"))
-        self.schedd.peer = self._peer("submit", "schedd")
-        self.collector = Collector(PoolFolder(top / "central"))
-        self.collector.peer = self._peer("central", "collector")
         self.advance(_STARTUP_TIME)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], step: int | None = None) -> Self:
+        """Replay a saved run: to its end or, with the rest still to come, to `step`."""
+        pool = cls.__new__(cls)
+        pool._attach(Driver(read_recording(path), is_confined=True), 86400)
+        return pool._brought_to(step)
+
+    def branch(self, step: int | None = None) -> Self:
+        """Another pool, as this one is now or was after that step. Stop it when you are done."""
+        pool, driver = type(self).__new__(type(self)), self._driver.copy()
+        pool._attach(driver, self.timeout)
+        pool._brought_to(step)
+        driver.forget_future()
+        return pool
+
+    def _attach(self, driver: Driver, timeout: float) -> None:
+        self._driver = driver
+        self._finalizer = weakref.finalize(self, driver.stop)
+        self._selection = contextlib.ExitStack()
+        self.timeout = timeout
+        peer = SimulatedPeer(driver, "submit", "schedd")
+        self.schedd = Schedd(pool=peer.pool)
+        self.schedd.peer = peer
+        peer = SimulatedPeer(driver, "central", "collector")
+        self.collector = Collector(peer.pool)
+        self.collector.peer = peer
+
+    def _brought_to(self, step: int | None) -> Self:
+        try:
+            self._driver.go_to(step)
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    @property
+    def folder(self) -> Path:  # type: ignore[override]
+        """After going back, it is another folder, with the files as they were then."""
+        return self._driver.folder
 
     @property
     def user(self) -> str:
         """Who submits and acts from now on. Any name will do."""
-        return self._user
+        return self._sim.user
 
     @user.setter
     def user(self, name: str) -> None:
-        self._user = name
-        save_settings(PoolFolder(self._sim.top / "submit"), {"USERNAME": name})
+        self._driver.do(actions.SetUser(name))
 
     def add_host(self, name: str, **knobs: object) -> None:
         """Switch on another machine. Unless DAEMON_LIST says otherwise, it runs a startd."""
-        self._add_host(name, HOME, knobs)
+        self._add_host(name, knobs)
 
-    def _add_host(self, name: str, pool: str, knobs: dict[str, object]) -> None:
-        settings = {**self._knobs, "DAEMON_LIST": "STARTD", **knobs}
-        self._loop.call(lambda: self._sim.add_machine(name, settings, pool, nat=name in self._nat))
+    def _add_host(self, name: str, knobs: dict[str, object], **options: bool) -> None:
+        header = self._driver.header
+        settings = {**header.knobs, "DAEMON_LIST": "STARTD", **_as_text(knobs)}
+        self._driver.do(actions.AddHost(name, settings, nat=name in header.nat, **options))
 
-    def _add_pool_abroad(self, workers: int) -> str:
-        self._add_host(ABROAD, ABROAD, {"DAEMON_LIST": "COLLECTOR NEGOTIATOR"})
-        for number in range(1, workers + 1):
-            self._add_host(f"{ABROAD}{number}", ABROAD, {})
-        return self._sim.let_flock(HOME, to=ABROAD)
+    def stand_in(
+        self, program: str | os.PathLike[str], function: StandInFunction | None = None, **run: Any
+    ) -> Path:
+        """Say what every program of this name does: by `StandIn`'s fields, or by a function that
+        gives a `StandIn` for each run. Gives its path, where it makes a file if `folder` has none.
+        """
+        if function and run:
+            raise MinicondorError("a stand-in takes either a function or fields, not both")
+        path = self.folder / program
+        self._driver.do(actions.SetStandIn(path.name, None if function else StandIn(**run)))
+        if function:
+            self._driver.functions[path.name] = function
+        if path.is_relative_to(self.folder) and not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self.script(str(path), "# A stand-in says what this program does.")
+        return path
 
     def stop(self) -> None:
         self._selection.close()
@@ -117,75 +154,85 @@ class SimulatedPool(BasePool):
         return self._sim.timeline.now()
 
     def advance(self, seconds: float) -> None:
-        self._loop.run(lambda: trio.sleep(seconds))
+        self._driver.advance(seconds)
 
-    # Faults. A daemon is named by its kind, on one host or on all.
+    def wait_until(self, condition: Callable[[], T | None], timeout: float | None = None) -> T:
+        __tracebackhide__ = True
+        with self._driver.turn():
+            return super().wait_until(condition, timeout)
+
+    # Faults. A daemon is named by its kind, on one host or on all. `seconds` is how long it lasts.
 
     def kill(self, daemon: str, host: str | None = None) -> None:
-        self._each(self._named(daemon, host), self._sim.kill)
+        self._driver.do(actions.Kill(daemon, host))
 
-    def freeze(self, daemon: str, host: str | None = None) -> None:
-        self._each(self._named(daemon, host), self._sim.freeze)
+    def freeze(self, daemon: str, host: str | None = None, *, seconds: float | None = None) -> None:
+        self._driver.do(actions.Freeze(daemon, host, seconds))
 
     def thaw(self, daemon: str, host: str | None = None) -> None:
         """Does nothing to a daemon that has been replaced meanwhile."""
-        self._each(self._sim.processes(daemon, host), self._sim.thaw)
+        self._driver.do(actions.Thaw(daemon, host))
 
-    def power_off(self, host: str) -> None:
-        self._each(self._sim.hosts(host), self._sim.power_off)
+    def power_off(self, host: str, *, seconds: float | None = None) -> None:
+        self._driver.do(actions.PowerOff(host, seconds))
 
     def shut_down(self, host: str, grace: float = 90) -> None:
         """Send SIGTERM to its jobs and daemons, a moment apart; power off `grace` seconds later."""
-        self._loop.call(lambda: self._sim.shut_down(self._sim.machine(host), grace))
+        self._driver.do(actions.ShutDown(host, grace))
 
     def fill_disk(self, host: str) -> None:
-        self._sim.set_disk_fault(self._sim.machine(host), DiskFault.FULL)
+        self._driver.do(actions.SetDiskFault(host, DiskFault.FULL))
 
     def fail_writes(self, host: str, *, torn: bool = False) -> None:
         """Some writes fail. If `torn`, half of their bytes land, and the writer may die."""
-        fault = DiskFault.TEARING if torn else DiskFault.FAILING
-        self._sim.set_disk_fault(self._sim.machine(host), fault)
+        self._driver.do(
+            actions.SetDiskFault(host, DiskFault.TEARING if torn else DiskFault.FAILING)
+        )
 
     def repair_disk(self, host: str) -> None:
-        self._sim.set_disk_fault(self._sim.machine(host), None)
+        self._driver.do(actions.SetDiskFault(host, None))
 
     def up(self, host: str | None = None) -> None:
         """Switch machines on, and start a master wherever there is none."""
-        self._each(self._sim.hosts(host), self._sim.up)
+        self._driver.do(actions.Up(host))
 
     def reboot(self, host: str) -> None:
         self.power_off(host)
         self.up(host)
 
-    def partition(self, host: str, other: str | None = None, *, one_way: bool = False) -> None:
+    def partition(
+        self,
+        host: str,
+        other: str | None = None,
+        *,
+        one_way: bool = False,
+        seconds: float | None = None,
+    ) -> None:
         """Let nothing pass from `host` to the other, or to any; nor back, unless `one_way`."""
-        self._sim.partition(self._sim.machine(host), self._sim.hosts(other), one_way=one_way)
-
-    def delay(self, host: str, seconds: float) -> None:
-        """Make all that passes between this host and others that much later."""
-        self._sim.delay(self._sim.machine(host), seconds)
+        self._driver.do(actions.Partition(host, other, one_way, seconds))
 
     def heal(self) -> None:
-        """End every partition and delay."""
-        self._loop.call(self._sim.heal)
+        """End every partition, and every delay of a host."""
+        self._driver.do(actions.Heal())
 
     def cut_at(self, message: str, *, delivered: bool = False) -> None:
         """Break the connection that next carries this type of message, before or just after it."""
-        self._sim.cut_at(message, delivered=delivered)
+        self._driver.do(actions.CutAt(message, delivered))
 
     # Inspection
 
-    def messages(self, job: JobId | None = None) -> list[Sent]:
-        return [sent for sent in self._sim.timeline.messages if job is None or sent.job == job]
+    def messages(self, job: OneJob | None = None) -> list[Sent]:
+        id = None if job is None else self._one(job)
+        return [sent for sent in self._sim.timeline.messages if id is None or sent.job == id]
 
     def story(self, *, verbose: bool = False) -> str:
         """Faults, the daemons' logs and the messages about jobs; with `verbose`, every message."""
         lines = (line for line in self._sim.timeline.lines if verbose or not line.is_routine)
         return "".join(f"{line}\n" for line in lines).replace(str(self._sim.top), "")
 
-    def starts(self, job: JobId) -> int:
+    def starts(self, job: OneJob) -> int:
         """How often the job's program has really begun, whatever the schedd believes."""
-        return len(self._sim.invariants.jobs[job].runs)
+        return len(self._sim.invariants.jobs[self._one(job)].runs)
 
     def check(self) -> None:
         """Raise AssertionError if an invariant has been broken so far."""
@@ -201,29 +248,37 @@ class SimulatedPool(BasePool):
         self.check()
         self.advance(0.01 + waited / 10)
 
-    def _peer(self, host: str, daemon: str) -> SimulatedPeer:
-        home, machine = PoolFolder(self._sim.top / host), self._sim.machine(host)
-        return SimulatedPeer(self._loop, machine, daemon, home, lambda: self.user)
+    def _can_ask_collector(self) -> bool:
+        return any(not each.state.frozen for each in self._sim.processes("collector", "central"))
+
+    def _may_gain_slots(self) -> bool:
+        listed = {ad["Machine"] for ad in self.collector.query(AdType.Slot, projection=["Machine"])}
+        return any(
+            "STARTD" in host.config.text("DAEMON_LIST").upper() and host.name not in listed
+            for host in self._sim.hosts(None)
+        )
+
+    @property
+    def _sim(self) -> Simulation:
+        return self._driver.sim
+
+    @property
+    def _loop(self) -> Loop:
+        return self._driver.loop
+
+    @property
+    def _knobs(self) -> dict[str, str]:
+        return self._driver.header.knobs
 
     def _simulated(self, peer: DaemonClient) -> SimulatedPeer:
         if not peer.address:
-            return self._peer("central" if peer.daemon == "collector" else "submit", peer.daemon)
+            host = "central" if peer.daemon == "collector" else "submit"
+            return SimulatedPeer(self._driver, host, peer.daemon)
         for machine in self._sim.hosts(None):
             if peer.address.host in (machine.ip, machine.name):
-                return self._peer(machine.name, peer.daemon)
+                return SimulatedPeer(self._driver, machine.name, peer.daemon)
         raise MinicondorError(f"{peer.address} is no host of the simulated pool")
 
-    def _each(self, victims: list[T], fault: Callable[[T], object]) -> None:
-        self._loop.call(lambda: [fault(victim) for victim in victims])
 
-    def _named(self, daemon: str, host: str | None) -> list[Process]:
-        if not (found := self._sim.processes(daemon, host)):
-            raise MinicondorError(f"no {daemon} is running on {host or 'any host'}")
-        return found
-
-
-def _clean_up(loop: Loop, sim: Simulation) -> None:
-    loop.stop()
-    for machine in sim.hosts(None):
-        machine.disk.set_fault(None)
-    shutil.rmtree(sim.top, ignore_errors=True)
+def _as_text(knobs: dict[str, object]) -> dict[str, str]:
+    return {name: str(value) for name, value in knobs.items()}

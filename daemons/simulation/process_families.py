@@ -1,5 +1,6 @@
 """Simulated jobs. Each is a task that takes the steps of its program on the virtual clock."""
 
+import contextvars
 import copy
 import errno
 import os
@@ -27,8 +28,9 @@ from ..host.process_families import (
 from ..tasks import Notifier
 from .claim_journals import Journals, SimulatedJournal
 from .disks import DiskFault, current_disk
-from .job_scripts import Exit, SetStatus, Sleep, Step, Trap, Write, steps_of
-from .process_state import ProcessState
+from .job_scripts import Exit, Raise, SetStatus, Sleep, Step, Trap, Use, Write
+from .process_state import ProcessState, current_process
+from .stand_ins import program_steps
 
 
 class SimulatedFamily:
@@ -44,7 +46,10 @@ class SimulatedFamily:
         self._trapped_exit_code: int | None = None
         self._is_frozen = False
         self._changed = Notifier()
-        steps = steps_of(spec)
+        self._use = Use(1024, 0)
+        self._cpu_seconds = 0.0
+        self._is_out_of_memory = False
+        steps = program_steps(spec)
         for path in (spec.stdout, spec.stderr):
             try:
                 open(path, "a" if spec.appends else "w").close()
@@ -53,7 +58,9 @@ class SimulatedFamily:
                 raise CannotStart(
                     HoldCode.UNABLE_TO_OPEN_OUTPUT, error.errno or 0, reason
                 ) from None
-        trio.lowlevel.spawn_system_task(self._run, steps)  # a job outlives its starter
+        host, context = current_process.get().partition("/")[0], contextvars.Context()
+        context.run(current_process.set, f"{host}/job {spec.run.job if spec.run else 'helper'}")
+        trio.lowlevel.spawn_system_task(self._run, steps, context=context)  # outlives its starter
 
     @property
     def is_running(self) -> bool:
@@ -98,7 +105,13 @@ class SimulatedFamily:
     async def usage(self) -> Usage:
         await self._state.act()
         handles = signal.SIGTERM in self._traps
-        return Usage(peak_memory_kib=1024, processes=int(self.is_running), handles_sigterm=handles)
+        return Usage(
+            user_seconds=self._cpu_seconds,
+            peak_memory_kib=self._use.memory_kib,
+            processes=int(self.is_running),
+            out_of_memory=self._is_out_of_memory,
+            handles_sigterm=handles,
+        )
 
     async def kill(self) -> None:
         await self._state.act()
@@ -130,6 +143,15 @@ class SimulatedFamily:
                     status = 0
                 case SetStatus(code):
                     status = code
+                case Use():
+                    self._use = step
+                    if 0 < self.spec.limits.memory_mib * 1024 < step.memory_kib:
+                        self._is_out_of_memory = True
+                        self.destroy()
+                case Raise(number):
+                    self.ran_to_its_end = True
+                    self._end(Exited(None, number))
+                    return
                 case Exit(code):
                     status = status if code is None else code
                     break
@@ -145,6 +167,7 @@ class SimulatedFamily:
             began = trio.current_time()
             with trio.move_on_after(left) as timer:
                 await self._changed.wait()
+            self._cpu_seconds += self._use.cores * (trio.current_time() - began)
             left = 0 if timer.cancelled_caught else left - (trio.current_time() - began)
             await self._changed.until(lambda: self.exited or not self._is_frozen)
 

@@ -1,10 +1,14 @@
 """The state of one simulated process: running, frozen or dead."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 
 import trio
 
 from ..tasks import Notifier
+
+current_process: ContextVar[str] = ContextVar("current_process", default="")
+"""Whose the running task is, such as `submit/schedd` or `worker1/job 1.0`."""
 
 
 class ProcessDead(BaseException):

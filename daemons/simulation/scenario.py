@@ -48,7 +48,9 @@ def play(
     # In a gentle scenario no fault is a reason to run a job twice.
     gentle = rng.random() < 0.3
     workers, knobs = rng.randint(1, 3), _knobs(rng, gentle)
-    with SimulatedPool(seed=seed, workers=workers, **_topology(seed), **knobs) as pool:
+    with SimulatedPool(
+        seed=seed, workers=workers, record=False, **_topology(seed), **knobs
+    ) as pool:
         scenario, timeline = Scenario(pool, rng, gentle), pool._sim.timeline
         try:
             scenario.run()
@@ -88,7 +90,7 @@ class Scenario:
         self._rng = rng
         self._gentle = gentle
         self._faults = FaultInjector(pool._sim, rng, gentle)
-        self._max_cores = 1 if "NUM_SLOTS" in pool._knobs else pool._knobs["NUM_CPUS"]
+        self._max_cores = 1 if "NUM_SLOTS" in pool._knobs else int(pool._knobs["NUM_CPUS"])
         self._administrator = Administrator(pool, rng, gentle)
         self._acted_on: set[JobId] = set()
 

@@ -5,6 +5,7 @@ Whatever changes something must be called on the simulation's loop.
 
 import functools
 import random
+import re
 import signal
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -21,25 +22,33 @@ from minicondor.security.tokens import issue_token
 from minicondor.tools.lifecycle.credentials import make_key_and_tokens
 
 from ..host.interface import kind_of
+from .clock import Clock
 from .disks import DiskFault
 from .invariants import Invariants
 from .machine import Machine, Process, SharedState
 from .network import Endpoint, MessageFault, SimulatedNetwork
+from .stand_ins import StandIns
 from .timeline import Timeline
 
 HOME, ABROAD = "simulation", "abroad"
 """The pools, by their domains."""
+WORK = "work"
+"""The folder, beside those of the hosts, from which jobs are submitted by default."""
 SIGNALLING_TIME = 0.4
 """Seconds within which a shutdown's SIGTERM reaches every process."""
 
 
 class Simulation:
-    def __init__(self, top: Path, seed: int, tasks: trio.Nursery, timeline: Timeline) -> None:
-        rng = random.Random(seed)
+    def __init__(self, top: Path, seed: int, tasks: trio.Nursery, clock: Clock) -> None:
+        rng, timeline = random.Random(seed), Timeline(clock.current_time)
         self.top = top
+        self.user = "root"
+        """Whose the tools' requests are."""
         self.timeline = timeline
         self.invariants = Invariants(timeline)
-        self.network = SimulatedNetwork(rng)
+        self.network = SimulatedNetwork(rng, clock)
+        self.tool_connections: dict[int, Endpoint] = {}
+        self.stand_ins = StandIns(timeline)
         self.machines: dict[str, Machine] = {}
         self.managers: dict[str, Machine] = {}
         self._shared = SharedState(tasks, rng, self.network, timeline, self.invariants.on_job_start)
@@ -57,6 +66,8 @@ class Simulation:
         self, name: str, knobs: Mapping[str, object], pool: str = HOME, *, nat: bool = False
     ) -> None:
         """The first of each pool is its central manager. With `nat`, nobody can call this one."""
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name) or name == WORK or name in self.machines:
+            raise MinicondorError(f"{name!r} is taken, or cannot name a host")
         home, count = PoolFolder(self.top / name), len(self.machines)
         ip, is_first = f"10.0.{count // 250}.{count % 250 + 1}", pool not in self.managers
         settings = {
@@ -74,6 +85,7 @@ class Simulation:
         config = load_config(home, environ={})
         for knob in ("LOG", "SPOOL", "EXECUTE"):
             config.path(knob).mkdir(parents=True, exist_ok=True)
+        self.network.host_names[ip] = name
         machine = self.machines[name] = Machine(self._shared, name, ip, config)
         if is_first:
             make_key_and_tokens(config, ["collector"])

@@ -14,6 +14,7 @@ class Line(NamedTuple):
     who: str
     text: str
     is_routine: bool = False
+    is_message: bool = False
 
     def __str__(self) -> str:
         return f"{self.time - EPOCH:10.4f}  {self.who:30} {self.text}"
@@ -37,7 +38,8 @@ class Timeline:
         text = f"{message.type} -> {message.receiver}"
         if message.job:
             text += f" (job {message.job})"
-        self.lines.append(Line(message.time, f"{machine}/{message.sender}", text, not message.job))
+        who = f"{machine}/{message.sender}"
+        self.lines.append(Line(message.time, who, text, not message.job, is_message=True))
 
     def report_violation(self, text: str) -> None:
         if text not in self.violations:

@@ -1,26 +1,38 @@
 """What a test can do with a pool, whether it is real or simulated."""
 
 import contextlib
+import math
 import os
+import re
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self, TypeVar, overload
 
 from minicondor.classad import ClassAd
+from minicondor.config import load_config
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import JobEvent, JobEventLog
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.job_trace import fetch_job_trace
 from minicondor.htcondor.schedd import JobAction, Schedd
-from minicondor.htcondor.submit import Items, Submit
+from minicondor.htcondor.submit import Items, Submit, SubmitResult
+from minicondor.macros.source import read_file
+from minicondor.model.arguments import join_words
 from minicondor.model.jobs import JobId, JobStatus, id_of
 from minicondor.trace.job_trace import JobTrace
+from minicondor.wire.analysis import AnalyzeJobs
 from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 from minicondor.wire.trace import Sent
 
 T = TypeVar("T")
+OneJob = JobId | str | int | SubmitResult
+"""A cluster's number or a SubmitResult will do if the cluster has one job."""
+Jobs = OneJob | Iterable[OneJob]
+Goal = JobStatus | JobEventType
+Description = Mapping[str, object] | str | os.PathLike[str] | None
 DEFAULT_KNOBS = {"NUM_CPUS": 4, "MEMORY": 4096, "SHUTDOWN_GRACEFUL_TIMEOUT": 1}
 DEFAULT_LOG = "jobs.log"
 _DEFAULT_COMMANDS = {
@@ -28,6 +40,14 @@ _DEFAULT_COMMANDS = {
     "output": "$(ClusterId).$(ProcId).out",
     "error": "$(ClusterId).$(ProcId).err",
 }
+_NEEDS_A_SLOT = (
+    *(JobStatus.RUNNING, JobStatus.COMPLETED, JobStatus.SUSPENDED),
+    *(JobEventType.EXECUTE, JobEventType.JOB_TERMINATED),
+)
+_FIRST_ANALYSIS = 1.0
+"""Seconds of waiting before the collector is asked why a job is idle."""
+_PROBING_TIME = 30.0
+"""Seconds in which a new startd finds out which containers it can run."""
 _MAX_JOBS_REPORTED = 20
 _MAX_STDERR_REPORTED = 2000
 
@@ -59,18 +79,26 @@ class BasePool(ABC):
         """The pool's time of day."""
 
     @abstractmethod
-    def messages(self, job: JobId | None = None) -> list[Sent]:
+    def messages(self, job: OneJob | None = None) -> list[Sent]:
         """The messages that have crossed the wire, or those about one job."""
 
     @abstractmethod
     def _pause(self, waited: float) -> None:
         """Let a little time pass between two looks at a condition."""
 
+    @abstractmethod
+    def _can_ask_collector(self) -> bool:
+        """False if a request would have to wait for it."""
+
+    def _may_gain_slots(self) -> bool:
+        """Whether some host is known to be missing from the collector for now."""
+        return False
+
     # Jobs
 
-    def trace(self, job: JobId) -> JobTrace:
+    def trace(self, job: OneJob) -> JobTrace:
         """The job's trace, as `minicondor trace` shows it. Print it to see the diagram."""
-        return fetch_job_trace(job, self.schedd, self.collector)
+        return fetch_job_trace(self._one(job), self.schedd, self.collector)
 
     def script(self, name: str, text: str) -> Path:
         """Write a program into `folder`. Without a `#!` line it is a shell script."""
@@ -79,23 +107,32 @@ class BasePool(ABC):
         path.chmod(0o755)
         return path
 
-    def submit(
-        self, description: Mapping[str, object] | str | None = None, /, **commands: object
-    ) -> JobId:
-        """Queue one job. Unless told otherwise, it has a log, an output and an error file."""
-        return self.submit_many(1, description, **commands)[0]
+    def submit(self, description: Description = None, /, **commands: object) -> JobId:
+        """Queue one job. Unless told otherwise, it has a log, an output and an error file.
+
+        A description is a mapping, the text of a submit file, or the Path of one. If its queue
+        statement asks for several jobs, all are queued, and the first one's id is given.
+        """
+        return self.submit_many(0, description, **commands)[0]
 
     def submit_many(
         self,
         jobs: int | Items,
-        description: Mapping[str, object] | str | None = None,
+        description: Description = None,
         /,
         **commands: object,
     ) -> list[JobId]:
-        """Queue a number of jobs, or one for each item."""
-        submit = Submit(description)
+        """Queue a number of jobs, or one for each item. With 0, the queue statement decides."""
+        if isinstance(description, os.PathLike):
+            description = read_file(os.fspath(description), self.folder, warnings.warn)
+        if description is None or isinstance(description, str):
+            submit = Submit(description)
+        elif isinstance(description, Submit):
+            submit = Submit(description, queue=description.getQArgs())
+        else:
+            submit, commands = Submit(), {**description, **commands}
         for name, value in commands.items():
-            submit[name] = value
+            submit[name] = _command_text(name, value)
         for name, value in _DEFAULT_COMMANDS.items():
             submit.setdefault(name, value)
         with contextlib.chdir(self.folder):
@@ -105,32 +142,32 @@ class BasePool(ABC):
                 result = self.schedd.submit(submit, itemdata=jobs)
         return [JobId(result.cluster(), proc) for proc in range(result.num_procs())]
 
-    def evict(self, job: JobId) -> None:
-        self._act(JobAction.Vacate, job)
+    def evict(self, jobs: Jobs) -> None:
+        self._act(JobAction.Vacate, jobs)
 
-    def hold(self, job: JobId, reason: str | None = None) -> None:
-        self._act(JobAction.Hold, job, reason)
+    def hold(self, jobs: Jobs, reason: str | None = None) -> None:
+        self._act(JobAction.Hold, jobs, reason)
 
-    def release(self, job: JobId) -> None:
-        self._act(JobAction.Release, job)
+    def release(self, jobs: Jobs) -> None:
+        self._act(JobAction.Release, jobs)
 
-    def remove(self, job: JobId) -> None:
-        self._act(JobAction.Remove, job)
+    def remove(self, jobs: Jobs) -> None:
+        self._act(JobAction.Remove, jobs)
 
-    def ad(self, job: JobId) -> ClassAd:
+    def ad(self, job: OneJob) -> ClassAd:
         """From the queue or, once the job has left it, from the history."""
-        return self._find(job)[0]
+        return self._find(self._one(job))[0]
 
-    def status(self, job: JobId) -> JobStatus:
+    def status(self, job: OneJob) -> JobStatus:
         return JobStatus(self.ad(job)["JobStatus"])
 
-    def events(self, job: JobId) -> list[JobEvent]:
-        return _events(job, self.ad(job))
+    def events(self, job: OneJob) -> list[JobEvent]:
+        return _events(self.ad(job))
 
-    def stdout(self, job: JobId) -> str:
+    def stdout(self, job: OneJob) -> str:
         return _file_of(self.ad(job), "Out").read_text(errors="replace")
 
-    def stderr(self, job: JobId) -> str:
+    def stderr(self, job: OneJob) -> str:
         return _file_of(self.ad(job), "Err").read_text(errors="replace")
 
     # Waiting
@@ -145,36 +182,99 @@ class BasePool(ABC):
             self._pause(waited)
         return result
 
+    @overload
+    def wait_for(  # type: ignore[overload-overlap]
+        self,
+        job: JobId | str,
+        goal: Goal = ...,
+        *,
+        times: int = ...,
+        timeout: float | None = ...,
+        new_hosts: bool = ...,
+    ) -> ClassAd: ...
+
+    @overload
     def wait_for(
         self,
-        job: JobId,
-        goal: JobStatus | JobEventType = JobStatus.COMPLETED,
+        job: int | SubmitResult | Iterable[OneJob],
+        goal: Goal = ...,
+        *,
+        times: int = ...,
+        timeout: float | None = ...,
+        new_hosts: bool = ...,
+    ) -> list[ClassAd]: ...
+
+    def wait_for(
+        self,
+        job: Jobs,
+        goal: Goal = JobStatus.COMPLETED,
         *,
         times: int = 1,
         timeout: float | None = None,
-    ) -> ClassAd:
-        """Wait until the job has this status, or has logged this event `times` times."""
+        new_hosts: bool = False,
+    ) -> ClassAd | list[ClassAd]:
+        """Wait until the job has this status, or has logged this event `times` times.
+
+        For a cluster or a list, wait for each of its jobs in turn, and give all their ads.
+        With `new_hosts`, go on waiting for a job that no slot of today's could run.
+        """
         __tracebackhide__ = True
+        began, limit = self.now(), self.timeout if timeout is None else timeout
+        ads = []
+        for id in self._all(job):
+            try:
+                ads.append(self._wait_for(id, goal, times, began, limit, new_hosts))
+            except GaveUp as error:
+                raise GaveUp(f"job {id} did not reach {goal.name}: {error}") from None
+        return ads[0] if _as_id(job) else ads
+
+    def _wait_for(
+        self, job: JobId, goal: Goal, times: int, began: float, limit: float, new_hosts: bool
+    ) -> ClassAd:
+        __tracebackhide__ = True
+        needs_slot = any(goal is each for each in _NEEDS_A_SLOT) and not new_hosts
+        ending = goal is JobStatus.COMPLETED or goal is JobEventType.JOB_TERMINATED
+        next_analysis = _FIRST_ANALYSIS
 
         def reached() -> ClassAd | None:
-            ad, has_left = self._find(job)
+            nonlocal next_analysis
+            if not (found := self._look_up(job)):
+                self._not_materialized(job, self.now() - began >= limit)
+                return None
+            ad, has_left = found
             if isinstance(goal, JobStatus):
-                arrived = ad["JobStatus"] == goal
-            else:
-                arrived = sum(event.type is goal for event in _events(job, ad)) >= times
-            ending = goal is JobStatus.COMPLETED or goal is JobEventType.JOB_TERMINATED
-            if not arrived and (has_left or (ending and self._is_held_for_good(ad))):
+                if ad["JobStatus"] == goal:
+                    return ad
+            elif sum(event.type is goal for event in _events(ad)) >= times:
+                return ad
+            if has_left or (ending and self._is_held_for_good(ad)):
                 raise GaveUp(f"it is {_state(ad)}")
-            return ad if arrived else None
+            if (waited := self.now() - began) >= limit:
+                raise GaveUp(f"gave up waiting after {limit:g} s; it is {self._explain(ad)}")
+            if needs_slot and waited >= next_analysis:
+                next_analysis = 2 * waited
+                if reason := self._why_unmatchable(ad):
+                    raise GaveUp(f"it can never match: {reason}")
+            return None
 
-        try:
-            return self.wait_until(reached, timeout)
-        except GaveUp as error:
-            raise GaveUp(f"job {job} did not reach {goal.name}: {error}") from None
+        return self.wait_until(reached, math.inf)
 
-    def wait_for_empty_queue(self, timeout: float | None = None) -> None:
+    def wait_for_empty_queue(
+        self, timeout: float | None = None, *, new_hosts: bool = False
+    ) -> None:
         __tracebackhide__ = True
-        self.wait_until(lambda: not self.schedd.query(projection=["ProcId"], limit=1), timeout)
+        began, next_analysis = self.now(), math.inf if new_hosts else _FIRST_ANALYSIS
+
+        def is_empty() -> bool:
+            nonlocal next_analysis
+            if (waited := self.now() - began) >= next_analysis:
+                next_analysis = 2 * waited
+                for ad in self.schedd.query("JobStatus == 1", limit=1):
+                    if not _may_remove_itself(ad) and (reason := self._why_unmatchable(ad)):
+                        raise GaveUp(f"job {id_of(ad)} can never match: {reason}")
+            return not self.schedd.query(projection=["ProcId"], limit=1)
+
+        self.wait_until(is_empty, timeout)
 
     def report(self) -> str:
         """Each job's state, hold reason and standard error, as a failed test shows them."""
@@ -185,28 +285,95 @@ class BasePool(ABC):
             return f"the schedd does not answer: {error}"
         lines = []
         for ad in sorted(ads, key=id_of):
-            lines.append(f"job {id_of(ad)} ({ad.text('Cmd')}): {_state(ad)}")
+            lines.append(f"job {id_of(ad)} ({ad.text('Cmd')}): {self._explain(ad)}")
             with contextlib.suppress(OSError):
                 tail = _file_of(ad, "Err").read_text(errors="replace")[-_MAX_STDERR_REPORTED:]
                 lines += (f"    stderr: {line}" for line in tail.splitlines())
         return "\n".join(lines) or "no job was submitted"
 
     def _find(self, job: JobId) -> tuple[ClassAd, bool]:
+        if not (found := self._look_up(job)):
+            raise MinicondorError(f"the schedd knows no job {job}")
+        return found
+
+    def _not_materialized(self, job: JobId, is_late: bool) -> None:
+        """Raises unless the job may still come."""
+        others = self.schedd.peer.ads(QueryJobs(Selection(clusters=[job.cluster]), limit=1))[0]
+        if not others or job.proc >= others[0].integer("TotalSubmitProcs", 0):
+            self._find(job)
+        elif is_late:
+            raise GaveUp("it has not been materialized")
+
+    def _look_up(self, job: JobId) -> tuple[ClassAd, bool] | None:
+        """The ad, and whether the job has left the queue."""
         wanted, peer = Selection([JobId(*job)]), self.schedd.peer
         if queued := peer.ads(QueryJobs(wanted))[0]:
             return queued[0], False
         if past := peer.ads(QueryHistory(wanted, limit=1))[0]:
             return past[0], True
-        raise MinicondorError(f"the schedd knows no job {job}")
+        return None
 
-    def _act(self, action: JobAction, job: JobId, reason: str | None = None) -> None:
-        if not self.schedd.act(action, [str(job)], reason)["TotalSuccess"]:
-            state = _state(self.ad(job))
-            raise MinicondorError(f"cannot {action.name.lower()} job {job}: it is {state}")
+    def _all(self, jobs: Jobs) -> list[JobId]:
+        if id := _as_id(jobs):
+            return [id]
+        if isinstance(jobs, SubmitResult):
+            return [JobId(jobs.cluster(), proc) for proc in range(jobs.num_procs())]
+        if isinstance(jobs, int) or (isinstance(jobs, str) and jobs.strip().isdecimal()):
+            return self._cluster(int(jobs))
+        if isinstance(jobs, str | bytes | Mapping) or not isinstance(jobs, Iterable):
+            raise MinicondorError(
+                f"{jobs!r} names no job; give an id such as '12.0', a cluster's number, "
+                "a SubmitResult, or a list of those"
+            )
+        return [id for each in jobs for id in self._all(each)]
+
+    def _one(self, job: OneJob) -> JobId:
+        if len(ids := self._all(job)) != 1:
+            raise MinicondorError(f"{job!r} is {len(ids)} jobs; name one, such as '12.0'")
+        return ids[0]
+
+    def _cluster(self, number: int) -> list[JobId]:
+        """With the jobs that are not materialized yet."""
+        wanted, peer = Selection(clusters=[number]), self.schedd.peer
+        ads = peer.ads(QueryJobs(wanted, limit=1))[0] or peer.ads(QueryHistory(wanted, limit=1))[0]
+        if not ads:
+            raise MinicondorError(f"the schedd knows no cluster {number}")
+        return [JobId(number, proc) for proc in range(ads[0].integer("TotalSubmitProcs", 1))]
+
+    def _act(self, action: JobAction, jobs: Jobs, reason: str | None = None) -> None:
+        for job in self._all(jobs):
+            if not self.schedd.act(action, [str(job)], reason)["TotalSuccess"]:
+                state = _state(self.ad(job))
+                raise MinicondorError(f"cannot {action.name.lower()} job {job}: it is {state}")
+
+    def _explain(self, ad: ClassAd) -> str:
+        reasons = self._why_idle(ad, only_hopeless=False)
+        return f"{_state(ad)}: {reasons}" if reasons else _state(ad)
+
+    def _why_idle(self, ad: ClassAd, *, only_hopeless: bool) -> str:
+        if ad["JobStatus"] == JobStatus.IDLE and self._can_ask_collector():
+            with contextlib.suppress(MinicondorError):
+                (analysis,) = self.collector.peer.call(AnalyzeJobs([ad], only_hopeless)).analyses
+                return "; ".join(reason.text for reason in analysis.reasons)
+        return ""
+
+    def _why_unmatchable(self, ad: ClassAd) -> str:
+        """Nothing if the job, the time of day or the pool may yet change so that it matches."""
+        if not (reason := self._why_idle(ad, only_hopeless=True)):
+            return ""
+        config = load_config(self.schedd.peer.pool)
+        rules = repr(ad.project(["Requirements", *ad.references(["Requirements"])]))
+        is_probed = "DockerImage" in ad or "ContainerImage" in ad
+        may_change = (
+            re.search(r"\b(time\(|CurrentTime|random\()", rules, re.IGNORECASE)
+            or config.get("FLOCK_TO")
+            or config.get("STARTD_CRON_JOBLIST")
+            or (is_probed and self.now() - ad.real("QDate", 0) < _PROBING_TIME)
+            or self._may_gain_slots()
+        )
+        return "" if may_change else reason
 
     def _is_held_for_good(self, ad: ClassAd) -> bool:
-        from minicondor.config import load_config
-
         return (
             ad["JobStatus"] == JobStatus.HELD
             and ad.get("PeriodicRelease", False) is False
@@ -214,15 +381,41 @@ class BasePool(ABC):
         )
 
 
+def _as_id(job: object) -> JobId | None:
+    if isinstance(job, tuple) and len(job) == 2 and all(type(part) is int for part in job):
+        return JobId(*job)
+    if isinstance(job, str):
+        with contextlib.suppress(ValueError):
+            return JobId.parse(job.strip())
+    return None
+
+
+def _command_text(name: str, value: object) -> object:
+    """Lists and mappings are written as a submit file would have them."""
+    if isinstance(value, Mapping) and name.lower() == "environment":
+        value = [f"{key}={item}" for key, item in value.items()]
+    if not isinstance(value, list | tuple):
+        return value
+    if name.startswith("+") or name.lower().startswith("my."):
+        return ClassAd({"value": list(value)}).lookup("value")
+    if name.lower() not in ("arguments", "args", "environment"):
+        return ", ".join(map(str, value))
+    return '"' + join_words(map(str, value)).replace('"', '""') + '"'
+
+
+def _may_remove_itself(ad: ClassAd) -> bool:
+    return ad.get("PeriodicRemove", False) is not False
+
+
 def _file_of(ad: ClassAd, attribute: str) -> Path:
     return Path(ad.text("Iwd", "/"), ad.text(attribute) or os.devnull)
 
 
-def _events(job: JobId, ad: ClassAd) -> list[JobEvent]:
+def _events(ad: ClassAd) -> list[JobEvent]:
     if not (path := _file_of(ad, "UserLog")).exists():
         return []
     with JobEventLog(path) as log:
-        return [event for event in log.events(0) if (event.cluster, event.proc) == job]
+        return [event for event in log.events(0) if (event.cluster, event.proc) == id_of(ad)]
 
 
 def _state(ad: ClassAd) -> str:

@@ -12,13 +12,14 @@ import warnings
 import weakref
 from pathlib import Path
 
+import psutil
+
 from minicondor.config import PoolFolder, load_config
 from minicondor.config.process_records import live_processes
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
-from minicondor.model.jobs import JobId
-from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool
+from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool, OneJob
 from minicondor.tools.lifecycle.environment import pool_environment, with_gateway
 from minicondor.tools.lifecycle.log_reader import LogReader
 from minicondor.tools.lifecycle.shutdown import stop_pool
@@ -124,13 +125,14 @@ class Pool(BasePool):
     def logs(self, *daemons: str) -> str:
         return "".join(LogReader(self._log_folder(), list(daemons)).new_entries())
 
-    def messages(self, job: JobId | None = None) -> list[Sent]:
+    def messages(self, job: OneJob | None = None) -> list[Sent]:
+        id = None if job is None else self._one(job)
         ring = RingBuffer.of(load_config(self._home, environ={}))
         steps = Lines(ring.read({}).lines).all() if ring else []
         return [
             Sent(step.time, step.sender, step.receiver, step.name, step.job)
             for step in sorted(steps, key=lambda step: step.time)
-            if step.crossed_the_wire and job in (None, step.job)
+            if step.crossed_the_wire and id in (None, step.job)
         ]
 
     def now(self) -> float:
@@ -142,6 +144,12 @@ class Pool(BasePool):
 
     def _pause(self, waited: float) -> None:
         time.sleep(min(0.002 + waited / 10, 0.1))
+
+    def _can_ask_collector(self) -> bool:
+        with contextlib.suppress(psutil.Error):
+            states = [psutil.Process(pid).status() for pid in self.pids("collector")]
+            return bool(states) and psutil.STATUS_STOPPED not in states
+        return False
 
     def _signal(self, daemon: str, number: int) -> list[int]:
         if not (pids := self.pids(daemon)):

@@ -1,0 +1,64 @@
+"""Bugs that can be planted in one simulated pool's daemons, for lessons and to test the search."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+from unittest import mock
+
+from minicondor.errors import MinicondorError
+from minicondor.words import did_you_mean
+
+from ..schedd.state.effects import InsertClaim
+from ..schedd.store.job_logs import JobLogs
+from ..schedd.store.job_queue_db import JobQueueDatabase
+from ..starter.lease import Lease
+
+_Patch = contextlib.AbstractContextManager[object]
+
+
+def _lease_not_checked() -> _Patch:
+    """The starter's lease never runs out."""
+    return mock.patch.object(Lease, "_expiry", property(lambda lease: lease._renewed_at + 1e9))
+
+
+def _claim_not_saved() -> _Patch:
+    """The schedd keeps its claims in memory only."""
+    perform = JobQueueDatabase.perform
+
+    def all_but_claims(store: JobQueueDatabase, effect: Any) -> None:
+        if not isinstance(effect, InsertClaim):
+            perform(store, effect)
+
+    return mock.patch.object(JobQueueDatabase, "perform", all_but_claims)
+
+
+def _end_counted_twice() -> _Patch:
+    """The schedd logs a job's end before it has saved it, and so again if it hears of it again."""
+    add = JobLogs.add
+
+    def add_end_at_once(logs: JobLogs, log: Any, text: str) -> None:
+        if text.startswith("005"):
+            with open(log.path, "a") as file:
+                file.write(text)
+        else:
+            add(logs, log, text)
+
+    return mock.patch.object(JobLogs, "add", add_end_at_once)
+
+
+BUGS: dict[str, Callable[[], _Patch]] = {
+    "lease-not-checked": _lease_not_checked,
+    "claim-not-saved": _claim_not_saved,
+    "end-counted-twice": _end_counted_twice,
+}
+
+
+@contextlib.contextmanager
+def planted(names: Iterable[str]) -> Iterator[None]:
+    with contextlib.ExitStack() as undo:
+        for name in names:
+            if name not in BUGS:
+                guess = did_you_mean(name, list(BUGS)) or f"; there are {', '.join(BUGS)}"
+                raise MinicondorError(f"no bug is called {name!r}{guess}")
+            undo.enter_context(BUGS[name]())
+        yield
