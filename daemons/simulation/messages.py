@@ -16,8 +16,11 @@ HEADER = struct.Struct(">IBI")
 _ROUTINE_REQUESTS = frozenset(
     {"Ping", "Vouch", "WatchToken", "QueryJobs", "QueryHistory", "QueryAds", "AnalyzeJobs"}
 )
-_SESSION, _LEAVE = 6, 8
-_WITHOUT_PAYLOAD = {Kind.CREDIT: "(credit)", Kind.CLOSE: "(cancel)", _LEAVE: "(leave)"}
+_WITHOUT_PAYLOAD: dict[int, str] = {
+    Kind.CREDIT: "(credit)",
+    Kind.CLOSE: "(cancel)",
+    Kind.LEAVE: "(leave)",
+}
 
 
 def split_frames(data: bytes) -> Iterator[bytes]:
@@ -26,7 +29,7 @@ def split_frames(data: bytes) -> Iterator[bytes]:
     while end + HEADER.size <= len(data):
         length, kind, _ = HEADER.unpack_from(data, end)
         end += HEADER.size + length
-        if kind != _SESSION:
+        if kind != Kind.SESSION:
             yield data[start:end]
             start = end
     if start < len(data):
@@ -54,7 +57,7 @@ class WireMessage:
     def read_header(self, requests: dict[tuple[int, int], "WireMessage"]) -> None:
         """`requests` are the connection's open ones, by session and exchange."""
         data, session, start = self.data or b"", 0, 0
-        if len(data) >= 2 * HEADER.size and data[4] == _SESSION:
+        if len(data) >= 2 * HEADER.size and data[4] == Kind.SESSION:
             session, start = HEADER.unpack_from(data)[2], HEADER.size
         if len(data) < start + HEADER.size:
             return

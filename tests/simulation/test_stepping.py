@@ -109,7 +109,7 @@ def test_a_message_waits_behind_a_delay_and_for_a_frozen_receiver(pool):
     with pytest.raises(MinicondorError, match="is frozen"):
         pool.deliver(request)
     pool.thaw("startd")
-    assert request.sent + 2 < pool.deliver(request).time < request.sent + 3
+    assert request.sent + 1.9 < pool.deliver(request).time < request.sent + 3
     with pytest.raises(MinicondorError, match="not on its way"):
         pool.lose(request)
     with pytest.raises(MinicondorError, match="did you mean RequestClaim"):

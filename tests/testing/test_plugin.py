@@ -54,4 +54,4 @@ def test_the_manuals_examples_pass(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text()
     result = run_pytest(tmp_path, "\n".join(re.findall(r"(?s)```python\n(.*?)```", page)))
     assert result.returncode == 0, result.stdout
-    assert "4 passed" in result.stdout
+    assert "5 passed" in result.stdout

@@ -72,7 +72,11 @@ def request_handler(task: trio.lowlevel.Task, request: str) -> CodeLocation | No
     """If the task has just been made to answer a request: the function that it will call."""
     coroutine: Any = task.coro
     if inspect.iscoroutine(coroutine) and not coroutine.cr_suspended and coroutine.cr_frame:
-        for value in coroutine.cr_frame.f_locals.values():
+        arguments = coroutine.cr_frame.f_locals
+        for value in (
+            *arguments.values(),
+            *getattr(arguments.get("self"), "__dict__", {}).values(),
+        ):
             if isinstance(value, Commands) and request in value.table:
                 handler: Any = value.table[request][1]
                 if code := getattr(getattr(handler, "func", handler), "__code__", None):
