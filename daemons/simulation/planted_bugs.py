@@ -18,7 +18,7 @@ _Patch = contextlib.AbstractContextManager[object]
 
 def _lease_not_checked() -> _Patch:
     """The starter's lease never runs out."""
-    return mock.patch.object(Lease, "_expiry", property(lambda lease: lease._renewed_at + 1e9))
+    return mock.patch.object(Lease, "expiry", property(lambda lease: lease._renewed_at + 1e9))
 
 
 def _claim_not_saved() -> _Patch:

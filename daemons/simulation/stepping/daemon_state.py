@@ -119,7 +119,7 @@ def _starter(process: Process, objects: _Objects) -> State:
         for run in objects.of(Run)
     }
     leases = [
-        {"renewed": round(lease._renewed_at, 4), "ends": round(lease._expiry, 4)}
+        {"renewed": round(lease._renewed_at, 4), "ends": round(lease.expiry, 4)}
         for lease in objects.of(Lease)
     ]
     return {"runs": runs, "leases": leases}
