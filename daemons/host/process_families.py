@@ -179,6 +179,9 @@ class ProcessFamily(Protocol):
     async def wait(self) -> Exited:
         """Wait for the first process to end. Meanwhile, a family over its limits is killed."""
 
+    async def ends_within(self, seconds: float) -> bool:
+        """Whether the first process does."""
+
     async def attach(
         self, spec: ProcessSpec, terminal: TerminalSize | None, *, nested: bool
     ) -> AttachedProcess:

@@ -88,6 +88,11 @@ class SimulatedFamily:
         assert self.exited
         return self.exited
 
+    async def ends_within(self, seconds: float) -> bool:
+        with trio.move_on_after(seconds):
+            await self._changed.until(lambda: self.exited)
+        return bool(self.exited)
+
     async def attach(
         self, spec: ProcessSpec, terminal: TerminalSize | None, *, nested: bool
     ) -> AttachedProcess:

@@ -166,7 +166,10 @@ class Claim:
     def _begin_run(self, began: RunBegan) -> Run:
         self._runs_begun = began.serial
         self.lease.set_duration(began.request.ad, self.spec.slot)
-        run = self._run = Run(self._context, began)
+        run = Run(self._context, began)
+        if self._run:
+            run.sandbox.reuse(self._run.sandbox)
+        self._run = run
         self._chirp.set_run(run, began.chirp)
         self._start_task(run.run)
         return run

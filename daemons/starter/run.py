@@ -1,5 +1,6 @@
 """One run of a job: transfer its input, execute it, and transfer its output."""
 
+import errno
 import functools
 import signal
 from typing import NamedTuple
@@ -37,7 +38,11 @@ from .sandbox import NoSandbox, Sandbox
 from .shadow_connection import ShadowConnection
 from .waits import MAX_SHUTDOWN_WAIT, shutdown_wait, wait_for_deferral_time
 
+WATCH_DELAY = 0.05
 FIRST_UPDATE_DELAY = 1.0
+HOST_SHORTAGES = errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE
+"""A job that cannot start for lack of processes, memory or open files is not at fault."""
+SHORTAGE_PAUSE = 1.0
 NOTABLE_MEMORY_KIB = 32 << 10
 """A job that used this much has its final peak logged, however short it was."""
 
@@ -134,6 +139,9 @@ class Run:
             ending, self.process = Evicted("Its starter and the starter's watchdog both died"), None
         except CannotStart as error:
             ending = Failed(error.code, error.errno, str(error))
+            if error.errno in HOST_SHORTAGES:
+                ending, control.is_claim_spent = Evicted(str(error)), True
+                await control.is_stopped_within(SHORTAGE_PAUSE)
         except TransferFailed as error:
             ending = error.ending
             is_signalled = ending.subcode == signal.SIGTERM  # a plugin's subcode is its signal
@@ -241,10 +249,7 @@ class Run:
         self.process, self.has_started = process, True
         self.reporter.update(Milestone.EXECUTING, text=self.sandbox.path)
         self.changed.notify()
-        tasks = (lambda: self._enforce_orders(process)), (lambda: self._report_usage(process))
-        watchers = self.execution.watchers(self.ad, process)
-        async with background_tasks(*tasks, *watchers, *self.sandbox.streaming_tasks()):
-            exited = await process.wait()
+        exited = await self._wait_for(process)
         stopped, self.process = bool(self.control.stop()), None
         self.changed.notify()
         self._usage = self._usage.plus(await process.family.close())
@@ -262,6 +267,15 @@ class Run:
             stopped = await self.control.is_stopped_within(wait)
         self._journal.add(executed := Executed(ending, stopped, self._usage, self._results))
         return executed
+
+    async def _wait_for(self, process: JobProcess) -> Exited:
+        """The tasks beside a job cost as much as starting it, so they begin a moment later."""
+        if not await process.family.ends_within(WATCH_DELAY):
+            tasks = (lambda: self._enforce_orders(process)), (lambda: self._report_usage(process))
+            watchers = self.execution.watchers(self.ad, process)
+            async with background_tasks(*tasks, *watchers, *self.sandbox.streaming_tasks()):
+                return await process.wait()
+        return await process.wait()
 
     def _is_checkpoint(self, exited: Exited) -> bool:
         return exited.code is not None and exited.code == self.sandbox.plan.checkpoint_code

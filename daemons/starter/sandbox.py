@@ -86,10 +86,17 @@ class Sandbox:
         )
         """Whether whatever the job's stdout and stderr hold is from its own checkpoint."""
         self._input_statistics: ClassAd | None = None
+        self._is_untouched = False
+        self._reused: str | None = None
 
     @property
     def exists(self) -> bool:
-        return self._local.exists or bool(self._streams)
+        """Whether there is something to remove, which the next run will not take over."""
+        return not self._is_untouched and (self._local.exists or bool(self._streams))
+
+    def reuse(self, earlier: "Sandbox") -> None:
+        """Take over the last run's folder, if its job left nothing there."""
+        self._reused = earlier.path if earlier._is_untouched else None
 
     def state(self) -> SandboxState:
         local = self._local
@@ -103,7 +110,7 @@ class Sandbox:
 
     async def prepare(self, job: ClassAd, chirp_config: str, update: UpdateCallback) -> None:
         own = {JOB_AD: job.printOld(), MACHINE_AD: self._slot_text, CHIRP_CONFIG: chirp_config}
-        await self._set_up(lambda: self._local.make(own))
+        await self._set_up(lambda: self._local.make(own, self._reused))
         if self._transfers:
             try:
                 await self._transfer_input(update)
@@ -150,14 +157,22 @@ class Sandbox:
         return [stream.follow for stream in self._streams]
 
     async def after_execution(self) -> None:
-        if self._transfers:
-            await self.files.disk.run_as_user_inline(self.files.user, self._local.after_execution)
+        def inspect() -> bool:
+            if self._transfers:
+                self._local.after_execution()
+                if self.plan.streams or self.plan.has_uploads or self.plan.outputs:
+                    return False
+            return self._local.is_untouched()
+
+        self._is_untouched = await self.files.disk.run_as_user_inline(self.files.user, inspect)
 
     async def transfer_output(self, exited: Exited, update: UpdateCallback) -> None:
         if not self._transfers:
             return
         update(Milestone.OUTPUT_STARTED)
-        if failures := await self._transfer_output(streams_only=self._withholds_output(exited)):
+        if not self._is_untouched and (
+            failures := await self._transfer_output(streams_only=self._withholds_output(exited))
+        ):
             raise TransferFailed(after_exit(failures[0], exited))
         update(Milestone.OUTPUT_FINISHED)
 

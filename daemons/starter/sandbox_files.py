@@ -2,8 +2,10 @@
 
 import contextlib
 import errno
+import itertools
 import os
 import stat
+import sys
 import time
 
 from minicondor.files.errors import TransferError, read_error
@@ -16,6 +18,7 @@ from ..host.process_families import PrivateFolders
 JOB_AD, MACHINE_AD, CHIRP_CONFIG = ".job.ad", ".machine.ad", ".chirp.config"
 WRAPPER_ERRORS = ".job_wrapper_failure"
 OWN_FILES = frozenset({JOB_AD, MACHINE_AD, CHIRP_CONFIG, WRAPPER_ERRORS})
+_MAX_REUSED_BYTES = 1 << 20
 _RECENT_NS = 2 * 10**9
 Stamps = dict[str, tuple[int, int]]
 """The time and size of each file at the top of the sandbox."""
@@ -32,11 +35,36 @@ class SandboxFiles:
         self.at_start: Stamps = {}
         self._disk_full: TransferError | None = None
 
-    def make(self, files: dict[str, str]) -> None:
+    def make(self, files: dict[str, str], untouched: str | None) -> None:
+        """Renaming an `untouched` sandbox costs a fraction of removing it and making another."""
+        if untouched:
+            try:
+                os.rename(untouched, self.path)
+                self.exists, self._own = True, files
+                for name, text in files.items():
+                    self._write(name, text, os.O_NOFOLLOW)
+                return
+            except OSError:
+                remove_tree(untouched)
+                remove_tree(self.path)
         os.mkdir(self.path, 0o700)
         self.exists, self._own = True, files
         for name, text in files.items():
             self._write(name, text)
+
+    def is_untouched(self) -> bool:
+        """Whether it is as `make` left it, apart from what is written in our own files."""
+        try:
+            with os.scandir(self.path) as listing:
+                entries = list(itertools.islice(listing, len(self._own) + 1))
+            return (
+                {entry.name for entry in entries} == self._own.keys()
+                and os.lstat(self.path).st_mode == stat.S_IFDIR | 0o700
+                and not (sys.platform == "linux" and _has_user_attributes(self.path))
+                and all(_is_plain(entry.stat(follow_symlinks=False)) for entry in entries)
+            )
+        except OSError:
+            return False
 
     def stream_path(self, name: str) -> str:
         """Stdout and stderr lie beside the sandbox, so they survive a job that empties it."""
@@ -77,12 +105,14 @@ class SandboxFiles:
                 os.unlink(f"{self.path}/{name}")
             self._write(name, text)
 
-    def _write(self, name: str, text: str) -> None:
-        file = os.open(f"{self.path}/{name}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    def _write(self, name: str, text: str, flags: int = os.O_CREAT | os.O_EXCL) -> None:
+        file = os.open(f"{self.path}/{name}", os.O_WRONLY | flags, 0o600)
         try:
-            data = memoryview(os.fsencode(text))
-            while data:
-                data = data[os.write(file, data) :]
+            rest = memoryview(data := os.fsencode(text))
+            while rest:
+                rest = rest[os.write(file, rest) :]
+            if os.lseek(file, 0, os.SEEK_END) > len(data):  # O_TRUNC would make ext4 flush it
+                os.ftruncate(file, len(data))
         finally:
             os.close(file)
 
@@ -210,6 +240,15 @@ class SandboxFiles:
                     if stat.S_ISREG((status := os.stat(f"{self.path}/{name}")).st_mode):
                         found[name] = status
         return found
+
+
+def _is_plain(status: os.stat_result) -> bool:
+    is_small = status.st_size <= _MAX_REUSED_BYTES
+    return (status.st_mode, status.st_nlink) == (stat.S_IFREG | 0o600, 1) and is_small
+
+
+def _has_user_attributes(path: str) -> bool:
+    return any(not name.startswith("security.") for name in os.listxattr(path))
 
 
 def _is_empty(path: str) -> bool:

@@ -96,8 +96,17 @@ class RealProcessFamily:
             self._namespace.adopt(leader.pid)
         self._register(leader.pid)
 
+    async def ends_within(self, seconds: float) -> bool:
+        with trio.move_on_after(seconds):
+            await self._leader.wait()
+            return True
+        await self.usage()
+        return False
+
     async def wait(self) -> Exited:
         """A process with many families polls those that use no CPU time less often."""
+        if self._leader.exited:
+            return self._leader.exited
         pauses, cost, is_idle = backoff(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL), 0.0, False
         while True:
             idle_pause = len(self._sessions) / MAX_IDLE_POLLS_PER_SECOND if is_idle else 0
