@@ -37,10 +37,9 @@ simulate: $(DEV)
 soak: $(DEV)
 	$(BIN)/pytest -s -m soak
 
-BENCHMARKS := latency big_queue growth negotiation_speed classad_speed dag_scale transfer_scale trace_cost
+BENCHMARKS := side_by_side short_jobs latency growth running_jobs big_queue
 
 bench: $(DEV)
-	$(BIN)/python tests/benchmarks/side_by_side.py $(if $(PEER),--peer)
 	for name in $(BENCHMARKS); do $(BIN)/python tests/benchmarks/$$name.py || exit; done
 
 clean:

@@ -1,52 +1,83 @@
-"""A schedd with 100,000 idle jobs that no slot will take."""
+"""Idle jobs that no slot will take, 20 of a kind: python tests/benchmarks/big_queue.py [COUNT]
+
+The queue grows tenfold from 10,000 to COUNT, and stops if memory runs low.
+"""
 
 import subprocess
 import time
 
-from measuring import TRIVIAL, mebibytes, processes, seconds, show
+from measuring import (
+    TRIVIAL,
+    cpu_seconds,
+    has_memory_for,
+    mebibytes,
+    processes,
+    seconds,
+    short_jobs_a_second,
+    show,
+    steps,
+)
 
 from minicondor.testing import Pool
 from minicondor.wire.queue import QueryJobs, Selection
 
-QUEUED, FLOWING = 100_000, 2000
+SHORT_JOBS, JOBS_PER_KIND, JOBS_PER_SUBMISSION = 1000, 20, 100_000
 
 
-def flow(pool):
-    (pool.folder / "flow").unlink(missing_ok=True)
-    took = seconds(
-        lambda: (pool.submit_many(FLOWING, TRIVIAL, log="flow"), pool.run("mc_wait", "flow"))
-    )
-    return FLOWING / took
-
-
-def slowest_query_during(pool, job, *command):
-    slowest = 0
-    with subprocess.Popen(
-        command, cwd=pool.folder, env=pool.environment, stdout=subprocess.DEVNULL
-    ) as large:
-        while large.poll() is None:
-            asking = QueryJobs(Selection([job]), ["JobStatus"])
-            slowest = max(slowest, seconds(lambda: pool.schedd.peer.ads(asking)))  # noqa: B023
-            time.sleep(0.02)
-    assert large.returncode == 0
-    return 1000 * slowest
-
-
-with Pool(timeout=600) as pool:
-    show("short jobs, on an empty queue", empty := flow(pool), "a second")
-    job = pool.submit(TRIVIAL, hold=True)
+def submit(pool, first, count, job):
+    """Gives the seconds that the slowest small query took meanwhile."""
+    kinds = range(first // JOBS_PER_KIND, (first + count) // JOBS_PER_KIND)
+    (pool.folder / "kinds").write_text("".join(f"{1_000_000 + kind}\n" for kind in kinds))
     (pool.folder / "many").write_text(
-        "executable = /bin/true\narguments = $(Process)\nrequirements = Memory > 1000000\n"
-        f"log = many.log\nqueue {QUEUED}\n"
+        "executable = /bin/true\narguments = $(Process)\nrequest_memory = $(size)\n"
+        f"queue {JOBS_PER_KIND} size from kinds\n"
     )
-    submitting = slowest_query_during(pool, job, "mc_submit", "many")
-    show(f"slowest small query while {QUEUED:,} are submitted", submitting, "ms")
-    listing = slowest_query_during(pool, job, "mc_q", "-af", "ProcId", "Args")
-    show("slowest small query while they are listed", listing, "ms")
-    show("short jobs, behind them", 100 * flow(pool) / empty, "% of that rate")
-    show("the schedd's resident memory", mebibytes(processes(pool, "schedd"), "rss"), "MiB")
+    slowest, asking = 0, QueryJobs(Selection([job]), ["JobStatus"])
+    with subprocess.Popen(
+        ["mc_submit", "many"], cwd=pool.folder, env=pool.environment, stdout=subprocess.DEVNULL
+    ) as tool:
+        while tool.poll() is None:
+            slowest = max(slowest, seconds(lambda: pool.schedd.peer.ads(asking)))
+            time.sleep(0.02)
+    assert tool.returncode == 0
+    return slowest
+
+
+def wait_until_matched(pool):
+    """Until the negotiator has seen each kind once, which shows in the schedd's CPU time."""
+    schedd, spent = processes(pool, "schedd"), -1
+    while (now := cpu_seconds(schedd)) - spent > 0.05:
+        spent = now
+        time.sleep(0.25)
+
+
+with Pool(timeout=900) as pool:
+    short_jobs_a_second(pool, 50)
+    empty = short_jobs_a_second(pool, SHORT_JOBS)
+    show("short jobs, on an empty queue", empty, "a second")
+    job = pool.submit(TRIVIAL, hold=True)
+    queued = took = memory = slowest = 0
+    for size in steps(10_000, 1_000_000):
+        if not has_memory_for(10 * memory):
+            break
+        began, earlier = time.perf_counter(), took
+        while count := min(size - queued, JOBS_PER_SUBMISSION):
+            slowest = max(slowest, submit(pool, queued, count, job))
+            queued += count
+        wait_until_matched(pool)
+        took += time.perf_counter() - began
+        show(f"{size:,} jobs in {size // JOBS_PER_KIND:,} kinds: queued and negotiated", took, "s")
+        if earlier:
+            show("  ten times the jobs and kinds", took / earlier, "times the time")
+        show("  the slowest small query meanwhile", 1000 * slowest, "ms")
+        rate = short_jobs_a_second(pool, SHORT_JOBS)
+        show("  short jobs behind them", 100 * rate / empty, "% of their rate")
+        memory = mebibytes(processes(pool, "schedd"), "rss")
+        show("  the schedd's resident memory", memory, "MiB")
+    restart = seconds(lambda: (pool.kill("schedd"), pool.ad(job)))
+    show("  from killing the schedd to its next answer", restart, "s")
     show(
-        "from killing it to its next answer",
-        seconds(lambda: (pool.kill("schedd"), pool.ad(job))),
+        "  and to the end of a new job",
+        restart + seconds(lambda: pool.wait_for(pool.submit(TRIVIAL))),
         "s",
     )

@@ -56,10 +56,10 @@ def cost(work, prepare, size):
 
 
 for work, prepare, size in (
-    (queued_jobs, None, 10_000),
-    (completed_jobs, None, 500),
-    (input_files, make_files, 10_000),
-    (history, make_history, 10_000),
+    (queued_jobs, None, 2000),
+    (completed_jobs, None, 300),
+    (input_files, make_files, 2000),
+    (history, make_history, 2000),
 ):
     small, large = cost(work, prepare, size), cost(work, prepare, 10 * size)
     label = f"{work.__name__.replace('_', ' ')}, {size:,} to {10 * size:,}"

@@ -8,11 +8,11 @@ from measuring import TRIVIAL, cpu_seconds, processes, seconds, show
 from minicondor.htcondor import JobEventLog, JobEventType, Submit
 from minicondor.testing import Pool
 
-IDLE_SECONDS = 20
+IDLE_SECONDS = 10
 
 with Pool() as pool:
     starts = []
-    for _ in range(5):
+    for _ in range(3):
         pool.down()
         starts.append(seconds(lambda: pool.run("minicondor", "up")))
     show("minicondor up", statistics.median(starts), "s")
@@ -24,17 +24,17 @@ with Pool() as pool:
         pool.schedd.submit(job)
         assert any(event.type is JobEventType.JOB_TERMINATED for event in events)
 
-    def after_a_rest():
-        pool.wait_until(lambda: not pool.pids("starter"))
+    def on_a_new_claim():
+        pool.wait_until(lambda: not pool.collector.query(constraint='SlotType == "Dynamic"'))
         time.sleep(0.1)
         return seconds(one_job)
 
-    one_job()
-    show("one job through the API, following another", 1000 * seconds(one_job, 21), "ms")
-    rested = statistics.median(after_a_rest() for _ in range(9))
-    show("one job through the API, with a claim to make", 1000 * rested, "ms")
+    show("the pool's first job, through the API", 1000 * seconds(one_job), "ms")
+    show("one job on a kept claim", 1000 * (kept := seconds(one_job, 21)), "ms")
+    new = statistics.median(on_a_new_claim() for _ in range(7))
+    show("one job that needs a new claim", 1000 * new, "ms")
+    show("a new claim, against a kept one", new / kept, "times as long")
 
-    pool.wait_until(lambda: not pool.pids("starter"))
     before = cpu_seconds(everyone := processes(pool))
     time.sleep(IDLE_SECONDS)
     show("an idle pool", 100 * (cpu_seconds(everyone) - before) / IDLE_SECONDS, "% of a core")

@@ -1,11 +1,12 @@
-"""The same workloads through the `mc_` tools and, with --peer, through `condor_` tools on PATH.
+"""The same workloads through the `mc_` tools and, if they reach a pool, `condor_` tools on PATH.
 
-The peer's pool must be running, idle, and offer 64 cores. Only jobs submitted here are removed.
+That pool must be idle, and offer 64 cores. Only jobs submitted here are removed.
 """
 
 import argparse
 import contextlib
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -105,6 +106,14 @@ def peer():
     return contextlib.nullcontext(Tools("condor_", os.environ, daemons))
 
 
+def has_peer():
+    """A pool's own `bin` folder has the `condor_` names too, as links to the `mc_` tools."""
+    tool = shutil.which("condor_q")
+    if not tool or os.path.basename(os.path.realpath(tool)).startswith("mc_"):
+        return False
+    return subprocess.run([tool, "-totals"], capture_output=True).returncode == 0
+
+
 def measure(system, workload):
     with system() as tools, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.chmod(folder, 0o777)  # the peer's jobs may run as another user
@@ -113,10 +122,11 @@ def measure(system, workload):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", action="store_true")
+    parser.add_argument("--alone", action="store_true", help="leave HTCondor out")
     parser.add_argument("--only", choices=WORKLOADS, action="append")
     options = parser.parse_args()
-    print(f"{'':32}{'minicondor':>12}" + f"{'peer':>12}{'times better':>14}" * options.peer)
+    options.peer = not options.alone and has_peer()
+    print(f"{'':32}{'minicondor':>12}" + f"{'HTCondor':>12}{'times better':>14}" * options.peer)
     for name in options.only or WORKLOADS:
         theirs = measure(peer, WORKLOADS[name]) if options.peer else {}
         for label, cost in measure(ours, WORKLOADS[name]).items():
