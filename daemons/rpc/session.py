@@ -49,20 +49,23 @@ class Commands:
 class Exchange(ExchangeState[Reply]):
     """The trio driver of an exchange, for the end that asks and the end that answers."""
 
-    def __init__(self, session: "Session", number: int, reply: type[Reply]) -> None:
+    def __init__(
+        self, session: "Session", number: int, reply: type[Reply], changed: Notifier
+    ) -> None:
         super().__init__(number, reply)
         self.session = session
         self.request = ""
         self.job: JobId | None = None
         self.scope: trio.CancelScope | None = None
-        self._changed = Notifier()
+        self.changed = changed
+        """Notified when a frame or a credit has come, or the exchange has ended."""
 
     @property
     def peer(self) -> Principal:
         return self.session.peer
 
     async def send(self, item: Message | bytes | Frame) -> None:
-        await self._changed.until(self.can_send)
+        await self.changed.until(self.can_send)
         if not self.ended:
             self.session.post_item(self, item)
         elif not self.check_early_reply():
@@ -81,8 +84,12 @@ class Exchange(ExchangeState[Reply]):
     async def reply(self) -> Reply:
         return await self.receive(self.reply_type)
 
+    def can_receive(self) -> bool:
+        """Whether a receive would return, or fail, without waiting."""
+        return self.ended or bool(self.inbox)
+
     async def next_frame(self) -> Frame:
-        await self._changed.until(lambda: self.inbox or self.ended)
+        await self.changed.until(self.can_receive)
         if not self.inbox:
             raise self.session.lost()
         frame, credits = self.take()
@@ -94,7 +101,7 @@ class Exchange(ExchangeState[Reply]):
 
     def wake(self) -> None:
         """Call this after a frame is delivered or the exchange has ended."""
-        self._changed.notify()
+        self.changed.notify()
         if self.ended and self.scope:
             self.scope.cancel()
 
@@ -130,11 +137,16 @@ class Session:
         raise ConnectionLost(f"the {kind_of(self.peer_process)} does not answer")
 
     @contextlib.contextmanager
-    def open(self, request: Request[Reply]) -> Iterator[Exchange[Reply]]:
+    def open(
+        self, request: Request[Reply], changed: Notifier | None = None
+    ) -> Iterator[Exchange[Reply]]:
+        """With a `changed` of its own, one task can wait for this exchange and for other things."""
         if self.closed.is_set():
             raise self.lost()
         self._last_number += 2
-        exchange = Exchange(self, self._last_number, reply_type(type(request)))
+        exchange = Exchange(
+            self, self._last_number, reply_type(type(request)), changed or Notifier()
+        )
         exchange.request, exchange.job = type(request).__name__, _job_of(request)
         self.post_item(exchange, request, Kind.OPEN)
         self._exchanges[exchange.number] = exchange
@@ -192,7 +204,9 @@ class Session:
             raise ProtocolError(f"exchange {frame.exchange} is not the sender's to open")
         if len(self._exchanges) >= self.max_open_requests:
             raise ProtocolError("too many requests at once")
-        exchange = self._exchanges[frame.exchange] = Exchange(self, frame.exchange, Message)
+        exchange = self._exchanges[frame.exchange] = Exchange(
+            self, frame.exchange, Message, Notifier()
+        )
         exchange.scope = trio.CancelScope()
         return exchange
 

@@ -1,15 +1,17 @@
 """The queue as the daemon uses it: `apply` runs the state machine and carries out its effects."""
 
+import contextlib
 import gc
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any, NoReturn, TypeVar
 
 import trio
 
 from minicondor.config import Config
 from minicondor.wire.queue import Selection
+from minicondor.wire.runs import NEXT_RUN_WINDOW
 
 from ..host.interface import Host
 from ..tasks import Notifier
@@ -45,6 +47,7 @@ class JobQueue:
         self.is_indexed = False
         """Every idle job that was loaded is in the autocluster in which it belongs."""
         self._index_changed = Notifier()
+        self._changes_by_users = 0
         self._host = host
         self._config = config
         self._outbox = Outbox(host, config, self.store.db)
@@ -69,6 +72,26 @@ class JobQueue:
                 for handler in self._handlers[type(effect)]:
                     handler(effect)
             self.changed.notify()
+
+    @property
+    def may_send_ahead(self) -> bool:
+        return self.is_indexed and not self._changes_by_users
+
+    @contextlib.asynccontextmanager
+    async def nothing_sent_ahead(self) -> AsyncIterator[None]:
+        """Within the block, a job that is Idle cannot begin unless the schedd starts it.
+
+        If a starter does not answer, its job has begun already or never will.
+        """
+        self._changes_by_users += 1
+        try:
+            for claim in self.state.claims_with_next:
+                self.apply(events.WithdrawNext(claim.id))
+            with trio.move_on_after(NEXT_RUN_WINDOW):
+                await self.changed.until(lambda: not self.state.claims_with_next)
+            yield
+        finally:
+            self._changes_by_users -= 1
 
     async def settled(self) -> bool:
         """Wait until all so far is on disk and in the logs. False if the disk is full."""

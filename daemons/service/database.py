@@ -5,6 +5,7 @@ are made with no `await` between them are committed together.
 """
 
 import contextlib
+import math
 import os
 import sqlite3
 from collections.abc import Callable, Sequence
@@ -22,6 +23,8 @@ from ..tasks import Notifier
 
 Statement = tuple[str, Sequence[object]]
 RETRY_PAUSE = 1.0
+MAX_COMMIT_DELAY = 0.02
+"""Seconds for which a write waits for others to share its commit, if nobody needs it sooner."""
 LAZY_COMMIT_DELAY = 1.0
 STATEMENTS_PER_CHECKPOINT = 250
 
@@ -43,7 +46,9 @@ class Database:
         self._path = path
         self._pending: list[Statement] = []
         self._attempts: list[_Attempt] = []
-        self._written = self._saved = self._attempts_open = 0
+        self._written = self._committing = self._saved = self._attempts_open = 0
+        self._due = math.inf
+        self._due_changed = Notifier()
         self._changed = Notifier()
         try:
             with contextlib.suppress(FileExistsError):  # closing it would drop this process's lock
@@ -61,21 +66,30 @@ class Database:
     def write(self, sql: str, *parameters: object) -> None:
         self._pending.append((sql, parameters))
         self._written += 1
-        if self._written == self._saved + 1:
-            self._changed.notify()
+        if self._written == self._committing + 1:
+            self._commit_by(trio.current_time() + MAX_COMMIT_DELAY)
 
     def write_lazily(self, sql: str, *parameters: object) -> None:
         """For housekeeping that nobody waits for, and that is not worth a sync of its own."""
         self._pending.append((sql, parameters))
-        self._changed.notify()
+        self._commit_by(trio.current_time() + LAZY_COMMIT_DELAY)
 
-    async def saved(self) -> None:
-        """Wait until what has been written is on disk, however long the disk stays full."""
+    def commit_within(self, seconds: float) -> None:
+        if self._written > self._committing:
+            self._commit_by(trio.current_time() + seconds)
+
+    async def saved(self, within: float = 0) -> None:
+        """Wait until what has been written is on disk, however long the disk stays full.
+
+        The commit may be put off for `within` seconds, so that more writes can share it.
+        """
         goal = self._written
+        self.commit_within(within)
         await self._changed.until(lambda: self._saved >= goal)
 
     async def saved_or_failing(self) -> bool:
         goal = self._written
+        self.commit_within(0)
         await self._changed.until(lambda: self._saved >= goal or self.write_error)
         return self._saved >= goal
 
@@ -87,7 +101,7 @@ class Database:
         attempt = _Attempt(statements, on_commit)
         self._attempts.append(attempt)
         self._attempts_open += 1
-        self._changed.notify()
+        self._commit_by(-math.inf)
         await attempt.over.wait()
         if attempt.failed:
             raise Refused(Cause.UNAVAILABLE, f"{self.write_error}; nothing was changed")
@@ -98,22 +112,23 @@ class Database:
     async def run(self) -> NoReturn:
         try:
             while True:
-                await self._changed.until(lambda: self._pending or self._is_awaited())
-                if not self._is_awaited():
-                    with trio.move_on_after(LAZY_COMMIT_DELAY):
-                        await self._changed.until(self._is_awaited)
+                # After a failure even an empty commit is tried, since only that clears the error.
+                while self._due > trio.current_time() and not self.write_error:
+                    with trio.move_on_at(self._due):
+                        await self._due_changed.wait()
                 await self._commit_batch()
         finally:
             self._reader.close()
             self._writer.close()
 
-    def _is_awaited(self) -> bool:
-        """After a failure even an empty commit is tried, since only a commit clears the error."""
-        return self._written > self._saved or bool(self._attempts or self.write_error)
+    def _commit_by(self, deadline: float) -> None:
+        if deadline < self._due:
+            self._due = deadline
+            self._due_changed.notify()
 
     async def _commit_batch(self) -> None:
         batch, attempts, goal = self._pending, self._attempts, self._written
-        self._pending, self._attempts = [], []
+        self._pending, self._attempts, self._committing, self._due = [], [], goal, math.inf
         try:
             await self._commit(batch + [s for attempt in attempts for s in attempt.statements])
         except sqlite3.OperationalError as error:

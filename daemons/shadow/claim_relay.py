@@ -21,7 +21,7 @@ from minicondor.wire.claims import (
 )
 from minicondor.wire.job_access import VisitRun
 from minicondor.wire.message import Cause, Message, Refused, Request
-from minicondor.wire.runs import Orders, Progress, RunEnded, RunJob
+from minicondor.wire.runs import NextWithdrawn, Orders, Progress, RunEnded, RunJob, WithdrawNext
 
 from ..host.interface import Host
 from ..rpc.connection_pool import ConnectionPool
@@ -94,18 +94,21 @@ class ClaimRelay:
 
     async def _relay_run(self, request: RunJob, schedd: Exchange[Any]) -> RunEnded:
         self._has_run = True
-        self.files.begin(request.run, request.ad)
-        with self._starter.open(request) as starter:
+        self.files.begin(request)
+        with self._starter.open(request, schedd.changed) as starter:
 
-            async def relay_orders() -> None:
-                while True:
-                    await starter.send(await schedd.receive(Orders))
+            def has_order() -> bool:
+                return schedd.can_receive() and starter.can_send()
 
-            async with background_tasks(relay_orders):
-                while isinstance(message := await starter.receive(Progress, RunEnded), Progress):
-                    await schedd.send(message)
-                assert isinstance(message, RunEnded)
-                return message
+            while True:
+                await schedd.changed.until(lambda: starter.can_receive() or has_order())
+                if not starter.can_receive():
+                    await starter.send(await schedd.receive(Orders, WithdrawNext))
+                    continue
+                message = await starter.receive(Progress, NextWithdrawn, RunEnded)
+                if isinstance(message, RunEnded):
+                    return message
+                await schedd.send(message)
 
     async def _forward_to_starter(self, request: Request[Any], _: Exchange[Any]) -> Message:
         reply: Message = await self._starter.call(request)

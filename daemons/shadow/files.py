@@ -30,7 +30,7 @@ from minicondor.wire.files import (
     UseFiles,
 )
 from minicondor.wire.message import Cause, Done, Message, Refused
-from minicondor.wire.runs import RunId
+from minicondor.wire.runs import RunId, RunJob
 
 from ..host.interface import Host
 from ..rpc.session import Commands, Exchange, Handler, Session
@@ -47,17 +47,26 @@ class JobFiles:
         self._schedd = schedd
         self._files = UserFiles(host.disk, host.accounts.own)
         self._where = f"access point {config.text('FULL_HOSTNAME')}"
-        self._run: RunId | None = None
+        self._ads: dict[RunId, ClassAd] = {}
+        """Of the current run, and of the one that was sent ahead."""
+        self._cluster = ClassAd()
+        self._owner = ""
+        self._knows_all_runs = False
         self._begun = Notifier()
         self._writes = 0
         self._write_ended = Notifier()
         self._output_lock = trio.Lock()
         """An interrupted transfer removes its partial files before the next reuses their names."""
 
-    def begin(self, run: RunId, ad: ClassAd) -> None:
-        if run != self._run:
-            self._run, self._ad = run, ad
-            self._begun.notify()
+    def begin(self, request: RunJob) -> None:
+        self._ads = {request.run: request.ad or self._ads.get(request.run, request.ad)}
+        self._owner = self._owner or request.ad.text("Owner", "")
+        if ahead := request.next:
+            self._cluster = ahead.cluster or self._cluster
+            self._ads[ahead.run] = ahead.ad.copy().chained_to(self._cluster)
+        # A run that an earlier shadow sent ahead may have begun. Its own RunJob is still to come.
+        self._knows_all_runs = not request.withdraws_next
+        self._begun.notify()
 
     def commands(self) -> Commands:
         commands = Commands().on(FetchInputs, self._send_inputs).on(PrepareRun, self._prepare_run)
@@ -160,13 +169,13 @@ class JobFiles:
         return Transferred()
 
     async def _plan(self, run: RunId) -> TransferPlan:
-        await self._begun.until(lambda: self._run)
-        if run != self._run:
+        await self._begun.until(lambda: run in self._ads or self._knows_all_runs)
+        if run not in self._ads:
             raise Refused(Cause.INVALID, f"job {run} is over")
-        return TransferPlan(self._ad)
+        return TransferPlan(self._ads[run])
 
     def _spool(self, run: RunId) -> JobSpool:
-        return JobSpool(self._config.path("SPOOL"), self._ad.text("Owner", ""), run.job)
+        return JobSpool(self._config.path("SPOOL"), self._owner, run.job)
 
     def _destinations(self, run: RunId, plan: TransferPlan) -> Callable[[str], Target]:
         return output_destinations(plan, self._spool(run).outputs if plan.spooled else None)

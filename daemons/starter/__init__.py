@@ -2,7 +2,7 @@
 
 Start with `starter`, then `claim`, and then `run`, which takes one job from inputs to report.
 
-    one claim       lease, shadow_connection, journal (what the next starter needs to adopt it)
+    one claim       lease, next_run, shadow_connection, journal (what a new starter needs)
     one run         run_control (stop, vacate, suspend), run_reporter, waits (deferral, shutdown)
     its files       sandbox, sandbox_files (the blocking work), stream_output
     its process     execution, job_command, limits, job_process, apptainer_job, docker_job,

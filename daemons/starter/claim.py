@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from minicondor.config import Config
 from minicondor.wire.claims import Ping, ReleaseClaim, SlotOrders, StarterStatus, SuperviseStarter
 from minicondor.wire.job_access import VisitRun
-from minicondor.wire.message import Cause, Done, Refused
-from minicondor.wire.runs import Orders, RunEnded, RunJob
+from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
+from minicondor.wire.runs import NextWithdrawn, Orders, RunEnded, RunJob, WithdrawNext
 
 from ..host.interface import Host
 from ..rpc.session import Exchange, Session
@@ -20,6 +20,7 @@ from .chirp.server import ChirpServer
 from .job_access import JobAccess
 from .journal import Journal, RunBegan
 from .lease import Lease
+from .next_run import NextRunOffer
 from .run import Run, RunContext
 from .run_control import STALL_TIMEOUT
 from .shadow_connection import ShadowConnection
@@ -51,6 +52,8 @@ class Claim:
         )
         self._slot_orders = SlotOrders()
         self._run: Run | None = None
+        self._previous: RunEnded | None = None
+        self._next = NextRunOffer()
         self._runs_begun = 0
         self._job_access = JobAccess(lambda: self._run, self._changed)
         self._scope = trio.CancelScope()
@@ -103,17 +106,42 @@ class Claim:
     async def run_job(self, request: RunJob, exchange: Exchange[Any]) -> RunEnded:
         self._shadow.attach(exchange.session)
         await self._changed.until(lambda: self._tasks)
+        self._next.receive(request)
+        if (previous := self._previous) and previous.run == request.run:
+            return replace(previous, notes=previous.notes[request.seen :])
         run = self._run if self._run and self._run.id == request.run else self._start_run(request)
         # If the run was stopped while no shadow was there, only this ad says why.
         orders = replace(request.orders, ad=request.ad) if request.orders.stop else request.orders
         run.control.set_orders(orders)
 
+        async def withdraw_next() -> None:
+            self._next.withdraw(run.id)
+            await exchange.send(NextWithdrawn())
+
         async def receive_orders() -> None:
             while True:
-                run.control.set_orders(await exchange.receive(Orders))
+                message = await exchange.receive(Orders, WithdrawNext)
+                if isinstance(message, Orders):
+                    run.control.set_orders(message)
+                else:
+                    await withdraw_next()
 
+        if request.withdraws_next:
+            await withdraw_next()
         async with background_tasks(receive_orders):
-            return await run.reporter.send(exchange, request.seen)
+            report = await run.reporter.send(exchange, request.seen)
+        if run is not self._run:
+            raise ConnectionLost("a newer shadow has called")
+        self._begin_next(request, run, report)
+        return report
+
+    def _begin_next(self, request: RunJob, ended: Run, report: RunEnded) -> None:
+        """Begin the run that was sent ahead, if there is one, and say so in the report."""
+        is_free = self._slot_orders == SlotOrders() and not self.done.is_set()
+        report.takes_next = is_free and not (report.claim_is_spent or ended.control.stop())
+        if (following := self._next.take(request)) and report.takes_next:
+            report.next_began = True
+            self._start_run(following, replace(report, notes=ended.reporter.updates))
 
     async def release(self, request: ReleaseClaim, exchange: Exchange[Any]) -> Done:
         async def end_after_answering() -> None:
@@ -152,19 +180,20 @@ class Claim:
                     await trio.sleep(3 * STATUS_INTERVAL)
                 await self._changed.until(lambda: (self._run and self._run.revision) != revision)  # noqa: B023
 
-    def _start_run(self, request: RunJob) -> Run:
+    def _start_run(self, request: RunJob, previous: RunEnded | None = None) -> Run:
         if self._run and not self._run.report:
             raise Refused(Cause.INVALID, f"job {self._run.id} has not ended")
         if self._run and self._run.sandbox.exists:
             self._start_task(self._run.sandbox.remove)
-        began = RunBegan(request, self._runs_begun + 1, self._host.now(), self._chirp.new_access())
+        serial, chirp = self._runs_begun + 1, self._chirp.new_access()
+        began = RunBegan(replace(request, next=None), serial, self._host.now(), chirp, previous)
         self._journal.add(began)
         run = self._begin_run(began)
         run.control.set_slot_orders(self._slot_orders, before_start=True)
         return run
 
     def _begin_run(self, began: RunBegan) -> Run:
-        self._runs_begun = began.serial
+        self._runs_begun, self._previous = began.serial, began.previous
         self.lease.set_duration(began.request.ad, self.spec.slot)
         run = Run(self._context, began)
         if self._run:

@@ -30,6 +30,8 @@ class RunBegan(Message):
     """Counts the claim's runs."""
     time: float
     chirp: ChirpAccess
+    previous: RunEnded | None = None
+    """The report of the run before, if this one was sent ahead: the schedd may not have it yet."""
 
 
 class SandboxState(NamedTuple):

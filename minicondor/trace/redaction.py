@@ -12,7 +12,15 @@ _SAFE_MESSAGES = frozenset(
     {
         *("ClusterReserved", "ClusterAd", "Submitted", "ActOnJobs", "EditJobs", "Outcomes"),
         *("Negotiate", "Submitter", "RequestClaim", "ClaimActivated", "ShadowReady", "ClaimLost"),
-        *("RunJob", "Orders", "Progress", "RunEnded", "SlotOrders"),
+        *(
+            "RunJob",
+            "WithdrawNext",
+            "NextWithdrawn",
+            "Orders",
+            "Progress",
+            "RunEnded",
+            "SlotOrders",
+        ),
         *("FetchInputs", "DeliverOutputs", "Transferred", "Refusal"),
     }
 )

@@ -27,6 +27,9 @@ PROTECTED_FROM_RUNS = PROTECTED | {
 SCRATCH_REFERENCE = "$$(CondorScratchDir)"
 MAX_AD_SIZE = MAX_PAYLOAD // 2
 """Bytes of a job's ad as JSON, so that every message that carries it fits in a frame."""
+NEXT_RUN_WINDOW = 0.5
+"""Seconds within which a run that was sent ahead may begin. The starter counts from when it sent
+its last report and the schedd from when that came, so the starter's window closes first."""
 
 
 class RunId(NamedTuple):
@@ -124,8 +127,8 @@ Ending = Exited | Evicted | Failed
 class RunEnded(Message):
     """How a run ended. None of its processes is left.
 
-    The starter keeps this report and the sandbox until the next RunJob or ReleaseClaim, which
-    the schedd sends only when the report is on its disk.
+    The starter keeps this report until the next RunJob or ReleaseClaim, which the schedd sends only
+    when the report is on its disk.
     """
 
     run: RunId
@@ -133,6 +136,28 @@ class RunEnded(Message):
     attributes: ClassAd
     notes: list[Note] = field(default_factory=list)
     claim_is_spent: bool = False
+    next_began: bool = False
+    """The run that was sent ahead has begun. If it has not, it never will."""
+    takes_next: bool = False
+    """The following RunJob may have a `next`."""
+
+
+class NextRun(Message):
+    """A run that is sent ahead, to begin as soon as the current one has ended."""
+
+    run: RunId
+    ad: ClassAd
+    """Only the job's own attributes."""
+    cluster: ClassAd | None = None
+    """The others, unless they are the same as for the last NextRun on this session."""
+
+
+class WithdrawNext(Message):
+    """Schedd to starter: do not begin the run that was sent ahead."""
+
+
+class NextWithdrawn(Message):
+    """Starter to schedd: the run that was sent ahead has not begun, and never will."""
 
 
 class RunJob(Request[RunEnded]):
@@ -144,5 +169,9 @@ class RunJob(Request[RunEnded]):
     level: ClassVar = Level.CLAIM
     run: RunId
     ad: ClassAd
+    """Empty if the run was sent ahead on this session."""
     orders: Orders
     seen: int = 0
+    next: NextRun | None = None
+    withdraws_next: bool = False
+    """As WithdrawNext, for a run that was sent ahead on an earlier session."""

@@ -69,7 +69,7 @@ CLAIM_EVENTS = st.sampled_from(
         lambda id: events.Reconnected(id, "where"),
         lambda id: events.ClaimEnded(id, "why"),
         lambda id: events.StopRun(id, Stop.SOFT),
-        *(events.LeaseRenewed, events.RetireClaim),
+        *(events.LeaseRenewed, events.RetireClaim, events.WithdrawNext, events.NextDropped),
     ]
 )
 ENDINGS = st.sampled_from(
@@ -84,7 +84,8 @@ def run_row(claim):
     if not (run := claim.run):
         return None
     shared = run.id, run.orders, run.executed, run.postponed, run.report
-    return repr((*shared, claim.seen, claim.disconnected))
+    ahead = claim.next_run and (claim.next_run.id, claim.next_run.orders, claim.next_run.postponed)
+    return repr((*shared, claim.seen, claim.disconnected, ahead))
 
 
 class Schedd(RuleBasedStateMachine):
@@ -151,6 +152,17 @@ class Schedd(RuleBasedStateMachine):
         if ids:
             self.apply(events.OfferClaims(waiting[pick % len(waiting)], tuple(ids), 60))
 
+    @precondition(lambda self: self.busy and self.state.autoclusters)
+    @rule(pick=PICK)
+    def send_ahead(self, pick):
+        waiting, claim = (
+            [job for job in self.jobs if job.autocluster],
+            self.busy[pick % len(self.busy)],
+        )
+        before = (job := waiting[pick % len(waiting)]).ad.printOld()
+        self.apply(events.SendAhead(claim.id, job.id, 60))
+        assert job.status is JobStatus.IDLE and job.ad.printOld() == before
+
     def add_claim(self):
         capability = Capability(Level.CLAIM, f"c{next(self.numbers)}", Secret(b""))
         slot, ann = ClassAd({"Name": "slot1", "Cpus": 1}), Account("ann", 1, 1)
@@ -177,7 +189,8 @@ class Schedd(RuleBasedStateMachine):
         notes = [Note(n, each, self.now) for n, each in enumerate(milestones, claim.seen + 1)]
         event = events.RunProgressed(claim.id, notes)
         if ending:
-            event = events.RunFinished(claim.id, RunEnded(claim.run.id, ending, ClassAd(), notes))
+            report = RunEnded(claim.run.id, ending, ClassAd(), notes, next_began=pick % 3 != 1)
+            event = events.RunFinished(claim.id, report)
         self.apply(event)
         if times == 2:
             assert apply(self.state, event) == [], "a report that comes twice counts once"
@@ -217,11 +230,20 @@ class Schedd(RuleBasedStateMachine):
     def a_job_has_one_run_and_only_a_running_job_may_keep_it(self):
         for job in self.jobs:
             claims = [claim for claim in self.busy if claim.run.id.job == job.id]
-            assert set(claims) == set(job.run.claims if job.run else ())
+            ahead = [each for each in self.busy if each.next_run and each.next_run.id.job == job.id]
+            assert set(claims + ahead) == set(job.run.claims if job.run else ())
             assert job.run or not job.is_active
-            if job.run and not job.is_active:
+            if ahead:
+                assert not (claims or job.is_active)
+                assert job.status is JobStatus.IDLE or job.run.is_withdrawn
+            elif job.run and not job.is_active:
                 assert job.run.orders.stop and job.status is not JobStatus.COMPLETED
             assert not self.state.may_leave(job)
+
+    @invariant()
+    def a_job_waits_only_behind_a_run(self):
+        with_next = {claim for claim in self.state.claims.values() if claim.next_run}
+        assert with_next == set(self.state.claims_with_next) <= set(self.busy)
 
     @invariant()
     def a_log_ends_once_and_as_the_job_did(self):

@@ -6,6 +6,7 @@ claim_requests    turns matches into claims, as fast as claim_pacing allows
 local_universe    makes claims that have no startd
 claim_manager     holds every claim, and takes what shadows say
 claim_driver      one claim's life: its lease, its shadow and its runs
+run_exchanges     its messages about each run, and sending the next job ahead
 shadows           the shadow processes, and which claims each serves
 claim_reuse       picks a claim's next job; start_throttle and transfer_queue make it wait
 """

@@ -7,27 +7,27 @@ expires.
 
 import math
 
-import msgspec
 import trio
 
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.wire.address import Address
 from minicondor.wire.claims import ReleaseClaim, ServeClaim
-from minicondor.wire.message import ProtocolError
-from minicondor.wire.runs import Progress, RunEnded, RunJob
 
 from ...execute.leases import LEASE_MARGIN, UNUSED_CLAIM_LEASE, lease_duration
 from ...host.interface import Host
 from ...rpc.session import Session
-from ...tasks import Notifier, background_tasks, backoff
+from ...tasks import Notifier, backoff
 from ..job_queue import JobQueue
 from ..state import events
-from ..state.records import Claim, Job, Run
-from ..state.substitution import ad_for_starter
+from ..state.records import Claim, Job
 from .claim_reuse import ClaimReuse
+from .run_exchanges import RunExchanges
 from .shadows import ShadowEnded, Shadows
 from .start_throttle import StartThrottle
+
+COMMIT_DELAY_SHARE = 0.3
+"""A busy starter's report waits for others to share its commit, for this part of a run's time."""
 
 
 class ClaimDriver:
@@ -132,44 +132,30 @@ class ClaimDriver:
         claim, shadow = self.claim, self.shadow
         assert shadow
         self._queue.apply(events.Reconnected(claim.id, str(self.starter)))
+        db, runs = self._queue.store.db, RunExchanges(self._queue, claim, shadow, self.changed)
         while True:
+            delay = COMMIT_DELAY_SHARE * runs.last_duration if claim.run and runs.wants_next else 0
+            db.commit_within(delay)
             # With no pause here, one commit both ends a run and begins the next.
             while not claim.run and (job := await self._reuse.next_job(claim)):
                 self.offer(job)
-            await self._queue.store.db.saved()
-            if not claim.run:
+            if (
+                runs.wants_next
+                and not self._throttle.is_on
+                and (job := self._reuse.job_after(claim))
+            ):
+                lease = lease_duration(job.ad, self._config, claim.info.slot)
+                runs.send_ahead(events.SendAhead(claim.id, job.id, lease))
+            await db.saved(delay)
+            if not (run := claim.run):
                 break
             if not claim.seen:
-                await self._throttle.wait_turn(claim.run, self.changed)
-            await self._follow_run(claim.run, shadow)
+                await self._throttle.wait_turn(run, self.changed)
+            self.busy_since = trio.current_time()
+            report = await runs.follow(run)
+            if not claim.seen:
+                self.last_trivial_run = trio.current_time()
+            self._queue.apply(events.RunFinished(claim.id, report))
         self._queue.apply(events.RetireClaim(claim.id))
         await shadow.call(ReleaseClaim())
         self.end("released")
-
-    async def _follow_run(self, run: Run, shadow: Session) -> None:
-        claim, queue, sent = self.claim, self._queue, run.orders
-        self.busy_since = trio.current_time()
-        request = RunJob(run.id, ad_for_starter(queue.state, claim, run), sent, claim.seen)
-        with shadow.open(request) as starter:
-
-            async def send_orders() -> None:
-                nonlocal sent
-                while True:
-                    await self.changed.until(lambda: run.orders is not sent)  # noqa: B023
-                    sent = run.orders
-                    await queue.store.db.saved()
-                    ad = ad_for_starter(queue.state, claim, run)
-                    await starter.send(msgspec.structs.replace(sent, ad=ad))
-
-            async with background_tasks(send_orders):
-                while True:
-                    report = await starter.receive(Progress, RunEnded)
-                    assert isinstance(report, Progress | RunEnded)
-                    if report.run != run.id:
-                        raise ProtocolError(f"a report of {report.run} came for {run.id}")
-                    if isinstance(report, RunEnded):
-                        if not claim.seen:
-                            self.last_trivial_run = trio.current_time()
-                        queue.apply(events.RunFinished(claim.id, report))
-                        return
-                    queue.apply(events.RunProgressed(claim.id, report.notes))

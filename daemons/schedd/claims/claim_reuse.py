@@ -12,6 +12,7 @@ from minicondor.wire.negotiation import Recall
 
 from ...host.interface import Host
 from ..job_queue import JobQueue
+from ..state import events
 from ..state.autoclusters import AutoCluster
 from ..state.records import Claim, Job
 
@@ -51,15 +52,30 @@ class ClaimReuse:
         await self._queue.indexed()
         if self._is_recalled(claim) or not self._is_usable(claim):
             return None
-        if job := self.waiting_job(claim):
+        if job := self._waiting_job(claim):
             return job
+        self._take_back_a_job(claim)
         # Workflows submit a job as the last one ends. A different job gets a fresh match.
         with trio.move_on_after(self._linger):
             await self._queue.jobs_arrived.until(self._has_demand)
         return self._job_like_last(claim) if self._is_usable(claim) else None
 
-    def waiting_job(self, claim: Claim) -> Job | None:
-        """The idle job that the claim should run next."""
+    def job_after(self, claim: Claim) -> Job | None:
+        """The job to send ahead to a busy claim."""
+        may_be_recalled = claim.id in self._recalls.get(claim.info.pool, ())
+        if may_be_recalled or not (self._queue.may_send_ahead and self._is_usable(claim)):
+            return None
+        return self._waiting_job(claim) if claim.run else None
+
+    def _take_back_a_job(self, free: Claim) -> None:
+        """A job that waits behind another's run goes to the claim that is free first."""
+        for busy in self._queue.state.claims_with_next:
+            is_waiting = busy.next_run and not busy.next_run.is_withdrawn
+            if is_waiting and busy.info.submitter == free.info.submitter:
+                self._queue.apply(events.WithdrawNext(busy.id))
+                return
+
+    def _waiting_job(self, claim: Claim) -> Job | None:
         if index := self._autoclusters.by_submitter.get(claim.info.submitter):
             for autocluster in itertools.islice(index.matchable(), MAX_CANDIDATES):
                 if self._fits(claim, autocluster):

@@ -17,9 +17,13 @@ class StartThrottle:
         self._burst_end = -math.inf
         self._burst_size = 0
 
+    @property
+    def is_on(self) -> bool:
+        return self._delay > 0
+
     async def wait_turn(self, run: Run, orders_changed: Notifier) -> None:
         """A run that is told to stop needs no turn, since it will start nothing."""
-        while self._delay > 0 and not run.orders.stop:
+        while self.is_on and not run.orders.stop:
             if (now := trio.current_time()) >= self._burst_end:
                 self._burst_end, self._burst_size = now + self._delay, 0
             if self._burst_size < self._count:

@@ -64,7 +64,8 @@ class Actions:
             self._queue.apply(event)
             return Outcome.SUCCESS
 
-        return await self._for_each(request.selection, tool.peer, act_on)
+        async with self._queue.nothing_sent_ahead():
+            return await self._for_each(request.selection, tool.peer, act_on)
 
     async def edit(self, request: EditJobs, tool: Exchange[Any]) -> Outcomes:
         changes = request.changes
@@ -91,7 +92,8 @@ class Actions:
             return Outcome.SUCCESS
 
         world = self._host.world
-        return await self._for_each(request.selection, tool.peer, edit_one)
+        async with self._queue.nothing_sent_ahead():
+            return await self._for_each(request.selection, tool.peer, edit_one)
 
     async def _for_each(
         self, selection: Selection, user: Principal, change: Callable[[Job], Outcome]

@@ -32,6 +32,9 @@ class Deferrals:
             return max(due, last[0] + min(last[1], delay))
         return due
 
+    def affects(self, job: Job) -> bool:
+        return "DeferralTime" in job.ad or "NextJobStartDelay" in job.ad
+
     def note_start(self, job: Job, now: float) -> bool:
         """True if the start delays others."""
         if delay := _start_delay(job):

@@ -29,6 +29,10 @@ class Start(JobEvent, frozen=True):
     """The `MATCH_` attributes that record what its `$$()` references became."""
 
 
+class StartedAhead(JobEvent, frozen=True):
+    """The job was sent ahead to a claim, and has begun there."""
+
+
 class Hold(JobEvent, frozen=True):
     """`mc_hold`, a policy expression, or a failure that would repeat."""
 
@@ -145,6 +149,21 @@ class RunFinished(ClaimEvent, frozen=True):
     """Its starter reports how the run ended."""
 
     report: RunEnded
+
+
+class SendAhead(ClaimEvent, frozen=True):
+    """An idle job is to begin on it as soon as its run has ended."""
+
+    job: JobId
+    lease: float
+
+
+class WithdrawNext(ClaimEvent, frozen=True):
+    """The job that was sent ahead is wanted back."""
+
+
+class NextDropped(ClaimEvent, frozen=True):
+    """The job that was sent ahead has not begun on it, and never will."""
 
 
 class Disconnected(ClaimEvent, frozen=True):

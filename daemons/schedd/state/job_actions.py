@@ -144,6 +144,7 @@ def update_orders(
     """Send a run new orders, and with them its job's ad. A stop can only get harder."""
     if run:
         run.orders = msgspec.structs.replace(run.orders, stop=max(stop, run.orders.stop), **changes)
+        run.is_withdrawn |= run is run.claims[0].next_run
         tx.open_claim(run.claims[0])
         tx.effects += map(TellShadow, run.claims)
 

@@ -24,6 +24,8 @@ class QueueState:
     settings: RunSettings = field(default_factory=RunSettings)
     clusters: dict[int, Cluster] = field(default_factory=dict)
     claims: dict[str, Claim] = field(default_factory=dict)
+    claims_with_next: dict[Claim, None] = field(default_factory=dict)
+    """Those to which a job has been sent ahead."""
     counts: JobCounts = field(default_factory=JobCounts)
     autoclusters: AutoClusters = field(default_factory=AutoClusters)
     deferrals: Deferrals = field(default_factory=Deferrals)

@@ -127,6 +127,8 @@ class ClaimInfo(msgspec.Struct):
 class Claim:
     info: ClaimInfo
     run: "Run | None" = None
+    next_run: "Run | None" = None
+    """Sent ahead, to begin when `run` ends."""
     node: int = 0
     """Its place among the run's claims. Only node 0's progress is recorded in the job."""
     seen: int = 0
@@ -175,3 +177,5 @@ class Run:
     postponed: list[Postponed] = field(default_factory=list)
     report: RunEnded | None = None
     """The first claim's to end. It is the run's result, and the other claims are stopped."""
+    is_withdrawn: bool = False
+    """It was sent ahead, and its starter is to be told not to begin it after all."""

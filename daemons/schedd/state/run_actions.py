@@ -20,7 +20,9 @@ from minicondor.words import split_list
 from . import cron, events, retries, run_statistics, usage
 from .effects import DeleteClaim, InsertClaim
 from .job_actions import log_postponed, update_orders
+from .next_runs import begin_next, next_dropped
 from .records import REMOVED, Claim, Job, Run
+from .run_start import record_start
 from .substitution import Unmatched, substitute
 from .transaction import Transaction
 
@@ -41,9 +43,12 @@ def add_claim(tx: Transaction, event: events.AddClaim) -> None:
 def restore_claim(tx: Transaction, event: events.RestoreClaim) -> None:
     claim = tx.state.claims[event.claim.id] = event.claim
     claim.may_have_run = True
-    if job := tx.state.job_on(claim):
-        job.run = claim.run
-        tx.state.autoclusters.discard(job)
+    for run in filter(None, (claim.run, claim.next_run)):
+        if job := tx.state.job(run.id.job):
+            job.run = run
+            tx.state.autoclusters.discard(job)
+    if claim.next_run:
+        tx.state.claims_with_next[claim] = None
     tx.events.append(events.Disconnected(claim.id, "The schedd was restarted"))
 
 
@@ -71,24 +76,9 @@ def offer(tx: Transaction, event: events.OfferClaims) -> None:
 
 def start(tx: Transaction, job: Job, event: events.Start) -> None:
     """Give the job its next run number, which is committed before any starter hears of it."""
-    claims, now = [tx.state.claims[id] for id in event.claims], int(tx.now)
+    claims = [tx.state.claims[id] for id in event.claims]
     job.ad.update(event.matched)
-    for counter in ("NumShadowStarts", "NumJobMatches", "JobRunCount"):
-        job.increment(counter)
-    if "JobCurrentStartDate" in job.ad:
-        job.ad["JobLastStartDate"] = job.ad["JobCurrentStartDate"]
-        job.unset("JobCurrentStartExecutingDate")
-    job.ad.setdefault("JobStartDate", now)
-    job.ad.update(JobCurrentStartDate=now, ShadowBday=now, PublicClaimId=claims[0].id)
-    job.ad.update(RemoteHost=claims[0].slot_name, StartdIpAddr=claims[0].startd_address)
-    settings = tx.state.settings
-    run_statistics.record_start(job, claims[0], now, settings, tx.state.world)
-    if settings.has_shadow_hooks:
-        job.ad["HasShadowHooks"] = True
-    if "SuccessCheckpointExitCode" in job.ad and settings.claim_worklife >= 0:
-        job.ad["ClaimWorklifeExpiration"] = claims[0].info.since + settings.claim_worklife
-    provisioned = resources_of(claims[0].info.slot)
-    job.ad.update({f"{name}Provisioned": amount for name, amount in provisioned.items()})
+    record_start(tx.state, job, claims[0], tx.now)
     job.run = Run(RunId(job.id, job.ad.integer("NumShadowStarts", 1)), event.lease, tx.now, claims)
     for node, claim in enumerate(claims):
         claim.run, claim.node, claim.seen, claim.disconnected = job.run, node, 0, False
@@ -101,6 +91,7 @@ def lease_renewed(tx: Transaction, claim: Claim, event: events.LeaseRenewed) -> 
 
 def stop_run(tx: Transaction, claim: Claim, event: events.StopRun) -> None:
     update_orders(tx, claim.run, event.stop)
+    update_orders(tx, claim.next_run, event.stop)
 
 
 def retire_claim(tx: Transaction, claim: Claim, event: events.RetireClaim) -> None:
@@ -134,6 +125,8 @@ def claim_ended(tx: Transaction, claim: Claim, event: events.ClaimEnded) -> None
         if claim.disconnected:
             _log(tx, claim, job_log.ReconnectFailed(event.reason, claim.slot_name))
         _end_on_claim(tx, claim, run, RunEnded(run.id, Evicted(event.reason), ClassAd()))
+    if run := begin_next(tx, claim, is_lost=True):
+        _end_on_claim(tx, claim, run, RunEnded(run.id, Evicted(event.reason), ClassAd()))
 
 
 def run_progressed(tx: Transaction, claim: Claim, event: events.RunProgressed) -> None:
@@ -145,6 +138,10 @@ def run_finished(tx: Transaction, claim: Claim, event: events.RunFinished) -> No
     if claim.run and claim.run.id == event.report.run:
         claim.is_retired |= event.report.claim_is_spent
         _end_on_claim(tx, claim, claim.run, event.report)
+        if event.report.next_began:
+            begin_next(tx, claim)
+        else:
+            next_dropped(tx, claim, events.NextDropped(claim.id))
 
 
 def _end_on_claim(tx: Transaction, claim: Claim, run: Run, report: RunEnded) -> None:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from minicondor.model.jobs import HoldCode, JobStatus
 
-from . import events, job_actions, queue_actions, run_actions
+from . import events, job_actions, next_runs, queue_actions, run_actions
 from .effects import Effect, ReportBug, StatusChanged
 from .events import ClaimEvent, Event, JobEvent
 from .queue_state import QueueState
@@ -42,6 +42,7 @@ ACTIVE = RUNNING, SUSPENDED
 
 JOB_TABLE = (
     Row(events.Start, (IDLE,), RUNNING, run_actions.start),
+    Row(events.StartedAhead, (IDLE,), RUNNING),
     Row(events.Complete, ACTIVE, COMPLETED),
     Row(events.Skip, (IDLE,), COMPLETED, job_actions.skip),
     Row(events.Requeue, ACTIVE, IDLE),
@@ -65,6 +66,9 @@ CLAIM_TABLE: dict[type[Event], Callable[[Transaction, Claim, Any], None]] = {
     events.LeaseRenewed: run_actions.lease_renewed,
     events.RunProgressed: run_actions.run_progressed,
     events.RunFinished: run_actions.run_finished,
+    events.SendAhead: next_runs.send_ahead,
+    events.WithdrawNext: next_runs.withdraw_next,
+    events.NextDropped: next_runs.next_dropped,
     events.Disconnected: run_actions.disconnected,
     events.Reconnected: run_actions.reconnected,
     events.StopRun: run_actions.stop_run,

@@ -5,6 +5,7 @@ a task for that log alone, with its owner's rights. A stalled log therefore stal
 """
 
 import functools
+import math
 import os
 from collections.abc import Container
 from dataclasses import dataclass
@@ -144,7 +145,7 @@ class JobLogs:
     async def _keep_writing(self, log: LogName, writer: _Writer) -> None:
         while writer.done < writer.asked:
             goal = writer.asked
-            await self._db.saved()
+            await self._db.saved(within=math.inf)
             writer.busy_since = trio.current_time()
             while await self._write_some(log, writer) == EVENTS_PER_WRITE:
                 pass

@@ -81,6 +81,17 @@ class StoredRun(msgspec.Struct):
     node: int = 0
     seen: int = 0
     disconnected: bool = False
+    next: "StoredRun | None" = None
+    """The run that was sent ahead to the claim."""
+
+    @classmethod
+    def of(cls, run: Run) -> "StoredRun":
+        shared = run.orders, run.executed, run.stopped_by_policy, run.postponed, run.report
+        return cls(run.id, run.lease, run.began, *shared)
+
+    def restore(self) -> Run:
+        shared = self.orders, self.executed, self.stopped_by_policy, self.postponed, self.report
+        return Run(self.id, self.lease, self.began, [], *shared)
 
 
 class JobQueueDatabase:
@@ -187,10 +198,12 @@ class JobQueueDatabase:
             claims.append(claim := Claim(from_json(info, ClaimInfo)))
             if stored:
                 row = from_json(stored, StoredRun)
-                shared = row.orders, row.executed, row.stopped_by_policy, row.postponed, row.report
-                claim.run = runs.setdefault(row.id, Run(row.id, row.lease, row.began, [], *shared))
+                claim.run = runs.setdefault(row.id, row.restore())
                 claim.node, claim.seen, claim.disconnected = row.node, row.seen, row.disconnected
                 claim.run.claims.append(claim)
+                if row.next:
+                    claim.next_run = row.next.restore()
+                    claim.next_run.claims.append(claim)
         for run in runs.values():
             run.claims.sort(key=lambda claim: claim.node)
         return claims
@@ -258,8 +271,9 @@ class JobQueueDatabase:
 
 
 def _run_of(claim: Claim) -> bytes | None:
-    if not (run := claim.run):
+    if not claim.run:
         return None
-    shared = run.orders, run.executed, run.stopped_by_policy, run.postponed, run.report
-    own = claim.node, claim.seen, claim.disconnected
-    return to_json(StoredRun(run.id, run.lease, run.began, *shared, *own))
+    row = StoredRun.of(claim.run)
+    row.node, row.seen, row.disconnected = claim.node, claim.seen, claim.disconnected
+    row.next = StoredRun.of(claim.next_run) if claim.next_run else None
+    return to_json(row)
