@@ -86,7 +86,9 @@ def _with_corrected_times(steps: Iterable[Step]) -> Iterator[Step]:
     earliest, is_on_its_way = 0.0, False
     for step in steps:
         if step.name == RUN_BEGINS:
-            is_on_its_way = True
+            earliest, is_on_its_way = step.time, True
+        elif step.name == "RunJob" and '"ad": {}' in step.body:  # it was sent ahead, and has begun
+            is_on_its_way = False
         elif is_on_its_way and step.name == "RunJob" and step.sender.startswith("shadow"):
             earliest, is_on_its_way = step.time, False
         elif step.when:

@@ -8,7 +8,7 @@ from measuring import TRIVIAL, cpu_seconds, processes, seconds, show
 from minicondor.htcondor import JobEventLog, JobEventType, Submit
 from minicondor.testing import Pool
 
-IDLE_SECONDS = 10
+IDLE_SECONDS = 5
 
 with Pool() as pool:
     starts = []
@@ -35,6 +35,7 @@ with Pool() as pool:
     show("one job that needs a new claim", 1000 * new, "ms")
     show("a new claim, against a kept one", new / kept, "times as long")
 
+    pool.wait_until(lambda: not pool.pids("starter") + pool.pids("watchdog") + pool.pids("shadow"))
     before = cpu_seconds(everyone := processes(pool))
     time.sleep(IDLE_SECONDS)
     show("an idle pool", 100 * (cpu_seconds(everyone) - before) / IDLE_SECONDS, "% of a core")

@@ -6,7 +6,10 @@ import time
 
 import psutil
 
-DAEMONS = ("master", "spawner", "collector", "negotiator", "schedd", "shadow", "startd", "starter")
+DAEMONS = (
+    *("master", "spawner", "collector", "negotiator", "schedd", "shadow"),
+    *("startd", "starter", "watchdog"),
+)
 MEMORY_RESERVE_MIB = 1024
 TRIVIAL = {
     "executable": "/bin/true",
