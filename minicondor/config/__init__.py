@@ -1,9 +1,9 @@
 """Configuration: the knob table, and the files and variables that set knobs.
 
 `knobs/`, `knob` and `table` define the knobs, and `reference` prints them. `loader` reads files,
-`templates`, `settings` and `detected` values (with `cgroup_limits`) into the Config of `values`;
-`validation` checks it. `pool_folder`, `process_records`, `public_settings`, `log_files` and
-`daemon_off_files` describe the files of a pool.
+`templates`, `settings` and `detected` values (with `cgroup_limits`) into the Config of `values`,
+which falls back on `built_in_macros`; `validation` checks it. `pool_folder`, `process_records`,
+`public_settings`, `log_files` and `daemon_off_files` describe the files of a pool.
 """
 
 from typing import TYPE_CHECKING

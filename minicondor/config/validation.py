@@ -1,8 +1,11 @@
 """Finding a configuration's mistakes before a daemon meets them."""
 
+import functools
 import re
 from collections.abc import Callable
+from pathlib import Path
 
+from minicondor.config import built_in_macros
 from minicondor.config.knob import Kind
 from minicondor.config.table import KNOBS, find_knob
 from minicondor.config.values import Config, ConfigError
@@ -10,6 +13,12 @@ from minicondor.macros.source import SourceError
 from minicondor.words import did_you_mean, split_list
 
 _FOR_SOME_SLOTS = re.compile(r"slot(?:_type_)?\d+_(.+)")
+_PLACEHOLDERS = {
+    "<n>": r"\d+",
+    "<name>": r"\w+",
+    "<subsys>": "(?:master|collector|negotiator|schedd|startd|starter|shadow|tool|submit|dagman"
+    "|shared_port|procd|credd|gridmanager|defrag|kbdd|job_router)",
+}
 _READS: dict[Kind, Callable[[Config, str], object]] = {
     Kind.INTEGER: Config.integer,
     Kind.REAL: Config.real,
@@ -27,7 +36,7 @@ def check_knobs(config: Config) -> list[str]:
         in_use = key in used or key.partition(".")[2] in used
         if knob is None:
             if value and not in_use:
-                hint = did_you_mean(key.rpartition(".")[2], _spellings(), cutoff=0.85)
+                hint = _hint(key.rpartition(".")[2])
                 warnings.append(f"{place}: {name} is set, but minicondor does not read it{hint}")
         # A macro that merely fits a pattern such as <NAME>_LIMIT may hold anything.
         elif knob.kind in _READS and not (in_use and "<" in knob.name) and config.get(name):
@@ -52,5 +61,18 @@ def _names_in_use(config: Config) -> set[str]:
     return used | {found[0] for found in slots if found[1] in used or found[1] in KNOBS}
 
 
-def _spellings() -> dict[str, str]:
-    return {key: knob.name for key, knob in KNOBS.items()}
+def _hint(key: str) -> str:
+    """A name that HTCondor knows is no misspelling."""
+    names, patterns = _htcondor_knobs()
+    if key in names or key in built_in_macros.NAMES or patterns.fullmatch(key):
+        return " (HTCondor does)"
+    return did_you_mean(key, {key: knob.name for key, knob in KNOBS.items()}, cutoff=0.85)
+
+
+@functools.cache
+def _htcondor_knobs() -> tuple[set[str], re.Pattern[str]]:
+    names = set(Path(__file__).with_name("htcondor_knobs.txt").read_text().lower().split())
+    patterns = "|".join(sorted(name for name in names if "<" in name))
+    for placeholder, pattern in _PLACEHOLDERS.items():
+        patterns = patterns.replace(placeholder, pattern)
+    return names, re.compile(patterns)

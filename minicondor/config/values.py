@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from minicondor.config.table import KNOBS, default_of
+from minicondor.config import built_in_macros
+from minicondor.config.table import DEFAULT, KNOBS, default_of
 from minicondor.errors import MinicondorError
 from minicondor.macros.arithmetic import may_vary, to_boolean, to_expression, to_number
 from minicondor.macros.source import SourceError, SourceLocation
@@ -80,7 +81,7 @@ class Config:
 
     def names(self) -> list[str]:
         """Every knob and macro that is set or has a default, as it was spelled."""
-        names = {
+        names = built_in_macros.NAMES | {
             key: knob.name
             for key, knob in KNOBS.items()
             if knob.default is not None and "<" not in key
@@ -178,6 +179,8 @@ class Config:
             return Definition("SUBSYSTEM", self.subsystem, DETECTED)
         if key == "localname":
             return Definition("LOCALNAME", self._local_name or self.subsystem, DETECTED)
+        if name := built_in_macros.NAMES.get(key):
+            return Definition(name, built_in_macros.built_in_value(name, self.macros), DEFAULT)
         return default_of(key)
 
 

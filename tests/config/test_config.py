@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from minicondor.classad import ClassAd
-from minicondor.config import Config, ConfigError, PoolFolder, load_config
+from minicondor.config import Config, ConfigError, PoolFolder, built_in_macros, load_config
+from minicondor.config.detected import read_os_release
 from minicondor.config.loader import config_from_text
 from minicondor.config.reference import reference
 from minicondor.config.settings import read_settings, save_settings
@@ -156,7 +157,9 @@ def test_knobs_that_nothing_reads(load):
     near_miss, lacking = check_knobs(config)
     assert "line 1" in near_miss
     assert near_miss.endswith("did you mean DEFAULT_JOB_MAX_RETRIES?")
-    assert lacking.endswith("GRIDMANAGER_DEBUG is set, but minicondor does not read it")
+    assert lacking.endswith(
+        "GRIDMANAGER_DEBUG is set, but minicondor does not read it (HTCondor does)"
+    )
 
 
 def test_a_misspelt_knob_that_is_emptied_is_no_longer_reported(load):
@@ -255,3 +258,36 @@ def test_random_text_raises_only_our_own_error(load):
             check_knobs(load("\n".join(lines)))
             accepted += 1
     assert 50 < accepted < 950
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("X = 2 * $(HOUR)", "2 * 3600"),
+        ("MINUTE = 1\nX = $(StartIdleTime)", "15 * 1"),
+        ("X = $(ActivityTimer) > $(MINUTE)", "(time() - EnteredCurrentActivity) > 60"),
+        ("X = $(IsTool) $(IsSchedd)", "true false"),
+        ("X = $(IP_ADDRESS) $(IP_ADDRESS_IS_V6)", "127.0.0.1 false"),
+        ("NETWORK_INTERFACE = ::1\nX = $(IPV4_ADDRESS:none) $(IPV6_ADDRESS)", "none ::1"),
+        ("MaxVacateTime = 7\nX = $(MachineMaxVacateTime)", "7"),
+    ],
+)
+def test_htcondors_macros_are_built_in(text, expected):
+    assert config_from_text(text).get("X") == expected
+
+
+def test_every_built_in_macro_expands():
+    config = config_from_text("NETWORK_INTERFACE = $(IP_ADDRESS)")
+    empty = {name for name in built_in_macros.NAMES.values() if not config.get(name)}
+    assert empty <= {"TILDE", "IPV6_ADDRESS", "RELEASE_DIR", "ETC"}
+
+
+def test_a_distribution_has_the_name_that_htcondor_gives_it():
+    system = read_os_release({"NAME": "Red Hat", "ID": "rhel", "VERSION_ID": "9.4"})
+    assert (system.name_and_major, system.version) == ("RedHat9", 904)
+
+
+@pytest.mark.parametrize("name", ["MAX_JOBS_SUBMITTED", "SCHEDD_DEBUG", "NEGOTIATOR_MIN_INTERVAL"])
+def test_a_knob_that_htcondor_has_is_not_taken_for_a_misspelling(name):
+    (warning,) = check_knobs(config_from_text(f"{name} = 1"))
+    assert warning.endswith("does not read it (HTCondor does)")
