@@ -1,8 +1,11 @@
 """The collector's commands: advertise, query and watch ads, and expire the old ones."""
 
+import contextlib
 import itertools
 import math
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import trio
@@ -11,8 +14,10 @@ from minicondor.analysis.analyze import analyze
 from minicondor.analysis.pool_ads import PoolAds
 from minicondor.analysis.results import Analysis
 from minicondor.analysis.unmatchable import why_unmatchable
+from minicondor.classad import ClassAd, ClassAdException, World
 from minicondor.classad.wire import projector
 from minicondor.config import Config
+from minicondor.model.slots import CHILD_LISTS, child_lists, parent_name
 from minicondor.security.authorization import sees_all_jobs
 from minicondor.wire.admin_commands import Administer, Obeyed, Signature
 from minicondor.wire.analysis import MAX_JOBS_PER_ANALYSIS, Analyses, AnalyzeJobs
@@ -27,7 +32,7 @@ from ..rpc.session import Exchange, Session
 from ..service.advertiser import ADS_PER_MESSAGE, daemon_ad
 from .ad_store import AdStore, StoredAd, set_collector_attributes
 from .ccb_server import CcbServer
-from .forwarded_requests import fetch_trace, forward_command
+from .forwarded_requests import fetch_trace, forward_command, refresh_ads
 from .offline import OfflineHosts
 
 
@@ -88,13 +93,22 @@ class AdCommands:
     async def query(self, request: QueryAds, exchange: Exchange[Any]) -> Done:
         constraint, world = parse_constraint(request.constraint), self._host.world
         kind, entries = (request.type or "").lower(), self.store.entries
+        if request.direct is not None:
+            session = await refresh_ads(self.store, request.type, request.direct)
+            entries = {key: entry for key, entry in entries.items() if entry.connection is session}
         keys = sorted(
             (key for key in entries if kind in ("", key.type.lower())), key=_natural_order
         )
         project = projector(request.projection)
+        ads = [entries[key].listing.ad for key in keys]
+        named = request.projection and {name.lower() for name in request.projection}
+        wanted = CHILD_LISTS & {
+            *(named or CHILD_LISTS),
+            *(constraint.references() if constraint is not None else ()),
+        }
         answers = (
             project(ad) if constraint is None or constraint.holds(ad, world=world) else None
-            for ad in [entries[key].listing.ad for key in keys]
+            for ad in (_with_child_lists(ads, wanted, world) if wanted else ads)
         )
         await send_ads(exchange, answers, request.limit)
         return Done()
@@ -138,6 +152,22 @@ class AdCommands:
     def _remove(self, keys: list[AdKey]) -> None:
         self.store.withdraw(keys)
         self._offline.restore(keys)
+
+
+def _with_child_lists(
+    ads: list[ClassAd], wanted: frozenset[str], world: World
+) -> Iterator[ClassAd]:
+    """Made here, since a startd would have to send all the lists again for each change."""
+    children = defaultdict(list)
+    for ad in ads:
+        if ad.get("DynamicSlot") is True:
+            children[parent_name(ad)].append(ad)
+    for ad in ads:
+        if ad.get("PartitionableSlot") is True:
+            ad = ad.copy()
+            with contextlib.suppress(ClassAdException):  # a child's value nests too deep
+                ad.update(child_lists(children[ad.text("Name", "")], world, wanted))
+        yield ad
 
 
 def _natural_order(key: AdKey) -> tuple[str, str, str]:

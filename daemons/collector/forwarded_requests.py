@@ -4,7 +4,7 @@ import trio
 
 from minicondor.wire import admin_commands as orders
 from minicondor.wire.admin_commands import Administer, Obey, Obeyed, Signature
-from minicondor.wire.collector import AdType
+from minicondor.wire.collector import DAEMON_AD_TYPES, AdType, ResendAds
 from minicondor.wire.message import Cause, ConnectionLost, Refused
 from minicondor.wire.trace import ReadTrace, TracePart
 from minicondor.words import did_you_mean
@@ -41,6 +41,21 @@ async def forward_command(store: AdStore, request: Administer, signature: Signat
         raise Refused(refusal.cause, f"{machine}: {refusal}") from None
     outcome.host = machine
     return outcome
+
+
+async def refresh_ads(store: AdStore, kind: str | None, name: str) -> Session:
+    """Have a daemon bring its ads up to date. Gives the connection on which it lists them."""
+    kind = AdType.SCHEDD if kind == AdType.SUBMITTER else kind or AdType.SLOT
+    daemon = next((name for name, listed in DAEMON_AD_TYPES.items() if listed == kind), None)
+    if daemon is None or daemon == "collector":
+        raise Refused(Cause.INVALID, f"no daemon can be asked directly for {kind} ads")
+    machine, session = _find(store, AdType(kind), daemon, name)
+    try:
+        with trio.fail_after(TRACE_TIMEOUT):
+            await session.call(ResendAds())
+    except (ConnectionLost, trio.TooSlowError):
+        raise Refused(Cause.UNAVAILABLE, f"the {daemon} on {machine} did not answer") from None
+    return session
 
 
 def _is_listed(store: AdStore, kind: AdType, name: str | None) -> bool:

@@ -15,9 +15,9 @@ from minicondor.wire.address import COLLECTOR_PORT, Address
 from minicondor.wire.admin_commands import Obey, Obeyed
 from minicondor.wire.ccb import DialOut
 from minicondor.wire.codec import to_json
-from minicondor.wire.collector import AdKey, AdType, Advertise, Changes, Listing
+from minicondor.wire.collector import AdKey, AdType, Advertise, Changes, Listing, ResendAds
 from minicondor.wire.frames import MAX_PAYLOAD
-from minicondor.wire.message import ConnectionLost
+from minicondor.wire.message import ConnectionLost, Done
 from minicondor.wire.trace import ReadTrace
 
 from ..host.interface import Host
@@ -137,6 +137,7 @@ class Advertiser:
         commands = Commands().on(Obey, self._run_admin_command) if self._obey else Commands()
         if not self._at:
             commands.on(ReadTrace, lambda request, _: read_trace(host, request))
+            commands.on(ResendAds, self._resend)
 
         async def register_and_update(session: Session) -> None:
             await ccb.register(session)
@@ -148,6 +149,10 @@ class Advertiser:
             )
             commands.on(DialOut, ccb.dial_out)
             await with_collector(host, config, register_and_update, commands, self._at)
+
+    async def _resend(self, request: ResendAds, collector: Exchange[Any]) -> Done:
+        await self.flush()
+        return Done()
 
     async def _run_admin_command(self, request: Obey, collector: Exchange[Any]) -> Obeyed:
         assert self._obey

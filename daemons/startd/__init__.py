@@ -3,8 +3,10 @@
 Start with `startd`, then `state/transitions`.
 
     state/          the slots' state machine and policy (PREEMPT, SUSPEND, drains), with no I/O
-    slots           resources, gpus, cuda_devices, slot_types, machine (slots, claims and ads)
-    ad attributes   machine_attributes, capabilities, health_check, cron
+    resources       resources, inventory, gpus, cuda_devices
+    slots           slot_types, machine (slots, claims and ads)
+    ad attributes   machine_attributes, platform_attributes, capabilities, health_check, cron,
+                    cron_ads
     claims          claim_requests (dynamic slots, preemption), claim_manager, claim_ids, job_users
     the rest        admin_commands (mc_drain, reservations), store
 """

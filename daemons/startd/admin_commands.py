@@ -112,6 +112,8 @@ class AdminCommands:
         self._machine.attributes.changed.notify()
 
     def _check_drain(self, drain: Drain) -> None:
+        if (start := parse_constraint(drain.start)) is not None and "start" in start.references():
+            raise Refused(Cause.INVALID, "-start replaces START, so it cannot refer to it")
         if (test := parse_constraint(drain.check)) is not None:
             for listing in self._machine.listings():
                 if not test.holds(listing.ad, world=self._host.world):

@@ -29,6 +29,8 @@ def enforcement(config: Config, cgroups: CgroupSupport) -> dict[str, object]:
         "ProcessEnforcement": by("pids", config.integer("JOB_PROCESS_LIMIT") > 0, "polling"),
         "DiskEnforcement": "polling" if config.boolean("STARTD_ENFORCE_DISK_LIMITS") else "none",
     }
+    attributes["CgroupEnforced"] = attributes["MemoryEnforcement"] == "kernel"
+    attributes["IsEnforcingDiskUsage"] = attributes["DiskEnforcement"] != "none"
     if hidden := mount_under_scratch(config, ClassAd()):
         attributes["MountUnderScratch"] = ", ".join(hidden)
     if cgroups.obstacle:

@@ -109,6 +109,7 @@ class ClaimRequests:
             rank=clamp(ad.real("Rank", 0, target=job, world=world)),
             admission=machine.start_rule_hash(slot),
             starter=self._claims.starters.choose_starter(id, (request.schedd, user, trust)),
+            drain=machine.drain_admitting_jobs,
         )
         self._host.log.info(f"claim {record.id} granted to {record.user}: {record.share.amounts}")
         return self._claims.add(record)

@@ -5,10 +5,13 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
-from minicondor.model.slots import SlotAllocation
+from minicondor.model.slots import CHILD_LISTS, SlotAllocation, child_lists
 from minicondor.wire.address import Address
+from minicondor.wire.admin_commands import Pace
 from minicondor.wire.collector import AdType, Listing
 
 from ..host.interface import Host
@@ -16,6 +19,7 @@ from ..service.advertiser import daemon_ad
 from ..service.statistics import RecentCount
 from ..tasks import Notifier
 from .claim_ids import ClaimIds
+from .cron_ads import CronAd, CronAds
 from .machine_attributes import MachineAttributes
 from .resources import MachineResources, disk_on_offer
 from .slot_types import Slot, configured_ad, plan_slots, private_ad
@@ -62,6 +66,11 @@ class Machine:
             for plan in plan_slots(config, resources.whole)
         }
         self.job_starts = RecentCount()
+        self.cron_ads = CronAds(host.world)
+        self._job_attributes = config.words("STARTD_JOB_ATTRS")
+        policies = [ad for slot in self.slots.values() for ad in (slot.configured, slot.private)]
+        self._lists_children = any(CHILD_LISTS & ad.references(ad) for ad in policies)
+        """Unless policy reads them, the collector makes these lists when it is asked."""
         self._advertised_starts = 0
         self._disk = resources.whole.amounts["Disk"]
         self._host = host
@@ -74,6 +83,17 @@ class Machine:
         ad.update(Arch=config.text("ARCH"), OpSys=config.text("OPSYS"))
         ad.update(UidDomain=config.text("UID_DOMAIN"), TotalSlots=len(self.slots))
         ad.update(FileSystemDomain=config.text("FILESYSTEM_DOMAIN"))
+        ad.update(StartdIpAddr=ad["MyAddress"], TargetType="Job", CondorLoadAvg=0.0)
+        ad["HasSelfCheckpointTransfers"] = True
+
+    def take_cron_ad(self, cron: CronAd) -> None:
+        running = (
+            (id, claim.report.began, self.claimed_ad(claim))
+            for id, claim in self.claims.items()
+            if claim.report.job is not None
+        )
+        if self.cron_ads.add(cron, running):
+            self.attributes.changed.notify()
 
     def rebuild_ads(self) -> None:
         """Rebuild the base ads after a change of attributes or of admin orders."""
@@ -82,11 +102,14 @@ class Machine:
             ad.update(self.attributes.ad())
             ad.update(slot.configured)
             ad.update(self.admin_orders.attributes())
+            if self.drain_admitting_jobs and (drain := self.admin_orders.drain):
+                ad["Start"] = ExprTree(drain[0].start)
             reserved = " && ReservationsAllow" if self.admin_orders.reservations else ""
             ad["Requirements"] = False if self.is_closed else ExprTree(f"START{reserved}")
             rules = ad.project(["Requirements", *sorted(ad.references(["Requirements"]))])
-            rules.update(self.attributes.ad("cron "))  # which jobs' own Requirements may read
-            self._start_rule_hashes[id] = hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
+            rules.update(ad.project(["DrainTime"]))
+            text = repr(rules) + self.cron_ads.rules()
+            self._start_rule_hashes[id] = hashlib.sha256(text.encode()).hexdigest()[:16]
         self._update_free_slots()
         for claim in self.claims.values():
             claim.changed.notify()
@@ -102,12 +125,32 @@ class Machine:
         return (self._disk, self._advertised_starts) != before
 
     @property
+    def drain_admitting_jobs(self) -> float:
+        """The time of a drain with `-start`, while it waits for older claims; otherwise 0."""
+        orders = self.admin_orders
+        if not (orders.drain and orders.drain[0].start) or orders.leave:
+            return 0
+        began = orders.drain[1].time
+        return began if any(claim.record.drain != began for claim in self.claims.values()) else 0
+
+    @property
+    def _is_emptying(self) -> bool:
+        return self.admin_orders.is_draining and not self.drain_admitting_jobs
+
+    @property
     def is_closed(self) -> bool:
-        return (
-            self.is_shutting_down
-            or self.admin_orders.is_draining
-            or bool(self.attributes.out_of_order)
-        )
+        return self.is_shutting_down or self._is_emptying or bool(self.attributes.out_of_order)
+
+    def orders_for(self, claim: Claim) -> AdminOrders:
+        """A job that a drain let in stays until the older ones are gone, and no longer."""
+        orders = self.admin_orders
+        if not orders.drain or claim.record.drain != orders.drain[1].time:
+            return orders
+        drain, signature = orders.drain
+        if self.drain_admitting_jobs:
+            return replace(orders, drain=None)
+        pace = Pace.FAST if drain.pace is Pace.FAST else Pace.QUICK
+        return replace(orders, drain=(replace(drain, pace=pace), signature))
 
     def start_rule_hash(self, slot: Slot) -> str:
         """Changes when START does. A schedd would go on reusing a claim by the old rule."""
@@ -116,14 +159,17 @@ class Machine:
     def _update_free_slots(self) -> None:
         for slot in self.free_slots():
             is_owner = bool(self.attributes.out_of_order) or self._is_owner(slot)
-            event = HostChanged(self.admin_orders.is_draining, bool(self.claims), is_owner)
+            event = HostChanged(self._is_emptying, bool(self.claims), is_owner)
             apply(slot.status, event, self._host.now())
 
     def remove(self, claim: Claim) -> None:
         self.last_claimed = now = self._host.now()
+        was_admitting = self.drain_admitting_jobs
         del self.claims[claim.record.id]
         if self.fits_layout(claim) and not claim.record.dynamic_id:
             self.slot_of(claim).status = SlotStatus(now, now)
+        if was_admitting and not self.drain_admitting_jobs:
+            self.rebuild_ads()
         self._update_free_slots()
         if self.admin_orders.is_draining and not self.claims:
             self.attributes.changed.notify()
@@ -167,6 +213,10 @@ class Machine:
         if slot.plan.partitionable:
             ad.update(SlotType="Partitionable", PartitionableSlot=True)
             ad["NumDynamicSlots"] = len(self._claims_on(slot))
+            if self._lists_children:
+                ad.update(
+                    child_lists(map(self.claimed_ad, self._claims_on(slot)), self._host.world)
+                )
         if slot.status.current is not StateActivity.UNCLAIMED:
             ad["Requirements"] = False
         return ad
@@ -178,7 +228,16 @@ class Machine:
         if record.dynamic_id:
             ad.update(SlotType="Dynamic", DynamicSlot=True, DSlotId=record.dynamic_id)
         claim.publish(ad)
-        ad["LoadAvg"] = ad.real("CpusUsage", 0.0)
+        ad["LoadAvg"] = ad["CondorLoadAvg"] = ad.real("CpusUsage", 0.0)
+        if (job := claim.report.job) is not None:
+            ad.update(self.cron_ads.job_usage(record.id, claim.report.began))
+            ad.update(
+                {
+                    name: job.eval(name)
+                    for name in self._job_attributes
+                    if name in job and name not in ad
+                }
+            )
         return ad
 
     def _slot_ad(self, slot: Slot, name: str, share: SlotAllocation) -> ClassAd:
@@ -188,6 +247,7 @@ class Machine:
             ad["RecentJobStarts"] = self._advertised_starts
         ad["TotalDisk"] = self._disk
         ad["TotalSlotDisk"] = self._with_current_disk(slot.plan.share).amounts["Disk"]
+        self.cron_ads.merge_into(ad)
         return ad
 
     def _with_current_disk(self, share: SlotAllocation) -> SlotAllocation:

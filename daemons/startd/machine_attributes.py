@@ -1,4 +1,4 @@
-"""What probes and cron jobs have found out about the machine. It may change at any time."""
+"""What probes have found out about the machine. It may change at any time."""
 
 from collections.abc import Iterable, Mapping
 from typing import NoReturn
@@ -10,6 +10,7 @@ from minicondor.config import Config
 
 from ..host.interface import Host
 from ..tasks import Notifier
+from .platform_attributes import clock_attributes
 from .slot_types import Slot
 
 _LOAD_NAMES = ("LoadAvg", "TotalLoadAvg")
@@ -28,12 +29,10 @@ class MachineAttributes:
             self._attributes[source] = ad
             self.changed.notify()
 
-    def ad(self, prefix: str = "") -> ClassAd:
-        """What has been published by the sources whose names have this prefix."""
+    def ad(self) -> ClassAd:
         merged = ClassAd()
-        for source, attributes in self._attributes.items():
-            if source.startswith(prefix):
-                merged.update(attributes)
+        for attributes in self._attributes.values():
+            merged.update(attributes)
         if self.out_of_order:
             merged["OutOfOrderReason"] = self.out_of_order
         return merged
@@ -46,6 +45,7 @@ async def measure_load(
     policies = [ad for slot in slots for ad in (slot.configured, slot.private)]
     matters = any(name.lower() in ad.references(ad) for ad in policies for name in _LOAD_NAMES)
     while True:
+        attributes.publish("clock", clock_attributes(host.now()))  # summer time may have begun
         attributes.publish(
             "load", dict.fromkeys(_LOAD_NAMES, round(host.processes.load_average(), 2))
         )

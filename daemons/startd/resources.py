@@ -9,10 +9,11 @@ from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.model.slots import SlotAllocation
 
-Items = Mapping[str, Sequence[ClassAd]]
-"""For each named resource, an ad of properties for each item. Its `Id` must survive a restart."""
+Items = Mapping[str, Sequence[ClassAd] | int]
+"""For each resource a count, or an ad of properties for each item. An `Id` survives a restart."""
 
 _PREFIX = "MACHINE_RESOURCE_"
+INVENTORY = _PREFIX + "INVENTORY_"
 _NOT_RESOURCES = re.compile(r"NAMES|INVENTORY_\w+", re.IGNORECASE)
 
 
@@ -21,6 +22,7 @@ class MachineResources:
     whole: SlotAllocation
     properties: dict[str, dict[str, ClassAd]]
     """By resource, and then by the item's id."""
+    offline: dict[str, list[str]]
 
     def describe(self, share: SlotAllocation) -> dict[str, object]:
         """The attributes of a slot that holds this share."""
@@ -44,11 +46,18 @@ def detect_resources(config: Config, probed: Items) -> MachineResources:
         "Memory": config.integer("MEMORY") - config.integer("RESERVED_MEMORY"),
         "Disk": disk_on_offer(config) or 0,
     }
-    properties = {name: {ad.text("Id", ""): ad for ad in ads} for name, ads in probed.items()}
-    for name in _configured_names(config):
+    for prefix in (_PREFIX, INVENTORY):
+        for name in (name for name in amounts if config.get(prefix + name)):
+            problem = f"{name} is built in; set NUM_CPUS, MEMORY or DISK instead"
+            raise config.error(prefix + name, problem)
+    properties = {}
+    for name, ads in probed.items():
+        if isinstance(ads, int):
+            amounts[name] = ads
+        else:
+            properties[name] = {ad.text("Id", ""): ad for ad in ads}
+    for name in _configured_names(config, _PREFIX):
         knob = _PREFIX + name
-        if name.title() in amounts:
-            raise config.error(knob, f"{name} is built in; set NUM_CPUS, MEMORY or DISK instead")
         name = next((known for known in properties if known.lower() == name.lower()), name)
         found = properties.pop(name, {})
         if re.fullmatch(r"[\d\s.*/+()-]+", config.text(knob)) and not _is_list(config.text(knob)):
@@ -60,9 +69,13 @@ def detect_resources(config: Config, probed: Items) -> MachineResources:
             if len(set(ids)) < len(ids):
                 raise config.error(knob, f"{knob} names an item twice; give each its own name")
             properties[name] = {id: found.get(id) or ClassAd({"Id": id}) for id in ids}
+    offline = {}
+    for name, known in properties.items():
+        unusable = config.words(f"OFFLINE_MACHINE_RESOURCE_{name}")
+        offline[name] = [id for id in unusable if known.pop(id, None) is not None]
     amounts |= {name: len(items) for name, items in properties.items()}
     items = {name: list(known) for name, known in properties.items()}
-    return MachineResources(SlotAllocation(amounts, items), properties)
+    return MachineResources(SlotAllocation(amounts, items), properties, offline)
 
 
 def disk_on_offer(config: Config, in_sandboxes: int = 0) -> int | None:
@@ -79,13 +92,17 @@ def _is_list(numbers: str) -> bool:
     return bool(re.search(r"\d\s+\d", numbers))
 
 
-def _configured_names(config: Config) -> list[str]:
+def inventory_names(config: Config) -> list[str]:
+    return _configured_names(config, INVENTORY)
+
+
+def _configured_names(config: Config, prefix: str) -> list[str]:
     chosen = [name.lower() for name in config.words("MACHINE_RESOURCE_NAMES")]
-    names = [knob[len(_PREFIX) :] for knob in config.names() if knob.upper().startswith(_PREFIX)]
+    names = [knob[len(prefix) :] for knob in config.names() if knob.upper().startswith(prefix)]
     return [
         name
         for name in names
-        if config.get(_PREFIX + name)
+        if config.get(prefix + name)
         and not _NOT_RESOURCES.fullmatch(name)
         and (not chosen or name.lower() in chosen)
     ]

@@ -51,11 +51,15 @@ def plan_slots(config: Config, whole: SlotAllocation) -> list[SlotPlan]:
         if (least := asked + (sharers if name in ("Cpus", "Memory") else 0)) > total:
             problem = f"the slots need {least} {name} in all, and this host has {total}"
             raise config.error(knob, f"{problem}; make them fewer or smaller")
-        automatic[name] = (total - asked) // max(1, sharers)
+        each, left_over = divmod(total - asked, max(1, sharers))
+        spare = 0 if name in _BUILT_IN else left_over  # or 4 GPUs would give 16 slots none
+        automatic[name] = iter([each + (place < spare) for place in range(sharers)])
     unassigned = {name: iter(ids) for name, ids in whole.items.items()}
     plans = []
     for id, (number, given) in enumerate(zip(types, fixed, strict=True), 1):
-        amounts = automatic | given
+        amounts = {
+            name: given[name] if name in given else next(automatic[name]) for name in automatic
+        }
         items = {
             name: [next(ids) for _ in range(amounts[name])] for name, ids in unassigned.items()
         }
@@ -113,6 +117,10 @@ def configured_ad(config: Config, resources: MachineResources, plan: SlotPlan) -
     ad["MachineResources"] = " ".join(resources.whole.amounts)
     for name, total in resources.whole.amounts.items():
         ad[f"Total{name}"], ad[f"TotalSlot{name}"] = total, plan.share.amounts[name]
+        if name not in ("Cpus", "Memory"):
+            offline = resources.offline.get(name, [])
+            ad[f"Detected{name}"] = total + len(offline)
+            ad.update({f"Offline{name}": ",".join(offline)} if offline else {})
         rounding = plan.partitionable and name in _BUILT_IN
         rule = config.expression(f"MODIFY_REQUEST_EXPR_REQUEST{name}") if rounding else None
         ad[f"Consumption{name}"] = (

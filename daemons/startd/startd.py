@@ -26,9 +26,11 @@ from .claim_requests import ClaimRequests
 from .cron import cron_jobs, run_cron_job
 from .gpus import find_gpus
 from .health_check import HealthCheck
+from .inventory import take_inventory
 from .machine import Machine
 from .machine_attributes import MachineAttributes, measure_load
-from .resources import detect_resources
+from .platform_attributes import clock_attributes, platform_attributes
+from .resources import detect_resources, inventory_names
 from .slot_types import configured_ad, plan_slots, private_ad
 from .store import Store
 
@@ -41,9 +43,13 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         attributes.publish("transfer", await transfer_attributes(host, config))
         attributes.publish("limits", enforcement(config, host.families.cgroup_support()))
         health = HealthCheck(host, config, attributes)
-        gpus = await find_gpus(host, config, attributes)
+        attributes.publish("platform", platform_attributes(config))
+        attributes.publish("clock", clock_attributes(host.now()))
+        found = await take_inventory(
+            host, config, attributes, await find_gpus(host, config, attributes)
+        )
         await health.check()
-        machine = Machine(host, config, claim_ids, detect_resources(config, gpus), attributes)
+        machine = Machine(host, config, claim_ids, detect_resources(config, found), attributes)
 
         off_command = from_json(spawn_args, DaemonOffSpawnArgs) if spawn_args else None
         admin = AdminCommands(host, config, store, machine, off_command)
@@ -62,7 +68,7 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         tasks.start_soon(poll_machine, config, machine, advertiser)
         tasks.start_soon(admin.shut_down_when_unused)
         for job in cron_jobs(config):
-            tasks.start_soon(run_cron_job, host, config, job, attributes)
+            tasks.start_soon(run_cron_job, host, config, job, machine.take_cron_ad)
         host.log.info(f"started at {host.network.address} with {len(machine.claims)} claims")
 
         await host.processes.stop_requested()
@@ -77,8 +83,10 @@ async def poll_machine(config: Config, machine: Machine, advertiser: Advertiser)
 
 
 def check(config: Config) -> None:
-    """Nothing is probed here, so the slots may have any likely number of GPUs."""
-    resources = detect_resources(config, {"GPUs": [ClassAd({"Id": str(n)}) for n in range(256)]})
+    """Nothing is probed here, so the slots may have any likely number of GPUs and the like."""
+    plenty = [ClassAd({"Id": str(n)}) for n in range(256)]
+    probed = {name.lower(): name for name in (*inventory_names(config), "GPUs")}
+    resources = detect_resources(config, dict.fromkeys(probed.values(), plenty))
     for plan in plan_slots(config, resources.whole):
         configured_ad(config, resources, plan)
         private_ad(config, plan)

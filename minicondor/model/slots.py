@@ -1,13 +1,21 @@
 """Slot states, and the arithmetic of what a job takes from a slot."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from minicondor.classad import ClassAd, Value
+from minicondor.classad import ClassAd, Value, World
 
 Resources = dict[str, int]
 """Amounts by name: Cpus, Memory in MiB, Disk in KiB, and whatever else a machine counts."""
+
+_OF_CHILDREN = (
+    *("Name", "State", "Activity", "EnteredCurrentState", "Cpus", "Memory", "Disk", "CurrentRank"),
+    *("RemoteUser", "RemoteOwner", "AccountingGroup", "RetirementTimeRemaining"),
+)
+CHILD_LISTS = frozenset(f"child{name.lower()}" for name in _OF_CHILDREN) | {
+    "pslotrollupinformation"
+}
 
 
 class State(StrEnum):
@@ -101,6 +109,19 @@ def with_claims_released(slot: ClassAd, dynamic_slots: Iterable[ClassAd]) -> Cla
             if items := items_of(part, name):
                 ad[f"Available{name}"] = items_of(ad, name) + items
     return ad
+
+
+def child_lists(
+    dynamic_slots: Iterable[ClassAd], world: World, wanted: Container[str] = CHILD_LISTS
+) -> dict[str, object]:
+    """A partitionable slot's `Child*` attributes, which have an entry for each dynamic slot."""
+    children = list(dynamic_slots)
+    lists: dict[str, object] = {
+        f"Child{name}": [ad.eval(name, world=world) if name in ad else None for ad in children]
+        for name in _OF_CHILDREN
+        if f"child{name.lower()}" in wanted
+    }
+    return lists | {"PslotRollupInformation": True}
 
 
 def parent_name(slot: ClassAd) -> str:

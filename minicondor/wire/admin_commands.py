@@ -38,6 +38,8 @@ class Drain(Message, tag=True):
     """Take jobs again as soon as the slots are empty."""
     check: str | None = None
     """An expression that must hold for every slot, or nothing is done."""
+    start: str | None = None
+    """Replaces START until the older claims are gone. The jobs that it admits are then evicted."""
 
 
 class CancelDrain(Message, tag=True):

@@ -82,6 +82,14 @@ class QueryAds(Request[Done]):
     constraint: str | None = None
     projection: list[str] | None = None
     limit: int | None = None
+    direct: str | None = None
+    """Only the ads of the daemon with this name or on this host, which first sends them afresh."""
+
+
+class ResendAds(Request[Done]):
+    """Collector to daemon: bring your ads up to date now."""
+
+    level: ClassVar = Level.DAEMON
 
 
 class WatchAds(Request[Done]):

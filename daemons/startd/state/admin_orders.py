@@ -54,6 +54,7 @@ class AdminOrders(msgspec.Struct, frozen=True):
         if self.drain:
             attributes |= {
                 "Draining": True,
+                "LastDrainStartTime": int(self.drain[1].time),
                 **_reason_attributes("Drain", self.drain[0].reason, self.drain[1]),
             }
         if self.leave:

@@ -17,6 +17,7 @@ from minicondor.wire.claims import SlotOrders, StarterStatus
 from .policy import EvictionRequest
 
 _USAGE = ("ImageSize", "ResidentSetSize", "MemoryUsage", "DiskUsage", "CpusUsage")
+_OWNERSHIP = {"AcctGroup": "RemoteGroup", "ProjectName": "RemoteProject"}
 
 
 class StateActivity(Enum):
@@ -70,6 +71,8 @@ class ClaimRecord(msgspec.Struct):
     """A hash of the START rule that admitted its first job."""
     starter: str = ""
     """The id of the starter that it shares. Empty if it has one to itself."""
+    drain: float = 0
+    """The time of the drain whose `-start` admitted it, if one did."""
 
     @property
     def slot_name(self) -> str:
@@ -119,11 +122,14 @@ class Claim(SlotStatus):
         if record.concurrency_limits:
             ad["ConcurrencyLimits"] = record.concurrency_limits
         if self.preempting:
-            ad["PreemptingUser"] = self.preempting.submitter
+            ad["PreemptingUser"] = ad["PreemptingOwner"] = self.preempting.submitter
+        if record.drain:
+            ad["AcceptedWhileDraining"] = True
         if (job := self.report.job) is not None:
             ad.update(JobId=str(id_of(job)), JobStart=int(self.report.began))
             ad["RetirementEnds"] = math.ceil(clamp(self.retirement_ends))
             ad["TotalJobSuspendTime"] = int(self.time_suspended)
             ad["CurrentRank"] = ad.real("Rank", 0, target=job)
             ad.update(job.project(["GlobalJobId", "JobUniverse"]))
+            ad.update({to: text for name, to in _OWNERSHIP.items() if (text := job.text(name))})
             ad.update({name: job.eval(name) for name in _USAGE if job.real(name) is not None})

@@ -11,6 +11,13 @@ KNOBS = (
     Knob(
         "MACHINE_RESOURCE_<NAME>", Kind.TEXT, None, "A custom resource: a count or a list of ids."
     ),
+    Knob(
+        "MACHINE_RESOURCE_INVENTORY_<NAME>",
+        Kind.TEXT,
+        None,
+        "A command that prints `Detected<NAME> =` a count, or ids in quotes.",
+    ),
+    Knob("OFFLINE_MACHINE_RESOURCE_<NAME>", Kind.WORDS, None, "Ids that no slot gets."),
     Knob("MACHINE_RESOURCE_NAMES", Kind.WORDS, None, "If set, the only custom resources offered."),
     Knob(
         "ENVIRONMENT_FOR_Assigned<NAME>",
@@ -35,6 +42,9 @@ KNOBS = (
     Knob("SLOT_TYPE_<N>", Kind.TEXT, None, "Resources of type N, as in `cpus=2, memory=25%`."),
     Knob("SLOT_TYPE_<N>_PARTITIONABLE", Kind.BOOLEAN, None, "Whether type N is partitionable."),
     Knob("STARTD_ATTRS", Kind.WORDS, None, "Macros to put in the slots' ads."),
+    Knob(
+        "STARTD_JOB_ATTRS", Kind.WORDS, None, "Attributes of a running job to put in its slot's ad."
+    ),
     Knob("SLOT_WEIGHT", Kind.EXPRESSION, "Cpus", "How much usage a claimed slot counts for."),
     Knob("START", Kind.EXPRESSION, "true", "Which jobs this host accepts."),
     Knob("RANK", Kind.EXPRESSION, "0", "Which jobs this host prefers. A higher rank preempts."),
@@ -67,11 +77,21 @@ KNOBS = (
     Knob("STARTD_CRON_<NAME>_PERIOD", Kind.TEXT, None, "The time between runs: `30`, `5m`, `1h`."),
     Knob("STARTD_CRON_<NAME>_PREFIX", Kind.TEXT, None, "Goes before each attribute's name."),
     Knob("STARTD_CRON_<NAME>_KILL", Kind.BOOLEAN, None, "Kill a run when the next one is due."),
+    Knob("STARTD_CRON_<NAME>_SLOTS", Kind.WORDS, None, "The numbers of the slots that it is for."),
+    Knob(
+        "STARTD_CRON_<NAME>_METRICS", Kind.WORDS, None, "Makes it a monitor: `SUM:Name, PEAK:Name`."
+    ),
+    Knob(
+        "STARTD_CRON_LOG_NON_ZERO_EXIT",
+        Kind.BOOLEAN,
+        "true",
+        "Whether the log gets the standard error of a cron job that fails.",
+    ),
     Knob("POLLING_INTERVAL", Kind.REAL, "5", "Seconds between evaluations of the slot policy."),
     Knob(
         "MachineMaxVacateTime",
         Kind.EXPRESSION,
-        "600",
+        "$(MaxVacateTime)",
         "Maximum seconds between a job's soft kill and SIGKILL.",
     ),
     Knob(

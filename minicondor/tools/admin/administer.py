@@ -56,11 +56,11 @@ DRAIN = Command(
         _REASON,
         Flag("res|ume-on-completion", "take jobs again as soon as the slots are empty"),
         Flag("check", "do nothing unless EXPR is true of every slot", takes="EXPR"),
+        Flag("start", "meanwhile run jobs for which EXPR is true, until the others end", "EXPR"),
         Flag("ca|ncel", "take jobs again"),
         *HOST_FLAGS,
     ],
-    unsupported="debug exit-on-completion reconfig-on-completion request-id "
-    "restart-on-completion start",
+    unsupported="debug exit-on-completion reconfig-on-completion request-id restart-on-completion",
     epilogue=_THIS_HOST,
 )
 OFF = Command(
@@ -113,11 +113,12 @@ RECONFIG = Command(
 @DRAIN.main
 def drain_main(args: Arguments) -> int:
     if "cancel" in args:
-        for flag in (*_SHUTDOWN_FLAGS, "reason", "resume-on-completion", "check"):
+        for flag in (*_SHUTDOWN_FLAGS, "reason", "resume-on-completion", "check", "start"):
             args.one_of("cancel", flag)
         return _send(CancelDrain(), args)
     resume = "resume-on-completion" in args
-    return _send(Drain(_pace(args), args.value("reason") or "", resume, args.value("check")), args)
+    tests = args.value("check"), args.value("start")
+    return _send(Drain(_pace(args), args.value("reason") or "", resume, *tests), args)
 
 
 @OFF.main
