@@ -12,6 +12,7 @@ from minicondor.wire.admin_commands import (
     DaemonOffSpawnArgs,
     Obey,
     Obeyed,
+    ReadKnobs,
     Reconfigure,
     Restart,
     Signature,
@@ -44,6 +45,10 @@ class AdminCommands:
         match request.order:
             case TurnOff() as order:
                 return await self._turn_off(order, request.signature)
+            case ReadKnobs(daemon):
+                config = supervisor.config.for_subsystem(daemon)
+                values = {name.upper(): config.text(name) for name in config.names()}
+                return Obeyed("read", knobs={name: text for name, text in values.items() if text})
             case TurnOn(daemons):
                 names = list(filter(supervisor.is_off, self._known(daemons)))
                 for name in names:

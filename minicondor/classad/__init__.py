@@ -22,12 +22,15 @@ from .errors import ClassAdException, ClassAdSyntaxError
 from .literals import quote, unquote
 from .values import REAL_WORLD, Value, World
 
+Parser = ParserType
+
 __all__ = [
     "REAL_WORLD",
     "ClassAd",
     "ClassAdException",
     "ClassAdSyntaxError",
     "ExprTree",
+    "Parser",
     "ParserType",
     "Value",
     "World",

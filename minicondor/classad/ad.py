@@ -32,6 +32,7 @@ from .values import (
     Value,
     World,
     fold,
+    from_bytes,
     truth,
 )
 
@@ -375,6 +376,8 @@ def to_node(value: object, depth: int = 1) -> Node:
     match value:
         case str():
             return str.__str__(value)  # plain, even for a member of an enum
+        case bytes():
+            return from_bytes(value)
         case bool() | Value():
             return value
         case int():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import re
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ from typing import IO
 from . import tree
 from .ad import ClassAd
 from .attributes import node_to_stored
-from .errors import ClassAdException, ClassAdSyntaxError
+from .errors import ClassAdSyntaxError
 from .literals import COMMENT, QUOTED_NAME, STRING, from_old_syntax
 from .program import parse
 
@@ -46,13 +47,32 @@ def parseNext(source: str | IO[str], parser: ParserType = ParserType.Auto) -> Cl
     if isinstance(source, str):
         return next(parseAds(source, parser), None)
     if not source.seekable():
-        raise ClassAdException("parseNext needs a file that can seek; use parseAds for a pipe")
+        return _next_in_pipe(source, parser)
     start = source.tell()
     for ad, end in _read(source.read(), parser):
         source.seek(start)
         source.read(end)
         return ad
     return None
+
+
+def _next_in_pipe(pipe: IO[str], parser: ParserType) -> ClassAd | None:
+    """A pipe cannot give back what follows the ad, so none of that is read."""
+    text, is_bracketed = "", parser in (ParserType.New, ParserType.JSON)
+    while char := pipe.read(1):
+        text += char
+        if parser is ParserType.Auto and char in "[{":
+            is_bracketed |= _skip(_GAP, text, int(text.startswith("\ufeff"))) == len(text) - 1
+        if is_bracketed and char in "]}":
+            with contextlib.suppress(ClassAdSyntaxError):  # the bracket may be an inner one
+                return next(parseAds(text, parser), None)
+        elif (
+            not is_bracketed
+            and text.endswith("\n\n")
+            and (ad := next(parseAds(text, parser), None))
+        ):
+            return ad
+    return next(parseAds(text, parser), None)
 
 
 def _read(text: str, parser: ParserType) -> _Ads:
@@ -98,7 +118,7 @@ def _read_old(text: str, offset: int) -> _Ads:
         if not line[1] and ad:
             yield ad, line.end()
             ad = ClassAd()
-        elif line[1] and not line[1].startswith("#"):
+        elif _skip(_GAP, line[1], 0) < len(line[1]):
             try:
                 name, value = _old_line(line[1].rstrip())
             except ClassAdSyntaxError as fault:

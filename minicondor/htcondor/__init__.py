@@ -12,8 +12,20 @@ from minicondor.model.condor_version import platform, version
 if TYPE_CHECKING:
     from minicondor.eventlog.event_types import FileTransferEventType, JobEventType
     from minicondor.eventlog.reader import JobEvent, JobEventLog
+    from minicondor.htcondor.administration import (
+        CompletionType,
+        DaemonCommand,
+        DaemonCommands,
+        DrainType,
+        DrainTypes,
+        Negotiator,
+        RemoteParam,
+        Startd,
+        send_command,
+    )
     from minicondor.htcondor.collector import AdType, AdTypes, Collector, DaemonType, DaemonTypes
     from minicondor.htcondor.dagman import DAGMan
+    from minicondor.htcondor.identity import SecurityContext, ping
     from minicondor.htcondor.knobs import param, reload_config
     from minicondor.htcondor.schedd import (
         JobAction,
@@ -30,9 +42,14 @@ __all__ = [
     "AdType",
     "AdTypes",
     "Collector",
+    "CompletionType",
     "DAGMan",
+    "DaemonCommand",
+    "DaemonCommands",
     "DaemonType",
     "DaemonTypes",
+    "DrainType",
+    "DrainTypes",
     "FileTransferEventType",
     "HTCondorException",
     "JobAction",
@@ -40,22 +57,31 @@ __all__ = [
     "JobEventLog",
     "JobEventType",
     "JobStatus",
+    "Negotiator",
     "QueryOpt",
     "QueryOpts",
+    "RemoteParam",
     "Schedd",
+    "SecurityContext",
+    "Startd",
     "Submit",
     "SubmitResult",
     "TransactionFlag",
     "TransactionFlags",
     "param",
+    "ping",
     "platform",
     "reload_config",
+    "send_command",
     "version",
 ]
 
 _HOMES = {
     "eventlog.event_types": "FileTransferEventType JobEventType",
     "eventlog.reader": "JobEvent JobEventLog",
+    "htcondor.administration": "CompletionType DaemonCommand DaemonCommands DrainType DrainTypes "
+    "Negotiator RemoteParam Startd send_command",
+    "htcondor.identity": "SecurityContext ping",
     "htcondor.collector": "AdType AdTypes Collector DaemonType DaemonTypes",
     "htcondor.dagman": "DAGMan",
     "htcondor.knobs": "param reload_config",

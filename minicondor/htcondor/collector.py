@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
-from minicondor.classad import ClassAd, ExprTree
+from minicondor.classad import ClassAd, ExprTree, quote
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.daemon_client import DaemonClient
@@ -59,6 +59,7 @@ _COMMANDS = {
     "UPDATE_SUBMITTOR_AD": wire.AdType.SUBMITTER,
     "UPDATE_COLLECTOR_AD": wire.AdType.COLLECTOR,
     "UPDATE_NEGOTIATOR_AD": wire.AdType.NEGOTIATOR,
+    "UPDATE_ACCOUNTING_AD": wire.AdType.ACCOUNTING,
 }
 
 
@@ -89,6 +90,21 @@ class Collector:
         if ad_type is AdType.Generic:
             return [ad for ad in ads if ad.text("MyType") not in _MY_TYPES.values()]
         return ads
+
+    def directQuery(
+        self,
+        daemon_type: DaemonType,
+        name: str | None = None,
+        projection: Sequence[str] | None = None,
+        statistics: str | None = None,
+    ) -> ClassAd:
+        """A daemon's ad as it is now, and not as it was last advertised."""
+        found = self.locate(daemon_type, name)
+        wanted, names = f"Name == {quote(found['Name'])}", list(projection or ()) or None
+        request = wire.QueryAds(found["MyType"], wanted, names, direct=found["Name"])
+        if not (ads := self.peer.ads(request)[0]):
+            raise MinicondorError(f"{found['Name']} is gone")
+        return ads[0]
 
     def locate(self, daemon_type: DaemonType, name: str | None = None) -> ClassAd:
         """Where a daemon is. `name` is its own or its host's; without it, this host's is chosen."""

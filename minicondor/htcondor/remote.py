@@ -81,7 +81,9 @@ def _secure(plain: socket.socket, daemon: str) -> PendingConnection:
         raise
 
 
-def connect_with_token(daemon: str, address: Address, pool: PoolFolder) -> Connection:
+def connect_with_token(
+    daemon: str, address: Address, pool: PoolFolder, only: Token | None = None
+) -> Connection:
     """Every token that fits is tried. If none works, the first refusal says why."""
     attempt, refusals = call(daemon, address), list[Refused]()
     with contextlib.ExitStack() as unused:
@@ -89,7 +91,7 @@ def connect_with_token(daemon: str, address: Address, pool: PoolFolder) -> Conne
         if not attempt.greeting.issuer:
             text = f"{address} is a {attempt.greeting.daemon}, which takes no tokens"
             raise Refused(Cause.INVALID, f"{text}; name a {daemon}")
-        for token in _tokens_for(attempt.greeting, pool, refusals):
+        for token in [only] if only else _tokens_for(attempt.greeting, pool, refusals):
             attempt = call(daemon, address) if refusals else attempt
             if (deputy := attempt.greeting.deputy) and daemon == "schedd":
                 token = token._replace(signature=secret_for_deputy(token.signature, deputy))

@@ -216,8 +216,9 @@ class Schedd:
         """Set an attribute and say how many jobs got it. A string is read as an expression."""
         if flags & TransactionFlag.ShouldLog and attr.lower() != "jobprio":
             warnings.warn("only a change of JobPrio is written to a job's log", stacklevel=2)
+        selection = select(job_spec)
         changes = ClassAd({attr: ExprTree(value) if isinstance(value, str) else value})
-        totals = self.peer.call(queue.EditJobs(select(job_spec), changes)).totals
+        totals = self.peer.call(queue.EditJobs(selection, changes)).totals
         if Outcome.PERMISSION_DENIED in totals and Outcome.SUCCESS not in totals:
             raise MinicondorError(f"cannot set {attr}: those jobs belong to another user")
         return totals.get(Outcome.SUCCESS, 0)

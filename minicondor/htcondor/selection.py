@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from minicondor.classad import ExprTree, quote
+from minicondor.classad import ClassAdException, ExprTree, quote
 from minicondor.errors import MinicondorError
 from minicondor.model.jobs import JobId
 from minicondor.wire.queue import Selection
@@ -12,6 +12,10 @@ from minicondor.wire.queue import Selection
 JobSpec: TypeAlias = int | str | ExprTree | JobId | Iterable[str]
 
 _ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18}))?")
+
+
+class BadJobSpec(MinicondorError, ValueError):
+    """It names no jobs."""
 
 
 def is_id(word: str) -> bool:
@@ -40,11 +44,15 @@ def from_words(words: Iterable[str], constraints: Iterable[str] = ()) -> Selecti
 def select(spec: JobSpec) -> Selection:
     """An id, a list of ids, or a constraint. An empty one matches no job."""
     if isinstance(spec, ExprTree | bool) or (isinstance(spec, str) and not is_id(spec.strip())):
-        return Selection(constraint=str(spec).strip() or "false")
+        try:
+            ExprTree(constraint := str(spec).strip() or "false")
+        except ClassAdException as error:
+            raise BadJobSpec(f"this is neither a job id nor a constraint: {error}") from None
+        return Selection(constraint=constraint)
     words = [str(spec).strip()] if isinstance(spec, int | str | JobId) else list(map(str, spec))
     for word in words:
         if not is_id(word):
-            raise MinicondorError(f"{word!r} is not a job id such as 12.0 or a cluster such as 12")
+            raise BadJobSpec(f"{word!r} is not a job id such as 12.0 or a cluster such as 12")
     return from_words(words) if words else Selection(constraint="false")
 
 

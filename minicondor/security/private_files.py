@@ -16,8 +16,12 @@ def write_private(path: Path, content: bytes) -> None:
     os.replace(file.name, path)
 
 
+def check_private(path: Path, status: os.stat_result) -> None:
+    if status.st_mode & 0o077:
+        raise MinicondorError(f"other users can reach {path}; run: chmod 600 {path}")
+
+
 def read_private(path: Path) -> bytes:
     with path.open("rb") as file:
-        if os.fstat(file.fileno()).st_mode & 0o077:
-            raise MinicondorError(f"other users can reach {path}; run: chmod 600 {path}")
+        check_private(path, os.fstat(file.fileno()))
         return file.read()

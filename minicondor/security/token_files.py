@@ -35,7 +35,11 @@ def token_files(folder: Path) -> list[Path]:
 
 
 def tokens_in(path: Path) -> Iterator[Token]:
-    for line in read_private(path).decode(errors="replace").splitlines():
+    yield from parse_tokens(read_private(path))
+
+
+def parse_tokens(content: bytes) -> Iterator[Token]:
+    for line in content.decode(errors="replace").splitlines():
         with contextlib.suppress(BadToken):
             yield Token.parse(line)
 

@@ -86,6 +86,12 @@ class Reconfigure(Message, tag=True):
     """To a master: read the configuration again, and put what has changed into effect."""
 
 
+class ReadKnobs(Message, tag=True):
+    """To a master: tell the configuration that this daemon runs on."""
+
+    daemon: str
+
+
 class AdjustAccount(Message, tag=True):
     """To the negotiator: change what is given of a submitter's account, or of all accounts."""
 
@@ -107,6 +113,7 @@ Order = (
     | TurnOn
     | Restart
     | Reconfigure
+    | ReadKnobs
     | AdjustAccount
 )
 
@@ -119,6 +126,8 @@ class Obeyed(Message):
     host: str = ""
     started: list[str] = field(default_factory=list)
     """The daemons that are new, and whose ads are yet to come."""
+    knobs: dict[str, str] = field(default_factory=dict)
+    """For ReadKnobs: the expanded values, by names in upper case."""
 
 
 class Administer(Request[Obeyed]):

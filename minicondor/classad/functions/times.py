@@ -7,6 +7,7 @@ import re
 import time
 from datetime import datetime, timedelta, timezone
 
+from ..attributes import Attributes
 from ..scopes import Result, Scope
 from ..values import ERROR, AbsTime, RelTime, Value, abs_time, rel_time
 from .conversions import to_integer
@@ -94,8 +95,52 @@ def interval(scope: Scope, length: Result) -> Result:
     return "-" + text if total < 0 else text
 
 
-@builtin("formatTime", int | float | AbsTime, str, undefined=ERROR)
-def format_time(scope: Scope, when: float | AbsTime | None = None, form: str = "%c") -> Result:
+_CLOCK_FIELDS = ("Year", "Month", "Day", "Hours", "Minutes", "Seconds")
+
+
+@builtin("splitTime", int | float | AbsTime | RelTime | Scope, undefined=ERROR)
+def split_time(scope: Scope, when: float | AbsTime | RelTime | Scope) -> Result:
+    if isinstance(when, Scope):
+        return when
+    fields: dict[str, str | float]
+    if isinstance(when, RelTime):
+        minutes, seconds = divmod(abs(when.seconds), 60)
+        hours, minutes = divmod(int(minutes), 60)
+        parts = [*divmod(hours, 24), minutes, seconds]
+        if when.seconds < 0:  # the first part that is not zero has the sign
+            parts[next(place for place, part in enumerate(parts) if part)] *= -1
+        names = "Days", "Hours", "Minutes", "Seconds"
+        fields = {"Type": "RelativeTime", **dict(zip(names, parts, strict=True))}
+    else:
+        moment = when if isinstance(when, AbsTime) else _local(when)
+        if isinstance(moment, Value) or isinstance(when, bool):
+            return ERROR
+        clock = dict(zip(_CLOCK_FIELDS, time.gmtime(moment.seconds + moment.offset), strict=False))
+        fields = {"Type": "AbsoluteTime", **clock, "Offset": moment.offset}
+    ad = Attributes()
+    for name, value in fields.items():
+        ad._store(name, value)
+    return scope.inner(ad)
+
+
+def _join_time(parts: Scope) -> AbsTime | Value:
+    """The moment that `splitTime` made this ad from."""
+    numbers = [parts.own(name.lower()) for name in (*_CLOCK_FIELDS, "Offset")]
+    if len(whole := [each for each in numbers if type(each) is int]) < len(numbers):
+        return ERROR
+    *clock, east = whole
+    try:
+        return abs_time(calendar.timegm(tuple(clock)) - east, east)
+    except (ValueError, OverflowError):
+        return ERROR
+
+
+@builtin("formatTime", int | float | AbsTime | Scope, str, undefined=ERROR)
+def format_time(
+    scope: Scope, given: float | AbsTime | Scope | None = None, form: str = "%c"
+) -> Result:
+    if isinstance(when := _join_time(given) if isinstance(given, Scope) else given, Value):
+        return ERROR
     moment = when if isinstance(when, AbsTime) else _local(now(scope) if when is None else when)
     if isinstance(moment, Value) or isinstance(when, bool):
         return ERROR

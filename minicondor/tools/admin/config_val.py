@@ -9,7 +9,7 @@ from minicondor.config.validation import check_knobs
 from minicondor.config.values import DETECTED
 from minicondor.errors import MinicondorError
 from minicondor.macros.arithmetic import evaluate
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
+from minicondor.tools.cli import POOL_FLAG, Arguments, Command, Flag, UsageError, warn
 from minicondor.words import did_you_mean
 
 _DAEMONS = ("master", "collector", "negotiator", "schedd", "startd")
@@ -31,8 +31,10 @@ COMMAND = Command(
         Flag("sub|system", "read as this daemon would", takes="NAME"),
         Flag("l|ocal-name", "also heed knobs with this prefix", takes="NAME"),
         *(Flag(daemon, f"the same as -subsystem {daemon.upper()}") for daemon in _DAEMONS),
+        Flag("n|ame", "ask the running daemons of this host; it needs ADMINISTRATOR", takes="HOST"),
+        POOL_FLAG,
     ],
-    unsupported="address debug name pool root-config rset runset set unset unused used writeconfig",
+    unsupported="address debug root-config rset runset set unset unused used writeconfig",
 )
 
 
@@ -41,6 +43,8 @@ def main(args: Arguments) -> int:
     if args.words[:1] == ["use"] and args.words[1:]:
         return _show_templates(" ".join(args.words[1:]))
     subsystem = args.one_of(*_DAEMONS) or args.value("subsystem") or "TOOL"
+    if "name" in args or "pool" in args:
+        return _ask_host(args, "master" if subsystem == "TOOL" else subsystem)
     config = load_config(subsystem=subsystem, local_name=args.value("local-name"))
     if "check" not in args:
         _warn_of(config.warnings)
@@ -60,6 +64,31 @@ def main(args: Arguments) -> int:
         case _:
             raise UsageError("name a knob, or use -dump")
     return 0
+
+
+def _ask_host(args: Arguments, daemon: str) -> int:
+    from minicondor.htcondor.collector import Collector
+    from minicondor.wire.admin_commands import Administer, ReadKnobs
+
+    for use in args.uses:
+        if use.name not in ("name", "pool", "dump", "expand", "subsystem", *_DAEMONS):
+            raise UsageError(f"-{use.name} reads files, so it cannot go with -name or -pool")
+    if not (args.words or "dump" in args):
+        raise UsageError("name a knob, or use -dump")
+    request = Administer(args.value("name"), ReadKnobs(daemon))
+    knobs = Collector(args.value("pool")).peer.call(request).knobs
+    words = [word.upper() for word in args.words]
+    if "dump" in args:
+        for name, value in knobs.items():
+            if any(word in name for word in words or [""]):
+                print(_statement(name, value))
+        return 0
+    for word in words:
+        print(
+            knobs.get(word, f"Not defined: {word}"),
+            file=sys.stdout if word in knobs else sys.stderr,
+        )
+    return 0 if knobs.keys() >= set(words) else 1
 
 
 def _check_withheld(args: Arguments) -> None:

@@ -13,6 +13,7 @@ from minicondor.tools.views.autoformat import Field
 from minicondor.tools.views.output import OUTPUT_FLAGS, Output
 from minicondor.tools.views.table import print_lines, table
 from minicondor.wire.collector import AdType as MyType
+from minicondor.wire.collector import QueryAds
 
 
 class Subject(NamedTuple):
@@ -76,10 +77,11 @@ COMMAND = Command(
         *OUTPUT_FLAGS,
         Flag("target", "evaluate -af and -format against the ad in FILE", takes="FILE"),
         POOL_FLAG,
+        Flag("dir|ect", "only the daemon on this host, which is asked for fresh ads", takes="NAME"),
         Flag("ads", "read ads from a file instead", takes="FILE", modifiers="FORM"),
     ],
     unsupported="absent accounting annex-name annex-slots ckptsrvr cod data debug defrag "
-    "diagnose direct expert grid java license merge natural print-format statistics storage vm",
+    "diagnose expert grid java license merge natural print-format statistics storage vm",
 )
 
 
@@ -92,7 +94,7 @@ def main(args: Arguments) -> None:
     if projection:
         projection = [*projection, "Name", "Machine", *(n for k in keys for n in k.attributes())]
     ads = _query(args, ad_type, _constraint(args), projection)
-    if not ads and "constraint" not in args:
+    if not ads and "constraint" not in args and "direct" not in args:
         _check_hosts(args)
     ads.sort(
         key=lambda ad: ([_sort_key(key.value(ad)) for key in keys], status_tables.natural_order(ad))
@@ -131,6 +133,11 @@ def _constraint(args: Arguments) -> str | None:
 def _query(
     args: Arguments, ad_type: AdType | str, constraint: str | None, projection: list[str] | None
 ) -> list[ClassAd]:
+    if args.one_of("ads", "direct") == "direct":
+        if not isinstance(ad_type, str):
+            raise UsageError("-direct asks one daemon, so it cannot go with -any or -generic")
+        request = QueryAds(ad_type, constraint, projection, direct=args.value("direct"))
+        return Collector(args.value("pool")).peer.ads(request)[0]
     if args.one_of("ads", "pool") != "ads":
         return Collector(args.value("pool")).query(ad_type, constraint, projection)
     if isinstance(ad_type, str):

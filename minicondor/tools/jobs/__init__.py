@@ -4,6 +4,10 @@ submit  submit_dag             queue jobs
 dag_checker                    find the mistakes in DAG files
 unmatchable                    mc_submit's warning about jobs that no slot can run
 q  history  watch_q  wait      list and follow jobs
+history_files  logged_jobs     jobs as files of ads and event logs tell of them
+userlog                        sum up the runs in event logs
+run                            submit one shell command, and wait for it
+reschedule                     ask for a negotiation cycle
 analyze                        mc_q -better-analyze
 act                            mc_rm, mc_hold, mc_release, mc_suspend, mc_continue and
                                mc_vacate_job

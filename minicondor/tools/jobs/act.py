@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from minicondor.htcondor.daemon_client import DaemonClient
-from minicondor.htcondor.selection import as_constraint, from_words
+from minicondor.htcondor.selection import all_of, as_constraint, from_words
 from minicondor.tools.cli import Arguments, Command, Flag, Main, UsageError
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.wire.queue import Action, ActOnJobs, Outcome, Outcomes, Selection
@@ -53,7 +53,8 @@ class Request(NamedTuple):
         for job, outcome in outcomes.named:
             message = {
                 Outcome.SUCCESS: f"Job {job} {wording.done}",
-                Outcome.NOT_FOUND: f"Job {job} not found",
+                Outcome.NOT_FOUND: f"Job {job} not found"
+                + " among the held" * ("held" in self.args),
                 Outcome.BAD_STATUS: f"Job {job} {wording.bad_status}",
                 Outcome.ALREADY_DONE: f"Job {job} already {wording.done}",
                 Outcome.PERMISSION_DENIED: f"Permission denied to {wording.verb} job {job}",
@@ -64,21 +65,24 @@ class Request(NamedTuple):
 
     def on_group(self, selection: Selection) -> bool:
         wording, which = self.wording, _describe(selection)
-        totals = self._send(selection).totals
+        totals, jobs = self._send(selection).totals, "held jobs" if "held" in self.args else "jobs"
         if totals.get(Outcome.SUCCESS):
-            print(f"All jobs{which} have been {wording.done}")
+            print(f"All {jobs}{which} have been {wording.done}")
             return True
         if "all" in self.args and self.action is Action.REMOVE and not any(totals.values()):
-            print("There are no jobs in the queue", file=sys.stderr)
+            print(f"There are no {jobs} in the queue", file=sys.stderr)
             return True
         why = [f"{count} {outcome}" for outcome, count in totals.items() if count]
         detail = f": {', '.join(why)}" if why else ""
-        print(f"Couldn't find/{wording.verb} all jobs{which}{detail}", file=sys.stderr)
+        print(f"Couldn't find/{wording.verb} all {jobs}{which}{detail}", file=sys.stderr)
         return False
 
     def _send(self, selection: Selection) -> Outcomes:
         reason, subcode = self.args.value("reason"), self.args.integer("subcode") or 0
         request = ActOnJobs(self.action, selection, reason, subcode, "transfer" in self.args)
+        if "held" in self.args:
+            constraint = all_of([selection.constraint, "JobStatus == 5"])
+            selection = Selection(selection.jobs, selection.clusters, selection.owners, constraint)
         outcomes = self.schedd.call(request)
         if "totals" in self.args:
             n = Counter(outcomes.totals)
@@ -105,7 +109,7 @@ def _act(action: Action, args: Arguments) -> int:
     named = from_words(args.words, args.values("constraint"))
     if "all" in args and named != Selection():
         raise UsageError("-all cannot go with job ids, owners or a constraint")
-    if "all" not in args and named == Selection():
+    if "all" not in args and "held" not in args and named == Selection():
         raise UsageError("name the jobs, or give -constraint or -all")
     action = next((variant for flag, variant in _VARIANTS.items() if flag in args), action)
     request = Request(chosen_schedd(args).peer, action, args)
@@ -115,7 +119,7 @@ def _act(action: Action, args: Arguments) -> int:
         if named.constraint:
             print("Warning: -constraint adds to the jobs named by id", file=sys.stderr)
         succeeded.append(request.on_jobs(Selection(named.jobs)))
-    if "all" in args or group != Selection():
+    if not named.jobs or group != Selection():
         succeeded.append(request.on_group(group))
     return 0 if all(succeeded) else 1
 
@@ -143,6 +147,7 @@ rm_main = _tool(
     "Remove jobs from the queue, stopping those that run.",
     _REASON,
     Flag("tr|ansfer", "have running jobs send back their outputs so far"),
+    Flag("held hold", "only those of them that are held"),
     Flag("f|orcex", "drop jobs that are already removed (X) but still in the queue"),
 )
 hold_main = _tool(

@@ -1,15 +1,20 @@
 """mc_history: the jobs that have left the queue."""
 
+import os
+import sys
 from itertools import takewhile
+from pathlib import Path
 
 from minicondor.classad import ClassAd, ExprTree
+from minicondor.errors import MinicondorError
 from minicondor.htcondor.selection import as_constraint, from_words, stop_at
-from minicondor.tools.cli import Arguments, Command, Flag
-from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.tools.views.job_tables import HISTORY
 from minicondor.tools.views.output import OUTPUT_FLAGS, Output
 from minicondor.tools.views.table import print_lines, table
 from minicondor.wire.queue import QueryHistory, Selection
+from minicondor.words import split_list
 
 COMMAND = Command(
     "mc_history",
@@ -26,9 +31,16 @@ COMMAND = Command(
         *OUTPUT_FLAGS,
         *SCHEDD_FLAGS,
         Flag("local", "this host's schedd (the default)"),
+        Flag("schedd", "the schedd's history of jobs (the default)"),
+        Flag("ep|ochs", "a row for each run; d deletes the -directory's files", modifiers="d"),
         Flag("file", "read ads from a file instead", takes="FILE"),
+        Flag("search", "read this file and its rotated ones instead", takes="FILE"),
+        Flag("dir|ectory", "read the runs in JOB_EPOCH_HISTORY_DIR, or in the -search folder"),
+        Flag("type", "with these, the records of these types, or ALL", takes="A,B,..."),
+        Flag("userlog", "read a job event log instead", takes="FILE"),
+        Flag("extract", "copy the chosen ads into a new file, for -file", takes="FILE"),
     ],
-    unsupported="debug directory epochs print-format search startd stream-results type userlog",
+    unsupported="daemon debug print-format startd stream-results transfer-history",
 )
 
 
@@ -41,12 +53,80 @@ def main(args: Arguments) -> None:
         _positive(args.integer("limit")),
         _stop(args),
         forwards=args.one_of("forwards", "backwards") == "forwards",
+        epochs=args.one_of("schedd", "epochs", "userlog") == "epochs",
     )
+    if "extract" in args:
+        _extract(args, request)
+        return
+    used_up = _files_to_delete(args, output)
     ads = _read(args, request)
     if output:
         output.show(ads, as_history=True)
     else:
         print_lines(table(HISTORY.columns, ads), output.width)
+    sys.stdout.flush()
+    for path in used_up:
+        os.unlink(path)
+
+
+def _extract(args: Arguments, request: QueryHistory) -> None:
+    from minicondor.model.epochs import history_record
+
+    if request.selection == Selection():
+        raise UsageError("-extract requires a constraint for which ClassAds to copy")
+    request.projection, name = None, args.values("extract")[-1]
+    ads = _read(args, request)[:: 1 if request.forwards else -1]
+    with open(name, "x", encoding="utf-8", errors="surrogateescape") as file:
+        file.writelines(map(history_record, ads))
+    print(f"Copied {len(ads)} ads to {name}")
+
+
+def _files_to_delete(args: Arguments, output: Output) -> list[Path]:
+    """For `-epochs:d`: the files whose every run will have been shown."""
+    if not (letters := "".join(use.modifiers for use in args.uses if use.name == "epochs")):
+        return []
+    if letters.lower() != "d" or "directory" not in args:
+        raise UsageError("-epochs takes only d after its colon, and that goes with -directory")
+    for flag, words in (("limit", "-limit or -match"), ("scanlimit", "-scanlimit")):
+        if flag in args:
+            # HTCondor's tool has begun its table by the time that it refuses.
+            print_lines([] if output else table(HISTORY.columns, []))
+            raise MinicondorError(f"Error: -epoch:d (delete) cannot be used with {words}.")
+    args.one_of("epochs", "since", "completedsince")
+    from minicondor.tools.jobs.history_files import files_named, records
+
+    wanted = ExprTree(as_constraint(from_words(args.words, args.values("constraint"))) or "true")
+    return [
+        path
+        for path in files_named(args)
+        if _types(args) & {"EPOCH", "ALL"} and all(map(wanted.holds, records(path, {"ALL"})))
+    ]
+
+
+def _types(args: Arguments) -> set[str]:
+    types = set(split_list(" ".join(args.values("type")).upper())) or {"EPOCH"}
+    return types | {"INPUT", "OUTPUT", "CHECKPOINT"} if "TRANSFER" in types else types
+
+
+def _in_files(args: Arguments) -> list[ClassAd] | None:
+    """The oldest comes first. None means that a schedd is to be asked."""
+    if "directory" in args and "epochs" not in args:
+        raise UsageError("-directory goes with -epochs")
+    sources = [flag for flag in ("file", "userlog", "search", "directory") if flag in args]
+    if not sources:
+        if not _types(args) <= {"EPOCH", "ALL"}:
+            raise UsageError("a schedd keeps only records of the type EPOCH")
+        return None
+    from minicondor.tools.jobs import history_files
+
+    args.one_of(
+        "file", "userlog", sources[-1] if sources[-1] in ("search", "directory") else "search"
+    )
+    args.one_of(sources[0], "name", "addr")
+    if "userlog" in args:
+        return history_files.ended_in_logs(args.values("userlog"))
+    paths = history_files.files_named(args)
+    return [ad for path in paths for ad in history_files.records(path, _types(args))]
 
 
 def _positive(limit: int | None) -> int | None:
@@ -64,13 +144,16 @@ def _stop(args: Arguments) -> str | None:
 
 def _read(args: Arguments, request: QueryHistory) -> list[ClassAd]:
     scan_limit = _positive(args.integer("scanlimit"))
-    if args.one_of("file", "local", "name", "addr") == "file":
-        ads = ads_in_file(args, "file")[:: 1 if request.forwards else -1][:scan_limit]
+    args.one_of("local", "name", "addr")
+    if (ads := _in_files(args)) is not None:
+        ads = ads[:: 1 if request.forwards else -1][:scan_limit]
         if request.since:
             ends = ExprTree(request.since)
             ads = list(takewhile(lambda ad: not ends.holds(ad), ads))
     elif scan_limit:
-        scan = QueryHistory(Selection(), None, scan_limit, request.since, request.forwards)
+        scan = QueryHistory(
+            Selection(), None, scan_limit, request.since, request.forwards, request.epochs
+        )
         ads = chosen_schedd(args).peer.ads(scan)[0]
     else:
         return chosen_schedd(args).peer.ads(request)[0]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from minicondor.classad import ClassAd
+from minicondor.classad import ClassAd, ExprTree
 from minicondor.htcondor.schedd import Schedd
 from minicondor.htcondor.selection import all_of, as_constraint, from_words
 from minicondor.model.jobs import Universe, id_of
@@ -42,10 +42,11 @@ COMMAND = Command(
         Flag("g|lobal", "ask every schedd of the pool"),
         Flag("schedd-constraint", "ask every schedd for which EXPR is true", takes="EXPR"),
         Flag("jobads", "read ads from a file instead", takes="FILE", modifiers="FORM"),
+        Flag("userlog", "show the jobs of an event log instead", takes="FILE"),
     ],
     unsupported="reverse-analyze mconstraint slotads userprios "
     "nouserprios verbose unmatchable autocluster debug expert factory goodput grid io jobset "
-    "print-format stream-results userlog",
+    "print-format stream-results",
 )
 _STATUS_FILTERS = {
     "run": "JobStatus == 2 || JobStatus == 6 || JobStatus == 7",
@@ -110,7 +111,7 @@ def _job_view(args: Arguments) -> job_tables.View | None:
     kind = args.one_of(*_STATUS_FILTERS)
     clock = args.one_of("cputime", "currentrun")
     layouts = [use.name for use in args.uses if use.name in ("batch", "nobatch")]
-    if layouts[-1:] == ["batch"] or not (layouts or kind or clock):
+    if layouts[-1:] == ["batch"] or not (layouts or kind or clock or "userlog" in args):
         return None
     if kind == "run":
         return job_tables.running(job_tables.CLOCKS[clock])
@@ -145,7 +146,16 @@ def _is_global(args: Arguments) -> bool:
 
 
 def _listings(args: Arguments, request: QueryJobs) -> Iterator[Listing]:
-    if args.one_of("jobads", "global", "name", "addr") == "jobads":
+    source = args.one_of("jobads", "userlog", "global", "name", "addr")
+    if source == "userlog":
+        from minicondor.tools.jobs.logged_jobs import logged_jobs
+
+        wanted_job = ExprTree(as_constraint(request.selection) or "true")
+        ads = [job.ad for job in logged_jobs(args.values("userlog")) if wanted_job.holds(job.ad)]
+        yield Listing(
+            f"Userlog: {args.value('userlog')}", sorted(ads, key=id_of)[: request.limit], None
+        )
+    elif source == "jobads":
         ads = ads_in_file(args, "jobads", as_constraint(request.selection))
         ads.sort(key=id_of)
         yield Listing(f"Jobads: {args.value('jobads')}", ads[: request.limit], None)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from minicondor.config import load_config
 from minicondor.errors import MinicondorError
-from minicondor.security.token_files import token_files, tokens_in, users_folder
+from minicondor.security.private_files import check_private
+from minicondor.security.token_files import parse_tokens, token_files, users_folder
 from minicondor.tools.cli import Arguments, Command, Flag, warn
 
 COMMAND = Command(
@@ -25,10 +26,14 @@ def main(args: Arguments) -> None:
         next(folder.iterdir(), None)  # raises if it cannot be listed
     for path in filter(Path.is_file, token_files(folder)):
         try:
-            held = [token.claims for token in tokens_in(path)]
-        except (OSError, MinicondorError) as error:
+            held = [token.claims for token in parse_tokens(path.read_bytes())]
+            if held:
+                check_private(path, path.stat())
+        except OSError as error:
             warn(str(error))
             continue
+        except MinicondorError as error:
+            warn(f"this token will not be used, because {error}")
         if not held:
             warn(f"{path} holds no token")
         for claims in held:

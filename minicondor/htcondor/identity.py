@@ -1,0 +1,65 @@
+"""`ping`: who a daemon takes you for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from minicondor.classad import ClassAd
+from minicondor.config.pool_folder import PoolFolder
+from minicondor.errors import MinicondorError
+from minicondor.htcondor.daemon_client import DaemonClient
+from minicondor.htcondor.remote import call, connect_with_token
+from minicondor.security.tokens import Token
+from minicondor.wire.address import Address
+
+_COMMANDS = {
+    "DC_NOP": 60011,
+    "READ": 60020,
+    "WRITE": 60021,
+    "NEGOTIATOR": 60022,
+    "ADMINISTRATOR": 60023,
+    "DAEMON": 60026,
+    "ADVERTISE_STARTD": 60027,
+    "ADVERTISE_SCHEDD": 60028,
+    "ADVERTISE_MASTER": 60029,
+}
+"""HTCondor's number for the command that tests each level. The first tests none."""
+
+
+class SecurityContext:
+    """A token to log in with, in place of those in the user's folder."""
+
+    def __init__(self, token: str | None = None) -> None:
+        self.preferred_token = token
+
+
+def ping(
+    location: str | Mapping[str, Any],
+    authz: str | None = None,
+    security: SecurityContext | None = None,
+) -> ClassAd:
+    """Log in to a collector or a schedd. Raises unless it grants the level `authz`."""
+    if (level := (authz or "DC_NOP").upper()) not in _COMMANDS:
+        raise MinicondorError(f"{authz} is not one of {', '.join(_COMMANDS)}")
+    ad, pool = (
+        {"MyAddress": location} if isinstance(location, str) else location,
+        PoolFolder.locate(),
+    )
+    if "MyAddress" not in ad:
+        raise MinicondorError("this ad has no MyAddress; get one from Collector.locate")
+    probe = call("daemon", address := Address.parse(ad["MyAddress"]))
+    with probe.connection:
+        daemon = probe.greeting.daemon
+    if security and security.preferred_token:
+        token, method = Token.parse(security.preferred_token.strip()), "IDTOKENS"
+        with connect_with_token(daemon, address, pool, token) as connection:
+            welcome = connection.welcome
+    else:
+        peer = DaemonClient.located(daemon, ad, pool)
+        welcome = peer.with_connection(lambda connection: connection.welcome)
+        method = "IDTOKENS" if peer.address else "FS"
+    if level != "DC_NOP" and level not in welcome.levels:
+        raise MinicondorError(f"the {daemon} does not give {welcome.identity} the level {level}")
+    result = ClassAd({"Authentication": "YES", "AuthMethods": method})
+    result.update(AuthCommand=_COMMANDS[level], AuthorizationSucceeded=True)
+    result["MyRemoteUserName"] = welcome.identity
+    return result

@@ -1,0 +1,61 @@
+"""mc_who: whose jobs are running on this host."""
+
+from minicondor.classad import ClassAd
+from minicondor.config import PoolFolder, load_config
+from minicondor.config.process_records import LiveProcess, live_processes
+from minicondor.htcondor.collector import Collector
+from minicondor.htcondor.selection import all_of
+from minicondor.tools.cli import Arguments, Command, Flag
+from minicondor.tools.views.output import OUTPUT_FLAGS, Output
+from minicondor.tools.views.table import Column, duration, print_lines, table
+from minicondor.wire.collector import AdType, QueryAds
+
+COMMAND = Command(
+    "mc_who",
+    summary="Show whose jobs are running on this host, as its startd knows now.",
+    flags=[
+        Flag("d|aemons", "this host's daemons instead"),
+        Flag("sn|apshot", "every slot, also those with no job"),
+        Flag("c|onstraint", "only slots for which EXPR is true; may be repeated", takes="EXPR"),
+        Flag("li|mit", "at most N slots", takes="N"),
+        *OUTPUT_FLAGS,
+    ],
+    unsupported="address allpids banner-format diagnostic jobs logdir ospool pid print-format "
+    "quickdaemons startd statistics verbose wait-for-ready",
+)
+
+_SLOTS = [
+    Column[ClassAd]("OWNER", -24, lambda slot: slot.text("RemoteOwner", "")),
+    Column[ClassAd]("CLIENT", -16, lambda slot: slot.text("ClientMachine", "")),
+    Column[ClassAd]("SLOT", 4, lambda s: s.text("Name", "").partition("@")[0].removeprefix("slot")),
+    Column[ClassAd]("JOB", -7, lambda slot: slot.text("JobId", "")),
+    Column[ClassAd]("RUNTIME", 10, lambda slot: duration(slot.real("TotalJobRunTime", 0))),
+    Column[ClassAd]("ACTIVITY", 0, lambda slot: slot.text("Activity", "")),
+]
+_DAEMONS = [
+    Column[LiveProcess]("Daemon", -10, lambda process: process.daemon.title()),
+    Column[LiveProcess]("PID", 7, lambda process: process.pid),
+    Column[LiveProcess]("Address", 0, lambda process: process.address),
+]
+
+
+@COMMAND.main
+def main(args: Arguments) -> None:
+    args.expect_no_words()
+    output, pool = Output(args), PoolFolder.locate()
+    if "daemons" in args:
+        for use in args.uses:
+            if use.name not in ("daemons", "wide"):
+                args.one_of("daemons", use.name)
+        print_lines(table(_DAEMONS, live_processes(pool)), output.width)
+        return
+    wanted = all_of(
+        [*args.values("constraint"), None if "snapshot" in args else "JobId isnt undefined"]
+    )
+    limit, here = args.integer("limit", minimum=1), load_config(pool).text("FULL_HOSTNAME")
+    request = QueryAds(AdType.SLOT, wanted, output.projection(), limit, direct=here)
+    slots = Collector(pool).peer.ads(request)[0]
+    if output:
+        output.show(slots)
+    elif slots:
+        print_lines(table(_SLOTS, slots), output.width)
