@@ -93,7 +93,7 @@ class AdCommands:
     async def query(self, request: QueryAds, exchange: Exchange[Any]) -> Done:
         constraint, world = parse_constraint(request.constraint), self._host.world
         kind, entries = (request.type or "").lower(), self.store.entries
-        if request.direct is not None:
+        if request.direct is not None and request.type != AdType.COLLECTOR:
             session = await refresh_ads(self.store, request.type, request.direct)
             entries = {key: entry for key, entry in entries.items() if entry.connection is session}
         keys = sorted(

@@ -4,7 +4,7 @@ import trio
 
 from minicondor.wire import admin_commands as orders
 from minicondor.wire.admin_commands import Administer, Obey, Obeyed, Signature
-from minicondor.wire.collector import DAEMON_AD_TYPES, AdType, ResendAds
+from minicondor.wire.collector import DAEMONS_BY_AD_TYPE, AdType, ResendAds
 from minicondor.wire.message import Cause, ConnectionLost, Refused
 from minicondor.wire.trace import ReadTrace, TracePart
 from minicondor.words import did_you_mean
@@ -46,8 +46,7 @@ async def forward_command(store: AdStore, request: Administer, signature: Signat
 async def refresh_ads(store: AdStore, kind: str | None, name: str) -> Session:
     """Have a daemon bring its ads up to date. Gives the connection on which it lists them."""
     kind = AdType.SCHEDD if kind == AdType.SUBMITTER else kind or AdType.SLOT
-    daemon = next((name for name, listed in DAEMON_AD_TYPES.items() if listed == kind), None)
-    if daemon is None or daemon == "collector":
+    if not (daemon := DAEMONS_BY_AD_TYPE.get(kind)):
         raise Refused(Cause.INVALID, f"no daemon can be asked directly for {kind} ads")
     machine, session = _find(store, AdType(kind), daemon, name)
     try:

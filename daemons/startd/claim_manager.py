@@ -212,7 +212,8 @@ class ClaimManager:
             job = JobOnSlot(ad, claim.report.job, self._host.world)
         same_rule = claim.record.admission == machine.start_rule_hash(slot)
         is_last_job = not (same_rule and machine.fits_layout(claim))
-        event = events.EvaluatePolicy(job, machine.orders_for(claim), is_last_job)
+        usage = machine.cron_ads.job_usage(claim.record.id, claim.report.began)
+        event = events.EvaluatePolicy(job, machine.orders_for(claim), is_last_job, usage)
         return self._perform(claim, apply(claim, event, self._host.now()))
 
 

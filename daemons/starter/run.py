@@ -155,6 +155,8 @@ class Run:
             ending = Failed(HoldCode.UNSPECIFIED, 0, f"The starter failed: {error!r}")
         self._host.log.info(f"job {self.id} ended: {ending}")
         self._results.update(self.delayed)
+        if (measured := control.slot_orders.usage) and measured[0] == self._began.time:
+            self._results.update(measured[1])
         self._results.update(self.sandbox.statistics())
         spent = control.is_claim_spent
         self.reporter.finish(RunEnded(self.id, ending, self._results, claim_is_spent=spent))

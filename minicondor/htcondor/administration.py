@@ -11,7 +11,7 @@ from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.selection import text_of
 from minicondor.wire import admin_commands as orders
 from minicondor.wire.admin_commands import AdjustAccount, Administer, Obeyed, Order, Pace
-from minicondor.wire.collector import DAEMON_AD_TYPES
+from minicondor.wire.collector import DAEMONS_BY_AD_TYPE
 
 Location = Mapping[str, Any]
 
@@ -59,9 +59,8 @@ def _send(location: Location | None, order: Order) -> Obeyed:
 
 
 def _daemon_of(location: Location) -> str:
-    for daemon, my_type in DAEMON_AD_TYPES.items():
-        if my_type == location.get("MyType"):
-            return daemon
+    if daemon := DAEMONS_BY_AD_TYPE.get(location.get("MyType", "")):
+        return daemon
     raise MinicondorError("this ad is not a daemon's; get one from Collector.locate")
 
 

@@ -122,6 +122,8 @@ class SlotOrders(Message):
     suspend: bool = False
     hold_subcode: int | None = None
     """If set, the job that is stopped goes on hold rather than back to the queue."""
+    usage: tuple[float, dict[str, float]] | None = None
+    """When a run began, and the attributes that resource monitors have measured of it."""
 
 
 class StarterStatus(Message):

@@ -30,6 +30,11 @@ DAEMON_AD_TYPES = {
     "startd": AdType.SLOT,
 }
 """For each daemon that a job needs, the type of ad which shows that it is running."""
+DAEMONS_BY_AD_TYPE: dict[str, str] = {
+    **{kind: daemon for daemon, kind in DAEMON_AD_TYPES.items()},
+    AdType.MASTER: "master",
+    AdType.COLLECTOR: "collector",
+}
 
 
 class AdKey(NamedTuple):

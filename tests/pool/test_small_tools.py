@@ -77,7 +77,9 @@ def test_an_administrator_works_from_python(shared, monkeypatch):
     htcondor.Startd().cancelDrainJobs()
     assert not shared.collector.query("Machine", "Draining")
     htcondor.Negotiator().setFactor("eve@lab", 7)
-    assert ("eve@lab", 7) in [(a["Name"], a["PriorityFactor"]) for a in htcondor.Negotiator().getPriorities()]
+    assert ("eve@lab", 7) in [
+        (a["Name"], a["PriorityFactor"]) for a in htcondor.Negotiator().getPriorities()
+    ]
 
     token = shared.run("mc_token_create", "-identity", "eve@lab", "-authz", "READ").stdout
     context = htcondor.SecurityContext(token)

@@ -32,7 +32,9 @@ def run(capsys):
     def rows(tool, *words, status=0):
         assert tool.main(list(map(str, words))) == status
         printed = capsys.readouterr()
-        return printed.err if status else [line.split() for line in printed.out.splitlines() if line]
+        return (
+            printed.err if status else [line.split() for line in printed.out.splitlines() if line]
+        )
 
     return rows
 
@@ -44,7 +46,9 @@ def test_a_log_stands_in_for_the_queue_and_the_history(log, run):
     ]
     assert [row[0] for row in run(q, "-userlog", log, "-hold") if row[0][0].isdigit()] == ["7.1"]
     names = "ExitCode", "NumJobStarts", "RemoteWallClockTime / 3600", "LastRemoteHost"
-    assert run(history, "-userlog", log, "-af:j", *names) == [["7.0", "3", "2", "4.0", "slot1@west"]]
+    assert run(history, "-userlog", log, "-af:j", *names) == [
+        ["7.0", "3", "2", "4.0", "slot1@west"]
+    ]
 
 
 def test_userlog_tells_good_time_from_lost(log, run):
@@ -58,7 +62,9 @@ def test_userlog_tells_good_time_from_lost(log, run):
 
 
 def write(path, *records):
-    path.write_text("".join(f"ClusterId = {id}\nProcId = 0\n*** {kind} Offset = 0\n" for id, kind in records))
+    path.write_text(
+        "".join(f"ClusterId = {id}\nProcId = 0\n*** {kind} Offset = 0\n" for id, kind in records)
+    )
     return path
 
 

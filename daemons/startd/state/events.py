@@ -54,6 +54,8 @@ class EvaluatePolicy(NamedTuple):
     admin_orders: AdminOrders
     is_last_job: bool
     """The claim was granted under another START rule or slot layout, so it is not reused."""
+    usage: dict[str, float] | None = None
+    """What resource monitors have measured of the job."""
 
 
 class StateChanged(NamedTuple):

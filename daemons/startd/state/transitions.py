@@ -31,7 +31,9 @@ def _end_suspension(claim: Claim, now: float) -> None:
 def _vacate(claim: Claim, now: float) -> None:
     if claim.eviction and claim.orders and not (claim.orders.vacate or claim.orders.kill):
         reason, _, subcode = claim.eviction
-        claim.orders = SlotOrders(reason, retire=True, vacate=True, hold_subcode=subcode)
+        claim.orders = SlotOrders(
+            reason, retire=True, vacate=True, hold_subcode=subcode, usage=claim.orders.usage
+        )
 
 
 def _kill(claim: Claim, now: float) -> None:
@@ -140,7 +142,10 @@ def _evaluate_policy(claim: Claim, event: events.EvaluatePolicy, now: float) -> 
     effects += map(events.EvaluateAfter, [0] if effects else _deadlines(claim, event, now))
     if claim.orders and not claim.orders.kill and claim.current not in PREEMPTING:
         retire = event.is_last_job or claim.preempting or claim.policy_eviction or claim.eviction
-        claim.orders = SlotOrders(retire=bool(retire), suspend=claim.suspended_by_policy)
+        usage = (began, event.usage) if event.usage else None
+        claim.orders = SlotOrders(
+            retire=bool(retire), suspend=claim.suspended_by_policy, usage=usage
+        )
     return effects if claim.orders == old_orders else [*effects, events.SendOrders()]
 
 

@@ -50,11 +50,11 @@ class Request(NamedTuple):
     def on_jobs(self, selection: Selection) -> bool:
         wording = self.wording
         outcomes = self._send(selection)
+        among = " among the held" if "held" in self.args else ""
         for job, outcome in outcomes.named:
             message = {
                 Outcome.SUCCESS: f"Job {job} {wording.done}",
-                Outcome.NOT_FOUND: f"Job {job} not found"
-                + " among the held" * ("held" in self.args),
+                Outcome.NOT_FOUND: f"Job {job} not found{among}",
                 Outcome.BAD_STATUS: f"Job {job} {wording.bad_status}",
                 Outcome.ALREADY_DONE: f"Job {job} already {wording.done}",
                 Outcome.PERMISSION_DENIED: f"Permission denied to {wording.verb} job {job}",
@@ -79,10 +79,10 @@ class Request(NamedTuple):
 
     def _send(self, selection: Selection) -> Outcomes:
         reason, subcode = self.args.value("reason"), self.args.integer("subcode") or 0
-        request = ActOnJobs(self.action, selection, reason, subcode, "transfer" in self.args)
         if "held" in self.args:
             constraint = all_of([selection.constraint, "JobStatus == 5"])
             selection = Selection(selection.jobs, selection.clusters, selection.owners, constraint)
+        request = ActOnJobs(self.action, selection, reason, subcode, "transfer" in self.args)
         outcomes = self.schedd.call(request)
         if "totals" in self.args:
             n = Counter(outcomes.totals)
