@@ -3,3 +3,5 @@
 __all__ = ["__version__"]
 
 __version__ = "0.1.0"
+HTCONDOR_VERSION = "23.9.6"
+"""The release whose behaviour we follow, which is what clients test."""

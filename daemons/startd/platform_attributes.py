@@ -62,6 +62,7 @@ def clock_attributes(now: float) -> dict[str, object]:
     local = f"(time() + {time.localtime(now).tm_gmtoff})"
     texts = {
         "MyCurrentTime": "time()",
+        "MonitorSelfAge": "time() - MY.DaemonStartTime",
         "ClockMin": f"{local} / 60 % 1440",
         "ClockDay": f"({local} / 86400 + 4) % 7",
         "TotalJobRunTime": "time() - MY.JobStart - MY.TotalJobSuspendTime",

@@ -4,6 +4,7 @@ import os
 import pwd
 from collections.abc import Callable
 
+from minicondor import HTCONDOR_VERSION
 from minicondor.config import detected
 from minicondor.macros.table import Macros
 
@@ -28,6 +29,7 @@ _FIXED = {
     "ContinueIdleTime": "5 * $(MINUTE)",
     "MaxSuspendTime": "10 * $(MINUTE)",
     "MaxVacateTime": "10 * $(MINUTE)",
+    "CONDOR_VERSION": HTCONDOR_VERSION,
     "IsWindows": "false",
     "RELEASE_DIR": "$(MINICONDOR_POOL)",
     **dict.fromkeys(("BIN", "SBIN", "LIBEXEC"), "$(MINICONDOR_POOL)/bin"),
@@ -78,12 +80,6 @@ def _condor_home(_: Macros) -> str:
         return ""
 
 
-def _condor_version(_: Macros) -> str:
-    from minicondor.model.condor_version import version
-
-    return version().split()[1]
-
-
 _COMPUTED: dict[str, Callable[[Macros], object]] = {
     **{f"Is{name}": _is_subsystem(name) for name in (*_DAEMONS, "Tool", "Submit")},
     "IsLinux": lambda _: os.uname().sysname == "Linux",
@@ -98,7 +94,6 @@ _COMPUTED: dict[str, Callable[[Macros], object]] = {
     "REAL_UID": lambda _: os.getuid(),
     "REAL_GID": lambda _: os.getgid(),
     "TILDE": _condor_home,
-    "CONDOR_VERSION": _condor_version,
     "OPSYSLEGACY": lambda macros: macros.get("OPSYS") or "",
     **dict.fromkeys(("OPSYSNAME", "OPSYSSHORTNAME"), _system("name")),
     **dict.fromkeys(("OPSYSVER", "OPSYS_VER"), _system("version")),

@@ -2,12 +2,12 @@
 
 import os
 
-from minicondor import __version__
+from minicondor import HTCONDOR_VERSION, __version__
 
 
 def version() -> str:
-    """The HTCondor release whose behaviour we follow, which is what clients test, then our own."""
-    return f"$CondorVersion: 23.9.6 2024-08-08 BuildID: minicondor-{__version__} $"
+    """HTCondor's version, and then our own."""
+    return f"$CondorVersion: {HTCONDOR_VERSION} 2024-08-08 BuildID: minicondor-{__version__} $"
 
 
 def platform() -> str:
