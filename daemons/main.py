@@ -1,6 +1,7 @@
 """The program through which the `minicondor` command reaches the daemons' code."""
 
 import contextlib
+import importlib
 import os
 import sys
 
@@ -11,12 +12,14 @@ from minicondor.errors import MinicondorError
 from minicondor.tools.cli import run
 
 from .linux.accounts import RealAccounts, file_rights_of
-from .linux.daemon import spawner
-from .linux.jobs import process_families
-from .programs import PROGRAMS
 
 
 def main(arguments: list[str]) -> int:
+    _import_jwt_for_hmac_only()
+    from .linux.daemon import spawner
+    from .linux.jobs import process_families
+    from .programs import PROGRAMS
+
     match arguments:
         case ["master", folder]:
             spawner.start_master(PoolFolder(folder), PROGRAMS)
@@ -43,6 +46,16 @@ def main(arguments: list[str]) -> int:
         case _:
             sys.exit("The `minicondor` command runs this program; see `minicondor --help`.")
     return 0
+
+
+def _import_jwt_for_hmac_only() -> None:
+    """PyJWT loads `cryptography` if it finds it, for algorithms that IDTOKENS do not use."""
+    if "cryptography" not in sys.modules:
+        sys.modules["cryptography"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("jwt")
+        finally:
+            del sys.modules["cryptography"]
 
 
 def _rights_of(name: str) -> contextlib.AbstractContextManager[None]:

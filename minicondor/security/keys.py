@@ -1,12 +1,10 @@
 """Signing keys, in HTCondor's file format and with its derivation."""
 
+import hmac
 import itertools
 import os
 import re
 from pathlib import Path
-
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
@@ -21,7 +19,9 @@ def derive_key(name: str, file_content: bytes) -> Secret:
     secret = bytes(a ^ b for a, b in zip(file_content, itertools.cycle(_SCRAMBLE)))
     if name == POOL:
         secret *= 2
-    return Secret(HKDF(SHA256(), 32, salt=b"htcondor", info=b"master jwt").derive(secret))
+    # One block of HKDF (RFC 5869). Loading `cryptography` for it would cost a pool 10 MiB.
+    extracted = hmac.digest(b"htcondor", secret, "sha256")
+    return Secret(hmac.digest(extracted, b"master jwt\x01", "sha256"))
 
 
 class Keyring:
