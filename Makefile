@@ -31,7 +31,7 @@ coverage: $(DEV)
 	$(BIN)/coverage report
 
 simulate: $(DEV)
-	$(BIN)/pytest -s -m simulation tests/simulation
+	$(BIN)/pytest -s -m simulation
 	$(BIN)/minicondor simulate --seeds 2000
 
 soak: $(DEV)

@@ -25,9 +25,15 @@ from ..tasks import Notifier, background_tasks
 from .leases import UNUSED_CLAIM_LEASE
 from .scratch import make_scratch
 
+STARTER_FILES, FILES_PER_CLAIM = 64, 16
 MAX_QUICK_DEATHS = 5
 QUICK_DEATH = 2.0
 """A starter that keeps dying within this many seconds is given up, with its claims."""
+
+
+def claims_per_starter(host: Host, config: Config) -> int:
+    allowed = (host.processes.open_files_limit() - STARTER_FILES) // FILES_PER_CLAIM
+    return max(1, min(config.integer("CLAIMS_PER_PROCESS"), allowed))
 
 
 class StarterExit(NamedTuple):
@@ -80,7 +86,7 @@ class StarterSupervisor:
 
         A starter that an earlier daemon left gets no more, since its code or knobs may be old.
         """
-        limit = self._config.integer("CLAIMS_PER_PROCESS")
+        limit = claims_per_starter(self._host, self._config)
         if limit <= 1:
             return ""
         for id, starter in self._starters.items():

@@ -8,6 +8,7 @@ another process could notice is `async`, so that the simulation can freeze a dae
 import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from enum import Enum
 from typing import NamedTuple, Protocol, TypeVar
 
 import trio
@@ -83,6 +84,21 @@ class Process(Protocol):
         """Returns when it is gone."""
 
 
+class Resource(Enum):
+    PROCESSES = "processes"
+    FILES = "open files"
+    PORTS = "TCP ports"
+    MEMORY = "memory"
+
+
+class Headroom(NamedTuple):
+    """What is left under one of the host's limits. Memory is in MiB, and files are our own."""
+
+    resource: Resource
+    free: int
+    remedy: str
+
+
 class Processes(Protocol):
     """Processes have names, such as `schedd` or `starter.ID`. No two alive share one."""
 
@@ -102,6 +118,10 @@ class Processes(Protocol):
 
     def load_average(self) -> float:
         """How many processes of this host, ours or not, wanted a core in the last minute."""
+
+    def headroom(self) -> list[Headroom]: ...
+
+    def open_files_limit(self) -> int: ...
 
     def reread_config(self) -> Config:
         """This host's configuration as its files have it now."""

@@ -26,7 +26,8 @@ from minicondor.wire.address import Address
 from minicondor.wire.codec import to_json
 from minicondor.wire.message import Message
 
-from ..host.interface import Process, kind_of
+from ..host.interface import Headroom, Process, kind_of
+from .headroom import measure_headroom, open_files_limit
 from .process_exit import wait_for_exit
 
 READY = b"ready"
@@ -107,6 +108,12 @@ class RealProcesses:
 
     def load_average(self) -> float:
         return os.getloadavg()[0]
+
+    def headroom(self) -> list[Headroom]:
+        return measure_headroom()
+
+    def open_files_limit(self) -> int:
+        return open_files_limit()
 
     def reread_config(self) -> Config:
         return load_config(self._pool, subsystem="MASTER")

@@ -33,6 +33,8 @@ UPDATE_BATCH_DELAY = 0.25
 MIN_GOOD_SESSION = 0.5
 """Seconds that a session must last to count as a success. Ads that are refused end it sooner."""
 ADS_PER_MESSAGE = 200
+PAUSE_PER_AD = 0.0001
+"""Seconds between updates, each of which looks at every ad, so that they take a bounded share."""
 BYTES_PER_MESSAGE = MAX_PAYLOAD // 2
 HEARTBEATS_PER_UPDATE = 10
 
@@ -117,6 +119,8 @@ class Advertiser:
         self._config = config
         self._build = build
         self._heartbeat = config.real("UPDATE_INTERVAL") / HEARTBEATS_PER_UPDATE
+        self._encoded: dict[int, tuple[Listing, AdKey, bytes]] = {}
+        """The last listings by identity. One that `build` gives again must not have changed."""
         self._urgent = self._stale = False
         self._last_sent = -math.inf
         self._changed = Notifier()
@@ -177,12 +181,18 @@ class Advertiser:
                     await self._advertise(session, Changes())
                     continue
                 sent = await self._send_changes(session, sent)
+                if len(sent) > ADS_PER_MESSAGE:
+                    await trio.sleep(len(sent) * PAUSE_PER_AD)
 
     async def _send_changes(self, session: Session, sent: dict[AdKey, bytes]) -> dict[AdKey, bytes]:
         self._stale = self._urgent = False
         self._begun += 1
-        listings = {AdKey.of(listing.ad): listing for listing in self._build()}
-        current = {key: to_json(listing) for key, listing in listings.items()}
+        before, self._encoded = self._encoded, {}
+        for listing in self._build():
+            known = before.get(id(listing))
+            self._encoded[id(listing)] = known or (listing, AdKey.of(listing.ad), to_json(listing))
+        listings = {key: listing for listing, key, _ in self._encoded.values()}
+        current = {key: text for _, key, text in self._encoded.values()}
         changed = {key: text for key, text in current.items() if text != sent.get(key)}
         withdrawn = [key for key in sent if key not in current]
         for key in [key for key, text in changed.items() if len(text) > BYTES_PER_MESSAGE]:

@@ -20,7 +20,7 @@ from minicondor.wire.message import Message
 from minicondor.wire.trace import Sent
 
 from ..host import interface
-from ..host.interface import Host, Program, kind_of
+from ..host.interface import Headroom, Host, Program, kind_of
 from ..host.tracing import record_exit, record_start
 from ..programs import PROGRAMS
 from .claim_journals import Journals
@@ -177,6 +177,12 @@ class Process:
 
     def load_average(self) -> float:
         return float(sum(family.is_running for family in self.machine.families))
+
+    def headroom(self) -> list[Headroom]:
+        return []
+
+    def open_files_limit(self) -> int:
+        return 1 << 16
 
     def reread_config(self) -> Config:
         return self.machine.config.for_subsystem("master")

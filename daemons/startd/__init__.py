@@ -8,5 +8,6 @@ Start with `startd`, then `state/transitions`.
     ad attributes   machine_attributes, platform_attributes, capabilities, health_check, cron,
                     cron_ads
     claims          claim_requests (dynamic slots, preemption), claim_manager, claim_ids, job_users
+    their number    claim_index (running totals), host_limits (processes, files, memory)
     the rest        admin_commands (mc_drain, reservations), store
 """

@@ -20,7 +20,7 @@ class ClaimIds:
 
     def offer(self, slot_id: int, occupant: str = "") -> Capability:
         """The capability to claim this slot, in place of the claim `occupant` if there is one."""
-        return Capability.derive(self._root, Level.MATCH, f"{slot_id}/{occupant}/{self._period()}")
+        return Capability.derive(self._root, Level.MATCH, f"{slot_id}/{occupant}/{self.period()}")
 
     def claim(self, id: str) -> Capability:
         return Capability.derive(self._root, Level.CLAIM, id)
@@ -29,13 +29,13 @@ class ClaimIds:
         return Capability.derive(self._root, Level.SUPERVISION, id)
 
     def find(self, purpose: Level, subject: str) -> Capability | None:
-        recent = (str(self._period()), str(self._period() - 1))
+        recent = (str(self.period()), str(self.period() - 1))
         offer, _, schedd = subject.partition("|")
         if purpose is Level.MATCH and offer.rpartition("/")[2] in recent:
             return Capability.derive(self._root, purpose, offer).for_holder(schedd)
         return self.claim(subject) if purpose is Level.CLAIM else None
 
-    def _period(self) -> int:
+    def period(self) -> int:
         return int(self._host.now() // OFFER_PERIOD)
 
 

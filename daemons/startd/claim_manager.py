@@ -39,6 +39,7 @@ from .state.transitions import apply
 from .store import Store
 
 MAX_END_REASONS = 1000
+MAX_CLEANUPS = 16
 MIN_WAIT = 0.001
 """A wait is never shorter, so that rounding cannot keep a deadline from arriving."""
 
@@ -64,6 +65,7 @@ class ClaimManager:
         self._tasks = tasks
         self.starters = StarterSupervisor(host, config, "startd", tasks)
         self._connections = ConnectionPool(host, tasks)
+        self._cleanups = trio.CapacityLimiter(MAX_CLEANUPS)
         self._end_reasons: dict[str, str] = {}
         self.uids_in_use: list[int] = []
         """One for each claim, until the last of its files is gone."""
@@ -108,12 +110,13 @@ class ClaimManager:
     def handle(self, claim: LiveClaim, event: events.Event) -> None:
         """Apply an event, and wake the claim's tasks, so that its policy is evaluated again."""
         self._perform(claim, apply(claim, event, self._host.now()))
+        self._machine.claims.recount_disk(claim)
         claim.changed.notify()
         self._advertiser.refresh()
 
     def _perform(self, claim: LiveClaim, effects: list[events.Effect]) -> float:
         """Returns the seconds until the policy must be evaluated again."""
-        record, wait = claim.record, math.inf
+        record, wait, claim.listing = claim.record, math.inf, None
         for effect in effects:
             match effect:
                 case events.StateChanged(old, new):
@@ -138,8 +141,9 @@ class ClaimManager:
         if result.spawn_failed:  # before the slot is offered again
             await self._health.check(account)
         self._end(claim, result.reason)
-        await remove_scratch(self._host, scratch, account)
-        await remove_shared_files(self._host, self._config, account)
+        async with self._cleanups:
+            await remove_scratch(self._host, scratch, account)
+            await remove_shared_files(self._host, self._config, account)
         await self._health.check(account)
         self._store.drop(id)
         self.uids_in_use.remove(account.uid)
@@ -165,6 +169,7 @@ class ClaimManager:
         self._host.log.info(f"claim {claim.record.id} is over: {why}")
         self.handle(claim, events.Trigger.CLAIM_ENDED)
         self._machine.remove(claim)
+        self._machine.limits.update()
         if claim.on_end:  # a preempting claim gets the resources before anybody else can ask
             claim.on_end()
         self._end_reasons[claim.record.id] = why

@@ -49,8 +49,11 @@ class ClaimRequests:
             raise Refused(Cause.UNAVAILABLE, f"there is no slot{slot_id} any more")
         if victim := self._machine.claims.get(occupant):
             claim = await self._preempt(victim, slot, request, trust)
+        elif reason := self._machine.limits.reason:
+            raise Refused(Cause.UNAVAILABLE, f"this host takes no more jobs: {reason}")
         else:
             claim = self._create_claim(slot, request, trust)
+            self._machine.limits.count_grant()
         claim_id = self._machine.claim_ids.claim(claim.record.id)
         return ClaimGranted(claim_id, self._machine.claimed_ad(claim))
 
@@ -88,7 +91,7 @@ class ClaimRequests:
         """Claim a static slot, or split a dynamic slot off a partitionable one."""
         machine, job, now, world = self._machine, request.ad, self._host.now(), self._host.world
         ad, plan = machine.free_ad(slot), slot.plan
-        share = allocate(job, ad) if slot in machine.free_slots() else None
+        share = allocate(job, ad) if machine.is_free(slot) else None
         if not (share and ad.symmetricMatch(job, world=world)):
             raise Refused(Cause.UNAVAILABLE, f"job {request.job} no longer fits the slot")
         dynamic_id = machine.free_dynamic_id(slot) if plan.partitionable else 0

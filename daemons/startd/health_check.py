@@ -32,6 +32,8 @@ class HealthCheck:
         self._execute = config.path("EXECUTE")
         self._private_folders = mount_under_scratch(config, ClassAd())
         self._user, self._user_until = host.accounts.own, 0.0
+        self._checks_begun = 0
+        self._last_check: tuple[int, Account | None] = 0, None
         self._lock = trio.Lock()
         self._changed = Notifier()
 
@@ -39,7 +41,12 @@ class HealthCheck:
         """Also after each claim, which may have ended because its starter could make no sandbox."""
         if user and self._attributes.out_of_order:
             return
+        asked = self._checks_begun
         async with self._lock:
+            if user and self._last_check[0] > asked and self._last_check[1] == user:
+                return  # claims that end together share one check
+            self._checks_begun += 1
+            self._last_check = self._checks_begun, user
             failed_user = self._user if trio.current_time() < self._user_until else None
             fault = await self._find_fault(user or failed_user or self._host.accounts.own)
             if fault and user:

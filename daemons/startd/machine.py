@@ -1,8 +1,7 @@
 """The machine: its slots, the claims on them, and their ads."""
 
 import hashlib
-import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -19,7 +18,9 @@ from ..service.advertiser import daemon_ad
 from ..service.statistics import RecentCount
 from ..tasks import Notifier
 from .claim_ids import ClaimIds
+from .claim_index import ClaimIndex
 from .cron_ads import CronAd, CronAds
+from .host_limits import HostLimits
 from .machine_attributes import MachineAttributes
 from .resources import MachineResources, disk_on_offer
 from .slot_types import Slot, configured_ad, plan_slots, private_ad
@@ -40,6 +41,8 @@ class LiveClaim(Claim):
     is_activated: bool = False
     starter: Address | None = None
     on_end: Callable[[], None] | None = None
+    listing: Listing | None = None
+    """As last advertised. None if that may be out of date."""
 
 
 class Machine:
@@ -51,7 +54,10 @@ class Machine:
         resources: MachineResources,
         attributes: MachineAttributes,
     ) -> None:
-        self.claims: dict[str, LiveClaim] = {}
+        self.claims = ClaimIndex[LiveClaim]()
+        self.limits = HostLimits(host, config, self.claims.__len__, self._count_starting)
+        self._listed_with: object = None
+        self._free_listings: dict[int, tuple[object, Listing]] = {}
         self.admin_orders = AdminOrders()
         self.is_shutting_down = False
         self.attributes = attributes
@@ -113,16 +119,17 @@ class Machine:
         self._update_free_slots()
         for claim in self.claims.values():
             claim.changed.notify()
+        self._listed_with = None
 
     def measure(self) -> bool:
         """Update the figures that change with no event. Gives whether the ads have changed."""
         before = self._disk, self._advertised_starts
-        in_sandboxes = sum(claim.disk_in_use for claim in self.claims.values())
-        disk = disk_on_offer(self._config, in_sandboxes)
+        limit_changed = self.limits.update()
+        disk = disk_on_offer(self._config, self.claims.disk_in_use)
         if disk is not None and abs(disk - self._disk) > DISK_TOLERANCE * self._disk:
             self._disk = disk
         self._advertised_starts = self.job_starts.total(self._host.now())
-        return (self._disk, self._advertised_starts) != before
+        return limit_changed or (self._disk, self._advertised_starts) != before
 
     @property
     def drain_admitting_jobs(self) -> float:
@@ -183,22 +190,40 @@ class Machine:
         return slot is not None and slot.plan.partitionable == bool(record.dynamic_id)
 
     def free_dynamic_id(self, slot: Slot) -> int:
-        taken = {claim.record.dynamic_id for claim in self._claims_on(slot)}
-        return next(number for number in itertools.count(1) if number not in taken)
+        return self.claims.on_slot[slot.plan.id].lowest_free_id()
 
     def listings(self) -> Iterator[Listing]:
-        if (
-            self.admin_orders.leave or not self.is_shutting_down
-        ):  # the collector keeps an offline host's ads
-            for slot in self.free_slots():
-                yield Listing(self.free_ad(slot), self.claim_ids.offer(slot.plan.id))
+        """An ad that has not changed comes as the same object as before."""
+        if (common := (self._disk, self.claim_ids.period())) != self._listed_with:
+            self._listed_with = common
+            self._free_listings.clear()
+            for claim in self.claims.values():
+                claim.listing = None
+        # The collector keeps an offline host's ads.
+        if self.admin_orders.leave or not self.is_shutting_down:
+            yield from map(self._free_listing, self.free_slots())
         for id, claim in self.claims.items():
-            yield Listing(self.claimed_ad(claim), self.claim_ids.offer(claim.record.slot_id, id))
+            if not claim.listing or claim.record.slot_name == "slot1":
+                offer = self.claim_ids.offer(claim.record.slot_id, id)
+                claim.listing = Listing(self.claimed_ad(claim), offer)
+            yield claim.listing
+
+    def _free_listing(self, slot: Slot) -> Listing:
+        id, status = slot.plan.id, slot.status
+        state = status, status.current, self.free_share(slot), self.limits.reason
+        listed, listing = self._free_listings.get(id, (None, None))
+        if not listing or listed != state or slot.plan.partitionable or id == 1:
+            ad = self.free_ad(slot)
+            if self.limits.reason:
+                ad.update(JobLimitReason=self.limits.reason, Requirements=False)
+            self._free_listings[id] = state, (listing := Listing(ad, self.claim_ids.offer(id)))
+        return listing
 
     def free_share(self, slot: Slot) -> SlotAllocation:
-        own = _without(self._with_current_disk(slot.plan.share), self._claims_on(slot))
+        on_slot = self.claims.on_slot[slot.plan.id].holdings
+        own = on_slot.rest_of(self._with_current_disk(slot.plan.share))
         # Claims from before a change of layout may hold what is now this slot's.
-        anywhere = _without(self._with_current_disk(self._resources.whole), self.claims.values())
+        anywhere = self.claims.holdings.rest_of(self._with_current_disk(self._resources.whole))
         items = {
             name: [id for id in ids if id in anywhere.items[name]]
             for name, ids in own.items.items()
@@ -261,21 +286,15 @@ class Machine:
             return False
         return self.free_ad(slot).boolean("IsOwner", False, world=self._host.world)
 
-    def _claims_on(self, slot: Slot) -> list[Claim]:
-        return [claim for claim in self.claims.values() if claim.record.slot_id == slot.plan.id]
+    def _claims_on(self, slot: Slot) -> Collection[LiveClaim]:
+        return self.claims.on_slot[slot.plan.id].claims.values()
+
+    def _count_starting(self) -> int:
+        return sum(not claim.report.runs_begun for claim in self.claims.values())
+
+    def is_free(self, slot: Slot) -> bool:
+        """A partitionable slot is free whatever is left of it, unless its name is in use."""
+        return 0 not in self.claims.on_slot[slot.plan.id].claims
 
     def free_slots(self) -> list[Slot]:
-        """A partitionable slot is free whatever is left of it, unless its name is in use."""
-        taken = {c.record.slot_id for c in self.claims.values() if not c.record.dynamic_id}
-        return [slot for id, slot in self.slots.items() if id not in taken]
-
-
-def _without(share: SlotAllocation, claims: Iterable[Claim]) -> SlotAllocation:
-    amounts, items = dict(share.amounts), dict(share.items)
-    for claim in claims:
-        held = claim.record.share
-        for name in amounts:
-            amounts[name] = max(0, amounts[name] - held.amounts.get(name, 0))
-        for name in items:
-            items[name] = [id for id in items[name] if id not in held.items.get(name, ())]
-    return SlotAllocation(amounts, items)
+        return list(filter(self.is_free, self.slots.values()))

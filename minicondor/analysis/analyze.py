@@ -157,6 +157,8 @@ def _obstacle_on(job: ClassAd, slot: WholeSlot, world: World) -> Reason:
         return Reason(Obstacle.OFFLINE, f"turned off {_notice(ad, 'Offline')}")
     if fault := ad.text("OutOfOrderReason"):
         return Reason(Obstacle.OUT_OF_ORDER, f"out of order: {fault}")
+    if limit := ad.text("JobLimitReason"):
+        return Reason(Obstacle.OUT_OF_ORDER, f"taking no more jobs: {limit}")
     if ad.boolean("Draining"):
         return Reason(Obstacle.DRAIN, f"being drained {_notice(ad, 'Drain')}")
     if refusal := _refusal(job, slot.empty, world):

@@ -110,6 +110,8 @@ def notices(slots: Sequence[ClassAd]) -> list[str]:
                 lines[machine, what] = f"{machine} is {what}: {reason} ({signed})"
         if fault := slot.text("OutOfOrderReason"):
             lines[machine, ""] = f"{machine} is out of order: {fault}"
+        elif limit := slot.text("JobLimitReason"):
+            lines[machine, ""] = f"{machine} takes no more jobs: {limit}"
     return ["", *map(printable, lines.values())] if lines else []
 
 
