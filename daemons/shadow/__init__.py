@@ -1,5 +1,5 @@
 """A shadow represents one owner's jobs on the submit host, with that owner's rights.
 
 Start with `shadow`, and then `claim_relay`, its task for each claim. `files` serves file transfer,
-and `chirp` a job's remote I/O.
+`chirp` a job's remote I/O, and `preparation` the hook and the dataflow test before a run.
 """

@@ -1,5 +1,6 @@
 """What happens on the submit host before a run: its hook, and the test of `skip_if_dataflow`."""
 
+import os
 import shutil
 import tempfile
 
@@ -26,14 +27,15 @@ async def prepare_run(host: Host, config: Config, files: UserFiles, job: ClassAd
     for name, program in configured_hooks(config, job, "SHADOW", SHADOW_HOOKS).items():
         environment = plugin_environment(host, files.user)
         environment |= split_either_environment(config.text("SCHEDD_ENVIRONMENT"))
-        folder = await files.do(tempfile.mkdtemp)
+        top = await files.do(tempfile.mkdtemp)
         try:
+            await files.do(os.mkdir, folder := f"{top}/hook")
             result = await HookRunner(host, config, files, folder, environment).run(
                 name, program, job
             )
         finally:
             with trio.move_on_after(CLEANUP_TIMEOUT, shield=True):
-                await files.do(shutil.rmtree, folder, True)
+                await files.do(shutil.rmtree, top, True)
         ending = result.ending(HoldCode.HOOK_SHADOW_PREPARE_JOB_FAILURE)
         prepared = RunPrepared(result.changes, ending, result.message)
         job.update(result.changes)

@@ -11,6 +11,7 @@ from minicondor.wire.claims import ActivateClaim, RequestClaim
 from minicondor.wire.codec import from_json
 
 from ..auth.authenticator import Authenticator
+from ..execute.java import java_attributes
 from ..host.interface import Host
 from ..rpc.server import serve
 from ..rpc.session import Commands
@@ -41,6 +42,7 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         claim_ids = ClaimIds(host, await store.root_secret())
         attributes = MachineAttributes()
         attributes.publish("transfer", await transfer_attributes(host, config))
+        attributes.publish("java", java_attributes(config))
         attributes.publish("limits", enforcement(config, host.families.cgroup_support()))
         health = HealthCheck(host, config, attributes)
         attributes.publish("platform", platform_attributes(config))

@@ -11,10 +11,11 @@ from minicondor.model.arguments import job_arguments
 from minicondor.model.environment import job_environment
 from minicondor.model.jobs import HoldCode, Universe
 from minicondor.model.slots import items_of
-from minicondor.wire.runs import RunId
+from minicondor.wire.runs import SCRATCH_REFERENCE, RunId
 from minicondor.wire.spawn_args import ClaimSpec
 
 from ..execute.container_spec import ContainerSpec, Mount
+from ..execute.java import java_command
 from ..host.process_families import CannotStart, ProcessSpec, is_within
 from .configured_environment import assigned_environment, default_environment
 from .sandbox import Sandbox
@@ -43,6 +44,11 @@ def process_spec_of(
     slot, paths = claim.slot, sandbox.paths
     chosen_folder = job.text("RemoteIwd")
     folder = os.path.join(paths.folder, chosen_folder) if chosen_folder else paths.folder
+    if any(SCRATCH_REFERENCE in text for text in (*arguments, *chosen.values())):
+        arguments = [text.replace(SCRATCH_REFERENCE, sandbox.path) for text in arguments]
+        chosen = {n: text.replace(SCRATCH_REFERENCE, sandbox.path) for n, text in chosen.items()}
+    if proxy := sandbox.plan.proxy:
+        chosen["X509_USER_PROXY"] = sandbox.path_of(proxy)
     cores = dict.fromkeys(THREAD_VARIABLES, str(slot.integer("Cpus", 1))) if "Cpus" in slot else {}
     environment = {
         **cores,
@@ -64,6 +70,9 @@ def process_spec_of(
     executable = paths.executable
     if job.boolean("InteractiveJob"):
         executable, arguments = "/bin/sh", _IDLE_ARGUMENTS
+    elif job.integer("JobUniverse") == Universe.JAVA:
+        jars = list(map(sandbox.path_of, sandbox.plan.jars))
+        executable, *arguments = *java_command(config, job, executable, jars), *arguments
     streams = paths.stdin, paths.stdout, paths.stderr
     return ProcessSpec(
         executable,
@@ -107,7 +116,7 @@ def image_of(job: ClassAd, sandbox: Sandbox) -> str | None:
         return f"docker://{name.removeprefix('docker://')}"
     if not (image := job.text("ContainerImage") or job.text("SingularityImage")):
         return None
-    if sandbox.paths.folder != sandbox.path:
+    if not sandbox.transfers:
         image = job.text("ContainerImageFullPath") or image
     return image if "://" in image else os.path.join(sandbox.paths.folder, image)
 
@@ -135,7 +144,7 @@ def container_spec_of(
     return ContainerSpec(
         image,
         program,
-        spec.arguments,
+        [text.replace(sandbox, target) for text in spec.arguments],
         inside(spec.folder),
         {name: inside(text) for name, text in spec.environment.items()},
         sorted(mounts, key=lambda mount: mount.target),

@@ -48,6 +48,7 @@ class Executing(Message):
 
     sandbox: SandboxState
     time: float
+    overrides: ClassAd | None = None
 
 
 class Executed(Message):

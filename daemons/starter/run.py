@@ -1,7 +1,7 @@
 """One run of a job: transfer its input, execute it, and transfer its output."""
 
 import errno
-import functools
+import os
 import signal
 from typing import NamedTuple
 
@@ -28,7 +28,9 @@ from ..host.interface import Host
 from ..host.process_families import CannotStart, ClaimFamilies, ExitStatusLost, Usage
 from ..tasks import Notifier, background_tasks
 from ..transfer.failures import TransferFailed
+from .checkpoints import Checkpoints
 from .execution import Execution
+from .job_hooks import JobHooks, NotStarted
 from .job_process import JobProcess
 from .journal import DelayedAttributes, EarlierRun, Executed, Executing, Journal, RunBegan
 from .lease import Lease
@@ -70,6 +72,10 @@ class Run:
         self.reporter = RunReporter(host, self.id, self.control, journal, changed)
         self.sandbox = Sandbox(host, config, journal.spec, request, began.serial, shadow)
         self.execution = Execution(host, config, journal.spec, self.sandbox)
+        self._checkpoints = Checkpoints(host, config, self.sandbox, self.control, self.reporter)
+        self._hooks = JobHooks(host, config, self.sandbox, self.control, self.reporter)
+        self._shadow = shadow
+        self._exited: Exited | None = None
         self.process: JobProcess | None = None
         self.has_started = False
         self.delayed = ClassAd()
@@ -124,6 +130,8 @@ class Run:
                 case DelayedAttributes():
                     self.delayed.update(change.attributes)
         self.sandbox.restore(earlier.executing.sandbox if earlier.executing else None)
+        if overrides := earlier.executing and earlier.executing.overrides:
+            self._override(overrides)
         if executed := earlier.executed:
             self.has_started, self._usage, self._results = True, executed.usage, executed.results
         self.reporter.report = earlier.report
@@ -137,6 +145,8 @@ class Run:
         except ExitStatusLost:
             await self._families.kill_all()
             ending, self.process = Evicted("Its starter and the starter's watchdog both died"), None
+        except NotStarted as error:
+            ending = error.ending
         except CannotStart as error:
             ending = Failed(error.code, error.errno, str(error))
             if error.errno in HOST_SHORTAGES:
@@ -179,12 +189,18 @@ class Run:
         except (CannotStart, TransferFailed):
             await self._save_streams(held=True)
             raise
+        if self.has_started and "JOB_EXIT" in self._hooks.programs:
+            await self._hooks.job_exited(ending, self._exited, self._results)
+            await self.sandbox.after_execution()  # the hook may have made files
         if isinstance(ending, Exited):
             with self.control.step():
                 await self.sandbox.transfer_output(ending, self.reporter.update)
                 return ending
             ending = self.control.stopped_ending()
-        await self._save_streams(held=isinstance(ending, Failed) or self.control.was_held)
+        if self.has_started and self.control.is_removed() and "TransferOnRemove" in self.ad:
+            await self.control.save(self.sandbox.transfer_output_so_far, use_vacate_time=True)
+        else:
+            await self._save_streams(held=isinstance(ending, Failed) or self.control.was_held)
         return ending
 
     async def _prepare(self) -> None:
@@ -192,10 +208,31 @@ class Run:
             if self._earlier:
                 await self.sandbox.remove()
             chirp_config = " ".join(map(str, self._began.chirp)) + "\n"
-            await self.sandbox.prepare(self.ad, chirp_config, self.reporter.update)
+            await self._hooks.ask_shadow(self._shadow, self.id)
+            await self.sandbox.make(self.ad, chirp_config)
+            await self._hooks.prepare("PREPARE_JOB_BEFORE_TRANSFER")
+            await self.sandbox.transfer_input(self.reporter.update)
+            if "PythonEnvironment" in self.ad:
+                await self._prefer_installed_python()
+            await self._hooks.prepare("PREPARE_JOB")
             await self.execution.prepare(self.ad)
             await wait_for_deferral_time(self._host, self.ad)
             await self._lease.confirmed()
+
+    async def _prefer_installed_python(self) -> None:
+        """A copy of a virtual environment's Python does not find its packages."""
+        sandbox, program = self.sandbox, self.ad.text("Cmd", "")
+        if not (sandbox.transfers and sandbox.plan.executable):
+            return
+        if await sandbox.files.do(os.path.isfile, program):
+            self._override(ClassAd({"TransferExecutable": False}))
+        else:
+            text = f"This host has no {program}, so the job runs a copy that lacks its packages"
+            self.reporter.update(Milestone.WARNING, text=text)
+
+    def _override(self, changes: ClassAd) -> None:
+        self.control.override(changes)
+        self.sandbox.replan(changes)
 
     async def _adopt(self, executing: Executing, earlier: EarlierRun) -> Executed | None:
         """Follow the job that a dead starter left to its end. None if it had not been started."""
@@ -218,12 +255,15 @@ class Run:
             exited, stopped, executed = executed.ending, executed.stopped, None
             if isinstance(exited, Failed):
                 return exited
+            seconds = self._results.integer("ActivationExecutionDuration", 0)
             if self._is_checkpoint(exited):
-                await self._checkpoint(evicted=False)
+                await self._checkpoints.save(seconds, evicted=False)
+                if ending := self._checkpoints.why_not_restart(seconds):
+                    return ending
             elif not stopped:
                 return exited
             elif self.sandbox.plan.when == "ON_EXIT_OR_EVICT" and exited.signal != signal.SIGKILL:
-                await self._checkpoint(evicted=True)
+                await self._checkpoints.save(seconds, evicted=True)
         return self.control.stopped_ending()
 
     async def _save_streams(self, *, held: bool) -> None:
@@ -232,18 +272,13 @@ class Run:
             work = self.sandbox.transfer_streams if held else self.sandbox.finish_streams
             await self.control.save(work, use_vacate_time=held)
 
-    async def _checkpoint(self, *, evicted: bool) -> None:
-        work = functools.partial(self.sandbox.save_checkpoint, evicted=evicted)
-        if not self.control.is_removed() and await self.control.save(work, use_vacate_time=True):
-            now, number = int(self._host.now()), self.ad.integer("CheckpointNumber", -1) + 1
-            times = {"JobLastCheckpointTime": now, "JobCurrentStartExecutingDate": now}
-            self.reporter.update(Milestone.UPDATE, {"CheckpointNumber": number, **times})
-
     async def _execute(self) -> Executed:
         # Not a `step`: a start that was cancelled could leave a container behind.
         with self.control.stall_guard(self.execution.start_timeout):
             process = await self.execution.process_for(self.ad, self.id)
-            self._journal.add(Executing(self.sandbox.state(), self._host.now()))
+            self._journal.add(
+                Executing(self.sandbox.state(), self._host.now(), self.control.overrides)
+            )
             await process.start()
         return await self._follow(process, self._host.now())
 
@@ -251,7 +286,7 @@ class Run:
         self.process, self.has_started = process, True
         self.reporter.update(Milestone.EXECUTING, text=self.sandbox.path)
         self.changed.notify()
-        exited = await self._wait_for(process)
+        exited = self._exited = await self._wait_for(process)
         stopped, self.process = bool(self.control.stop()), None
         self.changed.notify()
         self._usage = self._usage.plus(await process.family.close())
@@ -260,8 +295,7 @@ class Run:
         self._results.update(usage_attributes(self._usage), **self.execution.disk_attributes)
         if self._usage.peak_memory_kib >= NOTABLE_MEMORY_KIB:
             self.reporter.update(Milestone.UPDATE, usage_attributes(self._usage))
-        before = self._results.integer("ActivationExecutionDuration", 0)
-        self._results["ActivationExecutionDuration"] = before + int(self._host.now() - began)
+        self._results["ActivationExecutionDuration"] = int(self._host.now() - began)
         self._suspended = False
         if isinstance(ending, Exited) and not (stopped or self._is_checkpoint(ending)):
             ran, handles = self._host.now() - began, self._usage.handles_sigterm
@@ -275,7 +309,9 @@ class Run:
         if not await process.family.ends_within(WATCH_DELAY):
             tasks = (lambda: self._enforce_orders(process)), (lambda: self._report_usage(process))
             watchers = self.execution.watchers(self.ad, process)
-            async with background_tasks(*tasks, *watchers, *self.sandbox.streaming_tasks()):
+            async with background_tasks(
+                *tasks, *watchers, *self.sandbox.background_transfers(self.reporter.update)
+            ):
                 return await process.wait()
         return await process.wait()
 
@@ -308,4 +344,8 @@ class Run:
             used = usage_attributes(self._usage.plus(await process.family.usage()))
             used |= await self.execution.measure_disk()
             self.reporter.update(Milestone.UPDATE, {**self.delayed, **used})
+            if "UPDATE_JOB_INFO" in self._hooks.programs:
+                state = "Suspended" if self._suspended else "Running"
+                processes = (await process.family.usage()).processes
+                await self._hooks.update({"JobState": state, "NumPids": processes})
             await trio.sleep(interval)

@@ -38,6 +38,8 @@ class RunControl:
         self.ad = ad
         self.orders = Orders()
         self.slot_orders = SlotOrders()
+        self.overrides: ClassAd | None = None
+        """What hooks and the starter have changed in the ad. The schedd does not hear of it."""
         self.was_held = False
         self.is_claim_spent = False
         self._slot = journal.spec.slot
@@ -55,8 +57,14 @@ class RunControl:
         self.orders = orders
         if orders.ad is not None:
             self.ad = orders.ad
+            self.ad.update(self.overrides or {})
             self.was_held |= self.ad.integer("JobStatus") == JobStatus.HELD
         self._orders_changed()
+
+    def override(self, changes: ClassAd) -> None:
+        self.overrides = self.overrides or ClassAd()
+        self.overrides.update(changes)
+        self.ad.update(changes)
 
     def set_slot_orders(self, orders: SlotOrders, *, before_start: bool = False) -> None:
         """A slot that was retiring before this run came does not let it begin."""
@@ -124,7 +132,9 @@ class RunControl:
         async def cancel_on_timeout() -> None:
             if use_vacate_time:
                 await self._changed.until(self.stop)
-                await self.wait_vacate_time(or_until=self.is_removed)
+                await self.wait_vacate_time(
+                    or_until=lambda: self.is_removed() and "TransferOnRemove" not in self.ad
+                )
             await trio.sleep(FINAL_TRANSFER_TIMEOUT)
             self._cancel_step()
 

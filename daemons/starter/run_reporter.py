@@ -18,7 +18,10 @@ BATCH_DELAY = 0.03
 """Seconds that an update waits for others, so a very short job is reported in one message."""
 MAX_UNSENT = 200
 """A job whose chirp calls are this many updates ahead of its schedd must wait."""
-_REPEATABLE = Milestone.UPDATE, Milestone.SUSPENDED, Milestone.CONTINUED, Milestone.REMARK
+_REPEATABLE = (
+    *(Milestone.UPDATE, Milestone.SUSPENDED, Milestone.CONTINUED, Milestone.REMARK),
+    *(Milestone.WARNING, Milestone.CHECKPOINT_STARTED, Milestone.CHECKPOINT_SAVED),
+)
 
 
 class RunReporter:

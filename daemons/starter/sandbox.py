@@ -4,17 +4,19 @@ import contextlib
 import errno
 import functools
 import os
+import re
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.files.destinations import COLLISION_SUFFIX, folder_destinations
 from minicondor.files.errors import TransferError
 from minicondor.files.pack import PackedBatch, PackedBatches, pack
-from minicondor.files.plan import CREDENTIALS, TransferPlan, is_safe
+from minicondor.files.plan import CREDENTIALS, TransferItem, TransferPlan, is_safe, scheme_of
 from minicondor.files.unpack import Unpacker
-from minicondor.files.walk import Listing
+from minicondor.files.walk import Listing, walk
 from minicondor.wire.files import DeliverOutputs, FetchInputs
 from minicondor.wire.runs import Exited, Failed, Milestone, RunJob
 from minicondor.wire.spawn_args import ClaimSpec
@@ -25,7 +27,7 @@ from ..host.process_families import PrivateFolders
 from ..rpc.session import Session
 from ..transfer.failures import Direction, TransferFailed, after_exit, raise_if_failed
 from ..transfer.plugin_call import TransferRequest, redact_urls
-from ..transfer.transfer_stats import TransferStats
+from ..transfer.transfer_stats import CEDAR_PROTOCOL, TransferStats
 from ..transfer.url_transfers import UrlTransfers
 from ..transfer.user_files import BatchCallback, UserFiles, ignore_batch
 from .journal import SandboxState
@@ -33,7 +35,14 @@ from .sandbox_files import CHIRP_CONFIG, JOB_AD, MACHINE_AD, OWN_FILES, SandboxF
 from .shadow_connection import ShadowConnection
 from .stream_output import OutputStream
 
-UpdateCallback = Callable[[Milestone], None]
+if TYPE_CHECKING:
+    from ..transfer.remote_checkpoint import RemoteCheckpoint
+
+
+class UpdateCallback(Protocol):
+    def __call__(
+        self, milestone: Milestone, changes: dict[str, Any] | None = None, text: str = ""
+    ) -> None: ...
 
 
 class NoSandbox(Exception):
@@ -71,18 +80,19 @@ class Sandbox:
         }
         self._run = request.run
         self._shadow = shadow
+        self._config = config
         self._slot, self._slot_text = claim.slot, claim.slot_text
-        self._transfers = plan.transfers_to(claim.slot)
+        self.transfers = plan.transfers_to(claim.slot)
         self._local = SandboxFiles(self.path, plan)
         self._received, self._sent = TransferStats(Direction.INPUT), TransferStats(Direction.OUTPUT)
         self._urls = UrlTransfers(host, config, self.files, plan, self.path, self.variables)
         self._streams = [
             OutputStream(self._run, name, self._local.stream_path(name), self.files, shadow)
-            for name in (plan.streamed if self._transfers else [])
+            for name in (plan.streamed if self.transfers else [])
         ]
-        self.paths = _job_paths(plan, self._local if self._transfers else None)
-        self.resumes = plan.checkpoint_code is not None and (
-            self._transfers or "CheckpointNumber" in plan.job
+        self.paths = _job_paths(plan, self._local if self.transfers else None)
+        self.resumes = plan.checkpoints_streams and (
+            self.transfers or "CheckpointNumber" in plan.job
         )
         """Whether whatever the job's stdout and stderr hold is from its own checkpoint."""
         self._input_statistics: ClassAd | None = None
@@ -92,7 +102,9 @@ class Sandbox:
     @property
     def exists(self) -> bool:
         """Whether there is something to remove, which the next run will not take over."""
-        return not self._is_untouched and (self._local.exists or bool(self._streams))
+        return not self._is_untouched and (
+            self._local.exists or bool(self._streams or self.plan.checkpoint_destination)
+        )
 
     def reuse(self, earlier: "Sandbox") -> None:
         """Take over the last run's folder, if its job left nothing there."""
@@ -108,10 +120,16 @@ class Sandbox:
         if state:
             self._local.inputs, self._local.at_start, self.resumes, self._input_statistics = state
 
-    async def prepare(self, job: ClassAd, chirp_config: str, update: UpdateCallback) -> None:
+    def replan(self, changes: ClassAd) -> None:
+        self.plan.update(changes)
+        self.paths = _job_paths(self.plan, self._local if self.transfers else None)
+
+    async def make(self, job: ClassAd, chirp_config: str) -> None:
         own = {JOB_AD: job.printOld(), MACHINE_AD: self._slot_text, CHIRP_CONFIG: chirp_config}
         await self._set_up(lambda: self._local.make(own, self._reused))
-        if self._transfers:
+
+    async def transfer_input(self, update: UpdateCallback) -> None:
+        if self.transfers:
             try:
                 await self._transfer_input(update)
             except TransferFailed:
@@ -145,29 +163,48 @@ class Sandbox:
             if self.plan.downloads:
                 await self._download()
             if self.plan.keeps_checkpoints and self._run.number > 1:
-                await self._shadow.with_reconnect(self._fetch_checkpoint)
+                await self._restore_checkpoint()
+        for warning in self._urls.warnings:
+            update(Milestone.WARNING, text=warning)
         update(Milestone.INPUT_FINISHED)
 
     def keep_private(self, folders: PrivateFolders | None) -> None:
         """From now on, an output such as /tmp/x is the job's own."""
         self._local.private = folders
 
-    def streaming_tasks(self) -> list[Callable[[], Awaitable[None]]]:
+    def background_transfers(self, update: UpdateCallback) -> list[Callable[[], Awaitable[None]]]:
         """The tasks to run beside the job."""
-        return [stream.follow for stream in self._streams]
+        tasks: list[Callable[[], Awaitable[None]]] = [stream.follow for stream in self._streams]
+        if self.transfers and self.plan.proxy:
+            from .proxy_refresh import ProxyRefresh
+
+            path = self.path_of(self.plan.proxy)
+            interval = self._config.real("SHADOW_CHECKPROXY_INTERVAL")
+            refresh = ProxyRefresh(self._run, path, f"{self.path}.proxy", self.files, self._shadow)
+            tasks.append(
+                lambda: refresh.run(interval, lambda facts: update(Milestone.UPDATE, facts))
+            )
+        return tasks
+
+    def path_of(self, item: TransferItem) -> str:
+        """Where the job finds one of its inputs."""
+        if self.transfers:
+            return f"{self.path}/{item.name}"
+        return os.path.join(self.plan.home, item.source)
 
     async def after_execution(self) -> None:
         def inspect() -> bool:
-            if self._transfers:
+            if self.transfers:
                 self._local.after_execution()
-                if self.plan.streams or self.plan.has_uploads or self.plan.outputs:
+                plan = self.plan
+                if plan.streams or plan.has_uploads or plan.outputs or plan.checkpoint_destination:
                     return False
             return self._local.is_untouched()
 
         self._is_untouched = await self.files.disk.run_as_user_inline(self.files.user, inspect)
 
     async def transfer_output(self, exited: Exited, update: UpdateCallback) -> None:
-        if not self._transfers:
+        if not self.transfers:
             return
         update(Milestone.OUTPUT_STARTED)
         if not self._is_untouched and (
@@ -178,8 +215,13 @@ class Sandbox:
 
     async def transfer_streams(self) -> None:
         """For a job that is held. A failure here must not hide the reason for that."""
-        if self._transfers and self.plan.streams:
+        if self.transfers and (self.plan.streams or self.plan.failure_files):
             await self._transfer_output(streams_only=True)
+
+    async def transfer_output_so_far(self) -> None:
+        """For `mc_rm -transfer`. Outputs that are not made yet are no failure."""
+        if self.transfers:
+            await self._transfer_output(streams_only=False)
 
     async def _transfer_output(self, *, streams_only: bool) -> list[Failed]:
         """One failure does not keep the other outputs from being sent."""
@@ -204,14 +246,37 @@ class Sandbox:
     async def save_checkpoint(self, *, evicted: bool) -> None:
         async def send(session: Session) -> None:
             with session.open(DeliverOutputs(self._run, checkpoint=True)) as exchange:
-                batches = pack(self._local.checkpoint(evicted=evicted))
-                await self.files.send(batches, exchange, ignore_batch)
+                files = (
+                    walk([manifest], "/") if manifest else self._local.checkpoint(evicted=evicted)
+                )
+                await self.files.send(pack(files), exchange, ignore_batch)
                 raise_if_failed(await exchange.reply())
 
         self.resumes = True
-        if self._transfers:
+        if self.transfers:
             with self._hold_on_failure(Direction.CHECKPOINT):
+                remote = self._remote_checkpoint()
+                manifest = (
+                    await remote.upload(self._local.checkpoint(evicted=evicted)) if remote else None
+                )
                 await self._shadow.with_reconnect(send)
+                if remote:
+                    await remote.commit()
+
+    async def _restore_checkpoint(self) -> None:
+        await self._shadow.with_reconnect(
+            lambda shadow: self._fetch(shadow, lambda: None, ignore_batch, checkpoint=True)
+        )
+        if remote := self._remote_checkpoint():
+            await remote.download()
+        await self.files.do(self._local.remember_checkpoint)
+
+    def _remote_checkpoint(self) -> "RemoteCheckpoint | None":
+        if not self.plan.checkpoint_destination:
+            return None
+        from ..transfer.remote_checkpoint import RemoteCheckpoint
+
+        return RemoteCheckpoint(self.plan, self.files, self._urls, self.path)
 
     async def finish_streams(self) -> None:
         """For a job that was stopped, so a failure to send the end of its output causes no hold."""
@@ -234,11 +299,17 @@ class Sandbox:
         if self._input_statistics is None:
             self._input_statistics = ClassAd(self._received.attributes(self.plan.job, {}))
             self._input_statistics["BytesRecvd"] = float(self._received.total_bytes)
+            if self.transfers and (listed := self.plan.listed_inputs):
+                schemes = (scheme_of(item.source) or CEDAR_PROTOCOL for item in listed)
+                counts = Counter(re.sub(r"\W", "_", scheme.upper()) for scheme in schemes)
+                self._input_statistics["TransferInputFileCounts"] = dict(counts)
         return self._input_statistics
 
     async def remove(self) -> None:
         for stream in self._streams:
             stream.close()
+        if remote := self._remote_checkpoint():
+            await self.files.do(remote.remove)
         if self._local.exists:
             await self.files.do(self._local.remove)
 
@@ -247,9 +318,6 @@ class Sandbox:
         await self._fetch(
             shadow, self._local.remember_inputs, self._received.watch, checkpoint=False
         )
-
-    async def _fetch_checkpoint(self, shadow: Session) -> None:
-        await self._fetch(shadow, self._local.remember_checkpoint, ignore_batch, checkpoint=True)
 
     async def _fetch(
         self,

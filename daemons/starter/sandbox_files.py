@@ -131,8 +131,7 @@ class SandboxFiles:
         stamps = self._stamps(self.inputs)
         if self._plan.checkpoint_code is None:
             self.at_start = stamps
-            return
-        for name in self._plan.streams:
+        for name in self._plan.streams if self._plan.checkpoints_streams else ():
             with contextlib.suppress(FileNotFoundError):
                 os.replace(f"{self.path}/{name}", self.stream_path(name))
 
@@ -155,6 +154,7 @@ class SandboxFiles:
         unsent = (name for name in plan.streams if name not in plan.streamed)
         yield from walk((TransferItem(self.stream_path(name), name) for name in unsent), self.path)
         if streams_only:
+            yield from self._named(list(filter(self._has, plan.failure_files)))
             return
         listed = plan.outputs and list(map(self._as_job_saw, plan.outputs))
         items = self._changed(self.at_start) if listed is None else listed
@@ -184,7 +184,7 @@ class SandboxFiles:
             items = self._changed(self.inputs)
         if evicted or plan.checkpoint_files is None:
             items = [item for item in items if self._has(item)]
-        if plan.checkpoint_code is not None:
+        if plan.checkpoints_streams:
             items = [item for item in items if item.name not in plan.streams]
             items += (TransferItem(self.stream_path(name), name) for name in plan.streams)
         yield from self._named(items)
@@ -217,8 +217,8 @@ class SandboxFiles:
                 yield entry
 
     def _changed(self, since: Stamps) -> list[TransferItem]:
-        job, program = self._plan.job, self._plan.executable
-        staying = {program and program.name}
+        job, program, proxy = self._plan.job, self._plan.executable, self._plan.proxy
+        staying = {program and program.name, proxy and proxy.name}
         staying |= {job.text(s) for s in ("Out", "Err") if not job.boolean(f"Transfer{s}", True)}
         return [
             TransferItem(name, name)

@@ -2,5 +2,7 @@
 
 between daemons   user_files
 URLs              url_transfers, plugins (which ones exist), plugin_call
+checkpoints       remote_checkpoint
+hooks             hooks
 results           failures (hold reasons), transfer_stats
 """

@@ -5,6 +5,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import trio
+
 from minicondor.classad import ClassAd, ClassAdException, parseOne
 from minicondor.config import Config
 from minicondor.model.jobs import HoldCode
@@ -55,11 +57,11 @@ class HookRunner(NamedTuple):
     config: Config
     files: UserFiles
     folder: str
-    """Where hooks run, and where their input and output pass through files."""
+    """Where hooks run. Their input and output pass through files beside it."""
     environment: Mapping[str, str]
 
     async def run(self, name: str, program: str, job: ClassAd, *arguments: str) -> HookResult:
-        paths = [f"{self.folder}/.hook.{name}.{ending}" for ending in ("in", "out", "err")]
+        paths = [f"{self.folder}.hook.{name}.{ending}" for ending in ("in", "out", "err")]
         stdin, stdout, stderr = paths
         user, timeout = self.files.user, self.config.real("JOB_HOOK_TIMEOUT")
         spec = ProcessSpec(
@@ -69,9 +71,10 @@ class HookRunner(NamedTuple):
             await self.files.do(_write, stdin, job.printOld())
             exited = await run_with_timeout(self.host.families, spec, timeout)
         except (CannotStart, OSError) as error:
-            await self.files.do(_take, paths)
             return HookResult(ClassAd(), 1, f"The hook {name} cannot be run: {error}")
-        _, output, errors = await self.files.do(_take, paths)
+        finally:
+            with trio.CancelScope(shield=True):
+                _, output, errors = await self.files.do(_take, paths)
         changes = ClassAd()
         for line in output.splitlines():
             with contextlib.suppress(ClassAdException):

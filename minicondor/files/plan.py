@@ -66,6 +66,14 @@ def is_safe(name: str) -> bool:
 
 class TransferPlan:
     def __init__(self, job: ClassAd) -> None:
+        self._read(job)
+
+    def update(self, changes: ClassAd) -> None:
+        (job := self.job).update(changes)
+        vars(self).clear()  # the cached properties
+        self._read(job)
+
+    def _read(self, job: ClassAd) -> None:
         self.job = job
         self.home = job.text("Iwd", "/")
         self.spooled = "StageInFinish" in job
@@ -137,8 +145,12 @@ class TransferPlan:
         return [item for item in self._all_inputs if scheme_of(item.source)]
 
     @cached_property
+    def listed_inputs(self) -> list[TransferItem]:
+        return self._listed("TransferInput") or []
+
+    @cached_property
     def _all_inputs(self) -> list[TransferItem]:
-        listed = self._listed("TransferInput") or []
+        listed = self.listed_inputs
         keys = [
             TransferItem(path, f"{CREDENTIALS}/{name}")
             for attribute, name in S3_CREDENTIALS.items()

@@ -226,7 +226,7 @@ _NEEDLESS = """
 _IGNORED = """
     copy_to_spool coresize delegate_job_gsi_credentials_lifetime encrypt_execute_directory
     load_profile log_xml machine_count manifest manifest_dir rendezvousdir run_as_owner stack_size
-    stream_input submit_event_notes_attrs
+    stream_input submit_event_notes_attrs my.postcmd my.precmd my.successcheckpointexitsignal
 """
 _REFUSED = """
     container_service_names grid_resource scitokens_file use_oauth_services use_scitokens vm_type

@@ -229,13 +229,13 @@ class Description(MutableMapping[str, str]):
 
     def _refuse_unsupported(self, definitions: Mapping[str, Definition]) -> None:
         for key in sorted(definitions.keys() & UNSUPPORTED):
-            value, place = self._macros.get(key), definitions[key].place
+            value, (name, _, place) = self._macros.get(key), definitions[key]
             harmless = "1" if key == "machine_count" else "false"
             if not value or value.lower() == harmless:
                 continue
             if key in REFUSED:
                 raise SourceError(f"minicondor does not support {key}", place._replace(column=0))
-            self._warn(f"{place}: minicondor does not support {key}, so it has no effect")
+            self._warn(f"{place}: minicondor does not support {name}, so it has no effect")
 
     def _check_size(self, queues: list[Queue]) -> None:
         total, limit = sum(q.size for q in queues), self._config.integer("MAX_JOBS_PER_SUBMISSION")

@@ -114,6 +114,8 @@ class TableReader:
             if at >= len(records):
                 raise SourceError(f"{self._source} has no row {at} to be its header")
             names, records = self._names(records[at], variables), records[at + 1 + options.skip :]
+            if chosen.start is None:
+                self._refuse_units(records, names, 0)
         if chosen.stop is None:
             self._refuse_total(records)
         rows = [self._fitted(record, len(names), separator) for record in records]
@@ -127,6 +129,7 @@ class TableReader:
         for separator, records in readings.items():
             if (at := _header_row(records, variables, is_used)) is not None:
                 self._check_text(records, separator)
+                self._names(records[at], variables)  # each must be there
                 return self._below_header(records, at, separator, chosen)
         if not variables:
             return None
@@ -152,11 +155,13 @@ class TableReader:
         names, header = self._names(records[at], ()), records[at]
         skipped = "this line names the columns; `from table` says so"
         self._warn(not_portable(SourceLocation(self._source, header.line), skipped))
+        before = self._lines_before + at + 1
+        if chosen.start is None:
+            self._refuse_units(records[at + 1 :], names, before)
         if chosen.stop is None:
             self._refuse_total(records)
         rows = [self._fitted(record, len(names), separator) for record in records[at + 1 :]]
-        before = (self._lines_before + at + 1) * (chosen != slice(None))
-        return Table(tuple(names), rows, before)
+        return Table(tuple(names), rows, before * (chosen != slice(None)))
 
     def _records(self, separator: str, *, trim: bool = True, explain: bool = False) -> list[Record]:
         """The rows that are not empty. There are none if the quotes make no sense."""
@@ -262,6 +267,14 @@ class TableReader:
                 f"and `from [0:] {self._source}` makes a job of it",
             )
 
+    def _refuse_units(self, records: list[Record], names: Sequence[str], position: int) -> None:
+        if len(names) > 1 and records[2:] and _looks_like_header(records, names):
+            raise self._error(
+                records[0],
+                f"this looks like units or a second header; [{position + 1}:] before the file's "
+                f"name skips it, and [{position}:] makes a job of it",
+            )
+
     def _refuse_total(self, records: list[Record]) -> None:
         if records[2:] and item_lists.TOTAL.fullmatch(records[-1].cells[0]):
             raise self._error(
@@ -308,10 +321,11 @@ def _header_row(
 ) -> int | None:
     """The row that names every variable or, if there are none, a macro that the file uses."""
     wanted = {name.lower() for name in variables}
-    for at, record in enumerate(records[: min(_MAX_TITLE_ROWS, len(records) - 1)]):
+    for at, record in enumerate(records[:_MAX_TITLE_ROWS]):
         names = {_macro_name(cell).lower() for cell in record.cells}
         is_header = wanted <= names if wanted else any(map(is_used, filter(None, names)))
-        has_cells = all(len(each.cells) > 1 for each in records[at + 1 : at + 2])
+        is_header |= len(names) > 1 and names < wanted
+        has_cells = len(records[min(at + 1, len(records) - 1)].cells) > 1
         if is_header and (len(record.cells) > 1) == has_cells:
             return at if at in (0, _title_rows(records)) or len(wanted) > 1 else None
     return None
@@ -322,8 +336,8 @@ def _looks_like_header(records: list[Record], variables: Sequence[str]) -> bool:
     if len(records) < 2 or any(map(_NUMBER.fullmatch, records[0].cells)):
         return False
     for at, cell in enumerate(records[0].cells[: len(variables)]):
-        below = (record.cells[at] for record in records[1:] if record.cells[at])
-        is_numeric = bool(records[1].cells[at]) and all(map(_NUMBER.fullmatch, below))
+        below = (text for record in records[1:] for text in record.cells[at : at + 1] if text)
+        is_numeric = any(records[1].cells[at : at + 1]) and all(map(_NUMBER.fullmatch, below))
         if cell and (is_numeric or _macro_name(cell).lower() == variables[at].lower()):
             return True
     return False

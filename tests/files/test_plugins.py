@@ -51,6 +51,7 @@ def test_a_download_that_makes_no_file_gets_a_warning(site):
     site.script("liar", f"echo '{GOOD}' >$4")
     job = site.job("true", transfer_plugins="demo = liar", transfer_input_files="demo://x/result")
     site.wait_for(job)
+    assert any("made no file" in event.get("ErrorMsg", "") for event in site.events(job))
 
 
 def test_removing_a_job_ends_its_upload(site):

@@ -46,6 +46,8 @@ def test_the_same_table_gives_the_same_jobs(desk, content):
         (PLAIN + "Total,,64.1\n", 3, "looks like a sum"),
         (PLAIN + "3,Rome\n", 3, "has 2 cells, and the others 3"),
         (PLAIN + '3,"Rome,1\n', 3, "in quotes"),
+        ("n,city,rate\n-,-,1/s\n" + PLAIN, 2, "looks like units"),
+        ("n,rate\n1,2\n", 1, "no column is named city"),
         (PLAIN.encode("cp1252"), 2, "not UTF-8"),
         ("n,city,rate,city\n1,a,2,b\n", 1, "two columns are named city"),
     ],

@@ -48,7 +48,8 @@ def remove(tx: Transaction, job: Job, event: events.Remove) -> None:
         job.run.stopped_by_policy |= event.by_policy
         if event.transfer:
             job.ad["TransferOnRemove"] = True
-        stop = Stop.SOFT if job.ad.boolean("WantGracefulRemoval", True) else Stop.HARD
+        is_graceful = event.transfer or job.ad.boolean("WantGracefulRemoval", True)
+        stop = Stop.SOFT if is_graceful else Stop.HARD
         update_orders(tx, job.run, stop, signal=job.ad.text("RemoveKillSig"))
     else:
         tx.events.append(events.Abort(job.id))
