@@ -237,6 +237,7 @@ class RunState:
 
     def _begin(self, node: Node, **changes: object) -> None:
         if self.awaited_provisioner and not (node.is_provisioner or node.is_final):
+            self._set(node, State.NOT_READY, **changes)
             return
         is_first_start = self.records[node.name].state is State.NOT_READY
         if node.save_file and is_first_start and not self.is_stopped(node):
