@@ -24,10 +24,12 @@ class ScriptProcess(Protocol):
 
 
 class Runtime(Protocol):
-    removals: int
-    """How often the signal has come that `mc_rm` sends."""
     poll_interval: float
     """Seconds between looks at DAGMan's own ad while nothing happens."""
+
+    @property
+    def removals(self) -> int:
+        """How often the signal has come that `mc_rm` sends."""
 
     def now(self) -> float:
         """For intervals."""

@@ -2,7 +2,7 @@
 
     for tests       pool (start here), plugin, client, stepping/, scenarios, planted_bugs
     the machines    simulation, loop, clock, machine, process_state, network, messages, disks
-    jobs            process_families, job_scripts, stand_ins
+    jobs            process_families, job_scripts, stand_ins, dagman
     random runs     seed_search, scenario, faults, admin_actions, invariants, timeline
 
 Names are loaded when first used, since pytest imports this package in every project that has it.

@@ -35,6 +35,8 @@ class Disk:
 
     def __init__(self, rng: random.Random, record: Callable[[str], None]) -> None:
         self.fault: DiskFault | None = None
+        self.watchers: list[Callable[[], None]] = []
+        """Each is called after any work on the disk, as inotify would."""
         self._rng = rng
         self._record = record
         self._worker: ProcessState | None = None
@@ -50,6 +52,13 @@ class Disk:
             _replacements.close()
 
     def do(self, work: Callable[[], T], worker: ProcessState) -> T:
+        try:
+            return self._do(work, worker)
+        finally:
+            for watcher in self.watchers:
+                watcher()
+
+    def _do(self, work: Callable[[], T], worker: ProcessState) -> T:
         if not self.fault:
             return work()
         # SQLite makes its own system calls, and its commits are all or nothing.

@@ -3,11 +3,14 @@
 Whatever is not understood is refused, so that no job seems to have done what it has not.
 """
 
+import math
 import os
 import re
+import signal
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from minicondor.dag.dagman_arguments import MODULE as DAGMAN_MODULE
 from minicondor.model.jobs import HoldCode
 from minicondor.model.signals import signal_number
 
@@ -64,7 +67,14 @@ class Raise(NamedTuple):
 Step = Sleep | Write | Trap | SetStatus | Exit | Use | Raise
 
 
+def is_dagman(spec: ProcessSpec) -> bool:
+    is_command = os.path.basename(spec.executable) in ("condor_dagman", "mc_dagman")
+    return spec.run is not None and (is_command or DAGMAN_MODULE in spec.arguments[:3])
+
+
 def steps_of(spec: ProcessSpec) -> list[Step]:
+    if is_dagman(spec):  # `dagman` runs the real one, and ends the job
+        return [Trap((signal.SIGUSR1,), None), Sleep(math.inf)]
     try:
         if (name := os.path.basename(spec.executable)) in _PROGRAMS:
             return [_step([name, *spec.arguments], spec.stdout)]

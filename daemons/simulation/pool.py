@@ -6,11 +6,13 @@ import weakref
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Self, TypeVar
+from unittest import mock
 
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.htcondor.schedd import Schedd
+from minicondor.model.jobs import JobId
 from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool, OneJob
 from minicondor.wire.trace import Sent
 
@@ -149,6 +151,11 @@ class SimulatedPool(SteppingMethods, BasePool):
         """Within the block, `htcondor.Schedd()` and `Collector()` find this pool, and no other."""
         self._selection.enter_context(selected(self.schedd.peer.pool, self._simulated))
         return self
+
+    def submit_dag(self, file: str | os.PathLike[str], **options: object) -> JobId:
+        """DAGMan gets none of the test's environment, which a replay file would give away."""
+        with mock.patch.dict(os.environ, clear=True):
+            return super().submit_dag(file, **options)
 
     def now(self) -> float:
         return self._sim.timeline.now()

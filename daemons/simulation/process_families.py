@@ -40,11 +40,14 @@ class SimulatedFamily:
         self.claim = self.container_id = ""
         self.exited: Exited | None = None
         self.ran_to_its_end = False
+        self.ignored_signals: list[int] = []
+        self.on_change: Callable[[], None] = lambda: None
+        """Is called when it ends, ignores a signal, or is frozen or thawed."""
         self._state = state
         self._disk = current_disk.get()
         self._traps: dict[int, int | None] = {}
         self._trapped_exit_code: int | None = None
-        self._is_frozen = False
+        self.is_frozen = False
         self._changed = Notifier()
         self._use = Use(1024, 0)
         self._cpu_seconds = 0.0
@@ -70,17 +73,20 @@ class SimulatedFamily:
         self._state = adopter
 
     def destroy(self) -> None:
-        self._end(Exited(None, int(signal.SIGKILL)))
+        self.end(Exited(None, int(signal.SIGKILL)))
 
     def deliver(self, number: int, *, to_all: bool) -> None:
         """A signal, to the first process or to the program that it is waiting for as well."""
         if number not in self._traps or number == signal.SIGKILL:
-            self._end(Exited(None, int(number)))
+            self.end(Exited(None, int(number)))
         elif (code := self._traps[number]) is not None:
             self._trapped_exit_code = code
-            if to_all and not self._is_frozen:
-                self._end(Exited(code))
+            if to_all and not self.is_frozen:
+                self.end(Exited(code))
             self._changed.notify()
+        else:
+            self.ignored_signals.append(number)
+            self.on_change()
 
     async def wait(self) -> Exited:
         await self._changed.until(lambda: self.exited)
@@ -104,8 +110,9 @@ class SimulatedFamily:
 
     async def freeze(self, frozen: bool) -> None:
         await self._state.act()
-        self._is_frozen = frozen
+        self.is_frozen = frozen
         self._changed.notify()
+        self.on_change()
 
     async def usage(self) -> Usage:
         await self._state.act()
@@ -126,9 +133,10 @@ class SimulatedFamily:
         await self.kill()
         return await self.usage()
 
-    def _end(self, exited: Exited) -> None:
+    def end(self, exited: Exited) -> None:
         self.exited = self.exited or exited
         self._changed.notify()
+        self.on_change()
 
     async def _run(self, steps: list[Step]) -> None:
         status = 0
@@ -140,7 +148,7 @@ class SimulatedFamily:
                     await self._sleep(step)
                     status = 0
                     if self._trapped_exit_code is not None:
-                        self._end(Exited(self._trapped_exit_code))
+                        self.end(Exited(self._trapped_exit_code))
                 case Write():
                     status = self._write(step)
                 case Trap(signals, exit_code):
@@ -155,13 +163,13 @@ class SimulatedFamily:
                         self.destroy()
                 case Raise(number):
                     self.ran_to_its_end = True
-                    self._end(Exited(None, number))
+                    self.end(Exited(None, number))
                     return
                 case Exit(code):
                     status = status if code is None else code
                     break
         self.ran_to_its_end = self.is_running
-        self._end(Exited(status))
+        self.end(Exited(status))
 
     async def _sleep(self, step: Sleep) -> None:
         """Time does not count while the job is frozen."""
@@ -174,7 +182,7 @@ class SimulatedFamily:
                 await self._changed.wait()
             self._cpu_seconds += self._use.cores * (trio.current_time() - began)
             left = 0 if timer.cancelled_caught else left - (trio.current_time() - began)
-            await self._changed.until(lambda: self.exited or not self._is_frozen)
+            await self._changed.until(lambda: self.exited or not self.is_frozen)
 
     def _write(self, step: Write) -> int:
         """Gives the command's exit status."""

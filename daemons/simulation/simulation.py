@@ -23,10 +23,13 @@ from minicondor.tools.lifecycle.credentials import make_key_and_tokens
 
 from ..host.interface import kind_of
 from .clock import Clock
+from .dagman import SimulatedDagman
 from .disks import DiskFault
 from .invariants import Invariants
+from .job_scripts import is_dagman
 from .machine import Machine, Process, SharedState
 from .network import Endpoint, MessageFault, SimulatedNetwork
+from .process_families import SimulatedFamily
 from .stand_ins import StandIns
 from .timeline import Timeline
 
@@ -51,8 +54,13 @@ class Simulation:
         self.stand_ins = StandIns(timeline)
         self.machines: dict[str, Machine] = {}
         self.managers: dict[str, Machine] = {}
-        self._shared = SharedState(tasks, rng, self.network, timeline, self.invariants.on_job_start)
+        self._shared = SharedState(tasks, rng, self.network, timeline, self._on_job_start)
         tasks.start_soon(self._power_off_at_the_end)
+
+    def _on_job_start(self, machine: Machine, job: SimulatedFamily) -> None:
+        self.invariants.on_job_start(machine, job)
+        if is_dagman(job.spec):
+            SimulatedDagman(machine, job).start()
 
     async def _power_off_at_the_end(self) -> None:
         """A frozen process that is at work on a disk cannot be cancelled."""

@@ -142,6 +142,16 @@ class BasePool(ABC):
                 result = self.schedd.submit(submit, itemdata=jobs)
         return [JobId(result.cluster(), proc) for proc in range(result.num_procs())]
 
+    def submit_dag(self, file: str | os.PathLike[str], **options: object) -> JobId:
+        """Queue DAGMan for a DAG file in `folder`. Options are those of `Submit.from_dag`."""
+        from minicondor.dag import DagFiles, Options
+        from minicondor.dag.submission import prepare
+
+        chosen = Options.of([("dag", os.fspath(file)), *options.items()])
+        with contextlib.chdir(self.folder):
+            prepare(chosen, self.schedd.peer.pool, warnings.warn)
+        return self.submit(Path(DagFiles.of(chosen).submit))
+
     def evict(self, jobs: Jobs) -> None:
         self._act(JobAction.Vacate, jobs)
 

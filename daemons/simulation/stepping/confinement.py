@@ -53,6 +53,10 @@ class Confinement:
         raise PermissionError(errno.EACCES, f"a replay may not {what}")
 
 
+def confinement_of_this_thread() -> Confinement | None:
+    return getattr(_of_thread, "confinement", None)
+
+
 def _changed_paths(event: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     if event == "open":
         return arguments[:1] if arguments[2] & _WRITING else ()
@@ -68,7 +72,7 @@ def _changed_paths(event: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 @functools.cache
 def _add_hook() -> None:
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _WATCHED and (confinement := getattr(_of_thread, "confinement", None)):
+        if event in _WATCHED and (confinement := confinement_of_this_thread()):
             confinement.check(event, arguments)
 
     sys.addaudithook(audit)
