@@ -36,8 +36,7 @@ from ..tasks import Notifier
 from .disks import current_disk
 from .machine import Machine, Process
 from .process_families import SimulatedFamily
-from .process_state import ProcessDead, current_process
-from .stepping.confinement import confinement_of_this_thread
+from .process_state import ProcessDead, current_process, of_thread
 
 T = TypeVar("T")
 
@@ -100,11 +99,10 @@ class SimulatedDagman:
     async def _run(self) -> None:
         current_disk.set(self._machine.disk)
         current_process.set(str(self._process))
-        context, confinement = contextvars.copy_context(), confinement_of_this_thread()
+        context, inherited = contextvars.copy_context(), dict(vars(of_thread))
 
         def main() -> int:
-            if confinement:
-                confinement.confine_this_thread()
+            vars(of_thread).update(inherited)
             self._answers.get().unwrap()
             try:
                 return dagman.main(read_arguments(self._job.spec.arguments), self)

@@ -1,5 +1,6 @@
 """The state of one simulated process: running, frozen or dead."""
 
+import threading
 from collections.abc import Callable
 from contextvars import ContextVar
 
@@ -9,6 +10,8 @@ from ..tasks import Notifier
 
 current_process: ContextVar[str] = ContextVar("current_process", default="")
 """Whose the running task is, such as `submit/schedd` or `worker1/job 1.0`."""
+of_thread = threading.local()
+"""What applies to the simulation's thread, and to any that it starts: a replay's confinement."""
 
 
 class ProcessDead(BaseException):

@@ -64,10 +64,10 @@ def _prepare(
     for folder in filter(None, (options.state_dir, options.outfile_dir)):
         os.makedirs(folder, exist_ok=True)
 
-    lines = _submit_lines(dag, options, config, pool, warn, python_arguments(options))
+    lines = _submit_lines(dag, options, config, warn, python_arguments(options))
     if _checked_executable(lines, config, warn) != _literal(sys.executable):
         # Another program stands in for DAGMan, or wraps it, and expects what HTCondor would pass.
-        lines = _submit_lines(dag, options, config, pool, warn, condor_dagman_arguments(options))
+        lines = _submit_lines(dag, options, config, warn, condor_dagman_arguments(options))
     if options.do_recurse:
         outer = (*outer, *map(os.path.realpath, options.dag))
         for node in (
@@ -150,7 +150,7 @@ def _close_journal(files: DagFiles, *, keep: bool) -> None:
 
 
 def _submit_lines(
-    dag: Dag, options: Options, config: Config, pool: PoolFolder, warn: Warn, arguments: list[str]
+    dag: Dag, options: Options, config: Config, warn: Warn, arguments: list[str]
 ) -> list[SourceLocation]:
     """Each with the place that an error in it should name."""
     for assignment in options.var:
@@ -158,11 +158,7 @@ def _submit_lines(
         if not (equals and VARIABLE_NAME.fullmatch(name.strip())) or "\n" in assignment:
             raise MinicondorError(f"-var takes NAME=VALUE on one line, not {assignment!r}")
     files = DagFiles.of(options)
-    # Pegasus finds the file to follow by the second.
-    environment = dag.environment | {
-        "MINICONDOR_POOL": str(pool.path),
-        "_CONDOR_DAGMAN_LOG": files.out,
-    }
+    environment = dag.environment | {"_CONDOR_DAGMAN_LOG": files.out}  # which Pegasus follows
     for text in options.insert_env:
         if (variables := split_assignments(text)) is None:
             raise MinicondorError(f"-insert_env takes NAME=VALUE;NAME=VALUE, not {text!r}")

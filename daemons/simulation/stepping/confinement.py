@@ -8,10 +8,11 @@ import errno
 import functools
 import os
 import sys
-import threading
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
+
+from ..process_state import of_thread
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _NEVER = frozenset(
@@ -24,7 +25,6 @@ _PATH_COUNTS = {
 }
 """How many of an audit event's first arguments are paths that it changes."""
 _WATCHED = frozenset({"open", "os.symlink", "sqlite3.connect", *_NEVER, *_PATH_COUNTS})
-_of_thread = threading.local()
 
 
 class Confinement:
@@ -35,7 +35,7 @@ class Confinement:
 
     def confine_this_thread(self) -> None:
         _add_hook()
-        _of_thread.confinement = self
+        of_thread.confinement = self
 
     def check(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _NEVER:
@@ -53,10 +53,6 @@ class Confinement:
         raise PermissionError(errno.EACCES, f"a replay may not {what}")
 
 
-def confinement_of_this_thread() -> Confinement | None:
-    return getattr(_of_thread, "confinement", None)
-
-
 def _changed_paths(event: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     if event == "open":
         return arguments[:1] if arguments[2] & _WRITING else ()
@@ -72,7 +68,7 @@ def _changed_paths(event: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 @functools.cache
 def _add_hook() -> None:
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _WATCHED and (confinement := confinement_of_this_thread()):
+        if event in _WATCHED and (confinement := getattr(of_thread, "confinement", None)):
             confinement.check(event, arguments)
 
     sys.addaudithook(audit)
