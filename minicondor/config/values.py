@@ -93,6 +93,10 @@ class Config:
         """The value as it was written, and where."""
         return self.macros.find(name)
 
+    def default(self, name: str) -> Definition | None:
+        """The value that it would have if nothing had set it."""
+        return self._built_in(name.lower())
+
     def get(self, name: str) -> str | None:
         """The expanded value. An empty one counts as unset."""
         return self._read(name, None, self._expanded)

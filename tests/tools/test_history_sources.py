@@ -61,6 +61,10 @@ def test_userlog_tells_good_time_from_lost(log, run):
     assert run(userlog, "-raw", "-j", "7.1", log)[1:] == []
 
 
+def test_a_file_that_is_no_log_is_refused(run):
+    assert "is not a job event log" in run(userlog, __file__, status=1)
+
+
 def write(path, *records):
     path.write_text(
         "".join(f"ClusterId = {id}\nProcId = 0\n*** {kind} Offset = 0\n" for id, kind in records)

@@ -4,7 +4,7 @@ import sys
 
 from minicondor.config import Config, PoolFolder, load_config
 from minicondor.config.public_settings import withheld_names
-from minicondor.config.table import DEFAULT, default_of, find_knob
+from minicondor.config.table import DEFAULT, find_knob
 from minicondor.config.validation import check_knobs
 from minicondor.config.values import DETECTED
 from minicondor.errors import MinicondorError
@@ -109,7 +109,7 @@ def _warn_of(warnings: list[str]) -> None:
 
 
 def _show(config: Config, name: str, args: Arguments) -> int:
-    definition = default_of(name.lower()) if "default" in args else config.definition(name)
+    definition = config.default(name) if "default" in args else config.definition(name)
     value = definition.value if definition else ""
     if "raw" not in args and "default" not in args:
         value = config.macros.get(name) or ""
@@ -135,8 +135,8 @@ def _explain(config: Config, name: str) -> None:
     if definition := config.definition(name):
         print(f" # at: {definition.place}")
         print(f" # raw: {definition.name} = {definition.value}")
-        default = default_of(name.lower())
-        if default and definition.place != DEFAULT:
+        default = config.default(name)
+        if default and definition.place not in (DEFAULT, DETECTED):
             print(f" # default: {default.value}")
     if knob := find_knob(name):
         print(f" # {knob.kind.value}: {knob.help}")

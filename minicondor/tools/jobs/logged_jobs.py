@@ -1,10 +1,12 @@
 """What event logs say of jobs and their runs, for `-userlog` and mc_userlog."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from minicondor.classad import ClassAd
+from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType as Type
 from minicondor.eventlog.reader import EventLogError, JobEvent, JobEventLog
 from minicondor.model.jobs import JobId, JobStatus
@@ -76,6 +78,8 @@ def _events(path: str) -> Iterator[JobEvent]:
         while True:
             try:
                 yield from log.events(0)
+                if not log.offset and os.path.getsize(path):
+                    raise MinicondorError(f"{path} is not a job event log")
                 return
             except EventLogError as damage:
                 warn(str(damage))
