@@ -136,10 +136,11 @@ class StarterSupervisor:
         starter.changed.notify()
         return claim.exit
 
-    def check(self, claim_id: str) -> None:
-        """Call this when the starter drops the claim's session, as it does if the claim is over."""
+    def check(self, claim_id: str, *, was_refused: bool) -> None:
+        """Call this when the starter drops or refuses the claim's session: it may be over."""
         claim = self._starter_of[claim_id].claims[claim_id]
-        if claim.is_shared and not claim.journal.exists():
+        is_abandoned = was_refused and not claim.journal.can_resume()
+        if claim.is_shared and (is_abandoned or not claim.journal.exists()):
             claim.end(StarterExit("The starter ended the claim"))
 
     async def kill(self, claim_id: str) -> None:

@@ -1,6 +1,5 @@
 """The life of a claim: activation, its starter, policy enforcement and cleanup."""
 
-import contextlib
 import math
 from pathlib import Path
 from typing import Any
@@ -185,9 +184,9 @@ class ClaimManager:
             claim.starter = None
 
     async def _exchange_status(self, claim: LiveClaim, starter: Address) -> None:
+        secret = self._claim_ids.supervision(claim.record.id)
         for pause in backoff(0.05, 2):
-            with contextlib.suppress(MinicondorError):
-                secret = self._claim_ids.supervision(claim.record.id)
+            try:
                 async with self._connections.dial(starter, secret) as session:
                     with session.open(SuperviseStarter()) as exchange:
                         async with background_tasks(lambda: _send_orders(claim, exchange)):
@@ -195,8 +194,10 @@ class ClaimManager:
                                 status = await exchange.receive(StarterStatus)
                                 claim.starter = starter
                                 self.handle(claim, events.StarterReported(status))
+            except MinicondorError as error:
+                was_refused = isinstance(error, Refused) and error.cause is Cause.AUTHENTICATION
+                self.starters.check(claim.record.id, was_refused=was_refused)
             claim.starter = None
-            self.starters.check(claim.record.id)
             await trio.sleep(pause)
 
     async def _enforce_policy(self, claim: LiveClaim) -> None:

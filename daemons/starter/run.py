@@ -101,7 +101,7 @@ class Run:
     @property
     def revision(self) -> object:
         """Changes whenever `status` may have."""
-        return self.id, len(self.reporter.updates), bool(self.report), id(self.ad)
+        return self.id, self.reporter.ad_changes, self._suspended, bool(self.report), id(self.ad)
 
     def status(self) -> StarterStatus:
         if self.report:

@@ -31,6 +31,7 @@ class RunReporter:
         self, host: Host, run: RunId, control: RunControl, journal: Journal, changed: Notifier
     ) -> None:
         self.updates: list[Note] = []
+        self.ad_changes = 0
         self.report: RunEnded | None = None
         self._host = host
         self._run = run
@@ -54,6 +55,7 @@ class RunReporter:
     def restore(self, note: Note) -> None:
         if note.attributes is not None:
             self._control.ad.update(note.attributes)
+            self.ad_changes += 1
         self._reached.add(note.milestone)
         self.updates.append(note)
 

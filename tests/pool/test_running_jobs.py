@@ -1,5 +1,7 @@
 """From submission to results."""
 
+import shutil
+
 import pytest
 
 from minicondor.htcondor import JobEventType, JobStatus
@@ -61,7 +63,7 @@ def test_htcondor_reads_every_event_of_our_log(pool):
     pool.wait_for(job, JobEventType.JOB_HELD)
     pool.release(job)
     pool.wait_for(job, JobEventType.EXECUTE, times=2)
-    pool.kill("watchdog")
+    shutil.rmtree(next(pool.directory.glob("run/*.claims")))  # so that it cannot be adopted
     pool.kill("starter")
     pool.wait_for(job, JobEventType.EXECUTE, times=3)
     (pool.folder / "go").touch()

@@ -33,6 +33,7 @@ from .attached_process import run_command
 from .cgroups import Cgroup
 from .child_process import open_streams, touch_program
 from .claim_file import ClaimFile, JobRecord, claims_folder, claims_in
+from .idle_families import IdleFamilies
 from .namespaces import passwd_entry_steps
 from .process_family import RealProcessFamily
 from .process_trackers import (
@@ -68,6 +69,7 @@ class RealProcessFamilies:
         self.pool = pool
         self.folder = claims_folder(pool, name)
         self.disk = disk
+        self.idle = IdleFamilies()
         self.sessions: set[int] = set()
         """The pid of each process that we have started or adopted, and not yet finished with."""
         self._name = name
@@ -284,7 +286,9 @@ class ClaimFamilies:
 
         shared = self._shared
         tracker = shared.new_tracker(spec, tag, reapers)
-        family = RealProcessFamily(spec, tracker, tag, self._marker, shared.sessions, on_close)
+        family = RealProcessFamily(
+            spec, tracker, tag, self._marker, shared.sessions, shared.idle, on_close
+        )
         return family
 
 

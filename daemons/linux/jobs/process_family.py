@@ -20,6 +20,7 @@ from ...tasks import backoff
 from .attached_process import RealAttachedProcess
 from .child_process import Child, Leader, Step, own_peak_kib, spawn
 from .claim_file import ClaimFile, JobRecord
+from .idle_families import IdleFamilies
 from .namespaces import MountNamespace, contained_member, enter_container_step
 from .process_trackers import MARKER, Tracker
 from .procfs import stat_of, tagging
@@ -28,7 +29,7 @@ from .usage import docker_usage
 MIN_POLL_INTERVAL, MAX_POLL_INTERVAL = 0.05, 1.0
 MAX_POLL_SHARE = 0.02
 """The largest share of a core that is spent on polling a family."""
-MAX_IDLE_POLLS_PER_SECOND = 50
+MANY_FAMILIES = 20
 CONTAINER_START_TIMEOUT = 30.0
 FEW_MAPPED_KIB = 32 << 10
 
@@ -45,6 +46,7 @@ class RealProcessFamily:
         tag: int,
         marker: str,
         sessions: set[int],
+        idle: IdleFamilies,
         on_close: Callable[[], Awaitable[None]],
     ) -> None:
         self.container_id = spec.container.id if spec.container else ""
@@ -52,6 +54,7 @@ class RealProcessFamily:
         self._tag = tag
         self._marker = marker
         self._sessions = sessions
+        self._idle = idle
         self._on_close = on_close
         self._usage = Usage()
         self._own_sessions: list[int] = []
@@ -104,17 +107,20 @@ class RealProcessFamily:
         return False
 
     async def wait(self) -> Exited:
-        """A process with many families polls those that use no CPU time less often."""
-        if self._leader.exited:
-            return self._leader.exited
-        pauses, cost, is_idle = backoff(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL), 0.0, False
-        while True:
-            idle_pause = len(self._sessions) / MAX_IDLE_POLLS_PER_SECOND if is_idle else 0
-            with trio.move_on_after(max(next(pauses), cost / MAX_POLL_SHARE, idle_pause)):
+        """A family that has not run cannot have grown, so it is not measured again."""
+        pauses, cost, tracker = backoff(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL), 0.0, self._tracker
+        is_idle = False
+        while not self._leader.exited:
+            pause = max(next(pauses), cost / MAX_POLL_SHARE)
+            with self._idle.until(tracker.has_run) if is_idle else trio.move_on_after(pause):
                 return await self._leader.wait()
-            began, before = time.thread_time(), self._usage
-            await self.usage()
-            cost, is_idle = time.thread_time() - began, self._usage == before
+            # In its first second, a job that pauses is still measured often.
+            is_settled = pause >= MAX_POLL_INTERVAL or len(self._sessions) > MANY_FAMILIES
+            if not (is_idle := is_settled and not self.container_id and not tracker.has_run()):
+                began = time.thread_time()
+                await self.usage()
+                cost = time.thread_time() - began
+        return self._leader.exited
 
     async def signal(self, number: int) -> None:
         self._leader.signal(number)

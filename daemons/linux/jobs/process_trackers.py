@@ -15,7 +15,7 @@ from ...host.process_families import Limits, Usage
 from ...tasks import backoff
 from ..accounts import libc
 from .cgroups import Branch
-from .procfs import HAS_TAGS, children_of, descendants_of, stat_of, tag_of
+from .procfs import HAS_TAGS, activity_of, children_of, descendants_of, stat_of, tag_of
 from .usage import cgroup_usage, cpu_seconds, sampled_usage
 
 MARKER = "MINICONDOR_FAMILY"
@@ -44,6 +44,9 @@ class Tracker(Protocol):
 
     def measure(self, *, empty: bool = False) -> Usage: ...
 
+    def has_run(self) -> bool:
+        """Since it was last measured. This is much cheaper than measuring."""
+
     async def freeze(self, frozen: bool) -> None: ...
 
     def members(self) -> list[psutil.Process]: ...
@@ -62,7 +65,7 @@ class CgroupTracker:
         self._counts_memory = "memory" in branch.controllers
         self._limits_memory = self._counts_memory and limits.memory_mib > 0
         self._polled_limits = limits
-        self._last_seen = Usage(-1.0)
+        self._cpu = (-1.0, -1.0)
         self.can_inherit = True
         if self._limits_memory:
             leaf.write("memory.max", limits.memory_mib << 20)
@@ -97,18 +100,18 @@ class CgroupTracker:
         """The kernel has counted it."""
 
     def measure(self, *, empty: bool = False) -> Usage:
-        cpu = cpu_seconds(self._leaf)
-        if empty or cpu != self._last_seen[:2]:  # a family that has not run has not grown
-            self._last_seen = self._measure([] if empty else self.members(), *cpu)
-        return self._last_seen
-
-    def _measure(self, members: list[psutil.Process], user: float, system: float) -> Usage:
-        limits = self._polled_limits
+        user, system = self._cpu = cpu_seconds(self._leaf)
+        members, limits = [] if empty else self.members(), self._polled_limits
         if self._counts_memory:
             too_many = 0 < limits.processes < len(members)
             seen = cgroup_usage(self._leaf)
             return seen._replace(processes=len(members), too_many_processes=too_many)
         return sampled_usage(members, limits)._replace(user_seconds=user, system_seconds=system)
+
+    def has_run(self) -> bool:
+        with contextlib.suppress(OSError):
+            return cpu_seconds(self._leaf) != self._cpu
+        return True
 
     def members(self) -> list[psutil.Process]:
         found = []
@@ -154,6 +157,7 @@ class TreeTracker:
         self._reapers = [(pid, stat.started) for pid in reapers if (stat := stat_of(pid))]
         self._is_adopted = bool(reapers)
         self._reaped_cpu = (0.0, 0.0)
+        self._activity: dict[int, list[bytes]] = {}
         become_subreaper()
 
     def inherited(self) -> contextlib.AbstractContextManager[None]:
@@ -171,6 +175,7 @@ class TreeTracker:
 
     def measure(self, *, empty: bool = False) -> Usage:
         members = [] if empty else self.members()
+        self._activity = {member.pid: activity_of(member.pid) for member in members}
         user, system = self._reaped_cpu
         for member in members:
             with contextlib.suppress(psutil.Error):
@@ -180,6 +185,10 @@ class TreeTracker:
         return sampled_usage(members, self._limits)._replace(
             user_seconds=user, system_seconds=system
         )
+
+    def has_run(self) -> bool:
+        known = self._activity.items()
+        return not known or any(not seen or activity_of(pid) != seen for pid, seen in known)
 
     def members(self) -> list[psutil.Process]:
         others = self._all_sessions - self._own_sessions

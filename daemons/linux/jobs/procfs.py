@@ -34,6 +34,11 @@ def stat_of(pid: int) -> ProcessStat | None:
     return None
 
 
+def activity_of(pid: int) -> list[bytes]:
+    """Its page faults and CPU time. Empty if that cannot be told."""
+    return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[7:15]
+
+
 def children_of(pid: int) -> list[int]:
     """Those that its main thread has started or inherited."""
     if os.path.exists(path := f"/proc/{pid}/task/{pid}/children"):

@@ -30,7 +30,7 @@ _JOB_SUPERVISORS = ("starter", "watchdog")
 
 
 def stop_pool(
-    pool: PoolFolder, *, fast: bool = False, report: Callable[[int], None] = lambda starters: None
+    pool: PoolFolder, *, fast: bool = False, report: Callable[[int], None] = lambda jobs: None
 ) -> bool:
     """Stop every process and job, and return whether there were any.
 
@@ -48,7 +48,8 @@ def stop_pool(
         starters = _processes_of(pool, "starter")
         if fast:
             _signal(starters, signal.SIGUSR1)
-        report(len(starters))
+        claims = len(list(pool.run.glob("*.claims/" + "[0-9a-f]" * 12)))
+        report(max(claims, len(starters)) if starters else 0)
         return bool(starters) and time.monotonic() < vacate_deadline
 
     # The master stops the rest in this same order, unless it is dead or hung.
