@@ -11,6 +11,7 @@ from minicondor.wire.claims import ActivateClaim, RequestClaim
 from minicondor.wire.codec import from_json
 
 from ..auth.authenticator import Authenticator
+from ..execute.default_environment import default_environment
 from ..execute.java import java_attributes
 from ..host.interface import Host
 from ..rpc.server import serve
@@ -93,3 +94,4 @@ def check(config: Config) -> None:
         configured_ad(config, resources, plan)
         private_ad(config, plan)
     cron_jobs(config)
+    default_environment(config)

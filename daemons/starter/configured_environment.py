@@ -1,22 +1,11 @@
-"""The variables that the administrator gives to every job."""
+"""The variables that tell a job which items of each resource it has."""
 
 import re
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.model.arguments import QuotingError
-from minicondor.model.environment import split_either_environment
 
 _RULE = re.compile(r"(\w+)(?:=/([^/]*)/([^/]*)/)?")
-
-
-def default_environment(config: Config) -> dict[str, str]:
-    """The job's own `environment` overrides these."""
-    knob = "STARTER_JOB_ENVIRONMENT"
-    try:
-        return split_either_environment(config.text(knob))
-    except QuotingError as error:
-        raise config.error(knob, f"in {knob}, {error}") from None
 
 
 def assigned_environment(config: Config, slot: ClassAd) -> dict[str, str]:

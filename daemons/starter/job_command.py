@@ -15,9 +15,10 @@ from minicondor.wire.runs import SCRATCH_REFERENCE, RunId
 from minicondor.wire.spawn_args import ClaimSpec
 
 from ..execute.container_spec import ContainerSpec, Mount
+from ..execute.default_environment import default_environment
 from ..execute.java import java_command
 from ..host.process_families import CannotStart, ProcessSpec, is_within
-from .configured_environment import assigned_environment, default_environment
+from .configured_environment import assigned_environment
 from .sandbox import Sandbox
 from .sandbox_files import WRAPPER_ERRORS
 

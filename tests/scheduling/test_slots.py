@@ -5,6 +5,7 @@ import pytest
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import ConfigError
 from minicondor.config.loader import config_from_text
+from minicondor.daemons.startd import startd
 from minicondor.daemons.startd.resources import detect_resources
 from minicondor.daemons.startd.slot_types import configured_ad, plan_slots
 from minicondor.model.slots import allocate
@@ -66,3 +67,8 @@ def test_a_job_is_allotted_items_that_pass_its_test_and_the_last_of_the_memory()
     )
     job["RequestGPUs"] = 2
     assert allocate(job, slot) is None
+
+
+def test_a_broken_job_environment_is_refused_before_any_job_meets_it():
+    with pytest.raises(ConfigError, match=r"line 1.*NAME=value"):
+        startd.check(config_from_text("STARTER_JOB_ENVIRONMENT = SITE"))
