@@ -18,6 +18,7 @@ from measuring import (
     steps,
 )
 
+from minicondor.htcondor import AdTypes
 from minicondor.testing import Pool
 from minicondor.wire.queue import QueryJobs, Selection
 
@@ -33,8 +34,9 @@ def submit(pool, first, count, job):
         f"queue {JOBS_PER_KIND} size from kinds\n"
     )
     slowest, asking = 0, QueryJobs(Selection([job]), ["JobStatus"])
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}  # it warns of each kind
     with subprocess.Popen(
-        ["mc_submit", "many"], cwd=pool.folder, env=pool.environment, stdout=subprocess.DEVNULL
+        ["mc_submit", "many"], cwd=pool.folder, env=pool.environment, **quiet
     ) as tool:
         while tool.poll() is None:
             slowest = max(slowest, seconds(lambda: pool.schedd.peer.ads(asking)))
@@ -44,16 +46,23 @@ def submit(pool, first, count, job):
 
 
 def wait_until_matched(pool):
-    """Until the negotiator has seen each kind once, which shows in the schedd's CPU time."""
-    schedd, spent = processes(pool, "schedd"), -1
-    while (now := cpu_seconds(schedd)) - spent > 0.05:
-        spent = now
-        time.sleep(0.25)
+    """Until the negotiator has seen each kind once. Cycles then stop following each other."""
+    asked = -10
+    while (now := pool.collector.query(AdTypes.Schedd)[0]["RescheduleCount"]) - asked > 2:
+        asked = now
+        time.sleep(1)
+
+
+def short_jobs(pool):
+    """Their rate, and what they cost the daemons that the queue could burden."""
+    before = cpu_seconds(daemons := processes(pool, "schedd", "negotiator"))
+    rate = short_jobs_a_second(pool, SHORT_JOBS)
+    return rate, (cpu_seconds(daemons) - before) / SHORT_JOBS
 
 
 with Pool(timeout=900) as pool:
     short_jobs_a_second(pool, 50)
-    empty = short_jobs_a_second(pool, SHORT_JOBS)
+    empty, usual_cost = short_jobs(pool)
     show("short jobs, on an empty queue", empty, "a second")
     job = pool.submit(TRIVIAL, hold=True)
     queued = took = memory = slowest = 0
@@ -70,8 +79,9 @@ with Pool(timeout=900) as pool:
         if earlier:
             show("  ten times the jobs and kinds", took / earlier, "times the time")
         show("  the slowest small query meanwhile", 1000 * slowest, "ms")
-        rate = short_jobs_a_second(pool, SHORT_JOBS)
+        rate, cost = short_jobs(pool)
         show("  short jobs behind them", 100 * rate / empty, "% of their rate")
+        show("  their CPU time in the schedd and the negotiator", cost / usual_cost, "times")
         memory = mebibytes(processes(pool, "schedd"), "rss")
         show("  the schedd's resident memory", memory, "MiB")
     restart = seconds(lambda: (pool.kill("schedd"), pool.ad(job)))

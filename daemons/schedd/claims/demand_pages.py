@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from ..state.autoclusters import AutoCluster, Position, SubmitterIndex
 
-SWEEP_PAGE = 200
+SWEEP_PAGE = 100
 SWEEP_INTERVAL = 1.0
 """Seconds between the pages of a sweep that finds nothing."""
 
@@ -75,6 +75,8 @@ class DemandPages:
         chosen = list(itertools.islice(filter(is_wanted, index.matchable()), page))
         newest = list(itertools.islice(reversed(index.members.values()), page))
         chosen += (each for each in newest if each.id > sweep.newest_seen)
+        if not sweep.newest_seen:  # after a restart, the newest jobs are the last in order
+            chosen += index.last(page)
         sweep.newest_seen = newest[0].id
         if sweep.is_urgent or now >= sweep.due:
             chosen += (swept := index.after(sweep.after, SWEEP_PAGE))

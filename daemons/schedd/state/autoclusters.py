@@ -97,6 +97,10 @@ class SubmitterIndex:
         start = bisect.bisect(self._all, position) if position else 0
         return [self.members[id] for _, _, id in self._all[start : start + count]]
 
+    def last(self, count: int) -> list[AutoCluster]:
+        self._sort()
+        return [self.members[id] for _, _, id in self._all[-count:]]
+
     def _sort(self) -> None:
         while self._changed:
             if old := self._positions.pop(id := self._changed.pop(), None):
