@@ -1,10 +1,19 @@
 """Obeying halts and new limits. `minicondor.dag.control` says how they are asked for."""
 
 import contextlib
+import math
 import os
 
 from minicondor.classad import ClassAd
-from minicondor.dag.control import HALT, HALT_REASON, REQUEST, REQUEST_DONE, THROTTLES, Halt
+from minicondor.dag.control import (
+    HALT,
+    HALT_REASON,
+    MAX_AGE,
+    REQUEST,
+    REQUEST_DONE,
+    THROTTLES,
+    Halt,
+)
 from minicondor.dag.journal import Status
 from minicondor.dag.run_state import RunState
 from minicondor.errors import MinicondorError
@@ -31,7 +40,7 @@ class Controls:
         runtime: Runtime,
         debug_log: DebugLog,
     ) -> None:
-        self.next_poll = 0.0
+        self.next_poll = self._stale_at = -math.inf
         self._run = run
         self._configured = run.settings
         self._halt_file = halt_file
@@ -42,8 +51,9 @@ class Controls:
 
     def poll(self, *, about_to_act: bool) -> None:
         now, run = self._runtime.now(), self._run
-        if not about_to_act and now < self.next_poll:
+        if not run.halt and now < (self._stale_at if about_to_act else self.next_poll):
             return
+        self._stale_at = now + MAX_AGE
         self.next_poll = now + self._runtime.poll_interval
         try:
             ad = self._schedd.own_ad(_ATTRIBUTES)

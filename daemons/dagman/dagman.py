@@ -127,7 +127,7 @@ class Dagman:
                 self._handled_removals = runtime.removals
                 self._debug_log.removed()
                 run.stop(Status.REMOVED, EXIT_WHEN_REMOVED)
-            acts = run.has_work_to_start or scripts.has_waiting or bool(run.halt)
+            acts = run.has_work_to_start or scripts.has_waiting
             self._controls.poll(about_to_act=acts)
             if run.is_drained and not scripts.is_running(When.PRE):
                 run.stop(Status.HALTED, EXIT_WHEN_HALTED)

@@ -1,7 +1,7 @@
 """How a running DAG is halted or throttled: by attributes of DAGMan's own job.
 
 The schedd checks who may set them, and keeps them through any restart. DAGMan reads them before it
-starts anything, and every few seconds.
+starts anything, unless it has just done so, and every few seconds.
 """
 
 from enum import StrEnum
@@ -11,6 +11,8 @@ HALT = "DAG_Halt"
 HALT_REASON = "DAG_HaltReason"
 REQUEST, REQUEST_DONE = "DAG_Request", "DAG_RequestDone"
 """DAGMan copies the first to the second once it has acted on what was set with it."""
+MAX_AGE = 0.1
+"""Seconds for which DAGMan acts on what it has read. It saves a quick chain a request a node."""
 
 
 class Halt(StrEnum):

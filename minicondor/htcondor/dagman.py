@@ -3,7 +3,15 @@
 import uuid
 
 from minicondor.classad import ClassAd
-from minicondor.dag.control import HALT, HALT_REASON, REQUEST, REQUEST_DONE, THROTTLES, Halt
+from minicondor.dag.control import (
+    HALT,
+    HALT_REASON,
+    MAX_AGE,
+    REQUEST,
+    REQUEST_DONE,
+    THROTTLES,
+    Halt,
+)
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobStatus, Universe
@@ -50,6 +58,10 @@ class DAGMan:
             self._edit(changes)
         except MinicondorError as error:
             return False, str(error)
+        peer = self._connected().peer
+        in_force = peer._now() + MAX_AGE
+        while peer._now() < in_force:
+            peer._pause()
         return True, f"{done} DAG {self.dag_id}"
 
     def _connected(self) -> Schedd:
