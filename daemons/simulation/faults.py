@@ -14,7 +14,7 @@ MESSAGES = (
     *("ClusterReserved", "Commit", "Submitted", "Matches", "RequestClaim", "ClaimGranted"),
     *("ActivateClaim", "ClaimActivated", "ShadowReady", "RunJob", "RenewLease", "FetchInputs"),
     *("Progress", "Orders", "DeliverOutputs", "Transferred", "RunEnded", "ReleaseClaim"),
-    *("Knock", "DialOut", "Answer"),
+    *("Knock", "DialOut", "Answer", "ServeClaim", "ClaimDropped", "WithdrawNext", "NextWithdrawn"),
 )
 
 

@@ -145,8 +145,9 @@ class Scenario:
         if rng.random() < 0.1:
             commands = {"arguments": 20, "universe": "local"}
         commands["executable"] = rng.choice(list(SCRIPTS))
+        burst = 5 if commands["arguments"] == 0 else 1  # so that some are sent ahead
         with self._allow_disk_errors():
-            self.jobs += self._pool.submit_many(rng.randint(1, 3), commands)
+            self.jobs += self._pool.submit_many(burst * rng.randint(1, 3), commands)
 
     @contextlib.contextmanager
     def _allow_disk_errors(self) -> Iterator[None]:

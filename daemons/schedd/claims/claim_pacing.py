@@ -1,6 +1,6 @@
 """How quickly an autocluster claims the slots that were matched with it.
 
-Making a claim costs as much as running a dozen trivial jobs, and a few claims already keep a schedd
+Making a claim costs as much as running several trivial jobs, and a few claims already keep a schedd
 busy with those. So claims come in waves, each as large as the number of claims whose jobs have
 turned out not to be trivial. The matches are kept meanwhile: this changes when a job starts, but
 not where.
@@ -16,6 +16,7 @@ MAX_WAVE_INTERVAL = 1.0
 """One more claim is made this often, even if the last are slow to start."""
 MAX_TRIVIAL_WAVE_INTERVAL = 5.0
 """The same while the jobs are trivial, so that no match is kept for ever."""
+CLAIMS_SEEN_EACH_SECOND = 20_000
 
 
 class ClaimPacing:
@@ -23,6 +24,11 @@ class ClaimPacing:
         self._claims: list[ClaimDriver] = []
         self._requests = 0
         self._last_wave = -math.inf
+
+    @property
+    def pause(self) -> float:
+        """Seconds between calls of `admit`, which looks at every claim."""
+        return TRIVIAL_RUN_TIME / 2 + len(self._claims) / CLAIMS_SEEN_EACH_SECOND
 
     def admit(self, wanted: int, now: float) -> int:
         """How many claims may be asked for now. Tell `answered` what came of each."""

@@ -24,7 +24,7 @@ from ..state.autoclusters import AutoCluster
 from ..state.records import ClaimInfo
 from .claim_driver import ClaimDriver
 from .claim_manager import ClaimManager
-from .claim_pacing import TRIVIAL_RUN_TIME, ClaimPacing
+from .claim_pacing import ClaimPacing
 
 MIN_AVOID_TIME, MAX_AVOID_TIME = 0.05, 60.0
 
@@ -118,7 +118,7 @@ class ClaimRequests:
 
     async def _request_later_waves(self, autocluster: AutoCluster) -> None:
         while waiting := self._later_waves[autocluster]:
-            await trio.sleep(TRIVIAL_RUN_TIME / 2)
+            await trio.sleep(waiting[0].progress.pacing.pause)
             if self.unmatched(autocluster) < 0:  # the claims that we have are running the jobs
                 while waiting and self.unmatched(autocluster) < 0:
                     self._finish(waiting.pop())
