@@ -98,7 +98,9 @@ class TokenIssuer:
             if level not in user.levels:
                 raise Refused(Cause.PERMISSION, user.lack_of(level, "such a token"))
         identity, lifetime = user.name, request.lifetime
-        levels = request.levels or _highest(user.levels)
+        # With no scope a token has all that its identity has, as in HTCondor.
+        has_all = not request.user and user.levels >= self.levels_of(identity)
+        levels = request.levels or ([] if has_all and not parent else _highest(user.levels))
         if request.pilot:
             identity, levels = (
                 f"{Role.PILOT}+{request.pilot}+{identity}",
