@@ -37,7 +37,7 @@ simulate: $(DEV)
 soak: $(DEV)
 	$(BIN)/pytest -s -m soak
 
-BENCHMARKS := side_by_side short_jobs latency growth running_jobs big_queue
+BENCHMARKS := side_by_side short_jobs latency growth running_jobs big_queue big_report
 
 bench: $(DEV)
 	for name in $(BENCHMARKS); do $(BIN)/python tests/benchmarks/$$name.py || exit; done
@@ -48,7 +48,7 @@ clean:
 # Suites that are slow, or that need other programs
 
 test-scenarios: $(DEV)
-	$(BIN)/pytest -n 4 -m scenario tests/scenarios
+	$(BIN)/pytest -n 4 -m scenario tests/scenarios tests/sweeps
 
 test-scheduling: $(DEV)
 	$(BIN)/pytest -n 3 -m simulation tests/scheduling

@@ -16,6 +16,7 @@ from typing import NoReturn
 import trio
 
 from minicondor.errors import MinicondorError
+from minicondor.sqlite_file import connect
 from minicondor.wire.message import Cause, Refused
 
 from ..host.interface import Host
@@ -53,9 +54,9 @@ class Database:
         try:
             with contextlib.suppress(FileExistsError):  # closing it would drop this process's lock
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-            self._writer = _connect(path)
+            self._writer = connect(path)
             self._migrate(migrations)
-            self._reader = _connect(path)
+            self._reader = connect(path)
         except (OSError, sqlite3.Error) as error:
             raise MinicondorError(f"cannot open {path}: {error}") from None
 
@@ -170,12 +171,3 @@ class Database:
             )
         for reached, script in enumerate(migrations[version:], version + 1):
             self._writer.executescript(f"BEGIN; {script}; PRAGMA user_version = {reached}; COMMIT")
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    """`unix-excl` locks other processes out, and keeps the write-ahead log's index in memory.
-
-    By default that index is a memory-mapped file, which is unsafe on NFS.
-    """
-    name = f"{path.absolute().as_uri()}?vfs=unix-excl"
-    return sqlite3.connect(name, uri=True, isolation_level=None, check_same_thread=False)

@@ -43,7 +43,9 @@ class JobProcess:
         await self.family.freeze(frozen)
 
     async def attach(self, shell: Shell) -> AttachedProcess:
-        usual = {"PATH": DEFAULT_PATH, "HOME": self.spec.folder, "USER": self.spec.user.name}
+        # The job may run in its owner's project, where a shell's history does not belong.
+        home = self.spec.environment.get("_CONDOR_SCRATCH_DIR", self.spec.folder)
+        usual = {"PATH": DEFAULT_PATH, "HOME": home, "USER": self.spec.user.name}
         environment = {**usual, **self.spec.environment, **terminal_variables(shell)}
         spec = dataclasses.replace(
             self.spec,

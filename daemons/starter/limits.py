@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 
-from minicondor.classad import ClassAd
+from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
 from minicondor.files.plan import CREDENTIALS, S3_CREDENTIALS
 from minicondor.model.jobs import HoldCode, id_of
@@ -59,16 +59,23 @@ def too_many_processes(limits: Limits) -> Failed:
 def _over_limit(
     job: ClassAd, slot: ClassAd, name: str, unit: str, peak: int, subcode: int
 ) -> Failed:
-    given = slot.integer(name, 0)
-    asked = math.ceil(job.real(f"Request{name}", given, target=slot))
+    given, command, id = slot.integer(name, 0), f"request_{name.lower()}", id_of(job)
     better = 1 << math.ceil(math.log2(1.5 * max(peak, given, 1)))
-    id = id_of(job)
+    request = job.get(f"Request{name}", given)
+    advice = f"Ask for more in the submit file, such as `{command} = {better}{unit}`, or run"
+    advice += f" `mc_qedit {id} Request{name} {better}; mc_release {id}`"
+    if not isinstance(request, ExprTree):
+        asked = math.ceil(job.real(f"Request{name}", given))
+        had = f"requested {asked} {unit}" + f" and was given {given} {unit}" * (given != asked)
+    else:
+        # The expression reads this run's usage by now, so its value is the next run's request.
+        had = f"was given {given} {unit}"
+        if f"DefaultRequest{name}" not in job and str(request) != f"{name}Usage":
+            advice = f"Its {command} is an expression. If that asks for more after this run, run"
+            advice += f" `mc_release {id}`; otherwise raise it in the submit file"
     reason = (
-        f"The job went over its {name.lower()} limit: it requested {asked} {unit}"
-        f"{f' and was given {given} {unit}' if given != asked else ''}, and was stopped at a peak"
-        f" of {max(peak, given)} {unit}. Ask for more in the submit file, such as"
-        f" `request_{name.lower()} = {better}{unit}`, or run"
-        f" `mc_qedit {id} Request{name} {better}; mc_release {id}`"
+        f"The job went over its {name.lower()} limit: it {had}, and was stopped at a peak"
+        f" of {max(peak, given)} {unit}. {advice}"
     )
     return Failed(HoldCode.JOB_OUT_OF_RESOURCES, subcode, reason)
 

@@ -7,27 +7,23 @@ from msgspec.structs import replace
 from minicondor.classad import ClassAd
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
+from minicondor.htcondor.job_records import JobRecords
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId, JobStatus
 from minicondor.trace.job_trace import JobTrace, build_job_trace
 from minicondor.trace.redaction import redact_body
 from minicondor.wire.codec import to_json
-from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 from minicondor.wire.trace import OfJob, OfStays, ReadTrace, Stay, Step, TracePart, What
 
 
 def ad_of(job: JobId, schedd: Schedd, projection: list[str] | None = None) -> ClassAd:
     """From the queue, or else from the history."""
-    chosen = Selection(jobs=[job])
-    queued = schedd.peer.ads(QueryJobs(chosen, projection))[0]
-    if ads := queued or schedd.peer.ads(QueryHistory(chosen, projection, limit=1))[0]:
-        return ads[0]
-    raise MinicondorError(f"job {job} is neither in the queue nor in the history; see `mc_q -all`")
+    return JobRecords(schedd.peer).ad(job, projection)
 
 
 def fetch_job_trace(job: JobId, schedd: Schedd, collector: Collector) -> JobTrace:
     status = JobStatus(ad_of(job, schedd, ["JobStatus"]).integer("JobStatus", 1))
-    part = schedd.peer.call(ReadTrace(OfJob(job)))
+    part = JobRecords(schedd.peer).trace(ReadTrace(OfJob(job)))
     if not part.steps:
         raise MinicondorError(
             f"the trace no longer holds job {job}; newer steps have taken its place\n"

@@ -16,6 +16,8 @@ VARIABLES, VALUES = "QueueVariables", "QueueValues"
 INDEX, STEP = "QueueItemIndex", "QueueStep"
 """Absent if the index is the job's ProcId, or the step is 0."""
 ROW_ATTRIBUTES = VARIABLES, VALUES, INDEX, STEP
+RERUN_NOTE = "Rerun of job "
+"""Begins the note in the submit event of a job that runs a row again."""
 
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 

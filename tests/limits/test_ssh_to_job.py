@@ -124,6 +124,13 @@ def test_an_interactive_job_lasts_as_long_as_its_shell(shared_pool, terminal):
     assert (shared_pool.folder / "made").read_text() == "BROUGHT ALONG\n"
 
 
+def test_an_interactive_jobs_home_is_not_the_submit_folder(shared_pool):
+    said = shared_pool.run("mc_submit", "-interactive", input='echo; echo "$HOME"; pwd').stdout
+    home, folder = said.splitlines()[-2:]
+    assert folder == str(shared_pool.folder)
+    assert home.startswith(str(shared_pool.directory / "execute"))
+
+
 def test_an_interactive_job_needs_no_file_and_goes_if_its_user_gives_up(shared_pool, terminal):
     assert shared_pool.run("mc_submit", "-interactive", input="echo hi").stdout.endswith("\nhi\n")
     screen = terminal(shared_pool, "mc_submit", "-interactive", "request_cpus=99")

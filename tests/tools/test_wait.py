@@ -91,8 +91,8 @@ def test_watching_a_log(log, capsys):
     assert watch_q.main(["-files", log, "-exit", "all,done", "-exit", "any,held,3"]) == 3
     assert capsys.readouterr().out.splitlines() == [
         "BATCH         DONE   RUN  IDLE  HELD TOTAL PROGRESS",
-        "ID: 1            2     -     -     1     3 [################!!!!!!!!]",
-        "Total: 3 jobs; 2 done, 0 running, 0 idle, 1 held",
+        "ID: 1            2     -     -     1     3 [################!!!!!!!!] 1 failed",
+        "Total: 3 jobs; 2 done, 0 running, 0 idle, 1 held; 1 failed",
         "",
     ]
 
@@ -103,9 +103,10 @@ def test_it_reports_hold_reasons(log, capsys):
     for proc in (2, 3):
         add(log, ev.Held("out of memory", 34), proc)
     assert wait.main([log, "-wait", "1"]) == 1
-    hold, cure = capsys.readouterr().err.splitlines()
+    hold, cure, failures = capsys.readouterr().err.splitlines()
     assert hold == "Job 1.2 is held: out of memory"
     assert "mc_release" in cure
+    assert failures.startswith("1 of 2 jobs failed: 1 removed.")
 
 
 def test_the_wrong_file_or_job_is_pointed_out(log, tmp_path, capsys):

@@ -5,18 +5,23 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import trio
+
 from minicondor.classad import ClassAd
 from minicondor.classad.wire import projector
 from minicondor.config import Config
+from minicondor.history.results import results
+from minicondor.history.submitted import as_submitted
 from minicondor.model.jobs import Universe
 from minicondor.security.levels import Principal
 from minicondor.wire.message import Cause, Done, Refused
-from minicondor.wire.queue import QueryHistory, QueryJobs, QueueTotals, Selection
+from minicondor.wire.queue import JOBS_PER_MESSAGE, QueryHistory, QueryJobs, QueueTotals
+from minicondor.wire.results import JobResult, QueryResults, QuerySubmitted, Results
 from minicondor.wire.trace import ReadTrace, TracePart
 
 from ...host.interface import Host
 from ...host.tracing import read_trace, redact_trace
-from ...rpc.query_results import parse_constraint, send_ads
+from ...rpc.query_results import parse_constraint, send_ads, send_in_parts
 from ...rpc.session import Commands, Exchange
 from ..job_queue import JobQueue
 from .rights import Rights
@@ -31,6 +36,7 @@ class Queries:
 
     def register(self, commands: Commands) -> None:
         commands.on(QueryJobs, self.jobs).on(QueryHistory, self.history).on(ReadTrace, self.trace)
+        commands.on(QueryResults, self.results).on(QuerySubmitted, self.submitted)
 
     async def jobs(self, request: QueryJobs, tool: Exchange[Any]) -> QueueTotals:
         constraint, world = parse_constraint(request.selection.constraint), self._host.world
@@ -59,28 +65,44 @@ class Queries:
         return totals
 
     async def history(self, request: QueryHistory, tool: Exchange[Any]) -> Done:
-        selection, world = request.selection, self._host.world
-        constraint, since = parse_constraint(selection.constraint), parse_constraint(request.since)
+        for text in (request.selection.constraint, request.since):
+            parse_constraint(text)
+        await self._wait_for_records()
+        view = functools.partial(self._rights.view, tool.peer)
+        project = projector(request.projection)
+        found = self._queue.store.history.query(request, view, self._host.world)
+        await send_ads(tool, (None if ad is None else project(ad) for ad in found), request.limit)
+        return Done()
+
+    async def results(self, request: QueryResults, tool: Exchange[Any]) -> Done:
+        await self._wait_for_records()
+        history, sees_all = self._queue.store.history, self._rights.sees_all(tool.peer)
+        part: list[JobResult] = []
+        for page in results(history, request, tool.peer.name, sees_all=sees_all):
+            if len(part := part + page) >= JOBS_PER_MESSAGE:
+                await send_in_parts(tool, Results, part)
+                part = []
+            await trio.lowlevel.checkpoint()
+        await send_in_parts(tool, Results, part)
+        return Done()
+
+    async def submitted(self, request: QuerySubmitted, tool: Exchange[Any]) -> Done:
+        """Only of the client's own jobs: a copy of another's would run as the client."""
+
+        def answers() -> Iterator[ClassAd | None]:
+            for parts in map(self._queue.store.history.job, request.jobs):
+                is_own = parts and parts[1].text("User") == tool.peer.name
+                yield as_submitted(*parts) if parts and is_own else None
+
+        await self._wait_for_records()
+        await send_ads(tool, answers())
+        return Done()
+
+    async def _wait_for_records(self) -> None:
         if not await self._queue.settled():
             error = self._queue.store.db.write_error
             text = f"{error}; jobs that have ended since are not on record"
             raise Refused(Cause.UNAVAILABLE, text)
-        project = projector(request.projection)
-
-        def answers() -> Iterator[ClassAd | None]:
-            scope = Selection() if since is not None else selection
-            read = self._queue.store.runs if request.epochs else self._queue.store.history
-            for whole in read(scope, forwards=request.forwards):
-                ad = self._rights.view(tool.peer, whole)
-                if since is not None and since.holds(ad, world=world):
-                    return
-                passes = _is_named(selection, ad) and (
-                    constraint is None or constraint.holds(ad, world=world)
-                )
-                yield project(ad) if passes else None
-
-        await send_ads(tool, answers(), request.limit)
-        return Done()
 
     async def trace(self, request: ReadTrace, tool: Exchange[Any]) -> TracePart:
         part = await read_trace(self._host, request)
@@ -93,8 +115,8 @@ class Queries:
     def _user_of(self, cluster: int) -> str | None:
         if queued := self._queue.state.clusters.get(cluster):
             return queued.ad.text("User")
-        ended = self._queue.store.history(Selection(clusters=[cluster]), forwards=False)
-        return next((ad.text("User") for ad in ended), None)
+        ended = self._queue.store.history.cluster_ad(cluster)
+        return ended.text("User") if ended else None
 
     def _totals(self, caller: Principal) -> QueueTotals:
         mine: Counter[int] = Counter()
@@ -107,14 +129,3 @@ class Queries:
                 mine[int(status)] += count
         address, superuser = str(self._host.network.address), self._rights.is_superuser(caller)
         return QueueTotals(self._name, address, caller.user, superuser, dict(mine), dict(everyone))
-
-
-def _is_named(selection: Selection, ad: ClassAd) -> bool:
-    if not (selection.jobs or selection.clusters or selection.owners):
-        return True
-    cluster = ad.integer("ClusterId")
-    return (
-        cluster in selection.clusters
-        or (cluster, ad.integer("ProcId")) in selection.jobs
-        or ad.text("Owner") in selection.owners
-    )

@@ -1,16 +1,15 @@
 """`job_queue.sqlite`: the queue, history, claims, and the events not yet in their logs."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 import msgspec
 import trio
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
-from minicondor.model.epochs import epoch_ad
+from minicondor.history.reader import HistoryReader
 from minicondor.model.jobs import JobId
 from minicondor.wire.codec import from_json, to_json
-from minicondor.wire.queue import Selection
 from minicondor.wire.runs import Orders, RunEnded, RunId
 
 from ...host.interface import Host
@@ -22,7 +21,7 @@ from ..state.records import Claim, ClaimInfo, Cluster, Job, JobCounts, Postponed
 # Ads are JSON in the wire's form. A job's row holds only what differs from its cluster's, whose
 # row stays for as long as the queue or the history has one of its jobs. A "dormant" job is not
 # materialized yet, and a claim's "terms" are its ClaimInfo. The run with which a job left the
-# queue has no ad, because the history has it.
+# queue has no ad, because the history has it. `minicondor.history` reads these tables too.
 MIGRATIONS = [
     """
     CREATE TABLE reservations (
@@ -51,19 +50,12 @@ MIGRATIONS = [
     """,
 ]
 RESERVATION_LIFETIME = 7 * 86400
-PAGE = 250
 LOADING_PAGE = 2000
 PRUNING_STRIDE = 100
 _JOBS_OF_CLUSTER = """
     SELECT proc, ad, dormant, CAST(ad AS TEXT) LIKE '%"JobStatus":%'
         OR CAST(ad AS TEXT) LIKE '%"JobUniverse":%' OR CAST(ad AS TEXT) LIKE '%"AccountingGroup":%'
     FROM jobs WHERE cluster = ? ORDER BY proc
-"""
-_HISTORY = "SELECT serial, cluster, ad, 0 FROM history"
-_RUNS = """
-    SELECT serial, cluster, coalesce(ad, (
-        SELECT ad FROM history WHERE cluster = runs.cluster AND proc = runs.proc)), ended
-    FROM runs WHERE EXISTS (SELECT 1 FROM clusters WHERE id = runs.cluster)
 """
 
 
@@ -104,6 +96,7 @@ class JobQueueDatabase:
         self.db = Database(host, config.path("SPOOL") / "job_queue.sqlite", MIGRATIONS)
         self._host = host
         self._history_limit = max(0, config.integer("MAX_HISTORY_JOBS"))
+        self.history = HistoryReader(self.db.read, self._history_limit)
         sequence = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'reservations'"
         self.last_cluster: int = self.db.read(sequence).fetchone()[0]
         self._last_serial = self.db.read("SELECT max(serial) FROM history").fetchone()[0] or 0
@@ -226,39 +219,6 @@ class JobQueueDatabase:
         if self._last_run % PRUNING_STRIDE == 0 and self._last_run > self._history_limit:
             oldest = self._last_run - self._history_limit
             self.db.write("DELETE FROM runs WHERE serial <= ?", oldest)
-
-    def history(self, wanted: Selection, *, forwards: bool) -> Iterator[ClassAd]:
-        """At least the jobs that `wanted` names."""
-        return (ad for ad, _ in self._pages(_HISTORY, self._last_serial, wanted, forwards))
-
-    def runs(self, wanted: Selection, *, forwards: bool) -> Iterator[ClassAd]:
-        """The runs of at least the jobs that `wanted` names."""
-        rows = self._pages(_RUNS, self._last_run, wanted, forwards)
-        return (epoch_ad(ad, ended) for ad, ended in rows)
-
-    def _pages(
-        self, source: str, last: int, wanted: Selection, forwards: bool
-    ) -> Iterator[tuple[ClassAd, float]]:
-        """It reads by pages, so it may be paused."""
-        named = sorted({*wanted.clusters, *(job.cluster for job in wanted.jobs)})
-        narrowing = f"AND cluster IN ({','.join(map(str, named))})" * (
-            bool(named) and not wanted.owners
-        )
-        low, high = last - self._history_limit, last + 1
-        while rows := self.db.read(
-            f"SELECT * FROM ({source}) WHERE serial > ? AND serial < ? "
-            f"{narrowing} ORDER BY serial {'ASC' if forwards else 'DESC'} LIMIT {PAGE}",
-            *(low, high),
-        ).fetchall():
-            shared = {id: self._cluster_ad(id) for id in {row[1] for row in rows}}
-            for _, id, ad, ended in rows:
-                if ad is not None:
-                    yield from_json(ad, ClassAd).chained_to(shared[id]), ended
-            low, high = (rows[-1][0], high) if forwards else (low, rows[-1][0])
-
-    def _cluster_ad(self, cluster: int) -> ClassAd:
-        (ad,) = self.db.read("SELECT ad FROM clusters WHERE id = ?", cluster).fetchone()
-        return from_json(ad, ClassAd)
 
     def _prune_history(self, up_to: int) -> None:
         self.db.write(

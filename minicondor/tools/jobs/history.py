@@ -7,6 +7,7 @@ from pathlib import Path
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.errors import MinicondorError
+from minicondor.htcondor.job_records import JobRecords
 from minicondor.htcondor.selection import as_constraint, from_words, stop_at
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
@@ -154,8 +155,8 @@ def _read(args: Arguments, request: QueryHistory) -> list[ClassAd]:
         scan = QueryHistory(
             Selection(), None, scan_limit, request.since, request.forwards, request.epochs
         )
-        ads = chosen_schedd(args).peer.ads(scan)[0]
+        ads = JobRecords(chosen_schedd(args).peer).history(scan)
     else:
-        return chosen_schedd(args).peer.ads(request)[0]
+        return JobRecords(chosen_schedd(args).peer).history(request)
     wanted = ExprTree(as_constraint(request.selection) or "true")
     return list(filter(wanted.holds, ads))[: request.limit]

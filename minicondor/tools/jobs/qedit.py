@@ -10,7 +10,7 @@ from minicondor.model.jobs import id_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
 from minicondor.wire.queue import EditJobs, Outcome, QueryJobs, Selection
-from minicondor.words import split_list
+from minicondor.words import did_you_mean, split_list
 
 COMMAND = Command(
     "mc_qedit",
@@ -35,6 +35,10 @@ def main(args: Arguments) -> None:
     selection, words = _jobs_and_edits(args)
     changes = _changes(args, words)
     schedd = chosen_schedd(args).peer
+    for job in schedd.ads(QueryJobs(selection, limit=1))[0]:
+        for name in changes:
+            if name not in job and (hint := did_you_mean(name, [*job])):
+                warn(f"the job has no attribute {name}, so this adds one{hint}")
     # Look first, because a mistyped id must leave the other jobs as they were.
     if len(selection.jobs) > 1 or "dry-run" in args:
         listed, _ = schedd.ads(QueryJobs(selection, ["ClusterId", "ProcId"]))

@@ -5,10 +5,12 @@ import math
 import re
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import EventLogError, JobEvent, JobEventLog
+from minicondor.model.rows import RERUN_NOTE
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 
 COMMAND = Command(
@@ -42,6 +44,8 @@ class Progress:
     def __init__(self) -> None:
         self.unfinished: set[tuple[int, int, int]] = set()
         self.ended = 0
+        self.failures: dict[tuple[int, int], str] = {}
+        self._reruns = 0
         self.is_empty = True
         self.submit_hosts: set[str] = set()
         self._node_names: dict[int, str] = {}
@@ -61,6 +65,17 @@ class Progress:
                 yield f"Job {cluster}.{proc}{f' (node {node})' if node else ''} is held: {reason}"
         self._unreported_holds.clear()
 
+    def say_failures(self, log: str) -> None:
+        """On standard error, since programs read the standard output and the exit status."""
+        if self.failures:
+            import shlex
+
+            ways = Counter(self.failures.values()).most_common()
+            causes = ", ".join(f"{count} {how}" for how, count in ways)
+            total = max(len(self.failures), self.ended - self._reruns)
+            text = f"{len(self.failures)} of {total} jobs failed: {causes}."
+            print(f"{text} `minicondor report {shlex.quote(log)}` says more.", file=sys.stderr)
+
     def note(self, event: JobEvent) -> None:
         kind = event.type
         self.is_empty = False
@@ -73,11 +88,27 @@ class Progress:
             self.submit_hosts.add(event.get("SubmitHost", ""))
             if (notes := event.get("LogNotes", "")).startswith("DAG Node: "):
                 self._node_names[event.cluster] = notes.removeprefix("DAG Node: ")
+            elif rerun := re.fullmatch(rf"{RERUN_NOTE}([0-9]+)\.([0-9]+)", notes):
+                self._reruns += 1
+                self.failures.pop((int(rerun[1]), int(rerun[2])), None)
         elif kind in (JobEventType.JOB_TERMINATED, JobEventType.JOB_ABORTED):
             self.unfinished.discard((event.cluster, event.proc, event.subproc))
             self.ended += 1
+            if how := failure_of(event):
+                self.failures[event.cluster, event.proc] = how
         elif kind is JobEventType.CLUSTER_REMOVE:
             self.unfinished.discard((event.cluster, event.proc, event.subproc))
+
+
+def failure_of(event: JobEvent) -> str | None:
+    """How the job failed, if this event ends it. A log does not say what `success_exit_code` is."""
+    if event.type is JobEventType.JOB_ABORTED:
+        return "removed"
+    if event.type is not JobEventType.JOB_TERMINATED:
+        return None
+    if not event.get("TerminatedNormally"):
+        return "killed by a signal"
+    return "with an exit code other than 0" if event.get("ReturnValue") else None
 
 
 _DAGMAN_LOG, _NODES_LOG = ".dagman.log", ".nodes.log"
@@ -138,6 +169,7 @@ def main(args: Arguments) -> int:
                 if not (enough or progress.unfinished or "allevents" in args):
                     if progress.is_empty:
                         print(_no_events(*args.words), file=sys.stderr)
+                    progress.say_failures(args.words[0])
                     print("All jobs done.")
                     return 0
                 if time.monotonic() > next_check:
@@ -152,8 +184,10 @@ def main(args: Arguments) -> int:
                 progress.note(event)
                 report(event)
                 if enough and progress.ended >= enough:
+                    progress.say_failures(args.words[0])
                     print(f"Specifed number of jobs ({enough}) done.")  # HTCondor's spelling
                     return 0
+    progress.say_failures(args.words[0])
     print("Time expired.")
     return 1
 

@@ -10,13 +10,16 @@ from typing import NamedTuple
 from minicondor.classad import ClassAd, quote
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import JobEventLog
+from minicondor.htcondor.job_records import JobRecords
 from minicondor.htcondor.selection import as_constraint, from_words
 from minicondor.model.jobs import JobId, JobStatus, id_of
 from minicondor.tools.cli import POOL_FLAG, Arguments, Command, Flag, UsageError
+from minicondor.tools.jobs.wait import failure_of
 from minicondor.tools.sources import chosen_schedd
 from minicondor.tools.views import batches, progress
 from minicondor.tools.views.progress import Progress
 from minicondor.wire.queue import QueryJobs, Selection
+from minicondor.wire.results import QueryResults
 
 COMMAND = Command(
     "mc_watch_q",
@@ -98,10 +101,13 @@ def main(args: Arguments) -> int:
     if group is None:
         raise UsageError(f"-groupby takes one of {', '.join(_GROUPS)}")
     poll = _in_logs(args) if "files" in args else _in_queue(args)
+    failed = _failed_in_log if "files" in args else FailureCounter(args).count
     with _display(args) as show:
         while True:
             started = time.monotonic()
-            rows = [Progress.of(batch) for batch in batches.batches_of(poll(), group)]
+            rows = [
+                Progress.of(batch, failed(batch)) for batch in batches.batches_of(poll(), group)
+            ]
             if not rows:
                 print("No jobs found.", file=sys.stderr)
                 return 0
@@ -111,6 +117,34 @@ def main(args: Arguments) -> int:
                     return condition.status
             # A long queue is asked less often, so that watching never keeps the schedd busy.
             time.sleep(max(_MIN_POLL_INTERVAL, 5 * (time.monotonic() - started)))
+
+
+class FailureCounter:
+    """Asks the schedd, since a job may have ended before the watch began."""
+
+    def __init__(self, args: Arguments) -> None:
+        self._records = JobRecords(chosen_schedd(args).peer)
+        self._known: dict[tuple[str, str], tuple[int, int]] = {}
+
+    def count(self, batch: batches.Batch) -> int:
+        if batch.is_dag:
+            dagmen = (id_of(ad) for ad in batch.ads if "DAG_NodesTotal" in ad)
+            ads = (self._records.ad(id, ["DAG_NodesFailed"]) for id in dagmen)
+            return sum(ad.integer("DAG_NodesFailed", 0) for ad in ads)
+        key, done = (batch.owner, batch.name), Progress.of(batch, 0).done
+        if done != self._known.setdefault(key, (0, 0))[0]:
+            failed = {
+                job.id
+                for cluster in {ad.integer("ClusterId", 0) for ad in batch.ads}
+                for job in self._records.results(QueryResults(cluster))
+                if job.id.cluster == cluster and job.failure and job.status != JobStatus.HELD
+            }
+            self._known[key] = done, len(failed)
+        return self._known[key][1]
+
+
+def _failed_in_log(batch: batches.Batch) -> int:
+    return sum(ad.boolean("Failed", False) for ad in batch.ads)
 
 
 def _in_queue(args: Arguments) -> Callable[[], list[ClassAd]]:
@@ -150,6 +184,7 @@ def _in_logs(args: Arguments) -> Callable[[], list[ClassAd]]:
                     seen[event.cluster, event.proc] = ClassAd(
                         {"ClusterId": event.cluster, "JobStatus": int(status), "UserLog": path}
                     )
+                    seen[event.cluster, event.proc]["Failed"] = bool(failure_of(event))
         return list(seen.values())
 
     return poll

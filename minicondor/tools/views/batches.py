@@ -16,7 +16,7 @@ ATTRIBUTES = [
 
 class Batch:
     def __init__(self, owner: str, name: str, ads: list[ClassAd]) -> None:
-        self.owner, self.name = owner, name
+        self.owner, self.name, self.ads = owner, name, ads
         self.submitted = ads[0].real("QDate")
         dags = [ad for ad in ads if "DAG_NodesTotal" in ad]
         self.is_dag = bool(dags)

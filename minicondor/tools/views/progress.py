@@ -32,9 +32,11 @@ class Progress(NamedTuple):
     held: int
     total: int
     active: bool
+    failed: int
+    """Of those that are done, or of a DAG's nodes."""
 
     @classmethod
-    def of(cls, batch: Batch) -> Progress:
+    def of(cls, batch: Batch, failed: int) -> Progress:
         counts = batch.counts
         run = sum(counts[status] for status in ON_A_SLOT)
         idle, held = counts[JobStatus.IDLE], counts[JobStatus.HELD]
@@ -44,7 +46,7 @@ class Progress(NamedTuple):
         else:
             done = max(batch.total, ended) if batch.is_over else batch.done + ended
         total = max(batch.total, done + run + idle + held)
-        return cls(batch.name, done, run, idle, held, total, not batch.is_over)
+        return cls(batch.name, done, run, idle, held, total, not batch.is_over, failed)
 
     def bar(self) -> dict[str, int]:
         """How many cells each part of the bar gets."""
@@ -58,7 +60,9 @@ class Progress(NamedTuple):
 
 def summary(rows: Sequence[Progress]) -> str:
     done, run, idle, held, total = (sum(column) for column in list(zip(*rows, strict=True))[1:6])
-    return f"Total: {total} jobs; {done} done, {run} running, {idle} idle, {held} held"
+    line = f"Total: {total} jobs; {done} done, {run} running, {idle} idle, {held} held"
+    failed = sum(row.failed for row in rows)
+    return f"{line}; {failed} failed" if failed else line
 
 
 def _counts(row: Progress) -> list[str]:
@@ -76,7 +80,12 @@ def plain(rows: Sequence[Progress], *, bars: bool) -> list[str]:
         Column[Progress]("BATCH", -12, lambda row: row.name),
         *(count(place, part.upper()) for place, part in enumerate([*_PARTS, "total"])),
     ]
-    return table([*columns, Column("PROGRESS", 0, bar)] if bars else columns, rows)
+    heading, *lines = table([*columns, Column("PROGRESS", 0, bar)] if bars else columns, rows)
+    return [heading, *(line + _failed(row) for line, row in zip(lines, rows, strict=True))]
+
+
+def _failed(row: Progress) -> str:
+    return f" {row.failed} failed" if row.failed else ""
 
 
 def colourful(rows: Sequence[Progress], *, bars: bool) -> RenderableType:
@@ -92,5 +101,6 @@ def colourful(rows: Sequence[Progress], *, bars: bool) -> RenderableType:
         bar = Text.assemble(*(("━" * n, _PARTS[part][1]) for part, n in row.bar().items()))
         bar.append("·" * (_BAR_WIDTH - len(bar)), "dim")
         bar.append(f" {100 * row.done // (row.total or 1):3}%")
-        grid.add_row(Text(printable(row.name)), *_counts(row), bar if bars else "")
+        last = Text.assemble(bar if bars else "", (_failed(row), "bold red"))
+        grid.add_row(Text(printable(row.name)), *_counts(row), last)
     return grid

@@ -1,0 +1,51 @@
+"""minicondor rerun: run a sweep's failed jobs again."""
+
+import functools
+
+from minicondor.config import load_config
+from minicondor.htcondor.selection import all_of
+from minicondor.model.jobs import JobStatus
+from minicondor.sweeps.job_changes import JobChanges
+from minicondor.sweeps.rerun import plan, release, submit_again
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
+from minicondor.tools.pool.flags import DIR
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
+from minicondor.tools.views.table import printable
+
+COMMAND = Command(
+    "minicondor rerun",
+    usage="[FLAG ...] [CLUSTER | BATCH | LOG] [COMMAND=VALUE ...]",
+    summary="Run the failed jobs again, with their own rows and files. By default, your latest.",
+    flags=[
+        Flag("c|onstraint", "the ended or held jobs for which EXPR is true, failed or not", "EXPR"),
+        Flag("dry|-run", "only list the jobs"),
+        DIR,
+        *SCHEDD_FLAGS,
+    ],
+    epilogue="Example: minicondor rerun 12 request_memory=4G",
+)
+
+
+@COMMAND.main
+def main(args: Arguments) -> int:
+    targets = [word for word in args.words if "=" not in word]
+    if len(targets) > 1:
+        raise UsageError("name one cluster, batch or log, and write a change with no blank: a=b")
+    schedd, words = chosen_schedd(args), [word for word in args.words if "=" in word]
+    changes = JobChanges(load_config(schedd.peer.pool), words, functools.cache(warn))
+    reruns = plan(schedd, next(iter(targets), None), all_of(args.values("constraint")), changes)
+    if not reruns:
+        print(f"No job {'matches' if 'constraint' in args else 'has failed'}; nothing was queued.")
+    elif "dry-run" in args:
+        for rerun in reruns:
+            print(printable(f"{rerun.job.id} {rerun.ad.text('QueueValues', '')}".rstrip()))
+    else:
+        for cluster in submit_again(schedd, reruns, warn):
+            print(f"{len(cluster.procs)} job(s) submitted to cluster {cluster.id}.")
+        if held := sum(rerun.job.status is JobStatus.HELD for rerun in reruns):
+            released = release(schedd, reruns)
+            print(f"{released} held job(s) released.")
+            if released < held:
+                warn(f"{held - released} could not be released; `mc_release JOB` says why")
+                return 1
+    return 0
