@@ -85,7 +85,8 @@ def test_no_lock_that_another_user_could_take_keeps_the_pool_down(pool):
 
 
 def test_a_live_process_keeps_its_name(pool):
-    program = "from minicondor.config.process_records import *; ProcessRecord(PoolFolder.locate(), 'schedd')"
+    program = "from minicondor.config.process_records import *\n"
+    program += "ProcessRecord(PoolFolder.locate(), 'schedd')"
     assert "BlockingIOError" in pool.run(sys.executable, "-c", program, check=False).stderr
 
 
