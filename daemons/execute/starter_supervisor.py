@@ -26,9 +26,10 @@ from .leases import UNUSED_CLAIM_LEASE
 from .scratch import make_scratch
 
 STARTER_FILES, FILES_PER_CLAIM = 64, 16
-MAX_QUICK_DEATHS = 5
 QUICK_DEATH = 2.0
-"""A starter that keeps dying within this many seconds is given up, with its claims."""
+"""A starter that keeps dying within this many seconds is replaced ever more slowly."""
+PROMPT_RESTARTS = 5
+MAX_RESTART_PAUSE = 5.0
 
 
 def claims_per_starter(host: Host, config: Config) -> int:
@@ -191,8 +192,10 @@ class StarterSupervisor:
                 exit = await self._watch(starter, process)
                 is_quick = starter.ready_claims() and trio.current_time() < began + QUICK_DEATH
                 quick_deaths = quick_deaths + 1 if is_quick else 0
-            give_up = exit.spawn_failed or quick_deaths >= MAX_QUICK_DEATHS
-            await self._end_lost_claims(starter, exit, all_of_them=give_up)
+            # If no starter lasts long enough to renew them, the leases end this.
+            if quick_deaths > PROMPT_RESTARTS:
+                await trio.sleep(min(0.1 * (quick_deaths - PROMPT_RESTARTS), MAX_RESTART_PAUSE))
+            await self._end_lost_claims(starter, exit, all_of_them=exit.spawn_failed)
             await starter.changed.until(lambda: starter.ready_claims() or not starter.claims)
             if not starter.claims:
                 break

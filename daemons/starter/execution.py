@@ -43,6 +43,7 @@ class Execution:
         self.slot = claim.slot
         self.config = config
         self._ssh_sessions = 0
+        self._has_had_ssh_session = False
         self._ssh_sessions_changed = Notifier()
         self._host = host
         self._claim = claim
@@ -98,6 +99,7 @@ class Execution:
     def ssh_session(self) -> Iterator[None]:
         """Counts an `mc_ssh_to_job` session while the block lasts."""
         self._ssh_sessions += 1
+        self._has_had_ssh_session = True
         self._ssh_sessions_changed.notify()
         try:
             yield
@@ -181,8 +183,7 @@ class Execution:
 
     async def _watch_interactive(self, process: JobProcess) -> None:
         with trio.move_on_after(self.config.real("INTERACTIVE_JOB_TIMEOUT")):
-            if not self._ssh_sessions:
-                await self._ssh_sessions_changed.wait()
+            await self._ssh_sessions_changed.until(lambda: self._has_had_ssh_session)
         await self._ssh_sessions_changed.until(lambda: not self._ssh_sessions)
         self._session_ended = True
         await process.family.kill()

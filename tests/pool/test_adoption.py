@@ -1,7 +1,9 @@
 """A starter serves many claims, and its successor adopts them."""
 
 import os
+import shutil
 import signal
+import sys
 
 import psutil
 import pytest
@@ -144,3 +146,44 @@ def test_the_knob_limits_a_starters_claims(limit, starters):
         jobs = pool.submit_many(4, executable="/bin/sleep", arguments=100)
         pool.wait_until(lambda: all(map(pool.starts, jobs)))
         assert len(pool._sim.processes("starter")) == starters
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="private folders may need root")
+@pytest.mark.pool(MOUNT_UNDER_SCRATCH="/var/tmp")
+def test_an_adopted_job_keeps_its_suspension_chirp_and_private_folders(pool):
+    chirp = shutil.which("mc_chirp", path=os.path.dirname(sys.executable))
+    (job,) = start(pool, f"{chirp} set_job_attr Answer 42; exit 0", want_io_proxy=True)
+    pool.run("mc_ssh_to_job", job, "echo mine >/var/tmp/adopted")
+    pool.run("mc_suspend", job)
+    pool.wait_for(job, Event.JOB_SUSPENDED)
+    replace_starter(pool)
+    pool.wait_for(job, Event.JOB_RECONNECTED)
+    leader = psutil.Process(pids_of(pool, job)[0])
+    assert leader.status() == psutil.STATUS_STOPPED
+    pool.run("mc_continue", job)
+    pool.wait_for(job, Event.JOB_UNSUSPENDED)
+    assert pool.run("mc_ssh_to_job", job, "cat /var/tmp/adopted").stdout == "mine\n"
+    leader.send_signal(signal.SIGUSR1)
+    ad = pool.wait_for(job)
+    assert (ad["Answer"], ad["NumJobStarts"]) == (42, 1)
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(600)
+@TRACKING
+def test_short_jobs_run_once_whenever_their_starter_is_killed(pool, cgroup):
+    pool.up(BASE_CGROUP=cgroup, NUM_CPUS=8)
+    script = pool.script("job.sh", f"echo $1 >>{pool.folder}/runs; echo $1; exit $(($1 % 100))")
+    commands = {"executable": script, "arguments": "$(Process)", "should_transfer_files": "YES"}
+    jobs, kills = pool.submit_many(600, **commands), 0
+    (runs := pool.folder / "runs").touch()
+    for done in range(20, 600, 30):
+        pool.wait_until(lambda: len(runs.read_text().split()) >= done)  # noqa: B023
+        for pid in pool.pids("starter"):
+            os.kill(pid, signal.SIGKILL)
+            kills += 1
+    for job in jobs:
+        assert pool.wait_for(job)["ExitCode"] == job.proc % 100
+        assert pool.stdout(job) == f"{job.proc}\n"
+    assert kills > 10 and sorted(map(int, runs.read_text().split())) == list(range(600))
+    assert "BUG" not in pool.logs()

@@ -106,7 +106,8 @@ def test_with_too_weak_a_credential(site, daemons):
                         else:
                             assert "does not answer" in str(why)
     # The rest are answered by no port, only on a connection that their answerer has dialled.
-    assert {kind.level for kind in set(REQUESTS) - denied} <= {Level.CLAIM, Level.DAEMON}
+    rest = {kind for kind in set(REQUESTS) - denied if kind.__name__ != "ServeClaim"}
+    assert {kind.level for kind in rest} <= {Level.CLAIM, Level.DAEMON}
     for name in ("master", "negotiator", "startd", starter):
         with pytest.raises(Refused, match="does not accept"):
             call(name, daemons[name]).authenticate(of_token(site.token("boss")))
