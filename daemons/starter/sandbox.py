@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.files.destinations import COLLISION_SUFFIX, folder_destinations
-from minicondor.files.errors import TransferError
+from minicondor.files.errors import TransferError, read_error
 from minicondor.files.pack import PackedBatch, PackedBatches, pack
 from minicondor.files.plan import CREDENTIALS, TransferItem, TransferPlan, is_safe, scheme_of
 from minicondor.files.unpack import Unpacker
@@ -164,8 +164,7 @@ class Sandbox:
                 await self._download()
             if self.plan.keeps_checkpoints and self._run.number > 1:
                 await self._restore_checkpoint()
-        for warning in self._urls.warnings:
-            update(Milestone.WARNING, text=warning)
+        self._tell_warnings(update)
         update(Milestone.INPUT_FINISHED)
 
     def keep_private(self, folders: PrivateFolders | None) -> None:
@@ -211,7 +210,12 @@ class Sandbox:
             failures := await self._transfer_output(streams_only=self._withholds_output(exited))
         ):
             raise TransferFailed(after_exit(failures[0], exited))
+        self._tell_warnings(update)
         update(Milestone.OUTPUT_FINISHED)
+
+    def _tell_warnings(self, update: UpdateCallback) -> None:
+        while self._urls.warnings:
+            update(Milestone.WARNING, text=self._urls.warnings.pop(0))
 
     async def transfer_streams(self) -> None:
         """For a job that is held. A failure here must not hide the reason for that."""
@@ -360,8 +364,19 @@ class Sandbox:
             urls = ((url_of(entry.name), entry) for entry in entries)
             return [TransferRequest(url, entry.path, entry.is_folder) for url, entry in urls if url]
 
+        def first_missing() -> TransferError | None:
+            missing = (each.path for each in requests if not os.path.lexists(each.path))
+            return next((read_error(path, OSError(errno.ENOENT, "")) for path in missing), None)
+
         if requests := await self.files.do(list_requests):
-            await self._urls.move(requests, self._sent, upload=True)
+            missing = await self.files.do(first_missing)
+            try:
+                await self._urls.move(requests, self._sent, upload=True)
+            except TransferError as problem:
+                text = f"{missing}; {problem}" if missing else str(problem)
+                raise TransferError(problem.subcode, text) from None
+            if missing:
+                self._urls.warnings.append(f"A plugin claimed to send a missing output: {missing}")
 
     async def _send(self, shadow: Session, outputs: Listing) -> None:
         self._sent.restart()

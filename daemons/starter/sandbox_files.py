@@ -9,11 +9,20 @@ import sys
 import time
 
 from minicondor.files.errors import TransferError, read_error
-from minicondor.files.plan import CREDENTIALS, STDERR, STDOUT, TransferItem, TransferPlan
+from minicondor.files.plan import (
+    CREDENTIALS,
+    STDERR,
+    STDOUT,
+    TransferItem,
+    TransferPlan,
+    is_safe,
+    scheme_of,
+)
 from minicondor.files.walk import Entry, Listing, walk
 
 from ..execute.scratch import remove_tree, try_writing
 from ..host.process_families import PrivateFolders
+from ..transfer.plugins import SHIPPED_SCHEMES
 
 JOB_AD, MACHINE_AD, CHIRP_CONFIG = ".job.ad", ".machine.ad", ".chirp.config"
 WRAPPER_ERRORS = ".job_wrapper_failure"
@@ -159,7 +168,18 @@ class SandboxFiles:
         listed = plan.outputs and list(map(self._as_job_saw, plan.outputs))
         items = self._changed(self.at_start) if listed is None else listed
         others = [item for item in items if os.path.normpath(item.source) not in plan.streams]
+        left_to_plugins = list(filter(self._is_left_to_plugin, others)) if plan.has_uploads else []
+        for item in left_to_plugins:
+            others.remove(item)
+            yield Entry(os.path.join(self.path, item.source), item.name, stat.S_IFREG)
         yield from self._in_place_of_empty_streams(self._named(others))
+
+    def _is_left_to_plugin(self, item: TransferItem) -> bool:
+        """As in HTCondor, a plugin is asked even for a missing file. Ours cannot make one."""
+        url = is_safe(item.name) and is_safe(item.source) and self._plan.target(item.name).url
+        if not url or item.source in self._plan.streams.values() or self._has(item):
+            return False
+        return scheme_of(url) in self._plan.plugins or scheme_of(url) not in SHIPPED_SCHEMES
 
     def _in_place_of_empty_streams(self, listing: Listing) -> Listing:
         """A job that prints nothing may write the file that `output` names by itself."""

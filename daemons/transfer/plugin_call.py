@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class TransferRequest(NamedTuple):
 
 
 class PluginCall:
-    """Every method but `arguments` blocks."""
+    """`prepare`, `clear` and `check_results` block."""
 
     def __init__(
         self, plugin: PluginInfo, requests: Sequence[TransferRequest], folder: str, *, upload: bool
@@ -45,6 +46,8 @@ class PluginCall:
         self._folder = folder
         self._upload = upload
         self.warning = ""
+        self.results: list[ClassAd] = []
+        """As the plugin wrote them, once they have been checked."""
         self._infile, self._outfile, self.log = (
             f"{folder}/.{plugin.name}.{ending}" for ending in ("in", "out", "log")
         )
@@ -74,7 +77,8 @@ class PluginCall:
 
     def check_results(self, exited: Exited | None, seconds: float) -> list[FileStats]:
         """What was moved. Raises TransferError unless exit status, results and files all agree."""
-        results = {_key(ad): ad for ad in self._results()}
+        self.results = list(self._results())
+        results = {_key(ad): ad for ad in self.results}
         last_line = self._last_log_line()
         self.clear()
         subcode, how = _exit_description(exited, seconds)
@@ -101,6 +105,17 @@ class PluginCall:
             ):
                 records.append(self._record(request, result, seconds / len(self._requests)))
         return records
+
+    def invocation(self, exited: Exited | None, seconds: float) -> dict[str, object]:
+        by_signal = exited is None or exited.code is None
+        number = signal.SIGKILL if exited is None else exited.signal or exited.code or 0
+        return {
+            "PluginBasename": self._plugin.name,
+            "Schemes": ",".join(sorted({request.scheme for request in self._requests})),
+            "DurationInSeconds": round(seconds, 3),
+            "ExitBySignal": by_signal,
+            "ExitSignal" if by_signal else "ExitCode": int(number),
+        }
 
     def problem(self, subcode: int, why: str) -> TransferError:
         """A hold reason is public, and URLs carry passwords and signatures."""

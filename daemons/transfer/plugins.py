@@ -19,6 +19,7 @@ from minicondor.words import split_list
 from ..host.interface import Host
 from ..host.process_families import CannotStart, ProcessSpec, run_with_timeout
 
+SHIPPED_SCHEMES = ("file", "http", "https", "rsync", "s3")
 QUERY_TIMEOUT = 20.0
 _MAX_DESCRIPTION_BYTES = 1 << 16
 _NEEDS_OUR_PYTHON = re.compile(

@@ -13,6 +13,8 @@ from minicondor.wire.files import Batch
 from .failures import Direction
 
 MAX_FILE_STATS = 100
+MAX_REPORT_BYTES = 1 << 15
+"""Of plugins' results and calls, which a job's ad keeps."""
 CEDAR_PROTOCOL = "cedar"
 """HTCondor's name, in statistics, for files that no plugin moved."""
 _PIECE_COST = 4096
@@ -34,6 +36,8 @@ class TransferStats:
         self._slowest: list[FileStats] = []
         self._since = self._seconds = 0.0
         self._size = 0
+        self._reports: dict[str, list[ClassAd]] = {}
+        self._report_bytes = 0
 
     @property
     def total_bytes(self) -> int:
@@ -44,6 +48,17 @@ class TransferStats:
         self._bytes[record.protocol] += record.size
         keep = heapq.heappush if len(self._slowest) < MAX_FILE_STATS else heapq.heappushpop
         keep(self._slowest, record)
+
+    def record_call(self, invocation: dict[str, object], results: list[ClassAd]) -> None:
+        """Failures come first, since there may be room for only some results."""
+        invocation["TransferClass"] = list(Direction).index(self._direction) + 1
+        results = sorted(results, key=lambda result: result.boolean("TransferSuccess", True))
+        for name, ads in (("Invocations", [ClassAd(invocation)]), ("ResultList", results)):
+            kept = self._reports.setdefault(f"{self._direction.value}Plugin{name}", [])
+            for ad in ads[:MAX_FILE_STATS]:
+                if (size := self._report_bytes + len(repr(ad))) <= MAX_REPORT_BYTES:
+                    self._report_bytes = size
+                    kept.append(ad)
 
     def restart(self) -> None:
         """Batches are about to come, from the first, whatever came in an earlier attempt."""
@@ -65,7 +80,7 @@ class TransferStats:
     def attributes(self, job: ClassAd, names: dict[str, str]) -> dict[str, Any]:
         """Totals go on from those in the job's ad. `names` renames files for the user."""
         if not self._files:
-            return {}
+            return dict(self._reports)
         prefix = f"Transfer{self._direction.value}"
         earlier = job.get(f"{prefix}Stats")
         earlier = earlier if isinstance(earlier, ClassAd) else ClassAd()
@@ -84,4 +99,4 @@ class TransferStats:
             }
             for seconds, size, name, protocol in sorted(self._slowest, reverse=True)
         ]
-        return {f"{prefix}Stats": stats, f"{prefix}FileStats": files}
+        return {f"{prefix}Stats": stats, f"{prefix}FileStats": files, **self._reports}

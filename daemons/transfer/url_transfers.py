@@ -106,8 +106,12 @@ class UrlTransfers:
         except CannotStart as error:
             await self._files.do(call.clear)
             raise call.problem(TransferSubcode.PLUGIN_EXEC_FAILED, str(error)) from None
-        for record in await self._files.do(call.check_results, exited, trio.current_time() - began):
-            stats.record(record)
+        seconds = trio.current_time() - began
+        try:
+            for record in await self._files.do(call.check_results, exited, seconds):
+                stats.record(record)
+        finally:
+            stats.record_call(call.invocation(exited, seconds), call.results)
         self.warnings += filter(None, [call.warning])
 
     def _environment(self, plugin: PluginInfo) -> dict[str, str]:

@@ -1,9 +1,12 @@
 """An epoch is one run of a job. Its record is the job's ad as that run left it."""
 
+from collections.abc import Container, Iterator
+
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId
 
 EPOCH = "EPOCH"
+_IDENTITY = "ClusterId", "ProcId", "Owner", "RunInstanceID", "NumShadowStarts", "EpochWriteDate"
 EPOCH_FILES = "job.runs.*.ads"
 
 
@@ -14,6 +17,22 @@ def epoch_ad(job: ClassAd, ended: float) -> ClassAd:
     if host := job.text("LastRemoteHost"):
         ad["RemoteHost"] = host
     return ad
+
+
+def records_of(epoch: ClassAd, types: Container[str]) -> Iterator[ClassAd]:
+    """The run's records of these types, oldest first. Those of transfers are parts of its ad."""
+    for number, way in enumerate(("Input", "Output"), 1):
+        if way.upper() in types and f"JobCurrentStartTransfer{way}Date" in epoch:
+            own = (
+                name
+                for name in epoch
+                if name.startswith(f"{way}Plugin") or f"Transfer{way}" in name
+            )
+            ad = epoch.project([*_IDENTITY, *own])
+            ad.update(EpochAdType=way.upper(), TransferClass=number)
+            yield ad
+    if EPOCH in types:
+        yield epoch
 
 
 def epoch_file_name(job: JobId) -> str:

@@ -186,3 +186,17 @@ def test_the_example(site, monkeypatch):
     site.run("mc_wait", "-wait", 20, "job.log")
     assert (site.folder / "words.txt").read_text() == "3 job.sub\n"
     assert len((EXAMPLE / "zip_plugin.py").read_text().splitlines()) <= 20
+
+
+def test_a_plugin_is_asked_for_a_missing_output_and_its_answer_is_kept(site):
+    ad = site.wait_for(
+        job := uploading(site, f"echo '{BAD}' >$4; exit 3", "touch Result"), JobStatus.HELD
+    )
+    assert ad["HoldReasonSubCode"] == 768 and "did you mean Result?" in ad["HoldReason"]
+    wanted = (
+        "EpochAdType",
+        "OutputPluginInvocations[0].ExitCode",
+        "OutputPluginResultList[0].TransferUrl",
+    )
+    shown = site.run("mc_history", "-transfer-history:o", job, "-af", *wanted).stdout
+    assert shown == "OUTPUT 3 demo://x/result\n"

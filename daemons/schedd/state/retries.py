@@ -10,6 +10,12 @@ from .records import Job
 _RESOURCES = {102: ("Memory", "MB"), 104: ("Disk", "KB")}
 """By the hold's subcode."""
 _OVER_LIMIT = HoldCode.JOB_OUT_OF_RESOURCES, HoldCode.STARTD_HELD_JOB
+_HOST_FAULTS: dict[tuple[int, int], str] = {
+    **{(HoldCode.TRANSFER_INPUT_ERROR, each): "TransferInputError" for each in TransferSubcode},
+    (HoldCode.TRANSFER_OUTPUT_ERROR, TransferSubcode.PLUGIN_NOT_FOUND): "TransferOutputError",
+}
+"""These get one more try, by their name in `NumVacatesByReason`. An upload that a plugin began does
+not, since it would cost the whole run again."""
 _MAX_INCREASES = 1000
 
 
@@ -22,10 +28,9 @@ def retry(job: Job, slot: ClassAd, failure: Failed, world: World) -> Evicted | N
             job.ad[f"Request{name}"] = amount
             reason = f"The job went over its {name.lower()} limit; it now requests {amount} {unit}"
             return Evicted(reason, code, subcode)
-    elif code == HoldCode.TRANSFER_INPUT_ERROR and subcode in tuple(TransferSubcode):
-        # The host's plugin may be at fault, and no work is lost, so the job gets one more try.
+    elif label := _HOST_FAULTS.get((code, subcode)):
         earlier = job.ad.get("NumVacatesByReason")
-        if not (isinstance(earlier, ClassAd) and "TransferInputError" in earlier):
+        if not (isinstance(earlier, ClassAd) and label in earlier):
             return Evicted(failure.reason, code, subcode)
     return None
 

@@ -13,7 +13,19 @@ from .records import Claim, Job, Run
 MAX_HISTORY_LENGTH = 100
 MAX_COOL_DOWN = 600
 _LABELS = {int(code): code.name.title().replace("_", "") for code in (*HoldCode, *VacateCode)}
-_VACATE_ATTRIBUTES = "VacateReason", "VacateReasonCode", "VacateReasonSubCode"
+_OF_ONE_RUN = (
+    *("VacateReason", "VacateReasonCode", "VacateReasonSubCode"),
+    *(
+        f"{way}Plugin{what}"
+        for way in ("Input", "Output")
+        for what in ("ResultList", "Invocations")
+    ),
+    *(
+        f"JobCurrent{end}Transfer{way}Date"
+        for end in ("Start", "Finish")
+        for way in ("Input", "Output")
+    ),
+)
 
 
 class RunSettings(NamedTuple):
@@ -37,7 +49,7 @@ def record_start(job: Job, claim: Claim, now: int, settings: RunSettings, world:
     ad, slot = job.ad, claim.info.slot
     ad["LastMatchTime"] = now
     if "InitialWaitDuration" in ad:
-        for name in _VACATE_ATTRIBUTES:
+        for name in _OF_ONE_RUN:
             job.unset(name)
     else:
         ad["InitialWaitDuration"] = max(0, now - ad.integer("QDate", now))
