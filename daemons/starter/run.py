@@ -276,6 +276,8 @@ class Run:
         # Not a `step`: a start that was cancelled could leave a container behind.
         with self.control.stall_guard(self.execution.start_timeout):
             process = await self.execution.process_for(self.ad, self.id)
+            if not self.has_started:
+                await self.sandbox.write_manifest("in", process.spec.environment)
             self._journal.add(
                 Executing(self.sandbox.state(), self._host.now(), self.control.overrides)
             )
@@ -290,6 +292,7 @@ class Run:
         stopped, self.process = bool(self.control.stop()), None
         self.changed.notify()
         self._usage = self._usage.plus(await process.family.close())
+        await self.sandbox.write_manifest("out")
         await self.sandbox.after_execution()
         ending = await self.execution.ending(self.ad, process, exited, self._usage)
         self._results.update(usage_attributes(self._usage), **self.execution.disk_attributes)

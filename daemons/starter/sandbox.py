@@ -6,7 +6,7 @@ import functools
 import os
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from minicondor.classad import ClassAd
@@ -31,6 +31,7 @@ from ..transfer.transfer_stats import CEDAR_PROTOCOL, TransferStats
 from ..transfer.url_transfers import UrlTransfers
 from ..transfer.user_files import BatchCallback, UserFiles, ignore_batch
 from .journal import SandboxState
+from .manifest import write_manifest
 from .sandbox_files import CHIRP_CONFIG, JOB_AD, MACHINE_AD, OWN_FILES, SandboxFiles
 from .shadow_connection import ShadowConnection
 from .stream_output import OutputStream
@@ -190,6 +191,11 @@ class Sandbox:
         if self.transfers:
             return f"{self.path}/{item.name}"
         return os.path.join(self.plan.home, item.source)
+
+    async def write_manifest(self, name: str, environment: Mapping[str, str] | None = None) -> None:
+        for item in self.plan.manifest:
+            folder = os.path.join(self.paths.folder, item.name)
+            await self.files.do(write_manifest, folder, name, self.path, environment)
 
     async def after_execution(self) -> None:
         def inspect() -> bool:

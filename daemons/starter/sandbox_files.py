@@ -162,6 +162,7 @@ class SandboxFiles:
             yield self._disk_full
         unsent = (name for name in plan.streams if name not in plan.streamed)
         yield from walk((TransferItem(self.stream_path(name), name) for name in unsent), self.path)
+        yield from self._named(list(filter(self._has, plan.manifest)))
         if streams_only:
             yield from self._named(list(filter(self._has, plan.failure_files)))
             return

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from minicondor.classad import ClassAd
-from minicondor.model.jobs import Universe
+from minicondor.model.jobs import Universe, id_of
 from minicondor.words import split_list
 
 STDOUT, STDERR = "_condor_stdout", "_condor_stderr"
@@ -184,6 +184,15 @@ class TransferPlan:
         return self._listed("FailureFiles") or []
 
     @cached_property
+    def manifest(self) -> list[TransferItem]:
+        """The folder of the `manifest` command, if the job asks for one."""
+        if "ManifestDesired" not in self.job and "ManifestDir" not in self.job:
+            return []
+        name = self.job.text("ManifestDir") or "{}_{}_manifest".format(*id_of(self.job))
+        is_wanted = self.job.boolean("ManifestDesired", True) and is_safe(name)
+        return [TransferItem(name, name)] if is_wanted else []
+
+    @cached_property
     def checkpoint_destination(self) -> str:
         return self.job.text("CheckpointDestination", "") if self.keeps_checkpoints else ""
 
@@ -252,7 +261,7 @@ class TransferPlan:
 
     @cached_property
     def _output_names(self) -> set[str]:
-        return {item.name for item in (*(self.outputs or ()), *self.failure_files)}
+        return {item.name for item in (*(self.outputs or ()), *self.failure_files, *self.manifest)}
 
     @cached_property
     def _destination(self) -> str:

@@ -64,8 +64,10 @@ COMMANDS = (
     Command("submit_event_notes", "SubmitEventNotes", Job.text, free_text=True),
     Command("submit_event_user_notes", "SubmitEventUserNotes", Job.text, free_text=True),
     Command("job_ad_information_attrs", "JobAdInformationAttrs", policy.attribute_names),
-    Command("ulog_execute_attrs", "UlogExecuteEventAttrs", policy.attribute_names),
+    Command("ulog_execute_attrs", "UserLogExecuteEventAttrs", policy.attribute_names),
     Command("erase_output_and_error_on_restart", "EraseOutputAndErrorOnRestart", Job.boolean),
+    Command("manifest", "ManifestDesired", Job.boolean),
+    Command("manifest_dir", "ManifestDir", files.manifest_folder),
     Command("skip_filechecks"),
     # File transfer
     Command(
@@ -225,7 +227,7 @@ _NEEDLESS = """
 # It would do something else without the second, so they are refused unless false.
 _IGNORED = """
     copy_to_spool coresize delegate_job_gsi_credentials_lifetime encrypt_execute_directory
-    load_profile log_xml machine_count manifest manifest_dir rendezvousdir run_as_owner stack_size
+    load_profile log_xml machine_count rendezvousdir run_as_owner stack_size
     stream_input submit_event_notes_attrs my.postcmd my.precmd my.successcheckpointexitsignal
 """
 _REFUSED = """

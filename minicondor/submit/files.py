@@ -138,6 +138,13 @@ def inputs(job: Job) -> Attributes:
     return attributes
 
 
+def manifest_folder(job: Job, command: str) -> str | None:
+    name = job.file_name(command)
+    if name and (name[0] == "/" or os.path.normpath(name).partition("/")[0] in (".", "..")):
+        raise job.error(command, "manifest_dir names a folder inside the job's own")
+    return name and os.path.normpath(name)
+
+
 def file_list(job: Job, command: str) -> str | None:
     names = _names(job, command)
     return None if names is None else ",".join(names)

@@ -19,6 +19,7 @@ PROTECTED_FROM_RUNS = PROTECTED | {
         *("TransferInput", "TransferOutput", "TransferOutputRemaps", "OutputDestination"),
         *("PreserveRelativePaths", "StageInFinish", "WantIOProxy"),
         *("OutputDirectory", "FailureFiles", "JarFiles", "x509userproxy"),
+        *("ManifestDesired", "ManifestDir"),
         *("EC2AccessKeyId", "EC2SecretAccessKey", "EC2SessionToken"),
         *("AccountingGroup", "AcctGroup", "AcctGroupUser"),
     )

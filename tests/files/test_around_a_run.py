@@ -104,6 +104,13 @@ def test_output_directory_and_the_scratch_folder(site):
     assert (site.folder / "new/results/result").exists()
 
 
+def test_manifest(site):
+    site.wait_for(site.job("touch made", manifest_dir="a/b", environment="COLOUR=red"))
+    before, after, variables = (site.folder / "a/b" / n for n in ("in", "out", "environment"))
+    assert "./made\n" in after.read_text() and "./made\n" not in before.read_text()
+    assert "COLOUR=red\n" in variables.read_text()
+
+
 def test_remote_initialdir(site):
     (site.folder / "there").mkdir()
     site.wait_for(job := site.job("pwd", remote_initialdir=site.folder / "there"))
@@ -134,6 +141,16 @@ def test_a_virtual_environments_python_keeps_its_packages(site):
     )
     site.wait_for(job)
     assert site.stdout(job) == f"{site.folder}/venv\n"
+
+
+def test_a_warning_that_other_hosts_may_lack_the_python(site):
+    (site.folder / "env/conda-meta").mkdir(parents=True)
+    (site.folder / "env/bin").mkdir()
+    site.script("env/bin/python", "true")
+    lines = "executable = env/bin/python\nhold = true\n{}\nqueue"
+    assert not site.run("mc_submit", "-", input=lines.format("")).stderr
+    elsewhere = lines.format('+FileSystemDomain = "elsewhere"')
+    assert "a bare copy of Python" in site.run("mc_submit", "-", input=elsewhere).stderr
 
 
 def test_a_plugin_on_our_library_needs_no_python_on_the_path():

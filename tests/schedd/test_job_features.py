@@ -192,7 +192,7 @@ def test_what_is_recorded_of_the_slots():
         JobMachineAttrs='"Rack"',
         JobMachineAttrsHistoryLength=2,
         LastMatchListLength=1,
-        UlogExecuteEventAttrs='"Rack, Absent"',
+        UserLogExecuteEventAttrs='"Rack, Absent"',
         JobAdInformationAttrs='"RanOn, MATCH_EXP_RanOn"',
         RanOn='"rack $$(Rack) in $$(CondorScratchDir)"',
     )

@@ -23,7 +23,7 @@ _DUMPED_CORE = 0x80
 _HINTS = {
     errno.ENOEXEC: "; if it is a script, give it a first line such as #!/bin/sh",
     errno.EACCES: "; make it executable with chmod +x",
-    errno.ENOENT: "; either it or the interpreter on its #! line is missing on the execute host",
+    errno.ENOENT: "; the execute host lacks it, or its #! line names an invalid interpreter",
 }
 
 

@@ -253,7 +253,7 @@ def _record_milestone(
             job.ad["ActivationSetupDuration"] = max(0, int(note.time - run.began))
             facts: dict[str, job_log.Scalar] = {"CondorScratchDir": note.text}
             facts |= resources_of(claim.info.slot)
-            if "UlogExecuteEventAttrs" in job.ad:
+            if "UserLogExecuteEventAttrs" in job.ad:
                 facts |= _chosen_slot_values(tx, job, claim.info.slot)
             return job_log.Executing(claim.startd_address, claim.slot_name, facts)
         case Milestone.SUSPENDED:
@@ -289,7 +289,7 @@ def _record_milestone(
 
 
 def _chosen_slot_values(tx: Transaction, job: Job, slot: ClassAd) -> dict[str, job_log.Scalar]:
-    names = filter(str.isidentifier, split_list(job.ad.text("UlogExecuteEventAttrs", "")))
+    names = filter(str.isidentifier, split_list(job.ad.text("UserLogExecuteEventAttrs", "")))
     values = {n: run_statistics.slot_value(n, slot, job.ad, tx.state.world) for n in names}
     return {
         name: value
