@@ -3,6 +3,8 @@
 import contextlib
 import errno
 import functools
+import os
+import zlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -113,7 +115,10 @@ class JobFiles:
     async def _receive_outputs(
         self, request: DeliverOutputs, starter: Exchange[Any]
     ) -> Transferred:
-        plan, tag = await self._plan(request.run), str(request.run.job)
+        plan = await self._plan(request.run)
+        # Two pools may each have a job of this id that writes to one folder.
+        pool = zlib.crc32(os.fsencode(f"{self._where} {self._config.path('SPOOL')}"))
+        tag = f"{request.run.job}.{pool:08x}"
 
         async def receive_outputs(watch: BatchCallback) -> None:
             unpacker = AtomicUnpacker(self._destinations(request.run, plan), tag)
