@@ -164,7 +164,8 @@ class JobQueue:
     async def _time_deferrals(self) -> NoReturn:
         while True:
             self.apply(events.DeferralsDue())
-            with trio.move_on_after(max(self.state.deferrals.next_time - self._host.now(), 0.001)):
+            due = min(self.state.deferrals.next_time, self.state.deadlines.next_time)
+            with trio.move_on_after(max(due - self._host.now(), 0.001)):
                 await self._deferred.wait()
 
     async def _check_policies(self) -> NoReturn:

@@ -207,3 +207,17 @@ def test_what_is_recorded_of_the_slots():
     fields = read_fields(28, information)
     assert fields["MATCH_EXP_RanOn"] == "rack c in $$(CondorScratchDir)"
     assert fields["TriggerEventTypeName"] == "ULOG_EXECUTE"
+
+
+@pytest.mark.parametrize("is_sending, status", [(False, JobStatus.HELD), (True, JobStatus.RUNNING)])
+def test_the_allowed_execute_duration_ends_on_time_and_leaves_out_transfers(is_sending, status):
+    queue = Queue(AllowedExecuteDuration=20)
+    queue.start()
+    queue.note(Milestone.EXECUTING, after=100)
+    queue.note(Milestone.CHECKPOINT_SAVED, after=15)
+    queue.wait(20)
+    assert queue.job.status is JobStatus.RUNNING
+    if is_sending:
+        queue.note(Milestone.OUTPUT_STARTED)
+    queue.wait(1)
+    assert queue.job.status is status

@@ -239,7 +239,7 @@ class CheckPolicy(Event, frozen=True):
 
 
 class DeferralsDue(Event, frozen=True):
-    """The time has come for deferred jobs to look for a slot."""
+    """The time has come for deferred jobs to look for a slot, or for running ones to be held."""
 
 
 class SignificantAttributes(Event, frozen=True):

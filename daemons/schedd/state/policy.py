@@ -119,9 +119,18 @@ class Policy:
         value = self._system[knob].eval(ad, world=self._world) if knob in self._system else None
         return None if isinstance(value, Value) else value
 
-    def _overdue(self, ad: ClassAd) -> Trigger | None:
+    def deadline(self, ad: ClassAd) -> tuple[int, Trigger] | None:
+        """When a running job first passes one of its allowed durations."""
+        found = []
         for limit_name, start_name, word, code in _DURATIONS:
+            if limit_name not in ad or (word == "execute" and ad.boolean("TransferringOutput")):
+                continue
             limit, start = ad.integer(limit_name, world=self._world), ad.integer(start_name)
-            if limit is not None and start and self._world.now() - start > limit:
-                return Trigger(f"The job exceeded allowed {word} duration of {limit} seconds", code)
-        return None
+            if limit is not None and start:
+                why = Trigger(f"The job exceeded allowed {word} duration of {limit} seconds", code)
+                found.append((start + limit + 1, why))  # the start is rounded down
+        return min(found, default=None)
+
+    def _overdue(self, ad: ClassAd) -> Trigger | None:
+        deadline = self.deadline(ad)
+        return deadline[1] if deadline and self._world.now() >= deadline[0] else None

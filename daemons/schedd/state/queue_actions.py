@@ -20,6 +20,7 @@ def index_jobs(tx: Transaction, event: events.IndexJobs) -> None:
 
 def deferrals_due(tx: Transaction, event: events.DeferralsDue) -> None:
     index_jobs(tx, events.IndexJobs(list(tx.state.deferrals.pop_due(tx.now))))
+    tx.events += map(events.CheckPolicy, tx.state.deadlines.pop_due(tx.now))
 
 
 def significant_attributes(tx: Transaction, event: events.SignificantAttributes) -> None:

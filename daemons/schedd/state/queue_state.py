@@ -29,6 +29,8 @@ class QueueState:
     counts: JobCounts = field(default_factory=JobCounts)
     autoclusters: AutoClusters = field(default_factory=AutoClusters)
     deferrals: Deferrals = field(default_factory=Deferrals)
+    deadlines: Deferrals = field(default_factory=Deferrals)
+    """When each running job passes an allowed duration, so that it is held on time."""
 
     @property
     def job_count(self) -> int:

@@ -169,6 +169,7 @@ def _end_run(tx: Transaction, job: Job, claim: Claim, run: Run, report: RunEnded
     for name in ("TransferringInput", "TransferringOutput", "JobDisconnectedDate"):
         job.ad.pop(name, None)
     cron.forget_schedule(job)
+    tx.state.deadlines.discard(job.id)
     ending = report.ending
     if job.is_active and isinstance(ending, Exited):
         _exited(tx, job, ending, used)
@@ -274,8 +275,10 @@ def _record_milestone(
         case Milestone.SKIPPED:
             return job_log.DataflowSkipped(note.text)
         case Milestone.CHECKPOINT_STARTED:
+            job.ad["TransferringOutput"] = True
             return job_log.FileTransfer("Started", "output", detail=note.text)
         case Milestone.CHECKPOINT_SAVED:
+            job.ad.pop("TransferringOutput", None)
             run_statistics.commit_time(job, claim.info.slot, run, int(tx.now))
             job.ad["JobLastCheckpointTime"] = job.ad["JobCurrentStartExecutingDate"] = int(tx.now)
             saved = f"Checkpoint {job.ad.integer('CheckpointNumber', 0)} is saved"

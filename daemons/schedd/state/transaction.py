@@ -100,6 +100,9 @@ class Transaction:
                 state.counts.count(job, +1)
                 self.index(job)
                 self.effects.append(SaveJob(job.id, job.ad))
+                if job.is_active and (deadline := state.policy.deadline(job.ad)):
+                    state.deadlines.add(job.id, deadline[0])
+                    self.effects.append(SetDeferralTimer())
         for job in self.ended_runs:
             self.effects.append(RecordRun(job, job.id.proc not in job.cluster.jobs))
         for cluster in self._clusters:
