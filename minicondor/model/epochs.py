@@ -6,6 +6,7 @@ from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId
 
 EPOCH = "EPOCH"
+TYPES = "INPUT", "OUTPUT", EPOCH
 _IDENTITY = "ClusterId", "ProcId", "Owner", "RunInstanceID", "NumShadowStarts", "EpochWriteDate"
 EPOCH_FILES = "job.runs.*.ads"
 

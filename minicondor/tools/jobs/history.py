@@ -34,6 +34,9 @@ COMMAND = Command(
         Flag("local", "this host's schedd (the default)"),
         Flag("schedd", "the schedd's history of jobs (the default)"),
         Flag("ep|ochs", "a row for each run; d deletes the -directory's files", modifiers="d"),
+        Flag(
+            "transfer|-history", "each run's input (i) and output (o) transfers", modifiers="iIoO"
+        ),
         Flag("file", "read ads from a file instead", takes="FILE"),
         Flag("search", "read this file and its rotated ones instead", takes="FILE"),
         Flag("dir|ectory", "read the runs in JOB_EPOCH_HISTORY_DIR, or in the -search folder"),
@@ -41,7 +44,7 @@ COMMAND = Command(
         Flag("userlog", "read a job event log instead", takes="FILE"),
         Flag("extract", "copy the chosen ads into a new file, for -file", takes="FILE"),
     ],
-    unsupported="daemon debug print-format startd stream-results transfer-history",
+    unsupported="daemon debug print-format startd stream-results",
 )
 
 
@@ -60,7 +63,7 @@ def main(args: Arguments) -> None:
         _extract(args, request)
         return
     used_up = _files_to_delete(args, output)
-    ads = _read(args, request)
+    ads = _read(args, request) if _types(args) == {"EPOCH"} else _read_by_type(args, request)
     if output:
         output.show(ads, as_history=True)
     else:
@@ -105,8 +108,26 @@ def _files_to_delete(args: Arguments, output: Output) -> list[Path]:
 
 
 def _types(args: Arguments) -> set[str]:
-    types = set(split_list(" ".join(args.values("type")).upper())) or {"EPOCH"}
-    return types | {"INPUT", "OUTPUT", "CHECKPOINT"} if "TRANSFER" in types else types
+    types = set(split_list(" ".join(args.values("type")).upper()))
+    for use in (use for use in args.uses if use.name == "transfer-history"):
+        types |= {way for way in ("INPUT", "OUTPUT") if way[0] in (use.modifiers.upper() or "IO")}
+    return types | {"INPUT", "OUTPUT", "CHECKPOINT"} if "TRANSFER" in types else types or {"EPOCH"}
+
+
+def _read_by_type(args: Arguments, request: QueryHistory) -> list[ClassAd]:
+    """A schedd keeps one ad for each run, of which the transfers' records are parts."""
+    if any(flag in args for flag in ("file", "userlog", "search", "directory")):
+        return _read(args, request)
+    from minicondor.model.epochs import TYPES, records_of
+
+    types, limit, projection = _types(args), request.limit, request.projection
+    if not types & {*TYPES, "ALL"}:
+        raise UsageError(f"a schedd keeps only records of the types {', '.join(TYPES)}")
+    request.epochs, request.limit, request.projection = True, None, None
+    order = 1 if request.forwards else -1
+    runs = (list(records_of(ad, TYPES if "ALL" in types else types)) for ad in _read(args, request))
+    ads = [ad for records in runs for ad in records[::order]][:limit]
+    return [ad.project(projection) for ad in ads] if projection else ads
 
 
 def _in_files(args: Arguments) -> list[ClassAd] | None:
@@ -115,8 +136,6 @@ def _in_files(args: Arguments) -> list[ClassAd] | None:
         raise UsageError("-directory goes with -epochs")
     sources = [flag for flag in ("file", "userlog", "search", "directory") if flag in args]
     if not sources:
-        if not _types(args) <= {"EPOCH", "ALL"}:
-            raise UsageError("a schedd keeps only records of the type EPOCH")
         return None
     from minicondor.tools.jobs import history_files
 
