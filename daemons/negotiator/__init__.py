@@ -8,4 +8,5 @@ Start with `negotiator`, and then `cycle`, which decides with no I/O.
     limits          cycle_usage, concurrency_limits
     freeing slots   recalls, preemption
     errors          failures
+    your own rule   policies/
 """

@@ -28,26 +28,41 @@ class Cycle:
         kept: Kept,
     ) -> None:
         """`kept` is the last cycle's. Nothing else is carried over, so no match can be leaked."""
-        self._index = index = SlotIndex(cache, config, world)
+        self.config = config
+        self.index = index = SlotIndex(cache, config, world)
         self.usage = usage = CycleUsage(config, accountant, index, reports)
         self._preemption = Preemption(config, index, usage)
         self.recalls = Recalls(config, index, usage, kept)
         self._matches: dict[str, dict[FreeResources, Match]] = {schedd: {} for schedd in reports}
         self._searches: dict[ResourceRequest, Iterator[None]] = {}
         self._unmet: list[ResourceRequest] = []
+        self._paged = [each for own in usage.requests.values() for each in own if each.is_paged]
 
     def run(self) -> dict[str, Matches]:
-        paged = [each for own in self.usage.requests.values() for each in own if each.is_paged]
         self.usage.shares.distribute(self._serve)
         self.recalls.decide(self._unmet)
+        return self.finish()
+
+    def match(self, request: ResourceRequest, slot: FreeResources) -> bool:
+        """Make a match that a policy has chosen, if the slot, the limits and the quotas allow."""
+        if slot.is_full or not (share := request.matcher.share_of(slot)):
+            return False
+        name, limits = slot.offer.name, request.limits_on(slot)
+        claim = ClaimInUse("", slot.weight_of(share), limits, name, share)
+        if is_allowed := self._add_match(request, slot, claim):
+            self.usage.charge(request.submitter, claim)
+            request.count -= 1
+        return is_allowed
+
+    def finish(self) -> dict[str, Matches]:
         decided = {
             schedd: Matches(list(matches.values()), self.recalls.by_schedd.get(schedd, []))
             for schedd, matches in self._matches.items()
         }
-        for request in paged:
+        for request in self._paged:
             verdicts = decided[request.schedd].unmatchable
             verdicts[request.demand.group] = True  # also if its expressions fail
-            with self._index.failures.caught(request):
+            with self.index.failures.caught(request):
                 is_matched = 0 < request.count < request.demand.count
                 verdicts[request.demand.group] = not is_matched and request.is_unmatchable()
         return decided
@@ -56,7 +71,7 @@ class Cycle:
         matches = [match for own in self._matches.values() for match in own.values()]
         matched = sum(len(match.claims) for match in matches)
         return {
-            "TotalSlots": len(self._index.slots),
+            "TotalSlots": len(self.index.slots),
             "NumSchedulers": len(self._matches),
             "ActiveSubmitterCount": len({request.submitter for request in self._searches}),
             "NumIdleJobs": matched + sum(request.count for request in self._unmet),
@@ -84,7 +99,7 @@ class Cycle:
                 for _ in self._searches[request]:
                     return True
             except Exception as error:
-                self._index.failures.add(str(request), error)
+                self.index.failures.add(str(request), error)
                 request.count = 0
             if requests.popleft().count > 0:
                 self._unmet.append(request)
@@ -102,7 +117,7 @@ class Cycle:
                 try:
                     claim = ClaimInUse("", slot.weight_of(share), limits, name, share)
                 except MinicondorError as error:
-                    self._index.failures.add(f"{request} on {name}", error)
+                    self.index.failures.add(f"{request} on {name}", error)
                     break
                 if not self._add_match(request, slot, claim):
                     request.fits_free_slot |= slot.offer.is_open
@@ -118,7 +133,7 @@ class Cycle:
 
     def _candidates(self, request: ResourceRequest) -> Iterator[FreeResources]:
         preemption, avoid = self._preemption, request.demand.avoid
-        ranked = self._index.best_first(request.demand.ad, claimed_too=preemption.is_possible)
+        ranked = self.index.best_first(request.demand.ad, claimed_too=preemption.is_possible)
         if not ranked:
             return
         may_match = request.matcher.may_match

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import trio
 
@@ -25,11 +25,16 @@ from .cycle import Cycle
 from .recalls import Kept, recall_unlisted
 from .schedd_connections import ScheddConnections
 
+if TYPE_CHECKING:
+    from .policies.policy_cycle import PolicyCycles, RunnerFactory
+
 SAVE_INTERVAL = 1.0
 """However fast claims come and go, the accounts are written no more often than this."""
 
 
-async def main(host: Host, config: Config, spawn_args: bytes) -> None:
+async def main(
+    host: Host, config: Config, spawn_args: bytes, make_runner: "RunnerFactory | None" = None
+) -> None:
     host.log.info("started")
     accountant = StoredAccountant(host, config)
     async with background_tasks(lambda: keep_alive(host, config), accountant.db.run) as tasks:
@@ -37,7 +42,7 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         tasks.start_soon(serve, host, Authenticator(host), Commands())
         tasks.start_soon(with_collector, host, config, negotiator.follow)
         tasks.start_soon(negotiator.advertiser.run)
-        tasks.start_soon(negotiator.run_cycles)
+        tasks.start_soon(negotiator.run_cycles, make_runner)
         tasks.start_soon(negotiator.save_accounts)
 
         await host.processes.stop_requested()
@@ -62,11 +67,25 @@ class Negotiator:
         self._cycled = Notifier()
         self._kept: Kept = {}
         self._last = LastCycle()
+        self._policy: PolicyCycles | None = None
 
     async def follow(self, collector: Session) -> None:
         await self._cache.follow(collector, self._on_change)
 
-    async def run_cycles(self) -> NoReturn:
+    async def run_cycles(self, make_runner: "RunnerFactory | None") -> NoReturn:
+        if not self._config.text("NEGOTIATOR_POLICY"):
+            await self._run_cycles()
+        from .policies.policy_cycle import PolicyCycles
+
+        self._policy = PolicyCycles(self._host, self._config, make_runner)
+        try:
+            await self._policy.start()
+            self.advertiser.refresh()
+            await self._run_cycles()
+        finally:
+            self._policy.stop()
+
+    async def _run_cycles(self) -> NoReturn:
         interval, next_cycle = self._config.real("NEGOTIATOR_INTERVAL"), math.inf
         while True:
             with trio.move_on_after(max(0.01, min(interval, next_cycle - self._host.now()))):
@@ -92,15 +111,16 @@ class Negotiator:
             self._kept, self._last = {}, LastCycle(self._last.attributes | {"SlotsKept": []})
             await self._schedds.send_matches({})
             return math.inf
-        began = self._host.now()
-        reports = await self._schedds.ask(cache.request_for_demand())
+        began, request, policy = self._host.now(), cache.request_for_demand(), self._policy
+        reports = await self._schedds.ask(policy.widen(request) if policy else request)
         accountant.accrue(self._host.now())
         cycle = Cycle(self._config, self._host.world, accountant, cache, reports, self._kept)
-        decided = cycle.run()
+        chosen = await policy.run(cycle, reports) if policy else None
+        decided = cycle.run() if chosen is None else chosen
         recall_unlisted(decided, reports, cache.offers)
         self._kept, self._last = cycle.kept, LastCycle.of(cycle, began, self._host.now())
         await self._schedds.send_matches(decided)
-        return cycle.next_cycle
+        return min(cycle.next_cycle, policy.next_cycle) if policy else cycle.next_cycle
 
     def _on_change(self) -> None:
         self._accountant.accrue(self._host.now(), self._cache.usage)
@@ -119,4 +139,6 @@ class Negotiator:
 
     def _listings(self) -> Iterator[Listing]:
         self._accountant.accrue(self._host.now())
+        if self._policy:
+            self._ad["PolicyError"] = self._policy.error or None
         return listings(self._ad, self._config, self._accountant, self._cache, self._last)

@@ -4,7 +4,7 @@ import itertools
 import random
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import trio
@@ -44,6 +44,7 @@ class SharedState:
     network: SimulatedNetwork
     timeline: Timeline
     on_job_start: Callable[["Machine", SimulatedFamily], None]
+    programs: dict[str, Program] = field(default_factory=PROGRAMS.copy)
 
 
 class Machine:
@@ -92,7 +93,7 @@ class Machine:
     ) -> "Process":
         if name in self.processes:
             raise MinicondorError(f"cannot start the {name}: one is running already")
-        program = PROGRAMS[kind_of(name)]
+        program = self.shared.programs[kind_of(name)]
         port = self._ports.setdefault(name, next(self._free_ports)) if program.listens else 0
         process = self.processes[name] = Process(
             self, name, Address(self.ip, port), spawn_args, user

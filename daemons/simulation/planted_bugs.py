@@ -8,8 +8,10 @@ from unittest import mock
 from minicondor.errors import MinicondorError
 from minicondor.words import did_you_mean
 
+from ..schedd.job_queue import JobQueue
 from ..schedd.state.effects import InsertClaim
-from ..schedd.store.job_logs import JobLogs
+from ..schedd.state.events import Event, RunFinished
+from ..schedd.store.job_logs import JobLogs, LogName
 from ..schedd.store.job_queue_db import JobQueueDatabase
 from ..starter.lease import Lease
 
@@ -34,16 +36,20 @@ def _claim_not_saved() -> _Patch:
 
 def _end_counted_twice() -> _Patch:
     """The schedd logs a job's end before it has saved it, and so again if it hears of it again."""
-    add = JobLogs.add
+    apply = JobQueue.apply
 
-    def add_end_at_once(logs: JobLogs, log: Any, text: str) -> None:
-        if text.startswith("005"):
-            with open(log.path, "a") as file:
-                file.write(text)
-        else:
-            add(logs, log, text)
+    def write_at_once(logs: JobLogs, log: LogName, text: str) -> None:
+        with open(log.path, "a") as file:
+            file.write(text)
 
-    return mock.patch.object(JobLogs, "add", add_end_at_once)
+    def log_ends_at_once(queue: JobQueue, event: Event) -> None:
+        is_end = isinstance(event, RunFinished)
+        with (
+            mock.patch.object(JobLogs, "add", write_at_once) if is_end else contextlib.nullcontext()
+        ):
+            apply(queue, event)
+
+    return mock.patch.object(JobQueue, "apply", log_ends_at_once)
 
 
 BUGS: dict[str, Callable[[], _Patch]] = {
@@ -51,12 +57,14 @@ BUGS: dict[str, Callable[[], _Patch]] = {
     "claim-not-saved": _claim_not_saved,
     "end-counted-twice": _end_counted_twice,
 }
+_UNNAMED = {"mystery": next(iter(BUGS))}
+"""For the lab in which a student finds out which it is."""
 
 
 @contextlib.contextmanager
 def planted(names: Iterable[str]) -> Iterator[None]:
     with contextlib.ExitStack() as undo:
-        for name in names:
+        for name in (_UNNAMED.get(name, name) for name in names):
             if name not in BUGS:
                 guess = did_you_mean(name, list(BUGS)) or f"; there are {', '.join(BUGS)}"
                 raise MinicondorError(f"no bug is called {name!r}{guess}")

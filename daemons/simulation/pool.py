@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import weakref
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -13,9 +14,10 @@ from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId
-from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool, OneJob
+from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool, OneJob, policy_knobs
 from minicondor.wire.trace import Sent
 
+from ..negotiator.policies.loading import PolicySource
 from .client import SimulatedPeer, selected
 from .disks import DiskFault
 from .loop import Loop
@@ -29,6 +31,8 @@ from .stepping.recording import Recording, read_recording
 T = TypeVar("T")
 _STARTUP_TIME = 1.0
 _LINES_REPORTED = 40
+_REPAIR = r"thaw|heal|start the master|the disk of \S+ is repaired"
+_POLICY_FAILED = r"the policy .*? failed: (.*); the negotiator uses its own rule"
 
 
 class SimulatedPool(SteppingMethods, BasePool):
@@ -36,6 +40,7 @@ class SimulatedPool(SteppingMethods, BasePool):
 
     The hosts named in `nat` can only dial out. With `abroad`, jobs flock to a second pool, whose
     hosts are `abroad` and that many workers: `abroad1`, `abroad2`, ... `bugs` names bugs to plant.
+    `policy` is a scheduling policy, or the name of one.
     Without `record` it is a little faster, but keeps no steps and cannot go back or be saved.
 
     Time stands still except inside `advance`, a step, a wait, or a request to a daemon.
@@ -52,11 +57,14 @@ class SimulatedPool(SteppingMethods, BasePool):
         timeout: float = 86400,
         bugs: Collection[str] = (),
         record: bool = True,
+        policy: PolicySource | None = None,
         **knobs: object,
     ) -> None:
         recording = Recording(seed=seed, bugs=list(bugs), nat=list(nat))
+        if policy:
+            knobs = {**policy_knobs(policy), **knobs}
         recording.knobs = _as_text({**DEFAULT_KNOBS, **knobs})
-        self._attach(Driver(recording, folder, records=record), timeout)
+        self._attach(Driver(recording, folder, records=record, policy=policy), timeout)
         self.add_host("central", DAEMON_LIST="COLLECTOR NEGOTIATOR")
         if abroad:
             self._add_host(ABROAD, {"DAEMON_LIST": "COLLECTOR NEGOTIATOR"}, is_abroad=True)
@@ -69,10 +77,16 @@ class SimulatedPool(SteppingMethods, BasePool):
         self.advance(_STARTUP_TIME)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], step: int | None = None) -> Self:
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        step: int | None = None,
+        *,
+        policy: PolicySource | None = None,
+    ) -> Self:
         """Replay a saved run: to its end or, with the rest still to come, to `step`."""
         pool = cls.__new__(cls)
-        pool._attach(Driver(read_recording(path), is_confined=True), 86400)
+        pool._attach(Driver(read_recording(path), is_confined=True, policy=policy), 86400)
         return pool._brought_to(step)
 
     def branch(self, step: int | None = None) -> Self:
@@ -240,6 +254,16 @@ class SimulatedPool(SteppingMethods, BasePool):
     def starts(self, job: OneJob) -> int:
         """How often the job's program has really begun, whatever the schedd believes."""
         return len(self._sim.invariants.jobs[self._one(job)].runs)
+
+    def faults(self) -> list[str]:
+        """Those injected so far, without their repairs."""
+        lines = (line.text for line in self._sim.timeline.lines if line.who == "FAULT")
+        return [text for text in lines if not re.match(_REPAIR, text)]
+
+    def policy_errors(self) -> list[str]:
+        """How the scheduling policy has failed so far. The negotiator's own rule then took over."""
+        lines = (line.text for line in self._sim.timeline.lines if line.who == "central/negotiator")
+        return [found[1] for text in lines if (found := re.match(_POLICY_FAILED, text, re.DOTALL))]
 
     def check(self) -> None:
         """Raise AssertionError if an invariant has been broken so far."""

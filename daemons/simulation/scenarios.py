@@ -4,11 +4,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from minicondor.errors import MinicondorError
-from minicondor.model.jobs import JobId
+from minicondor.model.jobs import JobId, id_of
+from minicondor.testing.base_pool import BasePool, GaveUp
 from minicondor.words import did_you_mean
 
+from .fault_search import SearchReport, search
 from .pool import SimulatedPool
 
+POLL_INTERVAL = 10
 TEACHING = {"CLAIMS_PER_PROCESS": 1, "NUM_CPUS": 1}
 """A shadow and a starter for each claim, as in HTCondor, and one claim to a host."""
 
@@ -23,6 +26,33 @@ class NamedScenario(NamedTuple):
         pool = SimulatedPool(**{**self.settings, **settings})
         self.submit(pool)
         return pool
+
+    def finish(self, pool: SimulatedPool) -> None:
+        """Wait for the queue to empty, with few queries, since each of those takes steps."""
+
+        def is_empty() -> bool:
+            pool.advance(POLL_INTERVAL)
+            return not pool.schedd.query(projection=["ProcId"], limit=1)
+
+        try:
+            pool.wait_until(is_empty)
+        except GaveUp as error:
+            raise GaveUp(f"{error} for the queue to empty:\n{BasePool.report(pool)}") from None
+
+    def search(self, **options: Any) -> SearchReport:
+        """Whatever goes wrong, each job must complete, and the invariants must hold."""
+        jobs: list[JobId] = []
+
+        def scenario(pool: SimulatedPool) -> None:
+            jobs[:] = self.submit(pool)
+            self.finish(pool)
+
+        def check(pool: SimulatedPool) -> None:
+            ended = sorted((id_of(ad), ad.get("ExitCode")) for ad in pool.schedd.history())
+            if ended != [(job, 0) for job in jobs]:
+                raise AssertionError(f"not every job has completed once:\n{pool.report()}")
+
+        return search(scenario, check, **{**self.settings, **options})
 
 
 def _one_job(pool: SimulatedPool) -> list[JobId]:
@@ -67,7 +97,9 @@ SCENARIOS = {
     "files": NamedScenario("a job whose files are sent there and back", TEACHING, _files),
     "claim-reuse": NamedScenario("three jobs that share one claim", TEACHING, _claim_reuse),
     "lease": NamedScenario(
-        "a 60 s job with a 20 s lease, and a spare host", TEACHING | {"workers": 2}, _lease
+        "a 60 s job with a 20 s lease, and a spare host",
+        TEACHING | {"workers": 2, "timeout": 600},
+        _lease,
     ),
     "two-users": NamedScenario(
         "alice and bob share two hosts", TEACHING | {"workers": 2}, _two_users

@@ -55,6 +55,7 @@ class Simulation:
         self.machines: dict[str, Machine] = {}
         self.managers: dict[str, Machine] = {}
         self._shared = SharedState(tasks, rng, self.network, timeline, self._on_job_start)
+        self.programs = self._shared.programs
         tasks.start_soon(self._power_off_at_the_end)
 
     def _on_job_start(self, machine: Machine, job: SimulatedFamily) -> None:

@@ -16,8 +16,12 @@ class Line(NamedTuple):
     is_routine: bool = False
     is_message: bool = False
 
+    @property
+    def elapsed(self) -> float:
+        return self.time - EPOCH
+
     def __str__(self) -> str:
-        return f"{self.time - EPOCH:10.4f}  {self.who:30} {self.text}"
+        return f"{self.elapsed:10.4f}  {self.who:30} {self.text}"
 
 
 class Timeline:

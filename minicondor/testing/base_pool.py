@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import re
+import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -155,14 +156,14 @@ class BasePool(ABC):
     def evict(self, jobs: Jobs) -> None:
         self._act(JobAction.Vacate, jobs)
 
-    def hold(self, jobs: Jobs, reason: str | None = None) -> None:
-        self._act(JobAction.Hold, jobs, reason)
+    def hold(self, job: Jobs, reason: str | None = None) -> None:
+        self._act(JobAction.Hold, job, reason)
 
-    def release(self, jobs: Jobs) -> None:
-        self._act(JobAction.Release, jobs)
+    def release(self, job: Jobs) -> None:
+        self._act(JobAction.Release, job)
 
-    def remove(self, jobs: Jobs) -> None:
-        self._act(JobAction.Remove, jobs)
+    def remove(self, job: Jobs) -> None:
+        self._act(JobAction.Remove, job)
 
     def ad(self, job: OneJob) -> ClassAd:
         """From the queue or, once the job has left it, from the history."""
@@ -389,6 +390,17 @@ class BasePool(ABC):
             and ad.get("PeriodicRelease", False) is False
             and not load_config(self.schedd.peer.pool).get("SYSTEM_PERIODIC_RELEASE")
         )
+
+
+def policy_knobs(policy: object) -> dict[str, object]:
+    """For a scheduling policy that is given by its name, its file, its class or an instance."""
+    if not isinstance(policy, str | os.PathLike):
+        kind = policy if isinstance(policy, type) else type(policy)
+        file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+        policy = f"{file or kind.__module__}:{kind.__qualname__}"
+    elif ".py" in (policy := os.fspath(policy)):
+        policy = os.path.abspath(policy)
+    return {"NEGOTIATOR_POLICY": policy, "CLAIM_WORKLIFE": 0}
 
 
 def _as_id(job: object) -> JobId | None:

@@ -19,7 +19,7 @@ from minicondor.config.process_records import live_processes
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
-from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool, OneJob
+from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool, OneJob, policy_knobs
 from minicondor.tools.lifecycle.environment import pool_environment, with_gateway
 from minicondor.tools.lifecycle.log_reader import LogReader
 from minicondor.tools.lifecycle.shutdown import stop_pool
@@ -34,7 +34,7 @@ class Pool(BasePool):
 
     It ignores the user's own configuration, and offers 4 cores and 4 GiB on any machine. It leaves
     Docker alone unless DOCKER is given. With `cedar`, it also serves HTCondor's own tools and
-    bindings.
+    bindings. `policy` is a scheduling policy's name, file or class.
     """
 
     def __init__(
@@ -43,8 +43,11 @@ class Pool(BasePool):
         *,
         timeout: float = 60,
         cedar: bool = False,
+        policy: object = None,
         **knobs: object,
     ) -> None:
+        if policy:
+            knobs = {**policy_knobs(policy), **knobs}
         top = Path(tempfile.mkdtemp(prefix="minicondor-"))
         top.chmod(0o755)
         self.directory = top / "pool"

@@ -1,6 +1,7 @@
 """Running a simulation from outside: doing actions, recording them, and playing them again."""
 
 import contextlib
+import functools
 import math
 import os
 import shutil
@@ -17,6 +18,9 @@ from minicondor import __version__
 from minicondor.errors import MinicondorError
 from minicondor.testing.base_pool import DEFAULT_LOG
 
+from ...negotiator.policies.built_in import BUILT_IN
+from ...negotiator.policies.loading import PolicySource
+from ...negotiator.policies.runner import ThreadRunner
 from ..loop import Loop
 from ..messages import WireMessage
 from ..planted_bugs import planted
@@ -44,6 +48,7 @@ class Driver:
         *,
         records: bool = True,
         is_confined: bool = False,
+        policy: PolicySource | None = None,
     ) -> None:
         """The recording's actions are still to come."""
         with planted(recording.bugs):  # a wrong name is refused before anything is made
@@ -52,6 +57,7 @@ class Driver:
         self.top = Path(tempfile.mkdtemp(prefix="minicondor-", dir=quick))
         self.functions: dict[str, StandInFunction] = {}
         self.is_confined = is_confined
+        self._policy = policy
         self.interrupt: Callable[[], Action | None] | None = None
         """Is asked between every two steps, and may give an action to do there."""
         self.not_recorded = "" if records else "the pool was made with record=False"
@@ -59,6 +65,7 @@ class Driver:
         self.action_count = 0
         self._keeps_steps = records
         self._depth = 0
+        self._refused_policy = ""
         self._start(recording, Path(folder or self.top / WORK).absolute())
 
     def _start(self, recording: Recording, folder: Path) -> None:
@@ -81,12 +88,20 @@ class Driver:
         sim.invariants.watch_log(self.folder / DEFAULT_LOG)
         sim.stand_ins.functions = self.functions
         sim.stand_ins.results = list(self.header.stand_in_results)
+        negotiator = sim.programs["negotiator"]
+        main = functools.partial(negotiator.main, make_runner=self._make_runner)  # type: ignore[call-arg]
+        sim.programs["negotiator"] = negotiator._replace(main=main)
         self.log = StepLog(self.clock, sim.timeline)
         if self._keeps_steps:
             self.clock.observer, sim.network.on_send = self.log, self.log.on_send
             trio.lowlevel.add_instrument(self.log)
         if self.is_confined:
             self._confinement.confine_this_thread()
+
+    def _make_runner(self, name: str, timeout: float) -> ThreadRunner:
+        if self.is_confined and not (self._policy or name in BUILT_IN):
+            self._refused_policy, name = name, "fifo"
+        return ThreadRunner(self._policy or name, timeout)
 
     def stop(self) -> None:
         self.loop.stop()
@@ -217,6 +232,11 @@ class Driver:
         return Entry(self.clock.steps, self.clock.now, self.log.checksum, action)
 
     def _check_confinement(self) -> None:
+        if self._refused_policy:
+            raise MinicondorError(
+                f"this run used the policy {self._refused_policy}, and a replay runs no code by "
+                "itself; if you trust that policy, give it with --policy FILE or `policy=`"
+            )
         if refused := self._confinement.refused:
             self._confinement.refused = None
             raise MinicondorError(f"the replay tried to {refused}, which is outside its own folder")
@@ -240,7 +260,9 @@ class Driver:
 
     def copy(self) -> "Driver":
         """One that is at the start, with all that was done here still to come."""
-        other = Driver(self.recording(with_future=False), is_confined=self.is_confined)
+        other = Driver(
+            self.recording(with_future=False), is_confined=self.is_confined, policy=self._policy
+        )
         other.functions.update(self.functions)
         return other
 

@@ -130,6 +130,6 @@ class Claim(SlotStatus):
             ad["RetirementEnds"] = math.ceil(clamp(self.retirement_ends))
             ad["TotalJobSuspendTime"] = int(self.time_suspended)
             ad["CurrentRank"] = ad.real("Rank", 0, target=job)
-            ad.update(job.project(["GlobalJobId", "JobUniverse"]))
+            ad.update(job.project(["GlobalJobId", "JobUniverse", "AllowedExecuteDuration"]))
             ad.update({to: text for name, to in _OWNERSHIP.items() if (text := job.text(name))})
             ad.update({name: job.eval(name) for name in _USAGE if job.real(name) is not None})

@@ -15,6 +15,18 @@ KNOBS = (
         None,
         "If set, only slots for which it is true are matched.",
     ),
+    Knob(
+        "NEGOTIATOR_POLICY",
+        Kind.TEXT,
+        "",
+        "A scheduling policy that makes the negotiator's choices, such as `/etc/backfill.py`.",
+    ),
+    Knob(
+        "NEGOTIATOR_POLICY_TIMEOUT",
+        Kind.REAL,
+        "10",
+        "Seconds after which that policy counts as hung.",
+    ),
     Knob("NEGOTIATOR_TIMEOUT", Kind.REAL, "10", "Seconds that the negotiator waits for a schedd."),
     Knob(
         "NEGOTIATOR_PRE_JOB_RANK",

@@ -1,0 +1,1 @@
+"""Each lab's checks. A function's docstring is what the student reads."""
