@@ -153,8 +153,8 @@ class BasePool(ABC):
             prepare(chosen, self.schedd.peer.pool, warnings.warn)
         return self.submit(Path(DagFiles.of(chosen).submit))
 
-    def evict(self, jobs: Jobs) -> None:
-        self._act(JobAction.Vacate, jobs)
+    def evict(self, job: Jobs) -> None:
+        self._act(JobAction.Vacate, job)
 
     def hold(self, job: Jobs, reason: str | None = None) -> None:
         self._act(JobAction.Hold, job, reason)
