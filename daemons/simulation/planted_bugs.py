@@ -36,11 +36,14 @@ def _claim_not_saved() -> _Patch:
 
 def _end_counted_twice() -> _Patch:
     """The schedd logs a job's end before it has saved it, and so again if it hears of it again."""
-    apply = JobQueue.apply
+    apply, add = JobQueue.apply, JobLogs.add
 
     def write_at_once(logs: JobLogs, log: LogName, text: str) -> None:
-        with open(log.path, "a") as file:
-            file.write(text)
+        with open(log.path, "r+") as file:
+            if "\n022 " in file.read():  # it would overtake the reconnection, which is another bug
+                add(logs, log, text)
+            else:
+                file.write(text)
 
     def log_ends_at_once(queue: JobQueue, event: Event) -> None:
         is_end = isinstance(event, RunFinished)

@@ -13,7 +13,7 @@ from minicondor.daemons.simulation.scenarios import SCENARIOS
 SYMPTOMS = {
     "lease-not-checked": "began beside",
     "claim-not-saved": "began beside|for the queue to empty",
-    "end-counted-twice": "impossible sequence: .* 005 0",
+    "end-counted-twice": "impossible sequence: .* 005 .* 005",
 }
 CLAIMING = Point("RequestClaim", "submit/schedd", "worker1/startd")
 

@@ -176,14 +176,14 @@ class SteppingMethods:
         driver.run(lambda: id not in driver.sim.network.in_flight, driver.clock.now)
         return self.steps[-1]
 
-    def delay(self, what: WireMessage | int | str, seconds: float) -> None:
-        """Delay a message and those behind it, or all that passes between a host and others."""
+    def delay(self, host: str | WireMessage | int, seconds: float) -> None:
+        """Delay all that passes between a host and others, or one message and those behind it."""
         if not 0 <= seconds < math.inf:
             raise MinicondorError(f"cannot delay anything by {seconds} seconds")
-        if isinstance(what, str):
-            self._driver.do(actions.DelayHost(what, seconds))
+        if isinstance(host, str):
+            self._driver.do(actions.DelayHost(host, seconds))
         else:
-            self._driver.do(actions.DelayMessage(_id_of(what), seconds))
+            self._driver.do(actions.DelayMessage(_id_of(host), seconds))
 
     def lose(self, message: WireMessage | int) -> None:
         """As TCP can: those behind it are lost too, and both ends find the connection broken."""
