@@ -103,6 +103,7 @@ def test_a_policy_chooses_whom_to_preempt(simulated_pool):
     pool.advance(10)
     pool.user = "bob"
     pool.wait_for(pool.submit(executable="/bin/true"), timeout=30)
+    pool.user = "root"
     pool.wait_for(long, JobEventType.JOB_EVICTED, timeout=1)
     assert [ad["NumJobStarts"] for ad in pool.wait_for([short, long])] == [1, 2]
 
