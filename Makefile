@@ -9,6 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint coverage simulate soak bench clean
 .PHONY: test-scenarios test-scheduling test-lessons test-browser test-files test-clients
+.PHONY: test-course test-search
 .PHONY: test-htcondor-clients test-containers test-cgroups test-lab test-upgrade test-lowest
 
 demo: .venv/installed
@@ -58,6 +59,18 @@ test-upgrade: $(DEV)
 
 test-lessons: $(DEV)
 	$(BIN)/pytest -n 2 -m lessons tests/lessons
+
+test-course: $(DEV)
+	$(BIN)/pytest -n 2 -m course tests/course
+
+# Every single fault of one scenario, and the most promising ones of each other.
+test-search: $(DEV)
+	mkdir -p build
+	$(BIN)/pytest -n 2 -m search tests/simulation
+	cd build && printf '%s\n' 'files --pairs 50' \
+		'--seconds 30 claim-reuse lease two-users preemption' \
+		'--seconds 60 claim-reuse --set CLAIMS_PER_PROCESS=100 --set NUM_CPUS=2' \
+		| xargs -L 1 -P 2 minicondor search
 
 test-browser: .venv/installed-browser
 	$(BIN)/pytest -m browser tests/dashboard
