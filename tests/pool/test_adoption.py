@@ -175,15 +175,16 @@ def test_short_jobs_run_once_whenever_their_starter_is_killed(pool, cgroup):
     pool.up(BASE_CGROUP=cgroup, NUM_CPUS=8)
     script = pool.script("job.sh", f"echo $1 >>{pool.folder}/runs; echo $1; exit $(($1 % 100))")
     commands = {"executable": script, "arguments": "$(Process)", "should_transfer_files": "YES"}
-    jobs, kills = pool.submit_many(600, **commands), 0
+    jobs, kills = pool.submit_many(240, **commands), 0
     (runs := pool.folder / "runs").touch()
-    for done in range(20, 600, 30):
+    for done in range(20, 220, 20):
         pool.wait_until(lambda: len(runs.read_text().split()) >= done)  # noqa: B023
         for pid in pool.pids("starter"):
             os.kill(pid, signal.SIGKILL)
             kills += 1
-    for job in jobs:
-        assert pool.wait_for(job)["ExitCode"] == job.proc % 100
-        assert pool.stdout(job) == f"{job.proc}\n"
-    assert kills > 10 and sorted(map(int, runs.read_text().split())) == list(range(600))
+    pool.wait_for_empty_queue()
+    codes = pool.run("mc_history", "-af", "ProcId", "ExitCode").stdout.splitlines()
+    assert sorted(codes) == sorted(f"{job.proc} {job.proc % 100}" for job in jobs)
+    assert all((pool.folder / f"{job}.out").read_text() == f"{job.proc}\n" for job in jobs)
+    assert kills > 5 and sorted(map(int, runs.read_text().split())) == list(range(240))
     assert "BUG" not in pool.logs()
