@@ -99,6 +99,8 @@ class _Resolver(NamedTuple):
         variables = tuple(_words([named[1]])) if named else ("Item",)
         repeats = self.repeats(head[: named.start()] if named else head)
         kind = _KIND.match(rest) if form == "matching" else None
+        if form == "in" and (stray := _KIND.match(rest)) and rest[stray.end() :].startswith("("):
+            raise SourceError(f"`{stray[1]}` goes only after `matching`", place.at(stray[1]))
         table = _TABLE.match(rest) if form == "from" else None
         qualifier = kind or table
         chosen, rest = self.chosen(rest[qualifier.end() :] if qualifier else rest)

@@ -104,6 +104,7 @@ def test_refused_with_place_and_cause(desk, lines, cause):
         ("queue matching *.absent", "no items"),
         ("queue a, b from semicolons", "not by `;`"),
         ("queue in [1] (a b)", "a slice is written"),
+        ("queue x in files (a b)", "only after `matching`"),
         ("queue x (a b)", "not a number of jobs"),
         ("queue 10000000000", "MAX_JOBS_PER_SUBMISSION"),
         ("if true\nqueue", "no `endif`"),
