@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 SAVE_INTERVAL = 1.0
 """However fast claims come and go, the accounts are written no more often than this."""
+REST_PER_CLAIM = 0.0003
+"""Seconds of rest after a cycle that decided nothing. A cycle's work grows with the claims, and
+while thousands are being made, each one's ad would set off another."""
+MIN_REST = 0.1
 
 
 async def main(
@@ -68,6 +72,7 @@ class Negotiator:
         self._kept: Kept = {}
         self._last = LastCycle()
         self._policy: PolicyCycles | None = None
+        self._claims_seen_in_vain = 0
 
     async def follow(self, collector: Session) -> None:
         await self._cache.follow(collector, self._on_change)
@@ -95,6 +100,8 @@ class Negotiator:
             self._cache.failures.report(self._host.log)
             self.advertiser.refresh()
             self._cycled.notify()
+            if (rest := REST_PER_CLAIM * self._claims_seen_in_vain) > MIN_REST:
+                await trio.sleep(rest)
 
     async def save_accounts(self) -> NoReturn:
         while True:
@@ -106,7 +113,7 @@ class Negotiator:
 
     async def _negotiate(self) -> float:
         """Run one negotiation cycle. Returns when the next is due even if nothing changes."""
-        cache, accountant = self._cache, self._accountant
+        cache, accountant, self._claims_seen_in_vain = self._cache, self._accountant, 0
         if not any(each.ad.integer("TotalIdleJobs") for each in cache.schedds.values()):
             self._kept, self._last = {}, LastCycle(self._last.attributes | {"SlotsKept": []})
             await self._schedds.send_matches({})
@@ -119,6 +126,9 @@ class Negotiator:
         decided = cycle.run() if chosen is None else chosen
         recall_unlisted(decided, reports, cache.offers)
         self._kept, self._last = cycle.kept, LastCycle.of(cycle, began, self._host.now())
+        if not any(each.matches or any(each.unmatchable.values()) for each in decided.values()):
+            parts = (part for own in reports.values() for part in own)
+            self._claims_seen_in_vain = sum(len(part.claims) for part in parts)
         await self._schedds.send_matches(decided)
         return min(cycle.next_cycle, policy.next_cycle) if policy else cycle.next_cycle
 

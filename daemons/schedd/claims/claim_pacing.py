@@ -16,7 +16,7 @@ MAX_WAVE_INTERVAL = 1.0
 """One more claim is made this often, even if the last are slow to start."""
 MAX_TRIVIAL_WAVE_INTERVAL = 5.0
 """The same while the jobs are trivial, so that no match is kept for ever."""
-CLAIMS_SEEN_EACH_SECOND = 20_000
+CLAIMS_SEEN_EACH_SECOND = 5000
 
 
 class ClaimPacing:

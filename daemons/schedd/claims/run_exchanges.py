@@ -69,6 +69,7 @@ class RunExchanges:
             return starter.can_receive() or (to_send and starter.can_send())
 
         with self._shadow.open(request, self._changed) as starter:
+            request.ad = ClassAd()  # it has been sent, and the run may last for days
             while True:
                 if has_withdrawn or not claim.next_run or claim.next_run.is_withdrawn:
                     await self._changed.until(has_work)
