@@ -64,9 +64,11 @@ def measure(count):
             used = (available - psutil.virtual_memory().available) / 2**20
             show("  the machine's, with the jobs' and the kernel's", used, "MiB")
             show("  mc_q -totals", seconds(lambda: pool.run("mc_q", "-totals"), 3), "s")
+            events.counts.clear()
             back = seconds(lambda: (pool.kill("schedd"), events.wait_for(RECONNECTED, count)))
             show("  the schedd killed: all have reconnected after", back, "s")
-            show("  the schedd killed: jobs that ran twice", events.counts[EXECUTE] - count)
+            starts = pool.run("mc_q", "-af", "NumShadowStarts").stdout.split()
+            show("  jobs that were started more than once", count - starts.count("1"))
     return took, used
 
 

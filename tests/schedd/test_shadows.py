@@ -67,3 +67,14 @@ def test_a_stalled_transfer_delays_no_other_job_of_the_same_shadow(pool):
     pool.wait_until(lambda: shadow not in pool.pids("shadow"))
     (pool.folder / "go").touch()
     assert pool.wait_for(running)["NumJobStarts"] == 1
+
+
+def test_claims_that_take_turns_to_reach_their_starters_all_get_there(simulated_pool, monkeypatch):
+    monkeypatch.setattr("minicondor.daemons.schedd.claims.claim_manager.MAX_CONNECTING", 1)
+    pool = simulated_pool
+    jobs = sleepers(pool, 4)
+    pool.kill("schedd")
+    for job in jobs:
+        pool.wait_for(job, Event.JOB_RECONNECTED, timeout=5)
+    pool.wait_for_empty_queue()
+    assert {pool.starts(job) for job in jobs} == {1}

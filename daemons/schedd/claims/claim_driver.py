@@ -28,6 +28,8 @@ from .start_throttle import StartThrottle
 
 COMMIT_DELAY_SHARE = 0.3
 """A busy starter's report waits for others to share its commit, for this part of a run's time."""
+TURN_TIMEOUT = 10.0
+"""Seconds after which a claim whose starter is not reached yet lets the next claim try."""
 
 
 class ClaimDriver:
@@ -40,6 +42,7 @@ class ClaimDriver:
         reuse: ClaimReuse,
         throttle: StartThrottle,
         shadows: Shadows,
+        turns: trio.Semaphore,
     ) -> None:
         self.claim = claim
         self.changed = Notifier()
@@ -56,6 +59,8 @@ class ClaimDriver:
         self._reuse = reuse
         self._throttle = throttle
         self._shadows = shadows
+        self._turns = turns
+        self._has_turn = False
         self._expiry = math.inf
         self._lease = trio.CancelScope()
         self._lease_duration = UNUSED_CLAIM_LEASE
@@ -107,7 +112,10 @@ class ClaimDriver:
         with self._until_ended():
             await self._queue.store.db.saved()
             await self.changed.until(lambda: info.startd or self.starter)
+            await self._turns.acquire()
+            self._has_turn = True
         if self.has_ended:
+            self._end_turn()
             return None
         request = ServeClaim(info.capability, info.startd, None if info.startd else self.starter)
         try:
@@ -123,11 +131,20 @@ class ClaimDriver:
             self._host.log.bug(f"running the claim {self.claim.id}", error)
             return "The schedd failed; its log has the details"
         finally:
+            self._end_turn()
             if self.shadow:
                 self.shadow.close()
             self.shadow = None
 
+    def _end_turn(self) -> None:
+        if self._has_turn:
+            self._has_turn = False
+            self._turns.release()
+
     async def _run_jobs(self) -> None:
+        with trio.move_on_after(TURN_TIMEOUT):
+            await self.changed.until(lambda: self.shadow)
+        self._end_turn()
         await self.changed.until(lambda: self.shadow)
         claim, shadow = self.claim, self.shadow
         assert shadow

@@ -1,6 +1,7 @@
 """Every claim that the schedd holds, each with its driver, and the requests of their shadows."""
 
 from typing import Any
+from weakref import WeakValueDictionary
 
 import trio
 
@@ -9,6 +10,7 @@ from minicondor.model.accounts import Account
 from minicondor.model.jobs import HoldCode
 from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
+from minicondor.wire.address import Address
 from minicondor.wire.admin_commands import Pace
 from minicondor.wire.claims import ClaimLost, RenewLease, ShadowReady
 from minicondor.wire.message import Cause, Done, Refused
@@ -26,6 +28,9 @@ from .claim_reuse import ClaimReuse
 from .shadows import Shadows
 from .start_throttle import StartThrottle
 
+MAX_CONNECTING = 100
+"""Claims at one startd whose starters are being reached at once. Thousands would all time out."""
+
 
 class ClaimManager:
     def __init__(self, host: Host, config: Config, queue: JobQueue, tasks: trio.Nursery) -> None:
@@ -40,6 +45,7 @@ class ClaimManager:
         self._tasks = tasks
         self._throttle = StartThrottle(config)
         self._shadows = Shadows(host, config, tasks)
+        self._turns = WeakValueDictionary[Address | None, trio.Semaphore]()
         queue.on(effects.TellShadow, lambda effect: self.drivers[effect.claim.id].changed.notify())
         for claim in queue.state.claims.values():
             self._start_driver(claim)
@@ -53,6 +59,9 @@ class ClaimManager:
         if level is Level.SUPERVISION:
             return self._shadows.capability(id)
         return self.drivers[id].claim.info.capability if id in self.drivers else None
+
+    def turns_at(self, startd: Address | None) -> trio.Semaphore:
+        return self._turns.setdefault(startd, trio.Semaphore(MAX_CONNECTING))
 
     def add(self, info: ClaimInfo, job: Job | None) -> ClaimDriver:
         self._queue.apply(events.AddClaim(info))
@@ -82,9 +91,9 @@ class ClaimManager:
             del self.drivers[claim.id]
             self.claim_ended.notify()
 
-        driver = self.drivers[claim.id] = ClaimDriver(
-            self._host, self._config, self._queue, claim, self.reuse, self._throttle, self._shadows
-        )
+        shared = self.reuse, self._throttle, self._shadows, self.turns_at(claim.info.startd)
+        driver = ClaimDriver(self._host, self._config, self._queue, claim, *shared)
+        self.drivers[claim.id] = driver
         self._tasks.start_soon(drive)
         return driver
 

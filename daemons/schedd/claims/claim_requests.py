@@ -139,6 +139,9 @@ class ClaimRequests:
             address = Address.parse(match.address)
             async with self._connections.dial(address, match.capability) as startd:
                 while wanted:
+                    # A claim that had to queue for its turn would use up its first lease.
+                    async with self._claims.turns_at(address):
+                        pass
                     claim = await self._request_claim(startd, address, wanted[0])
                     wanted[0].progress.pacing.answered(claim)
                     self._finish(wanted.popleft())
