@@ -186,8 +186,10 @@ class StarterSupervisor:
             f"The starter was gone when the {self._daemon} came back; the host may have rebooted"
         )
         process = host.processes.find(starter.name)
+        may_have_jobs = any(claim.is_ready for claim in starter.claims.values())
         while True:
             if process:
+                may_have_jobs = True
                 began = trio.current_time()
                 exit = await self._watch(starter, process)
                 is_quick = starter.ready_claims() and trio.current_time() < began + QUICK_DEATH
@@ -195,7 +197,8 @@ class StarterSupervisor:
             # If no starter lasts long enough to renew them, the leases end this.
             if quick_deaths > PROMPT_RESTARTS:
                 await trio.sleep(min(0.1 * (quick_deaths - PROMPT_RESTARTS), MAX_RESTART_PAUSE))
-            await self._end_lost_claims(starter, exit, all_of_them=exit.spawn_failed)
+            give_up = exit.spawn_failed and not may_have_jobs
+            await self._end_lost_claims(starter, exit, all_of_them=give_up)
             await starter.changed.until(lambda: starter.ready_claims() or not starter.claims)
             if not starter.claims:
                 break
@@ -203,7 +206,7 @@ class StarterSupervisor:
                 process = await host.processes.spawn(starter.name, self._config)
             except (OSError, MinicondorError) as error:
                 exit = StarterExit(f"The claim got no starter: {error}", spawn_failed=True)
-                process = host.processes.find(starter.name)
+                process, quick_deaths = host.processes.find(starter.name), quick_deaths + 1
         del self._starters[id]
         self._starter_ended.notify()
 

@@ -8,7 +8,9 @@ import sys
 import psutil
 import pytest
 
+from minicondor.daemons.simulation.machine import Process
 from minicondor.daemons.simulation.pool import SimulatedPool
+from minicondor.errors import MinicondorError
 from minicondor.htcondor import JobEventType as Event
 
 DAEMONS = "starter", "shadow", "startd", "schedd", "collector", "negotiator", "starter"
@@ -51,13 +53,16 @@ def replace_starter(pool):
 
 @pytest.mark.pool(workers=1, **HUNDRED_SLOTS)
 @pytest.mark.simulation
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("daemon", sorted({*DAEMONS, "master"}))
 def test_no_simulated_daemons_death_costs_one_of_a_hundred_runs(simulated_pool, daemon):
     pool = simulated_pool
     script = pool.script("job.sh", "echo before; sleep 300; echo after; exit 7")
     jobs = pool.submit_many(100, executable=script, should_transfer_files="YES", request_disk=1)
-    pool.wait_until(lambda: all(map(pool.starts, jobs)))
+    pool.advance(120)
+    assert all(map(pool.starts, jobs))
     pool.kill(daemon)
+    pool.advance(400)
     pool.wait_for_empty_queue()
     assert {(pool.starts(job), pool.stdout(job)) for job in jobs} == {(1, "before\nafter\n")}
     pool.check()
@@ -138,6 +143,22 @@ def test_a_file_that_blocks_ends_its_own_claim_and_no_other(pool):
     os.kill(pids_of(pool, healthy)[0], signal.SIGUSR1)
     assert pool.wait_for(healthy)["NumJobStarts"] == 1
     pool.wait_until(lambda: not pool.pids("starter"))
+
+
+def test_a_starter_that_cannot_be_spawned_at_once_costs_no_run(simulated_pool, monkeypatch):
+    pool, spawn = simulated_pool, Process.spawn
+    job = pool.submit(executable="/bin/sleep", arguments=100)
+    pool.wait_for(job, Event.EXECUTE)
+    repaired = pool.now() + 20
+
+    async def failing(process, name, *arguments):
+        if name.startswith("starter") and pool.now() < repaired:
+            raise MinicondorError("cannot fork")
+        return await spawn(process, name, *arguments)
+
+    monkeypatch.setattr(Process, "spawn", failing)
+    pool.kill("starter")
+    assert pool.wait_for(job)["NumJobStarts"] == 1
 
 
 @pytest.mark.parametrize("limit, starters", [(1, 4), (3, 2), (250, 1)])

@@ -57,7 +57,7 @@ def test_a_hung_starter_misses_the_lease_margin(monkeypatch):
     """Random faults seldom line this up, so the fault is chosen and only the timing is seeded."""
 
     def hang_a_starter():
-        with SimulatedPool(seed=0, workers=2) as pool:
+        with SimulatedPool(seed=0, workers=2, CLAIMS_PER_PROCESS=1) as pool:
             job = pool.submit(executable="/bin/sleep", arguments=500, job_lease_duration=20)
             pool.advance(5)
             pool.freeze("starter")

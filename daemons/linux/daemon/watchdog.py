@@ -116,9 +116,10 @@ class _Watchdog:
         self._expiries = {journal.claim: journal.expiry() for journal in journals}
         if expired := [j for j in journals if self._expiries[j.claim] + WATCHDOG_GRACE <= now]:
             for journal in expired:
-                self._expired.add(journal.claim)
                 del self._expiries[journal.claim]
-            self._kill(expired)
+            if used := [journal for journal in expired if not journal.is_unused()]:
+                self._expired.update(journal.claim for journal in used)
+                self._kill(used)
 
     def _kill(self, expired: list[ClaimFile]) -> None:
         # A starter that has let a lease pass is frozen. It must not wake and start the job.
@@ -145,6 +146,7 @@ class _Watchdog:
             trio.run(kill_claims)
             return
         try:
+            signal.set_wakeup_fd(-1)
             trio.run(kill_claims)
         finally:
             os._exit(0)

@@ -128,6 +128,13 @@ class ClaimFile:
             return os.path.getsize(self._path) > _HEADER_SIZE
         return False
 
+    def is_unused(self) -> bool:
+        """Whether it holds its first entry and no other, so that no job can have started."""
+        with contextlib.suppress(OSError), open(self._path, "rb") as file:
+            file.seek(_HEADER_SIZE)
+            return bool(file.readline()) and file.readline() == b"\n"
+        return False
+
     def can_resume(self) -> bool:
         return self.has_entries() and self.is_valid()
 
