@@ -156,3 +156,11 @@ def test_short_jobs_run_once_through_a_hail_of_faults(simulated_pool, sent_ahead
     pool.wait_for_empty_queue()
     assert len(sent_ahead) > 5
     assert {(pool.starts(job), pool.ad(job)["NumJobStarts"]) for job in jobs} == {(1, 1)}
+
+
+@one_slot
+def test_its_trace_shows_how_long_it_ran(simulated_pool, sent_ahead):
+    *_, job = submit(simulated_pool, 0, 0, 0.1, 0.2)
+    simulated_pool.wait_for(job)
+    assert job in sent_ahead
+    assert simulated_pool.trace(job).time_spent["running"] == pytest.approx(0.2, abs=0.01)
