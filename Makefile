@@ -72,8 +72,8 @@ test-search: $(DEV)
 		'--seconds 60 claim-reuse --set CLAIMS_PER_PROCESS=100 --set NUM_CPUS=2' \
 		| xargs -L 1 -P 2 minicondor search
 
-test-browser: .venv/installed-browser
-	$(BIN)/pytest -m browser tests/dashboard
+test-browser: .venv/installed-browser build/geckodriver
+	PATH="$$PATH:$(CURDIR)/build/geckodriver/bin" $(BIN)/pytest -m browser tests/dashboard
 
 test-files: .venv/installed-s3 build/file-servers
 	PATH="$$PATH:$(CURDIR)/build/file-servers/bin" $(BIN)/pytest -m outside tests/files
@@ -127,6 +127,9 @@ build/lowest/installed: pyproject.toml
 
 build/apptainer:
 	$(CONDA) $(CURDIR)/$@ apptainer
+
+build/geckodriver:
+	$(CONDA) $(CURDIR)/$@ geckodriver
 
 build/file-servers:
 	$(CONDA) $(CURDIR)/$@ 'htcondor-utils=25' minio-server rsync

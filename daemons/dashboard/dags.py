@@ -1,13 +1,13 @@
 """A DAG's graph, in columns, with each node's state."""
 
 import functools
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from statistics import fmean
 
+from minicondor.classad import ClassAd
 from minicondor.dag import Dag, DagFiles, Options, State, read_dag
 from minicondor.dag.dagman_arguments import MODULE, read_arguments
 from minicondor.dag.journal import Failure, Record, read_journal
@@ -15,6 +15,7 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.job_trace import ad_of
 from minicondor.model.arguments import job_arguments
 from minicondor.model.jobs import JobId, JobStatus, id_of
+from minicondor.trace.redaction import redact_text
 from minicondor.wire.queue import Selection
 
 from .jobs import ROW_ATTRIBUTES, Row, row_of
@@ -27,6 +28,7 @@ MAX_DAGS = 30
 MAX_COLUMN_HEIGHT = 24
 """A taller one has a box for each state instead of each node."""
 MAX_COLUMNS = 100
+MAX_NODES_LISTED = 100
 _STATE_NAMES = {
     State.NOT_READY: "waiting",
     State.READY: "ready",
@@ -40,11 +42,22 @@ _STATE_NAMES = {
 
 
 @dataclass
-class Box:
-    label: str
+class NodeView:
+    name: str
     state: str
     job: str | None = None
     detail: str = ""
+    step: str | None = None
+    """The part of it that failed."""
+    file: str = ""
+    """That part's script or submit file."""
+
+
+@dataclass
+class Box:
+    nodes: list[NodeView]
+    """The first few."""
+    size: int
 
 
 @dataclass
@@ -55,6 +68,9 @@ class Drawing:
     """Parents and children, each as a column and a row."""
     counts: dict[str, int]
     is_cut: bool
+    failures: list[NodeView]
+    later_run: str | None = None
+    """The DAGMan job that has run this DAG since."""
 
 
 class Dags:
@@ -68,7 +84,7 @@ class Dags:
         ads = self._client.queued(selection, ROW_ATTRIBUTES, MAX_DAGS)
         ads += self._client.finished(selection, ROW_ATTRIBUTES, MAX_DAGS)
         rows = map(row_of, sorted(ads, key=id_of, reverse=True))
-        return [(row.id, f"{row.name} ({row.status.lower()})") for row in rows]
+        return [(row.id, f"{row.name} ({row.label.lower()})") for row in rows]
 
     def drawing(self, job: JobId) -> Drawing:
         ad = ad_of(job, self._client.schedd)
@@ -79,16 +95,23 @@ class Dags:
         with self._rights_of(ad.text("Owner", "")):
             dag, columns = self._read(options, folder, run)
             past = read_journal(DagFiles.of(options, folder).journal)
-        if past and past.began.job != run:
-            raise MinicondorError(f"{options.dag[0]} has been run again since job {job}")
-        nodes = Selection(constraint=f"DAGManJobId is {job.cluster} && JobStatus != 1")
+        row = row_of(ad)
+        is_over = row.status in ("Completed", "Removed")
+        is_own = past and past.began.job == run
+        if is_over and not is_own:
+            drawing = _drawing(row, dag, columns, _nodes_in_ad(ad, dag, columns))
+            drawing.later_run = (
+                past.began.job.rpartition("#")[0].rpartition("#")[2] if past else None
+            )
+            return drawing
+        started = Selection(constraint=f"DAGManJobId is {job.cluster} && JobStatus != 1")
         busy = {
             node.text("DAGNodeName"): "held" if node["JobStatus"] == JobStatus.HELD else "running"
-            for node in self._client.queued(nodes, ["DAGNodeName", "JobStatus"], 10_000)
+            for node in self._client.queued(started, ["DAGNodeName", "JobStatus"], 10_000)
         }
-        records = past.records if past else {}
-        boxes = {n: _box(records.get(n) or Record(n), busy.get(n)) for n in dag.nodes}
-        return _drawing(row_of(ad), dag, columns, boxes)
+        records = past.records if past and is_own else {}
+        nodes = {n: _node(records.get(n) or Record(n), busy.get(n), is_over) for n in dag.nodes}
+        return _drawing(row, dag, columns, nodes)
 
 
 def _read(options: Options, folder: str, run: str | None) -> tuple[Dag, list[list[str]]]:
@@ -118,25 +141,51 @@ def _read(options: Options, folder: str, run: str | None) -> tuple[Dag, list[lis
     return dag, columns
 
 
-def _box(record: Record, activity: str | None) -> Box:
+def _node(record: Record, activity: str | None, is_over: bool) -> NodeView:
     state = (record.state is State.SUBMITTED and activity) or _STATE_NAMES[record.state]
-    job = Failure.of(record).job
-    detail = record.detail if record.state is State.ERROR else ""
-    return Box(record.name, state, job, detail or (f"retry {record.retry}" if record.retry else ""))
+    _, step, job, reason = Failure.of(record)
+    if record.state is State.ERROR:
+        return NodeView(record.name, state, job, reason, step)
+    if is_over and record.state not in (State.DONE, State.FUTILE):
+        state = "not run" if record.state in (State.NOT_READY, State.READY) else "removed"
+    return NodeView(record.name, state, job, f"retry {record.retry}" if record.retry else "")
 
 
-def _drawing(job: Row, dag: Dag, columns: list[list[str]], boxes: dict[str, Box]) -> Drawing:
+def _nodes_in_ad(ad: ClassAd, dag: Dag, columns: list[list[str]]) -> dict[str, NodeView]:
+    """For a run whose journal is gone. The ad names the failures, and only counts the rest."""
+    listed, nodes = ad.get("DAG_FailedNodes"), {}
+    for each in listed if isinstance(listed, list) else ():
+        if isinstance(each, ClassAd) and (name := each.text("Node", "")) in dag.nodes:
+            cause = each.text("FailedJob"), each.text("Reason", ""), each.text("FailedStep")
+            nodes[name] = NodeView(name, "failed", *cause)
+
+    @functools.cache
+    def is_broken(link: int) -> bool:
+        return any(parent in nodes for parent in dag.links[link].parents)
+
+    for name in (name for column in columns for name in column):
+        if name not in nodes and any(map(is_broken, dag.nodes[name].above)):
+            nodes[name] = NodeView(name, "futile")
+    rest = "done" if len(dag.nodes) - len(nodes) == ad.integer("DAG_NodesDone") else "unknown"
+    return {name: nodes.get(name) or NodeView(name, rest) for name in dag.nodes}
+
+
+def _drawing(job: Row, dag: Dag, columns: list[list[str]], nodes: dict[str, NodeView]) -> Drawing:
+    failures = [node for node in nodes.values() if node.state == "failed"]
+    for node in failures:
+        own = dag.nodes[node.name]
+        script = next((each for when, each in own.scripts.items() if when.name == node.step), None)
+        node.file = redact_text(" ".join(script.words)) if script else own.file
+        node.detail = redact_text(node.detail)
     drawing: list[list[Box]] = []
     places: dict[str, tuple[int, int]] = {}
     for number, column in enumerate(columns[:MAX_COLUMNS]):
         groups: dict[str, list[str]] = defaultdict(list)
         for name in column:
-            groups[boxes[name].state if len(column) > MAX_COLUMN_HEIGHT else name].append(name)
+            groups[nodes[name].state if len(column) > MAX_COLUMN_HEIGHT else name].append(name)
         drawing.append([])
         for row, names in enumerate(groups.values()):
-            first, some = boxes[names[0]], ", ".join(itertools.islice(names, 10))
-            many = Box(f"{len(names):,} nodes", first.state, detail=some)
-            drawing[-1].append(many if names[1:] else first)
+            drawing[-1].append(Box([nodes[n] for n in names[:MAX_NODES_LISTED]], len(names)))
             places |= dict.fromkeys(names, (number, row))
 
     def placed(names: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
@@ -144,5 +193,6 @@ def _drawing(job: Row, dag: Dag, columns: list[list[str]], boxes: dict[str, Box]
 
     links = dict.fromkeys((placed(link.parents), placed(link.children)) for link in dag.links)
     whole = [(list(parents), list(children)) for parents, children in links if parents and children]
-    counts = Counter(box.state for box in boxes.values())
-    return Drawing(job, drawing, whole, dict(counts), len(columns) > MAX_COLUMNS)
+    counts = Counter(node.state for node in nodes.values())
+    is_cut = len(columns) > MAX_COLUMNS
+    return Drawing(job, drawing, whole, dict(counts), is_cut, failures[:MAX_NODES_LISTED])

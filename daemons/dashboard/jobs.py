@@ -1,4 +1,4 @@
-"""The queue, a page at a time, and all that is known of one job."""
+"""One job: as a row of a table, and all that is known of it."""
 
 import functools
 import os
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from minicondor.analysis.results import Analysis
-from minicondor.classad import ClassAd, ExprTree, quote
+from minicondor.classad import ClassAd
 from minicondor.classad.wire import from_wire, to_wire
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.job_trace import ad_of, fetch_job_trace
@@ -15,20 +15,18 @@ from minicondor.model.jobs import JobId, JobStatus, id_of
 from minicondor.trace.diagram import DiagramStep
 from minicondor.trace.redaction import redact, redact_text
 from minicondor.wire.analysis import AnalyzeJobs
-from minicondor.wire.queue import Selection
 
 from .pool_client import PoolClient
 
-PAGE_SIZE = 50
-MAX_HISTORY_OFFSET = 5000
 TRACE_FINAL_AFTER = 10.0
 """Seconds after a job's end from which its trace is not gathered again."""
 _cached_trace = functools.lru_cache(16)(fetch_job_trace)
 _MAX_TEXT = 300
-_SEARCHED = ("Owner", "JobBatchName", "JobDescription", "DAGNodeName", "Cmd", "HoldReason")
 ROW_ATTRIBUTES = [
-    *("ClusterId", "ProcId", "JobStatus", "Args", "Arguments", "QDate", "AccountingGroup"),
-    *("EnteredCurrentStatus", "RemoteHost", "ExitCode", "ExitSignal", "DAG_NodesTotal", *_SEARCHED),
+    *("ClusterId", "ProcId", "JobStatus", "Cmd", "Args", "Arguments", "QDate", "Owner"),
+    *("AccountingGroup", "JobBatchName", "JobDescription", "DAGNodeName", "EnteredCurrentStatus"),
+    *("RemoteHost", "HoldReason", "RemoveReason", "DAG_NodesTotal", "DAG_NodesFailed"),
+    *("ExitCode", "ExitBySignal", "ExitSignal", "JobSuccessExitCode"),
 ]
 
 
@@ -36,23 +34,19 @@ ROW_ATTRIBUTES = [
 class Row:
     id: str
     status: str
+    label: str
+    """The status, or Failed for a job that completed without success."""
     user: str
     name: str
     command: str
     batch: str
     """What selects its batch's timeline."""
+    report: str
+    """What selects its report: its batch's, or a DAGMan's own."""
     age: float
     """Seconds in this status."""
     remark: str
     failed: bool
-
-
-@dataclass
-class Page:
-    rows: list[Row]
-    next: str | None
-    """What to pass as `after` for the following page."""
-    counts: dict[str, int]
 
 
 @dataclass
@@ -65,29 +59,6 @@ class Details:
     steps: list[DiagramStep] = field(default_factory=list)
     spent: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-
-
-def page(client: PoolClient, status: str, search: str, after: str) -> Page:
-    """The schedd filters and cuts the queue, so a page costs the same here however long that is."""
-    selection, tests = _parse_search(search.strip())
-    counts = {JobStatus(s).name.title(): n for s, n in client.totals().everyone.items()}
-    if status == "Finished":
-        skipped = min(int(after[:9]) if after.isdecimal() else 0, MAX_HISTORY_OFFSET)
-        selection.constraint = " && ".join(tests) or None
-        ads = client.finished(selection, ROW_ATTRIBUTES, skipped + PAGE_SIZE + 1)[skipped:]
-        following = str(skipped + PAGE_SIZE) if skipped < MAX_HISTORY_OFFSET else None
-    else:
-        if status:
-            if status.upper() not in JobStatus.__members__:
-                raise MinicondorError(f"no job has the status {status!r}")
-            tests.append(f"JobStatus == {JobStatus[status.upper()]:d}")
-        if after:
-            cluster, proc = parse_id(after)
-            tests.insert(0, f"(ClusterId > {cluster} || ClusterId == {cluster} && ProcId > {proc})")
-        selection.constraint = " && ".join(tests) or None
-        ads = client.queued(selection, ROW_ATTRIBUTES, PAGE_SIZE + 1)
-        following = str(id_of(ads[:PAGE_SIZE][-1])) if ads else None
-    return Page(list(map(row_of, ads[:PAGE_SIZE])), following if ads[PAGE_SIZE:] else None, counts)
 
 
 def details_of(client: PoolClient, job: JobId) -> Details:
@@ -122,21 +93,36 @@ def row_of(ad: ClassAd) -> Row:
     remark, failed = ad.text("RemoteHost", ""), False
     if status is JobStatus.HELD:
         remark = redact_text(ad.text("HoldReason", ""))
+    elif status is JobStatus.REMOVED:
+        remark = redact_text(ad.text("RemoveReason", ""))
     elif status is JobStatus.COMPLETED:
-        code = ad.integer("ExitCode")
-        remark = f"signal {ad.integer('ExitSignal')}" if code is None else f"exit code {code}"
-        failed = code != 0
+        remark, failed = _ending(ad)
+    is_dag, cluster = "DAG_NodesTotal" in ad, f"cluster:{id.cluster}"
     return Row(
         str(id),
         status.name.title(),
+        "Failed" if failed else status.name.title(),
         ad.text("AccountingGroup") or ad.text("Owner", ""),
         (ad.text("DAGNodeName") or batch or described)[:_MAX_TEXT],
-        described if "DAG_NodesTotal" in ad else command.strip(),
-        f"name:{batch}" if batch else f"cluster:{id.cluster}",
+        described if is_dag else command.strip(),
+        f"name:{batch}" if batch else cluster,
+        f"name:{batch}" if batch and not is_dag else cluster,
         max(0, time.time() - ad.integer("EnteredCurrentStatus", 0)),
         remark,
         failed,
     )
+
+
+def _ending(ad: ClassAd) -> tuple[str, bool]:
+    """In words, and whether it is a failure. Another user's ad may not say."""
+    if ad.boolean("ExitBySignal", False):
+        return f"signal {ad.integer('ExitSignal')}", True
+    if (code := ad.integer("ExitCode")) is None:
+        return "", False
+    words = f"exit code {code}"
+    if nodes := ad.integer("DAG_NodesFailed"):
+        words += f"; {nodes} of {ad.integer('DAG_NodesTotal')} nodes failed"
+    return words, code != ad.integer("JobSuccessExitCode", 0)
 
 
 def parse_id(text: str) -> JobId:
@@ -146,18 +132,3 @@ def parse_id(text: str) -> JobId:
     except ValueError:
         pass
     raise MinicondorError(f"{text!r} is not a job id such as 12.0")
-
-
-def _parse_search(text: str) -> tuple[Selection, list[str]]:
-    """An id selects its jobs, `=EXPRESSION` is a constraint, and any other text is looked for."""
-    if not text:
-        return Selection(), []
-    if text.replace(".", "", 1).isdecimal() and "." not in (text[0], text[-1]):
-        if "." in text:
-            return Selection(jobs=[parse_id(text)]), []
-        return Selection(clusters=[parse_id(f"{text}.0").cluster]), []
-    if text.startswith("="):
-        return Selection(), [f"({ExprTree(text[1:])!r})"]
-    pattern = quote("".join(sign if sign.isalnum() else f"\\{sign}" for sign in text))
-    fields = ', " ", '.join(f'{name} ?: ""' for name in (*_SEARCHED, "AccountingGroup"))
-    return Selection(), [f'regexp({pattern}, strcat({fields}), "i")']

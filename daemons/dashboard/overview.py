@@ -87,7 +87,8 @@ class Overview:
             "shadow": len(claimed),
             "job": sum(slot.job is not None for slot in slots),
         }
-        jobs = {status.name.title(): totals.everyone.get(status, 0) for status in JobStatus}
+        counts = Counter(totals.everyone) + Counter(totals.scheduler_jobs)
+        jobs = {status.name.title(): counts[status] for status in JobStatus}
         cpus = sum(slot.cpus for slot in claimed), sum(slot.cpus for slot in slots)
         shown = dict(itertools.islice(hosts.items(), MAX_HOSTS_SHOWN))
         home = [ad for ad in _of_type(ads, AdType.SCHEDD) if ad.text("Name") == totals.schedd]

@@ -8,15 +8,21 @@ from minicondor.wire.collector import QueryAds
 from minicondor.wire.queue import QueryHistory, QueryJobs, QueueTotals, Selection
 
 TIMEOUT = 2.0
+HANDSHAKE_TIMEOUT = 4.0
+"""A frozen daemon accepts a connection, and then says nothing."""
 
 
 class PoolClient:
     def __init__(self, pool: PoolFolder) -> None:
         self.schedd, self.collector = Schedd(pool=pool), Collector(pool)
-        self.schedd.peer.restart_timeout = self.collector.peer.restart_timeout = TIMEOUT
+        for peer in (self.schedd.peer, self.collector.peer):
+            peer.restart_timeout, peer.handshake_timeout = TIMEOUT, HANDSHAKE_TIMEOUT
 
     def totals(self) -> QueueTotals:
         return self.schedd.peer.ads(QueryJobs(Selection(), limit=0))[1]
+
+    def count(self, selection: Selection) -> int:
+        return self.schedd.peer.ads(QueryJobs(selection, skip=1 << 31))[1].skipped
 
     def queued(self, selection: Selection, names: list[str] | None, limit: int) -> list[ClassAd]:
         return self.schedd.peer.ads(QueryJobs(selection, names, limit))[0]

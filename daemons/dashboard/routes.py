@@ -1,7 +1,6 @@
-"""The URL routes. Each view is a blocking function from a query's parameters to JSON."""
+"""The URL routes. Each view is a blocking function from a request to JSON."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable
 
 import msgspec
 import trio
@@ -12,22 +11,14 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from minicondor.classad import ClassAdException
-from minicondor.errors import MinicondorError
-from minicondor.htcondor.connection import NoPool
 from minicondor.model.jobs import JobId
-from minicondor.wire.codec import to_json
-from minicondor.wire.message import ConnectionLost
 
-from . import jobs, metrics, playground, timeline
+from . import jobs, metrics, playground, queue, reports, timeline
 from .dags import Dags, RightsOf
 from .overview import Overview
 from .pool_client import PoolClient
+from .serving import PAGE, answer, answer_post, error_response, number_in
 from .usage_history import UsageHistory
-
-PAGE = Path(__file__).with_name("page")
-MAX_BODY = 1 << 20
-Query = Mapping[str, str]
 
 
 class Site:
@@ -35,18 +26,20 @@ class Site:
         self.shares = UsageHistory(client)
         self._client = client
         overview, dags = Overview(client), Dags(client, rights_of)
-        self._views: dict[str, Callable[[Query], object]] = {
-            "pool": lambda query: overview.now(_number(query, "after")),
-            "queue": lambda query: jobs.page(
-                client, query.get("status", ""), query.get("search", ""), query.get("after", "")
+        self._views: dict[str, Callable[[Request], object]] = {
+            "contact": lambda asked: client.totals().schedd,
+            "pool": lambda asked: overview.now(number_in(asked, "after")),
+            "queue": lambda asked: queue.page(
+                client, _text(asked, "status"), _text(asked, "search"), number_in(asked, "page", 1)
             ),
-            "job": lambda query: jobs.details_of(client, _job(query)),
-            "batches": lambda query: timeline.batches(client),
-            "timeline": lambda query: timeline.of_batch(client, query.get("batch", "")),
-            "dags": lambda query: dags.list_dags(),
-            "dag": lambda query: dags.drawing(_job(query)),
-            "shares": lambda query: self.shares.now(),
-            "pair": lambda query: playground.pair(client, _job(query)),
+            "job": lambda asked: jobs.details_of(client, _job(asked)),
+            "batches": lambda asked: timeline.batches(client),
+            "timeline": lambda asked: timeline.of_batch(client, _text(asked, "batch")),
+            "report": lambda asked: reports.of_batch(client, _text(asked, "batch")),
+            "dags": lambda asked: dags.list_dags(),
+            "dag": lambda asked: dags.drawing(_job(asked)),
+            "shares": lambda asked: self.shares.now(),
+            "pair": lambda asked: playground.pair(client, _job(asked)),
         }
 
     def application(self) -> Starlette:
@@ -61,17 +54,14 @@ class Site:
 
     async def _view(self, request: Request) -> Response:
         if view := self._views.get(request.path_params["view"]):
-            return await _answer(lambda: view(request.query_params))
-        return _error_response(404, "there is no such view")
+            return await answer(lambda: view(request))
+        return error_response(404, "there is no such view")
 
     async def _verdicts(self, request: Request) -> Response:
         """It is a POST only for the ads' length: nothing changes."""
-        body = b""
-        async for chunk in request.stream():
-            if len(body := body + chunk) > MAX_BODY:
-                return _error_response(413, f"the ads are longer than {MAX_BODY >> 20} MiB")
-        return await _answer(
-            lambda: playground.evaluate_match(msgspec.json.decode(body, type=playground.Pair))
+        decoder = msgspec.json.Decoder(playground.Pair)
+        return await answer_post(
+            request, lambda body: playground.evaluate_match(decoder.decode(body))
         )
 
     async def _metrics(self, request: Request) -> Response:
@@ -79,26 +69,9 @@ class Site:
         return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
-async def _answer(work: Callable[[], object]) -> Response:
-    try:
-        body = await trio.to_thread.run_sync(lambda: to_json(work()), abandon_on_cancel=True)
-    except (NoPool, ConnectionLost) as error:
-        return _error_response(503, str(error))
-    except (MinicondorError, ClassAdException, OSError, msgspec.MsgspecError) as error:
-        return _error_response(400, str(error))
-    return Response(body, media_type="application/json")
+def _text(request: Request, name: str) -> str:
+    return request.query_params.get(name, "")
 
 
-def _error_response(status: int, text: str) -> Response:
-    return Response(to_json({"error": text}), status, media_type="application/json")
-
-
-def _job(query: Query) -> JobId:
-    return jobs.parse_id(query.get("id", ""))
-
-
-def _number(query: Query, name: str) -> int:
-    text = query.get(name, "0")
-    if not (text.isdecimal() and len(text) < 19):
-        raise MinicondorError(f"{name} must be a whole number")
-    return int(text)
+def _job(request: Request) -> JobId:
+    return jobs.parse_id(_text(request, "id"))

@@ -1,6 +1,6 @@
 """The simulated Host: the real daemons on many machines, in one process, from one seed.
 
-    for tests       pool (start here), plugin, client, stepping/, scenarios, planted_bugs
+    for tests       pool (start here), plugin, client, pictures, stepping/, scenarios, planted_bugs
     the machines    simulation, loop, clock, machine, process_state, network, messages, disks
     jobs            process_families, job_scripts, stand_ins, dagman
     searching       fault_search, commands

@@ -25,6 +25,7 @@ class _Shuffler(threading.local):
     def __init__(self) -> None:
         rng = random.Random()
         self.seed, self.shuffle, self.random = rng.seed, rng.shuffle, rng.random
+        self.uniform = rng.uniform  # for the clock of any other trio run in this process
 
 
 _shuffler = _Shuffler()

@@ -21,15 +21,17 @@ from ..negotiator.policies.loading import PolicySource
 from .client import SimulatedPeer, selected
 from .disks import DiskFault
 from .loop import Loop
+from .pictures import Story, pool_svg
 from .simulation import ABROAD, Simulation
 from .stand_ins import StandIn, StandInFunction
 from .stepping import actions
 from .stepping.driver import Driver
 from .stepping.methods import SteppingMethods
 from .stepping.recording import Recording, read_recording
+from .timeline import EPOCH
 
 T = TypeVar("T")
-_STARTUP_TIME = 1.0
+STARTUP_TIME = 1.0
 _LINES_REPORTED = 40
 _REPAIR = r"thaw|heal|start the master|the disk of \S+ is repaired"
 _POLICY_FAILED = r"the policy .*? failed: (.*); the negotiator uses its own rule"
@@ -74,7 +76,7 @@ class SimulatedPool(SteppingMethods, BasePool):
         for number in range(1, workers + 1):
             self.add_host(f"worker{number}")
         self.user = "root"
-        self.advance(_STARTUP_TIME)
+        self.advance(STARTUP_TIME)
 
     @classmethod
     def load(
@@ -248,8 +250,20 @@ class SimulatedPool(SteppingMethods, BasePool):
 
     def story(self, *, verbose: bool = False) -> str:
         """Faults, the daemons' logs and the messages about jobs; with `verbose`, every message."""
-        lines = (line for line in self._sim.timeline.lines if verbose or not line.is_routine)
-        return "".join(f"{line}\n" for line in lines).replace(str(self._sim.top), "")
+        top, everything = str(self._sim.top), self._sim.timeline.lines
+        lines = [
+            line._replace(text=line.text.replace(top, ""))
+            for line in everything
+            if verbose or not line.is_routine
+        ]
+        story = Story("".join(f"{line}\n" for line in lines))
+        story.lines = [line for line in lines if line.time >= EPOCH + STARTUP_TIME]
+        return story
+
+    def _repr_svg_(self) -> str:
+        """How a notebook shows it."""
+        title = f"After step {self.step_number}, at {self.elapsed:.3f} s"
+        return pool_svg(title, self.hosts(), self.states())
 
     def starts(self, job: OneJob) -> int:
         """How often the job's program has really begun, whatever the schedd believes."""

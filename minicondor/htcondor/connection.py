@@ -155,12 +155,17 @@ def program_name() -> str:
     return name if name[:1].isalnum() else "python"
 
 
-def connect_locally(daemon: str, pool: PoolFolder, timeout: float = RESTART_TIMEOUT) -> Connection:
+def connect_locally(
+    daemon: str,
+    pool: PoolFolder,
+    timeout: float = RESTART_TIMEOUT,
+    handshake_timeout: float = READ_TIMEOUT,
+) -> Connection:
     """Connect to the pool folder's daemon by its Unix socket, and wait if it is restarting."""
     deadline = time.monotonic() + timeout
     while True:
         try:
-            return _connect_once(daemon, pool)
+            return _connect_once(daemon, pool, handshake_timeout)
         except PermissionError:
             raise NoPool(f"the pool in {pool.path} belongs to another user") from None
         except (OSError, ConnectionLost):
@@ -168,8 +173,9 @@ def connect_locally(daemon: str, pool: PoolFolder, timeout: float = RESTART_TIME
         time.sleep(0.05)
 
 
-def _connect_once(daemon: str, pool: PoolFolder) -> Connection:
+def _connect_once(daemon: str, pool: PoolFolder, timeout: float) -> Connection:
     connection = Connection(socket.socket(socket.AF_UNIX), daemon)
+    connection.stream.settimeout(timeout)
     try:
         with short_socket_path(pool.socket(daemon)) as name:
             connection.stream.connect(name)
@@ -178,6 +184,7 @@ def _connect_once(daemon: str, pool: PoolFolder) -> Connection:
     except BaseException:
         connection.stream.close()
         raise
+    connection.stream.settimeout(READ_TIMEOUT)
     return connection
 
 

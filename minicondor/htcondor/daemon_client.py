@@ -9,7 +9,12 @@ from minicondor.classad import ClassAd
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.config.process_records import find_process
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.connection import RESTART_TIMEOUT, Connection, connect_locally
+from minicondor.htcondor.connection import (
+    READ_TIMEOUT,
+    RESTART_TIMEOUT,
+    Connection,
+    connect_locally,
+)
 from minicondor.wire.address import Address
 from minicondor.wire.message import ConnectionLost, ProtocolError, Reply, Request
 from minicondor.wire.queue import Ads
@@ -24,6 +29,7 @@ class DaemonClient:
     """
 
     restart_timeout = RESTART_TIMEOUT
+    handshake_timeout = READ_TIMEOUT
 
     def __init__(
         self, daemon: str, address: Address | None = None, pool: PoolFolder | None = None
@@ -84,7 +90,7 @@ class DaemonClient:
             from minicondor.htcondor.remote import connect_with_token  # TLS is slow to import
 
             return connect_with_token(self.daemon, self.address, self.pool)
-        return connect_locally(self.daemon, self.pool, self.restart_timeout)
+        return connect_locally(self.daemon, self.pool, self.restart_timeout, self.handshake_timeout)
 
     def _now(self) -> float:
         return time.monotonic()

@@ -75,8 +75,14 @@ class Report(Struct):
     pool_is_down: bool
 
 
-def find_jobs(records: JobRecords, target: str | None) -> tuple[str, list[JobResult]]:
+def find_jobs(
+    records: JobRecords, target: str | QueryResults | None
+) -> tuple[str, list[JobResult]]:
     """A title, and the latest attempt at each job. With no target, the latest submission."""
+    if isinstance(target, QueryResults):  # the caller knows whether it is a cluster or a batch
+        if not (jobs := records.results(target)):
+            raise MinicondorError("none of those jobs is in the queue or the history")
+        return f"Batch {target.batch}" if target.batch else _cluster_title(jobs), _latest(jobs)
     if target is None or (target.isascii() and target.isdecimal() and len(target) < 19):
         jobs = records.results(QueryResults(cluster=None if target is None else int(target)))
         if jobs:
@@ -106,7 +112,7 @@ def dagman_of(jobs: list[JobResult]) -> JobResult | None:
     return roots[0] if len(roots) == 1 and roots[0].is_dagman else None
 
 
-def build_report(records: JobRecords, target: str | None) -> Report:
+def build_report(records: JobRecords, target: str | QueryResults | None) -> Report:
     title, jobs = find_jobs(records, target)
     dagman = dagman_of(jobs)
     work = [job for job in jobs if not job.is_dagman]

@@ -2,5 +2,5 @@
 
 storing     ring_buffer, line_format, redaction
 reading     selection, job_trace, events
-showing     diagram, summaries
+showing     diagram, svg, summaries
 """

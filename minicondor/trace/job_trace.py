@@ -46,6 +46,12 @@ class JobTrace:
     def __str__(self) -> str:
         return whole_diagram(self)
 
+    def _repr_svg_(self) -> str:
+        """How a notebook shows it."""
+        from minicondor.trace.svg import sequence_svg
+
+        return sequence_svg(title(self), self.lanes, [s for s in self.steps if not s.routine])
+
 
 def title(trace: JobTrace) -> str:
     began = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(trace.steps[0].time))

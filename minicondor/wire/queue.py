@@ -96,6 +96,9 @@ class QueueTotals(Message):
     superuser: bool
     mine: dict[int, int]
     everyone: dict[int, int]
+    scheduler_jobs: dict[int, int] = field(default_factory=dict)
+    """Such as DAGMan's. As in HTCondor, the other totals leave them out."""
+    skipped: int = 0
 
 
 class QueryJobs(Request[QueueTotals]):
@@ -110,6 +113,8 @@ class QueryJobs(Request[QueueTotals]):
     projection: list[str] | None = None
     limit: int | None = None
     mine: bool = False
+    skip: int = 0
+    """Pass over this many of the jobs first. The reply counts them as `skipped`."""
 
 
 class QueryHistory(Request[Done]):

@@ -5,9 +5,14 @@ import sys
 from urllib.parse import urlsplit
 
 import httpx
+import msgspec
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+
+from minicondor.config import PoolFolder
+from minicondor.daemons.dashboard import reports
+from minicondor.daemons.dashboard.pool_client import PoolClient
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +57,8 @@ def test_it_changes_nothing_and_serves_only_its_page(web, url):
     "asked",
     [
         *("job?id=x", "job?id=99999.0", f"job?id={'9' * 30}.0", "dag?id=", "pool?after=-1"),
-        *("queue?status=Asleep", "queue?search==1 %2B", "queue?after=x", "timeline?batch=x"),
+        *("queue?status=Asleep", "queue?search==1 %2B", "queue?page=x", "timeline?batch=x"),
+        *("report?batch=x", "report?batch=cluster:99999", "report?batch=name:/etc/passwd"),
     ],
 )
 def test_a_bad_question_gets_a_reason(web, url, asked):
@@ -70,6 +76,9 @@ def test_a_search_is_text_and_not_an_expression(web, url, shared_pool):
     assert (
         found("A.*(B é") == found(str(job)) == found(f"=ClusterId == {job.cluster}") == [str(job)]
     )
+    year = shared_pool.submit(executable="/bin/echo", hold=True, batch_name=2026, arguments="x 77")
+    assert found("2026") == found("echo x 7") == found("77") == [str(year)]
+    assert found("202") == []
     assert found("a.*b") == found('") || true || ("') == found("\\") == []
 
 
@@ -86,6 +95,34 @@ def test_an_ad_comes_without_its_secrets(web, url, shared_pool):
     ):
         answer = web.get(f"{url}api/{asked}")
         assert answer.status_code == 200 and "hunter2" not in answer.text
+
+
+def test_a_batch_whose_name_is_a_number_gets_its_own_report(web, url, shared_pool):
+    other = shared_pool.submit(executable="/bin/true", hold=True)
+    shared_pool.submit_many(3, executable="/bin/true", hold=True, batch_name=other.cluster)
+    for kind, total in (("cluster", 1), ("name", 3)):
+        answer = web.get(f"{url}api/report?batch={kind}:{other.cluster}").json()
+        assert answer["report"]["total"] == total
+
+
+def test_a_report_has_no_rows_or_stderr_of_another_user(shared_pool, monkeypatch):
+    program = shared_pool.script("fail.sh", "echo private words >&2; exit 3")
+    (shared_pool.folder / "rows.csv").write_text("private city,1\n")
+    description = f"executable = {program}\nerror = err\nqueue city, n from rows.csv\n"
+    cluster = int(
+        float(shared_pool.run("mc_submit", "-terse", input=description).stdout.split()[0])
+    )
+    shared_pool.wait_for(cluster)
+    client = PoolClient(PoolFolder(shared_pool.directory))
+    (own,) = reports.of_batch(client, f"cluster:{cluster}").report.groups
+    assert (own.jobs[0].row["city"], own.stderr_tail) == ("private city", ["private words"])
+
+    # The schedd still answers as to an administrator, who now has another name.
+    totals = msgspec.structs.replace(client.totals(), caller="admin")
+    monkeypatch.setattr(client, "totals", lambda: totals)
+    (group,) = reports.of_batch(client, f"cluster:{cluster}").report.groups
+    assert (group.cause, group.stderr_tail) == ("exit code 3", [])
+    assert (group.jobs[0].row, group.jobs[0].stderr) == ({}, None)
 
 
 def test_prometheus_can_scrape_with_a_lasting_secret(web, serving, shared_pool, tmp_path):

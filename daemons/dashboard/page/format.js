@@ -3,9 +3,12 @@
 export const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 2 });
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString("en-GB");
-export const memory = (mib) => (mib < 1024 ? `${mib} MiB` : `${+(mib / 1024).toFixed(1)} GiB`);
+export const memory = (mib) => (mib < 1024 ? `${+mib.toFixed(1)} MiB` : `${+(mib / 1024).toFixed(1)} GiB`);
 export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
-export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."}`;
+/** Siblings' names often differ only at their ends. */
+export const shortenMiddle = (text, most) =>
+  text.length > most ? `${text.slice(0, Math.floor(most / 2) - 1)}…${text.slice(-Math.ceil(most / 2))}` : text;
+export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${/[.?]$/.test(text) ? "" : "."}`;
 export const userName = (name) => name.replace(/@[^@]*$/, "");
 
 export function duration(seconds) {
@@ -34,6 +37,9 @@ export function multiples(step, from, to) {
   const first = Math.ceil(from / step);
   return Array.from({ length: Math.floor(to / step + 1e-9) - first + 1 }, (_, index) => (first + index) * step);
 }
+
+const DAEMON_TONES = { negotiator: "violet", collector: "violet", schedd: "blue", shadow: "blue", startd: "green", starter: "green", job: "amber" };
+export const daemonTone = (kind) => (Object.hasOwn(DAEMON_TONES, kind) ? DAEMON_TONES[kind] : "grey");
 
 const USER_TONES = ["blue", "teal", "pink", "amber", "violet", "green"];
 const users = new Map();

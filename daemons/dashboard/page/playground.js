@@ -1,8 +1,7 @@
 // Two ads to edit, and each clause's verdict on them.
 
-import { card, fill, html, pill } from "./dom.js";
+import { card, html, pill } from "./dom.js";
 import { count } from "./format.js";
-import { ask } from "./server.js";
 
 const EXAMPLE = {
   job: `Requirements = TARGET.OpSys == "LINUX" && TARGET.Memory >= RequestMemory && TARGET.HasDataset
@@ -22,34 +21,31 @@ KeyboardIdle = 3600
 };
 const SIDES = { job: "What the job asks of the slot", slot: "What the slot asks of the job" };
 
-export default function playground(page, id, every) {
-  const [editors, mistakes] = [{}, {}];
-  const results = html("div.stack");
-  let [isLoaded, judged] = [!id, null];
-  const halves = Object.keys(SIDES).map((side) => {
-    editors[side] = html("textarea.editor", { name: side, spellcheck: "false", "aria-label": `The ${side} ad`, oninput: () => refresh() });
-    editors[side].value = id ? "" : EXAMPLE[side];
-    mistakes[side] = html("pre.mistake");
-    return card(side === "job" ? "Job ad" : "Slot ad", null, html("div.padded", editors[side], mistakes[side]));
-  });
-  const caption = id ? `Job ${id} and the slot that comes nearest. Edits stay on this page.` : "Edit either ad. Can you make them match?";
-  fill(page, html("div.bar", html("h1", "ClassAd playground"), html("span.soft", caption)), html("div.halves", halves), results);
+export default function playground(page) {
+  const id = page.argument;
+  let [ads, judgement] = [id ? null : { ...EXAMPLE }, null];
 
-  const refresh = every(2000, async (askOnce) => {
-    if (!isLoaded) {
-      for (const [side, text] of Object.entries(await askOnce("pair", { id }))) editors[side].value = text;
-      isLoaded = true;
-    }
-    const written = () => JSON.stringify({ job: editors.job.value, slot: editors.slot.value });
-    const body = written();
-    const judgement = await ask("verdicts", {}, { method: "POST", body });
-    if (body !== written() || judged === (judged = JSON.stringify(judgement))) return;
-    for (const side in SIDES) mistakes[side].textContent = judgement.errors[side] ?? "";
-    fill(results, !Object.keys(judgement.errors).length && draw(judgement));
-  });
+  async function load(ask) {
+    ads ??= await ask("pair", { id });
+    judgement = await ask("verdicts", {}, ads);
+  }
+
+  function drawEditor(side) {
+    const oninput = ({ target }) => ((ads[side] = target.value), page.refresh());
+    const editor = html("textarea.editor", { name: side, spellcheck: false, "aria-label": `The ${side} ad`, value: ads[side], oninput });
+    return card(side === "job" ? "Job ad" : "Slot ad", null, html("div.padded", editor, judgement?.errors[side] && html("pre.mistake", judgement.errors[side])));
+  }
+
+  const caption = id ? `Job ${id} and the slot that comes nearest. Edits stay on this page.` : "Edit either ad. Can you make them match?";
+  const draw = () => [
+    html("div.bar", html("h1", "ClassAd playground"), html("span.soft", caption)),
+    ads && html("div.halves", Object.keys(SIDES).map(drawEditor)),
+    judgement && !Object.keys(judgement.errors).length && drawJudgement(judgement),
+  ];
+  return { title: () => (id ? `Playground for job ${id}` : "Playground"), interval: 5000, load, draw };
 }
 
-function draw({ matches, verdicts, ranks }) {
+function drawJudgement({ matches, verdicts, ranks }) {
   const failing = verdicts.filter(({ holds }) => !holds).length;
   const why = matches
     ? `The job ranks this slot ${count(ranks.job ?? Infinity)}, and the slot ranks this job ${count(ranks.slot ?? Infinity)}.`

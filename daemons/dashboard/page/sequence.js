@@ -1,44 +1,27 @@
-// One job's steps as a sequence diagram.
+// A sequence diagram, of one job's trace or of the debugger's steps.
 
-import { svg } from "./dom.js";
-import { shorten } from "./format.js";
-import { toneOf } from "./picture.js";
+import { html } from "./dom.js";
+import { daemonTone } from "./format.js";
 
-const [WIDTH, LEFT, RIGHT, ROW, LETTER] = [860, 125, 70, 27, 6.1];
+const [LANE_WIDTH, CLOCK_WIDTH] = [26, 72];
 
-export function sequence(lanes, steps, choose) {
-  const pitch = (WIDTH - LEFT - RIGHT) / Math.max(1, lanes.length - 1);
-  const xOf = (lane) => LEFT + pitch * lanes.indexOf(lane);
-  const [width, height] = [Math.min(92, pitch - 6), ROW * steps.length + 16];
-  const heads = lanes.map((lane) =>
-    svg(
-      "g",
-      { tone: toneOf(lane) },
-      svg("rect", { x: xOf(lane) - width / 2, y: 6, width, height: 26, rx: 7 }),
-      svg("text.middle", { x: xOf(lane), y: 23 }, shorten(lane, Math.floor(width / 7))),
+/** A lane is `kind` or `host/kind`. A step with no receiver is a note; with no sender, it is on every lane. */
+export function sequence(lanes, steps, { began = 0, canOpen, open, isChosen = () => false, before }) {
+  const place = (lane) => (100 * (lanes.indexOf(lane) + 0.5)) / lanes.length;
+  const heads = lanes.map((lane) => {
+    const [kind, host] = lane.split("/").reverse();
+    return html("div", { key: lane }, html("div.lane", { tone: daemonTone(kind), title: lane }, html("b.clip", kind), host && html("span.clip", host)));
+  });
+  const rows = steps.map((step) =>
+    html(
+      `${canOpen(step) ? "button" : "div"}.step`,
+      { tone: step.kind, title: wordsOf(step), "aria-current": isChosen(step) || null, onclick: () => canOpen(step) && open(step) },
+      html("span.time.soft", `${(step.time - began).toFixed(3)} s`),
+      html("span.lines", step.receiver && step.receiver !== step.sender ? arrow(step, place(step.sender), place(step.receiver)) : note(step, place(step.sender))),
     ),
   );
-  const lifelines = lanes.map((lane) => svg("line.grid", { x1: xOf(lane), x2: xOf(lane), y2: height }));
-  const rows = steps.map((step, index) =>
-    svg(
-      `g.step${step.fields ? ".opens" : ""}`,
-      {
-        tone: step.kind,
-        transform: `translate(0 ${ROW * index + 4})`,
-        tabindex: step.fields && 0,
-        onclick: () => step.fields && choose(step),
-        onkeydown: (event) => event.key === "Enter" && choose(step),
-      },
-      svg("title", wordsOf(step)),
-      svg("rect.row", { width: WIDTH, height: ROW }),
-      svg("text.soft.end", { x: 66, y: 19 }, `${(step.time - steps[0].time).toFixed(3)} s`),
-      step.receiver ? arrow(step, xOf(step.sender), xOf(step.receiver)) : tag(step, xOf(step.sender)),
-    ),
-  );
-  return [
-    svg("svg.lanes", { viewBox: `0 0 ${WIDTH} 38` }, heads),
-    svg("svg", { viewBox: `0 0 ${WIDTH} ${height}` }, lifelines, rows),
-  ];
+  const style = { minWidth: `${CLOCK_WIDTH + LANE_WIDTH * lanes.length}px`, "--lanes": String(lanes.length) };
+  return html("div.sequence.scrolls", html("div", { style }, html("div.lanes", heads), before, rows));
 }
 
 function wordsOf({ kind, sender, name, detail }) {
@@ -46,21 +29,12 @@ function wordsOf({ kind, sender, name, detail }) {
   return `${subject}${name}${detail && `: ${detail}`}`;
 }
 
-function arrow(step, from, to) {
-  const back = Math.sign(from - to) * 7;
-  return [
-    svg("line.shaft", { x1: from, x2: to + back, y1: 20, y2: 20 }),
-    svg("path.solid", { d: `M${to} 20 l${back} -3.500 v7 z` }),
-    svg("text.middle.words", { x: (from + to) / 2, y: 14 }, shorten(wordsOf(step), 36)),
-  ];
-}
+/** As near to `x` percent as the diagram's edges allow. */
+const around = (x, content) => html("span.around", html("i", { style: { flexGrow: String(x) } }), content, html("i", { style: { flexGrow: String(100 - x) } }));
 
-function tag(step, x) {
-  const words = shorten(wordsOf(step), 48);
-  const width = 18 + LETTER * words.length;
-  const middle = Math.min(Math.max(x, 74 + width / 2), WIDTH - 6 - width / 2);
-  return [
-    svg("rect.tag", { x: middle - width / 2, y: 5, width, height: 20, rx: 10 }),
-    svg("text.middle.tagged", { x: middle, y: 19 }, words),
-  ];
-}
+const arrow = (step, from, to) => [
+  html(`span.shaft${to < from ? ".leftward" : ""}`, { style: { left: `${Math.min(from, to)}%`, width: `${Math.abs(to - from)}%` } }),
+  around((from + to) / 2, html("span.words.clip", wordsOf(step))),
+];
+
+const note = (step, x) => (step.sender ? around(x, html("span.tag.clip", wordsOf(step))) : html("span.tag.across.clip", wordsOf(step)));

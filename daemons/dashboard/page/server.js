@@ -1,62 +1,40 @@
-// Asking the dashboard's server, and saying so when it or the pool does not answer.
+// Asking the page's server, and saying so when it or the pool does not answer.
 
-import { fill, html } from "./dom.js";
+import { html, prose, render } from "./dom.js";
 import { sentence } from "./format.js";
 
-class NoContact extends Error {}
+const { program, command } = document.body.dataset;
 
-export async function ask(view, query = {}, options = {}) {
-  let response, body;
-  try {
-    response = await fetch(`api/${view}?${new URLSearchParams(query)}`, options);
-    body = await response.text();
-  } catch (error) {
-    if (options.signal?.aborted) throw error;
-    throw lost("The dashboard has stopped.", "Start it again with `minicondor dashboard`.");
+export class NoContact extends Error {
+  constructor(title, advice) {
+    super(title);
+    this.advice = sentence(advice.trim().replace("\n", ". "));
   }
-  if (response.status === 403) throw lost("This address has expired.", body);
-  const answer = response.status === 500 ? { error: "the dashboard failed; its terminal has the details" } : JSON.parse(body);
-  if (response.status === 503) throw lost("The pool does not answer.", answer.error);
-  showContact();
+}
+
+export async function ask(view, query = {}, { signal, body, timeout = 90000 } = {}) {
+  const signals = AbortSignal.any([AbortSignal.timeout(timeout), ...(signal ? [signal] : [])]);
+  let response, text;
+  try {
+    const options = { signal: signals, ...(body && { method: "POST", body: JSON.stringify(body) }) };
+    response = await fetch(`api/${view}?${new URLSearchParams(query)}`, options);
+    text = await response.text();
+  } catch (error) {
+    if (signal?.aborted) throw error;
+    if (signals.aborted) throw new NoContact(`The ${program} does not answer.`, "Is it suspended, or its tunnel down?");
+    throw new NoContact(`The ${program} has stopped.`, `Start it again with \`minicondor ${command}\`.`);
+  }
+  if (response.status === 403) throw new NoContact("This address has expired.", text);
+  if (response.status === 500) throw new Error(`the ${program} failed; its terminal has the details`);
+  const answer = JSON.parse(text);
+  if (response.status === 503) throw new NoContact("The pool does not answer.", answer.error);
   if (!response.ok) throw new Error(answer.error);
   return answer;
 }
 
-function lost(title, advice) {
-  const words = sentence(advice.trim().replace("\n", ". ")).split("`");
-  showContact([html("b", title), words.map((part, index) => (index % 2 ? html("code", part) : part))]);
-  return new NoContact(title);
-}
-
-function showContact(trouble) {
-  document.body.classList.toggle("disconnected", Boolean(trouble));
-  document.querySelector("#contact").textContent = trouble ? "Disconnected" : "Live";
-  fill(document.querySelector("#banner"), trouble).hidden = !trouble;
-}
-
-/**
- * Does `work` again and again until the signal ends the view, resting longer when it is slow so
- * that a large pool is not kept busy by being looked at. The result starts it afresh at once.
- */
-export function repeat(signal, interval, work, complain) {
-  let current;
-  async function loop(own) {
-    const either = AbortSignal.any([signal, own.signal]);
-    for (let first = true; !either.aborted; first = false) {
-      const began = performance.now();
-      try {
-        if (first || !document.hidden) await work((view, query) => ask(view, query, { signal: either }));
-      } catch (error) {
-        if (!either.aborted && !(error instanceof NoContact)) complain(error.message);
-      }
-      const rest = Math.max(interval, Math.min(10000, 4 * (performance.now() - began)));
-      await new Promise((resolve) => setTimeout(resolve, rest));
-    }
-  }
-  function restart() {
-    current?.abort();
-    loop((current = new AbortController()));
-  }
-  restart();
-  return restart;
+export function showContact(loss) {
+  const banner = document.querySelector("#banner");
+  document.body.classList.toggle("disconnected", Boolean(loss));
+  render(loss && [html("b", loss.message), prose(loss.advice)], banner);
+  banner.hidden = !loss;
 }

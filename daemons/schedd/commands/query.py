@@ -43,13 +43,18 @@ class Queries:
         only_own = request.mine and not self._rights.is_superuser(tool.peer)
         now = int(self._host.now())
         project = projector(request.projection)
+        skipped = 0
 
         def answers() -> Iterator[ClassAd | None]:
+            nonlocal skipped
             for job in self._queue.state.select(request.selection):
                 seen = self._rights.view(tool.peer, job.ad)
                 if (only_own and job.owner != tool.peer.user) or (
                     constraint is not None and not constraint.holds(seen, world=world)
                 ):
+                    yield None
+                elif skipped < request.skip:
+                    skipped += 1
                     yield None
                 else:
                     ad = project(seen)
@@ -60,6 +65,7 @@ class Queries:
         wants_time = "servertime" in map(str.lower, request.projection or ["ServerTime"])
         await send_ads(tool, answers(), request.limit)
         totals = self._totals(tool.peer)
+        totals.skipped = skipped
         # Whoever has seen a job gone must find it in the history, and its last event in its log.
         await self._queue.settled()
         return totals
@@ -121,11 +127,14 @@ class Queries:
     def _totals(self, caller: Principal) -> QueueTotals:
         mine: Counter[int] = Counter()
         everyone: Counter[int] = Counter()
+        schedulers: Counter[int] = Counter()
         for (owner, _, status, universe), count in self._queue.state.counts.items():
             if universe == Universe.SCHEDULER:  # as in HTCondor, DAGMan is not counted
+                schedulers[int(status)] += count
                 continue
             everyone[int(status)] += count
             if owner == caller.user:
                 mine[int(status)] += count
         address, superuser = str(self._host.network.address), self._rights.is_superuser(caller)
-        return QueueTotals(self._name, address, caller.user, superuser, dict(mine), dict(everyone))
+        counts = dict(mine), dict(everyone), dict(schedulers)
+        return QueueTotals(self._name, address, caller.user, superuser, *counts)

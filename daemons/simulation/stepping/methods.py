@@ -51,6 +51,11 @@ class SteppingMethods:
         """What the replay file says about itself."""
         return self._driver.header.note
 
+    @property
+    def next_message(self) -> WireMessage | None:
+        """What the next step delivers. None if that step is a timer."""
+        return self._driver.next_message
+
     def pending(self) -> list[WireMessage]:
         """The messages on their way, soonest first."""
         in_flight = self._driver.sim.network.in_flight.values()

@@ -4,7 +4,7 @@
     select it     env, shell
     inspect it    ps, logs, doctor, trace, events, dashboard
     add hosts     invite, join, revoke, glidein, pilot
-    no pool       simulate, search, replay, compare, lab
+    no pool       simulate, debug, search, replay, compare, lab
 
 `flags` has the flags that they share. `tools.lifecycle` starts and stops the daemons.
 """
@@ -35,6 +35,7 @@ SUBCOMMANDS = {
     "events": "print job events, for people or for programs",
     "dashboard": "show the pool in a browser",
     "simulate": "search for bugs in simulated pools",
+    "debug": "step through a simulated pool in a browser",
     "search": "try every fault at every message of a small simulated pool",
     "replay": "print a saved simulation, step by step",
     "compare": "run a workload under several scheduling policies",

@@ -6,6 +6,7 @@ from minicondor.tools.cli import Arguments, Flag, UsageError
 
 DIR = Flag("d|ir", "the pool's folder; by default $MINICONDOR_POOL, or else your own", "FOLDER")
 SET = Flag("s|et", "set a knob, for this start and later ones", "KNOB=VALUE")
+PORT = Flag("p|ort", "listen on this port; by default on any that is free", "PORT")
 
 
 def chosen_pool(args: Arguments) -> PoolFolder:
@@ -18,6 +19,12 @@ def existing_pool(args: Arguments) -> PoolFolder:
     if not pool.run.is_dir():
         raise MinicondorError(f"there is no pool in {pool.path}\n{pool.how_to_start()}")
     return pool
+
+
+def port_of(args: Arguments) -> int:
+    if (port := args.integer("port", minimum=0) or 0) > 65535:
+        raise UsageError(f"--port needs a number of at most 65535, not {port}")
+    return port
 
 
 def expect_no_words(args: Arguments) -> None:
