@@ -18,7 +18,7 @@ _RECORDER_ORDER = ("schedd", "shadow", "startd", "collector", "negotiator")
 """Of a connection's two ends, the one that comes first here records what crosses it. So a job's
 own messages are all on its submit host, on one clock, whatever becomes of the other hosts."""
 _WHAT = {Kind.OPEN: What.REQUEST, Kind.MESSAGE: What.MESSAGE, Kind.CLOSE: What.REPLY}
-_QUERIES = ("QueryJobs", "QueryHistory", "QueryAds", "AnalyzeJobs")
+_QUERIES = ("QueryJobs", "QueryHistory", "QueryResults", "QueryAds", "AnalyzeJobs")
 
 
 class MessageTracer:

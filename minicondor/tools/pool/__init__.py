@@ -2,7 +2,8 @@
 
     run a pool    up, down, restart, reserve
     select it     env, shell
-    inspect it    ps, logs, doctor, trace, events, dashboard
+    inspect it    ps, pools, logs, doctor, trace, events, dashboard
+    its jobs      report, rerun
     add hosts     invite, join, revoke, glidein, pilot
     no pool       simulate, debug, search, replay, compare, lab
 
@@ -21,6 +22,9 @@ SUBCOMMANDS = {
     "down": "stop it; the queue is kept",
     "restart": "restart its daemons, under running jobs",
     "ps": "list its processes",
+    "pools": "list your pools on this host",
+    "report": "say which jobs succeeded, and which failed and why",
+    "rerun": "run the failed jobs again",
     "env": "print the settings that select it and put the condor_ names on PATH",
     "shell": "run a shell, or a command, with those settings",
     "doctor": "say what its hosts enforce and can run, and how to get the rest",
