@@ -1,12 +1,5 @@
 """The `minicondor` command. Each subcommand is the module of its name, imported when it is run.
 
-    run a pool    up, down, restart, reserve
-    select it     env, shell
-    inspect it    ps, pools, logs, doctor, trace, events, dashboard
-    its jobs      report, rerun
-    add hosts     invite, join, revoke, glidein, pilot
-    no pool       simulate, debug, search, replay, compare, lab
-
 `flags` has the flags that they share. `tools.lifecycle` starts and stops the daemons.
 """
 
@@ -17,34 +10,45 @@ from collections.abc import Sequence
 from minicondor import __version__
 from minicondor.tools.cli import Main, did_you_mean
 
-SUBCOMMANDS = {
-    "up": "start a pool",
-    "down": "stop it; the queue is kept",
-    "restart": "restart its daemons, under running jobs",
-    "ps": "list its processes",
-    "pools": "list your pools on this host",
-    "report": "say which jobs succeeded, and which failed and why",
-    "rerun": "run the failed jobs again",
-    "env": "print the settings that select it and put the condor_ names on PATH",
-    "shell": "run a shell, or a command, with those settings",
-    "doctor": "say what its hosts enforce and can run, and how to get the rest",
-    "logs": "show its daemons' logs",
-    "reserve": "reserve hosts for maintenance, or for some users",
-    "invite": "print an invitation for another host or pool",
-    "join": "join a pool with such an invitation",
-    "revoke": "revoke tokens",
-    "glidein": "grow it onto Slurm or HTCondor",
-    "pilot": "what glidein runs there",
-    "trace": "show one job's trace, across every daemon and host",
-    "events": "print job events, for people or for programs",
-    "dashboard": "show the pool in a browser",
-    "simulate": "search for bugs in simulated pools",
-    "debug": "step through a simulated pool in a browser",
-    "search": "try every fault at every message of a small simulated pool",
-    "replay": "print a saved simulation, step by step",
-    "compare": "run a workload under several scheduling policies",
-    "lab": "start and check the course's graded exercises",
+GROUPS = {
+    "Run a pool": {
+        "up": "start a pool",
+        "down": "stop it; the queue is kept",
+        "restart": "restart its daemons, under running jobs",
+        "pools": "list your pools on this host",
+        "env": "print the settings that select it and put the condor_ names on PATH",
+        "shell": "run a shell, or a command, with those settings",
+        "reserve": "reserve hosts for maintenance, or for some users",
+    },
+    "Follow jobs": {
+        "report": "say which jobs succeeded, and which failed and why",
+        "rerun": "run the failed jobs again",
+        "trace": "show one job's trace, across every daemon and host",
+        "events": "print job events, for people or for programs",
+        "dashboard": "show the pool in a browser",
+    },
+    "Look into a pool": {
+        "ps": "list its processes",
+        "logs": "show its daemons' logs",
+        "doctor": "say what its hosts enforce and can run, and how to get the rest",
+    },
+    "Add hosts": {
+        "invite": "print an invitation for another host or pool",
+        "join": "join a pool with such an invitation",
+        "revoke": "revoke tokens",
+        "glidein": "grow it onto Slurm or HTCondor",
+        "pilot": "what glidein runs there",
+    },
+    "Learn and test, with no pool": {
+        "debug": "step through a simulated pool in a browser",
+        "lab": "start and check the course's graded exercises",
+        "replay": "print a saved simulation, step by step",
+        "search": "try every fault at every message of a small simulated pool",
+        "simulate": "search for bugs in simulated pools",
+        "compare": "run a workload under several scheduling policies",
+    },
 }
+SUBCOMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
 
 # Commands of other services and schedulers, and ours for the same task.
 _SUGGESTIONS = {
@@ -81,8 +85,11 @@ def main(argv: Sequence[str] | None = None, /) -> int:
 
 
 def _usage() -> str:
-    rows = "".join(f"  {name:11}{summary}\n" for name, summary in SUBCOMMANDS.items())
+    rows = "".join(
+        f"\n{title}\n" + "".join(f"  {name:11}{summary}\n" for name, summary in group.items())
+        for title, group in GROUPS.items()
+    )
     return (
-        f"Usage: minicondor COMMAND [FLAG ...]\n\n{rows}\n"
+        f"Usage: minicondor COMMAND [FLAG ...]\n{rows}\n"
         "Each has --help. Jobs are handled by mc_submit, mc_q, mc_rm and the other mc_ tools."
     )
