@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import math
-from collections import deque
+from collections import Counter, deque
 
 from minicondor.config.loader import config_from_text
 
@@ -43,6 +43,8 @@ class _Model:
         ]
         self._suitable: dict[tuple[int, int], tuple[Slot, ...]] = {}
         self._submitters: dict[str, Submitter] = {}
+        self._job_counts = Counter[str]()
+        self._half_life = config.real("PRIORITY_HALFLIFE")
         self._coming = deque(workload.jobs)
         self._waiting: dict[Job, WorkloadJob] = {}
         self._running: dict[Claim, tuple[Job, WorkloadJob]] = {}
@@ -58,7 +60,7 @@ class _Model:
             self._take_events()
             self._accrue()
             has_preempted = bool(self._waiting) and self._negotiate()
-            self._accrue()
+            self._note_usage()
             following = min(
                 self._coming[0].submitted if self._coming else math.inf,
                 self._ends[0][0] if self._ends else math.inf,
@@ -81,11 +83,13 @@ class _Model:
                 claim.slot.free_cpus += claim.cpus
                 claim.slot.free_memory += claim.memory
                 claim.submitter.cpus -= claim.cpus
+                self._job_counts[claim.submitter.name] -= 1
         while self._coming and self._coming[0].submitted <= self._now:
             self._queue(self._coming.popleft())
 
     def _queue(self, job: WorkloadJob) -> None:
         submitter = self._submitters.setdefault(job.user, Submitter(job.user))
+        self._job_counts[job.user] += 1
         if (size := (job.cpus, job.memory)) not in self._suitable:
             large = (s for s in self._slots if s.cpus >= job.cpus and s.memory >= job.memory)
             self._suitable[size] = tuple(large)
@@ -93,11 +97,18 @@ class _Model:
         self._waiting[shown] = job
 
     def _accrue(self) -> None:
-        submitters = self._submitters
-        self._accountant.accrue(self._now, {name: each.cpus for name, each in submitters.items()})
-        for name, account in self._accountant.accounts.items():
-            submitters[name].priority = account.real_priority * self._factor
-            submitters[name].usage = account.total_usage
+        """A user with no jobs is left out, and catches up on return."""
+        for name, submitter in self._submitters.items():
+            account = self._accountant.account(name, self._now)
+            account.accrue(self._now, self._half_life)
+            submitter.priority = account.real_priority * self._factor
+            submitter.usage = account.total_usage
+
+    def _note_usage(self) -> None:
+        for name, submitter in list(self._submitters.items()):
+            self._accountant.accounts[name].in_use = submitter.cpus
+            if not self._job_counts[name]:
+                del self._submitters[name]
 
     def _negotiate(self) -> bool:
         """Whether a job was preempted."""

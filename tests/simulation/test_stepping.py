@@ -1,8 +1,10 @@
 """Stepping, going back and replay files."""
 
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -28,10 +30,6 @@ def pool():
 
 def history(pool):
     return "".join(f"{step}\n" for step in pool.steps)
-
-
-def activations(pool):
-    return sum(step.message.type == "ActivateClaim" for step in pool.steps if step.message)
 
 
 def test_a_lost_and_a_delivered_activation_give_two_histories_that_replay(pool, tmp_path):
@@ -174,3 +172,10 @@ def test_a_replay_changes_nothing_outside_its_folder(tmp_path):
         with pytest.raises(MinicondorError, match="outside its own folder"):
             SimulatedPool.load(path)
         assert not outside.exists()
+
+
+def test_the_manuals_first_example_runs(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "debugger.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert "ActivateClaim from submit/shadow" in capsys.readouterr().out

@@ -1,5 +1,6 @@
 """Where in a daemon's code a task is."""
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import trio
 from ...rpc.session import Commands
 
 _DAEMONS = Path(__file__).parents[2]
-_SHARED = ("rpc", "host", "tasks.py", "simulation")
+_SHARED = ("rpc", "host", "simulation")
 """Code that only carries messages or waits, on behalf of the function that called it."""
 
 
@@ -37,7 +38,7 @@ class CodeLocation(NamedTuple):
 
 @functools.cache
 def _rank(path: str) -> int:
-    if not Path(path).is_relative_to(_DAEMONS):
+    if not Path(path).is_relative_to(_DAEMONS) or Path(path) == _DAEMONS / "tasks.py":
         return 0
     return 1 if Path(path).relative_to(_DAEMONS).parts[0] in _SHARED else 2
 
@@ -78,10 +79,21 @@ def request_handler(task: trio.lowlevel.Task, request: str) -> CodeLocation | No
             *getattr(arguments.get("self"), "__dict__", {}).values(),
         ):
             if isinstance(value, Commands) and request in value.table:
-                handler: Any = value.table[request][1]
-                if code := getattr(getattr(handler, "func", handler), "__code__", None):
+                if code := _code_behind(value.table[request][1]):
                     return _location(code, code.co_firstlineno)
     return None
+
+
+def _code_behind(handler: Any) -> CodeType | None:
+    """A nested function that holds just one coroutine function is taken for its wrapper."""
+    handler = getattr(handler, "func", handler)
+    held = []
+    for cell in getattr(handler, "__closure__", None) or ():
+        with contextlib.suppress(ValueError):  # not assigned yet
+            held.append(cell.cell_contents)
+    if len(wrapped := list(filter(inspect.iscoroutinefunction, held))) == 1:
+        handler = getattr(wrapped[0], "func", wrapped[0])
+    return getattr(handler, "__code__", None)
 
 
 def _location(code: CodeType, line: int) -> CodeLocation:
