@@ -11,6 +11,8 @@ from ..host.tracing import record_death
 
 CHECK_INTERVAL = 5.0
 """Seconds between checks, since a later keep-alive may set a shorter timeout."""
+MAX_CHECKS = 1000
+"""Within one timeout. Weeks of simulated time would otherwise be spent on little else."""
 GRACE_PERIOD = 0.5
 FINAL_REPORT_TIMEOUT = 3.0
 
@@ -39,8 +41,9 @@ async def wait_or_kill(host: Host, process: Process) -> bool:
     hung = False
     while not hung:
         left = process.time_left()
+        interval = max(CHECK_INTERVAL, left / MAX_CHECKS)
         # If the whole host was paused, give the process time to send a keep-alive.
-        with trio.move_on_after(min(left, CHECK_INTERVAL) if left > 0 else GRACE_PERIOD):
+        with trio.move_on_after(min(left, interval) if left > 0 else GRACE_PERIOD):
             await process.wait()
             break
         hung = left <= 0 and process.time_left() <= 0
