@@ -22,7 +22,7 @@ from ..tasks import background_tasks
 from ..transfer.plugins import transfer_attributes
 from .admin_commands import AdminCommands
 from .capabilities import enforcement, probe_containers
-from .claim_ids import ClaimIds
+from .claim_ids import OFFER_PERIOD, ClaimIds
 from .claim_manager import ClaimManager
 from .claim_requests import ClaimRequests
 from .cron import cron_jobs, run_cron_job
@@ -69,6 +69,7 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         tasks.start_soon(probe_containers, host, config, attributes)
         tasks.start_soon(measure_load, host, config, attributes, machine.slots.values())
         tasks.start_soon(poll_machine, config, machine, advertiser)
+        tasks.start_soon(renew_offers, advertiser)
         tasks.start_soon(admin.shut_down_when_unused)
         for job in cron_jobs(config):
             tasks.start_soon(run_cron_job, host, config, job, machine.take_cron_ad)
@@ -83,6 +84,13 @@ async def poll_machine(config: Config, machine: Machine, advertiser: Advertiser)
         await trio.sleep(config.real("POLLING_INTERVAL"))
         if machine.measure():
             advertiser.refresh()
+
+
+async def renew_offers(advertiser: Advertiser) -> NoReturn:
+    """The capabilities in the slots' ads expire, however long UPDATE_INTERVAL is."""
+    while True:
+        await trio.sleep(OFFER_PERIOD / 2)
+        advertiser.refresh()
 
 
 def check(config: Config) -> None:

@@ -55,6 +55,12 @@ def test_the_model_and_the_daemons_agree(policy, due):
     assert times(run_on_daemons(WORKLOAD, policy)) == pytest.approx(due, abs=4)
 
 
+def test_a_slot_that_is_seldom_advertised_can_still_be_claimed_hours_later():
+    jobs = [WorkloadJob(0, 1, 1, "a"), WorkloadJob(8000, 1, 1, "a")]
+    starts = run_on_daemons(Workload(jobs, [HostSize(1)]), "default")
+    assert times(starts) == pytest.approx([0, 8000], abs=1)
+
+
 def test_the_figures():
     starts = [Start(WorkloadJob(0, 100, 2, "a"), 0), Start(WorkloadJob(0, 100, 1, "b"), 100)]
     figures = Figures.of(starts, cores=2)
