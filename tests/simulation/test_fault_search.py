@@ -54,6 +54,18 @@ def test_a_users_check_fails_at_the_fault_that_breaks_it(tmp_path):
         assert replay.starts("1.0") == 2 and "it ran again" in replay.note
 
 
+@pytest.mark.search
+@pytest.mark.timeout(900)
+def test_pairs_follow_when_every_single_fault_has_passed(tmp_path):
+    def check(pool):
+        assert len(pool.faults()) < 2
+
+    kinds = [FaultKind.POWER_OFF_SENDER]
+    report = search(one_job, check, kinds=kinds, outage=1, replay=tmp_path / "found.json")
+    assert report.runs[1] == report.singles > 10 and report.runs[2] >= 1
+    assert len(report.failure.faults) == 2
+
+
 def test_shrinking_keeps_only_the_faults_that_matter(tmp_path):
     def check(pool):
         assert not ("kill submit/schedd" in pool.story() and "lose RunJob" in pool.story())
