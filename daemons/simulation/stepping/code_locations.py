@@ -78,9 +78,9 @@ def request_handler(task: trio.lowlevel.Task, request: str) -> CodeLocation | No
             *arguments.values(),
             *getattr(arguments.get("self"), "__dict__", {}).values(),
         ):
-            if isinstance(value, Commands) and request in value.table:
-                if code := _code_behind(value.table[request][1]):
-                    return _location(code, code.co_firstlineno)
+            row = value.table.get(request) if isinstance(value, Commands) else None
+            if row and (code := _code_behind(row[1])):
+                return _location(code, code.co_firstlineno)
     return None
 
 
