@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import re
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ PAGE_SIZE = 50
 MAX_FINISHED = 5000
 REANALYZE_AFTER = 3
 """Seconds for which the reasons of a page's idle jobs are kept."""
+_IDS = ["ClusterId", "ProcId"]
 _NAMES = ("Owner", "AccountingGroup", "JobBatchName", "JobDescription", "DAGNodeName")
 _ARGUMENTS = 'Args ?: "", Arguments ?: ""'
 
@@ -47,12 +49,13 @@ def page(client: PoolClient, status: str, search: str, number: int) -> Page:
     tests = [f"JobStatus == {chosen:d}", *tests] if chosen else tests
     selection = Selection(constraint=" && ".join(tests) or None)
     if status == "Finished":
-        ids = list(
-            map(id_of, client.finished(selection, ["ClusterId", "ProcId"], MAX_FINISHED + 1))
-        )
+        ids = list(map(id_of, client.finished(selection, _IDS, MAX_FINISHED + 1)))
         total = len(ids)
     elif is_searched:
-        total = client.count(selection)
+        ids = list(map(id_of, client.queued(selection, _IDS, PAGE_SIZE + 1)))
+        total = len(ids) if len(ids) <= PAGE_SIZE else client.count(selection)
+        if total <= PAGE_SIZE:  # the queue need not be searched again
+            selection = Selection(ids)
     else:
         total = counts[chosen] if chosen else counts.total()
     is_cut = status == "Finished" and total > MAX_FINISHED
@@ -84,10 +87,11 @@ def _rows(client: PoolClient, ads: list[ClassAd]) -> list[Row]:
 
 @functools.lru_cache(4)
 def _why_idle(client: PoolClient, jobs: tuple[JobId, ...], period: float) -> dict[JobId, str]:
+    """The first sentence of each one's chief reason."""
     ads = client.queued(Selection(list(jobs)), None, len(jobs))
     analyses = client.collector.peer.call(AnalyzeJobs(ads)).analyses
     return {
-        id_of(ad): redact_text(analysis.reasons[0].text)
+        id_of(ad): redact_text(re.split(r"\. (?=[A-Z])", analysis.reasons[0].text)[0])
         for ad, analysis in zip(ads, analyses, strict=True)
         if analysis.reasons
     }

@@ -135,6 +135,12 @@ class Session:
 
     def do(self, command: Command) -> None:
         self.notice = ""
+        try:
+            self._carry_out(command)
+        finally:  # a replay that diverges has moved all the same
+            self._remember()
+
+    def _carry_out(self, command: Command) -> None:
         match command:
             case Move(to="next" | "breakpoint"):
                 self._forward(is_run=command.to == "breakpoint")
@@ -164,7 +170,6 @@ class Session:
                 self._drop_future(before)
                 if self.pool.step_number > before:
                     self.new_faults = []
-        self._remember()
 
     def replay_text(self) -> str:
         with tempfile.TemporaryDirectory() as folder:

@@ -15,6 +15,8 @@ from .session import DAEMON_KINDS, Breakpoint, Detail, Session, message_purposes
 
 MAX_ROWS = 400
 MAX_PENDING = 30
+MAX_PLACED_NOTE = 40
+"""A longer one spans several lanes, so it must name its daemon."""
 MAX_TIMERS = 12
 MAX_SNAPSHOTS_SEARCHED = 200
 _LANE_ORDER = ("master", "collector", "negotiator", "tool", "schedd", "shadow", "startd", "starter")
@@ -118,12 +120,14 @@ def snapshot(session: Session) -> Snapshot:
     rows = [row for step in pool.steps for row in _rows(step, detail)]
     here, now = pool.step_number, pool.elapsed
     rows += (Row(here, now, "fault", None, None, text) for text in session.new_faults)
-    rows += (_arrow(here + 1, each.due, each, "pending") for each in pending)
+    rows += (_arrow(here + 1, max(now, each.due), each, "pending") for each in pending)
     shown, hosts = rows[-MAX_ROWS:], _hosts(session)
     lanes = {lane for row in shown if row.receiver for lane in (row.sender, row.receiver) if lane}
-    for row in shown:
-        if row.sender and row.sender not in lanes:  # a log line alone is not worth a lane
-            row.sender, row.name = None, f"{row.sender}: {row.name}"
+    for row in (row for row in shown if row.sender and not row.receiver):
+        if row.sender not in lanes or len(row.name) > MAX_PLACED_NOTE:
+            row.name = f"{row.sender}: {row.name}"
+        if row.sender not in lanes:  # a log line alone is not worth a lane
+            row.sender = None
     return Snapshot(
         source=session.source,
         sources=dict(session.sources),

@@ -9,7 +9,7 @@ from minicondor.trace.svg import AMBER, DAEMON_COLOURS, GREY, LINE, RED, Picture
 from minicondor.wire.trace import What
 
 from ..host.interface import kind_of
-from .timeline import Line
+from .timeline import EPOCH, Line
 
 MAX_HOSTS, MAX_PROCESSES, MAX_STATE_LINES = 12, 12, 14
 _COLUMNS, _WIDTH, _GAP, _LINE = 3, 300, 10, 15
@@ -24,7 +24,7 @@ class Story(str):
         steps = list(map(_diagram_step, self.lines))
         names = {name for step in steps for name in (step.sender, step.receiver) if name}
         lanes = [*sorted(names - {*DAEMONS}), *(name for name in DAEMONS if name in names)]
-        return sequence_svg("The pool's story", lanes, steps)
+        return sequence_svg("The pool's story", lanes, steps, EPOCH)
 
 
 def _diagram_step(line: Line) -> DiagramStep:

@@ -50,7 +50,8 @@ class JobTrace:
         """How a notebook shows it."""
         from minicondor.trace.svg import sequence_svg
 
-        return sequence_svg(title(self), self.lanes, [s for s in self.steps if not s.routine])
+        shown = [step for step in self.steps if not step.routine]
+        return sequence_svg(title(self), self.lanes, shown, self.steps[0].time)
 
 
 def title(trace: JobTrace) -> str:

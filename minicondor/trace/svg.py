@@ -48,11 +48,13 @@ class Picture:
         return ElementTree.tostring(self._root, encoding="unicode")
 
 
-def sequence_svg(title: str, lanes: Sequence[str], steps: Sequence[DiagramStep]) -> str:
+def sequence_svg(
+    title: str, lanes: Sequence[str], steps: Sequence[DiagramStep], began: float
+) -> str:
     """A step whose sender has no lane is drawn across them all."""
     if (left_out := len(steps) - MAX_ROWS) > 0:
         title += f"; the first {left_out:,} steps are left out"
-    began, steps = steps[0].time if steps else 0, steps[-MAX_ROWS:]
+    steps = steps[-MAX_ROWS:]
     width, height = _LEFT + _LANE * max(5, len(lanes)) + 12, _TOP + _ROW * len(steps) + 8
     picture = Picture(width, height)
     picture.text(12, 22, title, font_size=13, font_weight=600)

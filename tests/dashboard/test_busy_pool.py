@@ -31,7 +31,7 @@ PARENT prepare CHILD align_reads_sample02
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory):
     homes = []
-    with Pool(timeout=200, DAGMAN_MAX_SUBMIT_ATTEMPTS=1) as pool:
+    with Pool(timeout=200) as pool:
         try:
             for name in ("node1", "node2"):
                 homes.append(home := tmp_path_factory.mktemp(name) / "pool")
@@ -65,7 +65,8 @@ def submit_work(pool):
         "rows.csv": "".join(f"{city},{n}\n" for n, city in enumerate(cities)),
     }.items():
         (pool.folder / name).write_text(text)
-    pool.dag = pool.submit_dag("reads.dag")
+    with pytest.warns(match="missing.sub does not exist"):
+        pool.dag = pool.submit_dag("reads.dag")
     fit = 'sleep 1.$1; case $1 in 1|4) echo "no <data> for $1" >&2; exit 1;; 6) kill -9 $$;; esac'
     sweep = f"executable = {pool.script('fit.sh', fit)}\narguments = $(n)\nerror = fit.$(n).err\n"
     sweep += "batch_name = cities\nrequest_memory = 64\nqueue city, n from rows.csv\n"

@@ -4,7 +4,7 @@ import { card, empty, html, link, menu, pageWidth, pill, proportions, prose, svg
 import { count, sentence, shortenMiddle } from "./format.js";
 import { statusPill } from "./queue.js";
 
-const [LEAST_WIDTH, HEIGHT, ROW, MARGIN, LETTER, LONGEST_NAME] = [124, 44, 56, 24, 7.4, 36];
+const [LEAST_WIDTH, HEIGHT, ROW, MARGIN, LETTER, LONGEST_NAME] = [124, 44, 56, 24, 7.7, 36];
 const MOST_PAIRS = 16;
 const STATES = ["done", "running", "script", "idle", "ready", "waiting", "held", "failed", "removed", "futile", "not run", "unknown"];
 const COLUMNS = [["Node", "24%"], ["State", "110px"], ["What failed", "28%"], ["Why"]];
@@ -62,7 +62,7 @@ function drawNodes(title, nodes, total) {
   const toJob = (job, words) => html("a", { href: link("job", job) }, words);
   const whatFailed = ({ step, file, job }) =>
     step && step !== "job"
-      ? [step === "submit" ? "Submitting " : `The ${step} script `, html("code", file), step === "POST" && job && [", after ", toJob(job, `job ${job}`)]]
+      ? [step === "submit" ? "Submitting " : `The ${step} script `, html("code", file), step === "POST" && job && [", after ", toJob(job, `job\u00a0${job}`)]]
       : job && toJob(job, `Job ${job}`);
   const rows = nodes.map((node) => [node.name, html("b", node.name), pill(node.state), whatFailed(node), node.detail && prose(sentence(node.detail))]);
   const columns = nodes[0].state === "failed" ? COLUMNS : [COLUMNS[0], COLUMNS[1], ["Job", "28%"], ["Remark"]];

@@ -56,7 +56,7 @@ export class Picture {
     const captions = {
       negotiator: "matches",
       collector: "holds the ads",
-      tools: "mc_submit, mc_q",
+      tools: layout() === WIDE ? "mc_submit, mc_q" : "mc_submit",
       schedd: `${count(Object.values(jobs).reduce((sum, number) => sum + number))} in the queue`,
       shadow: plural(daemons.shadow, "claim"),
       startd: plural(daemons.startd, "host"),

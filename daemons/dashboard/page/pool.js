@@ -40,7 +40,7 @@ export default function pool(page) {
 
 function isWorthALine({ name, sender, job }, index, lines) {
   const last = lines[index - 1];
-  return name !== "Done" && !(name === last?.name && sender === last.sender && job === last.job);
+  return name !== "Done" && name !== "Ping" && !(name === last?.name && sender === last.sender && job === last.job);
 }
 
 function drawTiles(jobs, [claimed, cores]) {

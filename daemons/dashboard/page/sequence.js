@@ -29,8 +29,9 @@ function wordsOf({ kind, sender, name, detail }) {
   return `${subject}${name}${detail && `: ${detail}`}`;
 }
 
-/** As near to `x` percent as the diagram's edges allow. */
-const around = (x, content) => html("span.around", html("i", { style: { flexGrow: String(x) } }), content, html("i", { style: { flexGrow: String(100 - x) } }));
+/** Centred at `x` percent, as far as the diagram's edges allow: both spacers give way equally. */
+const around = (x, content) => html("span.around", spacer(x), content, spacer(100 - x));
+const spacer = (width) => html("i", { style: { flex: `0 ${100 / width} ${width}%` } });
 
 const arrow = (step, from, to) => [
   html(`span.shaft${to < from ? ".leftward" : ""}`, { style: { left: `${Math.min(from, to)}%`, width: `${Math.abs(to - from)}%` } }),

@@ -60,7 +60,7 @@ function drawValues(values, before) {
   const rows = names.slice(0, MOST_ITEMS).map((name) => {
     const [value, old] = [values[name], before[name]];
     const label = html("span.soft", Array.isArray(values) ? "" : `${name} `);
-    if (value === undefined) return html("del.item", name);
+    if (value === undefined) return html("del.item", Array.isArray(values) ? Object.entries(old).flat().join(" ") : name);
     if (!isRecord(value)) {
       if (value === null && (old ?? null) === null) return null;
       return html("span.pair", label, value === old ? words(value) : [old !== undefined && html("del", words(old)), html("ins", words(value))]);

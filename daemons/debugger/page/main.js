@@ -42,7 +42,16 @@ async function show(snapshot) {
   diagram.scrollTop = diagram.scrollHeight;
 }
 
-const send = (command) => inTurn(async () => show(await ask("do", {}, { body: command })));
+/** A command that fails may have moved the pool all the same. */
+const send = (command) =>
+  inTurn(async () => {
+    try {
+      await show(await ask("do", {}, { body: command }));
+    } catch (error) {
+      if (!(error instanceof NoContact)) await show(await ask("now"));
+      throw error;
+    }
+  });
 
 const actions = {
   send: (command) => (pause(), send(command)),
@@ -52,7 +61,15 @@ const actions = {
   closeSource: () => ((source = null), draw()),
   draw: () => draw(),
 };
-const move = (to) => actions.send({ do: "Move", to });
+const move = (to) => actions.send({ do: "Move", to }).then(revealChange);
+
+/** Only where the hosts have a column of their own, so that the page itself stays put. */
+function revealChange() {
+  const column = document.querySelector(".hosts");
+  if (column.scrollHeight > column.clientHeight) {
+    [...column.querySelectorAll(".fresh:has(.state)")].at(-1)?.scrollIntoView({ block: "nearest" });
+  }
+}
 
 function pause() {
   isPlaying = false;
@@ -61,6 +78,7 @@ function pause() {
 
 async function play() {
   await send({ do: "Move", to: "next" });
+  revealChange();
   clearTimeout(playTimer);
   if (isPlaying &&= !now.notice) playTimer = setTimeout(play, PLAY_INTERVAL);
   draw();
