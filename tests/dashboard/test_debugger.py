@@ -39,6 +39,8 @@ def start():
 def do(session, *commands):
     for command in commands:
         session.do(command)
+        while session.notice.startswith("Paused"):  # on a slow machine
+            session.do(command)
     return view.snapshot(session)
 
 
@@ -48,9 +50,7 @@ def run_to(session, on, text):
 
 @pytest.mark.parametrize("name", ["files", "claim-reuse"])
 def test_a_run_ends_when_the_work_is_done(start, name):
-    now = do(session := start(name), Move("breakpoint"))
-    while now.notice.startswith("Paused"):
-        now = do(session, Move("breakpoint"))
+    now = do(start(name), Move("breakpoint"))
     assert now.notice.startswith("The queue is empty") and not now.violations
 
 

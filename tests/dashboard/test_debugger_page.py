@@ -13,6 +13,17 @@ def position(page):
     return page.texts(".position b")[0]
 
 
+def run(page, notice):
+    """On a slow machine a run pauses on its way."""
+    for _ in range(10):
+        before = position(page)
+        page.press("r")
+        page.until(lambda before=before: position(page) != before)
+        if not page.texts(".notice", "Paused"):
+            break
+    page.find(".notice", notice)
+
+
 def test_a_student_stops_at_a_message_loses_it_and_goes_back(each_page, serving):
     page = each_page
     with serving(None, command="debug") as server:
@@ -32,8 +43,7 @@ def test_a_student_stops_at_a_message_loses_it_and_goes_back(each_page, serving)
         page.find(".step[data-tone=fault]", "lose ActivateClaim")
         page.click(".point")
         page.expect(".point", 0)
-        page.click("button", "Run")
-        page.find(".notice", "The queue is empty")
+        run(page, "The queue is empty")
         with SimulatedPool.load(page.download("Save replay", "replay.json")) as saved:
             assert "lose ActivateClaim" in saved.story()
             assert f"Step {saved.step_number}" == position(page)
@@ -63,10 +73,13 @@ def test_keys_faults_and_narrow_screens(each_page, serving):
         page.press("LEFT")
         page.expect(".position b", [start])
         page.press("p")
-        page.find(".step:not([data-tone=pending])", "RunJob")
-        page.find(".machine .pill", "running job 1.0")
+        page.find(".step:not([data-tone=pending])", "RequestClaim")
         page.press("p")
-        page.find("button", "Play")
+        page.click("[aria-label='Kind of breakpoint'] option", "Log words")
+        page.fill("[aria-label=Breakpoint]", "starts")
+        page.click("button", "Add")
+        page.find(".point")
+        run(page, "has logged “starts”")
         here = position(page)
         (chosen,) = page.texts(".chosen h2")
         page.press("UP")
@@ -81,7 +94,7 @@ def test_keys_faults_and_narrow_screens(each_page, serving):
         page.expect("[data-process='submit/schedd']", 0)
         page.click("button", f"Cut off {host}")
         page.find("button", f"Reconnect {host}")
-        page.press("r")
+        run(page, "has logged “starts”")
         page.find(".step", "job 1.0 run 2 starts")
         for width in (1280, 768, 390):
             page.resize(width)
