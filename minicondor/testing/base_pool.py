@@ -16,7 +16,7 @@ from minicondor.config import load_config
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.reader import JobEvent, JobEventLog
-from minicondor.htcondor.collector import Collector
+from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.job_trace import fetch_job_trace
 from minicondor.htcondor.schedd import JobAction, Schedd
 from minicondor.htcondor.submit import Items, Submit, SubmitResult
@@ -370,7 +370,7 @@ class BasePool(ABC):
 
     def _why_unmatchable(self, ad: ClassAd) -> str:
         """Nothing if the job, the time of day or the pool may yet change so that it matches."""
-        if not (reason := self._why_idle(ad, only_hopeless=True)):
+        if not self._why_idle(ad, only_hopeless=True):
             return ""
         config = load_config(self.schedd.peer.pool)
         rules = repr(ad.project(["Requirements", *ad.references(["Requirements"])]))
@@ -381,8 +381,10 @@ class BasePool(ABC):
             or config.get("STARTD_CRON_JOBLIST")
             or (is_probed and self.now() - ad.real("QDate", 0) < _PROBING_TIME)
             or self._may_gain_slots()
+            or self.collector.query(AdType.Slot, "OutOfOrderReason isnt undefined", ["Name"])
         )
-        return "" if may_change else reason
+        # Ask again, since a host may have come back between those two looks.
+        return "" if may_change else self._why_idle(ad, only_hopeless=True)
 
     def _is_held_for_good(self, ad: ClassAd) -> bool:
         return (
