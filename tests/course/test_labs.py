@@ -19,7 +19,7 @@ FAILED_BY_THE_WRONG_ANSWER = {
     "matchmaker": ["saves-memory"],
     "fair-share": ["follows-the-shares", "counts-cores"],
     "backfill": ["spends-spare-cores-once"],
-    "transfer-plugin": ["refuses-damage"],
+    "transfer-plugin": ["downloads"],
     "leases": ["nightly-survives", "alert-restarts"],
     "runs-twice": ["runs-twice", "needs-one-fault", "names-the-bug"],
 }

@@ -2,7 +2,7 @@
 import hashlib
 import shutil
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from minicondor.plugins import Plugin
 
@@ -16,14 +16,15 @@ class Checked(Plugin):
     schemes = ("checked",)
 
     def download(self, url, path):
-        stored = unquote(urlsplit(url).path)
+        stored = urlsplit(url).path
         wanted = Path(f"{stored}.sha256").read_text().split()[0]
         shutil.copy(stored, path)
         if checksum(path) != wanted:
+            path.unlink()
             raise ValueError(f"{stored} does not have its checksum")
 
     def upload(self, path, url):
-        stored = Path(unquote(urlsplit(url).path))
+        stored = Path(urlsplit(url).path)
         shutil.copy(path, stored)
         Path(f"{stored}.sha256").write_text(f"{checksum(path)}  {stored.name}\n")
 
