@@ -30,6 +30,7 @@ from ..host.tracing import redact_trace
 from ..rpc.query_results import parse_constraint, send_ads, send_in_parts
 from ..rpc.session import Exchange, Session
 from ..service.advertiser import ADS_PER_MESSAGE, daemon_ad
+from ..service.statistics import DutyCycle
 from .ad_store import AdStore, StoredAd, set_collector_attributes
 from .ccb_server import CcbServer
 from .forwarded_requests import fetch_trace, forward_command, refresh_ads
@@ -48,7 +49,9 @@ class AdCommands:
         self.store = AdStore()
         self._offline = OfflineHosts(host, config, self.store)
         tasks.start_soon(self._offline.db.run)
-        own = daemon_ad(host, config, AdType.COLLECTOR)
+        self._duty_cycle = DutyCycle(host)
+        own = self._own = daemon_ad(host, config, AdType.COLLECTOR)
+        own.update(self._duty_cycle.attributes)
         self.store.put(AdKey.of(own), StoredAd(Listing(own), host.name, math.inf, None))
 
     async def advertise(self, request: Advertise, exchange: Exchange[Any]) -> Done:
@@ -136,6 +139,8 @@ class AdCommands:
     async def expire_ads(self) -> NoReturn:
         while True:
             await trio.sleep(self._lifetime / 10)
+            self._duty_cycle.measure()
+            self._own.update(self._duty_cycle.attributes)
             now, entries = trio.current_time(), self.store.entries
             self._remove([key for key in entries if entries[key].expires < now])
 

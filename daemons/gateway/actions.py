@@ -87,7 +87,7 @@ async def _expand_constraint(schedd: Proxy, selection: Selection) -> Selection:
     """The schedd tells the outcome for each job only if each is named."""
     if not selection.constraint:
         return selection
-    ads, _ = await schedd.jobs(QueryJobs(selection, ["ClusterId", "ProcId"]))
+    ads, _ = await schedd.ads(QueryJobs(selection, ["ClusterId", "ProcId"]))
     jobs = [id_of(ad) for ad in ads]
     return Selection(jobs, constraint=selection.constraint if jobs else "false")
 

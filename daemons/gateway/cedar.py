@@ -4,15 +4,22 @@ A message is a run of packets, each a byte that says whether it is the last, a l
 the data. The data are fields with no tags, so a reader must know what comes next: an integer of 8
 bytes, a string that ends in NUL, or an ad. An ad is a count, that many `Name = value` strings in
 old ClassAd syntax, and two strings that no longer mean anything.
+
+Once a connection is encrypted, so is the data of each packet, and a string begins with its length.
 """
 
+import hashlib
+import math
 import struct
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from minicondor.classad import ClassAd, ClassAdException, ExprTree, Value
 from minicondor.classad.literals import from_old_syntax
 from minicondor.classad.wire import from_wire
 from minicondor.wire.message import ProtocolError
+
+from .encryption import PacketCipher
 
 MAX_HANDSHAKE_MESSAGE = 16 << 10
 MAX_MESSAGE = 4 << 20
@@ -20,15 +27,25 @@ MAX_ATTRIBUTES = 10_000
 PACKET = 64 << 10
 _HEADER = struct.Struct(">BI")
 _INTEGER = struct.Struct(">q")
+NULL = "\udcad"
+"""The string that stands for none, on an encrypted connection."""
 
-Field = int | str | ClassAd
+
+class UntypedAd(NamedTuple):
+    """An ad that is sent without the two strings at its end."""
+
+    ad: ClassAd
+
+
+Field = int | str | bytes | ClassAd | UntypedAd
 
 
 class Fields:
     """One message, read from front to back."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, *, encrypted: bool = False) -> None:
         self._data = data
+        self._encrypted = encrypted
         self._offset = 0
 
     def __len__(self) -> int:
@@ -36,32 +53,44 @@ class Fields:
         return len(self._data) - self._offset
 
     def byte(self) -> int:
-        return self._take(1)[0]
+        return self.take(1)[0]
 
     def integer(self) -> int:
-        return int(_INTEGER.unpack(self._take(_INTEGER.size))[0])
+        return int(_INTEGER.unpack(self.take(_INTEGER.size))[0])
+
+    def real(self) -> float:
+        fraction, exponent = self.integer() / (2**31 - 1), self.integer()
+        if abs(fraction) > 1 or abs(exponent) > 1000:
+            raise ProtocolError("a number is out of range")
+        return float(f"{math.ldexp(fraction, exponent):.7g}")  # it was a C float
 
     def text(self) -> str:
+        if self._encrypted:
+            return self.take(self.integer()).partition(b"\0")[0].decode(errors="surrogateescape")
         end = self._data.find(b"\0", self._offset)
         if end < 0:
             raise ProtocolError("a message ends in the middle of a string")
-        return self._take(end + 1 - self._offset)[:-1].decode(errors="surrogateescape")
+        return self.take(end + 1 - self._offset)[:-1].decode(errors="surrogateescape")
 
     def expression(self) -> str:
         """The text of one, in new syntax. It has not been parsed."""
         return from_old_syntax(self.text().strip())
 
     def ad(self) -> ClassAd:
+        return ad_of((name, from_old_syntax(value)) for name, value in self.attributes())
+
+    def attributes(self) -> list[tuple[str, str]]:
+        """An ad as it was sent: the name and the text of each."""
         if not 0 <= (count := self.integer()) <= MAX_ATTRIBUTES:
             raise ProtocolError(f"an ad may have {MAX_ATTRIBUTES} attributes, not {count}")
         rows = [self.text().partition("=") for _ in range(count)]
         if not all(name.strip() and equals for name, equals, _ in rows):
             raise ProtocolError("an ad has a line that is not Name = value")
         self.text(), self.text()
-        return ad_of((name.strip(), from_old_syntax(value.strip())) for name, _, value in rows)
+        return [(name.strip(), value.strip()) for name, _, value in rows]
 
-    def _take(self, size: int) -> bytes:
-        if size > len(self):
+    def take(self, size: int) -> bytes:
+        if not 0 <= size <= len(self):
             raise ProtocolError("a message ends before its last field")
         self._offset += size
         return self._data[self._offset - size : self._offset]
@@ -72,6 +101,9 @@ class MessageReader:
 
     def __init__(self) -> None:
         self.limit = MAX_HANDSHAKE_MESSAGE
+        self.cipher: PacketCipher | None = None
+        self.digest = hashlib.sha256()
+        """Of the packets that came in clear."""
         self._buffer = bytearray()
         self._message = bytearray()
 
@@ -87,33 +119,67 @@ class MessageReader:
                 raise ProtocolError(f"a message is over the limit of {self.limit >> 10} KiB")
             if len(self._buffer) < (end := _HEADER.size + size):
                 break
-            self._message += self._buffer[_HEADER.size : end]
+            header, data = bytes(self._buffer[: _HEADER.size]), self._buffer[_HEADER.size : end]
+            if self.cipher:
+                self._message += self.cipher.decrypt(header, bytes(data))
+            else:
+                self.digest.update(header + data)
+                self._message += data
             del self._buffer[:end]
             if is_last:
                 whole, self._message = bytes(self._message), bytearray()
-                return Fields(whole)
+                return Fields(whole, encrypted=bool(self.cipher))
         return None
 
 
+class MessageWriter:
+    """Fields in, bytes out."""
+
+    def __init__(self) -> None:
+        self.cipher: PacketCipher | None = None
+        self.digest = hashlib.sha256()
+        """Of the packets that went in clear."""
+
+    def pack(self, fields: Iterable[Field], *, ends_message: bool = True) -> bytes:
+        data = b"".join(map(self._encode, fields))
+        parts = [data[start : start + PACKET] for start in range(0, len(data), PACKET)]
+        last = parts.pop() if parts and ends_message else b""
+        packets = [self._packet(part, is_last=False) for part in parts]
+        return b"".join([*packets, self._packet(last, is_last=True)] if ends_message else packets)
+
+    def _packet(self, data: bytes, *, is_last: bool) -> bytes:
+        if self.cipher:
+            header = _HEADER.pack(is_last, len(data) + self.cipher.overhead)
+            return header + self.cipher.encrypt(header, data)
+        self.digest.update(packet := _HEADER.pack(is_last, len(data)) + data)
+        return packet
+
+    def _encode(self, field: Field) -> bytes:
+        if isinstance(field, bytes):
+            return field
+        if isinstance(field, int):
+            return _INTEGER.pack(field)
+        if isinstance(field, str):
+            data = _bytes_of(field.replace("\0", "")) + b"\0"
+            return _INTEGER.pack(len(data)) + data if self.cipher else data
+        ad, types = (field.ad, []) if isinstance(field, UntypedAd) else (field, ["", ""])
+        return self._encode(len(ad)) + b"".join(map(self._encode, [*_lines(ad), *types]))
+
+
 def pack(fields: Iterable[Field], *, ends_message: bool = True) -> bytes:
-    data = b"".join(map(_encode, fields))
-    parts = [data[start : start + PACKET] for start in range(0, len(data), PACKET)]
-    last = parts.pop() if parts and ends_message else b""
-    packets = [_HEADER.pack(False, len(part)) + part for part in parts]
-    return b"".join([*packets, _HEADER.pack(True, len(last)), last] if ends_message else packets)
+    """In clear."""
+    return MessageWriter().pack(fields, ends_message=ends_message)
+
+
+def start_encrypting(reader: MessageReader, writer: MessageWriter, key: bytes, iv: bytes) -> None:
+    received, sent = reader.digest.digest(), writer.digest.digest()
+    reader.cipher = PacketCipher(key, received + sent)
+    writer.cipher = PacketCipher(key, sent + received, iv)
 
 
 def ad_of(expressions: Iterable[tuple[str, str]]) -> ClassAd:
     """Whoever evaluates or keeps these attributes is the one to parse them."""
     return from_wire({name: {"expr": text} for name, text in expressions})
-
-
-def _encode(field: Field) -> bytes:
-    if isinstance(field, int):
-        return _INTEGER.pack(field)
-    if isinstance(field, str):
-        return _bytes_of(field.replace("\0", "")) + b"\0"
-    return _encode(len(field)) + b"".join(map(_encode, [*_lines(field), "", ""]))
 
 
 def _bytes_of(text: str) -> bytes:

@@ -6,34 +6,34 @@ from minicondor.atomic import replace_file
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.wire.address import Address
+from minicondor.wire.gateway_address import LOOPBACK, Target, listed_daemons
 
 # Clients find both without DNS: they never look up a name that has an @.
 OUR_HOST = "localhost"
 OUR_SCHEDD = "schedd@gateway"
-ELSEWHERE = "alias=another-schedd"
-_SHARED_KNOBS = ("UID_DOMAIN", "FILESYSTEM_DOMAIN")
+_SHARED_KNOBS = ("UID_DOMAIN", "FILESYSTEM_DOMAIN", "LOG")
 
 
-def address_for_clients(gateway: Address, *, elsewhere: bool = False) -> str:
-    """A client repeats the address that it was given, so a mark shows which schedd it meant."""
-    return f"<{gateway.host}:{gateway.port}?{ELSEWHERE + '&' if elsewhere else ''}noUDP>"
-
-
-def write_client_files(gateway: Address, config: Config) -> None:
+def write_client_files(address: Address, config: Config) -> None:
+    gateway = Address(LOOPBACK, address.port)
+    master = Target(gateway, "master", config.text("FULL_HOSTNAME"))
+    _replace(config.path("LOG") / ".master_address", str(master), 0o644)  # for `condor_who`
     _replace(config.path("GATEWAY_CLIENT_CONFIG"), _client_config(gateway, config), 0o644)
 
 
 def _client_config(gateway: Address, config: Config) -> str:
     knobs = {
-        "COLLECTOR_HOST": address_for_clients(gateway),
+        "COLLECTOR_HOST": str(Target(gateway)),
         "SCHEDD_HOST": OUR_SCHEDD,  # without it, condor_history looks for a file
         "NETWORK_INTERFACE": gateway.host,
         "NETWORK_HOSTNAME": OUR_HOST,
         "BIND_ALL_INTERFACES": "false",
         "ENABLE_IPV6": "false",
         "SEC_CLIENT_AUTHENTICATION_METHODS": "FS",
-        "SEC_CLIENT_ENCRYPTION": "OPTIONAL",
-        "SEC_CLIENT_INTEGRITY": "OPTIONAL",
+        "DELEGATE_JOB_GSI_CREDENTIALS": "false",  # a proxy is spooled like any file
+        "USE_JOBSETS": "true",
+        "DAEMON_LIST": " ".join(listed_daemons(config)).upper(),
+        "MASTER_ADDRESS_FILE": "",  # the collector knows more of it
         "CONDOR_IDS": "0.0",  # otherwise root calls as the user `condor`
         "LOCAL_CONFIG_DIR": "",
         "USER_CONFIG_FILE": "",

@@ -1,46 +1,31 @@
 """The gateway's whole life: tell clients where it is, then serve one command on each connection."""
 
-from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 import trio
 
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
-from minicondor.security.authorization import levels_of
-from minicondor.security.levels import Level
-from minicondor.wire.message import Cause, ConnectionLost, Refused
+from minicondor.security.revocation import check_not_expired_or_revoked
+from minicondor.wire.address import Address
+from minicondor.wire.message import ConnectionLost
 
 from ..host.interface import Host, Link
 from ..rpc.server import HandshakeLimiter
+from ..service.statistics import RecentCount
 from ..service.supervision import keep_alive
 from ..tasks import background_tasks
-from . import actions, handshake, queries, queue_management
-from .client_config import ELSEWHERE, write_client_files
+from . import handshake
+from .client_config import write_client_files
+from .commands import Command, command_for
 from .connection import CedarConnection
 from .handshake import Caller
-from .proxy import Daemon, Proxy
+from .proxy import Proxy
 
-
-class Command(NamedTuple):
-    daemon: Daemon
-    level: Level
-    serve: Callable[[CedarConnection, Proxy], Awaitable[None]]
-
-
-# One for each type of ad, though the query names the type as well.
-_AD_QUERIES = (5, 6, 7, 9, 12, 20, 43, 46, 48, 50, 53, 56, 71, 74, 78)
-COMMANDS = {
-    **dict.fromkeys(_AD_QUERIES, Command("collector", Level.READ, queries.pool_ads)),
-    421: Command("schedd", Level.WRITE, actions.reschedule),
-    478: Command("schedd", Level.WRITE, actions.act),
-    515: Command("schedd", Level.READ, queries.history),
-    516: Command("schedd", Level.READ, queries.queue),
-    519: Command("schedd", Level.READ, queries.queue),
-    1111: Command("schedd", Level.READ, queue_management.serve),
-    1112: Command("schedd", Level.WRITE, queue_management.serve),
-}
-"""By HTCondor's number for each."""
+MAX_RECENT_STRANGERS = 200
+"""How many failures to authenticate are logged in 20 minutes, so that none floods the log."""
+ONE_WAY_TIMEOUT = 10.0
 
 
 async def main(host: Host, config: Config, spawn_args: bytes) -> None:
@@ -55,7 +40,11 @@ class Gateway:
     def __init__(self, host: Host, config: Config) -> None:
         self._host = host
         self._config = config
-        self._limiter = HandshakeLimiter()
+        # Apart, so that a flood from the network does not push out this host's users.
+        self._limiters = {on_loopback: HandshakeLimiter() for on_loopback in (True, False)}
+        self._strangers = RecentCount()
+        self._one_way: dict[trio.Event, str] = {}
+        """The commands that are being carried out with nobody waiting, and whose they are."""
 
     async def listen(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -63,43 +52,62 @@ class Gateway:
                 nursery.start_soon(self._serve_connection, await self._host.network.accept())
 
     async def _serve_connection(self, accept: Callable[[], Awaitable[Link]]) -> None:
-        host, caller = self._host, None
+        host, caller, origin = self._host, None, ""
         try:
-            async with (await accept()).stream as stream:
-                connection = CedarConnection(stream)
-                with self._limiter.handshake_slot():
-                    caller = await handshake.authenticate(host, connection)
+            link = await accept()
+            origin, on_loopback = link.origin, Address(link.origin, 0).is_loopback
+            async with link.stream:
+                connection = CedarConnection(link.stream)
+                with self._limiters[on_loopback].handshake_slot():
+                    caller = await handshake.authenticate(
+                        host, self._config, connection, on_loopback=on_loopback
+                    )
                 if caller:
                     await self._serve(connection, caller)
         except (MinicondorError, OSError) as error:
             if type(error) is not ConnectionLost:
-                host.log.info(f"refused {caller.user if caller else 'a connection'}: {error}")
+                self._log_refusal(caller, origin, error)
         except Exception as error:
-            host.log.bug(f"serving {caller}", error)
+            host.log.bug(f"serving {caller.identity if caller else 'a connection'}", error)
 
     async def _serve(self, connection: CedarConnection, caller: Caller) -> None:
-        identity = f"{caller.user}@{self._config.text('UID_DOMAIN')}"
         async with background_tasks() as tasks:
             try:
-                command = self._command(caller, identity)
-                proxy = Proxy(self._host, self._config, command.daemon, caller.user, tasks)
+                if caller.token:
+                    check_not_expired_or_revoked(
+                        caller.token.claims, self._config, self._host.now()
+                    )
+                command = command_for(caller, self._config)
+                proxy = Proxy(self._host, self._config, command.daemon, caller, tasks)
                 await proxy.session()
             except MinicondorError as refusal:
-                await handshake.deny(connection, identity, str(refusal))
+                await handshake.deny(connection, caller.identity, str(refusal))
                 raise
-            await handshake.admit(connection, identity)
-            await command.serve(connection, proxy)
+            async with self._in_order(caller, command):
+                await handshake.admit(connection, caller.identity)
+                await command.serve(connection, proxy)
 
-    def _command(self, caller: Caller, identity: str) -> Command:
-        """The daemons enforce levels too, but most commands cannot pass on their refusal."""
-        if not (command := COMMANDS.get(caller.command)):
-            why = f"minicondor's gateway does not offer command {caller.command}"
-        elif command.level not in levels_of(identity, self._config, self._host.accounts.own.name):
-            why = f"this needs the {command.level} level, which {identity} does not have"
-        elif caller.needs_encryption:
-            why = "minicondor's gateway does not encrypt; use the CONDOR_CONFIG of `minicondor env`"
-        elif ELSEWHERE in caller.connect_address:
-            why = "minicondor's gateway serves only the schedd on its own host"
-        else:
-            return command
-        raise Refused(Cause.INVALID, why)
+    @contextlib.asynccontextmanager
+    async def _in_order(self, caller: Caller, command: Command) -> AsyncIterator[None]:
+        """A user's next command sees the effect of one for which the client did not wait."""
+        with trio.move_on_after(ONE_WAY_TIMEOUT):
+            for earlier, identity in list(self._one_way.items()):
+                if identity == caller.identity:
+                    await earlier.wait()
+        done = trio.Event()
+        if command.one_way:
+            self._one_way[done] = caller.identity
+        try:
+            yield
+        finally:
+            done.set()
+            self._one_way.pop(done, None)
+
+    def _log_refusal(self, caller: Caller | None, origin: str, error: Exception) -> None:
+        if not caller:
+            self._strangers.add(now := self._host.now())
+            if self._strangers.total(now) > MAX_RECENT_STRANGERS:
+                return
+        why = "".join(each if each.isprintable() else "?" for each in str(error)[:500])
+        whom = caller.identity if caller else "a connection"
+        self._host.log.info(f"refused {whom} from {origin}: {why}")

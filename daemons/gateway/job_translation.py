@@ -8,9 +8,9 @@ from minicondor.config import Config
 from minicondor.dag.dagman_arguments import python_arguments, read_arguments
 from minicondor.dag.submission import JOB_VARIABLE, ON_EXIT_REMOVE
 from minicondor.model.arguments import job_arguments, join_words
-from minicondor.model.cluster import Cluster
+from minicondor.model.cluster import Cluster, uses_late_materialization
 from minicondor.model.environment import job_environment, join_environment
-from minicondor.model.jobs import HoldCode, Universe
+from minicondor.model.jobs import SLOT_UNIVERSES, HoldCode, Universe
 from minicondor.submit.commands import REFUSED, UNSUPPORTED
 from minicondor.wire.message import Cause, Refused
 
@@ -22,8 +22,8 @@ _THROTTLES = {
 CAPABILITIES = ClassAd(
     {"LateMaterialize": False, "ExtendedSubmitCommands": dict.fromkeys(_THROTTLES, 1)}
 )
-"""We take no submit file to expand later. `condor_submit` then sends every job, and would drop
-the throttles unless they were announced as commands of our own."""
+"""Told this, `condor_submit` expands every job itself, and would drop the throttles unless they
+were announced as commands of our own. The bindings send a job factory all the same."""
 
 # Most attributes are named like the command that sets them. Every job has an ImageSize.
 _ATTRIBUTES = {command: command.replace("_", "") for command in UNSUPPORTED - {"image_size"}} | {
@@ -37,20 +37,31 @@ _ATTRIBUTES = {command: command.replace("_", "") for command in UNSUPPORTED - {"
 DAGMAN = "condor_dagman"
 
 
-def translate(cluster: Cluster, config: Config) -> list[str]:
+def translate(cluster: Cluster, config: Config, *, is_remote: bool) -> list[str]:
     """Change the ads as needed, or refuse them. The result is what to warn the user of."""
     ad = cluster.ad
-    if ad.integer("HoldReasonCode") == HoldCode.SPOOLING_INPUT:
-        raise Refused(Cause.INVALID, "minicondor's gateway does not spool; submit without that")
     for command, attribute in _THROTTLES.items():
         if command in ad:
             ad[attribute] = ad.pop(command)
+    if ad.integer("HoldReasonCode") == HoldCode.SPOOLING_INPUT:
+        _prepare_for_spooling(cluster, is_remote=is_remote)
     if runs_dagman(ad):
         use_our_dagman(cluster, config)
     used = [command for command in sorted(UNSUPPORTED) if _uses(ad, command)]
     if refused := [command for command in used if command in REFUSED]:
         raise Refused(Cause.INVALID, f"minicondor does not support {refused[0]}")
     return [f"minicondor does not support {command}, so it has no effect" for command in used]
+
+
+def _prepare_for_spooling(cluster: Cluster, *, is_remote: bool) -> None:
+    """The schedd cannot reach a remote client's log, so it keeps one for `retrieve` to bring."""
+    if cluster.ad.integer("JobUniverse") not in SLOT_UNIVERSES:
+        raise Refused(Cause.INVALID, "only jobs of the vanilla and java universes can be spooled")
+    if uses_late_materialization(cluster.ad):
+        raise Refused(Cause.INVALID, "jobs with max_materialize or max_idle cannot be spooled")
+    for ad in (cluster.ad, *cluster.procs) if is_remote else ():
+        if "UserLog" in ad:
+            ad["SUBMIT_UserLog"] = ad.pop("UserLog")
 
 
 def _uses(ad: ClassAd, command: str) -> bool:

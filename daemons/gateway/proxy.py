@@ -1,7 +1,7 @@
 """Speaking to one of our daemons as the user who called the gateway.
 
-The gateway signs a token for that user, so the daemon decides what they may do just as if they had
-called it themselves. The token never leaves this process.
+The daemon is shown the caller's own token, so it decides what they may do just as if they had
+called it themselves. For a user of this host the gateway signs one, and keeps it to itself.
 """
 
 import contextlib
@@ -13,9 +13,9 @@ import trio
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.security.keys import POOL, Keyring
-from minicondor.security.levels import Level
 from minicondor.security.tokens import Token, issue_token
 from minicondor.wire.address import Address
+from minicondor.wire.admin_commands import Administer, Obeyed, Order
 from minicondor.wire.message import Cause, ConnectionLost, Refused, Reply, Request, reply_type
 from minicondor.wire.queue import Ads, QueryJobs, QueueTotals, Selection
 
@@ -24,6 +24,7 @@ from ..rpc.client import dial
 from ..rpc.session import Session
 from ..service.advertiser import collector_address
 from ..tasks import backoff
+from .handshake import Caller
 
 T = TypeVar("T")
 Daemon = Literal["collector", "schedd"]
@@ -33,12 +34,11 @@ RESTART_TIMEOUT = 15.0
 
 class Proxy:
     def __init__(
-        self, host: Host, config: Config, daemon: Daemon, user: str, tasks: trio.Nursery
+        self, host: Host, config: Config, daemon: Daemon, caller: Caller, tasks: trio.Nursery
     ) -> None:
         self.host = host
         self.config = config
-        self.user = user
-        self.identity = f"{user}@{config.text('UID_DOMAIN')}"
+        self.caller = caller
         self._daemon = daemon
         self._tasks = tasks
         self._session: Session | None = None
@@ -75,13 +75,18 @@ class Proxy:
         reply: Reply = part
         return reply
 
-    async def jobs(self, request: QueryJobs) -> tuple[list[ClassAd], QueueTotals]:
+    async def ads(self, request: Request[Reply]) -> tuple[list[ClassAd], Reply]:
         found: list[ClassAd] = []
 
         async def keep(ads: list[ClassAd]) -> None:
             found.extend(ads)
 
         return found, await self.relay(request, keep)
+
+    async def order(self, order: Order) -> Obeyed:
+        """Have the collector forward it to the daemon that the client has called, just once."""
+        host = self.caller.target.name or self.config.text("FULL_HOSTNAME")
+        return await (await self.session()).call(Administer(host, order))
 
     async def totals(self) -> QueueTotals:
         return await self.call(QueryJobs(Selection(), limit=0))
@@ -100,10 +105,10 @@ class Proxy:
         raise ConnectionLost("none runs on this host")
 
     def _token(self) -> Token:
+        if self.caller.token:
+            return self.caller.token
         if not (key := Keyring(self.config).key(POOL)):
             text = "this host lacks the pool's signing key; run the gateway beside the collector"
             raise Refused(Cause.AUTHENTICATION, text)
         issuer, now = self.config.text("TRUST_DOMAIN"), self.host.now()
-        return issue_token(
-            POOL, key, issuer=issuer, identity=self.identity, now=now, levels=[Level.WRITE]
-        )
+        return issue_token(POOL, key, issuer=issuer, identity=self.caller.identity, now=now)

@@ -1,4 +1,4 @@
-"""Queries: `condor_q`, `condor_history`, `condor_status`, and the same calls in the bindings.
+"""Queries: `condor_q`, `condor_history`, and the same calls in the bindings.
 
 A list of jobs ends with an ad whose Owner is 0, which holds the totals or the error.
 """
@@ -6,31 +6,26 @@ A list of jobs ends with an ad whose Owner is 0, which holds the totals or the e
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 
-from minicondor.classad import ClassAd, ExprTree, quote
+from minicondor.classad import ClassAd
 from minicondor.classad.wire import projector
+from minicondor.model.epochs import EPOCH
 from minicondor.model.jobs import JobStatus, Universe
-from minicondor.wire.collector import AdType, QueryAds
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 from minicondor.words import split_list
 
-from ..service.advertiser import daemon_ad
-from .client_config import OUR_HOST, OUR_SCHEDD, address_for_clients
+from ..rpc.query_results import parse_constraint
 from .connection import CedarConnection
+from .job_sets import job_set_ads
 from .proxy import Proxy
 
 _NOT_OFFERED = {
     "QueryDefaultAutocluster": "autoclusters",
     "ProjectionIsGroupBy": "grouped jobs",
     "IncludeClusterAd": "the ads of clusters",
-    "IncludeJobsetAds": "job sets",
-    "NoProcAds": "anything but jobs",
-    "HistoryRecordSource": "any history but that of finished jobs",
     "ScanLimit": "a history by -scanlimit; use -limit or -since",
 }
-_SYNONYMS = {"slot": AdType.SLOT, "any": None}
-_OLD_ADDRESS_NAMES: dict[str, str] = {AdType.SCHEDD: "ScheddIpAddr", AdType.SLOT: "StartdIpAddr"}
-_NEEDED_TO_COMPLETE = ["MyType", "Name", "MyAddress", "LoadAvg"]
+_EPOCHS = "JOB_EPOCH"
 
 
 async def queue(connection: CedarConnection, schedd: Proxy) -> None:
@@ -76,6 +71,10 @@ async def _list_queue(connection: CedarConnection, schedd: Proxy, request_ad: Cl
         limit_in(request_ad),
         mine=request_ad.get("MyJobs", False) is not False,
     )
+    if request_ad.boolean("IncludeJobsetAds", False) and not only_totals:
+        await connection.send_each(await _job_sets(schedd, request))
+    if request_ad.boolean("NoProcAds", False):
+        request.limit = 0
     totals = await schedd.relay(request, send)
     last = ClassAd({"Owner": 0, "MyType": "Summary", "ServerTime": int(schedd.host.now())})
     last.update(ErrorCode=0, **_counts("Allusers", totals.everyone))
@@ -86,8 +85,24 @@ async def _list_queue(connection: CedarConnection, schedd: Proxy, request_ad: Cl
     return last
 
 
+async def _job_sets(schedd: Proxy, request: QueryJobs) -> list[ClassAd]:
+    constraint, world = parse_constraint(request.selection.constraint), schedd.host.world
+    used = [
+        *(request.projection or ["num"]),
+        *(constraint.references() if constraint is not None else ()),
+    ]
+    counted = any(name.lower().startswith("num") for name in used)
+    sets = await job_set_ads(schedd, mine=request.mine, counted=counted)
+    matching = [ad for ad in sets if constraint is None or constraint.holds(ad, world=world)]
+    return list(map(projector(request.projection), matching[: request.limit]))
+
+
 async def _list_history(connection: CedarConnection, schedd: Proxy, request_ad: ClassAd) -> ClassAd:
-    sent = 0
+    source, sent = request_ad.text("HistoryRecordSource", "").upper(), 0
+    kinds = {*split_list(request_ad.text("HistoryAdTypeFilter", "").upper())}
+    if source not in ("", _EPOCHS) or not kinds <= {EPOCH if source else "JOB"}:
+        text = "minicondor keeps no history but that of finished jobs and of their runs"
+        raise Refused(Cause.INVALID, text)
 
     async def send(ads: list[ClassAd]) -> None:
         nonlocal sent
@@ -100,6 +115,7 @@ async def _list_history(connection: CedarConnection, schedd: Proxy, request_ad: 
         limit_in(request_ad, "NumJobMatches"),
         expression_in(request_ad, "Since"),
         forwards=request_ad.boolean("HistoryReadForwards", False),
+        epochs=source == _EPOCHS,
     )
     await schedd.relay(request, send)
     return ClassAd({"Owner": 0, "NumJobMatches": sent, "MalformedAds": 0})
@@ -116,72 +132,6 @@ def _counts(prefix: str, by_status: Mapping[int, int]) -> dict[str, int]:
     counts["Running"] += counts.pop("Transferring_Output")
     counts["Jobs"] = sum(by_status.values())
     return {prefix + name: count for name, count in counts.items()}
-
-
-async def pool_ads(connection: CedarConnection, collector: Proxy) -> None:
-    request_ad = (await connection.receive()).ad()
-    if request_ad.text("LocationQuery") == OUR_SCHEDD:
-        await connection.send_part([1, _our_schedd(collector)])
-    else:
-        if _is_for_local_daemon(request_ad):
-            here = collector.config.text("FULL_HOSTNAME")
-            request_ad["Requirements"] = ExprTree(f"Machine == {quote(here)}")
-        for kind in split_list(request_ad.text("TargetType", "Any")):
-            await _list_ads(connection, collector, _request(request_ad, kind))
-    await connection.send(0)
-
-
-def _is_for_local_daemon(request_ad: ClassAd) -> bool:
-    is_for_startd = expression_in(request_ad, "Requirements") == f'((Machine == "{OUR_HOST}"))'
-    return is_for_startd or request_ad.text("LocationQuery") == OUR_HOST
-
-
-def _request(request_ad: ClassAd, kind: str) -> QueryAds:
-    """In a query for several types of ad, each may have terms of its own."""
-
-    def term(name: str) -> str:
-        return kind + name if kind + name in request_ad else name
-
-    return QueryAds(
-        _SYNONYMS.get(kind.lower(), kind),
-        expression_in(request_ad, term("Requirements")),
-        projection_in(request_ad, term("Projection")),
-        limit_in(request_ad, term("LimitResults")),
-    )
-
-
-async def _list_ads(connection: CedarConnection, collector: Proxy, request: QueryAds) -> None:
-    wanted = request.projection
-    if wanted:
-        request.projection = [*wanted, *_NEEDED_TO_COMPLETE]
-
-    def shown(ad: ClassAd) -> ClassAd:
-        _complete(ad, collector)
-        return projector(wanted and [*wanted, "MyType"])(ad)
-
-    async def send(ads: list[ClassAd]) -> None:
-        await connection.send_part(field for ad in ads for field in (1, shown(ad)))
-
-    await collector.relay(request, send)
-
-
-def _complete(ad: ClassAd, collector: Proxy) -> None:
-    """Add what clients expect. No other daemon would understand them, so each address is ours."""
-    kind, here = ad.text("MyType", ""), collector.host.network.address
-    elsewhere = kind == AdType.SCHEDD and ad.text("Name") != collector.config.text("SCHEDD_NAME")
-    if "MyAddress" in ad:
-        names = ("MyAddress", _OLD_ADDRESS_NAMES.get(kind, "MyAddress"))
-        ad.update(dict.fromkeys(names, address_for_clients(here, elsewhere=elsewhere)))
-    if "LoadAvg" in ad:
-        ad.setdefault("CondorLoadAvg", ad["LoadAvg"])
-
-
-def _our_schedd(collector: Proxy) -> ClassAd:
-    """Built from the configuration, so that clients find it even while it is being restarted."""
-    host, config = collector.host, collector.config
-    ad = daemon_ad(host, config, AdType.SCHEDD, config.text("SCHEDD_NAME"))
-    _complete(ad, collector)
-    return ad
 
 
 def expression_in(query: ClassAd, name: str) -> str | None:

@@ -27,6 +27,8 @@ from minicondor.wire.queue import (
 from ..rpc.session import Session
 from .cedar import Field, Fields, ad_of
 from .connection import CedarConnection
+from .job_factory import ITEMS
+from .job_sets import assign_ids
 from .job_translation import CAPABILITIES, translate
 from .proxy import Proxy
 from .transaction import CLUSTER_AD, Transaction
@@ -48,6 +50,7 @@ async def serve(connection: CedarConnection, schedd: Proxy) -> None:
 class QueueManager:
     def __init__(self, schedd: Proxy) -> None:
         self._schedd = schedd
+        self._identity = schedd.caller.identity
         self._max_jobs = schedd.config.integer("MAX_JOBS_PER_SUBMISSION")
         self._transaction = Transaction(self._max_jobs)
 
@@ -72,7 +75,7 @@ class QueueManager:
         return [0]
 
     async def act_as(self, call: Fields) -> Answer:
-        if call.text() not in ("", self._schedd.user, self._schedd.identity):
+        if call.text() not in ("", self._identity.partition("@")[0], self._identity):
             raise Refused(Cause.PERMISSION, "nobody may act as another user here")
         return [0]
 
@@ -90,6 +93,22 @@ class QueueManager:
 
     async def new_job(self, call: Fields) -> Answer:
         return [self._transaction.add_job(call.integer())]
+
+    async def set_items(self, call: Fields) -> Answer:
+        cluster, _flags = call.integer(), call.integer()
+        items = call.take(len(call)).decode(errors="surrogateescape")
+        try:
+            self._transaction.factory(cluster, len(items)).items = items
+        except Refused as refusal:
+            self._fail(refusal)
+            return ["", 0, -1, _errno(refusal)]
+        return [ITEMS, items.count("\n"), 0]
+
+    async def set_factory(self, call: Fields) -> Answer:
+        cluster, limit, _file, digest = call.integer(), call.integer(), call.text(), call.text()
+        factory = self._transaction.factory(cluster, len(digest))
+        factory.digest, factory.limit = digest, limit
+        return [0]
 
     async def set_attribute(self, call: Fields) -> Answer:
         job = JobId(call.integer(), call.integer())
@@ -112,13 +131,13 @@ class QueueManager:
 
     async def get_integer(self, call: Fields) -> Answer:
         job, name = JobId(call.integer(), call.integer()), call.text()
-        ads, _ = await self._schedd.jobs(QueryJobs(_selection_of(job), [name], limit=1))
+        ads, _ = await self._schedd.ads(QueryJobs(_selection_of(job), [name], limit=1))
         value = ads[0].integer(name) if ads else None
         return [-1, errno.ENOENT] if value is None else [0, value]
 
     async def get_jobs(self, call: Fields) -> Answer:
         selection, names = Selection(constraint=call.expression() or None), call.text().split()
-        ads, _ = await self._schedd.jobs(QueryJobs(selection, names))
+        ads, _ = await self._schedd.ads(QueryJobs(selection, names))
         return [*(field for ad in ads for field in (0, ad)), -1, 0]
 
     async def commit(self, call: Fields) -> Answer:
@@ -133,9 +152,13 @@ class QueueManager:
         if transaction.failure:
             raise transaction.failure
         warnings = []
-        if clusters := transaction.clusters():
+        config, is_remote = self._schedd.config, self._schedd.caller.token is not None
+        if clusters := await self._schedd.host.disk.run_blocking(
+            lambda: transaction.clusters(config)
+        ):
             for cluster in clusters:
-                warnings += translate(cluster, self._schedd.config)
+                warnings += translate(cluster, config, is_remote=is_remote)
+            await assign_ids(self._schedd, clusters)
             submitted = await self._schedd.with_connection(
                 lambda session: _submit(session, clusters)
             )
@@ -151,10 +174,10 @@ class QueueManager:
         query = QueryJobs(
             selection, ["ClusterId", "ProcId", "User"], mine=bool(flags & ONLY_MY_JOBS)
         )
-        ads, totals = await self._schedd.jobs(query)
+        ads, totals = await self._schedd.ads(query)
         if not ads:
             raise Refused(Cause.NOT_FOUND, f"there is no such job in which to set {name}")
-        if not totals.superuser and any(ad["User"] != self._schedd.identity for ad in ads):
+        if not totals.superuser and any(ad["User"] != self._identity for ad in ads):
             raise Refused(Cause.PERMISSION, f"cannot set {name} in another user's job")
         if not flags & DRY_RUN:
             jobs = (id_of(ad) for ad in ads)
@@ -163,7 +186,7 @@ class QueueManager:
 
     def _fail(self, refusal: Refused) -> None:
         if not self._transaction.failure:
-            self._schedd.host.log.info(f"refused {self._schedd.user}: {refusal}")
+            self._schedd.host.log.info(f"refused {self._identity}: {refusal}")
             self._transaction.failure = refusal
 
 
@@ -183,6 +206,8 @@ CALLS: dict[int, Callable[[QueueManager, Fields], Awaitable[Answer]]] = {
     10031: QueueManager.commit,
     10032: QueueManager.set_by_constraint,
     10036: QueueManager.capabilities,
+    10037: QueueManager.set_factory,
+    10039: QueueManager.set_items,
 }
 """Where two numbers share a method, the later call adds flags."""
 

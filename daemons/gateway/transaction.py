@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from minicondor.config import Config
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobId
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import EditJobs, Selection
 
 from .cedar import ad_of
+from .job_factory import JobFactory
 
 MAX_CHARACTERS = 256 << 20
 CLUSTER_AD = -1
@@ -24,6 +26,7 @@ Attributes = dict[str, str]
 class _NewCluster:
     shared: Attributes = field(default_factory=dict)
     procs: list[Attributes] = field(default_factory=list)
+    factory: JobFactory | None = None
 
 
 class Transaction:
@@ -48,11 +51,7 @@ class Transaction:
 
     def add_job(self, cluster: int) -> int:
         procs = self._new(cluster).procs
-        self._charge(_OVERHEAD)
-        self._jobs += 1
-        if self._jobs > self._max_jobs:
-            text = f"MAX_JOBS_PER_SUBMISSION is {self._max_jobs}; submit in several parts"
-            raise Refused(Cause.INVALID, text)
+        self._count(1)
         procs.append({})
         return len(procs) - 1
 
@@ -70,12 +69,24 @@ class Transaction:
             self._charge(_OVERHEAD)
             self._edits[job][name] = value
 
-    def clusters(self) -> list[Cluster]:
-        return [
-            Cluster(id, ad_of(new.shared.items()), [ad_of(proc.items()) for proc in new.procs])
-            for id, new in self._clusters.items()
-            if new.procs
-        ]
+    def factory(self, cluster: int, characters: int) -> JobFactory:
+        """That of a new cluster, which is about to be given so much more text."""
+        new = self._new(cluster)
+        self._charge(characters)
+        new.factory = new.factory or JobFactory()
+        return new.factory
+
+    def clusters(self, config: Config) -> list[Cluster]:
+        """It may take long."""
+        clusters = []
+        for id, new in self._clusters.items():
+            cluster = Cluster(id, ad_of(new.shared.items()), [ad_of(p.items()) for p in new.procs])
+            if new.factory:
+                cluster = new.factory.expand(cluster, config, self._charge)
+                self._count(len(cluster.procs))
+            if cluster.procs:
+                clusters.append(cluster)
+        return clusters
 
     def edits(self) -> list[EditJobs]:
         """One request for all the jobs that change alike."""
@@ -88,6 +99,13 @@ class Transaction:
         if cluster not in self._clusters:
             raise Refused(Cause.NOT_FOUND, f"cluster {cluster} is not part of this submission")
         return self._clusters[cluster]
+
+    def _count(self, jobs: int) -> None:
+        self._charge(jobs * _OVERHEAD)
+        self._jobs += jobs
+        if self._jobs > self._max_jobs:
+            text = f"MAX_JOBS_PER_SUBMISSION is {self._max_jobs}; submit in several parts"
+            raise Refused(Cause.INVALID, text)
 
     def _charge(self, characters: int) -> None:
         self._characters += characters

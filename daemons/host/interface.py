@@ -185,6 +185,8 @@ class Host:
     disk: Disk
     accounts: Accounts
     log: Log
+    cpu_time: Callable[[], float] = float
+    """The seconds of CPU time that this process has used. A simulated one uses none."""
 
     @property
     def world(self) -> World:
@@ -201,7 +203,7 @@ class Program(NamedTuple):
     serves_tools: bool = False
     spawns: bool = False
     plaintext: bool = False
-    """It listens without TLS, and therefore on the loopback interface only."""
+    """It listens without TLS, having security of its own, and always on loopback as well."""
     has_watchdog: bool = False
     """Its parent enforces its claims' leases, and keeps its jobs' exit statuses if it dies."""
 

@@ -27,6 +27,7 @@ from ..rpc.client import CONNECT_TIMEOUT, dial
 from ..rpc.session import Commands, Exchange, Session
 from ..tasks import Notifier, background_tasks, backoff
 from .daemon_shutdown import watch_for_shutdown
+from .statistics import DutyCycle
 
 UPDATE_BATCH_DELAY = 0.25
 """Seconds for which an update that is not urgent waits, so that it can be batched."""
@@ -37,6 +38,7 @@ PAUSE_PER_AD = 0.0001
 """Seconds between updates, each of which looks at every ad, so that they take a bounded share."""
 BYTES_PER_MESSAGE = MAX_PAYLOAD // 2
 HEARTBEATS_PER_UPDATE = 10
+_DAEMONS_OWN_ADS = (AdType.MASTER, AdType.NEGOTIATOR, AdType.SCHEDD)
 
 
 def daemon_ad(host: Host, config: Config, kind: AdType, name: str | None = None) -> ClassAd:
@@ -121,6 +123,7 @@ class Advertiser:
         self._heartbeat = config.real("UPDATE_INTERVAL") / HEARTBEATS_PER_UPDATE
         self._encoded: dict[int, tuple[Listing, AdKey, bytes]] = {}
         """The last listings by identity. One that `build` gives again must not have changed."""
+        self._duty_cycle = DutyCycle(host)
         self._urgent = self._stale = False
         self._last_sent = -math.inf
         self._changed = Notifier()
@@ -177,6 +180,7 @@ class Advertiser:
                         await self._changed.until(lambda: self._urgent)
                 if trio.current_time() >= renewal:
                     sent = dict.fromkeys(sent, b"")  # all go out again before they expire
+                    self._duty_cycle.measure()
                 elif not self._stale:
                     await self._advertise(session, Changes())
                     continue
@@ -190,6 +194,9 @@ class Advertiser:
         before, self._encoded = self._encoded, {}
         for listing in self._build():
             known = before.get(id(listing))
+            if not known and listing.ad.get("MyType") in _DAEMONS_OWN_ADS:
+                listing = Listing(listing.ad.copy(), listing.capability)
+                listing.ad.update(self._duty_cycle.attributes)
             self._encoded[id(listing)] = known or (listing, AdKey.of(listing.ad), to_json(listing))
         listings = {key: listing for listing, key, _ in self._encoded.values()}
         current = {key: text for _, key, text in self._encoded.values()}

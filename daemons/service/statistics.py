@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from ..host.interface import Host
+
 WINDOW_MINUTES = 20
 """HTCondor's window, by which `mc_status` divides to give a rate."""
 
@@ -23,3 +25,19 @@ class RecentCount:
     def _expire(self, now: float) -> None:
         for minute in [each for each in self._by_minute if each <= now // 60 - WINDOW_MINUTES]:
             del self._by_minute[minute]
+
+
+class DutyCycle:
+    """The share of time for which a daemon was busy, by its CPU time."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._first = self._last = host.now(), host.cpu_time()
+        self.attributes = {"DaemonCoreDutyCycle": 0.0, "RecentDaemonCoreDutyCycle": 0.0}
+
+    def measure(self) -> None:
+        """Since the daemon started, and since the last measurement."""
+        now, used = self._host.now(), self._host.cpu_time()
+        for name, (then, before) in zip(self.attributes, (self._first, self._last), strict=True):
+            self.attributes[name] = round(min(1.0, (used - before) / max(now - then, 1e-3)), 4)
+        self._last = now, used

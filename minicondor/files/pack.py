@@ -56,12 +56,13 @@ def _read(
         on_problem(read_error(entry.path, error))
         return
     try:
-        left, more = os.fstat(file).st_size, True  # what is added from now on is not waited for
+        size = left = os.fstat(file).st_size  # what is added from now on is not waited for
+        more = True
         while more:
             chunk = os.read(file, min(left, BATCH_BYTES))
             left -= len(chunk)
             more = bool(chunk and left)
-            yield Piece(entry.name, entry.mode, len(chunk), more), chunk
+            yield Piece(entry.name, entry.mode, len(chunk), more, size), chunk
     except OSError as error:
         raise read_error(entry.path, error) from None
     finally:

@@ -24,6 +24,8 @@ class Piece(msgspec.Struct, array_like=True):
     length: int = 0
     more: bool = False
     """Whether the file goes on in the next piece."""
+    size: int = 0
+    """Of the whole file, for a receiver that must announce it."""
 
 
 class Batch(Message):

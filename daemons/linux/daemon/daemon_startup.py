@@ -25,7 +25,7 @@ from ..disk import RealDisk
 from ..jobs.process_families import RealProcessFamilies
 from ..processes import READY, RealProcesses, SpawnRequest, set_title
 from .log import RealLog
-from .network import RealNetwork, listen_for_tools, listen_on_tcp
+from .network import RealNetwork, listen_for_tools, listen_on_loopback_too, listen_on_tcp
 from .watchdog import fork_under_watchdog
 
 
@@ -76,6 +76,8 @@ def _build_host(
         raise MinicondorError("one is running already") from None
     tcp = _listen(name, program, config, record.earlier_address) if program.listens else None
     local = listen_for_tools(pool.socket(name)) if program.serves_tools else None
+    if tcp and program.plaintext:
+        local = listen_on_loopback_too(tcp)
     network = RealNetwork(None if program.plaintext else pool.tls_identity, tcp, local)
     record.publish(str(network.address) if tcp else "")
     record.promise(config.real("NOT_RESPONDING_TIMEOUT"))
@@ -87,13 +89,16 @@ def _build_host(
     disk = RealDisk()
     families = RealProcessFamilies(pool, name, config, disk)
     rng = random.SystemRandom()
-    host = Host(name, time.time, rng, network, processes, families, disk, RealAccounts(), log)
+    parts = network, processes, families, disk, RealAccounts(), log
+    host = Host(name, time.time, rng, *parts, cpu_time=time.process_time)
     return host, processes
 
 
 def _listen(name: str, program: Program, config: Config, earlier: str) -> socket.socket:
     """Reuse the port from before a restart, which other hosts may remember."""
-    interface = "127.0.0.1" if program.plaintext else config.text("NETWORK_INTERFACE")
+    interface = config.text("NETWORK_INTERFACE")
+    if name == "gateway" and (port := config.integer("GATEWAY_PORT")):
+        return listen_on_tcp(interface, port, required=True)
     if name == "collector" and (configured := config.text("COLLECTOR_HOST")):
         return listen_on_tcp(
             interface, Address.parse(configured, COLLECTOR_PORT).port, required=True

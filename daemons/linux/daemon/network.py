@@ -46,6 +46,14 @@ def listen_on_tcp(interface: str, port: int, *, required: bool) -> socket.socket
         ) from None
 
 
+def listen_on_loopback_too(listener: socket.socket) -> socket.socket | None:
+    """On the same port, unless the listener covers that already."""
+    host, port = listener.getsockname()[:2]
+    if host in ("127.0.0.1", "0.0.0.0"):
+        return None
+    return listen_on_tcp("127.0.0.1", port, required=True)
+
+
 def _reachable_at(listener: socket.socket) -> Address:
     """For one that listens on every interface, that is the first which leads off this host."""
     host, port = listener.getsockname()[:2]
@@ -129,13 +137,13 @@ class RealNetwork:
         plain = trio.SocketStream(accepted)
         if accepted.family == socket.AF_UNIX:
             return Link(plain, b"", user_name(_peer_uid(accepted)))
-        if not self._context:
-            return Link(plain, b"")
         try:
             origin = accepted.getpeername()[0]
         except OSError:
             accepted.close()
             raise
+        if not self._context:
+            return Link(plain, b"", origin=origin)
         stream, _ = await _handshake(plain, self._context, server=True)
         return Link(stream, self._certificate_hash, origin=origin)
 

@@ -8,20 +8,23 @@ from minicondor.htcondor.selection import all_of
 from minicondor.tools.cli import Arguments, Command, Flag
 from minicondor.tools.views.output import OUTPUT_FLAGS, Output
 from minicondor.tools.views.table import Column, duration, print_lines, table
+from minicondor.wire.address import Address
 from minicondor.wire.collector import AdType, QueryAds
+from minicondor.wire.gateway_address import LOOPBACK, ready_ad
 
 COMMAND = Command(
     "mc_who",
     summary="Show whose jobs are running on this host, as its startd knows now.",
     flags=[
         Flag("d|aemons", "this host's daemons instead"),
+        Flag("q|uickdaemons", "their states and process ids, as an ad"),
         Flag("sn|apshot", "every slot, also those with no job"),
         Flag("c|onstraint", "only slots for which EXPR is true; may be repeated", takes="EXPR"),
         Flag("li|mit", "at most N slots", takes="N"),
         *OUTPUT_FLAGS,
     ],
     unsupported="address allpids banner-format diagnostic jobs logdir ospool pid print-format "
-    "quickdaemons startd statistics verbose wait-for-ready",
+    "startd statistics verbose wait-for-ready",
 )
 
 _SLOTS = [
@@ -43,6 +46,12 @@ _DAEMONS = [
 def main(args: Arguments) -> None:
     args.expect_no_words()
     output, pool = Output(args), PoolFolder.locate()
+    if "quickdaemons" in args:
+        for use in args.uses:
+            if use.name != "quickdaemons":
+                args.one_of("quickdaemons", use.name)
+        print(_ready_ad(pool).printOld())
+        return
     if "daemons" in args:
         for use in args.uses:
             if use.name not in ("daemons", "wide"):
@@ -59,3 +68,13 @@ def main(args: Arguments) -> None:
         output.show(slots)
     elif slots:
         print_lines(table(_SLOTS, slots), output.width)
+
+
+def _ready_ad(pool: PoolFolder) -> ClassAd:
+    """`htcondor server status` looks the daemons up by the addresses that the gateway shows."""
+    live = {process.daemon: process for process in live_processes(pool)}
+    found = live.get("gateway")
+    gateway = (
+        Address.parse(found.address)._replace(host=LOOPBACK) if found and found.address else None
+    )
+    return ready_ad(load_config(pool), {name: each.pid for name, each in live.items()}, gateway)

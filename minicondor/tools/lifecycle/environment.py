@@ -14,6 +14,7 @@ from minicondor.config import Config, PoolFolder, load_config
 from minicondor.config.process_records import find_process
 from minicondor.config.settings import read_settings
 from minicondor.errors import MinicondorError
+from minicondor.wire.address import Address
 
 
 def pool_environment(pool: PoolFolder, environ: Mapping[str, str]) -> dict[str, str]:
@@ -74,5 +75,5 @@ def gateway_is_ready(pool: PoolFolder, config: Config) -> bool:
     with contextlib.suppress(FileNotFoundError):
         if (process := find_process(pool, "gateway")) and process.address:
             written = config.path("GATEWAY_CLIENT_CONFIG").read_text(errors="replace")
-            return process.address.replace(">", "?") in written
+            return f":{Address.parse(process.address).port}?" in written
     return False
