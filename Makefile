@@ -135,7 +135,9 @@ build/file-servers:
 	$(CONDA) $(CURDIR)/$@ 'htcondor-utils=25' minio-server rsync
 
 build/htcondor-clients/installed:
-	$(CONDA) $(CURDIR)/$(@D)/tools 'htcondor-utils=25'
+	$(CONDA) $(CURDIR)/$(@D)/tools 'htcondor-utils=25' 'htcondor-cli=25'
+	$(PYTHON) -m venv $(@D)/23
+	$(@D)/23/bin/pip install --quiet 'htcondor==23.*'
 	$(PYTHON) -m venv $(@D)/24
 	$(@D)/24/bin/pip install --quiet 'htcondor==24.*' 'snakemake==9.*' 'snakemake-executor-plugin-htcondor==0.3.*'
 	touch $@

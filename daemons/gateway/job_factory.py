@@ -21,6 +21,7 @@ from minicondor.model import rows
 from minicondor.model.arguments import job_arguments, join_words
 from minicondor.model.cluster import Cluster
 from minicondor.model.environment import job_environment, join_environment
+from minicondor.model.jobs import JobStatus
 from minicondor.submit.cluster_builder import ClusterBuilder, macro_key
 from minicondor.submit.commands import SPELLINGS
 from minicondor.submit.job import Job
@@ -62,6 +63,8 @@ class JobFactory:
         builder.add(definitions, queue)
         _name_streams_directly(cluster.ad)
         cluster.ad["JobMaterializeLimit"] = self.limit
+        status = JobStatus.HELD if "HoldReasonCode" in cluster.ad else JobStatus.IDLE
+        cluster.ad.setdefault("JobStatus", int(status))  # a client sends it only with a job
         ours = builder.cluster
         procs = [_differences(proc, ours.ad, cluster.ad, charge) for proc in ours.procs]
         return cluster._replace(procs=procs)

@@ -133,13 +133,10 @@ def test_awkward_strings_cross_unchanged_in_both_directions(client, pool):
 
 def test_what_is_not_offered_is_an_error_and_changes_nothing(client):
     client("""
-        assert "does not spool" in refusal(schedd.submit, sleeper(), spool=True)
         assert "universe" in refusal(schedd.submit, sleeper(universe="parallel", machine_count=2))
         assert "does not support cron_minute" in refusal(schedd.submit, sleeper(cron_minute=5))
-        assert "late materialization" in refusal(schedd.submit, sleeper(max_idle=1), count=3)
         assert "autoclusters" in refusal(schedd.query, opts=htcondor.QueryOpt.AutoCluster)
-        assert "finished jobs" in refusal(schedd.jobEpochHistory, "true", [])
-        assert "does not offer command 489" in refusal(schedd.retrieve, "true")
+        assert "does not offer command 526" in refusal(schedd.export_jobs, "true", "/a", "/b")
         assert schedd.query() == []
 
         with warnings.catch_warnings(record=True) as warned:

@@ -142,13 +142,15 @@ def test_after_a_failed_call_the_commit_changes_nothing(raw, pool):
     assert pool.ad(job)["Good"] == 2
 
 
-def test_the_gateway_stays_on_loopback_whatever_the_pool_listens_on():
+def test_env_says_how_to_get_a_gateway_which_listens_on_loopback_too():
     with Pool(NETWORK_INTERFACE="127.0.0.2", DAEMON_LIST="MASTER COLLECTOR SCHEDD") as pool:
         assert "CONDOR_CONFIG" not in pool.environment and not pool.pids("gateway")
+        assert "run `minicondor up --cedar`" in pool.run("minicondor", "env").stdout
         pool.run("minicondor", "up", "--cedar")
+        assert "--cedar" not in pool.run("minicondor", "env").stdout
         first = pool.pids("gateway")
-        ((host, port),) = listening(pool)
-        assert host == "127.0.0.1"
+        (host, port), other = sorted(listening(pool))
+        assert (host, other) == ("127.0.0.1", ("127.0.0.2", port))
         variables = json.loads(pool.run("minicondor", "env", "--json").stdout)
         written = Path(variables["CONDOR_CONFIG"]).read_text()
         assert f"COLLECTOR_HOST = <127.0.0.1:{port}?" in written

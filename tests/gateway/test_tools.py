@@ -98,6 +98,29 @@ def test_a_dag_fails_is_rescued_and_is_forced_to_run_again(tool, pool, two_nodes
     assert "has no -Debug" in tool("condor_submit_dag", "-f", "-debug", 5, two_nodes, fails=True)
 
 
+def test_a_job_is_spooled_and_its_output_is_transferred(tool, pool):
+    cluster = submit(tool, "executable = /bin/echo\narguments = hi\noutput = hi\nqueue\n", "-spool")
+    pool.wait_until(lambda: pool.schedd.query("JobStatus == 4"))
+    tool("condor_transfer_data", cluster)
+    assert (pool.folder / "hi").read_text() == "hi\n"
+
+
+def test_daemons_are_asked_for_knobs_accounts_and_states(tool, pool):
+    host = pool.run("mc_config_val", "FULL_HOSTNAME").stdout.strip()
+    assert tool("condor_config_val", "-schedd", "DENY_READ") == "bin@*\n"
+    assert "Not defined" in tool("condor_config_val", "-schedd", "NO_SUCH_KNOB", fails=True)
+    assert tool("condor_status", "-startd", "-af", "Machine") == f"{host}\n"
+    assert "Priority" in tool("condor_userprio", "-allusers")
+    for who in ("condor_who", "mc_who"):
+        assert f"SCHEDD_PID = {pool.pids('schedd')[0]}\n" in tool(who, "-quick")
+
+
+def test_the_htcondor_command_shows_the_health_of_daemons(tool):
+    assert "Good" in tool("htcondor", "ap", "status")
+    assert "Good" in tool("htcondor", "cm", "status")
+    assert re.search(r"SCHEDD .* Alive .*Good", tool("htcondor", "server", "status"))
+
+
 def test_a_throttle_is_kept(tool):
     cluster = submit(tool, SLEEPERS, "max_materialize=2")
     assert tool("condor_q", cluster, "-af", "ProcId") == "0\n1\n"
@@ -110,7 +133,6 @@ def test_a_throttle_is_kept(tool):
         (["condor_token_fetch"], "does not offer command"),
         (["condor_q", "-factory"], "does not list the ads of clusters"),
         (["condor_history", "-scanlimit", "1"], "use -limit or -since"),
-        (["condor_submit", "-spool"], "does not spool"),
     ],
 )
 def test_what_is_not_offered_is_an_error(tool, command, message):
