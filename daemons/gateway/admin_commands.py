@@ -6,7 +6,7 @@ from minicondor.config.process_records import find_process
 from minicondor.wire import admin_commands as orders
 from minicondor.wire.admin_commands import Order, Pace
 from minicondor.wire.gateway_address import listed_daemons, ready_ad
-from minicondor.wire.message import Cause, Refused
+from minicondor.wire.message import Cause, ConnectionLost, Refused
 from minicondor.words import split_list
 
 from .cedar import NULL
@@ -33,6 +33,18 @@ async def turn_off_itself(pace: Pace, connection: CedarConnection, collector: Pr
 
 async def turn_off_named(pace: Pace, connection: CedarConnection, collector: Proxy) -> None:
     await collector.order(orders.TurnOff([(await connection.receive()).text().lower()], pace))
+
+
+async def turn_off_peacefully_or_all_on(connection: CedarConnection, collector: Proxy) -> None:
+    """The bindings send this command's number for `DaemonsOn` too, and then name no daemon."""
+    try:
+        daemon = (await connection.receive()).text().lower()
+    except ConnectionLost:
+        if not collector.caller.on_loopback:
+            raise
+        await turn_on_all(connection, collector)
+    else:
+        await collector.order(orders.TurnOff([daemon], Pace.PEACEFUL))
 
 
 async def turn_off_all(pace: Pace, connection: CedarConnection, collector: Proxy) -> None:

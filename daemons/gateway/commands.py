@@ -57,8 +57,7 @@ def _order(serve: Serve, *, bare: bool = False) -> Command:
 
 def _by_pace(numbers: tuple[int, int, int], serve: Callable[..., Awaitable[None]]) -> "Commands":
     paces = zip(numbers, (Pace.GRACEFUL, Pace.FAST, Pace.PEACEFUL), strict=True)
-    bare = serve is not admin.turn_off_named
-    return {number: _order(partial(serve, pace), bare=bare) for number, pace in paces}
+    return {number: _order(partial(serve, pace), bare=True) for number, pace in paces}
 
 
 Commands = Mapping[int, Command]
@@ -117,7 +116,9 @@ COMMANDS: Mapping[str, Commands] = {
     "master": {
         **_EVERY_DAEMON,
         **_by_pace((454, 461, 484), admin.turn_off_all),
-        **_by_pace((467, 468, 483), admin.turn_off_named),
+        467: _order(partial(admin.turn_off_named, Pace.GRACEFUL)),
+        468: _order(partial(admin.turn_off_named, Pace.FAST)),
+        483: _order(admin.turn_off_peacefully_or_all_on),
         **dict.fromkeys((453, 485), _order(admin.restart, bare=True)),
         455: _order(admin.turn_on_all, bare=True),
         469: _order(admin.turn_on_named),

@@ -51,6 +51,8 @@ class Caller(NamedTuple):
     """The daemon that the client believes it has called."""
     lacks_encryption: bool
     """The client demands it, but not of a kind that we have."""
+    subsystem: str
+    """The kind of program that it says it is, such as TOOL."""
 
 
 async def authenticate(
@@ -87,7 +89,8 @@ async def authenticate(
     target = Target.parse(wishes.get("connectsinful", ""), default=ours)
     commands = _number(wishes.get("command", "")), _number(wishes.get("authcommand", ""))
     unmet = not encrypts and "REQUIRED" in (wishes.get("encryption"), wishes.get("integrity"))
-    return Caller(identity, levels, token, on_loopback, *commands, target, unmet)
+    subsystem = wishes.get("subsystem", "")
+    return Caller(identity, levels, token, on_loopback, *commands, target, unmet, subsystem)
 
 
 async def admit(connection: CedarConnection, identity: str) -> None:

@@ -19,11 +19,6 @@ _THROTTLES = {
     "max_idle": "JobMaterializeMaxIdle",
     "materialize_max_idle": "JobMaterializeMaxIdle",
 }
-CAPABILITIES = ClassAd(
-    {"LateMaterialize": False, "ExtendedSubmitCommands": dict.fromkeys(_THROTTLES, 1)}
-)
-"""Told this, `condor_submit` expands every job itself, and would drop the throttles unless they
-were announced as commands of our own. The bindings send a job factory all the same."""
 
 # Most attributes are named like the command that sets them. Every job has an ImageSize.
 _ATTRIBUTES = {command: command.replace("_", "") for command in UNSUPPORTED - {"image_size"}} | {
@@ -35,6 +30,15 @@ _ATTRIBUTES = {command: command.replace("_", "") for command in UNSUPPORTED - {"
     "use_oauth_services": "OAuthServicesNeeded",
 }
 DAGMAN = "condor_dagman"
+
+
+def capabilities(subsystem: str) -> ClassAd:
+    """`condor_submit` is told to expand every job itself, which is exact. It would then drop the
+    throttles, unless they were announced as commands of our own."""
+    if subsystem == "SUBMIT":
+        own = dict.fromkeys(_THROTTLES, 1)
+        return ClassAd({"LateMaterialize": False, "ExtendedSubmitCommands": own})
+    return ClassAd({"LateMaterialize": True, "LateMaterializeVersion": 2})
 
 
 def translate(cluster: Cluster, config: Config, *, is_remote: bool) -> list[str]:

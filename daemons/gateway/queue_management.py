@@ -29,7 +29,7 @@ from .cedar import Field, Fields, ad_of
 from .connection import CedarConnection
 from .job_factory import ITEMS
 from .job_sets import assign_ids
-from .job_translation import CAPABILITIES, translate
+from .job_translation import capabilities, translate
 from .proxy import Proxy
 from .transaction import CLUSTER_AD, Transaction
 
@@ -65,7 +65,7 @@ class QueueManager:
             return [-1, _errno(refusal)]
 
     async def capabilities(self, call: Fields) -> Answer:
-        return [CAPABILITIES]
+        return [capabilities(self._schedd.caller.subsystem)]
 
     async def begin(self, call: Fields) -> Answer:
         return [0]

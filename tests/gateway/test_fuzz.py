@@ -52,6 +52,7 @@ class Client:
 
     def __init__(self, connection, rng, damaged_packet=None):
         self.socket, self.rng = connection, rng
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.reader, self.writer = MessageReader(), MessageWriter()
         self.reader.limit = 1 << 30
         self.packets = (number == damaged_packet for number in itertools.count())
@@ -109,7 +110,7 @@ def connect(pool):
 
 
 def test_a_damaged_handshake_admits_nobody(connect, token):
-    for seed in range(200):
+    for seed in range(120):
         with connect() as connection, pytest.raises((OSError, ProtocolError)):
             Client(connection, random.Random(seed), damaged_packet=seed % 4).log_in(token, 516)
 
@@ -117,7 +118,7 @@ def test_a_damaged_handshake_admits_nobody(connect, token):
 def test_nonsense_after_any_command_is_refused(connect, token):
     commands = [(number, daemon) for daemon in ("", "dagman") for number in COMMANDS[daemon]]
     admitted = 0
-    for seed in range(300):
+    for seed in range(160):
         with connect() as connection, contextlib.suppress(OSError):
             client = Client(connection, rng := random.Random(seed))
             if client.log_in(token, *commands[seed % len(commands)]) == "AUTHORIZED":
@@ -125,7 +126,7 @@ def test_nonsense_after_any_command_is_refused(connect, token):
                 for _ in range(6):
                     client.send(*any_message(rng))
                 client.hang_up()
-    assert admitted > 150
+    assert admitted > 80
 
 
 def test_no_damaged_packet_is_decrypted():

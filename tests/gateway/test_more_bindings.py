@@ -50,11 +50,11 @@ def test_jobs_materialize_late_as_they_would_have_been_submitted(client):
         os.environ["INHERITED"] = "yes"
         os.makedirs("streams", exist_ok=True)
         commands = {
-            "executable": "/bin/sleep", "arguments": '"$(word) $(Step) $INT(double)"', "hold": "true",
+            "executable": "/bin/sleep", "arguments": '"$(word) $(Step) $INT(double)"',
             "double": "$(Process) * 2", "output": "streams/out.$(Process)", "error": "streams/err",
             "should_transfer_files": "YES", "transfer_input_files": "/bin/$(word)",
             "environment": '"WORD=$(word)"', "getenv": "INHERITED", "request_memory": "$(size)",
-            "MY.Word": '"$(word)"', "log": "log.$(Cluster).$(Row)",
+            "MY.Word": '"$(word)"', "log": "log.$(Cluster).$(Row)", "hold": "true",
         }
         items = [{"word": "ls", "size": "10"}, {"word": "cat", "size": "1GB"}]
         result = schedd.submit(Submit(dict(commands, max_idle=9)), count=2, itemdata=iter(items))
@@ -75,6 +75,8 @@ def test_a_factory_keeps_its_limit_and_runs_every_job(client, pool):
     cluster = client("""
         schedd.submit(sleeper(max_materialize=2, hold="true"), count=5)
         assert len(schedd.query()) == 2
+        (idle,) = schedd.query(f"ClusterId == {schedd.submit(sleeper(max_idle=7)).cluster()}")
+        assert idle["JobMaterializeMaxIdle"] == 7
         echo = {"executable": "/bin/echo", "arguments": "$(Item)", "output": "late.$(Process)"}
         result = schedd.submit(Submit(dict(echo, max_materialize=1)), itemdata=iter("abc"))
         print(result.cluster())
@@ -84,7 +86,11 @@ def test_a_factory_keeps_its_limit_and_runs_every_job(client, pool):
         assert "cannot vary" in refusal(lambda: schedd.submit(mixed, count=2))
     """)
     pool.wait_until(lambda: len(pool.schedd.history(f"ClusterId == {cluster}", [])) == 3)
-    assert [(pool.folder / f"late.{proc}").read_text() for proc in range(3)] == ["a\n", "b\n", "c\n"]
+    assert [(pool.folder / f"late.{proc}").read_text() for proc in range(3)] == [
+        "a\n",
+        "b\n",
+        "c\n",
+    ]
 
 
 def test_a_running_job_shows_in_claims_and_accounts_and_leaves_an_epoch(client):
@@ -132,7 +138,8 @@ def test_ads_are_advertised_and_withdrawn(client):
         ads = [ClassAd({"MyType": "Note", "Name": name, "MyAddress": "<a:1>"}) for name in "xy"]
         collector.advertise(ads)
         def notes():
-            return [(ad["Name"], ad["MyAddress"]) for ad in collector.query(htcondor.AdType.Generic)]
+            listed = collector.query(htcondor.AdType.Generic)
+            return [(ad["Name"], ad["MyAddress"]) for ad in listed]
         assert notes() == [("x", "<a:1>"), ("y", "<a:1>")]
         gone = {"MyType": "Query", "TargetType": "Note", "Requirements": ExprTree('Name == "x"')}
         collector.advertise([ClassAd(gone)], "INVALIDATE_ADS_GENERIC")

@@ -1,4 +1,4 @@
-"""The real bindings on a laptop: another network namespace, with a /tmp of its own and a token."""
+"""The real bindings on a laptop: another network namespace, with a disk of its own and a token."""
 
 import contextlib
 import os
@@ -90,10 +90,10 @@ def token(pool):
 
 @pytest.fixture
 def laptop(hosts, pool, python):
-    def run(token, code):
+    def run(token, code, network=hosts[2]):
         code = PRELUDE.format(token=token, lab=LAB, port=PORT) + textwrap.dedent(code)
         own_disk = 'mount -t tmpfs none /mnt && exec "$@"'
-        command = *inside(hosts[2]), "unshare", "--mount", "sh", "-c", own_disk, "-", python
+        command = *inside(network), "unshare", "--mount", "sh", "-c", own_disk, "-", python
         return pool.run(*command, "-", input=code).stdout.strip()
 
     return run
@@ -148,7 +148,8 @@ def test_spooled_files_are_their_owners_and_nobody_elses(laptop, token, pool):
         """
         pathlib.Path("data").write_text("mine")
         job = dict(executable="/bin/true", transfer_input_files="data", requirements="false")
-        (schedd := htcondor.Schedd()).spool(result := schedd.submit(htcondor.Submit(job), spool=True))
+        schedd = htcondor.Schedd()
+        schedd.spool(result := schedd.submit(htcondor.Submit(job), spool=True))
         print(result.cluster())
         """,
     )
@@ -228,6 +229,23 @@ def test_a_changed_byte_ends_the_connection(laptop, token, pool):
     )
     assert pool.logs("gateway").count("was changed on its way") >= 2
     assert pool.schedd.query() == []
+
+
+def test_through_a_tunnel_the_token_says_who_calls(laptop, token, hosts, pool):
+    cluster = laptop(
+        token("nobody"),
+        f"""
+        command = [sys.executable, "{RELAY}", "127.0.0.1", "{PORT}", "none", "0", "0"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as relay:
+            near_end = int(relay.stdout.readline())
+            collector = htcondor.Collector(f"127.0.0.1:{{near_end}}")
+            (location,) = collector.locateAll(htcondor.DaemonType.Schedd)
+            assert f":{{near_end}}?" in location["MyAddress"]
+            print(htcondor.Schedd(location).submit(held).cluster())
+        """,
+        network=hosts[1],
+    )
+    assert pool.ad(f"{cluster}.0")["Owner"] == "nobody"
 
 
 def test_the_pools_own_host_needs_a_token_except_on_loopback(hosts, pool):

@@ -95,7 +95,7 @@ def test_a_dag_fails_is_rescued_and_is_forced_to_run_again(tool, pool, two_nodes
     assert exit_code("-maxidle", 2) == 0
     assert exit_code("-force", "-usedagdir", "-priority", 3, "-import_env") == 0
     assert two_nodes.with_name("steps").read_text().split() == ["A", "B", "A", "B"]
-    assert "has no -Debug" in tool("condor_submit_dag", "-f", "-debug", 5, two_nodes, fails=True)
+    assert "has no -Dump" in tool("condor_submit_dag", "-f", "-DumpRescue", two_nodes, fails=True)
 
 
 def test_a_job_is_spooled_and_its_output_is_transferred(tool, pool):
@@ -108,9 +108,10 @@ def test_a_job_is_spooled_and_its_output_is_transferred(tool, pool):
 def test_daemons_are_asked_for_knobs_accounts_and_states(tool, pool):
     host = pool.run("mc_config_val", "FULL_HOSTNAME").stdout.strip()
     assert tool("condor_config_val", "-schedd", "DENY_READ") == "bin@*\n"
-    assert "Not defined" in tool("condor_config_val", "-schedd", "NO_SUCH_KNOB", fails=True)
+    assert "Not defined" in tool("condor_config_val", "-schedd", "NO_SUCH_KNOB")
     assert tool("condor_status", "-startd", "-af", "Machine") == f"{host}\n"
-    assert "Priority" in tool("condor_userprio", "-allusers")
+    tool("condor_userprio", "-setfactor", "a@b", 12)
+    assert re.search(r"a@b +6\.00 +12\.00 ", tool("condor_userprio", "-allusers"))
     for who in ("condor_who", "mc_who"):
         assert f"SCHEDD_PID = {pool.pids('schedd')[0]}\n" in tool(who, "-quick")
 
