@@ -108,6 +108,7 @@ COMMANDS: Mapping[str, Commands] = {
         **_STOPPABLE,
         **dict.fromkeys((451, 514), _read(priorities.list_accounts)),
         **{number: _order(priorities.adjust) for number in priorities.ADJUSTMENTS},
+        459: _order(priorities.set_factor),
         460: _order(priorities.reset_all_usage, bare=True),
         463: _read(priorities.list_slots_in_use),
         50: _read(partial(pool_ads.query_directly, AdType.NEGOTIATOR)),

@@ -7,6 +7,7 @@ from minicondor.wire.admin_commands import AdjustAccount
 from minicondor.wire.collector import AdType, QueryAds
 from minicondor.wire.message import Cause, Refused
 
+from .admin_commands import failure
 from .cedar import Fields, UntypedAd
 from .connection import CedarConnection
 from .proxy import Proxy
@@ -14,7 +15,6 @@ from .proxy import Proxy
 ADJUSTMENTS: dict[int, Callable[[str, Fields], AdjustAccount]] = {
     449: lambda user, rest: AdjustAccount(user, priority=rest.real()),
     458: lambda user, rest: AdjustAccount(user, reset_usage=True),
-    459: lambda user, rest: AdjustAccount(user, factor=rest.real()),
     482: lambda user, rest: AdjustAccount(user, delete=True),
     525: lambda user, rest: AdjustAccount(user, ceiling=rest.integer()),
     530: lambda user, rest: AdjustAccount(user, floor=rest.integer()),
@@ -50,6 +50,17 @@ async def adjust(connection: CedarConnection, collector: Proxy) -> None:
     if not (user := message.text()):
         raise Refused(Cause.INVALID, "the order names no submitter")
     await collector.order(ADJUSTMENTS[collector.caller.command](user, message))
+
+
+async def set_factor(connection: CedarConnection, collector: Proxy) -> None:
+    """The one change that has an answer, though only `condor_userprio` reads it."""
+    message = await connection.receive()
+    try:
+        await collector.order(AdjustAccount(message.text(), factor=message.real()))
+    except Refused as refusal:
+        await connection.send(failure(refusal))
+        raise
+    await connection.send(ClassAd({"ErrorCode": 0}))
 
 
 async def reset_all_usage(connection: CedarConnection, collector: Proxy) -> None:

@@ -207,6 +207,17 @@ def test_nothing_is_served_without_a_good_token(laptop, token, pool, kind):
     assert pool.schedd.query() == []
 
 
+def test_a_good_token_is_not_enough_without_encryption(laptop, token, pool):
+    laptop(
+        token("nobody"),
+        """
+        htcondor.param["SEC_CLIENT_CRYPTO_METHODS"] = "BLOWFISH"
+        refusal(htcondor.Collector().query)
+        """,
+    )
+    assert "must encrypt with AES" in pool.logs("gateway")
+
+
 def test_a_changed_byte_ends_the_connection(laptop, token, pool):
     laptop(
         token("nobody"),
