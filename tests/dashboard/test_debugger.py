@@ -76,6 +76,13 @@ def test_a_fault_is_undone_repeated_or_forgotten(start):
     assert do(session, Move("back")).hosts == delivered.hosts
 
 
+def test_a_delayed_message_stays_on_its_way(start):
+    session = start()
+    (message,) = run_to(session, "message", "ActivateClaim").pending
+    (delayed,) = do(session, OnMessage("delay", message.id, 1)).pending
+    assert delayed.due == pytest.approx(message.due + 1) and not delayed.is_next
+
+
 def test_a_change_is_a_breakpoint_and_is_marked(start):
     session = start()
     now = run_to(session, "change", "startd")

@@ -17,7 +17,7 @@ export default function pool(page) {
     if (now) picture.replay(news.passages);
     jobsSeen = now && new Set(slots().map(({ job }) => job));
     now = { ...news, after: news.passages.at(-1)?.number ?? now?.after };
-    lines = [...lines, ...now.passages].filter(isWorthALine).slice(-LINES_KEPT);
+    lines = [...lines, ...now.passages.filter(({ name }) => name !== "Done" && name !== "Ping")].filter(isNoRepeat).slice(-LINES_KEPT);
   }
 
   function draw() {
@@ -38,9 +38,9 @@ export default function pool(page) {
   return { title: () => "Pool", interval: 500, load, draw };
 }
 
-function isWorthALine({ name, sender, job }, index, lines) {
+function isNoRepeat({ name, sender, job }, index, lines) {
   const last = lines[index - 1];
-  return name !== "Done" && name !== "Ping" && !(name === last?.name && sender === last.sender && job === last.job);
+  return !(name === last?.name && sender === last.sender && job === last.job);
 }
 
 function drawTiles(jobs, [claimed, cores]) {
