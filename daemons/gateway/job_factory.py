@@ -36,7 +36,6 @@ _DEFINITION = re.compile(r"([^\s=@]+)(?:@=end\n(.*?)\n@end|=([^\n]*))\n+", re.DO
 _BOUND = r"(-?\d{1,9})?"
 _SLICE = rf"\[{_BOUND}:{_BOUND}:?(\d{{1,9}})?\] "
 _QUEUE = re.compile(rf"Queue (?:(\d{{1,9}}) )?(?:([\w.,]+) )??(from (?:{_SLICE})?{ITEMS})?\n")
-_READS_A_FILE = ("x509userproxy", "use_x509userproxy")
 # As in HTCondor, all the jobs have the first one's Requirements.
 _NOT_COPIED = {"procid", "requirements", "pythonenvironment"} | {
     name.lower() for name in (rows.VALUES, rows.INDEX, rows.STEP)
@@ -74,7 +73,7 @@ class JobFactory:
         while found := _DEFINITION.match(self.digest, at):
             name, value, at = re.sub(r"^\+", "MY.", found[1]), found[2] or found[3], found.end()
             key = macro_key(name)
-            if key not in SPELLINGS or SPELLINGS[key].name not in _READS_A_FILE:
+            if not _reads_a_file(key):
                 definitions[key] = Definition(name, (value or "").strip(), _PLACE)
             elif "$" in (value or ""):
                 raise _cannot_vary(name)
@@ -85,6 +84,8 @@ class JobFactory:
             return definitions, Queue(repeats)
         start, end, step = (int(bound) if bound else None for bound in statement.groups()[3:])
         variables = tuple(split_list(statement[2] or "Item"))
+        for name in filter(_reads_a_file, variables):
+            raise _cannot_vary(name)
         chosen = list(self._rows(len(variables)))[start : end : step or None]
         return definitions, Queue(repeats, variables, tuple(chosen))
 
@@ -102,6 +103,12 @@ class _MeteredMacros(Macros):
     def get(self, name: str) -> str | None:
         self._charge(len((value := super().get(name)) or ""))
         return value
+
+
+def _reads_a_file(name: str) -> bool:
+    """Whether this command's rule opens a file by itself, and not through `Job.files`."""
+    command = SPELLINGS.get(macro_key(name))
+    return command is not None and command.name in ("x509userproxy", "use_x509userproxy")
 
 
 def _job_without_files(macros: Macros, config: Config) -> Job:

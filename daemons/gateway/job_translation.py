@@ -20,12 +20,9 @@ _THROTTLES = {
     "materialize_max_idle": "JobMaterializeMaxIdle",
 }
 
-# Most attributes are named like the command that sets them. Every job has an ImageSize.
-_ATTRIBUTES = {command: command.replace("_", "") for command in UNSUPPORTED - {"image_size"}} | {
+# Most attributes are named like the command that sets them.
+_ATTRIBUTES = {command: command.replace("_", "") for command in UNSUPPORTED} | {
     "log_xml": "UserLogUseXML",
-    "manifest": "ManifestDesired",
-    "match_list_length": "LastMatchListLength",
-    "noop_job": "IsNoopJob",
     "stream_input": "StreamIn",
     "use_oauth_services": "OAuthServicesNeeded",
 }

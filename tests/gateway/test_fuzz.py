@@ -1,7 +1,9 @@
 """Damaged input, from seeds. Whatever reads it may refuse it, but must raise nothing else."""
 
+import builtins
 import contextlib
 import itertools
+import os
 import random
 import socket
 
@@ -18,6 +20,7 @@ from minicondor.daemons.gateway.job_factory import JobFactory
 from minicondor.errors import MinicondorError
 from minicondor.model.cluster import Cluster
 from minicondor.security.tokens import Token
+from minicondor.submit.commands import SPELLINGS
 from minicondor.wire.message import ProtocolError
 
 NUMBERS = [0, 1, -1, 2, 6, 256, 10002, 10031, 10037, 10039, 2**31, 2**63 - 1, -(2**63)]
@@ -158,3 +161,22 @@ def test_a_digest_runs_no_command(tmp_path, line):
     with pytest.raises(MinicondorError, match="cannot be read"):
         factory.expand(Cluster(1, ClassAd(), []), load_config(), lambda size: None)
     assert not (tmp_path / "ran").exists()
+
+
+def test_no_command_in_a_digest_makes_the_gateway_look_at_a_file(monkeypatch):
+    config, paths = load_config(), []
+
+    def watched(function):
+        return lambda path, *rest, **keywords: (
+            paths.append(path) or function(path, *rest, **keywords)
+        )
+
+    for module, name in ((builtins, "open"), (os, "stat"), (os, "lstat"), (os, "scandir")):
+        monkeypatch.setattr(module, name, watched(getattr(module, name)))
+    for name in SPELLINGS:
+        for digest in (f"{name}=$(Item)\nQueue from items\n", f"Queue {name} from items\n"):
+            factory = JobFactory(digest, 1, "/chosen/bin/python\n/chosen/*\n")
+            with contextlib.suppress(MinicondorError):
+                factory.expand(Cluster(1, ClassAd(), []), config, lambda size: None)
+    os.path.exists("/chosen/by/this/test")
+    assert [path for path in paths if "/chosen" in str(path)] == ["/chosen/by/this/test"]

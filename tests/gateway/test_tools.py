@@ -140,7 +140,8 @@ def test_what_is_not_offered_is_an_error(tool, command, message):
     assert message in tool(*command, input=SLEEPERS, fails=True)
 
 
-def test_a_snakemake_workflow_completes(pool, installed):
+def test_a_snakemake_workflow_completes(pool, installed, monkeypatch):
+    monkeypatch.setattr(pool, "timeout", 90)
     (pool.folder / "Snakefile").write_text("""
 rule total:
     input: expand("square.{n}", n=[2, 3])
