@@ -12,6 +12,8 @@ from minicondor.wire.results import Failure, JobDetail, JobResult, QueryResults
 
 PAGE = 1000
 _NOT_FAILURES = HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD, HoldCode.SPOOLING_INPUT
+_MAY_FOLLOW_EXIT = HoldCode.TRANSFER_OUTPUT_ERROR, HoldCode.JOB_POLICY, HoldCode.SYSTEM_POLICY
+"""A failed program is the likely cause of these holds: it left no output, or met on_exit_hold."""
 _STATUSES = {int(status): status for status in JobStatus}
 
 
@@ -146,15 +148,24 @@ def _result(id: JobId, ad: _Stored) -> JobResult:
 
 def _failure(status: JobStatus, ad: _Stored) -> Failure | None:
     if status is JobStatus.COMPLETED:
-        if ad.get("ExitBySignal") is True:
-            return Failure(status, signal=_integer(ad.get("ExitSignal")) or 0)
-        code = _integer(ad.get("ExitCode")) or 0
-        return None if code == ad.get("JobSuccessExitCode", 0) else Failure(status, code)
+        bad_exit = _bad_exit(ad)
+        return Failure(status, *bad_exit) if bad_exit else None
     if status is JobStatus.HELD:
         code = _integer(ad.get("HoldReasonCode")) or 0
         subcode = _integer(ad.get("HoldReasonSubCode")) or 0
-        return None if code in _NOT_FAILURES else Failure(status, None, None, code, subcode)
+        has_exited = ad.get("ExitBySignal") is True or _integer(ad.get("ExitCode")) is not None
+        bad_exit = _bad_exit(ad) if has_exited and code in _MAY_FOLLOW_EXIT else None
+        exit_code, signal = bad_exit or (None, None)
+        return None if code in _NOT_FAILURES else Failure(status, exit_code, signal, code, subcode)
     return Failure(status) if status is JobStatus.REMOVED else None
+
+
+def _bad_exit(ad: _Stored) -> tuple[int | None, int | None] | None:
+    """The exit code and the signal, unless the program succeeded."""
+    if ad.get("ExitBySignal") is True:
+        return None, _integer(ad.get("ExitSignal")) or 0
+    code = _integer(ad.get("ExitCode")) or 0
+    return None if code == ad.get("JobSuccessExitCode", 0) else (code, None)
 
 
 def _detail(status: JobStatus, ad: _Stored) -> JobDetail:

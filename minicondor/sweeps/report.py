@@ -22,6 +22,15 @@ MEMORY_HEADROOM, MEMORY_STEP = 1.25, 32
 HISTOGRAM_BINS = 12
 OUT_OF_MEMORY = Failure(JobStatus.HELD, hold_code=HoldCode.JOB_OUT_OF_RESOURCES, hold_subcode=102)
 _DAGMAN_LOG = ".dagman.log"
+_HOLDS: dict[int | None, str] = {
+    HoldCode.JOB_POLICY: "held by its own policy",
+    HoldCode.SYSTEM_POLICY: "held by the pool's policy",
+    HoldCode.FAILED_TO_CREATE_PROCESS: "held, the program did not start",
+    HoldCode.TRANSFER_INPUT_ERROR: "held, input not transferred",
+    HoldCode.TRANSFER_OUTPUT_ERROR: "held, output not transferred",
+    HoldCode.JOB_DURATION_EXCEEDED: "held, out of time",
+    HoldCode.JOB_EXECUTE_EXCEEDED: "held, out of time",
+}
 
 
 class FailedJob(Struct, gc=False):
@@ -42,6 +51,7 @@ class Group(Struct):
     exit_code: int | None = None
     signal: int | None = None
     hold_code: int | None = None
+    hold_subcode: int | None = None
 
 
 class Usage(Struct):
@@ -96,9 +106,9 @@ def find_jobs(
             last = max(run.id.cluster for run in runs)
             return f"DAG {target} (cluster {last})", _latest(records.results(QueryResults(last)))
     if os.path.isfile(path) and (jobs := records.results(QueryResults(log=path))):
-        return f"Log {target}", _latest(jobs)
+        return f"Log {target}{_submissions(jobs)}", _latest(jobs)
     if jobs := records.results(QueryResults(batch=target)):
-        return f"Batch {target}", _latest(jobs)
+        return f"Batch {target}{_submissions(jobs)}", _latest(jobs)
     raise MinicondorError(
         f"no job in the queue or the history belongs to {target!r}\n"
         "Name a cluster such as 12, a batch_name, a job's log, or a DAG's file."
@@ -146,6 +156,13 @@ def _latest(jobs: list[JobResult]) -> list[JobResult]:
     return sorted({job.original: job for job in jobs}.values(), key=lambda job: job.original)
 
 
+def _submissions(jobs: list[JobResult]) -> str:
+    """A file that is submitted again keeps its log and batch name, so the old jobs count too."""
+    clusters = {job.original.cluster for job in jobs if not job.dag}
+    several = f" ({len(clusters)} submissions; the latest is cluster {max(clusters, default=0)})"
+    return several if len(clusters) > 1 else ""
+
+
 def _cluster_title(jobs: list[JobResult]) -> str:
     first = jobs[0].original.cluster
     reruns = sorted({job.id.cluster for job in jobs if job.id != job.original})
@@ -175,19 +192,29 @@ def _group(failure: Failure, jobs: list[JobResult]) -> Group:
         failure.exit_code,
         failure.signal,
         failure.hold_code,
+        failure.hold_subcode,
     )
 
 
 def _cause(failure: Failure) -> str:
+    if failure.status is JobStatus.REMOVED:
+        return "removed"
+    if failure == OUT_OF_MEMORY:
+        return "held, out of memory"
+    causes = [_exit(failure)]
+    if failure.status is JobStatus.HELD:
+        codes = f"held with code {failure.hold_code}, subcode {failure.hold_subcode}"
+        causes.append(_HOLDS.get(failure.hold_code, codes))
+    return ", then ".join(filter(None, causes))
+
+
+def _exit(failure: Failure) -> str | None:
     if failure.signal is not None:
         try:
             return f"signal {failure.signal} ({signal.Signals(failure.signal).name})"
         except ValueError:
             return f"signal {failure.signal}"
-    if failure.status is JobStatus.HELD:
-        code = f"code {failure.hold_code}, subcode {failure.hold_subcode}"
-        return "held, out of memory" if failure == OUT_OF_MEMORY else f"held with {code}"
-    return "removed" if failure.status is JobStatus.REMOVED else f"exit code {failure.exit_code}"
+    return None if failure.exit_code is None else f"exit code {failure.exit_code}"
 
 
 def _failed_job(job: JobResult) -> FailedJob:

@@ -1,7 +1,8 @@
 """Running jobs again. A held job is released, and so keeps its id and its checkpoint."""
 
 import itertools
-from collections import defaultdict
+import os
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -39,7 +40,11 @@ class Rerun(NamedTuple):
 
 
 def plan(
-    schedd: Schedd, target: str | None, constraint: str | None, changes: JobChanges
+    schedd: Schedd,
+    target: str | None,
+    constraint: str | None,
+    changes: JobChanges,
+    warn: Callable[[str], object],
 ) -> list[Rerun]:
     """The failed jobs, or those that match the constraint and neither run nor wait to."""
     _, jobs = find_jobs(JobRecords(schedd.peer), target)
@@ -48,11 +53,19 @@ def plan(
             "these jobs belong to a DAG. Run mc_submit_dag on it again: "
             "its rescue file skips the nodes that are done"
         )
+    replaced = _replaced(schedd, jobs)
     if constraint is None:
         jobs = [job for job in jobs if job.failure]
     else:
-        matching = _matching(schedd, {job.id.cluster for job in jobs}, constraint)
+        matching = set(map(id_of, _ads(schedd, jobs, constraint)))
         jobs = [j for j in jobs if j.id in matching and j.status in (*_ENDED, JobStatus.HELD)]
+    left_out = Counter(job.original.cluster for job in jobs if job.id in replaced)
+    for cluster, count in left_out.items():
+        warn(
+            f"{count} job(s) of cluster {cluster} are left out, since a later submission has the "
+            f"same `output` files; `minicondor rerun {cluster}` would overwrite those"
+        )
+    jobs = [job for job in jobs if job.id not in replaced]
     ads = {id_of(ad): ad for ad in schedd.peer.ads(QuerySubmitted([job.id for job in jobs]))[0]}
     reruns = []
     for job in jobs:
@@ -91,11 +104,28 @@ def release(schedd: Schedd, reruns: list[Rerun]) -> int:
     return released
 
 
-def _matching(schedd: Schedd, clusters: set[int], constraint: str) -> set[JobId]:
-    chosen = Selection(clusters=sorted(clusters), constraint=constraint)
-    ids = ["ClusterId", "ProcId"]
-    queued = schedd.peer.ads(QueryJobs(chosen, ids))[0]
-    return set(map(id_of, queued + schedd.peer.ads(QueryHistory(chosen, ids))[0]))
+def _replaced(schedd: Schedd, jobs: list[JobResult]) -> set[JobId]:
+    """The jobs whose output file now belongs to a later submission of the same batch or log."""
+    submission = {job.id: job.original.cluster for job in jobs}
+    if len(set(submission.values())) < 2:
+        return set()
+    outputs = {
+        id_of(ad): os.path.normpath(os.path.join(ad.text("Iwd", ""), name))
+        for ad in _ads(schedd, jobs, None, "Iwd", "Out")
+        if id_of(ad) in submission and (name := ad.text("Out")) and name != os.devnull
+    }
+    latest = {outputs[id]: submission[id] for id in sorted(outputs, key=submission.__getitem__)}
+    return {id for id, path in outputs.items() if submission[id] < latest[path]}
+
+
+def _ads(
+    schedd: Schedd, jobs: list[JobResult], constraint: str | None, *names: str
+) -> list[ClassAd]:
+    """Of these jobs' clusters, from the queue and the history."""
+    chosen = Selection(clusters=sorted({job.id.cluster for job in jobs}), constraint=constraint)
+    projection = ["ClusterId", "ProcId", *names]
+    queued = schedd.peer.ads(QueryJobs(chosen, projection))[0]
+    return queued + schedd.peer.ads(QueryHistory(chosen, projection))[0]
 
 
 def _copy(rerun: Rerun) -> ClassAd:

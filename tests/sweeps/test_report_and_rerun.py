@@ -64,7 +64,7 @@ def test_failures_are_grouped_by_cause(swept, target):
     assert causes(found) == {
         "exit code 3": ["1.1", "1.3"],
         "signal 11 (SIGSEGV)": ["1.2"],
-        "held with code 3, subcode 0": ["1.4"],
+        "exit code 9, then held by its own policy": ["1.4"],
     }
     assert found["groups"][0]["jobs"][0]["row"] == {"city": "New York", "how": "3"}
 
@@ -106,6 +106,9 @@ def test_mistakes_are_explained_and_queue_nothing(swept, words, said):
 def test_a_constraint_chooses_among_all_jobs(swept):
     chosen = swept.run("minicondor", "rerun", "-dry", "-c", "NumSamples < 2")
     assert chosen.stdout == "1.0 Oslo,0\n1.1 New York,3\n"
+    assert "QueueValues" in swept.run("minicondor", "rerun", "-dry", "-c", 'city == "Oslo"').stdout
+    chosen = swept.run("minicondor", "rerun", "-dry", "-c", 'regexp("Oslo", QueueValues)')
+    assert chosen.stdout == "1.0 Oslo,0\n"
 
 
 def test_a_misspelt_attribute_draws_a_hint(swept):
@@ -147,6 +150,31 @@ def test_records_are_read_while_the_pool_is_down_and_a_rerun_completes_the_sweep
         db.execute("PRAGMA user_version = 99")
     db.close()
     assert "upgrade minicondor" in pool.run("mc_history", check=False).stderr
+
+
+def test_programs_that_left_no_output_are_told_apart_and_do_not_overwrite_a_later_sweep(pool):
+    pool.script("job.sh", SCRIPT)
+    (pool.folder / "rows.csv").write_text(ROWS)
+    wants_result = "should_transfer_files = yes\ntransfer_output_files = result"
+    (pool.folder / "sweep.sub").write_text(SUBMIT.replace("request_memory = 64", wants_result))
+    pool.run("mc_submit", "sweep.sub")
+    _, found = report(pool, "--wait")
+    assert causes(found) == {
+        "exit code 3, then held, output not transferred": ["1.1", "1.3"],
+        "held, output not transferred": ["1.0"],
+        "signal 11 (SIGSEGV), then held, output not transferred": ["1.2"],
+        "exit code 9, then held, output not transferred": ["1.4"],
+    }
+    assert found["groups"][0]["stderr_tail"][-1].endswith("New York went wrong")
+
+    (pool.folder / "rows.csv").write_text("Oslo,0\nNew York,0\nLima,0\nRome,0\n")
+    pool.run("mc_submit", "sweep.sub", "hold=true")
+    for target in ("sweep.log", "cities"):
+        assert "2 submissions; the latest is cluster 2" in report(pool, target)[1]["title"]
+        chosen = pool.run("minicondor", "rerun", "-dry", target)
+        assert chosen.stdout == "1.4 Bonn,9\n"
+        assert "4 job(s) of cluster 1 are left out" in chosen.stderr
+    assert len(pool.run("minicondor", "rerun", "-dry", "1").stdout.splitlines()) == 5
 
 
 def test_a_dags_report_names_the_node_the_job_and_the_cause(pool):

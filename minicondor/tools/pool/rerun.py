@@ -33,9 +33,16 @@ def main(args: Arguments) -> int:
         raise UsageError("name one cluster, batch or log, and write a change with no blank: a=b")
     schedd, words = chosen_schedd(args), [word for word in args.words if "=" in word]
     changes = JobChanges(load_config(schedd.peer.pool), words, functools.cache(warn))
-    reruns = plan(schedd, next(iter(targets), None), all_of(args.values("constraint")), changes)
-    if not reruns:
-        print(f"No job {'matches' if 'constraint' in args else 'has failed'}; nothing was queued.")
+    constraint = all_of(args.values("constraint"))
+    reruns = plan(schedd, next(iter(targets), None), constraint, changes, warn)
+    if not reruns and constraint:
+        print(
+            "No ended or held job matches; nothing was queued.\n"
+            'A row\'s cells are in one attribute: try regexp("Oslo", QueueValues). A job that was\n'
+            "run again has a new id, and its first ProcId is in RerunOfProcId."
+        )
+    elif not reruns:
+        print("There is no failed job to run again; nothing was queued.")
     elif "dry-run" in args:
         for rerun in reruns:
             print(printable(f"{rerun.job.id} {rerun.ad.text('QueueValues', '')}".rstrip()))
