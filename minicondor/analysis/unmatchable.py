@@ -23,7 +23,8 @@ def why_unmatchable(job: ClassAd, pool: PoolAds, world: World) -> list[Reason]:
         return reasons
     slots = []
     for slot in pool.slots():
-        if is_suitable(job, slot.empty, world):
+        # A host whose disk is full or missing may offer more once that is mended.
+        if slot.empty.real("TotalDisk") == 0 or is_suitable(job, slot.empty, world):
             return []
         slots.append(slot.empty)
     return explain(job, slots, *count_matches(job, slots, world)) if slots else []

@@ -18,6 +18,8 @@ NAMES = sorted(
     if path.name[0].isalnum() and (path.is_dir() or path.suffix in (".py", ".sh"))
 )
 ANSWERS = {
+    "failures": r"(?s)3 jobs: exit code 3.*2 jobs: signal 11.*1 job: held, out of memory"
+    r".*5 job.s. submitted to cluster 2.\n1 held job.s. released.*\n200 results\n",
     "plugin": r"(?m)^\d+ job\.sub$",
     "sweep": r"16 jobs threw 16000000 darts: pi is about 3\.14",
     "workflow": r"status 0, and 0 nodes failed\.\nThe period is 3\.71 days",

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 import trio
-from trio.testing import MockClock
 
 from minicondor.daemons.auth.authenticator import Authenticator
 from minicondor.daemons.rpc.connection_pool import ConnectionPool
 from minicondor.daemons.rpc.server import IDLE_TIMEOUT, serve
 from minicondor.daemons.rpc.session import Commands
+from minicondor.daemons.simulation.clock import Clock
 from minicondor.daemons.simulation.network import Adapter, SimulatedNetwork
 from minicondor.daemons.simulation.process_state import ProcessState
 from minicondor.daemons.tasks import background_tasks
@@ -26,14 +26,15 @@ CLAIMS = {name: Capability(Level.CLAIM, name, Secret(name.encode() * 32)) for na
 
 
 @contextlib.asynccontextmanager
-async def client_and_server():
-    network, heard = SimulatedNetwork(random.Random(0)), []
+async def client_and_server(clock):
+    network, heard = SimulatedNetwork(random.Random(0), clock), []
 
     def host(name, address):
         def bug(text, error):
             raise error
 
         log = SimpleNamespace(trace=None, info=len, bug=bug, message=lambda *_: None)
+        network.host_names[address.host] = name
         adapter = Adapter(network, ProcessState(), name, address)
         return SimpleNamespace(name=name, network=adapter, log=log, now=float, random=random)
 
@@ -58,11 +59,13 @@ async def client_and_server():
 
 
 def in_simulation(test):
+    clock = Clock()
+
     async def run():
-        async with client_and_server() as (pool, heard):
+        async with client_and_server(clock) as (pool, heard):
             await test(pool, heard)
 
-    return lambda: trio.run(run, clock=MockClock(autojump_threshold=0))
+    return lambda: trio.run(run, clock=clock)
 
 
 @in_simulation
