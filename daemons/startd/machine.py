@@ -90,7 +90,8 @@ class Machine:
         ad.update(UidDomain=config.text("UID_DOMAIN"), TotalSlots=len(self.slots))
         ad.update(FileSystemDomain=config.text("FILESYSTEM_DOMAIN"))
         ad.update(StartdIpAddr=ad["MyAddress"], TargetType="Job", CondorLoadAvg=0.0)
-        ad["HasSelfCheckpointTransfers"] = True
+        # HTCondor's clients put these in a job's Requirements. Every transfer is encrypted.
+        ad.update(HasSelfCheckpointTransfers=True, HasJobDeferral=True, HasPerFileEncryption=True)
 
     def take_cron_ad(self, cron: CronAd) -> None:
         running = (

@@ -93,6 +93,17 @@ def test_a_factory_keeps_its_limit_and_runs_every_job(client, pool):
     ]
 
 
+def test_jobs_that_ask_for_deferral_or_encryption_find_a_slot(client):
+    client("""
+        open("private", "w").close()
+        files = dict(transfer_input_files="private", encrypt_input_files="private")
+        schedd.submit(sleeper(should_transfer_files="YES", **files))
+        schedd.submit(sleeper(deferral_time=int(time.time()) + 3, deferral_window=600))
+        schedd.submit(sleeper(cron_minute="*", cron_window=600))
+        wait_until(lambda: len(schedd.query("JobStatus == 2")) == 3)
+    """)
+
+
 def test_a_running_job_shows_in_claims_and_accounts_and_leaves_an_epoch(client):
     client("""
         wait_until(lambda: schedd.get_claims() == [])
