@@ -8,6 +8,10 @@ def split_list(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def did_you_mean(word: str, choices: Mapping[str, str] | list[str], cutoff: float = 0.8) -> str:
     """A clause that offers the nearest choice, or "". A mapping gives each one's spelling."""
     import difflib

@@ -14,6 +14,7 @@ from minicondor.tools.pool.compare import COMMAND
 from minicondor.tools.pool.flags import existing_pool
 from minicondor.tools.sources import ads_in_file
 from minicondor.tools.views.table import Column, printable, table
+from minicondor.words import counted
 
 from ..negotiator.policies.built_in import BUILT_IN
 from ..negotiator.policies.loading import PolicyFailed
@@ -99,17 +100,18 @@ def _fitted(workload: Workload, args: Arguments) -> tuple[Workload, list[str]]:
     if not kept:
         raise MinicondorError("no job fits on one host; raise --cpus or --memory")
     left_out = {
-        "never ran, need no slot, or lack a time or a size": workload.unusable,
-        "fit on no one host": len(jobs) - len(kept),
+        "never ran, needed no slot, or lacked a time or a size": workload.unusable,
+        "no one host could hold": len(jobs) - len(kept),
     }
-    remarks = [f"Left out: {count} jobs that {why}." for why, count in left_out.items() if count]
+    remarks = [f"Left out: {counted(n, 'job')} that {why}." for why, n in left_out.items() if n]
     return Workload(kept, hosts), remarks
 
 
 def _heading(workload: Workload) -> str:
     sizes = Counter(host.cpus for host in workload.hosts)
     hosts = ", ".join(f"{count} x {cpus} cores" for cpus, count in sizes.items())
-    return f"{len(workload.jobs)} jobs of {len({j.user for j in workload.jobs})} users on {hosts}"
+    users = len({job.user for job in workload.jobs})
+    return f"{counted(len(workload.jobs), 'job')} of {counted(users, 'user')} on {hosts}"
 
 
 def _table(figures: dict[str, Figures]) -> list[str]:

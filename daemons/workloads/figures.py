@@ -1,5 +1,6 @@
 """What a policy has made of a workload, in numbers."""
 
+import math
 import statistics
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ class Figures(NamedTuple):
         return cls(
             statistics.fmean(waits),
             statistics.median(waits),
-            waits[int(0.95 * (len(waits) - 1))],
+            waits[math.ceil(len(waits) * 95 / 100) - 1],
             waits[-1],
             statistics.fmean(map(slowdown, starts)),
             work / (cores * makespan) if makespan else 0,

@@ -69,6 +69,12 @@ def test_the_figures():
     assert figures.fairness == pytest.approx(2 / 3)  # for 100 s, a had the core that b was due
 
 
+@pytest.mark.parametrize(("jobs", "wait"), [(1, 1), (3, 3), (19, 19), (20, 19), (100, 95)])
+def test_at_most_a_twentieth_of_the_jobs_wait_longer_than_the_95th_percentile(jobs, wait):
+    starts = [Start(WorkloadJob(0, 1, 1, "a"), time) for time in range(1, jobs + 1)]
+    assert Figures.of(starts, cores=1).wait_95 == wait
+
+
 def test_the_model_preempts_and_reports_an_idle_policy():
     class NewestWins:
         def negotiate(self, pool):

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 
 from minicondor.sweeps.report import FailedJob, Group, Report, Usage
+from minicondor.words import counted
 
 MAX_GROUPS, JOBS_PER_GROUP, WIDTH = 4, 3, 100
 
@@ -19,7 +20,7 @@ def counts_line(report: Report) -> str:
         "not run": report.not_run,
     }
     parts = [f"{count:,} {word}" for word, count in counts.items() if count or word == "succeeded"]
-    return f"{_counted(report.total, report.unit)}: {', '.join(parts)}"
+    return f"{counted(report.total, report.unit)}: {', '.join(parts)}"
 
 
 def report_lines(report: Report, target: str, *, whole: bool) -> Iterator[str]:
@@ -29,10 +30,10 @@ def report_lines(report: Report, target: str, *, whole: bool) -> Iterator[str]:
         yield ""
         yield from _group(group, report.unit, None if whole else JOBS_PER_GROUP)
     if others := report.groups[len(groups) :]:
-        count = _counted(sum(len(group.jobs) for group in others), report.unit)
+        count = counted(sum(len(group.jobs) for group in others), report.unit)
         yield from (
             "",
-            f"{count} failed in {_counted(len(others), 'other way')}; --all shows them.",
+            f"{count} failed in {counted(len(others), 'other way')}; --all shows them.",
         )
     if report.seconds or report.memory_mb:
         yield ""
@@ -53,7 +54,7 @@ def report_lines(report: Report, target: str, *, whole: bool) -> Iterator[str]:
 
 
 def _group(group: Group, unit: str, limit: int | None) -> Iterator[str]:
-    yield f"{_counted(len(group.jobs), unit)}: {group.cause}"
+    yield f"{counted(len(group.jobs), unit)}: {group.cause}"
     if group.reason:
         yield from textwrap.wrap(group.reason, WIDTH, initial_indent="  ", subsequent_indent="  ")
     shown = group.jobs[:limit]
@@ -76,7 +77,7 @@ def _short(path: str) -> str:
 
 def _usage(usage: Usage, form: Callable[[float], str]) -> str:
     asked = f", asked {form(usage.asked)}" if usage.asked else ""
-    measured = _counted(sum(usage.histogram), "job")
+    measured = counted(sum(usage.histogram), "job")
     return f"median {form(usage.median)}, most {form(usage.most)} ({measured} measured){asked}"
 
 
@@ -84,7 +85,3 @@ def _seconds(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
