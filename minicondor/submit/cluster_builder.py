@@ -98,8 +98,13 @@ class ClusterBuilder:
                     variables[name] = str(len(procs))
                 if "step" not in taken:
                     variables["step"] = str(step)
-                varied = self._first_job() if len(procs) == first else self._next_job()
-                ad = self._proc_ad(varied)
+                try:
+                    varied = self._first_job() if len(procs) == first else self._next_job()
+                    ad = self._proc_ad(varied)
+                except SourceError as error:
+                    if len(procs) > first and recorded:  # earlier rows passed, so this is the cause
+                        error.problem += f" (in the row {rows.join_cells(row.fields)[:80]!r})"
+                    raise
                 if overrides:
                     ad[rows.VARIABLES] = recorded
                 if recorded:

@@ -127,6 +127,8 @@ def inputs(job: Job) -> Attributes:
         size += _input_size(job, "jar_files", jar, job.initial_folder())
     if program := executable_to_send(job):
         size += job.files.size(program) or 0
+    elif job.boolean("transfer_executable") is False:
+        _check_unsent_program(job, names)
     attributes: Attributes = {
         "DiskUsage": max(1, -(-size // 1024)),
         "TransferInputSizeMB": size >> 20,
@@ -136,6 +138,22 @@ def inputs(job: Job) -> Attributes:
     if schemes := _schemes([*names, *_output_urls(job)]) - _own_schemes(job):
         attributes["WantTransferPluginMethods"] = ",".join(sorted(schemes))
     return attributes
+
+
+def _check_unsent_program(job: Job, inputs: list[str]) -> None:
+    """As in HTCondor, its relative name is looked up in the job's sandbox."""
+    name = job.file_name("executable")
+    if not name or name.startswith("/") or transfer_mode(job)["ShouldTransferFiles"] != "YES":
+        return
+    if job.text("container_image") or job.text("docker_image"):
+        return
+    if (job.text("universe") or "vanilla").lower() != "vanilla":
+        return
+    top, path = os.path.normpath(name).partition("/")[0], absolute(job.folder, name)
+    may_arrive = any(not os.path.basename(item) or top in item.split("/") for item in inputs)
+    if not may_arrive and job.files.size(path) is not None and job.may_warn("executable"):
+        problem = f"{name} is not transferred, so the job's sandbox will lack it; write {path}"
+        job.warn("executable", problem)
 
 
 def manifest_folder(job: Job, command: str) -> str | None:

@@ -66,3 +66,17 @@ def test_whose_program_a_container_runs(desk, image, lines, config, sent):
     [job] = desk.submit(f"{image}\n{lines.format(here=desk.folder)}", config=config)
     assert job.boolean("TransferExecutable", True) is sent
     assert desk.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "warned"),
+    [
+        ("should_transfer_files = yes", True),
+        ("should_transfer_files = yes\ntransfer_input_files = job.sh", False),
+        ("should_transfer_files = yes\nexecutable = /bin/sh", False),
+        ("should_transfer_files = no", False),
+    ],
+)
+def test_a_relative_program_that_will_not_be_in_the_sandbox_draws_a_warning(desk, lines, warned):
+    desk.submit(f"transfer_executable = false\n{lines}", "queue 2")
+    assert sum(f"write {desk.folder}/job.sh" in said for said in desk.warnings) == warned

@@ -121,3 +121,9 @@ def test_each_job_keeps_its_row(desk):
         None,
         JobRow({"y": "1", "z": "2,3"}, 0, 0),
     ]
+
+
+def test_a_cell_that_spoils_a_command_is_traced_to_its_row(desk):
+    desk.write("people.csv", "name,age\nAda,36\nO'Brien,41\n")
+    with pytest.raises(SourceError, match=r"""not closed.*in the row "O'Brien,41"""):
+        desk.submit("""arguments = "'$(name)'" """, "queue from table people.csv")
