@@ -12,12 +12,12 @@ def _with_a_waiting_job(attempt: Attempt, cpus: int) -> tuple[PolicyPool, JobId]
     return pool, pool.submit(30, cpus=cpus)[0]
 
 
-def _expect_on_time(pool: PolicyPool, first: JobId, others: list[JobId]) -> None:
+def _expect_on_time(pool: PolicyPool, first: JobId, others: list[JobId], hint: str = "") -> None:
     pool.run_to(72)
     expect(
         pool.start_of(first),
         f"Job {first} was first in line, and would have had its cores at 62 s. But "
-        f"{', '.join(map(pool.describe, [first, *others]))}.",
+        f"{', '.join(map(pool.describe, [first, *others]))}. {hint}".rstrip(),
     )
 
 
@@ -44,7 +44,8 @@ def fills_a_gap(attempt: Attempt) -> None:
 def delays_nobody(attempt: Attempt) -> None:
     """A job that would delay the first in line waits."""
     pool, first = _with_a_waiting_job(attempt, 8)
-    _expect_on_time(pool, first, pool.submit(200, cpus=2))
+    hint = "It needs all 8 cores, and the later job holds 2 for 200 s."
+    _expect_on_time(pool, first, pool.submit(200, cpus=2), hint)
 
 
 def uses_spare_cores(attempt: Attempt) -> None:
@@ -62,7 +63,8 @@ def uses_spare_cores(attempt: Attempt) -> None:
 def spends_spare_cores_once(attempt: Attempt) -> None:
     """Spare cores are given out only once."""
     pool, first = _with_a_waiting_job(attempt, 6)
-    _expect_on_time(pool, first, pool.submit(200, count=3))
+    hint = "It needs 6 of the 8 cores, so 2 are spare, and each later job holds 1 for 200 s."
+    _expect_on_time(pool, first, pool.submit(200, count=3), hint)
 
 
 def finds_the_earliest_start(attempt: Attempt) -> None:
@@ -71,7 +73,11 @@ def finds_the_earliest_start(attempt: Attempt) -> None:
     pool.submit(400, cpus=2)
     pool.submit(56, cpus=4)
     (first,) = pool.submit(30, cpus=6)
-    _expect_on_time(pool, first, pool.submit(150, cpus=2))
+    hint = (
+        "It needs 6 of the 8 cores. Job 1.0 holds 2 for 400 s, job 2.0 holds 4 for 56 s, and the "
+        "last job 2 for 150 s. In what order did you go through the claims?"
+    )
+    _expect_on_time(pool, first, pool.submit(150, cpus=2), hint)
 
 
 CHECKS = (

@@ -10,7 +10,7 @@ ANSWER = "answer.py"
 _DAEMONS = ("master", "collector", "negotiator", "schedd", "shadow", "startd", "starter")
 
 
-def _provoked(attempt: Attempt) -> SimulatedPool:
+def _provoked(attempt: Attempt, otherwise: str = "") -> SimulatedPool:
     scenario = SCENARIOS["lease"]
     scenario.submit(pool := attempt.start_pool(**scenario.settings, bugs=["mystery"]))
     attempt.call(ANSWER, "provoke", pool)
@@ -22,7 +22,8 @@ def _provoked(attempt: Attempt) -> SimulatedPool:
             return pool
     starts = pool.starts("1.0")
     hint = " To start again after the first run has ended is no bug." if starts > 1 else ""
-    expect(False, f"The job started {starts} time(s), but never ran on two hosts at once.{hint}")
+    happened = f"The job started {starts} time(s), but never ran on two hosts at once.{hint}"
+    expect(False, otherwise or happened)
     return pool
 
 
@@ -37,7 +38,7 @@ def runs_twice(attempt: Attempt) -> None:
 
 def needs_one_fault(attempt: Attempt) -> None:
     """It takes a single fault."""
-    faults = _provoked(attempt).faults()
+    faults = _provoked(attempt, "This counts once the first check passes.").faults()
     expect(len(faults) == 1, f"One is enough, and you used {len(faults)}: {'; '.join(faults)}.")
 
 
