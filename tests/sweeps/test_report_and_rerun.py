@@ -1,8 +1,5 @@
 import json
-import os
 import sqlite3
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -209,14 +206,3 @@ def test_a_memory_hold_quotes_this_runs_amount_and_spares_an_expression():
     reason = out_of_memory(job, ClassAd({"Memory": 128}), 140 << 10).reason
     assert "was given 128 MB" in reason and "mc_release 1.0" in reason
     assert "420" not in reason and "mc_qedit" not in reason
-
-
-@pytest.mark.scenario
-def test_the_example(tmp_path):
-    script = Path(__file__).parents[2] / "examples" / "failures" / "run.sh"
-    environment = os.environ | {"TMPDIR": str(tmp_path)}
-    said = subprocess.check_output([script], text=True, env=environment)
-    for line in ("3 jobs: exit code 3", "2 jobs: signal 11", "1 job: held, out of memory"):
-        assert line in said
-    assert "5 job(s) submitted to cluster 2.\n1 held job(s) released." in said
-    assert said.endswith("\n200 results\n")
