@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint coverage simulate soak bench clean
 .PHONY: test-scenarios test-scheduling test-lessons test-browser test-files test-clients
-.PHONY: test-course test-search
+.PHONY: test-course test-search test-mpi
 .PHONY: test-htcondor-clients test-containers test-cgroups test-lab test-upgrade test-lowest
 
 demo: .venv/installed
@@ -91,6 +91,9 @@ test-containers: $(DEV) build/apptainer
 test-cgroups: $(DEV)
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(VM) $(BIN)/pytest -p pytest_timeout -p pytest_trio.plugin \
 		-sv -m cgroup tests/limits/test_kernel.py
+
+test-mpi: $(DEV)
+	$(BIN)/pytest -m mpi tests/lab/test_mpi.py
 
 test-lab: $(DEV)
 	tests/lab/run.sh $(BIN)/pip

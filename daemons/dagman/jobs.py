@@ -95,10 +95,10 @@ class Jobs:
             except MinicondorError as error:
                 self._not_submitted(node, error)
             else:
-                run.submitting(node, cluster.id, len(cluster.procs), self._log.offset)
+                run.submitting(node, cluster.id, cluster.logged_jobs, self._log.offset)
                 self.on_built(node, cluster.ad)
                 made.append((node, cluster))
-                idle += 0 if node.is_service else len(cluster.procs)
+                idle += 0 if node.is_service else cluster.logged_jobs
         if made:
             before_commit()
             self._commit(made)
@@ -168,7 +168,7 @@ class Jobs:
                     self._commit([one])
             return
         for node, cluster in made:
-            attempt = self.node_jobs.clusters[cluster.id] = NodeCluster(node, len(cluster.procs))
+            attempt = self.node_jobs.clusters[cluster.id] = NodeCluster(node, cluster.logged_jobs)
             self.node_jobs.move(attempt, 0, JobStatus.IDLE)  # even if the log is slow to say so
 
     def _resubmit(self, cluster: int, node: Node) -> None:

@@ -11,7 +11,7 @@ from minicondor.classad import ClassAd
 from minicondor.classad.wire import from_wire, to_wire
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.job_trace import ad_of, fetch_job_trace
-from minicondor.model.jobs import JobId, JobStatus, id_of
+from minicondor.model.jobs import JobId, JobStatus, Universe, id_of
 from minicondor.trace.diagram import DiagramStep
 from minicondor.trace.redaction import redact, redact_text
 from minicondor.wire.analysis import AnalyzeJobs
@@ -25,6 +25,7 @@ _MAX_TEXT = 300
 ROW_ATTRIBUTES = [
     *("ClusterId", "ProcId", "JobStatus", "Cmd", "Args", "Arguments", "QDate", "Owner"),
     *("AccountingGroup", "JobBatchName", "JobDescription", "DAGNodeName", "EnteredCurrentStatus"),
+    *("RemoteHosts", "MaxHosts", "JobUniverse"),
     *("RemoteHost", "HoldReason", "RemoveReason", "DAG_NodesTotal", "DAG_NodesFailed"),
     *("ExitCode", "ExitBySignal", "ExitSignal", "JobSuccessExitCode"),
 ]
@@ -90,7 +91,7 @@ def row_of(ad: ClassAd) -> Row:
     arguments = ad.text("Arguments") or ad.text("Args", "")
     command = f"{os.path.basename(ad.text('Cmd', ''))} {redact_text(arguments[:_MAX_TEXT])}"
     batch, described = ad.text("JobBatchName", ""), ad.text("JobDescription", "")
-    remark, failed = ad.text("RemoteHost", ""), False
+    remark, failed = _where(ad), False
     if status is JobStatus.HELD:
         remark = redact_text(ad.text("HoldReason", ""))
     elif status is JobStatus.REMOVED:
@@ -132,3 +133,10 @@ def parse_id(text: str) -> JobId:
     except ValueError:
         pass
     raise MinicondorError(f"{text!r} is not a job id such as 12.0")
+
+
+def _where(job: ClassAd) -> str:
+    if job.integer("JobUniverse") != Universe.PARALLEL:
+        return job.text("RemoteHost", "")
+    nodes, is_running = f"{job.integer('MaxHosts', 1)} nodes", job["JobStatus"] == JobStatus.RUNNING
+    return f"{nodes} on {job.text('RemoteHosts', '').replace(',', ', ')}" if is_running else nodes

@@ -28,6 +28,8 @@ class Limits(NamedTuple):
     """Its share of a busy machine."""
     cpus_are_cap: bool = False
     processes: int = 0
+    cores: Sequence[int] = ()
+    """To bind it to, numbered from 0 among those that the starter may use."""
 
 
 NO_LIMITS = Limits()

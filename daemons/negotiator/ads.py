@@ -27,9 +27,10 @@ class LastCycle:
     @classmethod
     def of(cls, cycle: Cycle, began: float, ended: float) -> "LastCycle":
         times = {"End": int(ended), "Duration": int(ended - began)}
+        for_parallel = ((job, slot) for job, slots in cycle.parallel.kept.items() for slot in slots)
         kept = [
             ClassAd({"Slot": slot.offer.name, "Submitter": request.submitter.name})
-            for request, slot in cycle.recalls.kept.items()
+            for request, slot in (*cycle.recalls.kept.items(), *for_parallel)
         ]
         shares = {name: each.share for name, each in cycle.usage.shares.submitters.items()}
         statistics = {

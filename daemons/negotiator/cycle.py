@@ -11,6 +11,7 @@ from minicondor.wire.negotiation import ClaimInUse, Match, Matches
 from .accountant import Accountant
 from .ad_cache import AdCache
 from .cycle_usage import CycleUsage, Reports, ResourceRequest
+from .parallel_jobs import ParallelJobs, ParallelWaits
 from .preemption import Preemption
 from .recalls import Kept, Recalls
 from .slot_index import SlotIndex
@@ -26,13 +27,15 @@ class Cycle:
         cache: AdCache,
         reports: Reports,
         kept: Kept,
+        waits: ParallelWaits | None = None,
     ) -> None:
-        """`kept` is the last cycle's. Nothing else is carried over, so no match can be leaked."""
+        """`kept` and `waits` are the last cycle's. No match is carried over, so none can leak."""
         self.config = config
         self.index = index = SlotIndex(cache, config, world)
         self.usage = usage = CycleUsage(config, accountant, index, reports)
         self._preemption = Preemption(config, index, usage)
         self.recalls = Recalls(config, index, usage, kept)
+        self.parallel = ParallelJobs(config, index, usage, {} if waits is None else waits)
         self._matches: dict[str, dict[FreeResources, Match]] = {schedd: {} for schedd in reports}
         self._searches: dict[ResourceRequest, Iterator[None]] = {}
         self._unmet: list[ResourceRequest] = []
@@ -40,11 +43,21 @@ class Cycle:
 
     def run(self) -> dict[str, Matches]:
         self.usage.shares.distribute(self._serve)
-        self.recalls.decide(self._unmet)
+        self.parallel.keep_slots(self.recalls)
+        self.recalls.decide(each for each in self._unmet if not each.demand.nodes)
         return self.finish()
+
+    def match_parallel_jobs(self) -> None:
+        """For a policy's cycle. A policy is not shown them."""
+        for request in self.parallel.requests:
+            with self.index.failures.caught(request):
+                self._match_nodes(request)
+        self.parallel.keep_slots(self.recalls)
 
     def match(self, request: ResourceRequest, slot: FreeResources) -> bool:
         """Make a match that a policy has chosen, if the slot, the limits and the quotas allow."""
+        if slot.kept_for in self.parallel.kept:
+            return False
         if slot.is_full or not (share := request.matcher.share_of(slot)):
             return False
         name, limits = slot.offer.name, request.limits_on(slot)
@@ -86,7 +99,7 @@ class Cycle:
     @property
     def next_cycle(self) -> float:
         """When another cycle could come out differently, though nothing has happened."""
-        return min(self._preemption.next_cycle, self.recalls.next_cycle)
+        return min(self._preemption.next_cycle, self.recalls.next_cycle, self.parallel.next_cycle)
 
     def _serve(self, submitter: str) -> bool:
         """Make one match for the first of its requests that can have one."""
@@ -109,6 +122,10 @@ class Cycle:
         """Makes one match at each step. A slot that is passed over never fits later in a cycle."""
         usage, submitter = self.usage, request.submitter
         usage.limits.exceeded_by(request.fixed_limits or "")  # so that they are published
+        if request.demand.nodes:
+            if self._match_nodes(request):
+                yield
+            return
         for slot in self._candidates(request):
             while not slot.is_full and (share := request.matcher.share_of(slot)):
                 if request.count <= 0:
@@ -130,6 +147,15 @@ class Cycle:
                 yield
             if request.count <= 0:
                 return
+
+    def _match_nodes(self, request: ResourceRequest) -> bool:
+        if placement := self.parallel.place(request):
+            for slot, claim in placement:
+                self._add_match(request, slot, claim)
+                self.usage.charge(request.submitter, claim)
+            request.count = 0
+            self.parallel.served(request)
+        return bool(placement)
 
     def _candidates(self, request: ResourceRequest) -> Iterator[FreeResources]:
         preemption, avoid = self._preemption, request.demand.avoid

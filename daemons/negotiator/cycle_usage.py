@@ -53,6 +53,14 @@ class ResourceRequest:
         return JobMatcher(self.index, self.demand.ad)
 
     @functools.cached_property
+    def node_groups(self) -> list["ResourceRequest"]:
+        """Of a parallel job."""
+        demands = (Demand(self.demand.group, each.count, each.ad) for each in self.demand.nodes)
+        return [
+            ResourceRequest(self.schedd, self.submitter, d, self.index, d.count) for d in demands
+        ]
+
+    @functools.cached_property
     def fixed_limits(self) -> str | None:
         """None if they depend on the slot."""
         job = self.demand.ad

@@ -22,6 +22,7 @@ from .accountant import StoredAccountant
 from .ad_cache import AdCache
 from .ads import LastCycle, listings
 from .cycle import Cycle
+from .parallel_jobs import ParallelWaits
 from .recalls import Kept, recall_unlisted
 from .schedd_connections import ScheddConnections
 
@@ -70,6 +71,7 @@ class Negotiator:
         self._changed = Notifier()
         self._cycled = Notifier()
         self._kept: Kept = {}
+        self._parallel_waits: ParallelWaits = {}
         self._last = LastCycle()
         self._policy: PolicyCycles | None = None
         self._claims_seen_in_vain = 0
@@ -116,12 +118,14 @@ class Negotiator:
         cache, accountant, self._claims_seen_in_vain = self._cache, self._accountant, 0
         if not any(each.ad.integer("TotalIdleJobs") for each in cache.schedds.values()):
             self._kept, self._last = {}, LastCycle(self._last.attributes | {"SlotsKept": []})
+            self._parallel_waits.clear()
             await self._schedds.send_matches({})
             return math.inf
         began, request, policy = self._host.now(), cache.request_for_demand(), self._policy
         reports = await self._schedds.ask(policy.widen(request) if policy else request)
         accountant.accrue(self._host.now())
-        cycle = Cycle(self._config, self._host.world, accountant, cache, reports, self._kept)
+        carried = self._kept, self._parallel_waits
+        cycle = Cycle(self._config, self._host.world, accountant, cache, reports, *carried)
         chosen = await policy.run(cycle, reports) if policy else None
         decided = cycle.run() if chosen is None else chosen
         recall_unlisted(decided, reports, cache.offers)

@@ -62,11 +62,13 @@ class Recalls:
                 if is_served or (is_first and self._empty_a_host(request)):
                     served.add(submitter)
         for parent in self.kept.values():
-            claimed = self._index.claimed_slots.get(parent.offer.name, [])
-            self._recall(claimed, len(claimed))
+            self.recall_all(self._index.claimed_slots.get(parent.offer.name, []))
         for holder, slots in self._held.items():
             if (excess := max(node.usage - node.cap for node in holder.path)) > 0:
                 self._recall(slots, math.ceil(excess))
+
+    def recall_all(self, claimed: list[FreeResources]) -> None:
+        self._recall(claimed, len(claimed))
 
     def _recall_for(self, request: ResourceRequest, is_first: bool) -> bool:
         """Whether some claim that is about to end, or to be reused, will serve the request."""

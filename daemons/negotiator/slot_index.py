@@ -107,8 +107,7 @@ class SlotIndex:
             self._open.pop()
         if not (claimed_too or self._open):
             return []
-        pre, post = self.numbers(self._pre, job), self.numbers(self._post, job)
-        own = self.numbers(job.lookup("Rank") if "Rank" in job else None, job, is_jobs=True)
+        pre, own, post = self.ranks(job)
         key = id(pre), id(own), id(post), claimed_too
         if key not in self._orders:
             ranked = [
@@ -118,6 +117,11 @@ class SlotIndex:
             ]
             self._orders[key] = sorted(ranked, key=lambda each: each[0], reverse=True)
         return self._orders[key]
+
+    def ranks(self, job: ClassAd) -> tuple[list[float], list[float], list[float]]:
+        """For each slot: the negotiator's first rank, the job's own, and the negotiator's last."""
+        own = self.numbers(job.lookup("Rank") if "Rank" in job else None, job, is_jobs=True)
+        return self.numbers(self._pre, job), own, self.numbers(self._post, job)
 
     def numbers(self, rule: ExprTree | None, job: ClassAd, *, is_jobs: bool = False) -> list[float]:
         """The rule's value for each slot, with the slot as MY unless it is the job's."""

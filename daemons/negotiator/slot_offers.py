@@ -1,6 +1,6 @@
 """Slots as the negotiator sees them: read once from their ads, and used up during a cycle."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
@@ -90,6 +90,9 @@ class FreeResources:
         for name, ids in share.items.items():
             self._items_taken.update((name, id) for id in ids)
         self.is_full = free.get("Cpus", 0) <= 0
+
+    def copy(self) -> "FreeResources":
+        return replace(self, free=dict(self.free), _items_taken=set(self._items_taken))
 
     def ad(self) -> ClassAd:
         ad = ClassAd(self.free).chained_to(self.offer.ad)

@@ -119,6 +119,8 @@ class JobFiles:
         # Two pools may each have a job of this id that writes to one folder.
         pool = zlib.crc32(os.fsencode(f"{self._where} {self._config.path('SPOOL')}"))
         tag = f"{request.run.job}.{pool:08x}"
+        if node := plan.job.integer("Node"):  # and so may the nodes of a parallel job
+            tag += f".{node}"
 
         async def receive_outputs(watch: BatchCallback) -> None:
             unpacker = AtomicUnpacker(self._destinations(request.run, plan), tag)

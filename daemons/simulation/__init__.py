@@ -4,7 +4,8 @@
     the machines    simulation, loop, clock, machine, process_state, network, messages, disks
     jobs            process_families, job_scripts, stand_ins, dagman
     searching       fault_search, commands
-    random runs     seed_search, scenario, faults, admin_actions, invariants, timeline
+    random runs     seed_search, scenario, faults, admin_actions, invariants,
+                    parallel_invariants, timeline
 
 Names are loaded when first used, since pytest imports this package in every project that has it.
 """

@@ -13,6 +13,7 @@ from minicondor.wire.codec import decode
 from minicondor.wire.spawn_args import ClaimSpec
 
 from .machine import Machine
+from .parallel_invariants import ParallelInvariants, node_of
 from .process_families import SimulatedFamily
 from .timeline import Timeline
 
@@ -73,6 +74,7 @@ class Invariants:
         self.jobs: defaultdict[JobId, JobHistory] = defaultdict(JobHistory)
         self._timeline = timeline
         self._report = timeline.report_violation
+        self._parallel = ParallelInvariants(self._report)
         self._slots: dict[SimulatedFamily, ClassAd] = {}
         self._logs: dict[Path, int] = {}
         """How far each job log has been read."""
@@ -86,14 +88,17 @@ class Invariants:
         self._timeline.record(f"{machine.name}/{family.parent}", f"job {run} starts")
         self.read_logs()
         job = self.jobs[run.job]
-        for earlier in job.runs:
+        if (node := node_of(family)) is not None:
+            self._parallel.on_node_start(run, node, family)
+        for earlier in () if node else job.runs:
             if earlier.is_running:
                 self._report(f"job {run} began beside job {earlier.spec.run}")
             if earlier.spec.run and earlier.spec.run.number == run.number:
                 self._report(f"job {run} began twice")
         if Event.JOB_TERMINATED in job.events:
             self._report(f"job {run} began after the job had completed")
-        job.runs.append(family)
+        if not node:
+            job.runs.append(family)
         if not (journal := machine.journals.get((family.parent, family.claim))):
             self._report(f"job {run} began on a claim that is over")
             return
@@ -116,6 +121,7 @@ class Invariants:
                     self._report(f"job {id} logged an impossible sequence: {codes}")
                 if id.proc >= 0 and self.jobs[id].has_false_start:
                     self._report(f"job {id} logged a start that never happened")
+                self._parallel.on_event(id, event.type)
                 if event.type is Event.JOB_TERMINATED and (runs := self.jobs[id].runs):
                     self._check_ending(id, runs[-1], event.get("ReturnValue"))
         except EventLogError as error:

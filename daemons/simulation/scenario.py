@@ -51,7 +51,7 @@ def play(
     with SimulatedPool(
         seed=seed, workers=workers, record=False, **_topology(seed), **knobs
     ) as pool:
-        scenario, timeline = Scenario(pool, rng, gentle), pool._sim.timeline
+        scenario, timeline = Scenario(pool, rng, gentle, seed), pool._sim.timeline
         try:
             scenario.run()
         except (GaveUp, MinicondorError) as error:
@@ -83,7 +83,9 @@ def _knobs(rng: random.Random, gentle: bool) -> dict[str, Any]:
 
 
 class Scenario:
-    def __init__(self, pool: SimulatedPool, rng: random.Random, gentle: bool) -> None:
+    def __init__(
+        self, pool: SimulatedPool, rng: random.Random, gentle: bool, seed: int = 0
+    ) -> None:
         self.jobs: list[JobId] = []
         self._pool = pool
         self._sim = pool._sim
@@ -93,6 +95,9 @@ class Scenario:
         self._max_cores = 1 if "NUM_SLOTS" in pool._knobs else int(pool._knobs["NUM_CPUS"])
         self._administrator = Administrator(pool, rng, gentle)
         self._acted_on: set[JobId] = set()
+        self._parallel_rng = random.Random(f"parallel jobs {seed}")
+        self._parallel_share = self._parallel_rng.choice([0, 0, 0.3, 0.7])
+        self._parallel: set[int] = set()
 
     def run(self) -> None:
         pool, rng = self._pool, self._rng
@@ -147,7 +152,28 @@ class Scenario:
         commands["executable"] = rng.choice(list(SCRIPTS))
         burst = 5 if commands["arguments"] == 0 else 1  # so that some are sent ahead
         with self._allow_disk_errors():
-            self.jobs += self._pool.submit_many(burst * rng.randint(1, 3), commands)
+            if self._parallel_rng.random() < self._parallel_share:
+                self._submit_parallel()
+            else:
+                self.jobs += self._pool.submit_many(burst * rng.randint(1, 3), commands)
+
+    def _submit_parallel(self) -> None:
+        """One job, of one or two procs, that may need every core of the pool."""
+        rng = self._parallel_rng
+        workers = sum("worker" in name for name in self._sim.machines)
+        nodes = rng.randint(1, workers * int(self._pool._knobs["NUM_CPUS"]))
+        procs = rng.randint(1, min(2, nodes))
+        commands = {
+            "universe": "parallel",
+            "machine_count": nodes // procs,
+            "executable": rng.choice(list(SCRIPTS)),
+            "arguments": rng.choice([0, 5, 40, "$(Node)", "$(Node)0"]),
+            "should_transfer_files": "YES",
+            "request_memory": 100,
+            "+ParallelShutdownPolicy": rng.choice(['"WAIT_FOR_NODE0"', '"WAIT_FOR_ALL"']),
+        }
+        self.jobs += self._pool.submit_many(procs, commands)
+        self._parallel.add(self.jobs[-1].cluster)
 
     @contextlib.contextmanager
     def _allow_disk_errors(self) -> Iterator[None]:
@@ -164,7 +190,7 @@ class Scenario:
         if not self.jobs:
             return
         pool, job = self._pool, self._rng.choice(self.jobs[-4:])
-        self._acted_on.add(job)
+        self._acted_on.add(JobId(job.cluster, 0) if job.cluster in self._parallel else job)
         pool.user = "root"
         actions = [JobAction.Vacate, JobAction.Hold, JobAction.Suspend, JobAction.Remove]
         action = self._rng.choices(actions, weights=[4, 3, 1, 1])[0]
@@ -213,6 +239,8 @@ class Scenario:
             report_violation(f"the history has {len(history)} entries for {len(self.jobs)} jobs")
         for ad in history:
             id = id_of(ad)
+            if id.proc and id.cluster in self._parallel:
+                continue
             job, completed = self._sim.invariants.jobs[id], ad["JobStatus"] == JobStatus.COMPLETED
             last = JobEventType.JOB_TERMINATED if completed else JobEventType.JOB_ABORTED
             if job.events[-1:] != [last]:

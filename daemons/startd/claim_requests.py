@@ -15,6 +15,7 @@ from ..rpc.session import Exchange
 from ..service.advertiser import Advertiser
 from .claim_ids import parse_offer
 from .claim_manager import ClaimManager
+from .cpu_affinity import free_cores
 from .job_users import account_for, slot_uids
 from .machine import LiveClaim, Machine
 from .slot_types import Slot
@@ -114,5 +115,7 @@ class ClaimRequests:
             starter=self._claims.starters.choose_starter(id, (request.schedd, user, trust)),
             drain=machine.drain_admitting_jobs,
         )
+        if self._config.boolean("ASSIGN_CPU_AFFINITY"):
+            record.cores = free_cores(record.share.amounts.get("Cpus", 1), machine.claims.values())
         self._host.log.info(f"claim {record.id} granted to {record.user}: {record.share.amounts}")
         return self._claims.add(record)

@@ -4,7 +4,7 @@ Start with `starter`, then `claim`, and then `run`, which takes one job from inp
 
     one claim       lease, next_run, shadow_connection, journal (what a new starter needs)
     one run         run_control (stop, vacate, suspend), run_reporter, waits (deferral, shutdown)
-    around it       job_hooks, checkpoints, manifest
+    around it       job_hooks, checkpoints, manifest, parallel_node
     its files       sandbox, sandbox_files (the blocking work), stream_output, proxy_refresh
     its process     execution, job_command, limits, job_process, apptainer_job, docker_job,
                     configured_environment

@@ -29,6 +29,7 @@ from .apptainer_job import ApptainerJob, configured_mounts
 from .docker_job import DockerJob, fetch_image
 from .job_command import container_spec_of, image_of, make_private_folders, process_spec_of, wrapped
 from .job_process import JobProcess
+from .parallel_node import search_path
 from .run_control import STALL_TIMEOUT
 from .sandbox import Sandbox
 from .sandbox_files import WRAPPER_ERRORS
@@ -42,6 +43,8 @@ class Execution:
     def __init__(self, host: Host, config: Config, claim: ClaimSpec, sandbox: Sandbox) -> None:
         self.slot = claim.slot
         self.config = config
+        self.node_variables: dict[str, str] = {}
+        """For the environment of a parallel job's node."""
         self._ssh_sessions = 0
         self._has_had_ssh_session = False
         self._ssh_sessions_changed = Notifier()
@@ -74,6 +77,10 @@ class Execution:
     async def process_for(self, job: ClassAd, run: RunId) -> JobProcess:
         sandbox = self._sandbox
         spec = process_spec_of(job, self.config, self._claim, sandbox, run)
+        if self.node_variables:
+            path = {} if self._runtime else {"PATH": search_path(spec.environment.get("PATH"))}
+            environment = {**spec.environment, **self.node_variables, **path}
+            spec = dataclasses.replace(spec, environment=environment)
         spec = dataclasses.replace(
             spec,
             limits=limits.limits_of(job, self.slot, self.config),

@@ -28,6 +28,10 @@ THREAD_VARIABLES = (
     *("OMP_THREAD_LIMIT", "GOMAXPROCS", "CUBACORES", "PYTHON_CPU_COUNT", "ROOT_MAX_THREADS"),
     "TF_LOOP_PARALLEL_ITERATIONS",
 )
+NO_MPI_BINDING = dict.fromkeys(
+    ("OMPI_MCA_hwloc_base_binding_policy", "PRTE_MCA_hwloc_default_binding_policy"), "none"
+)
+"""Open MPI 4 and 5 would bind the ranks of every job on a host to the same first cores."""
 NO_GPU = "10000"
 """An index that no device has. An empty CUDA_VISIBLE_DEVICES is taken by some to mean all."""
 _IDLE_ARGUMENTS = ["-c", "while sleep 3600; do :; done"]
@@ -53,6 +57,7 @@ def process_spec_of(
     cores = dict.fromkeys(THREAD_VARIABLES, str(slot.integer("Cpus", 1))) if "Cpus" in slot else {}
     environment = {
         **cores,
+        **(NO_MPI_BINDING if cores else {}),
         **chosen,
         **dict.fromkeys(SCRATCH_VARIABLES, sandbox.path),
         "BATCH_SYSTEM": "HTCondor",

@@ -31,6 +31,7 @@ def limits_of(job: ClassAd, slot: ClassAd, config: Config) -> Limits:
         slot.integer("Cpus", 0),
         config.boolean("JOB_CPU_CAP"),
         max(0, config.integer("JOB_PROCESS_LIMIT")),
+        tuple(int(n) for n in slot.text("CpuAffinity", "").split(",") if n.isdecimal()),
     )
 
 

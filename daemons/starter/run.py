@@ -9,7 +9,7 @@ import trio
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.model.jobs import HoldCode
+from minicondor.model.jobs import HoldCode, Universe
 from minicondor.model.signals import signal_number
 from minicondor.wire.claims import SlotOrders, StarterStatus
 from minicondor.wire.runs import (
@@ -28,6 +28,7 @@ from ..host.interface import Host
 from ..host.process_families import CannotStart, ClaimFamilies, ExitStatusLost, Usage
 from ..tasks import Notifier, background_tasks
 from ..transfer.failures import TransferFailed
+from . import parallel_node
 from .checkpoints import Checkpoints
 from .execution import Execution
 from .job_hooks import JobHooks, NotStarted
@@ -89,6 +90,7 @@ class Run:
         self._usage = Usage()
         self._results = ClassAd()
         self._suspended = False
+        self._is_node = request.ad.get("JobUniverse") == Universe.PARALLEL
 
     @property
     def ad(self) -> ClassAd:
@@ -217,7 +219,14 @@ class Run:
             await self._hooks.prepare("PREPARE_JOB")
             await self.execution.prepare(self.ad)
             await wait_for_deferral_time(self._host, self.ad)
-            await self._lease.confirmed()
+            await self._wait_for_permission()
+
+    async def _wait_for_permission(self) -> None:
+        """To start the job: from the other nodes of a parallel job, and from the lease."""
+        if self._is_node:
+            variables = await parallel_node.wait_for_all_nodes(self._shadow, self.id, self.ad)
+            self.execution.node_variables = variables
+        await self._lease.confirmed()
 
     async def _prefer_installed_python(self) -> None:
         """A copy of a virtual environment's Python does not find its packages."""
@@ -245,7 +254,7 @@ class Run:
             return await self._follow(process, executing.time)
         await self._families.kill_all()
         with self.control.step():
-            await self._lease.confirmed()
+            await self._wait_for_permission()
         return None
 
     async def _execute_with_checkpoints(self, executed: Executed | None) -> Ending:
@@ -300,7 +309,8 @@ class Run:
             self.reporter.update(Milestone.UPDATE, usage_attributes(self._usage))
         self._results["ActivationExecutionDuration"] = int(self._host.now() - began)
         self._suspended = False
-        if isinstance(ending, Exited) and not (stopped or self._is_checkpoint(ending)):
+        was_told = stopped or self.control.orders.finish
+        if isinstance(ending, Exited) and not (was_told or self._is_checkpoint(ending)):
             ran, handles = self._host.now() - began, self._usage.handles_sigterm
             wait = shutdown_wait(ending, ran, handles_sigterm=handles)
             stopped = await self.control.is_stopped_within(wait)
@@ -311,7 +321,10 @@ class Run:
         """The tasks beside a job cost as much as starting it, so they begin a moment later."""
         if not await process.family.ends_within(WATCH_DELAY):
             tasks = (lambda: self._enforce_orders(process)), (lambda: self._report_usage(process))
-            watchers = self.execution.watchers(self.ad, process)
+            watchers = list(self.execution.watchers(self.ad, process))
+            if self._is_node:
+                end = parallel_node.end_with_first_node
+                watchers.append(lambda: end(self.control, self.changed, process))
             async with background_tasks(
                 *tasks, *watchers, *self.sandbox.background_transfers(self.reporter.update)
             ):

@@ -19,6 +19,7 @@ from minicondor.files.plan import (
     scheme_of,
 )
 from minicondor.files.walk import Entry, Listing, walk
+from minicondor.model.parallel import MPI_FOLDER
 
 from ..execute.scratch import remove_tree, try_writing
 from ..host.process_families import PrivateFolders
@@ -282,4 +283,4 @@ def _in_place(item: TransferItem, sandbox: str) -> TransferItem:
 
 
 def _is_own(name: str) -> bool:
-    return name in OWN_FILES or name.partition("/")[0] in (STDOUT, STDERR, CREDENTIALS)
+    return name in OWN_FILES or name.partition("/")[0] in (STDOUT, STDERR, CREDENTIALS, MPI_FOLDER)

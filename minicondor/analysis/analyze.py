@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from minicondor.analysis.clauses import conjuncts, count_matches, verdict
+from minicondor.analysis.parallel import lacking_in_pool, lacking_now
 from minicondor.analysis.pool_ads import PoolAds, WholeSlot
 from minicondor.analysis.results import Analysis, Obstacle, Reason
 from minicondor.analysis.unmatchable import explain, is_suitable, too_expensive
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.model.concurrency_limits import parse_limits
-from minicondor.model.jobs import SLOT_UNIVERSES, JobStatus, id_of
+from minicondor.model.jobs import SLOT_UNIVERSES, JobStatus, Universe, id_of
 from minicondor.model.matching import matching_time
 from minicondor.model.reservations import admission_test, time_allowed
 from minicondor.model.slots import State, allocate
@@ -43,13 +44,18 @@ def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
     counts = Counter({Obstacle.REQUIREMENTS: len(slots) - sum(map(len, found.values()))})
     for reason, alike in found.items():
         counts[reason.obstacle] += len(alike)
+    is_parallel = job.integer("JobUniverse") == Universe.PARALLEL
     if not found:
         reasons += explain(job, empty, clauses, passing)
+    elif is_parallel and (lacking := lacking_in_pool(job, empty, world)):
+        reasons += lacking
     elif job.integer("JobStatus") == JobStatus.IDLE:
         free = found.pop(Reason(Obstacle.NONE, "free"), [])
         busy = found.pop(Reason(Obstacle.BUSY, "busy"), [])
         on_hosts = [Reason(r.obstacle, f"{_subject(alike)} {r.text}") for r, alike in found.items()]
         on_hosts.sort(key=lambda reason: -counts[reason.obstacle])
+        if is_parallel:
+            reasons.append(lacking_now(job, (slot.now for slot in free), world))
         if not (free or busy):
             reasons += on_hosts
         reasons += _limits(job, pool)

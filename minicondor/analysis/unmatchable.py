@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from minicondor.analysis.clauses import count_matches
+from minicondor.analysis.parallel import lacking_in_pool
 from minicondor.analysis.pool_ads import PoolAds
 from minicondor.analysis.results import Clause, Obstacle, Reason
 from minicondor.classad import ClassAd, World
-from minicondor.model.jobs import SLOT_UNIVERSES
+from minicondor.model.jobs import SLOT_UNIVERSES, Universe
 from minicondor.model.matching import too_costly_attribute
 from minicondor.model.slots import allocate, resources_of, suitable_items
 from minicondor.words import did_you_mean, split_list
@@ -24,7 +25,11 @@ def why_unmatchable(job: ClassAd, pool: PoolAds, world: World) -> list[Reason]:
     slots = []
     for slot in pool.slots():
         # A host whose disk is full or missing may offer more once that is mended.
-        if slot.empty.real("TotalDisk") == 0 or is_suitable(job, slot.empty, world):
+        if slot.empty.real("TotalDisk") == 0:
+            return []
+        if is_suitable(job, slot.empty, world):
+            if job.integer("JobUniverse") == Universe.PARALLEL:
+                return lacking_in_pool(job, (each.empty for each in pool.slots()), world)
             return []
         slots.append(slot.empty)
     return explain(job, slots, *count_matches(job, slots, world)) if slots else []

@@ -23,6 +23,8 @@ _BREAKS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]+")
 
 def render(event: "Event", job: JobId, when: float, *, subproc: int = 0) -> str:
     """The event as it stands in a log, with its closing line. A cluster's own proc is -1."""
+    if isinstance(event, NodeExecuting | NodeTerminated):
+        subproc = event.node
     stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))
     # Every detail is indented and no line can break, so no text can pose as another event.
     body = "\n".join([_single_line(line) for line in event.lines()])
@@ -84,6 +86,31 @@ class Executing(Event, frozen=True):
         if self.slot_name:
             lines.append(f"\tSlotName: {self.slot_name}")
         return lines + [f"\t{_assignment(*item)}" for item in sorted(self.properties.items())]
+
+
+class NodeExecuting(Executing, frozen=True):
+    code = 14
+    node: int = 0
+
+    def lines(self) -> list[str]:
+        return [f"Node {self.node} executing on host: {self.address}", *super().lines()[1:]]
+
+
+class NodeTerminated(Event, frozen=True):
+    code = 15
+    node: int
+    exit: Exit
+    run: Usage = Usage()
+
+    def lines(self) -> list[str]:
+        return [
+            f"Node {self.node} terminated.",
+            *self.exit.lines(),
+            *self.run.cpu_lines("Run"),
+            *self.run.cpu_lines("Total"),
+            *self.run.byte_lines("Run", "Node"),
+            *self.run.byte_lines("Total", "Node"),
+        ]
 
 
 class Evicted(Event, frozen=True):

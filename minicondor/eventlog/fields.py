@@ -143,6 +143,7 @@ _NUMBERS: dict[str, Callable[[str], object]] = dict.fromkeys(
         *("ReturnValue", "TerminatedBySignal", "HoldReasonCode", "HoldReasonSubCode"),
         *("ReasonCode", "ReasonSubCode", "ExecuteErrorType", "NumberOfPIDs", "QueueingDelay"),
         *("Size", "MemoryUsage", "ResidentSetSize", "ProportionalSetSize", "NextProcId", "NextRow"),
+        "Node",
     ),
     int,
 )
@@ -188,6 +189,14 @@ _LAYOUTS = {
         (r"\A.*\n\t(?:Reason unspecified\n|(?P<HoldReason>.*))", rf"{_HOLD_CODES}\n\Z"),
     ),
     13: _Layout("JobReleaseEvent", (_REASON,)),
+    14: _Layout(
+        "NodeExecuteEvent",
+        (r"Node (?P<Node>\d+) .*?host: (?P<ExecuteHost>.*)", r"\n\tSlotName: (?P<SlotName>.*)"),
+        _execution,
+    ),
+    15: _Layout(
+        "NodeTerminatedEvent", (r"\ANode (?P<Node>\d+)", _STATUS, *_RUN, *_TOTAL), _termination
+    ),
     16: _Layout(
         "PostScriptTerminatedEvent", (_STATUS, r"\n    DAG Node: (?P<DAGNodeName>.*)"), _exit
     ),

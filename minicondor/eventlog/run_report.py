@@ -37,10 +37,10 @@ class Usage(Struct, frozen=True):
             f"\t\tUsr 0 00:00:00, Sys 0 00:00:00  -  {span} Local Usage",
         ]
 
-    def byte_lines(self, span: str) -> list[str]:
+    def byte_lines(self, span: str, whose: str = "Job") -> list[str]:
         return [
-            f"\t{self.bytes_sent:.0f}  -  {span} Bytes Sent By Job",
-            f"\t{self.bytes_received:.0f}  -  {span} Bytes Received By Job",
+            f"\t{self.bytes_sent:.0f}  -  {span} Bytes Sent By {whose}",
+            f"\t{self.bytes_received:.0f}  -  {span} Bytes Received By {whose}",
         ]
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from minicondor.classad import ClassAd
+from minicondor.model.jobs import Universe
 
 
 class Cluster(NamedTuple):
@@ -10,6 +11,11 @@ class Cluster(NamedTuple):
     ad: ClassAd
     procs: list[ClassAd]
     """One ad for each job, holding `ProcId` and whatever else differs from the cluster's."""
+
+    @property
+    def logged_jobs(self) -> int:
+        """How many jobs its log tells of. A parallel job's procs are one."""
+        return 1 if self.ad.get("JobUniverse") == Universe.PARALLEL else len(self.procs)
 
 
 def uses_late_materialization(cluster: ClassAd) -> bool:

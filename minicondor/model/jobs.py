@@ -50,11 +50,12 @@ class Universe(IntEnum):
     VANILLA = 5
     SCHEDULER = 7
     JAVA = 10
+    PARALLEL = 11
     LOCAL = 12
 
 
-SLOT_UNIVERSES = Universe.VANILLA, Universe.JAVA
-"""Those whose jobs are matched to a slot each."""
+SLOT_UNIVERSES = Universe.VANILLA, Universe.JAVA, Universe.PARALLEL
+"""Those whose jobs are matched to slots."""
 
 
 class SubmitMethod(IntEnum):

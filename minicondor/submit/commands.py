@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from minicondor.submit import containers, credentials, files, policy, program, resources
+from minicondor.submit import containers, credentials, files, parallel, policy, program, resources
 from minicondor.submit.job import Attributes, AttributeValue, Job, Rule
 
 
@@ -37,6 +37,7 @@ COMMANDS = (
     Command("getenv", aliases="get_env"),
     Command("initialdir", "Iwd", aliases="initial_dir job_iwd"),
     Command("remote_initialdir", "RemoteIwd", Job.file_name),
+    Command("machine_count", aliases="machinecount node_count nodecount"),
     Command("jar_files", "JarFiles"),
     Command("java_vm_args", aliases="java_vm_arguments", free_text=True),
     Command("x509userproxy"),
@@ -184,6 +185,7 @@ RULES: tuple[Rule, ...] = (
     program.arguments,
     program.environment,
     program.java,
+    parallel.nodes,
     credentials.x509_proxy,
     files.folder,
     files.standard_input,
@@ -227,7 +229,7 @@ _NEEDLESS = """
 # It would do something else without the second, so they are refused unless false.
 _IGNORED = """
     copy_to_spool coresize delegate_job_gsi_credentials_lifetime encrypt_execute_directory
-    load_profile log_xml machine_count rendezvousdir run_as_owner stack_size
+    load_profile log_xml rendezvousdir run_as_owner stack_size
     stream_input submit_event_notes_attrs my.postcmd my.precmd my.successcheckpointexitsignal
 """
 _REFUSED = """
@@ -241,7 +243,7 @@ UNSUPPORTED = REFUSED | frozenset(_IGNORED.split())
 OTHER_HTCONDOR_COMMANDS = re.compile(
     r"(arc|azure|cloud_label|ec2|gce|gs|remote|tool_daemon|vm|xen)_\w+|\w+_container_port"
     r"|batch_(extra_submit_args|project|queue|runtime)|core_size|disk_usage"
-    r"|docker_send_credentials|jobset|memory_usage|mount_under_scratch|node_count"
+    r"|docker_send_credentials|jobset|memory_usage|mount_under_scratch"
     r"|primary_unix_group|project_name|public_input_files"
     r"|starter_(debug|log)|transfer_common_input"
 )

@@ -20,10 +20,12 @@ from minicondor.macros.source import (
 )
 from minicondor.macros.table import Definition, Macros
 from minicondor.model.cluster import Cluster
+from minicondor.model.parallel import NODE_PLACEHOLDER
 from minicondor.submit.cluster_builder import COUNTERS, ClusterBuilder, macro_key
 from minicondor.submit.commands import MISSPELLINGS, REFUSED, SPELLINGS, UNSUPPORTED
 from minicondor.submit.job import Job
 from minicondor.submit.macro_lint import undefined_macros, unused_macros
+from minicondor.submit.parallel import is_parallel
 from minicondor.submit.program import DOUBLE_QUOTED
 from minicondor.submit.queue import Queue, QueueStatement
 
@@ -230,8 +232,7 @@ class Description(MutableMapping[str, str]):
     def _refuse_unsupported(self, definitions: Mapping[str, Definition]) -> None:
         for key in sorted(definitions.keys() & UNSUPPORTED):
             value, (name, _, place) = self._macros.get(key), definitions[key]
-            harmless = "1" if key == "machine_count" else "false"
-            if not value or value.lower() == harmless:
+            if not value or value.lower() == "false":
                 continue
             if key in REFUSED:
                 raise SourceError(f"minicondor does not support {key}", place._replace(column=0))
@@ -290,6 +291,8 @@ class Description(MutableMapping[str, str]):
     def _built_in(self, key: str) -> Definition | None:
         value = self._config.get(key) if key in _CONFIGURED_MACROS else None
         value = self._given.get(key, value)
+        if key == "node" and value is None and is_parallel(self._macros.get("universe")):
+            value = NODE_PLACEHOLDER
         return None if value is None else Definition(key, value, _BUILT_IN)
 
     def _warn(self, warning: str) -> None:

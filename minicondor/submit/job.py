@@ -17,6 +17,7 @@ from minicondor.macros.source import (
     without_quotes,
 )
 from minicondor.macros.table import Macros
+from minicondor.model.parallel import NODE_PLACEHOLDER
 from minicondor.submit.expression_lint import unknown_functions
 from minicondor.submit.filesystem import FileSystem
 from minicondor.words import did_you_mean
@@ -139,7 +140,8 @@ class Job:
 
     def should_check(self, name: str) -> bool:
         """Whether to look for a file now. A name with `$$(` is not known until the job matches."""
-        return self.checks_files and "$$(" not in name and not self.boolean("skip_filechecks")
+        is_known = "$$(" not in name and NODE_PLACEHOLDER not in name
+        return self.checks_files and is_known and not self.boolean("skip_filechecks")
 
     def place(self, command: str, at: int | str = 0) -> SourceLocation:
         """The command's line with its macros expanded, pointing at an offset or a fragment."""

@@ -19,11 +19,12 @@ _UNIVERSES = {
     "container": Universe.VANILLA,
     "docker": Universe.VANILLA,
     "java": Universe.JAVA,
+    "parallel": Universe.PARALLEL,
     "local": Universe.LOCAL,
     "scheduler": Universe.SCHEDULER,
 }
 _NUMBERED_UNIVERSES = {str(universe.value): universe for universe in Universe}
-_OTHER_UNIVERSES = ("grid", "parallel", "vm", "standard", "mpi")
+_OTHER_UNIVERSES = ("grid", "vm", "standard", "mpi")
 
 DOUBLE_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _BARE_DOUBLE_QUOTE = re.compile(r'(?<!\\)"')
@@ -34,7 +35,8 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 def universe(job: Job) -> Attributes:
     name = (job.text("universe") or "vanilla").lower()
     if name in _OTHER_UNIVERSES:
-        raise job.error("universe", f"minicondor has no {name} universe; use vanilla")
+        instead = "parallel" if name == "mpi" else "vanilla"
+        raise job.error("universe", f"minicondor has no {name} universe; use {instead}")
     chosen = _NUMBERED_UNIVERSES.get(name) or job.choice("universe", _UNIVERSES)
     return {"JobUniverse": int(chosen or Universe.VANILLA)}
 

@@ -39,6 +39,8 @@ def summarize_message(name: str, fields: Any) -> str:
             return "stop" if stop == 1 else "kill"
         case "Orders", {"suspend": True}:
             return "suspend"
+        case "Orders", {"finish": True}:
+            return "node 0 has exited"
         case "SlotOrders", dict():
             return ", ".join(order for order, given in fields.items() if given is True)
         case _, {"text": text} | {"reason": text} | {"failure": {"reason": text}}:
@@ -62,6 +64,11 @@ def summarize_event(event: JobEvent) -> tuple[str, str]:
     else:
         reasons = ("HoldReason", "Reason", "DisconnectReason", "ErrorMsg", "Info")
         detail = next((str(event[name]) for name in reasons if name in event), "")
+    if "Node" in event:
+        name, detail = (
+            name.replace("node", f"node {event['Node']}"),
+            detail or event.get("SlotName", ""),
+        )
     return f"{event['EventTypeNumber']:03} {name.replace('_', ' ')}", detail
 
 

@@ -14,6 +14,13 @@ MAX_CLAIM_TEXT = 1000
 """Limits a submitter's name and a claim's limits, which one message repeats for many claims."""
 
 
+class NodeGroup(Message):
+    """A parallel job's nodes that come from one `queue` statement."""
+
+    count: int
+    ad: ClassAd
+
+
 class Demand(Message):
     """An autocluster: a submitter's idle jobs that match alike, with the ad of the first."""
 
@@ -24,6 +31,8 @@ class Demand(Message):
     """Seconds for which the first has been idle."""
     avoid: list[str] = field(default_factory=list)
     """Slots that were matched with them lately, and could not be claimed."""
+    nodes: list[NodeGroup] = field(default_factory=list)
+    """Of a parallel job, which is matched with a slot for each node or with none."""
 
 
 class ClaimInUse(Message):
@@ -37,6 +46,8 @@ class ClaimInUse(Message):
     concurrency_limits: str = ""
     slot: str = ""
     share: SlotAllocation | None = None
+    node: int = 0
+    """Which node of a parallel job it is matched for."""
 
 
 class Submitter(Message):

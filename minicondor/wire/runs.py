@@ -7,6 +7,7 @@ from msgspec import field
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import PROTECTED, JobId
+from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
 from minicondor.wire.frames import MAX_PAYLOAD
 from minicondor.wire.message import Message, Request
@@ -55,6 +56,8 @@ class Orders(Message):
     suspend: bool = False
     ad: ClassAd | None = None
     """The job's ad, if it has been edited."""
+    finish: bool = False
+    """Node 0 of the parallel job has exited: end this node, and send its outputs."""
 
 
 class Milestone(StrEnum):
@@ -176,3 +179,16 @@ class RunJob(Request[RunEnded]):
     next: NextRun | None = None
     withdraws_next: bool = False
     """As WithdrawNext, for a run that was sent ahead on an earlier session."""
+
+
+class NodesReady(Message):
+    """Every node may start. `key` is a secret by which they know each other."""
+
+    key: Capability
+
+
+class AwaitNodes(Request[NodesReady]):
+    """Starter to schedd, through the shadow: this node of a parallel job is ready to start."""
+
+    level: ClassVar = Level.CLAIM
+    run: RunId

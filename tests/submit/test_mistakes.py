@@ -66,7 +66,7 @@ def test_read_as_meant_with_one_warning(desk, lines, attribute, value):
         ("allowed_job_duration = 2h", "number of seconds"),
         ("when_to_transfer_output = ALWAYS", "ON_EXIT, ON_EXIT_OR_EVICT, ON_SUCCESS"),
         ("universe = vanila", "did you mean vanilla"),
-        ("universe = parallel", "no parallel universe"),
+        ("universe = parallel", "how many slots the job needs"),
         ("arguments = \u201ca b\u201d", "curly quotes"),
         ("+Project = \u201cx\u201d", "curly quote"),
         ("output = \u201co\u201d", "curly quotes"),
@@ -133,7 +133,7 @@ def test_refused_queue_statements(desk, statement, cause):
         ("periodic_hold = tim() > 5", "did you mean time?"),
         ("requirements = Memroy > 5", "did you mean Memory?"),
         ("requirements = TARGET.OpSys == LINUX", 'write "LINUX"'),
-        ("machine_count = 4", "does not support machine_count"),
+        ("machine_count = 4", "machine_count has no effect"),
         ("require_gpus = Capability > 7", "no effect without request_gpus"),
     ],
 )

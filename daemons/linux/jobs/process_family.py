@@ -3,8 +3,10 @@
 import contextlib
 import dataclasses
 import errno
+import os
 import resource
 import subprocess
+import sys
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from signal import SIGTERM
@@ -201,6 +203,10 @@ class RealProcessFamily:
         after: Sequence[Step] = (),
     ) -> "subprocess.Popen[bytes]":
         marked = dataclasses.replace(spec, environment={**spec.environment, MARKER: self._marker})
+        if spec.limits.cores and sys.platform == "linux":
+            usable = sorted(os.sched_getaffinity(0))
+            cores = {usable[n % len(usable)] for n in spec.limits.cores}
+            after = [*after, Step("bind to its cores", lambda: os.sched_setaffinity(0, cores))]
         with tagging(self._tag):
             return spawn(marked, streams, before, after)
 

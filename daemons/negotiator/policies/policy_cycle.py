@@ -84,6 +84,7 @@ class PolicyCycles:
             with cycle.index.failures.caught(requests[index]):
                 if cycle.match(requests[index], cycle.index.by_name[name]):
                     self._last_matched = now
+        cycle.match_parallel_jobs()
         return _with_every_claim_recalled(cycle.finish(), reports)
 
     def _report(self, error: PolicyFailed) -> None:
@@ -125,7 +126,7 @@ def _snapshot(cycle: Cycle, reports: Reports) -> tuple[Snapshot, list[ResourceRe
     # Autoclusters are numbered as they come, which orders jobs that came within one second.
     for request in sorted(itertools.chain(*usage.requests.values()), key=lambda each: each.key):
         with index.failures.caught(request):
-            if (data := _request_data(cycle, request, whole)).slots:
+            if not request.demand.nodes and (data := _request_data(cycle, request, whole)).slots:
                 described[request] = data
     accounts = usage.accountant.accounts
     submitters = [

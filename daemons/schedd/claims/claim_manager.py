@@ -14,7 +14,7 @@ from minicondor.wire.address import Address
 from minicondor.wire.admin_commands import Pace
 from minicondor.wire.claims import ClaimLost, RenewLease, ShadowReady
 from minicondor.wire.message import Cause, Done, Refused
-from minicondor.wire.runs import Stop
+from minicondor.wire.runs import AwaitNodes, NodesReady, Stop
 
 from ...host.interface import Host
 from ...rpc.session import Commands, Exchange
@@ -52,7 +52,7 @@ class ClaimManager:
 
     def register(self, commands: Commands) -> None:
         commands.on(ShadowReady, self._shadow_ready).on(ClaimLost, self._claim_lost)
-        commands.on(RenewLease, self._renew_lease)
+        commands.on(RenewLease, self._renew_lease).on(AwaitNodes, self._await_nodes)
         self._shadows.register(commands)
 
     def capability(self, level: Level, id: str) -> Capability | None:
@@ -112,6 +112,16 @@ class ClaimManager:
         self._queue.apply(events.LeaseRenewed(driver.claim.id))
         driver.extend_lease()
         return Done()
+
+    async def _await_nodes(self, request: AwaitNodes, shadow: Exchange[Any]) -> NodesReady:
+        """If the run is stopped first, there is no answer: the starter cancels its request."""
+        claim = self._driver_of(shadow).claim
+        if not (claim.run and claim.run.id == request.run and (nodes := claim.run.parallel)):
+            raise Refused(Cause.INVALID, f"this claim has no node of job {request.run}")
+        self._queue.apply(events.NodeReady(claim.id))
+        await self._queue.changed.until(lambda: nodes.may_start)
+        await self._queue.store.db.saved()
+        return NodesReady(nodes.key)
 
     def _driver_of(self, shadow: Exchange[Any]) -> ClaimDriver:
         driver = self.drivers.get(shadow.peer.name)

@@ -115,6 +115,7 @@ class ClaimReuse:
         job, slot = autocluster.first(), claim.info.slot
         if (
             not autocluster.can_be_matched
+            or autocluster.is_parallel
             or job.owner != claim.info.owner.name
             or job.ad.text("ConcurrencyLimits", "", target=slot) != claim.info.concurrency_limits
             or not slot.symmetricMatch(job.ad, world=self._host.world)

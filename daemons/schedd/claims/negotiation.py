@@ -24,6 +24,7 @@ from .claim_manager import ClaimManager
 from .claim_requests import ClaimRequests
 from .demand_pages import SWEEP_INTERVAL, DemandPages
 from .flocking import HOME, flock_targets
+from .parallel_claims import ParallelClaims
 from .schedd_ads import ScheddAds
 
 DEMANDS_PER_MESSAGE = 200
@@ -42,6 +43,7 @@ class Negotiation:
         self._autoclusters = queue.state.autoclusters
         self._claims = claims
         self._requests = ClaimRequests(host, config, queue, claims, tasks, self._reschedule)
+        self._parallel = ParallelClaims(host, config, queue, claims, tasks, self._reschedule)
         self._ads = ScheddAds(host, config, queue)
         self._pools = flock_targets(host, config, self._ads.build)
         self._pages = {pool: DemandPages() for pool in self._pools}
@@ -91,6 +93,7 @@ class Negotiation:
     async def take_matches(self, request: Matches, negotiator: Exchange[Any]) -> Done:
         pool, has_news = negotiator.peer.name, False
         self._claims.reuse.recall(pool, request.recalls)
+        self._parallel.take(request.matches, pool)
         self._requests.request(request.matches, pool)
         for id, is_unmatchable in request.unmatchable.items():
             autocluster = self._autoclusters.get(id)
@@ -139,6 +142,9 @@ class Negotiation:
                 return None
             waited = now - clamp(job.ad.real("EnteredCurrentStatus", now))
             ad = job.ad.project(autocluster.significant)
+            if autocluster.is_parallel:
+                nodes, avoid = self._parallel.node_groups(job), self._parallel.avoided_slots()
+                return Demand(autocluster.id, 1, ad, waited, avoid, nodes) if nodes else None
         except Exception as error:  # one job must not cost the others their cycle
             self._host.log.bug(f"describing job {job.id} to the negotiator", error)
             return None
@@ -146,6 +152,7 @@ class Negotiation:
 
     def _claims_in_use(self, pool: str) -> Iterator[tuple[str, ClaimInUse]]:
         yield from self._requests.pending(pool)
+        yield from self._parallel.pending(pool)
         now = self._host.now()
         for claim in self._queue.state.claims.values():
             if (info := claim.info).startd and info.pool == pool:

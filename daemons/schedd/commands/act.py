@@ -9,7 +9,7 @@ import trio
 from minicondor.classad import ClassAd, ClassAdException
 from minicondor.classad.wire import check
 from minicondor.config import Config
-from minicondor.model.jobs import PROTECTED, HoldCode, JobStatus
+from minicondor.model.jobs import PROTECTED, HoldCode, JobId, JobStatus
 from minicondor.security.levels import Principal
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import Action, ActOnJobs, EditJobs, Outcome, Outcomes, Selection
@@ -65,7 +65,7 @@ class Actions:
             return Outcome.SUCCESS
 
         async with self._queue.nothing_sent_ahead():
-            return await self._for_each(request.selection, tool.peer, act_on)
+            return await self._for_each(request.selection, tool.peer, act_on, whole=True)
 
     async def edit(self, request: EditJobs, tool: Exchange[Any]) -> Outcomes:
         changes = request.changes
@@ -96,21 +96,32 @@ class Actions:
             return await self._for_each(request.selection, tool.peer, edit_one)
 
     async def _for_each(
-        self, selection: Selection, user: Principal, change: Callable[[Job], Outcome]
+        self,
+        selection: Selection,
+        user: Principal,
+        change: Callable[[Job], Outcome],
+        *,
+        whole: bool = False,
     ) -> Outcomes:
+        """With `whole`, a change to one proc of a parallel job is one to them all."""
         queue, world = self._queue, self._host.world
         if trouble := queue.store.db.write_error:
             raise Refused(Cause.UNAVAILABLE, f"{trouble}; nothing was changed")
         constraint = parse_constraint(selection.constraint)
         named = dict.fromkeys(selection.jobs, Outcome.NOT_FOUND)
         totals: Counter[Outcome] = Counter()
+        done: set[JobId] = set()
         for count, job in enumerate(queue.state.select(selection), 1):
+            if done and job.id in done:
+                continue
             if constraint is None or constraint.holds(self._rights.view(user, job.ad), world=world):
+                ids = [job.id]
+                if whole and job.cluster.is_parallel:
+                    done.update(ids := [proc.id for proc in job.cluster.jobs.values()])
                 allowed = self._rights.may_change(user, job)
                 outcome = change(job) if allowed else Outcome.PERMISSION_DENIED
-                totals[outcome] += 1
-                if job.id in named:
-                    named[job.id] = outcome
+                totals[outcome] += len(ids)
+                named.update((id, outcome) for id in ids if id in named)
             if count % JOBS_PER_TURN == 0:
                 await trio.lowlevel.checkpoint()
         totals.update(outcome for outcome in named.values() if outcome is Outcome.NOT_FOUND)

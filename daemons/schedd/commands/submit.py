@@ -40,6 +40,7 @@ from ..store.job_queue_db import JobQueueDatabase
 from ..store.tracing import record_event
 from .ad_size import size_of, why_too_large
 from .admission import Admission
+from .parallel_admission import why_not_parallel
 from .rights import Rights
 
 _SET_BY_SCHEDD = ("ClusterId", "Owner", "User", "QDate", "TotalSubmitProcs", "NumShadowStarts")
@@ -128,6 +129,8 @@ class Submissions:
         part.ad.update(ClusterId=part.cluster, Owner=user.user, User=user.name, MyType="Job")
         part.ad.update(QDate=int(now), EnteredCurrentStatus=int(now))
         part.ad.update(NumShadowStarts=0, TotalSubmitProcs=0)
+        if part.ad.get("JobUniverse") == Universe.PARALLEL:  # a dedicated slot's START tests this
+            part.ad["Scheduler"] = f"DedicatedScheduler@{self._name}"
         draft.cluster_ad_size = size_of(part.ad)
         draft.clusters.append(cluster := Cluster(part.cluster, part.ad))
         draft.counts[cluster.id] = JobCounts()
@@ -152,6 +155,9 @@ class Submissions:
             draft.warnings |= dict.fromkeys(warnings)
             if why := why_too_large(ad, draft.cluster_ad_size + size_of(ad.own())):
                 raise Refused(Cause.INVALID, f"nothing was queued: {why}")
+        is_parallel = any(ad["JobUniverse"] == Universe.PARALLEL for ad in ads)
+        if (is_parallel or cluster.is_parallel) and (why := why_not_parallel(cluster, ads)):
+            raise Refused(Cause.INVALID, f"nothing was queued: {why}")
         cluster.unmaterialized += ads
         effects: list[Effect] = []
         count = len(
@@ -174,7 +180,8 @@ class Submissions:
             raise Refused(Cause.INVALID, f"job {id} must start with JobStatus 1 (idle) or 5 (held)")
         if type(universe := ad.get("JobUniverse")) is not int or universe not in tuple(Universe):
             raise Refused(
-                Cause.INVALID, f"job {id} must be in universe vanilla, java, local or scheduler"
+                Cause.INVALID,
+                f"job {id} must be in universe vanilla, java, parallel, local or scheduler",
             )
 
     def _is_new(self, draft: Draft, user: Principal) -> bool:

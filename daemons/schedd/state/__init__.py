@@ -5,5 +5,6 @@ Start with `transitions`, which holds the table and `apply`.
     the data        records (Job, Cluster, Run, Claim), queue_state, autoclusters, deferrals
     in and out      events, effects, transaction
     the actions     job_actions, run_actions, run_start, next_runs, queue_actions, materialization
+    parallel jobs   parallel_procs, parallel_runs
     what they ask   policy, usage, run_statistics, retries, cron, substitution
 """

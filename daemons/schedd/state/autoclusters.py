@@ -62,6 +62,11 @@ class AutoCluster:
         return self._can_be_matched
 
     @property
+    def is_parallel(self) -> bool:
+        """It then has one job."""
+        return self.universe == Universe.PARALLEL
+
+    @property
     def needs_slot(self) -> bool:
         return self.universe not in (Universe.LOCAL, Universe.SCHEDULER)
 
@@ -179,7 +184,7 @@ class AutoClusters(dict[int, AutoCluster]):
 
     def _create(self, job: Job) -> AutoCluster:
         """Or find, by the job's own significant attributes."""
-        ad, names = job.ad, self._significant(job.ad)
+        ad, names = job.ad, self.significant_in(job.ad)
         if names == self._last_significant:
             names = self._last_significant  # one copy for many autoclusters
         signature = names, ad.fingerprint(names)
@@ -189,6 +194,8 @@ class AutoClusters(dict[int, AutoCluster]):
             self[made.id] = self._by_signature[signature] = made
         return self._by_signature[signature]
 
-    def _significant(self, ad: ClassAd) -> tuple[str, ...]:
+    def significant_in(self, ad: ClassAd) -> tuple[str, ...]:
         roots = self._read_by_slots.union(_ALWAYS_SIGNIFICANT)
+        if ad.get("JobUniverse") == Universe.PARALLEL:
+            roots |= {"clusterid", "wantparallelschedulinggroups"}
         return tuple(sorted(roots | ad.references(roots)))

@@ -145,6 +145,10 @@ class RunProgressed(ClaimEvent, frozen=True):
     notes: list[Note]
 
 
+class NodeReady(ClaimEvent, frozen=True):
+    """Its node of a parallel job has its inputs, and waits for the others."""
+
+
 class RunFinished(ClaimEvent, frozen=True):
     """Its starter reports how the run ended."""
 

@@ -20,7 +20,9 @@ def materialize(
         job = Job.from_ad(cluster, cluster.unmaterialized.popleft())
         cluster.jobs[job.id.proc] = job
         counts.count(job, +1)
-        effects += SaveJob(job.id, job.ad), LogEvent(job.id, job.ad, submit_event(job.ad, address))
+        effects.append(SaveJob(job.id, job.ad))
+        if not job.follows_first_proc:
+            effects.append(LogEvent(job.id, job.ad, submit_event(job.ad, address)))
         jobs.append(job)
     return jobs
 

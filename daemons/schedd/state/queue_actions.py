@@ -28,7 +28,7 @@ def significant_attributes(tx: Transaction, event: events.SignificantAttributes)
 
 
 def check_policy(tx: Transaction, event: events.CheckPolicy) -> None:
-    if job := tx.state.job(event.job):
+    if (job := tx.state.job(event.job)) and not job.follows_first_proc:
         if tx.state.may_leave(job):
             tx.open_job(job)  # the commit moves it to the history
         elif verdict := tx.state.policy.periodic(job):

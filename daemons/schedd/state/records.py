@@ -9,7 +9,7 @@ import msgspec
 
 from minicondor.classad import ClassAd
 from minicondor.model.accounts import Account
-from minicondor.model.jobs import JobId, JobStatus
+from minicondor.model.jobs import JobId, JobStatus, Universe
 from minicondor.model.numbers import MAX_NUMBER
 from minicondor.model.submitters import submitter_of
 from minicondor.security.capabilities import Capability
@@ -30,6 +30,11 @@ class Cluster:
     """Jobs that `max_materialize` or `max_idle` keeps out of the queue for now."""
     idle: int = 0
     """How many of its jobs count against `max_idle`: the idle and the held."""
+    is_parallel: bool = field(init=False)
+    """Its procs are one job; see `parallel_procs`."""
+
+    def __post_init__(self) -> None:
+        self.is_parallel = self.ad.get("JobUniverse") == Universe.PARALLEL
 
 
 @dataclass(slots=True, eq=False)
@@ -63,6 +68,10 @@ class Job:
     @property
     def is_active(self) -> bool:
         return self.status in (RUNNING, SUSPENDED)
+
+    @property
+    def follows_first_proc(self) -> bool:
+        return self.cluster.is_parallel and self.id.proc > 0
 
     def increment(self, name: str, amount: float = 1) -> None:
         before = self.ad.get(name)
@@ -162,6 +171,30 @@ class Postponed(msgspec.Struct):
     subcode: int = 0
 
 
+class ParallelRun(msgspec.Struct):
+    """What a parallel job's run knows of its nodes. The field names are a stored format."""
+
+    counts: list[int]
+    """How many nodes each proc has."""
+    key: Capability
+    first_host: str
+    ready: set[int] = msgspec.field(default_factory=set)
+    executed: set[int] = msgspec.field(default_factory=set)
+    used: dict[str, int | float] = msgspec.field(default_factory=dict)
+    """The usage attributes of the nodes that have ended: their sums, or their peaks."""
+    deciding_slot: str = ""
+    has_exit: bool = False
+    """One of its nodes has exited, so the others should not wait for it."""
+
+    @property
+    def size(self) -> int:
+        return sum(self.counts)
+
+    @property
+    def may_start(self) -> bool:
+        return len(self.ready) == self.size
+
+
 @dataclass(slots=True, eq=False)
 class Run:
     """One attempt at a job. It ends when the last of its claims has reported or is lost."""
@@ -176,6 +209,7 @@ class Run:
     stopped_by_policy: bool = False
     postponed: list[Postponed] = field(default_factory=list)
     report: RunEnded | None = None
-    """The first claim's to end. It is the run's result, and the other claims are stopped."""
+    """The run's result, once one of its claims has decided it."""
+    parallel: ParallelRun | None = None
     is_withdrawn: bool = False
     """It was sent ahead, and its starter is to be told not to begin it after all."""

@@ -13,14 +13,14 @@ from minicondor.wire.runs import (
     Note,
     RunEnded,
     RunId,
-    Stop,
 )
 from minicondor.words import split_list
 
-from . import cron, events, retries, run_statistics, usage
+from . import cron, events, parallel_runs, retries, run_statistics, usage
 from .effects import DeleteClaim, InsertClaim
 from .job_actions import log_postponed, update_orders
 from .next_runs import begin_next, next_dropped
+from .parallel_procs import proc_of_each_node
 from .records import REMOVED, Claim, Job, Run
 from .run_start import record_start
 from .substitution import Unmatched, substitute
@@ -68,6 +68,9 @@ def offer(tx: Transaction, event: events.OfferClaims) -> None:
         claim.last_signature = autocluster.signature
     try:
         matched = substitute(job.ad, claims[0].info.slot, tx.state.world)[1]
+        if job.cluster.is_parallel:
+            for proc, claim in zip(proc_of_each_node(job), claims, strict=True):
+                substitute(proc.ad, claim.info.slot, state.world)
     except Unmatched as error:
         tx.events.append(events.Hold(job.id, str(error), HoldCode.UNSPECIFIED))
     else:
@@ -82,6 +85,8 @@ def start(tx: Transaction, job: Job, event: events.Start) -> None:
     job.run = Run(RunId(job.id, job.ad.integer("NumShadowStarts", 1)), event.lease, tx.now, claims)
     for node, claim in enumerate(claims):
         claim.run, claim.node, claim.seen, claim.disconnected = job.run, node, 0, False
+    if job.cluster.is_parallel:
+        parallel_runs.start(tx, job, job.run)
     tx.open_claim(claims[0])
 
 
@@ -101,6 +106,8 @@ def retire_claim(tx: Transaction, claim: Claim, event: events.RetireClaim) -> No
 def disconnected(tx: Transaction, claim: Claim, event: events.Disconnected) -> None:
     if claim.run and claim.may_have_run and not claim.disconnected:
         claim.disconnected = True
+        if _is_another_disconnected(tx, claim):
+            return
         _log(tx, claim, job_log.Disconnected(event.reason, claim.slot_name, claim.startd_address))
         if job := tx.state.job_on(claim):
             tx.open_job(job)
@@ -110,6 +117,8 @@ def disconnected(tx: Transaction, claim: Claim, event: events.Disconnected) -> N
 def reconnected(tx: Transaction, claim: Claim, event: events.Reconnected) -> None:
     if claim.run and claim.disconnected:
         claim.disconnected = False
+        if _is_another_disconnected(tx, claim):
+            return
         _log(tx, claim, job_log.Reconnected(claim.slot_name, claim.startd_address, event.starter))
         if job := tx.state.job_on(claim):
             tx.open_job(job)
@@ -117,12 +126,19 @@ def reconnected(tx: Transaction, claim: Claim, event: events.Reconnected) -> Non
             job.unset("JobDisconnectedDate")
 
 
+def _is_another_disconnected(tx: Transaction, claim: Claim) -> bool:
+    """The log says that a parallel job is disconnected once, for as long as any node is."""
+    tx.open_claim(claim)
+    claims = claim.run.claims if claim.run else []
+    return any(each.disconnected for each in claims if each is not claim)
+
+
 def claim_ended(tx: Transaction, claim: Claim, event: events.ClaimEnded) -> None:
     del tx.state.claims[claim.id]
     tx.effects.append(DeleteClaim(claim))
     if run := claim.run:
         disconnected(tx, claim, events.Disconnected(claim.id, event.reason))
-        if claim.disconnected:
+        if claim.disconnected and not _is_another_disconnected(tx, claim):
             _log(tx, claim, job_log.ReconnectFailed(event.reason, claim.slot_name))
         _end_on_claim(tx, claim, run, RunEnded(run.id, Evicted(event.reason), ClassAd()))
     if run := begin_next(tx, claim, is_lost=True):
@@ -145,18 +161,19 @@ def run_finished(tx: Transaction, claim: Claim, event: events.RunFinished) -> No
 
 
 def _end_on_claim(tx: Transaction, claim: Claim, run: Run, report: RunEnded) -> None:
-    """The first claim to end decides the run's result. The last one ends the run."""
+    """The last of a run's claims ends the run."""
     job = tx.state.job(run.id.job)
     tx.open_claim(claim)
     claim.run = None
     run.claims.remove(claim)
-    run.report = run.report or report
-    if run.claims:
-        update_orders(tx, run, Stop.HARD)
-    elif job:
+    if job and not run.claims:
         job.run = None
     _record_notes(tx, claim, run, report.notes)
-    if job and not run.claims:
+    if run.parallel:
+        parallel_runs.node_ended(tx, job, claim, run, report)
+    else:
+        run.report = report
+    if job and run.report and not run.claims:
         _end_run(tx, job, claim, run, run.report)
 
 
@@ -185,7 +202,8 @@ def _end_run(tx: Transaction, job: Job, claim: Claim, run: Run, report: RunEnded
         if failure.exited:
             _record_exit(job, failure.exited)
         why = failure.reason, failure.code, failure.subcode
-        tx.log(job, job_log.RemoteError(claim.slot_name, *why))
+        where = run.parallel.deciding_slot if run.parallel else claim.slot_name
+        tx.log(job, job_log.RemoteError(where, *why))
         tx.events.append(events.Hold(job.id, *why))
         job.ad.update(VacateReason=why[0], VacateReasonCode=int(why[1]), VacateReasonSubCode=why[2])
     else:
@@ -231,7 +249,7 @@ def _record_notes(tx: Transaction, claim: Claim, run: Run, notes: list[Note]) ->
             continue
         tx.open_claim(claim)
         claim.seen = note.number
-        if job and claim.node == 0:
+        if job and not (run.parallel and parallel_runs.record_note(tx, job, claim, run, note)):
             tx.open_job(job)
             memory = job.ad.integer("MemoryUsage")
             if note.attributes:

@@ -7,6 +7,7 @@ from minicondor.classad.wire import strings_holding
 from minicondor.errors import MinicondorError
 from minicondor.wire.runs import SCRATCH_REFERENCE
 
+from .parallel_procs import fill_in_node, proc_of_node
 from .queue_state import QueueState
 from .records import Claim, Run
 
@@ -54,10 +55,13 @@ def substitute(job: ClassAd, slot: ClassAd, world: World) -> tuple[ClassAd, dict
 def ad_for_starter(state: QueueState, claim: Claim, run: Run) -> ClassAd:
     ad = ClassAd()
     if job := state.job(run.id.job):
+        proc = proc_of_node(job, run.parallel, claim.node) if run.parallel else job
         try:
-            ad = substitute(job.ad, claim.info.slot, state.world)[0]
+            ad = substitute(proc.ad, claim.info.slot, state.world)[0]
         except Unmatched:  # edited since the run began
-            ad = job.ad.copy()
+            ad = proc.ad.copy()
+        if run.parallel:
+            fill_in_node(ad, job, run.parallel, claim.node)
     ad["JobLeaseDuration"] = int(run.lease)
     if not claim.info.startd:
         ad["ShouldTransferFiles"] = "NO"

@@ -25,6 +25,7 @@ from .effects import (
 )
 from .events import Event, Hold, Skip
 from .materialization import materialize
+from .parallel_procs import copy_status, procs_of
 from .queue_state import QueueState
 from .records import IDLE, Claim, Cluster, Job
 
@@ -44,9 +45,10 @@ class Transaction:
 
     def open_job(self, job: Job) -> None:
         if job not in self.open_jobs:
-            self.open_jobs[job] = self._clusters[job.cluster] = None
-            self.state.counts.count(job, -1)
-            self.state.autoclusters.discard(job)
+            for each in procs_of(job) if job.cluster.is_parallel else (job,):
+                self.open_jobs[each] = self._clusters[job.cluster] = None
+                self.state.counts.count(each, -1)
+                self.state.autoclusters.discard(each)
 
     def open_cluster(self, cluster: Cluster) -> None:
         self._clusters[cluster] = None
@@ -61,13 +63,16 @@ class Transaction:
 
     def archive(self, job: Job) -> None:
         """Move an open job to the history."""
-        del self.open_jobs[job], job.cluster.jobs[job.id.proc]
-        self.state.deferrals.discard(job.id)
-        self.effects.append(ArchiveJob(job))
+        for each in procs_of(job) if job.cluster.is_parallel else (job,):
+            if each is not job:
+                copy_status(job, each)
+            del self.open_jobs[each], job.cluster.jobs[each.id.proc]
+            self.state.deferrals.discard(each.id)
+            self.effects.append(ArchiveJob(each))
 
     def index(self, job: Job) -> None:
         """Put the job in its autocluster, if it wants a slot now."""
-        if job.status is not IDLE or job.run or job.autocluster:
+        if job.status is not IDLE or job.run or job.autocluster or job.follows_first_proc:
             return
         try:
             if cron.schedule(job, self.now):
@@ -93,6 +98,10 @@ class Transaction:
     def commit(self) -> list[Effect]:
         state = self.state
         for job in list(self.open_jobs):
+            if job.follows_first_proc:
+                if job not in self.open_jobs:
+                    continue
+                copy_status(job.cluster.jobs[0], job)
             if state.may_leave(job):
                 self.archive(job)
             else:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from minicondor.model.jobs import HoldCode, JobStatus
 
-from . import events, job_actions, next_runs, queue_actions, run_actions
+from . import events, job_actions, next_runs, parallel_runs, queue_actions, run_actions
 from .effects import Effect, ReportBug, StatusChanged
 from .events import ClaimEvent, Event, JobEvent
 from .queue_state import QueueState
@@ -65,6 +65,7 @@ JOB_TABLE = (
 CLAIM_TABLE: dict[type[Event], Callable[[Transaction, Claim, Any], None]] = {
     events.LeaseRenewed: run_actions.lease_renewed,
     events.RunProgressed: run_actions.run_progressed,
+    events.NodeReady: parallel_runs.node_ready,
     events.RunFinished: run_actions.run_finished,
     events.SendAhead: next_runs.send_ahead,
     events.WithdrawNext: next_runs.withdraw_next,
@@ -124,6 +125,8 @@ def _run(tx: Transaction) -> list[Effect]:
 def _apply_to_job(tx: Transaction, event: JobEvent) -> None:
     if not ((job := tx.state.job(event.job)) and (row := row_for(job.status, type(event)))):
         return
+    if job.follows_first_proc and not isinstance(event, events.Edit):
+        job = job.cluster.jobs[0]
     tx.open_job(job)
     if isinstance(row.target, JobStatus):
         starts_on = tx.state.claims[event.claims[0]] if isinstance(event, events.Start) else None
@@ -145,6 +148,7 @@ def _contain(tx: Transaction, event: Event, error: Exception) -> None:
     """
     tx.effects.append(ReportBug(f"applying {type(event).__name__}", error))
     reason = f"The schedd failed on this job ({error!r}); its log has the details"
-    stranded = [job.id for job in tx.open_jobs if job.is_active and not job.run]
+    jobs = (job for job in tx.open_jobs if not job.follows_first_proc)
+    stranded = [job.id for job in jobs if job.is_active and not job.run]
     for id in [event.job] if isinstance(event, events.OfferClaims) else stranded:
         tx.events.append(events.Hold(id, reason, HoldCode.UNSPECIFIED))

@@ -16,7 +16,7 @@ from ...host.interface import Host
 from ...service.database import Database, Statement
 from ..state import effects
 from ..state.events import AddCluster
-from ..state.records import Claim, ClaimInfo, Cluster, Job, JobCounts, Postponed, Run
+from ..state.records import Claim, ClaimInfo, Cluster, Job, JobCounts, ParallelRun, Postponed, Run
 
 # Ads are JSON in the wire's form. A job's row holds only what differs from its cluster's, whose
 # row stays for as long as the queue or the history has one of its jobs. A "dormant" job is not
@@ -75,15 +75,16 @@ class StoredRun(msgspec.Struct):
     disconnected: bool = False
     next: "StoredRun | None" = None
     """The run that was sent ahead to the claim."""
+    parallel: ParallelRun | None = None
 
     @classmethod
     def of(cls, run: Run) -> "StoredRun":
         shared = run.orders, run.executed, run.stopped_by_policy, run.postponed, run.report
-        return cls(run.id, run.lease, run.began, *shared)
+        return cls(run.id, run.lease, run.began, *shared, parallel=run.parallel)
 
     def restore(self) -> Run:
         shared = self.orders, self.executed, self.stopped_by_policy, self.postponed, self.report
-        return Run(self.id, self.lease, self.began, [], *shared)
+        return Run(self.id, self.lease, self.began, [], *shared, self.parallel)
 
 
 class JobQueueDatabase:

@@ -73,6 +73,8 @@ class ClaimRecord(msgspec.Struct):
     """The id of the starter that it shares. Empty if it has one to itself."""
     drain: float = 0
     """The time of the drain whose `-start` admitted it, if one did."""
+    cores: list[int] = msgspec.field(default_factory=list)
+    """Its own, by ASSIGN_CPU_AFFINITY."""
 
     @property
     def slot_name(self) -> str:
@@ -121,6 +123,8 @@ class Claim(SlotStatus):
         ad.update(RemoteScheddName=record.schedd, ClientMachine=record.schedd.rpartition("@")[2])
         if record.concurrency_limits:
             ad["ConcurrencyLimits"] = record.concurrency_limits
+        if record.cores:
+            ad["CpuAffinity"] = ",".join(map(str, record.cores))
         if self.preempting:
             ad["PreemptingUser"] = ad["PreemptingOwner"] = self.preempting.submitter
         if record.drain:

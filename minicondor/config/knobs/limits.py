@@ -10,6 +10,7 @@ KNOBS = (
         "`hard` holds a job that exceeds its slot's memory; `none` lets it run.",
     ),
     Knob("JOB_SWAP_LIMIT", Kind.INTEGER, "0", "MiB of swap that a job may use beyond its memory."),
+    Knob("ASSIGN_CPU_AFFINITY", Kind.BOOLEAN, "false", "Bind each job to cores of its own."),
     Knob("JOB_CPU_CAP", Kind.BOOLEAN, "false", "Limit a job to its cores even on an idle machine."),
     Knob(
         "JOB_PROCESS_LIMIT",

@@ -67,6 +67,19 @@ KNOBS = (
         "60",
         "Seconds that a large job waits before a host is drained for it; -1 means never.",
     ),
+    Knob(
+        "UNUSED_CLAIM_TIMEOUT",
+        Kind.REAL,
+        "600",
+        "Seconds for which slots are first kept free for a parallel job; 0 means no limit.",
+    ),
+    Knob("DedicatedScheduler", Kind.TEXT, "", "Not needed. A slot's START or RANK may name it."),
+    Knob(
+        "ParallelSchedulingGroup",
+        Kind.TEXT,
+        "",
+        "With STARTD_ATTRS: the group of hosts, in quotes, that a parallel job may ask to stay in.",
+    ),
     Knob("PRIORITY_HALFLIFE", Kind.REAL, "86400", "Half-life of fair share usage, in seconds."),
     Knob(
         "MAX_IDLE_ACCOUNTS",

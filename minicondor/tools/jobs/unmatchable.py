@@ -17,6 +17,7 @@ ANALYSIS_TIMEOUT = 2.0
 REQUEST_ATTRIBUTES = (
     *("requirements", "requestcpus", "requestmemory", "requestdisk", "requestgpus"),
     *("requiregpus", "wanttransferpluginmethods"),
+    *("jobuniverse", "maxhosts", "wantparallelschedulinggroups"),
 )
 
 
