@@ -93,7 +93,7 @@ test-cgroups: $(DEV)
 		-sv -m cgroup tests/limits/test_kernel.py
 
 test-mpi: $(DEV)
-	$(BIN)/pytest -m mpi tests/lab/test_mpi.py
+	tests/lab/run.sh $(BIN)/pip -m mpi
 
 test-lab: $(DEV)
 	tests/lab/run.sh $(BIN)/pip

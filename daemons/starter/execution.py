@@ -29,7 +29,7 @@ from .apptainer_job import ApptainerJob, configured_mounts
 from .docker_job import DockerJob, fetch_image
 from .job_command import container_spec_of, image_of, make_private_folders, process_spec_of, wrapped
 from .job_process import JobProcess
-from .parallel_node import search_path
+from .parallel_node import installation, search_path
 from .run_control import STALL_TIMEOUT
 from .sandbox import Sandbox
 from .sandbox_files import WRAPPER_ERRORS
@@ -150,6 +150,7 @@ class Execution:
             return None
         kept = [self._sandbox.path, spec.folder, spec.executable]
         kept += filter(None, [self.config.text("USER_JOB_WRAPPER")])
+        kept += installation() if self.node_variables else []
         return PrivateFolders(self._sandbox.path, hidden, kept)
 
     async def _container_job(

@@ -2,10 +2,12 @@
 
 import os
 import signal
+import sys
 import sysconfig
 
 import trio
 
+import minicondor
 from minicondor.classad import ClassAd
 from minicondor.model.parallel import KEY_VARIABLE
 from minicondor.model.signals import signal_number
@@ -38,6 +40,11 @@ def search_path(job_path: str | None) -> str:
     folders = [sysconfig.get_path("scripts", scheme) for scheme in schemes]
     installed = (each for each in folders if os.path.exists(f"{each}/mc_mpirun"))
     return ":".join([job_path or DEFAULT_PATH, *installed])
+
+
+def installation() -> list[str]:
+    """The folders that those tools need, even if they lie in a /tmp that the job does not see."""
+    return [sys.prefix, os.path.dirname(minicondor.__path__[0])]
 
 
 async def end_with_first_node(control: RunControl, changed: Notifier, process: JobProcess) -> None:

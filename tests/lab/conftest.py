@@ -184,6 +184,12 @@ def network(accounts):
 
 
 @pytest.fixture(scope="module")
+def shared_network(accounts):
+    with public_folder() as top, contextlib.ExitStack() as cleanup:
+        yield Network(top, cleanup)
+
+
+@pytest.fixture(scope="module")
 def server(accounts):
     """One host, with a network of its own, on which nothing runs yet."""
     with public_folder() as top, contextlib.ExitStack() as cleanup:

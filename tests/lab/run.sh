@@ -9,5 +9,6 @@ chmod 755 "$top"
 
 /usr/bin/python3 -m venv --without-pip "$top/venv"
 "$1" --python "$top/venv/bin/python" install --quiet . pytest pytest-timeout pytest-trio
-micromamba create --yes --quiet --prefix "$top/apptainer" --channel conda-forge apptainer
+[[ " $* " == *" -m mpi "* ]] ||
+    micromamba create --yes --quiet --prefix "$top/apptainer" --channel conda-forge apptainer
 PATH="$PATH:/usr/sbin:$top/apptainer/bin" "$top/venv/bin/pytest" -m lab tests/lab "${@:2}"
