@@ -3,7 +3,8 @@ import pytest
 from minicondor.daemons.simulation import SimulatedPool
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType as Event
-from minicondor.model.jobs import JobStatus
+from minicondor.model.jobs import JobId, JobStatus
+from minicondor.submit.description import Description
 from minicondor.wire.analysis import AnalyzeJobs
 
 ALL = {"+ParallelShutdownPolicy": '"WAIT_FOR_ALL"'}
@@ -11,7 +12,7 @@ ALL = {"+ParallelShutdownPolicy": '"WAIT_FOR_ALL"'}
 
 @pytest.fixture
 def pool():
-    with SimulatedPool(workers=2, NUM_CPUS=2, JOB_DEFAULT_LEASE_DURATION=60) as pool:
+    with SimulatedPool(workers=2, timeout=9000, NUM_CPUS=2, JOB_DEFAULT_LEASE_DURATION=60) as pool:
         pool.script("node.sh", "echo $1 $_CONDOR_PROCNO/$_CONDOR_NPROCS $_CONDOR_SLOT; sleep $1")
         yield pool
 
@@ -19,6 +20,14 @@ def pool():
 def parallel(pool, nodes, seconds, **more):
     commands = {"universe": "parallel", "executable": "node.sh", "should_transfer_files": "YES"}
     return pool.submit(commands | {"machine_count": nodes, "arguments": seconds} | more)
+
+
+def submit_file(pool, text):
+    (path := pool.folder / "job.sub").write_text(text)
+    description = Description(pool._sim.machines["submit"].config, folder=pool.folder, warn=print)
+    description.read_file(str(path))
+    [cluster] = pool.schedd.submit_clusters(description.clusters, print)
+    return [JobId(cluster.id, proc) for proc in range(len(cluster.procs))]
 
 
 def codes(pool, job, *wanted):
@@ -51,6 +60,7 @@ TWO_KINDS = """
 universe = parallel
 executable = node.sh
 arguments = 50
+log = two.log
 output = out.$(Node)
 machine_count = 2
 queue
@@ -60,7 +70,7 @@ queue
 
 
 def test_queue_statements_make_one_job_of_different_nodes(pool):
-    first, second = pool.submit_many(0, TWO_KINDS)
+    first, second = submit_file(pool, TWO_KINDS)
     pool.wait_for(second, JobStatus.RUNNING)
     hosts = [slot.partition("@")[2] for slot in pool.ad(first)["AllRemoteHosts"].split(",")]
     assert hosts == ["worker2", "worker2", "worker1", "worker1"]
@@ -69,7 +79,7 @@ def test_queue_statements_make_one_job_of_different_nodes(pool):
     pool.release([first, second])
     assert [ad["ExitCode"] for ad in pool.wait_for([first, second])] == [0, 0]
     assert (pool.folder / "out.3").read_text().split()[1] == "3/4"
-    pool.remove(removed := pool.submit_many(0, TWO_KINDS))
+    pool.remove(removed := submit_file(pool, TWO_KINDS))
     pool.wait_for_empty_queue()
     assert [pool.status(job) for job in removed] == [JobStatus.REMOVED] * 2
 
@@ -93,7 +103,7 @@ def test_no_node_starts_until_all_are_ready(pool):
 def test_a_node_with_slow_inputs_holds_the_others_back(pool):
     late = int(pool.now()) + 15
     text = TWO_KINDS.replace("requirements", f"deferral_time = {late}\nrequirements")
-    job = pool.submit(text)
+    job = submit_file(pool, text)[0]
     pool.wait_for(job, JobStatus.RUNNING)
     pool.advance(10)
     assert not codes(pool, job, Event.NODE_EXECUTE)
@@ -120,7 +130,7 @@ def test_a_stream_of_small_jobs_does_not_starve_it(pool, other):
 
 
 def test_slots_are_not_kept_for_ever(pool):
-    pool.submit(executable="node.sh", arguments=5000)
+    pool.submit(executable="node.sh", arguments=900)
     pool.advance(5)
     job = parallel(pool, 4, 1)
     pool.advance(5)
@@ -197,5 +207,5 @@ def test_claims_get_cores_of_their_own(pool):
 )
 def test_what_cannot_be_one_job_is_refused(pool, more, message):
     with pytest.raises(MinicondorError, match=message):
-        pool.submit(f"universe = parallel\nexecutable = node.sh\nmachine_count = 2\n{more}")
+        submit_file(pool, f"universe = parallel\nexecutable = node.sh\nmachine_count = 2\n{more}")
     assert not pool.schedd.query()

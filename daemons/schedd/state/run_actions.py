@@ -137,7 +137,8 @@ def claim_ended(tx: Transaction, claim: Claim, event: events.ClaimEnded) -> None
     del tx.state.claims[claim.id]
     tx.effects.append(DeleteClaim(claim))
     if run := claim.run:
-        disconnected(tx, claim, events.Disconnected(claim.id, event.reason))
+        if not run.report:  # or another node has ended the run already
+            disconnected(tx, claim, events.Disconnected(claim.id, event.reason))
         if claim.disconnected and not _is_another_disconnected(tx, claim):
             _log(tx, claim, job_log.ReconnectFailed(event.reason, claim.slot_name))
         _end_on_claim(tx, claim, run, RunEnded(run.id, Evicted(event.reason), ClassAd()))
