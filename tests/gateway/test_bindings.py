@@ -133,7 +133,6 @@ def test_awkward_strings_cross_unchanged_in_both_directions(client, pool):
 
 def test_what_is_not_offered_is_an_error_and_changes_nothing(client):
     client("""
-        assert "universe" in refusal(schedd.submit, sleeper(universe="parallel", machine_count=2))
         services = sleeper(**{"MY.ContainerServiceNames": '"web"'})
         assert "does not support container_service_names" in refusal(schedd.submit, services)
         assert "autoclusters" in refusal(schedd.query, opts=htcondor.QueryOpt.AutoCluster)

@@ -3,6 +3,7 @@ import pytest
 from minicondor.daemons.simulation import SimulatedPool
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType as Event
+from minicondor.htcondor.schedd import JobAction
 from minicondor.model.jobs import JobId, JobStatus
 from minicondor.submit.description import Description
 from minicondor.wire.analysis import AnalyzeJobs
@@ -39,10 +40,10 @@ def why(pool, job):
 
 
 def test_every_node_knows_its_number_and_the_log_tells_of_each(pool):
-    job = parallel(pool, 4, "$(Node)", output="out.$(Node)", **ALL)
+    job = parallel(pool, 4, "1$(Node)", output="out.$(Node)", **ALL)
     ad = pool.wait_for(job)
     said = [(pool.folder / f"out.{node}").read_text().split()[:2] for node in range(4)]
-    assert said == [[str(node), f"{node}/4"] for node in range(4)]
+    assert said == [[f"1{node}", f"{node}/4"] for node in range(4)]
     assert codes(pool, job, 0, 1, 4, 5, 14, 15) == [0, 14, 14, 14, 14, 1, 15, 15, 15, 15, 5]
     assert [e["Node"] for e in pool.events(job) if e.type is Event.NODE_TERMINATED] == [0, 1, 2, 3]
     assert (ad["NumJobStarts"], len(ad["AllRemoteHosts"].split(","))) == (1, 4)
@@ -76,10 +77,11 @@ def test_queue_statements_make_one_job_of_different_nodes(pool):
     assert hosts == ["worker2", "worker2", "worker1", "worker1"]
     pool.hold(second)
     assert pool.status(first) is pool.status(second) is JobStatus.HELD
-    pool.release([first, second])
+    pool.release(second)
     assert [ad["ExitCode"] for ad in pool.wait_for([first, second])] == [0, 0]
     assert (pool.folder / "out.3").read_text().split()[1] == "3/4"
-    pool.remove(removed := submit_file(pool, TWO_KINDS))
+    removed = submit_file(pool, TWO_KINDS)
+    pool.schedd.act(JobAction.Remove, list(map(str, removed)))
     pool.wait_for_empty_queue()
     assert [pool.status(job) for job in removed] == [JobStatus.REMOVED] * 2
 
