@@ -55,10 +55,12 @@ def _main(args: Arguments) -> int:
     os.makedirs(calls := os.path.join(os.environ["_CONDOR_SCRATCH_DIR"], MPI_FOLDER), exist_ok=True)
     os.mkdir(folder := os.path.join(calls, call := str(len(os.listdir(calls)))))
     tag, host = f"{hashlib.sha256(secret).hexdigest()[:12]}.{call}:", _attribute("FirstNodeHost")
+    agent, path = nodes.make_agent(folder), os.environ.get("PATH", os.defpath)
+    environment = {"HOME": folder, **os.environ, "PATH": f"{path}:{folder}"}
 
     def run_ranks(port: int) -> None:
         connection, address = nodes.join((host, port), secret, number, ranks)
-        nodes.obey(connection, node_environment(address, folder) | dict(os.environ))
+        nodes.obey(connection, node_environment(address, folder) | environment)
 
     if number:
         while not (announced := _attribute("MpiPort")).startswith(tag):
@@ -73,11 +75,10 @@ def _main(args: Arguments) -> int:
     _chirp("set_job_attr", "MpiPort", f'"{tag}{first.port}"')
     threading.Thread(target=run_ranks, args=[first.port], daemon=True).start()
     joined = first.wait_for_nodes(_check_all_nodes_live)
-    agent = nodes.make_agent(folder, joined)
+    nodes.relay_commands(folder, joined)
     counts = {node.host: node.ranks for node in joined}
     command = launcher.command(counts, agent, host, [program, *arguments])
-    path = f"{folder}:{os.environ.get('PATH', os.defpath)}"
-    status = subprocess.call(command, env={"HOME": folder, **os.environ, "PATH": path})
+    status = subprocess.call(command, env=environment)
     return status if status >= 0 else 128 - status
 
 

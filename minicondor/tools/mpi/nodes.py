@@ -77,12 +77,16 @@ class FirstNode:
             connection.close()
 
 
-def make_agent(folder: str, nodes: list[Node]) -> str:
-    """A program for the launcher to call in place of ssh."""
+def relay_commands(folder: str, nodes: list[Node]) -> None:
+    """Pass on what the agent in this folder is asked to run."""
     for node in nodes:
         for suffix in ("command", "status"):
             os.mkfifo(f"{folder}/{node.host}.{suffix}")
         threading.Thread(target=_relay, args=[f"{folder}/{node.host}", node], daemon=True).start()
+
+
+def make_agent(folder: str) -> str:
+    """A program for the launcher to call in place of ssh. Open MPI looks for it on every node."""
     with open(agent := f"{folder}/mc-agent", "w") as file:
         file.write(_AGENT)
     os.chmod(agent, 0o700)
