@@ -88,12 +88,16 @@ class Executing(Event, frozen=True):
         return lines + [f"\t{_assignment(*item)}" for item in sorted(self.properties.items())]
 
 
-class NodeExecuting(Executing, frozen=True):
+class NodeExecuting(Event, frozen=True):
     code = 14
-    node: int = 0
+    node: int
+    address: str
+    slot_name: str = ""
+    properties: dict[str, Scalar] = {}
 
     def lines(self) -> list[str]:
-        return [f"Node {self.node} executing on host: {self.address}", *super().lines()[1:]]
+        details = Executing(self.address, self.slot_name, self.properties).lines()[1:]
+        return [f"Node {self.node} executing on host: {self.address}", *details]
 
 
 class NodeTerminated(Event, frozen=True):

@@ -36,6 +36,8 @@ EVERY_EVENT = [
     ev.Terminated(ev.Exit(7), RUN, TOTAL, RESOURCES, WHEN),
     ev.Terminated(ev.Exit(9, by_signal=True), RUN, TOTAL, RESOURCES[:2], WHEN),
     ev.Terminated(ev.Exit(11, by_signal=True, core_file="/tmp/core.1.0")),
+    ev.NodeExecuting(2, ADDRESS, "slot1_1@host", {"Cpus": 1}),
+    ev.NodeTerminated(2, ev.Exit(3), RUN),
     ev.ImageSize(6652, 5, 4552),
     ev.ShadowException("out of disk", RUN),
     ev.Generic("half way"),

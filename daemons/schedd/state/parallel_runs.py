@@ -63,7 +63,7 @@ def record_note(tx: Transaction, job: Job, claim: Claim, run: Run, note: Note) -
         nodes.executed.add(claim.node)
         facts: dict[str, job_log.Scalar] = {"CondorScratchDir": note.text}
         facts |= resources_of(claim.info.slot)
-        event = job_log.NodeExecuting(claim.startd_address, claim.slot_name, facts, claim.node)
+        event = job_log.NodeExecuting(claim.node, claim.startd_address, claim.slot_name, facts)
         tx.log(job, event, note.time)
         if len(nodes.executed) == nodes.size:
             tx.open_job(job)
