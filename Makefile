@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint coverage simulate soak bench clean
 .PHONY: test-scenarios test-scheduling test-lessons test-browser test-files test-clients
-.PHONY: test-course test-search test-mpi
+.PHONY: test-course test-search test-mpi test-slurm
 .PHONY: test-htcondor-clients test-containers test-cgroups test-lab test-upgrade test-lowest
 
 demo: .venv/installed
@@ -94,6 +94,9 @@ test-cgroups: $(DEV)
 
 test-mpi: $(DEV)
 	tests/lab/run.sh $(BIN)/pip -m mpi
+
+test-slurm: $(DEV)
+	PATH="$$PATH:/usr/sbin" $(BIN)/pytest -m slurm tests/grid
 
 test-lab: $(DEV)
 	tests/lab/run.sh $(BIN)/pip

@@ -21,15 +21,47 @@ async def gateway(host: Host, config: Config, spawn_args: bytes) -> None:
     await main(host, config, spawn_args)
 
 
-CHECKS = {"schedd": schedd.check, "startd": startd.check}
+async def gridmanager(host: Host, config: Config, spawn_args: bytes) -> None:
+    from .gridmanager.gridmanager import main
+
+    await main(host, config, spawn_args)
+
+
+async def job_router(host: Host, config: Config, spawn_args: bytes) -> None:
+    from .job_router.job_router import main
+
+    await main(host, config, spawn_args)
+
+
+def _check_routes(config: Config) -> None:
+    if config.words("JOB_ROUTER_ROUTE_NAMES"):
+        from .job_router.job_router import check
+
+        check(config)
+
+
+async def _schedd(host: Host, config: Config, spawn_args: bytes) -> None:
+    """A mistake in a route keeps the schedd from starting, so that the administrator sees it."""
+    _check_routes(config)
+    await schedd.main(host, config, spawn_args)
+
+
+def _check_schedd(config: Config) -> None:
+    schedd.check(config)
+    _check_routes(config)
+
+
+CHECKS = {"schedd": _check_schedd, "startd": startd.check}
 """What finds the mistakes in a configuration that would keep a daemon from starting."""
 PROGRAMS = {
     "master": Program(functools.partial(master.main, checks=CHECKS), spawns=True),
     "collector": Program(collector.main, serves_tools=True),
     "negotiator": Program(negotiator.main),
-    "schedd": Program(schedd.main, serves_tools=True, spawns=True),
+    "schedd": Program(_schedd, serves_tools=True, spawns=True),
     "shadow": Program(shadow.main, listens=False),
     "startd": Program(startd.main, spawns=True),
     "starter": Program(starter.main, has_watchdog=True),
     "gateway": Program(gateway, plaintext=True),
+    "gridmanager": Program(gridmanager, listens=False),
+    "job_router": Program(job_router, listens=False),
 }

@@ -26,6 +26,7 @@ ROW_ATTRIBUTES = [
     *("ClusterId", "ProcId", "JobStatus", "Cmd", "Args", "Arguments", "QDate", "Owner"),
     *("AccountingGroup", "JobBatchName", "JobDescription", "DAGNodeName", "EnteredCurrentStatus"),
     *("RemoteHosts", "MaxHosts", "JobUniverse"),
+    "GridJobId",
     *("RemoteHost", "HoldReason", "RemoveReason", "DAG_NodesTotal", "DAG_NodesFailed"),
     *("ExitCode", "ExitBySignal", "ExitSignal", "JobSuccessExitCode"),
 ]
@@ -137,6 +138,6 @@ def parse_id(text: str) -> JobId:
 
 def _where(job: ClassAd) -> str:
     if job.integer("JobUniverse") != Universe.PARALLEL:
-        return job.text("RemoteHost", "")
+        return job.text("GridJobId") or job.text("RemoteHost", "")
     nodes, is_running = f"{job.integer('MaxHosts', 1)} nodes", job["JobStatus"] == JobStatus.RUNNING
     return f"{nodes} on {job.text('RemoteHosts', '').replace(',', ', ')}" if is_running else nodes

@@ -14,6 +14,9 @@ from minicondor.wire.trace import ReadTrace, Step, TracePart, What
 
 from .interface import Host, kind_of
 
+_PARENTS = {"starter": "startd", "master": ""} | dict.fromkeys(
+    ("shadow", "gridmanager", "job_router"), "schedd"
+)
 _RECORDER_ORDER = ("schedd", "shadow", "startd", "collector", "negotiator")
 """Of a connection's two ends, the one that comes first here records what crosses it. So a job's
 own messages are all on its submit host, on one clock, whatever becomes of the other hosts."""
@@ -52,7 +55,7 @@ def record(host: Host, step: Step, body: bytes = b"") -> None:
 
 
 def record_start(host: Host) -> None:
-    parent = {"shadow": "schedd", "starter": "startd", "master": ""}.get(kind_of(host.name))
+    parent = _PARENTS.get(kind_of(host.name))
     step = Step(host.now(), What.SPAWN, "master" if parent is None else parent, host.name, "spawns")
     step.thread = _claim_of(host.name)
     record(host, step)

@@ -14,6 +14,7 @@ from ..rpc.session import Commands
 from ..service.supervision import keep_alive
 from ..tasks import background_tasks
 from .claims.claim_manager import ClaimManager
+from .claims.grid_managers import GridManagers
 from .claims.local_universe import LocalUniverse
 from .claims.negotiation import Negotiation
 from .claims.transfer_queue import TransferQueue
@@ -30,6 +31,7 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
     queue = JobQueue(host, config)
     async with background_tasks(lambda: keep_alive(host, config), queue.store.db.run) as tasks:
         await queue.load(tasks)
+        grid = GridManagers(host, config, queue, tasks)
         claims = ClaimManager(host, config, queue, tasks)
         negotiation = Negotiation(host, config, queue, claims, tasks)
         local_universe = LocalUniverse(host, config, queue, claims, tasks)
@@ -43,11 +45,12 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         TransferQueue(config).register(commands)
         negotiation.register(commands)
         claims.register(commands)
+        grid.register(commands)
 
         def capability(level: Level, subject: str) -> Capability | None:
             if level is Level.NEGOTIATION:
                 return negotiation.capability(subject)
-            return claims.capability(level, subject)
+            return claims.capability(level, subject) or grid.capability(level, subject)
 
         tasks.start_soon(serve, host, Authenticator(host, capability, users=config), commands)
         tasks.start_soon(negotiation.advertise)

@@ -14,7 +14,7 @@ from minicondor.errors import MinicondorError
 from minicondor.wire.claims import ClaimDropped, ServeClaim, ShadowStarted
 from minicondor.wire.codec import from_json
 from minicondor.wire.message import Done
-from minicondor.wire.spawn_args import ShadowSpawnArgs
+from minicondor.wire.spawn_args import ScheddChildSpawnArgs
 
 from ..host.interface import Host
 from ..rpc.connection_pool import ConnectionPool
@@ -28,7 +28,7 @@ STALL_TIMEOUT = 3.0
 
 
 async def main(host: Host, config: Config, spawn_args: bytes) -> None:
-    args = from_json(spawn_args, ShadowSpawnArgs)
+    args = from_json(spawn_args, ScheddChildSpawnArgs)
     async with background_tasks(lambda: keep_alive(host, config)) as tasks:
         connections = ConnectionPool(host, tasks)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from minicondor.classad import ClassAd
 from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.eventlog.reader import EventLogError, JobEventLog
+from minicondor.model.grid import ORIGIN_VARIABLE
 from minicondor.model.jobs import JobId
 from minicondor.wire.codec import decode
 from minicondor.wire.spawn_args import ClaimSpec
@@ -87,13 +88,13 @@ class Invariants:
             return
         self._timeline.record(f"{machine.name}/{family.parent}", f"job {run} starts")
         self.read_logs()
-        job = self.jobs[run.job]
+        job = self.jobs[_origin_of(family) or run.job]
         if (node := node_of(family)) is not None:
             self._parallel.on_node_start(run, node, family)
         for earlier in () if node else job.runs:
             if earlier.is_running:
                 self._report(f"job {run} began beside job {earlier.spec.run}")
-            if earlier.spec.run and earlier.spec.run.number == run.number:
+            if earlier.spec.run == run and _origin_of(earlier) == _origin_of(family):
                 self._report(f"job {run} began twice")
         if Event.JOB_TERMINATED in job.events:
             self._report(f"job {run} began after the job had completed")
@@ -141,3 +142,9 @@ class Invariants:
         for resource, knob in (("Cpus", "NUM_CPUS"), ("Memory", "MEMORY")):
             if sum(slot[resource] for slot in slots) > machine.config.integer(knob):
                 self._report(f"{machine.name} has given out more {resource} than it has")
+
+
+def _origin_of(family: SimulatedFamily) -> JobId | None:
+    """A grid job's run in another pool counts as a run of the job that was submitted at home."""
+    origin = family.spec.environment.get(ORIGIN_VARIABLE)
+    return JobId.parse(origin) if origin else None

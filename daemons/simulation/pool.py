@@ -137,6 +137,20 @@ class SimulatedPool(SteppingMethods, BasePool):
         """Switch on another machine. Unless DAEMON_LIST says otherwise, it runs a startd."""
         self._add_host(name, knobs)
 
+    def add_remote_pool(self, workers: int = 1) -> str:
+        """Switch on a pool that takes the user's grid jobs, and give its `grid_resource`.
+
+        Its hosts are `abroad`, the submit host `remote`, and `remote1`, `remote2`, ...
+        """
+        if ABROAD not in self._sim.managers:
+            self._add_host(ABROAD, {"DAEMON_LIST": "COLLECTOR NEGOTIATOR"}, is_abroad=True)
+        knobs: dict[str, object] = {"DAEMON_LIST": "SCHEDD", "JOB_ROUTER_ROUTE_NAMES": ""}
+        self._add_host("remote", knobs, is_abroad=True, takes_grid_jobs=True)
+        for number in range(1, workers + 1):
+            self._add_host(f"remote{number}", {}, is_abroad=True)
+        self.advance(STARTUP_TIME)
+        return f"condor remote {self._sim.managers[ABROAD].ip}"
+
     def _add_host(self, name: str, knobs: dict[str, object], **options: bool) -> None:
         header = self._driver.header
         settings = {**header.knobs, "DAEMON_LIST": "STARTD", **_as_text(knobs)}

@@ -119,6 +119,14 @@ class Simulation:
         store_token(self.managers[guest].config.path("SEC_TOKEN_DIRECTORY") / to, token.reveal())
         return self.managers[to].ip
 
+    def let_submit(self, user: str, at: str) -> None:
+        """Give a user at home a token from another pool, for grid jobs."""
+        key = Keyring(self.managers[at].config).key(POOL)
+        assert key
+        token = issue_token(POOL, key, issuer=at, identity=f"{user}@{at}", now=self.timeline.now())
+        folder = self.managers[HOME].config.path("SEC_TOKEN_DIRECTORY")
+        store_token(folder / f"{at}.{user}", token.reveal())
+
     def machine(self, name: str) -> Machine:
         if name not in self.machines:
             raise MinicondorError(f"no host is called {name}; there are {', '.join(self.machines)}")

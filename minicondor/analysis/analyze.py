@@ -11,6 +11,7 @@ from minicondor.analysis.results import Analysis, Obstacle, Reason
 from minicondor.analysis.unmatchable import explain, is_suitable, too_expensive
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.model.concurrency_limits import parse_limits
+from minicondor.model.grid import GRID_ATTEMPT
 from minicondor.model.jobs import SLOT_UNIVERSES, JobStatus, Universe, id_of
 from minicondor.model.matching import matching_time
 from minicondor.model.reservations import admission_test, time_allowed
@@ -23,6 +24,8 @@ _ENDED = JobStatus.COMPLETED, JobStatus.REMOVED
 
 
 def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
+    if job.integer("JobStatus") == JobStatus.IDLE and GRID_ATTEMPT in job:
+        return Analysis([Reason(Obstacle.SCHEDD, _at_grid_resource(job))])
     reasons = list(_in_the_queue(job, pool, world))
     has_started = job.integer("JobStatus", 1) not in (JobStatus.IDLE, JobStatus.HELD)
     if has_started or job.integer("JobUniverse") not in SLOT_UNIVERSES:
@@ -63,6 +66,15 @@ def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
             reasons += _competition(job, pool, free, busy, is_held_back=bool(reasons))
             reasons += on_hosts
     return Analysis(reasons[:_MAX_REASONS], clauses, dict(+counts))
+
+
+def _at_grid_resource(job: ClassAd) -> str:
+    resource = job.text("RoutedToResource") or job.text("GridResource", "")
+    if why := job.text("GridResourceUnavailableReason"):
+        return f"it waits for the grid resource `{resource}`, which is down: {why}"
+    if remote := job.text("GridJobId"):
+        return f"it waits in the queue of `{resource}`, as job {remote.rpartition(' ')[2]}"
+    return f"it is being submitted to `{resource}`"
 
 
 def _in_the_queue(job: ClassAd, pool: PoolAds, world: World) -> Iterator[Reason]:

@@ -3,9 +3,11 @@
 TRACE_FILES = ("Trace.0", "Trace.1")
 LOGGING_DAEMONS = (
     *("master", "collector", "negotiator", "schedd", "shadow", "startd", "starter"),
-    "gateway",
+    *("gateway", "gridmanager", "job_router"),
 )
 
 
 def log_file(daemon: str) -> str:
-    return {"schedd": "SchedLog", "startd": "StartLog"}.get(daemon, f"{daemon.capitalize()}Log")
+    return {"schedd": "SchedLog", "startd": "StartLog", "job_router": "JobRouterLog"}.get(
+        daemon, f"{daemon.capitalize()}Log"
+    )

@@ -206,6 +206,32 @@ class ShadowException(Event, frozen=True):
         return ["Shadow exception!", f"\t{self.message}", *self.run.byte_lines("Run")]
 
 
+class GridResourceUp(Event, frozen=True):
+    code = 25
+    resource: str
+
+    def lines(self) -> list[str]:
+        return ["Grid Resource Back Up", f"    GridResource: {self.resource}"]
+
+
+class GridResourceDown(Event, frozen=True):
+    code = 26
+    resource: str
+
+    def lines(self) -> list[str]:
+        return ["Detected Down Grid Resource", f"    GridResource: {self.resource}"]
+
+
+class GridSubmitted(Event, frozen=True):
+    code = 27
+    resource: str
+    grid_job_id: str
+
+    def lines(self) -> list[str]:
+        details = f"    GridResource: {self.resource}", f"    GridJobId: {self.grid_job_id}"
+        return ["Job submitted to grid resource", *details]
+
+
 class Generic(Event, frozen=True):
     """The job's own words, from `condor_chirp ulog`."""
 

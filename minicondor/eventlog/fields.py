@@ -115,6 +115,7 @@ def _labelled(name: str, label: str) -> str:
 
 
 _REASON = r"\A.*\n\s*(?P<Reason>.*)"
+_GRID_RESOURCE = r"GridResource: (?P<GridResource>.*)"
 _HOLD_CODES = r"\n\tCode (?P<HoldReasonCode>-?\d+) Subcode (?P<HoldReasonSubCode>-?\d+)"
 _STATUS = (
     r"\n\t\(\d\) (?:Normal termination \(return value (?P<ReturnValue>-?\d+)"
@@ -227,6 +228,9 @@ _LAYOUTS = {
         (_REASON + r"\n    Can not reconnect to (?P<StartdName>.*), rescheduling job",),
         _described("Job reconnect impossible: rescheduling job"),
     ),
+    25: _Layout("GridResourceUpEvent", (_GRID_RESOURCE,)),
+    26: _Layout("GridResourceDownEvent", (_GRID_RESOURCE,)),
+    27: _Layout("GridSubmitEvent", (_GRID_RESOURCE, r"GridJobId: (?P<GridJobId>.*)")),
     28: _Layout("JobAdInformationEvent", more=lambda body, _: _attributes(body)),
     33: _Layout("AttributeUpdateEvent", (r"attribute (?P<Attribute>\S+).*? to (?P<Value>.*)",)),
     34: _Layout("FutureEvent", (r"\n +(?P<SkipEventLogNotes>.*)",)),

@@ -33,6 +33,17 @@ def output_destinations(plan: TransferPlan, spool: str | None = None) -> Callabl
     return destination
 
 
+def retrieved_destinations(plan: TransferPlan) -> Destinations:
+    """For outputs from a spool, which also lists the folders above them. Those are skipped."""
+    reserved = ReservedFiles(plan)
+
+    def destination(name: str) -> Target | None:
+        target = plan.target(name) if plan.expects(name) else None
+        return None if target is None or target.url else reserved.avoid(name, target)
+
+    return destination
+
+
 class ReservedFiles:
     """The files at the access point that no file from the sandbox may replace."""
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.errors import MinicondorError
-from minicondor.files.destinations import ReservedFiles, folder_destinations
+from minicondor.files.destinations import folder_destinations, retrieved_destinations
 from minicondor.files.pack import pack
-from minicondor.files.plan import Target, TransferPlan
+from minicondor.files.plan import TransferPlan
 from minicondor.files.unpack import AtomicUnpacker, Destinations
 from minicondor.files.walk import walk
 from minicondor.htcondor.connection import Connection
@@ -86,14 +86,7 @@ def _send(job: JobId, plan: TransferPlan, connection: Connection) -> None:
 
 
 def _fetch(job: JobId, plan: TransferPlan, connection: Connection) -> None:
-    reserved = ReservedFiles(plan)
-
-    def destination(name: str) -> Target | None:
-        """The spool also lists the folders above the outputs, which need not be made here."""
-        target = plan.target(name) if plan.expects(name) else None
-        return None if target is None or target.url else reserved.avoid(name, target)
-
-    _receive(RetrieveOutputs(job), destination, plan, connection)
+    _receive(RetrieveOutputs(job), retrieved_destinations(plan), plan, connection)
 
 
 def _checkpoint_folder(job: JobId, plan: TransferPlan) -> str:

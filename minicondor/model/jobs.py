@@ -10,7 +10,7 @@ PROTECTED = frozenset(
     name.lower()
     for name in (
         *("ClusterId", "ProcId", "GlobalJobId", "MyType", "Owner", "User", "QDate"),
-        *("JobStatus", "JobUniverse", "NumShadowStarts", "TotalSubmitProcs"),
+        *("JobStatus", "JobUniverse", "NumShadowStarts", "TotalSubmitProcs", "GridAttempt"),
     )
 )
 """Attributes that neither an edit nor a running job may change."""
@@ -49,6 +49,7 @@ class JobStatus(IntEnum):
 class Universe(IntEnum):
     VANILLA = 5
     SCHEDULER = 7
+    GRID = 9
     JAVA = 10
     PARALLEL = 11
     LOCAL = 12

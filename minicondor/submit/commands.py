@@ -8,7 +8,16 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from minicondor.submit import containers, credentials, files, parallel, policy, program, resources
+from minicondor.submit import (
+    containers,
+    credentials,
+    files,
+    grid,
+    parallel,
+    policy,
+    program,
+    resources,
+)
 from minicondor.submit.job import Attributes, AttributeValue, Job, Rule
 
 
@@ -43,6 +52,12 @@ COMMANDS = (
     Command("x509userproxy"),
     Command("use_x509userproxy"),
     Command("want_io_proxy", "WantIOProxy", Job.boolean),
+    # The grid universe
+    Command("grid_resource", "GridResource"),
+    Command("batch_queue", "BatchQueue", Job.unquoted),
+    Command("batch_project", "BatchProject", Job.unquoted),
+    Command("batch_runtime", "BatchRuntime", policy.seconds),
+    Command("batch_extra_submit_args", "BatchExtraSubmitArgs", Job.unquoted, free_text=True),
     # Containers
     Command("container_image", "ContainerImage"),
     Command("transfer_container", "TransferContainer", Job.boolean),
@@ -180,6 +195,7 @@ COMMANDS = (
 
 RULES: tuple[Rule, ...] = (
     program.universe,
+    grid.grid_resource,
     containers.container,
     program.executable,
     program.arguments,
@@ -233,7 +249,7 @@ _IGNORED = """
     stream_input submit_event_notes_attrs my.postcmd my.precmd my.successcheckpointexitsignal
 """
 _REFUSED = """
-    container_service_names grid_resource scitokens_file use_oauth_services use_scitokens vm_type
+    container_service_names scitokens_file use_oauth_services use_scitokens vm_type
 """
 NEEDLESS = frozenset(_NEEDLESS.split())
 REFUSED = frozenset(_REFUSED.split())
@@ -242,7 +258,7 @@ UNSUPPORTED = REFUSED | frozenset(_IGNORED.split())
 # More that it lacks. Users also give these names to macros, so only an unused one is reported.
 OTHER_HTCONDOR_COMMANDS = re.compile(
     r"(arc|azure|cloud_label|ec2|gce|gs|remote|tool_daemon|vm|xen)_\w+|\w+_container_port"
-    r"|batch_(extra_submit_args|project|queue|runtime)|core_size|disk_usage"
+    r"|core_size|disk_usage"
     r"|docker_send_credentials|jobset|memory_usage|mount_under_scratch"
     r"|primary_unix_group|project_name|public_input_files"
     r"|starter_(debug|log)|transfer_common_input"

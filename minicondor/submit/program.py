@@ -18,13 +18,14 @@ _UNIVERSES = {
     "vanilla": Universe.VANILLA,
     "container": Universe.VANILLA,
     "docker": Universe.VANILLA,
+    "grid": Universe.GRID,
     "java": Universe.JAVA,
     "parallel": Universe.PARALLEL,
     "local": Universe.LOCAL,
     "scheduler": Universe.SCHEDULER,
 }
 _NUMBERED_UNIVERSES = {str(universe.value): universe for universe in Universe}
-_OTHER_UNIVERSES = ("grid", "vm", "standard", "mpi")
+_OTHER_UNIVERSES = ("vm", "standard", "mpi")
 
 DOUBLE_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _BARE_DOUBLE_QUOTE = re.compile(r'(?<!\\)"')

@@ -13,7 +13,10 @@ from minicondor.trace.selection import RUN_BEGINS
 from minicondor.trace.summaries import duration, summarize_event, summarize_message
 from minicondor.wire.trace import Step, What
 
-DAEMONS = ("master", "collector", "negotiator", "schedd", "shadow", "startd", "starter")
+DAEMONS = (
+    *("master", "collector", "negotiator", "job_router", "schedd", "gridmanager"),
+    *("shadow", "startd", "starter"),
+)
 """From left to right in a diagram. Tools stand before them."""
 ROUTINE = ("RenewLease", "Ping", "StarterStatus", "Progress", "StreamOutput", "Batch", "ProcAds")
 _BAR_WIDTH = 40

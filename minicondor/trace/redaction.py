@@ -21,7 +21,7 @@ _SAFE_MESSAGES = frozenset(
             "RunEnded",
             "SlotOrders",
         ),
-        *("FetchInputs", "DeliverOutputs", "Transferred", "Refusal"),
+        *("FetchInputs", "DeliverOutputs", "Transferred", "Refusal", "UpdateGridJob"),
     }
 )
 _WITH_CAPABILITIES = frozenset({"Matches", "ClaimGranted"})

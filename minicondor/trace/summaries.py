@@ -27,6 +27,10 @@ def summarize_message(name: str, fields: Any) -> str:
             return f"{slot} and {len(others)} more" if others else str(slot)
         case "ClaimGranted", {"slot": {"Name": slot}}:
             return str(slot)
+        case "UpdateGridJob", {"update": {"type": "GridStatus", "is_running": is_running}}:
+            return "running" if is_running else "waiting"
+        case "UpdateGridJob", {"update": {"type": str(kind)}}:
+            return kind.removeprefix("Grid").lower()
         case "RunJob", {"run": [_, number]}:
             return f"run {number}"
         case "RunEnded", {"ending": {"type": "Exited", "code": code}}:

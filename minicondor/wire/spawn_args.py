@@ -1,4 +1,4 @@
-"""What a shadow or a starter is told by the daemon that spawns it. These cross no network."""
+"""What a process is told by the daemon that spawns it. These cross no network."""
 
 import functools
 
@@ -9,7 +9,7 @@ from minicondor.wire.address import Address
 from minicondor.wire.message import Message
 
 
-class ShadowSpawnArgs(Message):
+class ScheddChildSpawnArgs(Message):
     capability: Capability
     schedd: Address
 

@@ -2,7 +2,7 @@ import pytest
 
 from minicondor.classad import ClassAd, World
 from minicondor.config.loader import config_from_text
-from minicondor.daemons.schedd.commands.transforms import Transform
+from minicondor.daemons.service.transforms import Transform
 from minicondor.macros.source import SourceError
 
 

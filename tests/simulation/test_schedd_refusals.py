@@ -32,7 +32,7 @@ def test_a_malformed_submission_queues_nothing_and_is_told_why(simulated_pool):
         ([cluster(bobs), one], "not reserved for you"),
         ([cluster(mine), one, one, one, one], "MAX_JOBS_PER_SUBMISSION"),
         ([cluster(mine, JobStatus=2), one], "must start with JobStatus"),
-        ([cluster(mine, JobUniverse=9), one], "must be in universe"),
+        ([cluster(mine, JobUniverse=13), one], "must be in universe"),
         ([cluster(mine, **{"no name": 1}), one], "not an attribute name"),
     ]:
 

@@ -17,7 +17,7 @@ from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
 from minicondor.wire.claims import ClaimDropped, ServeClaim, ShadowStarted
 from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
-from minicondor.wire.spawn_args import ShadowSpawnArgs
+from minicondor.wire.spawn_args import ScheddChildSpawnArgs
 
 from ...host.interface import Host, Process
 from ...host.tracing import record_death
@@ -139,7 +139,7 @@ class Shadows:
 
         try:
             make_owners_folder(self._config, shadow.owner)
-            args = ShadowSpawnArgs(shadow.capability, host.network.address)
+            args = ScheddChildSpawnArgs(shadow.capability, host.network.address)
             process = await host.processes.spawn(shadow.name, self._config, args, shadow.owner)
             async with background_tasks(lambda: watch(process), lambda: self._end_if_idle(shadow)):
                 await shadow.changed.until(lambda: shadow.why_ending)

@@ -7,9 +7,9 @@ from minicondor.config import Config
 from minicondor.macros.source import SourceError
 from minicondor.wire.message import Cause, Refused
 
+from ...service.transforms import Transform
 from ..store.mail import why_no_mail
 from .accounting import ACCOUNTING_ATTRIBUTES, why_forbidden
-from .transforms import Transform
 
 _ACCOUNTING_KEYS = {name.lower() for name in ACCOUNTING_ATTRIBUTES}
 

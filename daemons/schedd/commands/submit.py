@@ -12,6 +12,7 @@ from minicondor.classad.wire import check
 from minicondor.config import Config
 from minicondor.eventlog import events as job_log
 from minicondor.model.cluster import uses_late_materialization
+from minicondor.model.grid import GRID_ATTEMPT
 from minicondor.model.jobs import JobId, Universe
 from minicondor.security.levels import Principal
 from minicondor.wire.collector import AdType
@@ -173,6 +174,8 @@ class Submissions:
             if name in ad:
                 del ad[name]
         ad.chained_to(cluster.ad)
+        if GRID_ATTEMPT in ad:
+            raise Refused(Cause.PERMISSION, f"only the schedd may set {GRID_ATTEMPT}")
         ad["ProcId"] = id.proc
         ad["GlobalJobId"] = f"{self._name}#{id}#{int(now)}"
         status = ad.get("JobStatus")
@@ -181,7 +184,7 @@ class Submissions:
         if type(universe := ad.get("JobUniverse")) is not int or universe not in tuple(Universe):
             raise Refused(
                 Cause.INVALID,
-                f"job {id} must be in universe vanilla, java, parallel, local or scheduler",
+                f"job {id} must be in universe vanilla, grid, java, parallel, local or scheduler",
             )
 
     def _is_new(self, draft: Draft, user: Principal) -> bool:

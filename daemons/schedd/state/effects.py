@@ -74,6 +74,12 @@ class TellShadow(Effect, frozen=True):
     claim: Claim
 
 
+class TellGridManager(Effect, frozen=True):
+    """The job has an attempt that is new, was loaded, or is to stop."""
+
+    job: Job
+
+
 class WakeMatchmaker(Effect, frozen=True):
     """Jobs have begun to wait for a slot."""
 

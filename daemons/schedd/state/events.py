@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId, VacateCode
+from minicondor.wire.grid import GridUpdate
 from minicondor.wire.runs import Note, RunEnded, Stop
 
 from .records import Claim, ClaimInfo, Cluster, JobCounts
@@ -126,6 +127,26 @@ class OutputsRetrieved(JobEvent, frozen=True):
     """`mc_transfer_data` has fetched the outputs."""
 
     began: float
+
+
+class SendToGrid(JobEvent, frozen=True):
+    """A job of the grid universe is idle, or the job router has found a route for another."""
+
+    route: str = ""
+    changes: ClassAd | None = None
+
+
+class GridUpdated(JobEvent, frozen=True):
+    """Its grid manager reports a step of the attempt with this name."""
+
+    name: str
+    update: GridUpdate
+
+
+class StartedOnGrid(JobEvent, frozen=True):
+    """The job runs at a grid resource."""
+
+    resource: str
 
 
 # Events of one claim

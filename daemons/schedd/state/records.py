@@ -9,6 +9,7 @@ import msgspec
 
 from minicondor.classad import ClassAd
 from minicondor.model.accounts import Account
+from minicondor.model.grid import GRID_ATTEMPT
 from minicondor.model.jobs import JobId, JobStatus, Universe
 from minicondor.model.numbers import MAX_NUMBER
 from minicondor.model.submitters import submitter_of
@@ -72,6 +73,13 @@ class Job:
     @property
     def follows_first_proc(self) -> bool:
         return self.cluster.is_parallel and self.id.proc > 0
+
+    @property
+    def is_on_grid(self) -> bool:
+        """It has an attempt at a grid resource. This leaves most stored ads unparsed."""
+        if isinstance(self._ad, bytes) and GRID_ATTEMPT.encode() not in self._ad:
+            return False
+        return GRID_ATTEMPT in self.ad
 
     def increment(self, name: str, amount: float = 1) -> None:
         before = self.ad.get(name)

@@ -190,7 +190,7 @@ def _end_run(tx: Transaction, job: Job, claim: Claim, run: Run, report: RunEnded
     tx.state.deadlines.discard(job.id)
     ending = report.ending
     if job.is_active and isinstance(ending, Exited):
-        _exited(tx, job, ending, used)
+        job_exited(tx, job, ending, used)
         return
     if job.is_active and isinstance(ending, Failed):
         ending = retries.retry(job, claim.info.slot, ending, tx.state.world) or ending
@@ -231,7 +231,7 @@ def _record_exit(job: Job, exited: Exited) -> job_log.Exit:
     return how
 
 
-def _exited(tx: Transaction, job: Job, exited: Exited, used: usage.Used) -> None:
+def job_exited(tx: Transaction, job: Job, exited: Exited, used: usage.Used) -> None:
     how = _record_exit(job, exited)
     job.increment("NumJobCompletions")
     tx.events.append(verdict := tx.state.policy.on_exit(job))

@@ -9,7 +9,7 @@ from collections import deque
 from minicondor.eventlog import events as job_log
 from minicondor.model.cluster import uses_late_materialization
 from minicondor.model.crontab import BadCrontab
-from minicondor.model.jobs import HoldCode, JobId
+from minicondor.model.jobs import HoldCode, JobId, Universe
 from minicondor.model.submitters import submitter_of
 
 from . import cron
@@ -23,7 +23,7 @@ from .effects import (
     SetDeferralTimer,
     WakeMatchmaker,
 )
-from .events import Event, Hold, Skip
+from .events import Event, Hold, SendToGrid, Skip
 from .materialization import materialize
 from .parallel_procs import copy_status, procs_of
 from .queue_state import QueueState
@@ -72,7 +72,13 @@ class Transaction:
 
     def index(self, job: Job) -> None:
         """Put the job in its autocluster, if it wants a slot now."""
-        if job.status is not IDLE or job.run or job.autocluster or job.follows_first_proc:
+        if (
+            job.status is not IDLE
+            or job.run
+            or job.autocluster
+            or job.is_on_grid
+            or job.follows_first_proc
+        ):
             return
         try:
             if cron.schedule(job, self.now):
@@ -83,6 +89,8 @@ class Transaction:
             return
         if "IsNoopJob" in job.ad and job.ad.boolean("IsNoopJob", world=self.state.world):
             self.events.append(Skip(job.id))
+        elif job.ad["JobUniverse"] == Universe.GRID:
+            self.events.append(SendToGrid(job.id))
         elif not self.defer(job):
             self.state.autoclusters.add(job)
 

@@ -16,7 +16,15 @@ from typing import Any, NamedTuple
 
 from minicondor.model.jobs import HoldCode, JobStatus
 
-from . import events, job_actions, next_runs, parallel_runs, queue_actions, run_actions
+from . import (
+    events,
+    grid_actions,
+    job_actions,
+    next_runs,
+    parallel_runs,
+    queue_actions,
+    run_actions,
+)
 from .effects import Effect, ReportBug, StatusChanged
 from .events import ClaimEvent, Event, JobEvent
 from .queue_state import QueueState
@@ -60,6 +68,9 @@ JOB_TABLE = (
     Row(events.InputsSpooled, (HELD,), Next.SAME, job_actions.inputs_spooled),
     Row(events.ReleaseSpooled, (HELD,), IDLE),
     Row(events.OutputsRetrieved, (COMPLETED,), Next.SAME, job_actions.outputs_retrieved),
+    Row(events.SendToGrid, (IDLE,), Next.SAME, grid_actions.send_to_grid),
+    Row(events.GridUpdated, (IDLE, RUNNING, HELD, REMOVED), Next.SAME, grid_actions.grid_updated),
+    Row(events.StartedOnGrid, (IDLE,), RUNNING, grid_actions.started),
 )
 
 CLAIM_TABLE: dict[type[Event], Callable[[Transaction, Claim, Any], None]] = {
@@ -149,6 +160,6 @@ def _contain(tx: Transaction, event: Event, error: Exception) -> None:
     tx.effects.append(ReportBug(f"applying {type(event).__name__}", error))
     reason = f"The schedd failed on this job ({error!r}); its log has the details"
     jobs = (job for job in tx.open_jobs if not job.follows_first_proc)
-    stranded = [job.id for job in jobs if job.is_active and not job.run]
+    stranded = [job.id for job in jobs if job.is_active and not (job.run or job.is_on_grid)]
     for id in [event.job] if isinstance(event, events.OfferClaims) else stranded:
         tx.events.append(events.Hold(id, reason, HoldCode.UNSPECIFIED))

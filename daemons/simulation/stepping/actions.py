@@ -44,11 +44,14 @@ class AddHost(_Action, frozen=True):
     is_abroad: bool = False
     nat: bool = False
     flocks: bool = False
+    takes_grid_jobs: bool = False
 
     def apply(self, sim: Simulation) -> None:
         flocking = {"FLOCK_TO": sim.let_flock(HOME, to=ABROAD)} if self.flocks else {}
         pool = ABROAD if self.is_abroad else HOME
         sim.add_machine(self.name, self.knobs | flocking, pool, nat=self.nat)
+        if self.takes_grid_jobs:
+            sim.let_submit(sim.user, at=pool)
 
 
 class SetUser(_Action, frozen=True):

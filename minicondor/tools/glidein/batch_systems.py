@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from minicondor.errors import MinicondorError
+from minicondor.model.grid import sbatch_flags
 from minicondor.security.private_files import write_private
 from minicondor.tools.glidein.pilot_config import Allocation
 
@@ -77,11 +78,7 @@ class BatchSystem:
 
 class Slurm(BatchSystem):
     def submit(self, id: str, script: str, size: Allocation) -> None:
-        flags = ["--nodes=1", "--ntasks=1", f"--cpus-per-task={size.cpus}", f"--mem={size.memory}M"]
-        flags += [
-            f"--time={-(-size.seconds // 60)}",
-            *[f"--gres=gpu:{size.gpus}"] * (size.gpus > 0),
-        ]
+        flags = sbatch_flags(size.cpus, size.memory, size.seconds, size.gpus)
         flags += [word for extra in self._extra for word in shlex.split(extra)]
         flags += [
             "--no-requeue",

@@ -27,6 +27,7 @@ COMMAND = Command(
         Flag("r|un", "running jobs, and where they run"),
         Flag("ho|ld held", "held jobs, and why"),
         Flag("id|le", "idle jobs, and what they ask for"),
+        Flag("gr|id", "jobs of the grid universe and routed jobs, and where they are"),
         Flag("li|mit", "at most N jobs", takes="N"),
         Flag("ba|tch", "a row for each cluster, batch name or DAG (the default)"),
         Flag("nob|atch", "a row for each job"),
@@ -45,12 +46,13 @@ COMMAND = Command(
         Flag("userlog", "show the jobs of an event log instead", takes="FILE"),
     ],
     unsupported="reverse-analyze mconstraint slotads userprios "
-    "nouserprios verbose unmatchable autocluster debug expert factory goodput grid io jobset "
+    "nouserprios verbose unmatchable autocluster debug expert factory goodput io jobset "
     "print-format stream-results",
 )
 _STATUS_FILTERS = {
     "run": "JobStatus == 2 || JobStatus == 6 || JobStatus == 7",
     "hold": "JobStatus == 5",
+    "grid": "JobUniverse == 9 || RoutedToResource isnt undefined",
     "idle": "JobStatus == 1",
 }
 
@@ -116,7 +118,7 @@ def _job_view(args: Arguments) -> job_tables.View | None:
     if kind == "run":
         return job_tables.running(job_tables.CLOCKS[clock])
     return (
-        {"hold": job_tables.HELD, "idle": job_tables.IDLE}[kind]
+        {"hold": job_tables.HELD, "idle": job_tables.IDLE, "grid": job_tables.GRID}[kind]
         if kind
         else job_tables.every_job(job_tables.CLOCKS[clock])
     )

@@ -199,6 +199,6 @@ class StopProgress:
         with contextlib.suppress(MinicondorError):
             host = quote(load_config(self._pool).text("FULL_HOSTNAME"))
             here = f"JobUniverse != 5 || splitSlotName(RemoteHost)[1] == {host}"
-            active = f"member(JobStatus, {{2, 6, 7}}) && ({here})"
+            active = f"member(JobStatus, {{2, 6, 7}}) && GridAttempt is undefined && ({here})"
             for ad in schedd.query(active, ["ClusterId", "ProcId", "Cmd"], limit=MAX_JOBS_NAMED):
                 names.append(f"{id_of(ad)} {os.path.basename(ad.text('Cmd', ''))!r}")

@@ -147,7 +147,7 @@ def _check_addresses(config: Config) -> None:
 def _daemons_of(config: Config) -> list[str]:
     names = [name.lower() for name in config.words("DAEMON_LIST")]
     for name in names:
-        if name not in ("master", "shared_port", *MANAGED_DAEMONS):
+        if name not in ("master", "shared_port", "job_router", *MANAGED_DAEMONS):
             known = ", ".join(MANAGED_DAEMONS).upper()
             problem = f"DAEMON_LIST names {name.upper()}; minicondor has MASTER, {known}"
             raise config.error("DAEMON_LIST", problem)

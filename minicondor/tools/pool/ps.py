@@ -24,6 +24,8 @@ _ORDER = (
     "negotiator",
     "schedd",
     "shadow",
+    "gridmanager",
+    "job_router",
     "startd",
     "watchdog",
     "starter",

@@ -124,6 +124,15 @@ IDLE = View(
     ],
     [*_IDENTITY, "JobUniverse", "RequestCpus", "RequestMemory", "NumJobStarts", "LastRemoteHost"],
 )
+GRID = View(
+    [
+        *(_ID, _OWNER),
+        Column("ST", -2, _letter),
+        Column("ROUTE", -10, lambda job: job.text("RouteName", "")),
+        Column("GRID_JOB_ID", 0, lambda job: job.text("GridJobId") or job.text("GridResource", "")),
+    ],
+    [*_IDENTITY, "JobStatus", "RouteName", "GridJobId", "GridResource"],
+)
 HISTORY = View(
     [
         Column(" ID", -7, job_id),

@@ -1,4 +1,4 @@
-"""JOB_TRANSFORM_<NAME>: the pool's rules for rewriting a job as it is submitted."""
+"""Transforms: rules for rewriting a job, as it is submitted or as it is routed."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -29,10 +29,12 @@ class Step(NamedTuple):
 
 
 class Transform:
+    PREFIX = "JOB_TRANSFORM"
+
     def __init__(self, config: Config, name: str, world: World) -> None:
-        self.knob = knob = f"JOB_TRANSFORM_{name}"
+        self.knob = knob = f"{self.PREFIX}_{name}"
         if not (definition := config.definition(knob)):
-            raise config.error("JOB_TRANSFORM_NAMES", f"{knob} is named, but not defined")
+            raise config.error(f"{self.PREFIX}_NAMES", f"{knob} is named, but not defined")
         self._config = config
         self._world = world
         self._definition = definition
@@ -48,14 +50,12 @@ class Transform:
         except (ClassAdException, re.error) as error:
             raise config.error(knob, f"in {knob}, {error}") from None
 
-    def apply(self, job: ClassAd) -> None:
-        """Raises SourceError, ClassAdException or re.error if a step makes no sense."""
+    def apply(self, job: ClassAd) -> bool:
+        """False if it does not apply. Raises SourceError, ClassAdException or re.error."""
         steps: Iterable[Step] = self._read(job) if self._steps is None else self._steps
-        for step in steps:
-            if not self._take(step, job):
-                return
+        return all(self._take(step, job) for step in steps)
 
-    def _read(self, job: ClassAd) -> Iterator[Step]:
+    def _macros(self, job: ClassAd) -> Macros:
         def outside(key: str) -> Definition | None:
             if not key.startswith("my."):
                 return self._config.definition(key)
@@ -63,7 +63,10 @@ class Transform:
             text = value if isinstance(value, str) else value is not None and job.lookup(key[3:])
             return None if text is False else _literal(key, str(text))
 
-        macros = Macros(folder=Path(), environ={}, fallback=outside)
+        return Macros(folder=Path(), environ={}, fallback=outside)
+
+    def _read(self, job: ClassAd, macros: Macros | None = None) -> Iterator[Step]:
+        macros = self._macros(job) if macros is None else macros
         reader = Reader(macros, _VERBS, lambda warning: None)
         for statement in reader.statements(self._definition.value, self._definition.place):
             if not isinstance(statement, Directive):
@@ -84,7 +87,7 @@ class Transform:
             case "requirements":
                 return ExprTree(rest).holds(job, world=self._world)
             case "universe":
-                universes = {"vanilla": "5", "scheduler": "7", "local": "12"}
+                universes = {"vanilla": "5", "scheduler": "7", "grid": "9", "local": "12"}
                 return str(job.integer("JobUniverse")) == universes.get(rest.lower(), rest)
             case "set":
                 self._set(job, name, ExprTree(rest))

@@ -1,0 +1,160 @@
+"""The schedd's side of the grid: it spawns the grid managers and the job router, and answers them.
+
+An owner has a grid manager while it has attempts. Neither kind of process keeps any state.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import trio
+
+from minicondor.config import Config
+from minicondor.errors import MinicondorError
+from minicondor.model.accounts import Account
+from minicondor.model.jobs import HoldCode, JobId, Universe
+from minicondor.security.capabilities import Capability, Secret
+from minicondor.security.levels import Level
+from minicondor.wire import grid
+from minicondor.wire.message import Cause, Done, Refused
+from minicondor.wire.queue import Ads
+from minicondor.wire.runs import Failed
+from minicondor.wire.spawn_args import ScheddChildSpawnArgs
+
+from ...host.interface import Host
+from ...host.tracing import record_death
+from ...rpc.session import Commands, Exchange
+from ...service.supervision import supervise
+from ...tasks import Notifier, background_tasks, backoff
+from ..job_queue import JobQueue
+from ..state import effects, events
+from ..state.grid_attempts import attempt_of
+from ..state.records import Job
+from ..store.spool_folder import make_owners_folder
+
+ROUTER = "job_router"
+LINGER = 10.0
+"""Seconds that a grid manager with no job waits for its owner's next."""
+
+
+class GridManagers:
+    def __init__(self, host: Host, config: Config, queue: JobQueue, tasks: trio.Nursery) -> None:
+        self._host = host
+        self._config = config
+        self._queue = queue
+        self._tasks = tasks
+        self._capabilities: dict[str, Capability] = {}
+        self._attempts: dict[str, dict[JobId, Job]] = {}
+        """For each grid manager's name, its jobs."""
+        self._unsent: dict[str, dict[JobId, Job]] = {}
+        self._changed = Notifier()
+        queue.on(effects.TellGridManager, lambda effect: self._tell(effect.job))
+        if config.words("JOB_ROUTER_ROUTE_NAMES"):
+            tasks.start_soon(self._keep_running, ROUTER, None)
+
+    def register(self, commands: Commands) -> None:
+        commands.on(grid.WatchGridJobs, self._watch).on(grid.UpdateGridJob, self._update)
+        commands.on(grid.ListRoutableJobs, self._list_routable).on(grid.RouteJob, self._route)
+
+    def capability(self, level: Level, name: str) -> Capability | None:
+        return self._capabilities.get(name) if level is Level.SUPERVISION else None
+
+    def _tell(self, job: Job) -> None:
+        if not (owner := self._host.accounts.find(job.owner)):
+            self._tasks.start_soon(self._give_up, job)
+            return
+        if (name := f"gridmanager.{owner.uid}") not in self._attempts:
+            self._attempts[name], self._unsent[name] = {}, {}
+            self._tasks.start_soon(self._run_while_needed, name, owner)
+        self._attempts[name][job.id] = self._unsent[name][job.id] = job
+        self._changed.notify()
+
+    async def _give_up(self, job: Job) -> None:
+        code, reason = HoldCode.FAILED_TO_ACCESS_USER_ACCOUNT, f"{job.owner} has no account here"
+        if attempt := attempt_of(job):
+            for update in (grid.GridEnded(Failed(code, 0, reason)), grid.GridCleared()):
+                self._queue.apply(events.GridUpdated(job.id, attempt.name, update))
+
+    async def _run_while_needed(self, name: str, owner: Account) -> None:
+        jobs = self._attempts[name]
+        make_owners_folder(self._config, owner)
+        while jobs:
+            async with background_tasks(lambda: self._keep_running(name, owner)):
+                while jobs:
+                    await self._changed.until(lambda: not jobs)
+                    with trio.move_on_after(LINGER):
+                        await self._changed.until(lambda: jobs)
+            if process := self._host.processes.find(name):
+                await process.kill()
+                record_death(self._host, name, "it has no job left", "is dismissed")
+        del self._attempts[name], self._unsent[name], self._capabilities[name]
+
+    async def _keep_running(self, name: str, user: Account | None) -> NoReturn:
+        host, pauses = self._host, backoff(0.1, 30)
+        while True:
+            began = trio.current_time()
+            secret = Secret(host.random.randbytes(32))
+            capability = self._capabilities[name] = Capability(Level.SUPERVISION, name, secret)
+            try:
+                if earlier := host.processes.find(name):
+                    await earlier.kill()
+                args = ScheddChildSpawnArgs(capability, host.network.address)
+                await supervise(host, await host.processes.spawn(name, self._config, args, user))
+            except MinicondorError as error:
+                host.log.info(f"cannot start {name}: {error}")
+            if trio.current_time() - began > 1:
+                pauses = backoff(0.1, 30)
+            await trio.sleep(next(pauses))
+
+    async def _watch(self, request: grid.WatchGridJobs, manager: Exchange[Any]) -> Done:
+        jobs, unsent = self._jobs_of(manager), self._unsent[manager.peer.name]
+        unsent.update(jobs)
+        while True:
+            await self._changed.until(lambda: unsent)
+            taken = [unsent.pop(id) for id in list(itertools.islice(unsent, 100))]
+            news = [grid.GridJob(j.id, j.ad.copy(), it) for j in taken if (it := attempt_of(j))]
+            await self._queue.store.db.saved()
+            for message in news:
+                await manager.send(message)
+
+    async def _update(self, request: grid.UpdateGridJob, manager: Exchange[Any]) -> Done:
+        if job := (jobs := self._jobs_of(manager)).get(request.job):
+            self._queue.apply(events.GridUpdated(job.id, request.name, request.update))
+            has_left = self._queue.state.job(job.id) is not job
+            if not job.is_on_grid or (has_left and isinstance(request.update, grid.GridCleared)):
+                del jobs[job.id]
+                self._changed.notify()
+        await self._queue.store.db.saved()
+        return Done()
+
+    async def _list_routable(self, request: grid.ListRoutableJobs, router: Exchange[Any]) -> Done:
+        _require(router, ROUTER.__eq__)
+        await self._queue.indexed()
+        routed = [j for jobs in self._attempts.values() for j in jobs.values()]
+        autoclusters = [
+            each
+            for each in self._queue.state.autoclusters.values()
+            if each.universe == Universe.VANILLA
+        ]
+        autoclusters.sort(key=lambda each: each.position())
+        waiting = (job for each in autoclusters for job in list(each.jobs.values()))
+        for job in itertools.chain((j for j in routed if "RouteName" in j.ad), waiting):
+            await router.send(Ads([job.ad.copy()]))
+            await trio.lowlevel.checkpoint()
+        return Done()
+
+    async def _route(self, request: grid.RouteJob, router: Exchange[Any]) -> grid.Routed:
+        _require(router, ROUTER.__eq__)
+        if not ((job := self._queue.state.job(request.job)) and job.autocluster):
+            return grid.Routed(False)
+        self._queue.apply(events.SendToGrid(job.id, request.route, request.changes))
+        return grid.Routed(True)
+
+    def _jobs_of(self, manager: Exchange[Any]) -> dict[JobId, Job]:
+        _require(manager, self._attempts.__contains__)
+        return self._attempts[manager.peer.name]
+
+
+def _require(caller: Exchange[Any], is_allowed: Callable[[str], bool]) -> None:
+    if not is_allowed(caller.peer.name):
+        raise Refused(Cause.PERMISSION, f"{caller.peer.name} may not send this request")

@@ -1,0 +1,23 @@
+"""The rule for jobs of the grid universe."""
+
+from minicondor.errors import MinicondorError
+from minicondor.model.grid import GridResource
+from minicondor.model.jobs import Universe
+from minicondor.submit.job import Attributes, Job
+
+
+def grid_resource(job: Job) -> Attributes:
+    text = job.unquoted("grid_resource")
+    if (job.text("universe") or "").lower() not in ("grid", str(Universe.GRID.value)):
+        if text:
+            raise job.error("grid_resource", "grid_resource needs `universe = grid`")
+        return {}
+    if not text:
+        if "my.gridresource" in job.keys:
+            return {}
+        raise job.error("universe", "a grid job needs a line such as `grid_resource = batch slurm`")
+    try:
+        GridResource.parse(text)
+    except MinicondorError as error:
+        raise job.error("grid_resource", str(error)) from None
+    return {"GridResource": text}
