@@ -60,6 +60,12 @@ def _eviction(body: str, fields: Fields) -> Fields:
     }
 
 
+def _node_end(body: str, fields: Fields) -> Fields:
+    """Here HTCondor gives both numbers, and -1 for the one that does not apply."""
+    numbers = {name: fields.get(name, -1) for name in ("ReturnValue", "TerminatedBySignal")}
+    return _termination(body, fields) | numbers
+
+
 def _termination(body: str, fields: Fields) -> Fields:
     return _resources(body) | _exit(body, fields)
 
@@ -196,7 +202,7 @@ _LAYOUTS = {
         _execution,
     ),
     15: _Layout(
-        "NodeTerminatedEvent", (r"\ANode (?P<Node>\d+)", _STATUS, *_RUN, *_TOTAL), _termination
+        "NodeTerminatedEvent", (r"\ANode (?P<Node>\d+)", _STATUS, *_RUN, *_TOTAL), _node_end
     ),
     16: _Layout(
         "PostScriptTerminatedEvent", (_STATUS, r"\n    DAG Node: (?P<DAGNodeName>.*)"), _exit

@@ -59,7 +59,7 @@ def summarize_event(event: JobEvent) -> tuple[str, str]:
     if event.type is JobEventType.FILE_TRANSFER:
         stage, _, files = str(event).splitlines()[0].split()[4:7]
         name = f"{files} {stage.lower()}"
-    elif "ReturnValue" in event:
+    elif event.get("ReturnValue", -1) != -1:
         detail = f"exit code {event['ReturnValue']}"
     elif "TerminatedBySignal" in event:
         detail = f"signal {event['TerminatedBySignal']}"
