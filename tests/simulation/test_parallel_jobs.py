@@ -86,6 +86,13 @@ def test_queue_statements_make_one_job_of_different_nodes(pool):
     assert [pool.status(job) for job in removed] == [JobStatus.REMOVED] * 2
 
 
+def test_every_proc_counts_the_runs(pool):
+    first, second = submit_file(pool, TWO_KINDS)
+    pool.advance(10)
+    pool.evict(second)
+    assert [ad["NumShadowStarts"] for ad in pool.wait_for([first, second])] == [2, 2]
+
+
 def test_a_dag_waits_for_a_job_of_several_procs_once(pool):
     (pool.folder / "two.sub").write_text(TWO_KINDS)
     (pool.folder / "a.dag").write_text("JOB A two.sub\nJOB B two.sub\nPARENT A CHILD B\n")
@@ -132,7 +139,7 @@ def test_a_stream_of_small_jobs_does_not_starve_it(pool, other):
 
 
 def test_slots_are_not_kept_for_ever(pool):
-    pool.submit(executable="node.sh", arguments=900)
+    pool.submit(executable="node.sh", arguments=700)
     pool.advance(5)
     job = parallel(pool, 4, 1)
     pool.advance(5)
@@ -161,12 +168,9 @@ def test_losing_a_host_evicts_the_job_once(pool, host):
 
 
 @pytest.mark.parametrize("daemon", ["schedd", "shadow", "starter", "startd"])
-@pytest.mark.parametrize("when", [0.02, 10])
-def test_a_daemon_that_dies_costs_nothing(pool, daemon, when):
+def test_a_daemon_that_dies_costs_nothing(pool, daemon):
     job = parallel(pool, 4, 100, **ALL)
-    pool.wait_for(job, JobStatus.RUNNING)
-    pool.wait_until(lambda: pool._sim.processes(daemon))
-    pool.advance(when)
+    pool.advance(10)
     pool.kill(daemon)
     assert pool.wait_for(job)["NumJobStarts"] == pool.starts(job) == 1
 

@@ -15,6 +15,7 @@ _SHARED = (
     *("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "ReleaseReason", "RemoveReason"),
     *("ExitCode", "ExitBySignal", "ExitSignal", "TransferOnRemove", "AllRemoteHosts"),
     *("JobStartDate", "JobCurrentStartDate", "ShadowBday", "RemoteWallClockTime"),
+    *("NumShadowStarts", "JobRunCount", "NumJobMatches", "NumHolds", "LastRemoteWallClockTime"),
 )
 
 

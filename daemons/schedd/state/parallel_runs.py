@@ -65,12 +65,14 @@ def record_note(tx: Transaction, job: Job, claim: Claim, run: Run, note: Note) -
         facts |= resources_of(claim.info.slot)
         event = job_log.NodeExecuting(claim.node, claim.startd_address, claim.slot_name, facts)
         tx.log(job, event, note.time)
-        if len(nodes.executed) == nodes.size:
+        if nodes.all_executed:
             tx.open_job(job)
             job.increment("NumJobStarts")
             job.ad["JobCurrentStartExecutingDate"] = int(note.time)
             tx.log(job, job_log.Executing("MPI_job"), note.time)  # HTCondor's word
         return True
+    if note.milestone in (Milestone.SUSPENDED, Milestone.CONTINUED) and not nodes.all_executed:
+        return True  # the log has not said yet that the job runs
     if note.milestone is Milestone.UPDATE and note.attributes:
         _share(tx, job, run, note.attributes)
     return bool(claim.node) and note.milestone not in (Milestone.REMARK, Milestone.WARNING)

@@ -202,6 +202,10 @@ class ParallelRun(msgspec.Struct):
     def may_start(self) -> bool:
         return len(self.ready) == self.size
 
+    @property
+    def all_executed(self) -> bool:
+        return len(self.executed) == self.size
+
 
 @dataclass(slots=True, eq=False)
 class Run:
