@@ -215,3 +215,11 @@ def test_what_cannot_be_one_job_is_refused(pool, more, message):
     with pytest.raises(MinicondorError, match=message):
         submit_file(pool, f"universe = parallel\nexecutable = node.sh\nmachine_count = 2\n{more}")
     assert not pool.schedd.query()
+
+
+def test_it_runs_beside_a_policy_that_is_not_shown_it():
+    with SimulatedPool(workers=2, timeout=200, NUM_CPUS=2, NEGOTIATOR_POLICY="fifo") as pool:
+        pool.script("node.sh", "sleep $1")
+        pool.submit_many(40, executable="node.sh", arguments="1$(ProcId)")
+        pool.advance(5)
+        assert pool.wait_for(parallel(pool, 4, 1), timeout=60)["NumJobStarts"] == 1

@@ -86,6 +86,8 @@ def _events(path: str) -> Iterator[JobEvent]:
 
 
 def _record(job: LoggedJob, id: JobId, event: JobEvent) -> None:
+    if event.type is Type.NODE_TERMINATED:  # its exit code is not the job's
+        return
     ad, now, status = job.ad, event.timestamp, _STATUS_AFTER.get(event.type)
     ad.update({name: event[key] for key, name in _ATTRIBUTES.items() if key in event})
     if status is None:
