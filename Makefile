@@ -49,7 +49,7 @@ clean:
 # Suites that are slow, or that need other programs
 
 test-scenarios: $(DEV)
-	$(BIN)/pytest -n 4 -m scenario tests/scenarios tests/sweeps
+	$(BIN)/pytest -n 4 -m scenario tests/scenarios
 
 test-scheduling: $(DEV)
 	$(BIN)/pytest -n 3 -m simulation tests/scheduling

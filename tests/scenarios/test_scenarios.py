@@ -1,7 +1,8 @@
 """Shell scripts that use the `condor_` commands, each beside the output that it must give.
 
-Most outputs were recorded from HTCondor 23.9. Those under execution, files, scheduling, survival
-and typing are specified instead: there we mean to do better. A `# pool:` line sets knobs.
+Most outputs were recorded from HTCondor 23.9. Those under defaults, execution, files, scheduling,
+survival, sweeps and typing are specified instead: there we mean to do better. A `# pool:` line sets
+knobs.
 """
 
 import shlex
