@@ -1,8 +1,8 @@
 """Rules for the parallel universe."""
 
 from minicondor.model.jobs import Universe
-from minicondor.model.parallel import MAX_NODES
-from minicondor.submit.job import Attributes, Job
+from minicondor.model.parallel import MAX_NODES, NODE_PLACEHOLDER
+from minicondor.submit.job import Attributes, Job, absolute
 
 _POLICIES = "WAIT_FOR_NODE0", "WAIT_FOR_ALL"
 _POLICY = "my.parallelshutdownpolicy"
@@ -24,6 +24,8 @@ def nodes(job: Job) -> Attributes:
     for command in ("checkpoint_exit_code", "max_materialize", "max_idle"):
         if job.text(command):
             raise job.error(command, f"a parallel job cannot have {command}")
+    if (log := job.file_name("log")) and NODE_PLACEHOLDER in absolute(job.initial_folder(), log):
+        raise job.error("log", "all nodes share one log, so give it a path without $(Node)")
     if (job.text("when_to_transfer_output") or "").upper() == "ON_EXIT_OR_EVICT":
         job.warn("when_to_transfer_output", "an evicted parallel job keeps no files")
     if (policy := job.macros.get(_POLICY)) and policy.strip().upper() not in (

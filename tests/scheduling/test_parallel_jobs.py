@@ -93,12 +93,14 @@ def test_every_proc_counts_the_runs(pool):
     assert [ad["NumShadowStarts"] for ad in pool.wait_for([first, second])] == [2, 2]
 
 
+@pytest.mark.simulation
 def test_a_dag_waits_for_a_job_of_several_procs_once(pool):
     (pool.folder / "two.sub").write_text(TWO_KINDS)
     (pool.folder / "a.dag").write_text("JOB A two.sub\nJOB B two.sub\nPARENT A CHILD B\n")
     assert pool.wait_for(pool.submit_dag("a.dag"), timeout=200)["ExitCode"] == 0
 
 
+@pytest.mark.simulation
 def test_no_node_starts_until_all_are_ready(pool):
     pool.cut_at("AwaitNodes")
     pool.freeze("startd", "worker2")
@@ -119,6 +121,7 @@ def test_a_node_with_slow_inputs_holds_the_others_back(pool):
     assert pool.wait_for(job)["JobCurrentStartExecutingDate"] >= late
 
 
+@pytest.mark.simulation
 def test_large_jobs_take_turns(pool):
     jobs = []
     for pool.user in ("alice", "bob", "carol"):
@@ -127,6 +130,7 @@ def test_large_jobs_take_turns(pool):
 
 
 @pytest.mark.parametrize("other", ["alice", "bob"])
+@pytest.mark.simulation
 def test_a_stream_of_small_jobs_does_not_starve_it(pool, other):
     pool.user = other
     pool.submit_many(40, executable="node.sh", arguments="2$(ProcId)")
@@ -138,6 +142,7 @@ def test_a_stream_of_small_jobs_does_not_starve_it(pool, other):
     pool.wait_for(job, timeout=60)
 
 
+@pytest.mark.simulation
 def test_slots_are_not_kept_for_ever(pool):
     pool.submit(executable="node.sh", arguments=700)
     pool.advance(5)
@@ -159,6 +164,7 @@ def test_a_job_too_large_for_the_pool_keeps_nothing(pool):
 
 
 @pytest.mark.parametrize("host", ["worker1", "worker2"])
+@pytest.mark.simulation
 def test_losing_a_host_evicts_the_job_once(pool, host):
     job = parallel(pool, 4, 300)
     pool.advance(10)
@@ -168,6 +174,7 @@ def test_losing_a_host_evicts_the_job_once(pool, host):
 
 
 @pytest.mark.parametrize("daemon", ["schedd", "shadow", "starter", "startd"])
+@pytest.mark.simulation
 def test_a_daemon_that_dies_costs_nothing(pool, daemon):
     job = parallel(pool, 4, 100, **ALL)
     pool.advance(10)
@@ -205,6 +212,7 @@ def test_claims_get_cores_of_their_own(pool):
     [
         ("machine_count = 0\nqueue", "from 1 to 1000"),
         ("machine_count = 600\nqueue 2", "must add up to"),
+        ("log = $(Node).log\nqueue", "share one log"),
         ("max_idle = 1\nqueue", "cannot have max_idle"),
         ("+ParallelShutdownPolicy = WAIT_FOR_ALL\nqueue", "in quotes"),
         ("queue\nuniverse = vanilla\nmachine_count = 1\nqueue", "a whole cluster"),
@@ -217,6 +225,7 @@ def test_what_cannot_be_one_job_is_refused(pool, more, message):
     assert not pool.schedd.query()
 
 
+@pytest.mark.simulation
 def test_it_runs_beside_a_policy_that_is_not_shown_it():
     with SimulatedPool(workers=2, timeout=200, NUM_CPUS=2, NEGOTIATOR_POLICY="fifo") as pool:
         pool.script("node.sh", "sleep $1")
