@@ -16,6 +16,7 @@ NAMES = sorted(
     path.name
     for path in EXAMPLES.iterdir()
     if path.name[0].isalnum() and (path.is_dir() or path.suffix in (".py", ".sh"))
+    if path.name != "mpi"  # it needs an MPI, so `make test-mpi` runs it
 )
 ANSWERS = {
     "failures": r"(?s)3 jobs: exit code 3.*2 jobs: signal 11.*1 job: held, out of memory"
