@@ -64,7 +64,7 @@ KNOBS = (
     Knob(
         "CLAIMS_PER_PROCESS",
         Kind.INTEGER,
-        "250",
+        "500",
         "The most claims that one shadow or starter process serves. HTCondor's picture is 1.",
     ),
     Knob("STARTER_UPDATE_INTERVAL", Kind.REAL, "300", "Seconds between reports of a job's usage."),
