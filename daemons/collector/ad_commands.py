@@ -82,7 +82,7 @@ class AdCommands:
         pool = PoolAds(entry.listing.ad for entry in self.store.entries.values())
         world, analyses = self._host.world, []
         for job in request.jobs:
-            if request.only_hopeless:
+            if request.only_unmatchable:
                 analyses.append(Analysis(why_unmatchable(job, pool, world)))
             else:
                 analyses.append(analyze(job, pool, world))

@@ -58,7 +58,7 @@ class Cycle:
         """Make a match that a policy has chosen, if the slot, the limits and the quotas allow."""
         if slot.kept_for in self.parallel.kept:
             return False
-        if slot.is_full or not (share := request.matcher.share_of(slot)):
+        if slot.is_full or not (share := request.matcher.allocation_for(slot)):
             return False
         name, limits = slot.offer.name, request.limits_on(slot)
         claim = ClaimInUse("", slot.weight_of(share), limits, name, share)
@@ -127,7 +127,7 @@ class Cycle:
                 yield
             return
         for slot in self._candidates(request):
-            while not slot.is_full and (share := request.matcher.share_of(slot)):
+            while not slot.is_full and (share := request.matcher.allocation_for(slot)):
                 if request.count <= 0:
                     return
                 name, limits = slot.offer.name, request.limits_on(slot)
@@ -138,7 +138,7 @@ class Cycle:
                     break
                 if not self._add_match(request, slot, claim):
                     request.fits_free_slot |= slot.offer.is_open
-                    if request.fits_free_slot and self._is_held_back_everywhere(request):
+                    if request.fits_free_slot and self._is_over_limit(request):
                         return
                     break
                 usage.charge(submitter, claim)
@@ -197,7 +197,7 @@ class Cycle:
         matches[slot].claims.append((request.demand.group, claim))
         return True
 
-    def _is_held_back_everywhere(self, request: ResourceRequest) -> bool:
+    def _is_over_limit(self, request: ResourceRequest) -> bool:
         least = min(1, request.cpus)
         return not self.usage.allows(
             request.submitter, ClaimInUse("", least, request.fixed_limits or "")

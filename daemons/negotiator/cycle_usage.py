@@ -75,7 +75,7 @@ class ResourceRequest:
                 whole = FreeResources(slot.offer, slot.number, slot.offer.resources)
                 if matcher.fits_after(whole, index.claimed_slots.get(slot.offer.name, [])):
                     return False
-            elif matcher.share_of(slot):
+            elif matcher.allocation_for(slot):
                 return False
         return True
 

@@ -52,7 +52,7 @@ class JobMatcher:
         self._needs_vary = bool(names & consumable)
         self._is_simple = self._start_is_constant and len(self._constant) == len(reads)
 
-    def share_of(self, slot: FreeResources) -> SlotAllocation | None:
+    def allocation_for(self, slot: FreeResources) -> SlotAllocation | None:
         """What the job would take of a slot for which `may_match` is true."""
         if not self._needs_vary:
             amounts = self.amounts(slot, slot.free)

@@ -195,7 +195,7 @@ def _claims_for(
     part: ResourceRequest, slots: list[FreeResources], room: dict[FreeResources, FreeResources]
 ) -> Iterator[tuple[FreeResources, ClaimInUse]]:
     for slot in slots:
-        while not (left := room[slot]).is_full and (share := part.matcher.share_of(left)):
+        while not (left := room[slot]).is_full and (share := part.matcher.allocation_for(left)):
             left.take(share)
             limits = part.limits_on(slot)
             yield slot, ClaimInUse("", left.weight_of(share), limits, slot.offer.name, share)

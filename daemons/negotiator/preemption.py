@@ -50,7 +50,7 @@ class Preemption:
                 gains[slot.number] > 0
                 or (gains[slot.number] == 0 and self._outranks(request, slot))
             )
-            and request.matcher.share_of(slot)
+            and request.matcher.allocation_for(slot)
         ]
 
         def preference(slot: FreeResources) -> tuple[bool, float]:

@@ -99,7 +99,7 @@ class Recalls:
             if slot.is_full or not request.matcher.may_match[slot.number]:
                 return False
             if (parent := self._index.by_name.get(current.parent, slot)) is slot:
-                return bool(request.matcher.share_of(slot))
+                return bool(request.matcher.allocation_for(slot))
             return not parent.kept_for and request.matcher.fits_after(parent, [slot])
 
         useful = filter(is_useful, self._held[holder])
@@ -125,7 +125,7 @@ class Recalls:
 
     def _will_reuse(self, request: ResourceRequest, slot: FreeResources) -> bool:
         current, matcher = _current(slot), request.matcher
-        share = matcher.share_of(slot) if matcher.may_match[slot.number] else None
+        share = matcher.allocation_for(slot) if matcher.may_match[slot.number] else None
         return bool(
             share
             and current.schedd == request.schedd

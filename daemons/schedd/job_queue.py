@@ -58,7 +58,7 @@ class JobQueue:
         self.on(effects.RecordRun, EpochFiles(host, config).write)
         self.on(effects.LogEvent, self._log_event)
         self.on(effects.StatusChanged, lambda effect: record_status(host, effect))
-        self.on(effects.WakeMatchmaker, lambda _: self.jobs_arrived.notify())
+        self.on(effects.JobsBecameIdle, lambda _: self.jobs_arrived.notify())
         self.on(effects.SetDeferralTimer, lambda _: self._deferred.notify())
         self.on(effects.ReportBug, lambda effect: host.log.bug(effect.doing, effect.error))
 

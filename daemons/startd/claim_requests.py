@@ -103,7 +103,7 @@ class ClaimRequests:
             id=id,
             slot_id=plan.id,
             dynamic_id=dynamic_id,
-            share=share if plan.partitionable else machine.free_share(slot),
+            share=share if plan.partitionable else machine.free_allocation(slot),
             account=account_for(self._host, self._config, user, trust, name, busy),
             user=user,
             submitter=request.submitter,

@@ -211,7 +211,7 @@ class Machine:
 
     def _free_listing(self, slot: Slot) -> Listing:
         id, status = slot.plan.id, slot.status
-        state = status, status.current, self.free_share(slot), self.limits.reason
+        state = status, status.current, self.free_allocation(slot), self.limits.reason
         listed, listing = self._free_listings.get(id, (None, None))
         if not listing or listed != state or slot.plan.partitionable or id == 1:
             ad = self.free_ad(slot)
@@ -220,7 +220,7 @@ class Machine:
             self._free_listings[id] = state, (listing := Listing(ad, self.claim_ids.offer(id)))
         return listing
 
-    def free_share(self, slot: Slot) -> SlotAllocation:
+    def free_allocation(self, slot: Slot) -> SlotAllocation:
         on_slot = self.claims.on_slot[slot.plan.id].holdings
         own = on_slot.rest_of(self._with_current_disk(slot.plan.share))
         # Claims from before a change of layout may hold what is now this slot's.
@@ -233,7 +233,7 @@ class Machine:
         return SlotAllocation(amounts | {name: len(ids) for name, ids in items.items()}, items)
 
     def free_ad(self, slot: Slot) -> ClassAd:
-        ad = self._slot_ad(slot, f"slot{slot.plan.id}", self.free_share(slot))
+        ad = self._slot_ad(slot, f"slot{slot.plan.id}", self.free_allocation(slot))
         slot.status.publish(ad)
         ad["SlotType"] = "Static"
         if slot.plan.partitionable:

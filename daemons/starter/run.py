@@ -320,7 +320,10 @@ class Run:
     async def _wait_for(self, process: JobProcess) -> Exited:
         """The tasks beside a job cost as much as starting it, so they begin a moment later."""
         if not await process.family.ends_within(WATCH_DELAY):
-            tasks = (lambda: self._enforce_orders(process)), (lambda: self._report_usage(process))
+            tasks = (
+                (lambda: self._suspend_or_stop_when_ordered(process)),
+                (lambda: self._report_usage(process)),
+            )
             watchers = list(self.execution.watchers(self.ad, process))
             if self._is_node:
                 end = parallel_node.end_with_first_node
@@ -334,7 +337,7 @@ class Run:
     def _is_checkpoint(self, exited: Exited) -> bool:
         return exited.code is not None and exited.code == self.sandbox.plan.checkpoint_code
 
-    async def _enforce_orders(self, process: JobProcess) -> None:
+    async def _suspend_or_stop_when_ordered(self, process: JobProcess) -> None:
         """Suspend and continue the job as ordered. Vacate or kill it when it is to stop."""
         control = self.control
         while not control.stop():

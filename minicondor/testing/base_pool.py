@@ -358,19 +358,19 @@ class BasePool(ABC):
                 raise MinicondorError(f"cannot {action.name.lower()} job {job}: it is {state}")
 
     def _explain(self, ad: ClassAd) -> str:
-        reasons = self._why_idle(ad, only_hopeless=False)
+        reasons = self._why_idle(ad, only_unmatchable=False)
         return f"{_state(ad)}: {reasons}" if reasons else _state(ad)
 
-    def _why_idle(self, ad: ClassAd, *, only_hopeless: bool) -> str:
+    def _why_idle(self, ad: ClassAd, *, only_unmatchable: bool) -> str:
         if ad["JobStatus"] == JobStatus.IDLE and self._can_ask_collector():
             with contextlib.suppress(MinicondorError):
-                (analysis,) = self.collector.peer.call(AnalyzeJobs([ad], only_hopeless)).analyses
+                (analysis,) = self.collector.peer.call(AnalyzeJobs([ad], only_unmatchable)).analyses
                 return "; ".join(reason.text for reason in analysis.reasons)
         return ""
 
     def _why_unmatchable(self, ad: ClassAd) -> str:
         """Nothing if the job, the time of day or the pool may yet change so that it matches."""
-        if not self._why_idle(ad, only_hopeless=True):
+        if not self._why_idle(ad, only_unmatchable=True):
             return ""
         config = load_config(self.schedd.peer.pool)
         rules = repr(ad.project(["Requirements", *ad.references(["Requirements"])]))
@@ -384,7 +384,7 @@ class BasePool(ABC):
             or self.collector.query(AdType.Slot, "OutOfOrderReason isnt undefined", ["Name"])
         )
         # Ask again, since a host may have come back between those two looks.
-        return "" if may_change else self._why_idle(ad, only_hopeless=True)
+        return "" if may_change else self._why_idle(ad, only_unmatchable=True)
 
     def _is_held_for_good(self, ad: ClassAd) -> bool:
         return (

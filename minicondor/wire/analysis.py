@@ -17,8 +17,8 @@ class Analyses(Message):
 
 
 class AnalyzeJobs(Request[Analyses]):
-    """Analyse up to 50 jobs. With `only_hopeless`, say only why no slot could ever run them."""
+    """Analyse up to 50 jobs. With `only_unmatchable`, say only why no slot could ever run them."""
 
     level: ClassVar = Level.READ
     jobs: list[ClassAd]
-    only_hopeless: bool = False
+    only_unmatchable: bool = False

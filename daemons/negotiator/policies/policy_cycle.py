@@ -169,7 +169,7 @@ def _request_data(
         if not matcher.may_match[slot.number] or slot.offer.name in request.demand.avoid:
             continue
         if not slot.offer.partitionable:
-            usable += [slot] if matcher.share_of(slot) else []
+            usable += [slot] if matcher.allocation_for(slot) else []
             continue
         own = FreeResources(slot.offer, slot.number, slot.offer.resources)
         if not matcher.fits_after(own, claimed := index.claimed_slots.get(slot.offer.name, [])):
@@ -180,7 +180,7 @@ def _request_data(
         )
         free_cpus, free_memory = _size(slot.free)
         # A policy counts only cores and memory. It would wait in vain for what else is short.
-        if free_cpus < cpus or free_memory < memory or matcher.share_of(slot):
+        if free_cpus < cpus or free_memory < memory or matcher.allocation_for(slot):
             usable.append(slot)
     pre, post = (index.numbers(cycle.config.expression(knob), job) for knob in RANK_KNOBS)
     rank = index.numbers(job.lookup("Rank") if "Rank" in job else None, job, is_jobs=True)

@@ -84,7 +84,7 @@ class ClaimDriver:
     def extend_lease(self) -> None:
         if self.claim.run:
             self._lease_duration = self.claim.run.lease
-        duration = self._lease_duration if self.claim.may_have_run else UNUSED_CLAIM_LEASE
+        duration = self._lease_duration if self.claim.lease_was_renewed else UNUSED_CLAIM_LEASE
         if not self.has_ended:
             self._lease.deadline = self._expiry = trio.current_time() + duration + LEASE_MARGIN
 

@@ -46,7 +46,9 @@ class ClaimManager:
         self._throttle = StartThrottle(config)
         self._shadows = Shadows(host, config, tasks)
         self._turns = WeakValueDictionary[Address | None, trio.Semaphore]()
-        queue.on(effects.TellShadow, lambda effect: self.drivers[effect.claim.id].changed.notify())
+        queue.on(
+            effects.OrdersChanged, lambda effect: self.drivers[effect.claim.id].changed.notify()
+        )
         for claim in queue.state.claims.values():
             self._start_driver(claim)
 

@@ -108,27 +108,27 @@ class ClaimRequests:
                     progress.pending += 1
                 else:
                     self._reschedule()  # another submitter may want the slot
-        self._request_wave([each for waiting in new.values() for each in _next_wave(waiting)])
+        self._request_batch([each for waiting in new.values() for each in _next_batch(waiting)])
         for autocluster, waiting in new.items():
             if autocluster in self._later_waves:
                 self._later_waves[autocluster] += waiting
             elif waiting:
                 self._later_waves[autocluster] = waiting
-                self._tasks.start_soon(self._request_later_waves, autocluster)
+                self._tasks.start_soon(self._request_later_batches, autocluster)
 
-    async def _request_later_waves(self, autocluster: AutoCluster) -> None:
+    async def _request_later_batches(self, autocluster: AutoCluster) -> None:
         while waiting := self._later_waves[autocluster]:
             await trio.sleep(waiting[0].progress.pacing.pause)
             if self.unmatched(autocluster) < 0:  # the claims that we have are running the jobs
                 while waiting and self.unmatched(autocluster) < 0:
                     self._finish(waiting.pop())
                 self._reschedule()
-            self._request_wave(_next_wave(waiting))
+            self._request_batch(_next_batch(waiting))
         del self._later_waves[autocluster]
 
-    def _request_wave(self, wave: list[_PendingClaim]) -> None:
+    def _request_batch(self, batch: list[_PendingClaim]) -> None:
         by_match: dict[int, deque[_PendingClaim]] = defaultdict(deque)
-        for pending in wave:
+        for pending in batch:
             by_match[id(pending.match)].append(pending)
         for same_slot in by_match.values():
             self._tasks.start_soon(self._claim_slot, same_slot[0].match, same_slot)
@@ -203,6 +203,6 @@ class ClaimRequests:
         del self._pending[pending]
 
 
-def _next_wave(waiting: deque[_PendingClaim]) -> list[_PendingClaim]:
+def _next_batch(waiting: deque[_PendingClaim]) -> list[_PendingClaim]:
     size = waiting[0].progress.pacing.admit(len(waiting), trio.current_time()) if waiting else 0
     return [waiting.popleft() for _ in range(size)]

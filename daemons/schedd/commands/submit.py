@@ -47,7 +47,7 @@ from .rights import Rights
 _SET_BY_SCHEDD = ("ClusterId", "Owner", "User", "QDate", "TotalSubmitProcs", "NumShadowStarts")
 
 
-class Draft:
+class PendingSubmission:
     """A submission on its way in. Nobody can see it until it is committed."""
 
     def __init__(self, *, by_superuser: bool) -> None:
@@ -92,7 +92,10 @@ class Submissions:
 
     async def submit(self, request: Submit, tool: Exchange[Any]) -> Submitted:
         self._check_user(tool.peer)
-        draft, now = Draft(by_superuser=self._rights.is_superuser(tool.peer)), self._host.now()
+        draft, now = (
+            PendingSubmission(by_superuser=self._rights.is_superuser(tool.peer)),
+            self._host.now(),
+        )
         while not isinstance(part := await tool.receive(ClusterAd, ProcAds, Commit), Commit):
             try:
                 if isinstance(part, ClusterAd):
@@ -121,7 +124,9 @@ class Submissions:
             text = f"only {own.name} may submit here; a pool for many users is started by root"
             raise Refused(Cause.PERMISSION, text)
 
-    def _add_cluster(self, draft: Draft, part: ClusterAd, user: Principal, now: float) -> None:
+    def _add_cluster(
+        self, draft: PendingSubmission, part: ClusterAd, user: Principal, now: float
+    ) -> None:
         check(part.ad)
         if not 0 < part.cluster <= self._store.last_cluster or any(
             part.cluster == cluster.id for cluster in draft.clusters
@@ -139,7 +144,7 @@ class Submissions:
             event = job_log.ClusterSubmitted(self._queue.state.address)
             draft.add([LogEvent(JobId(cluster.id, -1), cluster.ad, event)], now)
 
-    def _add_jobs(self, draft: Draft, ads: list[ClassAd], now: float) -> None:
+    def _add_jobs(self, draft: PendingSubmission, ads: list[ClassAd], now: float) -> None:
         draft.size += len(ads)
         if not draft.clusters:
             raise Refused(Cause.INVALID, "jobs were sent before their cluster")
@@ -187,7 +192,7 @@ class Submissions:
                 f"job {id} must be in universe vanilla, grid, java, parallel, local or scheduler",
             )
 
-    def _is_new(self, draft: Draft, user: Principal) -> bool:
+    def _is_new(self, draft: PendingSubmission, user: Principal) -> bool:
         holders = {self._store.reserved_by(cluster.id) for cluster in draft.clusters}
         if holders == {user.name}:
             return True
@@ -195,7 +200,7 @@ class Submissions:
             return False
         raise Refused(Cause.INVALID, "nothing was queued: the cluster is not reserved for you")
 
-    async def _commit(self, draft: Draft) -> None:
+    async def _commit(self, draft: PendingSubmission) -> None:
         queue = self._queue
         for cluster in draft.clusters:
             if not cluster.ad.integer("TotalSubmitProcs"):

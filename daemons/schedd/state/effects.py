@@ -68,7 +68,7 @@ class StatusChanged(Effect, frozen=True):
     claim: Claim | None
 
 
-class TellShadow(Effect, frozen=True):
+class OrdersChanged(Effect, frozen=True):
     """The orders of the claim's run, or the job's ad, have changed."""
 
     claim: Claim
@@ -80,7 +80,7 @@ class TellGridManager(Effect, frozen=True):
     job: Job
 
 
-class WakeMatchmaker(Effect, frozen=True):
+class JobsBecameIdle(Effect, frozen=True):
     """Jobs have begun to wait for a slot."""
 
 

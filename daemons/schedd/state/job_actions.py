@@ -12,7 +12,7 @@ from minicondor.wire.queue import Selection
 from minicondor.wire.runs import Stop
 
 from . import cron, events
-from .effects import DropUnmaterialized, TellShadow
+from .effects import DropUnmaterialized, OrdersChanged
 from .grid_attempts import stop_attempt
 from .materialization import submit_event
 from .records import HELD, REMOVED, Job, Postponed, Run
@@ -153,7 +153,7 @@ def update_orders(
         run.orders = msgspec.structs.replace(run.orders, stop=max(stop, run.orders.stop), **changes)
         run.is_withdrawn |= run is run.claims[0].next_run
         tx.open_claim(run.claims[0])
-        tx.effects += map(TellShadow, run.claims)
+        tx.effects += map(OrdersChanged, run.claims)
 
 
 def log_postponed(tx: Transaction, job: Job, change: Postponed) -> None:

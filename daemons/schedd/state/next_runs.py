@@ -10,7 +10,7 @@ from minicondor.classad.wire import strings_holding
 from minicondor.wire.runs import RunId
 
 from . import events
-from .effects import TellShadow
+from .effects import OrdersChanged
 from .job_actions import log_postponed
 from .queue_state import QueueState
 from .records import IDLE, REMOVED, RUNNING, Claim, Job, Run
@@ -38,7 +38,7 @@ def send_ahead(tx: Transaction, claim: Claim, event: events.SendAhead) -> None:
 def withdraw_next(tx: Transaction, claim: Claim, event: events.WithdrawNext) -> None:
     if (run := claim.next_run) and not run.is_withdrawn:
         run.is_withdrawn = True
-        tx.effects.append(TellShadow(claim))
+        tx.effects.append(OrdersChanged(claim))
 
 
 def next_dropped(tx: Transaction, claim: Claim, event: events.NextDropped) -> None:

@@ -151,7 +151,7 @@ class Claim:
     seen: int = 0
     """How many of its starter's notes on this run are recorded."""
     disconnected: bool = False
-    may_have_run: bool = False
+    lease_was_renewed: bool = False
     """A starter starts nothing until its lease has been renewed once."""
     is_retired: bool = False
     """It takes no further job."""

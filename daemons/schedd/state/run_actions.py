@@ -42,7 +42,7 @@ def add_claim(tx: Transaction, event: events.AddClaim) -> None:
 
 def restore_claim(tx: Transaction, event: events.RestoreClaim) -> None:
     claim = tx.state.claims[event.claim.id] = event.claim
-    claim.may_have_run = True
+    claim.lease_was_renewed = True
     for run in filter(None, (claim.run, claim.next_run)):
         if job := tx.state.job(run.id.job):
             job.run = run
@@ -91,7 +91,7 @@ def start(tx: Transaction, job: Job, event: events.Start) -> None:
 
 
 def lease_renewed(tx: Transaction, claim: Claim, event: events.LeaseRenewed) -> None:
-    claim.may_have_run = True
+    claim.lease_was_renewed = True
 
 
 def stop_run(tx: Transaction, claim: Claim, event: events.StopRun) -> None:
@@ -104,7 +104,7 @@ def retire_claim(tx: Transaction, claim: Claim, event: events.RetireClaim) -> No
 
 
 def disconnected(tx: Transaction, claim: Claim, event: events.Disconnected) -> None:
-    if claim.run and claim.may_have_run and not claim.disconnected:
+    if claim.run and claim.lease_was_renewed and not claim.disconnected:
         claim.disconnected = True
         if _is_another_disconnected(tx, claim):
             return

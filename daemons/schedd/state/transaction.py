@@ -16,12 +16,12 @@ from . import cron
 from .effects import (
     ArchiveJob,
     Effect,
+    JobsBecameIdle,
     LogEvent,
     RecordRun,
     SaveJob,
     SaveRun,
     SetDeferralTimer,
-    WakeMatchmaker,
 )
 from .events import Event, Hold, SendToGrid, Skip
 from .materialization import materialize
@@ -130,7 +130,7 @@ class Transaction:
                 self._delete(cluster)
         self.effects += (SaveRun(claim) for claim in self._claims if claim.id in state.claims)
         if state.autoclusters.arrivals != self._arrivals:
-            self.effects.append(WakeMatchmaker())
+            self.effects.append(JobsBecameIdle())
         return self.effects
 
     def _delete(self, cluster: Cluster) -> None:

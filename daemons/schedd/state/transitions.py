@@ -129,7 +129,7 @@ def _run(tx: Transaction) -> list[Effect]:
             elif claim := state.claims.get(event.claim):
                 CLAIM_TABLE[type(event)](tx, claim, event)
         except Exception as error:
-            _contain(tx, event, error)
+            _handle_bug(tx, event, error)
     return tx.commit()
 
 
@@ -152,7 +152,7 @@ def _apply_to_job(tx: Transaction, event: JobEvent) -> None:
         tx.archive(job)
 
 
-def _contain(tx: Transaction, event: Event, error: Exception) -> None:
+def _handle_bug(tx: Transaction, event: Event, error: Exception) -> None:
     """A bug that one odd ad meets must not end the schedd, and again at every restart.
 
     A job that it kept from starting, or left running with no run, is held.

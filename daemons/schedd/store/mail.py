@@ -51,7 +51,7 @@ def why_no_mail(config: Config, job: ClassAd) -> str | None:
     return None
 
 
-def letter_about(config: Config, id: JobId, job: ClassAd, event: events.Event) -> Letter | None:
+def email_for(config: Config, id: JobId, job: ClassAd, event: events.Event) -> Letter | None:
     if not (outcome := _outcome(job, event)):
         return None
     domain = config.text("EMAIL_DOMAIN")
@@ -119,7 +119,7 @@ class Outbox:
 
     def consider(self, id: JobId, job: ClassAd, event: events.Event) -> None:
         wants_mail = job.integer("JobNotification") in (ALWAYS, COMPLETE, ERROR, START)
-        if wants_mail and (letter := letter_about(self._config, id, job, event)):
+        if wants_mail and (letter := email_for(self._config, id, job, event)):
             self._db.write("INSERT INTO letters (letter) VALUES (?)", to_json(letter))
             self._has_new_letters = True
             self._changed.notify()

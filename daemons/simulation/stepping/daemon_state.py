@@ -99,7 +99,7 @@ def _startd(process: Process, objects: _Objects) -> State:
     slots, claims = {}, {}
     for machine in objects.of(StartdMachine):
         for slot in machine.free_slots():
-            free = machine.free_share(slot).amounts
+            free = machine.free_allocation(slot).amounts
             slots[f"slot{slot.plan.id}"] = {"state": str(slot.status.current), **free}
         for id, claim in machine.claims.items():
             record, job = claim.record, claim.report.job

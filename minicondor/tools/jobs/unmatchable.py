@@ -36,7 +36,7 @@ def unmatchable_warnings(clusters: Sequence[Cluster], pool: str | None) -> list[
     def ask() -> None:
         with contextlib.suppress(MinicondorError, OSError):
             others.extend(_python_warnings(clusters, pool))
-            request = AnalyzeJobs([ad for _, ad in kinds.values()], only_hopeless=True)
+            request = AnalyzeJobs([ad for _, ad in kinds.values()], only_unmatchable=True)
             analyses = Collector(pool).peer.call(request).analyses
             for (id, _), analysis in zip(kinds.values(), analyses, strict=True):
                 for reason in analysis.reasons:
