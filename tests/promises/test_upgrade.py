@@ -59,6 +59,8 @@ def wait_until(condition):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_queued_held_and_running_jobs_and_a_dag_finish_once(release, tmp_path):
+    if subprocess.run(["git", "cat-file", "-e", RELEASES[release]], cwd=ROOT).returncode:
+        pytest.skip("needs the git history, which a shallow clone lacks")
     archive = subprocess.check_output(["git", "archive", RELEASES[release]], cwd=ROOT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4
