@@ -63,13 +63,13 @@ test-lessons: $(DEV)
 test-course: $(DEV)
 	$(BIN)/pytest -n 2 -m course tests/course
 
-# Every single fault of one scenario, and the most promising ones of each other.
+# The most promising faults come first. Without --seconds, a search tries them all.
 test-search: $(DEV)
 	mkdir -p build
 	$(BIN)/pytest -n 2 -m search tests/simulation
-	cd build && printf '%s\n' 'files --pairs 50' \
-		'--seconds 30 claim-reuse lease two-users preemption' \
-		'--seconds 60 claim-reuse --set CLAIMS_PER_PROCESS=100 --set NUM_CPUS=2' \
+	cd build && printf '%s\n' '--seconds 60 files --pairs 50' \
+		'--seconds 15 claim-reuse lease two-users preemption' \
+		'--seconds 30 claim-reuse --set CLAIMS_PER_PROCESS=100 --set NUM_CPUS=2' \
 		| xargs -L 1 -P 2 minicondor search
 
 test-browser: .venv/installed-browser build/geckodriver

@@ -1,5 +1,6 @@
 """`minicondor simulate`: run many seeds, or replay one and print its timeline."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -15,6 +16,8 @@ MAX_FAILURES_SHOWN = 20
 def search_seeds(seeds: range, workers: int) -> int:
     jobs = faults = 0
     failed: list[int] = []
+    gc.freeze()
+    gc.set_threshold(100_000)  # collecting more often takes a tenth of the time
     # Each worker is forked before it has a thread.
     with multiprocessing.get_context("fork").Pool(workers, os.setpgrp) as processes:
         for seed, result in zip(seeds, processes.imap(_play_quietly, seeds), strict=True):
