@@ -119,7 +119,7 @@ def test_a_killed_pilots_job_runs_elsewhere(host, glidein, ada, how):
         (pilot,) = (
             process
             for process in psutil.process_iter(["username", "cmdline"])
-            if process.info["username"] == ada and process.info["cmdline"][-1:] == ["pilot"]
+            if process.info["username"] == ada and (process.info["cmdline"] or [])[-1:] == ["pilot"]
         )
         victims = [pilot, *pilot.children(recursive=True)]
         for number in (signal.SIGSTOP, signal.SIGKILL):

@@ -6,11 +6,11 @@ pytestmark = [pytest.mark.lab, pytest.mark.timeout(300)]
 SECRET = "the secret"
 READ_TRACE = """
 import sys
-from minicondor.htcondor.daemon_client import Peer
+from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.model.jobs import JobId
 from minicondor.wire.trace import OfJob, ReadTrace
 for daemon in ("schedd", "collector"):
-    print(Peer(daemon).call(ReadTrace(OfJob(JobId(int(sys.argv[1]), 0)))))
+    print(DaemonClient(daemon).call(ReadTrace(OfJob(JobId(int(sys.argv[1]), 0)))))
 """
 
 
