@@ -52,7 +52,7 @@ test-scenarios: $(DEV)
 	$(BIN)/pytest -n 4 -m scenario tests/scenarios
 
 test-scheduling: $(DEV)
-	$(BIN)/pytest -n 3 -m simulation tests/scheduling
+	$(BIN)/pytest -n 3 --timeout 600 -m simulation tests/scheduling
 
 test-upgrade: $(DEV)
 	$(BIN)/pytest -m upgrade tests/promises
@@ -63,13 +63,13 @@ test-lessons: $(DEV)
 test-course: $(DEV)
 	$(BIN)/pytest -n 2 -m course tests/course
 
-# The most promising faults come first. Without --seconds, a search tries them all.
+# A count, not a time, limits each search, so that every machine tries the same faults.
 test-search: $(DEV)
 	mkdir -p build
 	$(BIN)/pytest -n 2 -m search tests/simulation
-	cd build && printf '%s\n' '--seconds 60 files --pairs 50' \
-		'--seconds 15 claim-reuse lease two-users preemption' \
-		'--seconds 30 claim-reuse --set CLAIMS_PER_PROCESS=100 --set NUM_CPUS=2' \
+	cd build && printf '%s\n' '--singles 30 --pairs 10 files' \
+		'--singles 5 --pairs 2 claim-reuse lease two-users preemption' \
+		'--singles 10 --pairs 5 claim-reuse --set CLAIMS_PER_PROCESS=100 --set NUM_CPUS=2' \
 		| xargs -L 1 -P 2 minicondor search
 
 test-browser: .venv/installed-browser build/geckodriver

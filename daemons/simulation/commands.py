@@ -21,6 +21,7 @@ def search(args: Arguments) -> int:
     pairs = args.integer("pairs", minimum=0)
     for name, scenario in scenarios.items():
         report = scenario.search(
+            singles=args.integer("singles", minimum=0),
             pairs=100 if pairs is None else pairs,
             seconds=args.integer("seconds", minimum=1),
             replay=args.value("output") or f"{name}.replay.json",

@@ -179,10 +179,12 @@ class FaultSearch:
         self._replay = replay
         self._settings = {"timeout": TIMEOUT, **settings}
 
-    def run(self, *, pairs: int = 100, seconds: float | None = None) -> SearchReport:
+    def run(
+        self, *, singles: int | None = None, pairs: int = 100, seconds: float | None = None
+    ) -> SearchReport:
         """Stop at the first failure, or once it has taken `seconds` of CPU time."""
         report, began = SearchReport(), time.process_time()
-        for trial, count in self._trials(report, pairs):
+        for trial, count in self._trials(report, singles, pairs):
             report.runs[count] += 1
             if trial.error:
                 report.failure = self.shrink(trial.faults)
@@ -204,12 +206,14 @@ class FaultSearch:
         self._try(trial.faults, save_as=replay)
         return Failure(trial.faults, trial.error, Path(replay))
 
-    def _trials(self, report: SearchReport, pairs: int) -> Iterator[tuple[_Trial, int]]:
+    def _trials(
+        self, report: SearchReport, max_singles: int | None, pairs: int
+    ) -> Iterator[tuple[_Trial, int]]:
         clean = self._try([])
         report.singles = len(clean.further)
         yield clean, 0
         singles = []
-        for fault in clean.further:
+        for fault in clean.further[:max_singles]:
             singles.append(trial := self._try([fault]))
             yield trial, 1
         # A second fault most often matters while the pool recovers from the first.
@@ -253,12 +257,15 @@ def search(
     scenario: PoolFunction,
     check: PoolFunction | None = None,
     *,
+    singles: int | None = None,
     pairs: int = 100,
     seconds: float | None = None,
     **options: Any,
 ) -> SearchReport:
     """Try every single fault, and then that many pairs. The options are FaultSearch's."""
-    return FaultSearch(scenario, check, **options).run(pairs=pairs, seconds=seconds)
+    return FaultSearch(scenario, check, **options).run(
+        singles=singles, pairs=pairs, seconds=seconds
+    )
 
 
 def _without_id(process: str) -> str:

@@ -8,6 +8,7 @@ COMMAND = Command(
     usage="[FLAG ...] [SCENARIO ...]",
     summary="Try every single fault at every message of a scenario, and then pairs of faults.",
     flags=[
+        Flag("singles", "try only the N most promising single faults of each scenario", "N"),
         Flag("pairs", "how many pairs to try in each scenario (by default 100)", "N"),
         Flag("seconds", "give each scenario at most this much CPU time", "N"),
         Flag("seed", "the pools' seed (by default 0)", "S"),
