@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint coverage simulate soak bench clean
 .PHONY: test-scenarios test-scheduling test-lessons test-browser test-files test-clients
-.PHONY: test-course test-search test-mpi test-slurm
+.PHONY: test-slow test-course test-search test-mpi test-slurm
 .PHONY: test-htcondor-clients test-containers test-cgroups test-lab test-upgrade test-lowest
 
 demo: .venv/installed
@@ -47,6 +47,9 @@ clean:
 	rm -rf .venv build *.egg-info
 
 # Suites that are slow, or that need other programs
+
+test-slow: $(DEV)
+	$(BIN)/pytest -n 3 --timeout 300 -m slow
 
 test-scenarios: $(DEV)
 	$(BIN)/pytest -n 4 -m scenario tests/scenarios

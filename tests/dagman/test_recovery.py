@@ -11,6 +11,7 @@ from minicondor.htcondor import JobEventType
 from minicondor.wire.queue import NewCluster
 
 
+@pytest.mark.slow
 def test_killed_again_and_again_it_runs_each_node_once(desk, chain):
     names, dice = [f"n{i}" for i in range(12)], random.Random(1)
     job = desk.start(chain(names) + "SCRIPT POST ALL_NODES /bin/true")
@@ -96,6 +97,7 @@ def test_removal_reaches_scripts_and_subdags_and_then_final_runs(desk, chain):
     assert "DONE" not in desk.read("work.dag.rescue001")
 
 
+@pytest.mark.slow
 def test_it_outlasts_the_schedd_and_a_stop_of_the_pool(desk, chain):
     desk.write({"stay.A": "", "stay.C": ""})
     job = desk.start(chain("ABCD"))

@@ -54,6 +54,7 @@ def test_a_run_ends_when_the_work_is_done(start, name):
     assert now.notice.startswith("The queue is empty") and not now.violations
 
 
+@pytest.mark.slow
 def test_back_retraces_each_step(start):
     session = start()
     stops = [do(session).step, *(do(session, Move("next")).step for _ in range(12))]
@@ -92,6 +93,7 @@ def test_a_change_is_a_breakpoint_and_is_marked(start):
     assert "def grant" in source.lines[source.line - 1]
 
 
+@pytest.mark.slow
 def test_a_run_stops_where_a_planted_bug_breaks_an_invariant(start):
     session = start("lease", bugs=["lease-not-checked"])
     (host,) = (each.name for each in run_to(session, "log", "run 1 starts").hosts if each.jobs)
@@ -100,6 +102,7 @@ def test_a_run_stops_where_a_planted_bug_breaks_an_invariant(start):
     assert "violation" in [row.kind for row in now.rows]
 
 
+@pytest.mark.slow
 def test_it_needs_the_secret_and_refuses_bad_commands(serving):
     with serving(None, command="debug") as server, httpx.Client(trust_env=False, timeout=60) as web:
         root, step = f"http://{urlsplit(server.url).netloc}/", {"do": "Move", "to": "next"}
@@ -123,6 +126,7 @@ def test_it_needs_the_secret_and_refuses_bad_commands(serving):
 
 
 @pytest.mark.parametrize("word, advice", [("leese", "lease"), ("gone.json", "cannot read")])
+@pytest.mark.slow
 def test_a_wrong_name_is_explained(word, advice):
     ended = subprocess.run(["minicondor", "debug", word], capture_output=True, text=True)
     assert ended.returncode == 1 and advice in ended.stderr and "Traceback" not in ended.stderr

@@ -125,6 +125,7 @@ def test_a_report_has_no_rows_or_stderr_of_another_user(shared_pool, monkeypatch
     assert (group.jobs[0].row, group.jobs[0].stderr) == ({}, None)
 
 
+@pytest.mark.slow
 def test_prometheus_can_scrape_with_a_lasting_secret(web, serving, shared_pool, tmp_path):
     shared_pool.submit_many(3, executable="/bin/true", requirements="false")
     for _ in range(2):

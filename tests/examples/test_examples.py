@@ -16,7 +16,7 @@ NAMES = sorted(
     path.name
     for path in EXAMPLES.iterdir()
     if path.name[0].isalnum() and (path.is_dir() or path.suffix in (".py", ".sh"))
-    if path.name != "mpi"  # it needs an MPI, so `make test-mpi` runs it
+    if path.name not in ("grid", "mpi")  # `make test-slurm` and `make test-mpi` run these
 )
 ANSWERS = {
     "failures": r"(?s)3 jobs: exit code 3.*2 jobs: signal 11.*1 job: held, out of memory"
@@ -37,6 +37,7 @@ def command_for(example):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_the_example_runs(name, tmp_path):
     copy = shutil.copytree(EXAMPLES, tmp_path / "examples")
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])

@@ -16,6 +16,7 @@ def test_it(pool, each_with_a_new_pool):
 
 
 @pytest.mark.usefixtures("python")
+@pytest.mark.slow
 def test_a_users_test_asks_the_fixture_for_a_gateway(pool):
     (pool.folder / "test_users.py").write_text(TEST)
     assert "2 passed" in pool.run(sys.executable, "-m", "pytest", "test_users.py").stdout

@@ -52,6 +52,7 @@ def test_a_job_runs_there_and_its_output_comes_home(simulated_pool):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_crashes_neither_repeat_a_job_nor_leave_one(simulated_pool, seed):
     pool, rng = simulated_pool, random.Random(seed)
     resource, jobs = pool.add_remote_pool(), []

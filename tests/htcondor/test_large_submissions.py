@@ -3,6 +3,7 @@ import pytest
 from minicondor.errors import MinicondorError
 
 
+@pytest.mark.slow
 def test_only_a_single_job_can_be_too_large(pool):
     items = [{"data": f"{number}{'x' * 50_000}"} for number in range(400)]
     held = {"executable": "/bin/true", "hold": True, "MY.Data": '"$(data)"'}

@@ -11,6 +11,7 @@ from minicondor.daemons.startd.host_limits import NEEDS
 
 
 @pytest.mark.pool(workers=1, NUM_CPUS=12)
+@pytest.mark.slow
 def test_a_shortage_delays_jobs_and_is_named(simulated_pool, monkeypatch):
     pool, need = simulated_pool, NEEDS[Resource.PROCESSES]
 

@@ -90,6 +90,7 @@ def test_a_host_with_no_execute_folder_takes_no_job_until_it_is_back(pool):
 
 
 @needs_namespaces
+@pytest.mark.slow
 def test_a_full_or_read_only_disk_is_the_hosts_fault(tmp_path):
     script = """
         mkdir execute; mount -t tmpfs -o size=4m tmpfs execute

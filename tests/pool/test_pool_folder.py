@@ -37,6 +37,7 @@ def readable_by_others(path):
     return found
 
 
+@pytest.mark.slow
 def test_a_pool_works_with_the_locks_of_nfs(pool, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(NFS_FLOCK)
     (pool.folder / "a.sub").write_text("executable = /bin/true\nqueue")

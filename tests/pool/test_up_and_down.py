@@ -116,6 +116,7 @@ def test_ctrl_c_during_restart_says_how_to_go_on(folder, monkeypatch, capsys):
     assert "`minicondor up` brings them back" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_pool_whose_folder_is_deleted_ends_with_its_jobs():
     with Pool() as pool:
         job = pool.submit(executable=pool.script("nap.sh", "echo $$ >pid; exec sleep 600"))
@@ -202,6 +203,7 @@ def test_unset_undoes_set(pool):
     assert "cannot unset NUM_CPU" in refused.stderr and "NUM_CPUS" in refused.stderr
 
 
+@pytest.mark.slow
 def test_down_says_what_it_waits_for_and_fast_ends_the_wait(pool):
     pool.run("minicondor", "up", "--unset", "SHUTDOWN_GRACEFUL_TIMEOUT")
     script = pool.script("job.sh", "[ -e pid ] && exit; trap '' TERM; echo $$ >pid; sleep 1000")

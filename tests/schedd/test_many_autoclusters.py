@@ -37,6 +37,7 @@ def test_jobs_behind_many_that_no_slot_could_run_start_at_once(simulated_pool, c
     assert max(cycles) < KINDS / 2 and sum(cycles) < KINDS
 
 
+@pytest.mark.slow
 def test_a_small_job_fills_the_gap_that_many_large_ones_leave(simulated_pool):
     pool = simulated_pool
     pool.wait_for(pool.submit(executable=job(pool, 1000), request_cpus=3), Event.EXECUTE)

@@ -143,6 +143,7 @@ def test_if_its_host_is_lost_it_runs_under_a_new_number(simulated_pool, waiting)
 
 @pytest.mark.pool(NUM_CPUS=2)
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_short_jobs_run_once_through_a_hail_of_faults(simulated_pool, sent_ahead, seed):
     pool, rng = simulated_pool, random.Random(seed)
     jobs = submit(pool, *rng.choices([0, 0.02, 0.1, 0.7], [10, 5, 3, 1], k=60))

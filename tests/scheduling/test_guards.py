@@ -65,6 +65,7 @@ def test_an_ad_cannot_be_grown_past_what_a_frame_carries(lab):
         pool.sleeper("ann", 1, **{f"MY.Bulk{number}": bulk for number in range(10)})
 
 
+@pytest.mark.slow
 def test_only_the_latest_idle_accounts_are_kept(lab):
     pool = lab(MAX_IDLE_ACCOUNTS=1, PRIORITY_HALFLIFE=10)
     pool.order(AdjustAccount("adjusted", factor=5))

@@ -37,6 +37,7 @@ def policy_error(pool):
     return pool.wait_until(lambda: pool.collector.query(AdType.Negotiator)[0].text("PolicyError"))
 
 
+@pytest.mark.slow
 def test_one_file_serves_a_simulated_and_a_real_pool(tmp_path):
     (path := tmp_path / "bids.py").write_text(HIGHEST_BID)
     with SimulatedPool(policy=path, NUM_CPUS=1) as pool:

@@ -24,6 +24,7 @@ def running_daemons(pool, host):
     return sorted(pool._sim.machine(host).processes)
 
 
+@pytest.mark.slow
 def test_a_peaceful_drain_outlasts_any_job_and_a_restart(lab):
     pool = lab(NUM_CPUS=1)
     first, second = pool.sleepers("alice", 2, 10 * HOUR)
@@ -135,6 +136,7 @@ def test_jobs_run_on_through_a_restart_of_every_daemon(lab):
     assert all(pool._sim.processes(name) != old for name, old in before.items())
 
 
+@pytest.mark.slow
 def test_a_reservation_is_kept(lab):
     pool = lab(workers=2, NUM_CPUS=3, MachineMaxVacateTime=60)
     start = int(pool.now()) + 2 * HOUR

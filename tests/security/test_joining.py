@@ -51,6 +51,7 @@ def test_a_damaged_invitation_is_noticed(site):
         Invitation.find(whole.reveal()[:-9])
 
 
+@pytest.mark.slow
 def test_a_host_behind_ccb_joins_works_and_is_revoked(site, elsewhere, tmp_path):
     host, words = elsewhere(), site.run("minicondor", "invite", "--execute", "--submit").stdout
     slip = host.run("minicondor", "join", "--set", "DENY_READ=host", input=words, check=False)

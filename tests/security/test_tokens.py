@@ -209,6 +209,7 @@ def test_one_host_may_have_only_so_many_requests_waiting(site):
                 line.receive_message(Pending)
 
 
+@pytest.mark.slow
 def test_a_job_outlives_its_owners_token_and_no_secret_shows(site, elsewhere):
     laptop, name = elsewhere(), site.config.text("SCHEDD_NAME")
     text = site.run("mc_token_fetch", "-authz", "WRITE").stdout.strip()

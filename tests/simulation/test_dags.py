@@ -33,6 +33,7 @@ def start(pool, text=DIAMOND):
     return pool.submit_dag("work.dag")
 
 
+@pytest.mark.slow
 def test_a_dag_runs_the_same_way_each_time_and_replays(tmp_path):
     folder, environment, stories = os.getcwd(), dict(os.environ), []
     for _ in range(2):

@@ -42,6 +42,7 @@ def test_a_planted_bug_is_found_within_a_minute(bug, tmp_path):
         assert len(replay.faults()) == len(report.failure.faults)
 
 
+@pytest.mark.slow
 def test_a_users_check_fails_at_the_fault_that_breaks_it(tmp_path):
     def starts_once(pool):
         assert pool.starts("1.0") == 1, "it ran again"

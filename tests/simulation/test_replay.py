@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from minicondor.daemons.simulation import SimulatedPool
 
 
@@ -23,6 +25,7 @@ def test_one_seed_gives_the_same_messages_at_the_same_times():
     assert one_job(8) != first
 
 
+@pytest.mark.slow
 def test_a_story_does_not_depend_on_the_hash_seed():
     command = [Path(sys.executable).with_name("minicondor"), "simulate", "--seed", "3", "-v"]
     stories = [

@@ -40,6 +40,7 @@ def test_the_totals_leave_out_the_scheduler_universe(simulated_pool):
     assert summary["AllusersHeld"] == 2
 
 
+@pytest.mark.slow
 def test_trivial_jobs_take_few_claims_and_longer_ones_fill_the_pool(simulated_pool):
     pool = simulated_pool
     pool.add_host("large", NUM_CPUS=60, MEMORY=60_000)

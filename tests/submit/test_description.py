@@ -135,6 +135,7 @@ OPENINGS = [
 ]
 
 
+@pytest.mark.slow
 def test_random_text_raises_only_our_own_error(desk):
     chance = random.Random(0)
     accepted = 0

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 
 def run_pytest(folder, text):
     (folder / "test_theirs.py").write_text(text)
@@ -50,6 +52,7 @@ def test_it():
     assert result.returncode == 0, result.stdout
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_pass(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text()
     result = run_pytest(tmp_path, "\n".join(re.findall(r"(?s)```python\n(.*?)```", page)))

@@ -116,6 +116,7 @@ def test_users_text_cannot_steer_the_terminal(pool):
         assert "gone" in shown and "\x1b" not in shown and "\x9b" not in shown
 
 
+@pytest.mark.slow
 def test_a_seeds_job_can_be_traced(pool):
     assert "Idle → Running" in trace(pool, "--seed", 3, "1.0")
 

@@ -113,6 +113,7 @@ def test_a_local_jobs_starter_is_the_schedds(simulated_pool):
 
 
 @pytest.mark.pool(JOB_DEFAULT_LEASE_DURATION=30, STARTER_UPDATE_INTERVAL=1000)
+@pytest.mark.slow
 def test_a_long_story_is_bounded_and_keeps_both_its_ends(simulated_pool):
     job = simulated_pool.submit(executable="/bin/sleep", arguments=5500)
     simulated_pool.wait_for(job)
