@@ -37,8 +37,10 @@ def test_a_machine_evicts_for_a_job_that_it_ranks_higher(lab, layout):
     plain = pool.sleeper("alice", 1000)
     pool.wait_for(plain, Event.EXECUTE)
     pool.sleeper("bob", 1000)
-    pool.wait_for(pool.sleeper("vip", 10), timeout=15)
-    assert "ranks higher" in pool.ad(plain)["VacateReason"]
+    vip = pool.sleeper("vip", 10)
+    # The job's next start clears the reason.
+    assert "ranks higher" in pool.wait_for(plain, Event.JOB_EVICTED, timeout=5)["VacateReason"]
+    pool.wait_for(vip, timeout=15)
 
 
 def test_retirement_time_protects_a_job_which_may_only_shorten_it(lab):
