@@ -48,5 +48,8 @@ def test_recent_job_starts_counts_twenty_minutes(simulated_pool):
     pool.submit_many(12, executable="/bin/sleep", arguments=3)
     pool.wait_for_empty_queue()
     assert free(pool, "RecentJobStarts") == [12]
+    pool.advance(60)
+    (schedd,) = pool.collector.query("Scheduler")
+    assert (schedd["RecentJobsStarted"], schedd["RecentJobsCompleted"]) == (12, 12)
     pool.advance(1200)
     assert free(pool, "RecentJobStarts") == [0]
