@@ -75,7 +75,7 @@ class ClaimRequests:
         self._reschedule = reschedule
         self._connections = ConnectionPool(host, tasks)
         self._pending: dict[_PendingClaim, None] = {}
-        self._later_waves: dict[AutoCluster, deque[_PendingClaim]] = {}
+        self._later_batches: dict[AutoCluster, deque[_PendingClaim]] = {}
         self._progress = WeakKeyDictionary[AutoCluster, _Progress]()
 
     def claims_allowed(self) -> int:
@@ -110,21 +110,21 @@ class ClaimRequests:
                     self._reschedule()  # another submitter may want the slot
         self._request_batch([each for waiting in new.values() for each in _next_batch(waiting)])
         for autocluster, waiting in new.items():
-            if autocluster in self._later_waves:
-                self._later_waves[autocluster] += waiting
+            if autocluster in self._later_batches:
+                self._later_batches[autocluster] += waiting
             elif waiting:
-                self._later_waves[autocluster] = waiting
+                self._later_batches[autocluster] = waiting
                 self._tasks.start_soon(self._request_later_batches, autocluster)
 
     async def _request_later_batches(self, autocluster: AutoCluster) -> None:
-        while waiting := self._later_waves[autocluster]:
+        while waiting := self._later_batches[autocluster]:
             await trio.sleep(waiting[0].progress.pacing.pause)
             if self.unmatched(autocluster) < 0:  # the claims that we have are running the jobs
                 while waiting and self.unmatched(autocluster) < 0:
                     self._finish(waiting.pop())
                 self._reschedule()
             self._request_batch(_next_batch(waiting))
-        del self._later_waves[autocluster]
+        del self._later_batches[autocluster]
 
     def _request_batch(self, batch: list[_PendingClaim]) -> None:
         by_match: dict[int, deque[_PendingClaim]] = defaultdict(deque)
