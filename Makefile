@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint coverage simulate soak bench clean
 .PHONY: test-scenarios test-scheduling test-lessons test-browser test-files test-clients
-.PHONY: test-slow test-course test-search test-mpi test-slurm
+.PHONY: test-slow test-course test-search test-mpi test-slurm test-services
 .PHONY: test-htcondor-clients test-containers test-cgroups test-lab test-upgrade test-lowest
 
 demo: .venv/installed
@@ -103,6 +103,11 @@ test-slurm: $(DEV)
 
 test-lab: $(DEV)
 	tests/lab/run.sh $(BIN)/pip
+
+test-services:
+	tests/services/run.sh --install
+	$(MAKE) .venv/installed-services
+	tests/services/run.sh $(BIN)/pytest -n 3 --dist loadfile --timeout 300 -m services tests/services
 
 LOWEST_TESTS := tests/security/test_tokens.py tests/security/test_joining.py tests/classad \
 	tests/pool/test_running_jobs.py tests/files/test_plugins.py tests/dashboard/test_serving.py \
