@@ -13,6 +13,7 @@ They share:
     views/       ads as tables and text
     sources      which schedd to ask, or which file of ads to read
     cli          flags, help and errors
+    stop_signals Ctrl-C and its kin, for tools that must clean up
 
 A tool imports what it seldom needs inside a function, so that it starts quickly.
 """

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -17,6 +16,7 @@ from minicondor.htcondor.schedd import JobAction, Schedd
 from minicondor.submit import Description
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.jobs.unmatchable import unmatchable_warnings
+from minicondor.tools.stop_signals import Stopped, interruptible
 
 COMMAND = Command(
     "mc_run",
@@ -36,8 +36,6 @@ COMMAND = Command(
 def main(args: Arguments) -> int:
     if not args.words:
         raise UsageError("give a command to run")
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, lambda number, _: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(
         prefix=".mc_run.", dir=".", ignore_cleanup_errors=True
     ) as made:
@@ -47,7 +45,10 @@ def main(args: Arguments) -> int:
         script.write_bytes(os.fsencode(text))
         script.chmod(0o700)
         try:
-            return _run(_describe(args, folder), folder)
+            with interruptible():
+                return _run(_describe(args, folder), folder)
+        except Stopped as stop:
+            return stop.exit_status
         finally:
             for name, stream in (("out", sys.stdout), ("err", sys.stderr)):
                 stream.flush()

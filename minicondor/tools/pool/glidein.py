@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shlex
-import signal
 import time
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from minicondor.tools.lifecycle.environment import tool_folder
 from minicondor.tools.pool.flags import chosen_settings
 from minicondor.tools.pool.invite import public_collector
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
+from minicondor.tools.stop_signals import interruptible
 from minicondor.wire.address import Address
 
 SYSTEMS: dict[str, type[Slurm | HTCondor]] = {"slurm": Slurm, "htcondor": HTCondor}
@@ -55,15 +55,14 @@ COMMAND = Command(
 @COMMAND.main
 def main(args: Arguments) -> None:
     if len(args.words) != 1 or args.words[0].lower() not in SYSTEMS:
-        raise UsageError("log where pilots go: slurm or htcondor")
+        raise UsageError("say where pilots go: slurm or htcondor")
     idle = _number(args, "idle", 120)
     factory, interval = _factory(args, idle), min(_number(args, "interval", 10), idle / 2)
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
-    factory.adjust()  # a mistake in the flags ends it here, but later errors are retried
     try:
-        while _run_cycle(factory, until_done="until-done" in args):
-            time.sleep(interval)
+        with interruptible():
+            factory.adjust()  # a mistake in the flags ends it here, but later errors are retried
+            while _run_cycle(factory, until_done="until-done" in args):
+                time.sleep(interval)
     except KeyboardInterrupt:
         pass
     finally:

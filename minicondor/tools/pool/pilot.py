@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import signal
 import socket
 import sys
 import tempfile
@@ -24,6 +23,7 @@ from minicondor.tools.cli import Arguments, Command, UsageError, warn
 from minicondor.tools.glidein.pilot_config import FORMAT, PilotConfig
 from minicondor.tools.lifecycle.shutdown import stop_pool
 from minicondor.tools.lifecycle.startup import make_pool_folder, start_pool
+from minicondor.tools.stop_signals import interruptible
 
 JOB_LEASE_DURATION = 300
 """Seconds after which the job of a pilot that was killed outright runs elsewhere."""
@@ -31,7 +31,6 @@ SHUTDOWN_MARGIN = 30
 VACATE_TIME = 20
 """Slurm kills 30 s after its SIGTERM, and the pilot must report its jobs' eviction before."""
 POLL_INTERVAL = 0.5
-_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 COMMAND = Command(
     "minicondor pilot",
@@ -56,18 +55,15 @@ def main(args: Arguments) -> None:
     # We may be the job of another pool, whose settings are not ours.
     foreign = "_CONDOR_", "MINICONDOR_"
     environ = {k: v for k, v in os.environ.items() if not k.upper().startswith(foreign)}
-    for number in _SIGNALS:
-        signal.signal(number, signal.default_int_handler)
     try:
-        make_pool_folder(pool)
-        store_token(pool.path / "tokens.d" / "pilot", config.token)
-        start_pool(pool, _settings(config, environ, last_start), warn, environ=environ)
-        print(f"Leaving: {_wait_until_done(pool, last_start, shutdown_time)}.")
+        with interruptible():
+            make_pool_folder(pool)
+            store_token(pool.path / "tokens.d" / "pilot", config.token)
+            start_pool(pool, _settings(config, environ, last_start), warn, environ=environ)
+            print(f"Leaving: {_wait_until_done(pool, last_start, shutdown_time)}.")
     except KeyboardInterrupt:
         print("Leaving: the batch system asks us to.")
     finally:
-        for number in _SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
         stop_pool(pool)
         shutil.rmtree(top, ignore_errors=True)
 

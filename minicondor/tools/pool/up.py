@@ -10,6 +10,7 @@ from minicondor.tools.cli import Arguments, Command, Flag, warn
 from minicondor.tools.lifecycle.environment import with_gateway
 from minicondor.tools.lifecycle.startup import start_pool
 from minicondor.tools.pool.flags import DIR, SET, chosen_pool, chosen_settings, expect_no_words
+from minicondor.tools.stop_signals import interruptible
 
 COMMAND = Command(
     "minicondor up",
@@ -51,13 +52,16 @@ def print_how_to_select(pool: PoolFolder) -> None:
 def _run_in_foreground(pool: PoolFolder, settings: dict[str, str], unset: list[str]) -> int:
     from minicondor.tools.lifecycle.log_reader import LogReader, follow
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
     reader = LogReader(load_config(pool).path("LOG"), [], from_end=True)
-    _start(pool, settings, unset)
+    started = False
     try:
-        follow(reader, pool.is_running)
+        with interruptible():
+            _start(pool, settings, unset)
+            started = True
+            follow(reader, pool.is_running)
     except KeyboardInterrupt:
+        if not started:  # start_pool has stopped what it began
+            raise
         _stop(pool)
         return 0
     except BrokenPipeError:
@@ -70,9 +74,8 @@ def _run_in_foreground(pool: PoolFolder, settings: dict[str, str], unset: list[s
 def _stop(pool: PoolFolder) -> None:
     from minicondor.tools.lifecycle.shutdown import StopProgress, stop_pool
 
-    for number in (signal.SIGTERM, signal.SIGHUP):  # a shutdown or a logout may send several
-        signal.signal(number, signal.SIG_IGN)
     try:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         stop_pool(pool, report=StopProgress(pool, "Ctrl-C"))
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
