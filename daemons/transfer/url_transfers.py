@@ -18,6 +18,8 @@ from ..host.interface import Host
 from ..host.process_families import CannotStart, ProcessSpec, run_with_timeout
 from .plugin_call import PluginCall, TransferRequest, redact_urls
 from .plugins import Folders, PluginInfo, plugin_environment, pool_plugins, query
+from .proxy_variables import proxy_variables
+from .transfer_history import append_results
 from .transfer_stats import TransferStats
 from .user_files import UserFiles
 
@@ -112,6 +114,9 @@ class UrlTransfers:
                 stats.record(record)
         finally:
             stats.record_call(call.invocation(exited, seconds), call.results)
+            if self._config.get("FILE_TRANSFER_STATS_LOG"):
+                log, job = self._config.path("FILE_TRANSFER_STATS_LOG"), self._plan.job
+                await self._host.disk.run_blocking(lambda: append_results(log, job, call.results))
         self.warnings += filter(None, [call.warning])
 
     def _environment(self, plugin: PluginInfo) -> dict[str, str]:
@@ -123,6 +128,7 @@ class UrlTransfers:
         return {
             **plugin_environment(self._host, self._files.user),
             **{name: text for name, text in chosen.items() if name.startswith(prefixes)},
+            **proxy_variables(self._config, chosen),
             **self._variables,
             "_CONDOR_CREDS": f"{self._sandbox}/{CREDENTIALS}",
         }

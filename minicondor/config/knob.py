@@ -13,6 +13,7 @@ class Kind(enum.Enum):
     BOOLEAN = "boolean"
     WORDS = "list"
     PATH = "path"
+    URL = "URL"
     EXPRESSION = "expression"
 
 

@@ -19,11 +19,24 @@ _PLACEHOLDERS = {
     "<subsys>": "(?:master|collector|negotiator|schedd|startd|starter|shadow|tool|submit|dagman"
     "|shared_port|procd|credd|gridmanager|defrag|kbdd|job_router)",
 }
+
+
+def _refuse_password(config: Config, name: str) -> None:
+    """Every user can read a knob."""
+    if ":" in config.text(name).split("://", 1)[-1].rpartition("@")[0]:
+        raise ConfigError(
+            f"{name} holds a password, which mc_config_val would show; put that in a file "
+            "(see docs/services.md)",
+            config.macros.definitions[name.lower()].place,
+        )
+
+
 _READS: dict[Kind, Callable[[Config, str], object]] = {
     Kind.INTEGER: Config.integer,
     Kind.REAL: Config.real,
     Kind.BOOLEAN: Config.boolean,
     Kind.EXPRESSION: Config.expression,
+    Kind.URL: _refuse_password,
 }
 
 

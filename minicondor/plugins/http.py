@@ -3,7 +3,9 @@
 import os
 import re
 import ssl
+import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +25,8 @@ from minicondor.plugins.retries import (
 )
 
 DEFAULT_MAX_REDIRECTS = 30
+LOW_SPEED_TIME = 30.0
+"""Seconds in which a download must get a byte for each second, as in HTCondor."""
 _MOVED_STATUSES = (301, 302, 307, 308)
 _CONTENT_RANGE = re.compile(r"bytes (?P<start>\d+)-\d+/(?P<size>\d+)")
 
@@ -64,6 +68,8 @@ class HttpPlugin(Plugin):
             raise MinicondorError(f"{scheme} needs a token, and this pool hands out none")
         self._client.max_redirects = number_variable("CURL_MAX_REDIRS") or DEFAULT_MAX_REDIRECTS
         server = httpx.URL(url).netloc.decode()
+        if proxy := proxy_for(url):
+            server += f" through the proxy {httpx.URL(proxy).netloc.decode()}"
 
         def classified() -> None:
             try:
@@ -71,9 +77,15 @@ class HttpPlugin(Plugin):
             except httpx.UnsupportedProtocol:
                 raise
             except httpx.TransportError as error:
+                if isinstance(error, httpx.ProxyError) and str(error).startswith(("403", "407")):
+                    raise MinicondorError(f"{server}: the proxy answered {error}") from None
                 raise connection_failure(server, error) from None
 
         self._retrier.run(server, classified, progress)
+
+
+class _LowSpeed(Exception):
+    pass
 
 
 class _Version(NamedTuple):
@@ -95,11 +107,25 @@ class _Download:
         self._version: _Version | None = None
 
     def attempt(self) -> None:
-        if not (self._version and self.received and self._resume(self._version)):
-            self._start()
+        before = self.received
+        try:
+            if not (self._version and self.received and self._resume(self._version)):
+                self._start()
+        except (httpx.ReadTimeout, _LowSpeed):
+            problem = f"Aborted due to lack of progress: under 1 byte/s for {LOW_SPEED_TIME:g} s"
+            # Another try is worth its wait only if it can build on this one.
+            if self._version and self.received - before > LOW_SPEED_TIME:
+                raise TransientError(problem, few_retries=True) from None
+            raise MinicondorError(problem) from None
+
+    def _get(self, headers: dict[str, str]) -> AbstractContextManager[httpx.Response]:
+        timeout = httpx.Timeout(LOW_SPEED_TIME, connect=self._client.timeout.connect)
+        return self._client.stream(
+            "GET", self._url, headers=headers, follow_redirects=True, timeout=timeout
+        )
 
     def _start(self) -> None:
-        with self._client.stream("GET", self._url, follow_redirects=True) as response:
+        with self._get({}) as response:
             _check_status(response)
             if response.status_code == httpx.codes.PARTIAL_CONTENT:
                 raise TransientError("the server sent only a part of the file", few_retries=True)
@@ -108,9 +134,7 @@ class _Download:
     def _resume(self, version: _Version) -> bool:
         """False if the rest cannot be had."""
         asked = {"Range": f"bytes={self.received}-", "If-Range": version.validator}
-        with self._client.stream(
-            "GET", self._url, headers=asked, follow_redirects=True
-        ) as response:
+        with self._get(asked) as response:
             if response.status_code == httpx.codes.OK:
                 self._save_whole(response)
                 return True
@@ -138,8 +162,13 @@ class _Download:
 
     def _append(self, response: httpx.Response) -> None:
         with self._path.open("ab" if self.received else "wb") as file:
+            since, before = time.monotonic(), self.received
             for chunk in response.iter_raw():
                 self.received += file.write(chunk)
+                if (seconds := time.monotonic() - since) > LOW_SPEED_TIME:
+                    if self.received - before < seconds:
+                        raise _LowSpeed
+                    since, before = since + seconds, self.received
 
 
 class _ProxyChoosingTransport(httpx.BaseTransport):
@@ -177,7 +206,8 @@ def _version_of(response: httpx.Response, size: int | None) -> _Version | None:
 def _check_status(response: httpx.Response) -> None:
     if response.is_success:
         return
-    problem = f"the server answered {response.status_code} {response.reason_phrase}"
+    who = "proxy" if response.status_code == httpx.codes.PROXY_AUTHENTICATION_REQUIRED else "server"
+    problem = f"the {who} answered {response.status_code} {response.reason_phrase}"
     if response.status_code not in RETRIED_STATUSES:
         raise MinicondorError(problem)
     asked = response.headers.get("Retry-After", "")

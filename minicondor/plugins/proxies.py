@@ -7,7 +7,8 @@ import contextlib
 import ipaddress
 import os
 import urllib.request
-from urllib.parse import urlsplit
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
 
 from minicondor.errors import MinicondorError
 from minicondor.plugins.retries import number_variable
@@ -28,13 +29,25 @@ def proxy_for(url: str) -> str | None:
     proxy = proxies.get(urlsplit(url).scheme) or proxies.get("all")
     if not proxy or bypasses_proxy(url):
         return None
-    scheme, _, address = proxy.rpartition("://")
+    scheme, address = proxy.split("://", 1) if "://" in proxy else ("", proxy)
     if scheme.lower() not in _SCHEMES:
         raise MinicondorError(
             f"a {scheme} proxy is not supported; set an http, https or socks5 one, "
             "or list this server in no_proxy"
         )
-    return f"{_SCHEMES[scheme.lower()]}://{address}"
+    written, _, address = address.rpartition("@")
+    return f"{_SCHEMES[scheme.lower()]}://{_login(unquote(written))}{address}"
+
+
+def _login(written: str) -> str:
+    """Quoted, because a parser that stumbles over a password repeats it in its error."""
+    if not written and (path := os.getenv("CURL_PROXY_LOGIN_FILE")):
+        try:
+            written = Path(path).read_text("utf-8-sig", "replace").strip()
+        except OSError as error:
+            problem = f"cannot read the proxy's login from {path}: {error.strerror}"
+            raise MinicondorError(problem) from None
+    return f"{quote(written, safe=':')}@" if written else ""
 
 
 def bypasses_proxy(url: str) -> bool:

@@ -3,12 +3,14 @@
 import contextlib
 import http.server
 import importlib
+import itertools
 import os
 import shutil
 import socket
 import socketserver
 import threading
 import time
+import types
 
 import pytest
 
@@ -168,6 +170,46 @@ def test_cuts_with_no_progress_end_the_download(server, fetch):
     server.ranges, server.cuts = False, [300] * 100
     with pytest.raises(MinicondorError, match="21 tries"):
         fetch(server)
+
+
+def test_a_silent_server_ends_the_download(away, fetch, monkeypatch, pauses):
+    monkeypatch.setattr("minicondor.plugins.http.LOW_SPEED_TIME", 0.05)
+    away.server_activate()  # and nobody accepts
+    with pytest.raises(MinicondorError, match="Aborted due to lack of progress"):
+        fetch(away)
+    assert not pauses
+
+
+@pytest.mark.parametrize(("seconds", "is_too_slow"), [(29, False), (999, False), (1001, True)])
+def test_a_download_needs_a_byte_a_second(fetch, monkeypatch, seconds, is_too_slow):
+    class Whole(Cutting):
+        wbufsize = -1  # so that the 1000 bytes arrive together
+
+    clock = types.SimpleNamespace(monotonic=itertools.count(step=seconds).__next__)
+    monkeypatch.setattr("minicondor.plugins.http.time", clock)
+    with serving(Whole) as server:
+        server.versions = [(OLD, {})]
+        if is_too_slow:
+            with pytest.raises(MinicondorError, match="lack of progress"):
+                fetch(server)
+        else:
+            assert fetch(server) == OLD
+
+
+def test_a_stalled_download_is_resumed_if_it_can_be(server, fetch, monkeypatch):
+    times = itertools.chain([0], itertools.repeat(5000))
+    clock = types.SimpleNamespace(monotonic=times.__next__)
+    monkeypatch.setattr("minicondor.plugins.http.time", clock)
+    server.cuts = [300]
+    assert fetch(server) == OLD
+    assert server.starts == [0, 300]
+
+
+def test_an_error_names_the_proxy_and_not_its_password(server, away, fetch, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://ada:hunter2/#?@{away.address}")
+    with pytest.raises(MinicondorError, match=f"through the proxy {away.address}: .*refused") as it:
+        fetch(server)
+    assert "hunter2" not in str(it.value)
 
 
 @pytest.mark.parametrize(

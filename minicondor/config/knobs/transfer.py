@@ -11,6 +11,12 @@ KNOBS = (
         "Plugins to add to the built-in ones. If several handle a URL scheme, the last is used.",
     ),
     Knob(
+        "FILE_TRANSFER_STATS_LOG",
+        Kind.PATH,
+        "$(LOG)/transfer_history",
+        "Where an execute host notes each file that a plugin moved. Empty for nowhere.",
+    ),
+    Knob(
         "MAX_FILE_TRANSFER_PLUGIN_LIFETIME",
         Kind.REAL,
         "72000",
