@@ -16,7 +16,7 @@ from typing import Literal
 from msgspec import Struct
 
 from minicondor.errors import MinicondorError
-from minicondor.testing.base_pool import GaveUp
+from minicondor.testing.jobs import GaveUp
 from minicondor.wire.message import Message
 from minicondor.words import did_you_mean
 

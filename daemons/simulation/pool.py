@@ -14,7 +14,8 @@ from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model.jobs import JobId
-from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool, OneJob, policy_knobs
+from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool, policy_knobs
+from minicondor.testing.jobs import OneJob, only_id
 from minicondor.wire.trace import Sent
 
 from ..negotiator.policies.loading import PolicySource
@@ -259,7 +260,7 @@ class SimulatedPool(SteppingMethods, BasePool):
     # Inspection
 
     def messages(self, job: OneJob | None = None) -> list[Sent]:
-        id = None if job is None else self._one(job)
+        id = None if job is None else only_id(self.schedd, job)
         return [sent for sent in self._sim.timeline.messages if id is None or sent.job == id]
 
     def story(self, *, verbose: bool = False) -> str:
@@ -281,7 +282,7 @@ class SimulatedPool(SteppingMethods, BasePool):
 
     def starts(self, job: OneJob) -> int:
         """How often the job's program has really begun, whatever the schedd believes."""
-        return len(self._sim.invariants.jobs[self._one(job)].runs)
+        return len(self._sim.invariants.jobs[only_id(self.schedd, job)].runs)
 
     def faults(self) -> list[str]:
         """Those injected so far, without their repairs."""

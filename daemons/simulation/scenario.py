@@ -13,7 +13,8 @@ from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType
 from minicondor.htcondor.schedd import JobAction
 from minicondor.model.jobs import JobId, JobStatus, id_of
-from minicondor.testing.base_pool import BasePool, GaveUp
+from minicondor.testing.base_pool import BasePool
+from minicondor.testing.jobs import GaveUp
 from minicondor.wire.message import Refused
 
 from ..service.database import RETRY_PAUSE

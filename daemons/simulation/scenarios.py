@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from minicondor.errors import MinicondorError
 from minicondor.model.jobs import JobId, id_of
-from minicondor.testing.base_pool import BasePool, GaveUp
+from minicondor.testing.base_pool import BasePool
+from minicondor.testing.jobs import GaveUp
 from minicondor.words import did_you_mean
 
 from .fault_search import SearchReport, search

@@ -1,6 +1,7 @@
 """Reading about jobs from the schedd or, while its pool is down, from the schedd's files."""
 
 import contextlib
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator
@@ -76,7 +77,7 @@ class JobRecords:
             from minicondor.trace.ring_buffer import RingBuffer
             from minicondor.trace.selection import select_steps
 
-            if not (ring := RingBuffer.of(self._config())):
+            if not (ring := RingBuffer.of(self._config)):
                 raise MinicondorError("this host keeps no trace, since MAX_TRACE_LOG is 0")
             return select_steps(ring, request.wanted, time.time())
 
@@ -108,13 +109,14 @@ class JobRecords:
             return False
         return is_own and not pool.is_running() and os.path.isfile(self._file())
 
+    @functools.cached_property
     def _config(self) -> "Config":
         from minicondor.config import load_config
 
         return load_config(self._schedd.pool, subsystem="SCHEDD")
 
     def _file(self) -> str:
-        return str(self._config().path("SPOOL") / "job_queue.sqlite")
+        return str(self._config.path("SPOOL") / "job_queue.sqlite")
 
     @contextlib.contextmanager
     def _open(self) -> "Iterator[HistoryReader]":
@@ -129,7 +131,7 @@ class JobRecords:
                 (version,) = db.execute("PRAGMA user_version").fetchone()
                 if version > FORMAT:
                     raise MinicondorError(f"{path} is in format {version}; upgrade minicondor")
-                limit = self._config().integer("MAX_HISTORY_JOBS")
+                limit = self._config.integer("MAX_HISTORY_JOBS")
                 yield HistoryReader(lambda sql, *values: db.execute(sql, values), limit)
         except sqlite3.Error as error:
             raise MinicondorError(f"the pool is down, and {path} cannot be read: {error}") from None

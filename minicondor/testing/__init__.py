@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from minicondor.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from minicondor.testing.base_pool import GaveUp
+    from minicondor.testing.jobs import GaveUp
     from minicondor.testing.pool import Pool
 
 __all__ = ["GaveUp", "Pool"]
 
 if not TYPE_CHECKING:  # or a type checker would accept any name at all
-    __getattr__ = lazy_names(__name__, {"testing.pool": "Pool", "testing.base_pool": "GaveUp"})
+    __getattr__ = lazy_names(__name__, {"testing.pool": "Pool", "testing.jobs": "GaveUp"})

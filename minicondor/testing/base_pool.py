@@ -7,7 +7,7 @@ import re
 import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Self, TypeVar, overload
 
@@ -15,32 +15,34 @@ from minicondor.classad import ClassAd
 from minicondor.config import load_config
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType
-from minicondor.eventlog.reader import JobEvent, JobEventLog
+from minicondor.eventlog.reader import JobEvent
 from minicondor.htcondor.collector import AdType, Collector
 from minicondor.htcondor.job_trace import fetch_job_trace
 from minicondor.htcondor.schedd import JobAction, Schedd
-from minicondor.htcondor.submit import Items, Submit, SubmitResult
-from minicondor.macros.source import read_file
-from minicondor.model.arguments import join_words
+from minicondor.htcondor.submit import Items, SubmitResult
 from minicondor.model.jobs import JobId, JobStatus, id_of
+from minicondor.testing.descriptions import Description, as_submit
+from minicondor.testing.jobs import (
+    GaveUp,
+    Jobs,
+    OneJob,
+    as_id,
+    events_of,
+    expect_materialization,
+    file_of,
+    find,
+    ids_of,
+    look_up,
+    only_id,
+    state_of,
+)
 from minicondor.trace.job_trace import JobTrace
 from minicondor.wire.analysis import AnalyzeJobs
-from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 from minicondor.wire.trace import Sent
 
 T = TypeVar("T")
-OneJob = JobId | str | int | SubmitResult
-"""A cluster's number or a SubmitResult will do if the cluster has one job."""
-Jobs = OneJob | Iterable[OneJob]
 Goal = JobStatus | JobEventType
-Description = Mapping[str, object] | str | os.PathLike[str] | None
 DEFAULT_KNOBS = {"NUM_CPUS": 4, "MEMORY": 4096, "SHUTDOWN_GRACEFUL_TIMEOUT": 1}
-DEFAULT_LOG = "jobs.log"
-_DEFAULT_COMMANDS = {
-    "log": DEFAULT_LOG,
-    "output": "$(ClusterId).$(ProcId).out",
-    "error": "$(ClusterId).$(ProcId).err",
-}
 _NEEDS_A_SLOT = (
     *(JobStatus.RUNNING, JobStatus.COMPLETED, JobStatus.SUSPENDED),
     *(JobEventType.EXECUTE, JobEventType.JOB_TERMINATED),
@@ -51,10 +53,6 @@ _PROBING_TIME = 30.0
 """Seconds in which a new startd finds out which containers it can run."""
 _MAX_JOBS_REPORTED = 20
 _MAX_STDERR_REPORTED = 2000
-
-
-class GaveUp(AssertionError):
-    """What was waited for did not happen in time, or no longer can."""
 
 
 class BasePool(ABC):
@@ -99,7 +97,7 @@ class BasePool(ABC):
 
     def trace(self, job: OneJob) -> JobTrace:
         """The job's trace, as `minicondor trace` shows it. Print it to see the diagram."""
-        return fetch_job_trace(self._one(job), self.schedd, self.collector)
+        return fetch_job_trace(only_id(self.schedd, job), self.schedd, self.collector)
 
     def script(self, name: str, text: str) -> Path:
         """Write a program into `folder`. Without a `#!` line it is a shell script."""
@@ -124,18 +122,7 @@ class BasePool(ABC):
         **commands: object,
     ) -> list[JobId]:
         """Queue a number of jobs, or one for each item. With 0, the queue statement decides."""
-        if isinstance(description, os.PathLike):
-            description = read_file(os.fspath(description), self.folder, warnings.warn)
-        if description is None or isinstance(description, str):
-            submit = Submit(description)
-        elif isinstance(description, Submit):
-            submit = Submit(description, queue=description.getQArgs())
-        else:
-            submit, commands = Submit(), {**description, **commands}
-        for name, value in commands.items():
-            submit[name] = _command_text(name, value)
-        for name, value in _DEFAULT_COMMANDS.items():
-            submit.setdefault(name, value)
+        submit = as_submit(description, commands, self.folder)
         with contextlib.chdir(self.folder):
             if isinstance(jobs, int):
                 result = self.schedd.submit(submit, jobs)
@@ -167,19 +154,19 @@ class BasePool(ABC):
 
     def ad(self, job: OneJob) -> ClassAd:
         """From the queue or, once the job has left it, from the history."""
-        return self._find(self._one(job))[0]
+        return find(self.schedd, only_id(self.schedd, job))[0]
 
     def status(self, job: OneJob) -> JobStatus:
         return JobStatus(self.ad(job)["JobStatus"])
 
     def events(self, job: OneJob) -> list[JobEvent]:
-        return _events(self.ad(job))
+        return events_of(self.ad(job))
 
     def stdout(self, job: OneJob) -> str:
-        return _file_of(self.ad(job), "Out").read_text(errors="replace")
+        return file_of(self.ad(job), "Out").read_text(errors="replace")
 
     def stderr(self, job: OneJob) -> str:
-        return _file_of(self.ad(job), "Err").read_text(errors="replace")
+        return file_of(self.ad(job), "Err").read_text(errors="replace")
 
     # Waiting
 
@@ -232,12 +219,12 @@ class BasePool(ABC):
         __tracebackhide__ = True
         began, limit = self.now(), self.timeout if timeout is None else timeout
         ads = []
-        for id in self._all(job):
+        for id in ids_of(self.schedd, job):
             try:
                 ads.append(self._wait_for(id, goal, times, began, limit, new_hosts))
             except GaveUp as error:
                 raise GaveUp(f"job {id} did not reach {goal.name}: {error}") from None
-        return ads[0] if _as_id(job) else ads
+        return ads[0] if as_id(job) else ads
 
     def _wait_for(
         self, job: JobId, goal: Goal, times: int, began: float, limit: float, new_hosts: bool
@@ -249,17 +236,17 @@ class BasePool(ABC):
 
         def reached() -> ClassAd | None:
             nonlocal next_analysis
-            if not (found := self._look_up(job)):
-                self._not_materialized(job, self.now() - began >= limit)
+            if not (found := look_up(self.schedd, job)):
+                expect_materialization(self.schedd, job, self.now() - began >= limit)
                 return None
             ad, has_left = found
             if isinstance(goal, JobStatus):
                 if ad["JobStatus"] == goal:
                     return ad
-            elif sum(event.type is goal for event in _events(ad)) >= times:
+            elif sum(event.type is goal for event in events_of(ad)) >= times:
                 return ad
             if has_left or (ending and self._is_held_for_good(ad)):
-                raise GaveUp(f"it is {_state(ad)}")
+                raise GaveUp(f"it is {state_of(ad)}")
             if (waited := self.now() - began) >= limit:
                 raise GaveUp(f"gave up waiting after {limit:g} s; it is {self._explain(ad)}")
             if needs_slot and waited >= next_analysis:
@@ -298,68 +285,19 @@ class BasePool(ABC):
         for ad in sorted(ads, key=id_of):
             lines.append(f"job {id_of(ad)} ({ad.text('Cmd')}): {self._explain(ad)}")
             with contextlib.suppress(OSError):
-                tail = _file_of(ad, "Err").read_text(errors="replace")[-_MAX_STDERR_REPORTED:]
+                tail = file_of(ad, "Err").read_text(errors="replace")[-_MAX_STDERR_REPORTED:]
                 lines += (f"    stderr: {line}" for line in tail.splitlines())
         return "\n".join(lines) or "no job was submitted"
 
-    def _find(self, job: JobId) -> tuple[ClassAd, bool]:
-        if not (found := self._look_up(job)):
-            raise MinicondorError(f"the schedd knows no job {job}")
-        return found
-
-    def _not_materialized(self, job: JobId, is_late: bool) -> None:
-        """Raises unless the job may still come."""
-        others = self.schedd.peer.ads(QueryJobs(Selection(clusters=[job.cluster]), limit=1))[0]
-        if not others or job.proc >= others[0].integer("TotalSubmitProcs", 0):
-            self._find(job)
-        elif is_late:
-            raise GaveUp("it has not been materialized")
-
-    def _look_up(self, job: JobId) -> tuple[ClassAd, bool] | None:
-        """The ad, and whether the job has left the queue."""
-        wanted, peer = Selection([JobId(*job)]), self.schedd.peer
-        if queued := peer.ads(QueryJobs(wanted))[0]:
-            return queued[0], False
-        if past := peer.ads(QueryHistory(wanted, limit=1))[0]:
-            return past[0], True
-        return None
-
-    def _all(self, jobs: Jobs) -> list[JobId]:
-        if id := _as_id(jobs):
-            return [id]
-        if isinstance(jobs, SubmitResult):
-            return [JobId(jobs.cluster(), proc) for proc in range(jobs.num_procs())]
-        if isinstance(jobs, int) or (isinstance(jobs, str) and jobs.strip().isdecimal()):
-            return self._cluster(int(jobs))
-        if isinstance(jobs, str | bytes | Mapping) or not isinstance(jobs, Iterable):
-            raise MinicondorError(
-                f"{jobs!r} names no job; give an id such as '12.0', a cluster's number, "
-                "a SubmitResult, or a list of those"
-            )
-        return [id for each in jobs for id in self._all(each)]
-
-    def _one(self, job: OneJob) -> JobId:
-        if len(ids := self._all(job)) != 1:
-            raise MinicondorError(f"{job!r} is {len(ids)} jobs; name one, such as '12.0'")
-        return ids[0]
-
-    def _cluster(self, number: int) -> list[JobId]:
-        """With the jobs that are not materialized yet."""
-        wanted, peer = Selection(clusters=[number]), self.schedd.peer
-        ads = peer.ads(QueryJobs(wanted, limit=1))[0] or peer.ads(QueryHistory(wanted, limit=1))[0]
-        if not ads:
-            raise MinicondorError(f"the schedd knows no cluster {number}")
-        return [JobId(number, proc) for proc in range(ads[0].integer("TotalSubmitProcs", 1))]
-
     def _act(self, action: JobAction, jobs: Jobs, reason: str | None = None) -> None:
-        for job in self._all(jobs):
+        for job in ids_of(self.schedd, jobs):
             if not self.schedd.act(action, [str(job)], reason)["TotalSuccess"]:
-                state = _state(self.ad(job))
+                state = state_of(self.ad(job))
                 raise MinicondorError(f"cannot {action.name.lower()} job {job}: it is {state}")
 
     def _explain(self, ad: ClassAd) -> str:
         reasons = self._why_idle(ad, only_unmatchable=False)
-        return f"{_state(ad)}: {reasons}" if reasons else _state(ad)
+        return f"{state_of(ad)}: {reasons}" if reasons else state_of(ad)
 
     def _why_idle(self, ad: ClassAd, *, only_unmatchable: bool) -> str:
         if ad["JobStatus"] == JobStatus.IDLE and self._can_ask_collector():
@@ -405,52 +343,5 @@ def policy_knobs(policy: object) -> dict[str, object]:
     return {"NEGOTIATOR_POLICY": policy, "CLAIM_WORKLIFE": 0}
 
 
-def _as_id(job: object) -> JobId | None:
-    if isinstance(job, tuple) and len(job) == 2 and all(type(part) is int for part in job):
-        return JobId(*job)
-    if isinstance(job, str):
-        with contextlib.suppress(ValueError):
-            return JobId.parse(job.strip())
-    return None
-
-
-def _command_text(name: str, value: object) -> object:
-    """Lists and mappings are written as a submit file would have them."""
-    if isinstance(value, Mapping) and name.lower() == "environment":
-        value = [f"{key}={item}" for key, item in value.items()]
-    if not isinstance(value, list | tuple):
-        return value
-    if name.startswith("+") or name.lower().startswith("my."):
-        return ClassAd({"value": list(value)}).lookup("value")
-    if name.lower() not in ("arguments", "args", "environment"):
-        return ", ".join(map(str, value))
-    return '"' + join_words(map(str, value)).replace('"', '""') + '"'
-
-
 def _may_remove_itself(ad: ClassAd) -> bool:
     return ad.get("PeriodicRemove", False) is not False
-
-
-def _file_of(ad: ClassAd, attribute: str) -> Path:
-    return Path(ad.text("Iwd", "/"), ad.text(attribute) or os.devnull)
-
-
-def _events(ad: ClassAd) -> list[JobEvent]:
-    if not (path := _file_of(ad, "UserLog")).exists():
-        return []
-    with JobEventLog(path) as log:
-        return [event for event in log.events(0) if (event.cluster, event.proc) == id_of(ad)]
-
-
-def _state(ad: ClassAd) -> str:
-    status = JobStatus(ad["JobStatus"])
-    detail = {
-        JobStatus.HELD: f": {ad.text('HoldReason')}",
-        JobStatus.RUNNING: f" on {ad.text('RemoteHost')}",
-        JobStatus.COMPLETED: (
-            f" by signal {ad.integer('ExitSignal')}"
-            if ad.boolean("ExitBySignal")
-            else f" with exit code {ad.integer('ExitCode')}"
-        ),
-    }
-    return status.name.lower() + detail.get(status, "")

@@ -19,7 +19,8 @@ from minicondor.config.process_records import live_processes
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.schedd import Schedd
-from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool, OneJob, policy_knobs
+from minicondor.testing.base_pool import DEFAULT_KNOBS, BasePool, policy_knobs
+from minicondor.testing.jobs import OneJob, only_id
 from minicondor.tools.lifecycle.environment import pool_environment, with_gateway
 from minicondor.tools.lifecycle.log_reader import LogReader
 from minicondor.tools.lifecycle.shutdown import stop_pool
@@ -129,7 +130,7 @@ class Pool(BasePool):
         return "".join(LogReader(self._log_folder(), list(daemons)).new_entries())
 
     def messages(self, job: OneJob | None = None) -> list[Sent]:
-        id = None if job is None else self._one(job)
+        id = None if job is None else only_id(self.schedd, job)
         ring = RingBuffer.of(load_config(self._home, environ={}))
         steps = Lines(ring.read({}).lines).all() if ring else []
         return [

@@ -16,7 +16,7 @@ import trio
 
 from minicondor import __version__
 from minicondor.errors import MinicondorError
-from minicondor.testing.base_pool import DEFAULT_LOG
+from minicondor.testing.descriptions import DEFAULT_LOG
 
 from ...negotiator.policies.built_in import BUILT_IN
 from ...negotiator.policies.loading import PolicySource

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from minicondor.atomic import replace_file
 from minicondor.errors import MinicondorError
-from minicondor.testing.base_pool import GaveUp
+from minicondor.testing.jobs import GaveUp
 from minicondor.wire.message import Message
 from minicondor.words import did_you_mean
 
