@@ -18,6 +18,7 @@ GROUPS = {
         "pools": "list your pools on this host",
         "env": "print the settings that select it and put the condor_ names on PATH",
         "shell": "run a shell, or a command, with those settings",
+        "completion": "print the script that makes Tab work in your shell",
         "reserve": "reserve hosts for maintenance, or for some users",
     },
     "Follow jobs": {
@@ -86,7 +87,7 @@ def main(argv: Sequence[str] | None = None, /) -> int:
 
 def _usage() -> str:
     rows = "".join(
-        f"\n{title}\n" + "".join(f"  {name:11}{summary}\n" for name, summary in group.items())
+        f"\n{title}\n" + "".join(f"  {name:12}{summary}\n" for name, summary in group.items())
         for title, group in GROUPS.items()
     )
     return (
