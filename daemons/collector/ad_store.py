@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from minicondor.classad import ClassAd, ExprTree, quote
-from minicondor.security.identities import pilot_host, pilot_of
+from minicondor.security.identities import annex_of, pilot_host, pilot_of
 from minicondor.security.levels import Level, Principal
 from minicondor.wire.collector import AdKey, AdType, Changes, Listing
 from minicondor.wire.message import Cause, Refused
@@ -76,9 +76,11 @@ def set_collector_attributes(ad: ClassAd, author: str, now: float) -> None:
 
 def _restrict_pilot(ad: ClassAd, id: str, owner: str) -> None:
     """Any user may run a pilot, so it is limited to its own host name and that user's jobs."""
-    host = pilot_host(id)
+    host = pilot_host(id, ad.text("Machine", "").partition(".")[0])
     if {ad.text("Machine"), ad.text("Name", "").rpartition("@")[2]} != {host}:
         raise Refused(Cause.PERMISSION, f"this pilot may advertise only as {host}")
     own = ad.lookup("Requirements") if "Requirements" in ad else "true"
+    if annex := annex_of(id):
+        ad["AnnexName"], own = annex, f"TARGET.MayUseAWS =?= true && ({own})"
     ad["Requirements"] = ExprTree(f"TARGET.User =?= {quote(owner)} && ({own})")
     ad["PilotOwner"] = owner

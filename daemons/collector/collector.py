@@ -17,6 +17,7 @@ from ..service.supervision import keep_alive
 from ..tasks import background_tasks
 from .ad_commands import AdCommands
 from .invitations import Invitations
+from .pilot_tokens import PilotTokens
 from .token_requests import TokenRequests
 
 
@@ -38,6 +39,7 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         commands.on(credentials.Vouch, verifier.vouch).on(credentials.WatchToken, verifier.watch)
         commands.on(credentials.ListPetitions, requests.list)
         commands.on(credentials.ApprovePetition, requests.approve)
+        commands.on(credentials.RevokePilot, PilotTokens(host, config, issuer).revoke)
         unauthenticated: UnauthenticatedHandlers = {
             credentials.Petition: requests.request,
             Knock: ads.ccb.connect_client,

@@ -1,7 +1,7 @@
 """The identities that a pool gives to hosts, and how far it trusts a schedd that has one.
 
 A user is `NAME@DOMAIN`. A host is `ROLE+NAME@DOMAIN`, and a pilot `pilot+ID+NAME@DOMAIN`, which
-ends in the identity of its owner.
+ends in the identity of its owner. The machines of an annex are pilots whose ID is `LAUNCH.ANNEX`.
 """
 
 import re
@@ -12,6 +12,7 @@ from minicondor.security.levels import Level
 
 DAEMON_USER = "condor"
 HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
+ANNEX_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 
 
 class Role(StrEnum):
@@ -53,6 +54,12 @@ def pilot_of(identity: str) -> tuple[str, str] | None:
     return (id, owner) if role == Role.PILOT and owner else None
 
 
-def pilot_host(id: str) -> str:
-    """The only host name under which a pilot may advertise."""
-    return f"{Role.PILOT}-{id}"
+def annex_of(id: str) -> str:
+    """The name of the annex that a pilot of this id belongs to, if any."""
+    return id.partition(".")[2]
+
+
+def pilot_host(id: str, instance: str = "") -> str:
+    """The only host name under which a pilot may advertise. An annex has one for each instance."""
+    launch, _, annex = id.partition(".")
+    return f"{instance}.annex-{launch}" if annex else f"{Role.PILOT}-{id}"

@@ -5,11 +5,13 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, field
 
 from minicondor.security.capabilities import Secret
+from minicondor.security.identities import ANNEX_NAME
 from minicondor.security.levels import Level
 from minicondor.wire.address import Address
 from minicondor.wire.message import Done, Message, Request
 
 Lifetime = Annotated[int, Meta(ge=1, le=1 << 40)]
+PilotId = Annotated[str, Meta(pattern=rf"\A[a-z0-9]{{1,32}}(\.{ANNEX_NAME})?\Z")]
 
 
 class Issued(Message):
@@ -30,7 +32,14 @@ class FetchToken(Request[Issued]):
     lifetime: Lifetime | None = None
     key: str | None = None
     user: str | None = None
-    pilot: Annotated[str, Meta(pattern=r"\A[a-z0-9]{1,32}\Z")] | None = None
+    pilot: PilotId | None = None
+
+
+class RevokePilot(Request[Done]):
+    """To the collector: revoke the tokens that the sender has fetched for a pilot of this id."""
+
+    level: ClassVar = Level.WRITE
+    id: PilotId
 
 
 class Recheck(Request[Done]):

@@ -139,6 +139,18 @@ def test_a_pilot_can_offer_itself_only_to_its_owner(site):
         assert ad.symmetricMatch(ClassAd({"User": user, "Requirements": True})) is welcome
 
 
+def test_an_annex_can_offer_itself_only_under_its_name_and_to_jobs_that_may_use_it(site):
+    token, slot = site.token("pilot+p1.a_b+ada"), {"MyType": "Machine", "Requirements": True}
+    for host in ("node", "i-1.annex-p2"):
+        with pytest.raises(Refused, match=r"only as \S+annex-p1"):
+            advertise(site, token, **slot, Name=host, Machine=host)
+    advertise(site, token, **slot, Name="i-1.annex-p1", Machine="i-1.annex-p1", AnnexName="other")
+    (ad,) = site.collector.query("Machine", 'AnnexName == "a_b"')
+    for user, may, welcome in (("ada", True, True), ("ada", False, False), ("bob", True, False)):
+        job = ClassAd({"User": f"{user}@lab.test", "MayUseAWS": may, "Requirements": True})
+        assert ad.symmetricMatch(job) is welcome
+
+
 def test_a_users_ad_cannot_divert_an_admin_command(site):
     host = site.config.text("FULL_HOSTNAME")
     advertise(site, site.token("ada"), MyType="Generic", Name="decoy", Machine=host)

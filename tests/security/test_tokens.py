@@ -18,7 +18,7 @@ from minicondor.security.revocation import check_not_expired_or_revoked
 from minicondor.security.token_files import store_token, stored_tokens
 from minicondor.security.tokens import Claims, Token
 from minicondor.wire.collector import QueryAds
-from minicondor.wire.credentials import FetchToken, Pending, Petition, Recheck
+from minicondor.wire.credentials import FetchToken, Pending, Petition, Recheck, RevokePilot
 from minicondor.wire.handshake import Credential, Method
 from minicondor.wire.message import ConnectionLost, Refused
 from minicondor.wire.queue import NewCluster
@@ -165,6 +165,21 @@ def test_revoking_ends_open_connections_and_what_was_fetched(site, flag):
     with pytest.raises(Refused, match="was revoked"):
         log_in(site, token)
     fetch(site, site.token(f"lost{flag}"))
+
+
+def test_a_user_can_revoke_their_own_pilots_token_and_nothing_else(site):
+    ada, bob = site.token("ada"), site.token("bob")
+    ended, other, bobs = (
+        fetch(site, owner, pilot=id) for owner, id in ((ada, "1.x"), (ada, "2.x"), (bob, "1.x"))
+    )
+    for owner, id in ((ada, "1.x"), (site.token("*"), "2.x")):
+        with log_in(site, owner) as collector:
+            collector.call(RevokePilot(id))
+    with pytest.raises(Refused, match="was revoked"):
+        log_in(site, ended)
+    for token in (ada, other, bobs):
+        with log_in(site, token) as collector:
+            collector.call(QueryAds(limit=0))
 
 
 def test_a_new_revocation_expression_ends_open_connections(site, tmp_path):
