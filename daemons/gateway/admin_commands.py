@@ -90,11 +90,12 @@ async def readiness(connection: CedarConnection, collector: Proxy) -> None:
 async def drain(connection: CedarConnection, collector: Proxy) -> None:
     ad = (await connection.receive()).ad()
     pace, after = _DRAIN_PACES.get(ad.integer("HowFast", 0)), ad.integer("ResumeOnCompletion", 0)
-    if not pace or after not in (0, 1):
-        await connection.send(failure("after a drain, a startd can only resume or stay drained"))
+    if not pace or after not in (0, 1, *orders.AFTER_DRAIN_BY_NUMBER):
+        await connection.send(failure("minicondor does not know this kind of drain"))
         return
     tests = expression_in(ad, "CheckExpr"), expression_in(ad, "StartExpr")
-    order = orders.Drain(pace, ad.text("DrainReason", ""), bool(after), *tests)
+    reason, then = ad.text("DrainReason", ""), orders.AFTER_DRAIN_BY_NUMBER.get(after)
+    order = orders.Drain(pace, reason, after == 1, *tests, then)
     await _obey_and_answer(connection, collector, order)
 
 

@@ -1,13 +1,10 @@
 """`mc_on`, `mc_off`, `mc_restart` and `mc_reconfig`. Each restarts some of the host's daemons."""
 
-from collections.abc import Callable, Mapping
-
 import trio
 
 from minicondor.config import Config
 from minicondor.config.knobs import negotiation, slots
 from minicondor.config.table import find_knob
-from minicondor.config.validation import check_knobs
 from minicondor.wire.admin_commands import (
     DaemonOffSpawnArgs,
     Obey,
@@ -15,53 +12,58 @@ from minicondor.wire.admin_commands import (
     ReadKnobs,
     Reconfigure,
     Restart,
+    SetKnobs,
     Signature,
     TurnOff,
     TurnOn,
 )
 from minicondor.wire.message import Cause, Refused
 
-from ..host.interface import Host
+from .configuration import Configuration
 from .supervisor import Supervisor
 
-ConfigChecks = Mapping[str, Callable[[Config], None]]
 COLLECTOR_RESTART_DELAY = 0.3
 """The answer to an order goes through the collector, which is therefore restarted after it."""
-_NEED_A_NEW_MASTER = ("DAEMON_LIST", "COLLECTOR_HOST", "NETWORK_INTERFACE", "FULL_HOSTNAME")
-_FOLDERS = ("SPOOL", "LOG", "EXECUTE")
 
 
 class AdminCommands:
     def __init__(
-        self, host: Host, supervisor: Supervisor, checks: ConfigChecks, tasks: trio.Nursery
+        self, supervisor: Supervisor, configuration: Configuration, tasks: trio.Nursery
     ) -> None:
-        self._host = host
         self._supervisor = supervisor
-        self._checks = checks
+        self._configuration = configuration
         self._tasks = tasks
 
     async def obey(self, request: Obey) -> Obeyed:
-        supervisor = self._supervisor
+        supervisor, configuration = self._supervisor, self._configuration
         match request.order:
             case TurnOff() as order:
                 return await self._turn_off(order, request.signature)
             case ReadKnobs(daemon):
-                config = supervisor.config.for_subsystem(daemon)
-                values = {name.upper(): config.text(name) for name in config.names()}
+                config = configuration.current.for_subsystem(daemon)
+                names = [name.upper() for name in config.names()]
+                names += [name.removeprefix(f"{config.subsystem}.") for name in names]
+                values = {name: config.text(name) for name in names}
                 return Obeyed("read", knobs={name: text for name, text in values.items() if text})
+            case SetKnobs() as order:
+                self._known([] if order.daemon == "master" else [order.daemon])
+                warnings = configuration.set_knobs(order)
+                text = _report(f"changed for the {order.daemon}", list(order.values))
+                return Obeyed(f"{text}; `mc_reconfig` puts that into effect", warnings)
             case TurnOn(daemons):
                 names = list(filter(supervisor.is_off, self._known(daemons)))
                 for name in names:
                     supervisor.set_off_command(name, None)
                 text, warnings = _report("turned on", names), []
             case Restart(daemons):
-                warnings = self._reread_config()
+                warnings = configuration.reread(restarting=self._known(daemons))
                 names = [name for name in self._known(daemons) if not supervisor.is_off(name)]
                 text = _report("restarted", names)
             case Reconfigure():
-                text, old, warnings = "reconfigured", supervisor.config, self._reread_config()
+                text, warnings = "reconfigured", configuration.reread()
+                old, new = supervisor.started_with, configuration.current
                 names = [name for name in supervisor.names if not supervisor.is_off(name)]
-                names = [name for name in names if _needs_restart(name, old, supervisor.config)]
+                names = [name for name in names if _needs_restart(name, old[name], new)]
             case _:
                 raise Refused(Cause.INVALID, "this is not an order for a master")
         await self._restart(names)
@@ -83,19 +85,6 @@ class AdminCommands:
             runs = " ".join(f"-{name}" for name in self._supervisor.names)
             raise Refused(Cause.NOT_FOUND, f"it runs no {unknown[0]}; choose from {runs}")
         return names or self._supervisor.names
-
-    def _reread_config(self) -> list[str]:
-        """A configuration with a mistake in it changes nothing."""
-        old, new = self._supervisor.config, self._host.processes.reread_config()
-        warnings = check_knobs(new)
-        for knob in _NEED_A_NEW_MASTER + _FOLDERS:
-            if old.text(knob) != new.text(knob):
-                raise new.error(knob, f"a change of {knob} needs `minicondor restart` on that host")
-        for name in self._supervisor.names:
-            if check := self._checks.get(name):
-                check(new.for_subsystem(name))
-        self._supervisor.config = new
-        return warnings
 
     async def _restart(self, names: list[str]) -> None:
         """The work goes on even if whoever asked for it stops waiting."""

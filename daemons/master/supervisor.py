@@ -6,7 +6,7 @@ import msgspec
 import trio
 
 from minicondor.config import Config
-from minicondor.config.daemon_off_files import clean_exit_file, off_command_file
+from minicondor.config.daemon_off_files import clean_exit_file, off_command_file, reconfig_file
 from minicondor.errors import MinicondorError
 from minicondor.model.daemons import MANAGED_DAEMONS
 from minicondor.security.private_files import write_private
@@ -16,6 +16,7 @@ from minicondor.wire.codec import from_json, to_json
 from ..host.interface import Host
 from ..service.supervision import supervise
 from ..tasks import Notifier
+from .configuration import Configuration
 
 STOP_TIMEOUT = 5.0
 OFF_COMMAND_FORMAT = 1
@@ -24,17 +25,21 @@ DAEMONS_WITH_JOBS = ("schedd", "startd")
 
 
 class Supervisor:
-    def __init__(self, host: Host, config: Config) -> None:
-        self.config = config
-        """What the next daemon to start is given."""
+    def __init__(self, host: Host, configuration: Configuration) -> None:
+        self._configuration, config = configuration, configuration.current
         wanted = [name.lower() for name in config.words("DAEMON_LIST")]
         self.names = [name for name in MANAGED_DAEMONS if name in wanted]
+        self.started_with = dict.fromkeys(self.names, config)
         self._host = host
         self._changed = Notifier()
         self._starts = dict.fromkeys(self.names, 0)
         self._restarting: set[str] = set()
         for name in self.names:
             clean_exit_file(config, name).unlink(missing_ok=True)
+
+    @property
+    def config(self) -> Config:
+        return self._configuration.current
 
     async def keep_running(self, name: str) -> NoReturn:
         """A daemon that an earlier master left running is adopted, not replaced."""
@@ -64,6 +69,8 @@ class Supervisor:
                     clean_exit_file(self.config, name).touch()
                     self._count_start(name)
                     return
+                self._reread_if_asked(name)
+                self.started_with[name] = self.config
                 process = await host.processes.spawn(name, self.config, order)
             if name in self._restarting:  # the order came while it was starting
                 await process.kill()
@@ -73,6 +80,14 @@ class Supervisor:
             await supervise(host, process)
         except (OSError, MinicondorError) as error:
             host.log.info(str(error))
+
+    def _reread_if_asked(self, name: str) -> None:
+        if (request := reconfig_file(self.config, name)).exists():
+            request.unlink()
+            try:
+                self._configuration.reread()
+            except MinicondorError as error:
+                self._host.log.info(f"the {name} keeps its old configuration: {error}")
 
     def _count_start(self, name: str) -> None:
         self._starts[name] += 1

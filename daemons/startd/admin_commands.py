@@ -1,5 +1,6 @@
 """`mc_drain`, `mc_off` and reservations at the startd, and STARTD_NOCLAIM_SHUTDOWN."""
 
+import contextlib
 import math
 
 import trio
@@ -7,7 +8,9 @@ from msgspec.structs import replace
 
 from minicondor.classad import ExprTree
 from minicondor.config import Config
+from minicondor.config.daemon_off_files import clean_exit_file, reconfig_file
 from minicondor.wire.admin_commands import (
+    AfterDrain,
     CancelDrain,
     CancelReservation,
     DaemonOffSpawnArgs,
@@ -23,6 +26,7 @@ from ..host.interface import Host
 from ..rpc.query_results import parse_constraint
 from ..service.advertiser import Advertiser
 from ..service.daemon_shutdown import exit_without_restart
+from ..tasks import backoff
 from .machine import Machine
 from .state.admin_orders import AdminOrders
 from .store import Store
@@ -79,6 +83,8 @@ class AdminCommands:
         polling = self._config.real("POLLING_INTERVAL") if owners else math.inf
         while machine.claims or not machine.admin_orders.leave:
             orders, now = machine.admin_orders, self._host.now()
+            if orders.drain and (after := orders.drain[0].after) and not machine.claims:
+                return await self._stop_after_drain(after)
             if orders.drain and orders.drain[0].resume and not machine.claims:
                 self._set_orders(replace(orders, drain=None))
             if any(each.end <= now for each, _ in orders.reservations):
@@ -91,6 +97,20 @@ class AdminCommands:
                 await changed.wait()
         await advertiser.flush()
         exit_without_restart(self._host, self._config)
+
+    async def _stop_after_drain(self, after: AfterDrain) -> None:
+        """The drain is forgotten last, so that a crash cannot lose what was to follow it."""
+        self._host.log.info(f"the drain is complete; the startd will {after}")
+        self._machine.is_shutting_down = True
+        note_for_master = clean_exit_file if after is AfterDrain.EXIT else reconfig_file
+        for pause in backoff(1, 60):
+            with contextlib.suppress(OSError):  # the disk may be full
+                note_for_master(self._config, self._host.name).touch()
+                break
+            await trio.sleep(pause)
+        self._set_orders(replace(self._machine.admin_orders, drain=None))
+        await self._store.db.saved()
+        self._host.processes.request_stop()
 
     async def shut_down_when_unused(self) -> None:
         machine, limit = self._machine, self._config.real("STARTD_NOCLAIM_SHUTDOWN")

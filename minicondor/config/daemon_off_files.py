@@ -13,3 +13,8 @@ def off_command_file(config: Config, daemon: str) -> Path:
 def clean_exit_file(config: Config, daemon: str) -> Path:
     """Tells the master that the daemon ended on purpose."""
     return config.path("SPOOL") / f"{daemon}.left"
+
+
+def reconfig_file(config: Config, daemon: str) -> Path:
+    """Asks the master to read the configuration before it starts the daemon again."""
+    return config.path("SPOOL") / f"{daemon}.reconfig"

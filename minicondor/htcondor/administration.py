@@ -1,6 +1,6 @@
 """Startd, Negotiator, RemoteParam and `send_command`: orders that the collector forwards."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from enum import IntEnum
 from typing import Any
 
@@ -25,6 +25,9 @@ class DrainType(IntEnum):
 class CompletionType(IntEnum):
     Nothing = 0
     Resume = 1
+    Exit = 2
+    Restart = 3
+    Reconfig = 4
 
 
 class DaemonCommand(IntEnum):
@@ -94,8 +97,9 @@ class Startd:
     ) -> None:
         pace = Pace[DrainType(drain_type).name.upper()]
         resume = CompletionType(on_completion) is CompletionType.Resume
+        after = orders.AFTER_DRAIN_BY_NUMBER.get(on_completion)
         tests = text_of(check_expr), text_of(start_expr)
-        _send(self._location, orders.Drain(pace, reason or "", resume, *tests))
+        _send(self._location, orders.Drain(pace, reason or "", resume, *tests, after))
 
     def cancelDrainJobs(self, request_id: str | None = None) -> None:
         """A host has one drain at most, so there are no ids to tell apart."""
@@ -130,8 +134,8 @@ class Negotiator:
         _send(self._location, AdjustAccount(user, delete=True))
 
 
-class RemoteParam(Mapping[str, str]):
-    """The configuration that a running daemon has. Only an administrator may read it."""
+class RemoteParam(MutableMapping[str, str]):
+    """A running daemon's configuration, for administrators. A change is `mc_config_val -rset`."""
 
     def __init__(self, location: Location) -> None:
         self._location = location
@@ -144,8 +148,14 @@ class RemoteParam(Mapping[str, str]):
         return self._knobs[name.upper()]
 
     def __setitem__(self, name: str, value: str) -> None:
-        fix = f"run `minicondor up --set {name}=...` on that host"
-        raise MinicondorError(f"no knob can be set over the network; {fix}")
+        _send(self._location, orders.SetKnobs(_daemon_of(self._location), {name: value}))
+        self._knobs[name.upper()] = value
+
+    def __delitem__(self, name: str) -> None:
+        if name not in self:
+            raise KeyError(name)
+        self[name] = ""  # an empty knob is not set
+        del self._knobs[name.upper()]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._knobs)

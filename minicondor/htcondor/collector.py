@@ -19,6 +19,7 @@ class AdType(IntEnum):
     Startd = 0
     Schedd = 1
     Master = 2
+    StartdPrivate = 5
     Submitter = 6
     Collector = 7
     Any = 10
@@ -84,6 +85,9 @@ class Collector:
         statistics: str | None = None,
     ) -> list[ClassAd]:
         """The ads of one type, which may also be a `MyType`. They always hold all `statistics`."""
+        if ad_type is AdType.StartdPrivate:  # without their claim ids, which no client may have
+            slots = self.query(AdType.Slot, constraint, ["Name", "MyAddress"])
+            return [ClassAd({**slot, "MyType": "MachinePrivate"}) for slot in slots]
         my_type = ad_type if isinstance(ad_type, str) else _MY_TYPES.get(ad_type)
         names = [*projection, "MyType"] if projection else None
         ads = self.peer.ads(wire.QueryAds(my_type, text_of(constraint), names))[0]

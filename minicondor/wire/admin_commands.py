@@ -22,6 +22,17 @@ class Pace(StrEnum):
     FAST = "fast"  # they are killed
 
 
+class AfterDrain(StrEnum):
+    """What a startd does once a drain has emptied its slots."""
+
+    EXIT = "exit"  # it stays off until `mc_on`
+    RESTART = "restart"  # the next one has the configuration as it is then
+
+
+AFTER_DRAIN_BY_NUMBER = {2: AfterDrain.EXIT, 3: AfterDrain.RESTART, 4: AfterDrain.RESTART}
+"""By HTCondor's `CompletionType`. Its 4 is a reconfig, which here restarts the startd too."""
+
+
 class Signature(Message):
     """Who gave a command, and when."""
 
@@ -40,6 +51,7 @@ class Drain(Message, tag=True):
     """An expression that must hold for every slot, or nothing is done."""
     start: str | None = None
     """Replaces START until the older claims are gone. The jobs that it admits are then evicted."""
+    after: AfterDrain | None = None
 
 
 class CancelDrain(Message, tag=True):
@@ -92,6 +104,15 @@ class ReadKnobs(Message, tag=True):
     daemon: str
 
 
+class SetKnobs(Message, tag=True):
+    """To a master: change knobs for one daemon, from the next `Reconfigure` on. None unsets one."""
+
+    daemon: str
+    values: dict[str, str | None]
+    persistent: bool = False
+    """Otherwise they last until a `Restart` of that daemon, or the master's end."""
+
+
 class AdjustAccount(Message, tag=True):
     """To the negotiator: change what is given of a submitter's account, or of all accounts."""
 
@@ -114,6 +135,7 @@ Order = (
     | Restart
     | Reconfigure
     | ReadKnobs
+    | SetKnobs
     | AdjustAccount
 )
 

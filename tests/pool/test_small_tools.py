@@ -31,6 +31,9 @@ def shared(tmp_path_factory):
         STARTD_CRON_watch_EXECUTABLE=folder / "watch",
         STARTD_CRON_watch_PERIOD="0.5",
         STARTD_CRON_watch_METRICS="SUM:Tapes, PEAK:TapesMemory",
+        ENABLE_RUNTIME_CONFIG=True,
+        ENABLE_PERSISTENT_CONFIG=True,
+        SETTABLE_ATTRS_ADMINISTRATOR="ROOM, SHELF",
     ) as pool:
         yield pool
 
@@ -64,6 +67,24 @@ def test_a_running_job_is_seen_with_its_own_devices_usage(shared):
     (shared.folder / "go").touch()
     assert shared.wait_for(job)["TapesMemoryUsage"] == 11
     assert shared.events(job)[-1]["TapesMemoryUsage"] == 11
+
+
+def test_knobs_are_set_over_the_network(shared, monkeypatch):
+    monkeypatch.setenv("MINICONDOR_POOL", str(shared.directory))
+    knobs = htcondor.RemoteParam(schedd := shared.collector.locate(DaemonType.Schedd))
+    knobs["Room"] = "7"
+    shared.run("mc_config_val", "-schedd", "-set", "shelf = top left")
+    assert "SCHEDD.SHELF = top left" in (shared.directory / "settings.conf").read_text()
+    assert "in quotes" in shared.run("mc_config_val", "-rset", "ROOM", "=", "8", check=False).stderr
+    htcondor.send_command(schedd, htcondor.DaemonCommand.Reconfig)
+    knobs.refresh()
+    assert (knobs["ROOM"], knobs["SHELF"]) == ("7", "top left")
+    shared.run("mc_config_val", "-schedd", "-unset", "SHELF")
+    shared.run("mc_config_val", "-schedd", "-runset", "ROOM")
+    shared.run("mc_reconfig")
+    assert not {"ROOM", "SHELF"} & set(htcondor.RemoteParam(schedd))
+    (private,) = shared.collector.query(htcondor.AdType.StartdPrivate, "PartitionableSlot")
+    assert sorted(private) == ["MyAddress", "MyType", "Name"]
 
 
 def test_an_administrator_works_from_python(shared, monkeypatch):

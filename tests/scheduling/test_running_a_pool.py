@@ -6,12 +6,16 @@ from minicondor.analysis.results import Obstacle
 from minicondor.eventlog.event_types import JobEventType as Event
 from minicondor.model.jobs import JobStatus
 from minicondor.wire.admin_commands import (
+    AfterDrain,
     CancelDrain,
     CancelReservation,
     Drain,
     Pace,
+    ReadKnobs,
+    Reconfigure,
     Reserve,
     Restart,
+    SetKnobs,
     TurnOff,
     TurnOn,
 )
@@ -58,6 +62,70 @@ def test_other_drains_end_jobs_at_their_pace_and_may_resume(lab, pace, lasts):
     pool.wait_for(job, Event.EXECUTE, times=2)
     (evicted,) = (event for event in pool.events(job) if event.type is Event.JOB_EVICTED)
     assert evicted.timestamp - began == pytest.approx(lasts, abs=2)
+
+
+SETTABLE = {"ENABLE_RUNTIME_CONFIG": True, "SETTABLE_ATTRS_ADMINISTRATOR": "start, *_CPUS, SPOOL"}
+
+
+@pytest.mark.parametrize("after", AfterDrain)
+def test_a_drain_can_end_in_a_new_startd_or_in_none(lab, after):
+    pool = lab(NUM_CPUS=1, **SETTABLE)
+    first, second = pool.sleepers("alice", 2, 100)
+    pool.advance(5)
+    pool.order(SetKnobs("startd", {"NUM_CPUS": "3"}), "worker1")
+    pool.order(Drain(Pace.PEACEFUL, after=after), "worker1")
+    pool.kill("startd")
+    pool.wait_for(first)
+    if after is AfterDrain.EXIT:
+        pool.advance(60)
+        assert running_daemons(pool, "worker1") == ["master"] and pool.starts(second) == 0
+        pool.order(TurnOn([]), "worker1")
+    pool.wait_for(second, Event.EXECUTE, timeout=10)
+    assert pool.slots("TotalCpus", "Draining")[0] == (1 if after is AfterDrain.EXIT else 3, None)
+    assert pool.starts(first) == 1
+
+
+def test_a_runtime_knob_lasts_from_a_reconfig_to_a_restart(lab):
+    pool = lab(START="Cpus > 0", **SETTABLE)
+
+    def start(daemon="startd"):
+        return pool.order(ReadKnobs(daemon), "worker1").knobs["START"]
+
+    pool.order(SetKnobs("startd", {"Start": "$(START) && false"}), "worker1")
+    assert start() == "Cpus > 0"
+    for _ in range(2):
+        pool.order(Reconfigure(), "worker1")
+        assert (start(), start("master")) == ("Cpus > 0 && false", "Cpus > 0")
+    job = pool.sleeper("alice", 1)
+    pool.advance(30)
+    assert pool.starts(job) == 0
+    pool.order(Restart([]), "worker1")
+    pool.wait_for(job)
+
+
+def test_only_the_listed_knobs_can_be_set_and_only_to_good_values(lab):
+    pool = lab(**SETTABLE, **{"MASTER.ENABLE_RUNTIME_CONFIG": False})
+    for order, complaint in (
+        (SetKnobs("master", {"START": "false"}), "ENABLE_RUNTIME_CONFIG off"),
+        (SetKnobs("startd", {"START": "false"}, persistent=True), "ENABLE_PERSISTENT_CONFIG off"),
+        (SetKnobs("startd", {"START": "false", "USER_JOB_WRAPPER": "/x"}), "not list USER_JOB"),
+        (SetKnobs("startd", {"MASTER.NUM_CPUS": "1"}), "cannot name a knob"),
+        (SetKnobs("startd", {"A = 1\nNUM_CPUS": "1"}), "cannot name a knob"),
+        (SetKnobs("startd", {"START": "false &&"}), "not a ClassAd expression"),
+        (SetKnobs("startd", {"SPOOL": "/elsewhere"}), "needs `minicondor restart`"),
+        (SetKnobs("schedd", {"START": "false"}), "it runs no schedd"),
+    ):
+        with pytest.raises(Refused, match=complaint):
+            pool.order(order, "worker1")
+    pool.order(Reconfigure(), "worker1")
+    pool.wait_for(pool.sleeper("alice", 1))
+
+
+def test_a_reconfig_restarts_a_daemon_whose_change_another_restart_has_read(lab):
+    pool = lab(ENABLE_RUNTIME_CONFIG=True, SETTABLE_ATTRS_ADMINISTRATOR="*")
+    pool.order(SetKnobs("collector", {"CLASSAD_LIFETIME": "1000"}), "central")
+    pool.order(Restart(["negotiator"]), "central")
+    assert "collector" in pool.order(Reconfigure(), "central").started
 
 
 def test_orders_need_an_administrator_and_a_host_that_exists(lab):

@@ -44,6 +44,14 @@ KNOBS = (
     ),
     Knob("DAEMON_SHUTDOWN", Kind.EXPRESSION, None, "A daemon stops once this is true of its ad."),
     Knob("DAEMON_SHUTDOWN_FAST", Kind.EXPRESSION, None, "Another name for DAEMON_SHUTDOWN."),
+    Knob("ENABLE_RUNTIME_CONFIG", Kind.BOOLEAN, "false", "Whether `mc_config_val -rset` works."),
+    Knob("ENABLE_PERSISTENT_CONFIG", Kind.BOOLEAN, "false", "Whether `mc_config_val -set` works."),
+    Knob(
+        "SETTABLE_ATTRS_ADMINISTRATOR",
+        Kind.WORDS,
+        None,
+        "The knobs that those two may change. `*` stands for any text.",
+    ),
     Knob(
         "MAX_DEFAULT_LOG",
         Kind.INTEGER,

@@ -12,6 +12,7 @@ from minicondor.model.daemons import MANAGED_DAEMONS
 from minicondor.tools.cli import POOL_FLAG, Arguments, Command, Flag, UsageError, warn
 from minicondor.wire.admin_commands import (
     Administer,
+    AfterDrain,
     CancelDrain,
     Drain,
     Obeyed,
@@ -43,6 +44,14 @@ _SHUTDOWN_FLAGS = {
     Pace.QUICK: Flag("q|uick", "give jobs only their vacate time"),
     Pace.FAST: Flag("f|ast", "kill jobs at once"),
 }
+_ON_COMPLETION = {
+    Flag("res|ume-on-completion", "take jobs again as soon as the slots are empty"): None,
+    Flag(
+        "restart-on-completion reconfig-on-completion",
+        "the same, with a new startd on the configuration as it is then",
+    ): AfterDrain.RESTART,
+    Flag("exit-on-completion", "stop the startd then, until mc_on"): AfterDrain.EXIT,
+}
 _REASON = Flag("rea|son", "why; mc_status and mc_q -better-analyze show it", takes="TEXT")
 _USAGE = "[FLAG ...] [HOST ...]"
 _THIS_HOST = "With no host named, it means this one."
@@ -54,13 +63,13 @@ DRAIN = Command(
     flags=[
         *_SHUTDOWN_FLAGS.values(),
         _REASON,
-        Flag("res|ume-on-completion", "take jobs again as soon as the slots are empty"),
+        *_ON_COMPLETION,
         Flag("check", "do nothing unless EXPR is true of every slot", takes="EXPR"),
         Flag("start", "meanwhile run jobs for which EXPR is true, until the others end", "EXPR"),
         Flag("ca|ncel", "take jobs again"),
         *HOST_FLAGS,
     ],
-    unsupported="debug exit-on-completion reconfig-on-completion request-id restart-on-completion",
+    unsupported="debug request-id",
     epilogue=_THIS_HOST,
 )
 OFF = Command(
@@ -112,13 +121,14 @@ RECONFIG = Command(
 
 @DRAIN.main
 def drain_main(args: Arguments) -> int:
+    endings = {flag.name: after for flag, after in _ON_COMPLETION.items()}
     if "cancel" in args:
-        for flag in (*_SHUTDOWN_FLAGS, "reason", "resume-on-completion", "check", "start"):
+        for flag in (*_SHUTDOWN_FLAGS, *endings, "reason", "check", "start"):
             args.one_of("cancel", flag)
         return _send(CancelDrain(), args)
-    resume = "resume-on-completion" in args
+    resume, after = "resume-on-completion" in args, endings.get(args.one_of(*endings) or "")
     tests = args.value("check"), args.value("start")
-    return _send(Drain(_pace(args), args.value("reason") or "", resume, *tests), args)
+    return _send(Drain(_pace(args), args.value("reason") or "", resume, *tests, after), args)
 
 
 @OFF.main

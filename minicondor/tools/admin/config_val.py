@@ -32,9 +32,13 @@ COMMAND = Command(
         Flag("l|ocal-name", "also heed knobs with this prefix", takes="NAME"),
         *(Flag(daemon, f"the same as -subsystem {daemon.upper()}") for daemon in _DAEMONS),
         Flag("n|ame", "ask the running daemons of this host; it needs ADMINISTRATOR", takes="HOST"),
+        Flag("rset", "give a running daemon each 'NAME = VALUE' at the next mc_reconfig"),
+        Flag("set", "the same, and keep them across restarts"),
+        Flag("runset", "take back what -rset did to each NAME"),
+        Flag("unset", "take back what -set did to each NAME"),
         POOL_FLAG,
     ],
-    unsupported="address debug root-config rset runset set unset unused used writeconfig",
+    unsupported="address debug root-config unused used writeconfig",
 )
 
 
@@ -43,8 +47,11 @@ def main(args: Arguments) -> int:
     if args.words[:1] == ["use"] and args.words[1:]:
         return _show_templates(" ".join(args.words[1:]))
     subsystem = args.one_of(*_DAEMONS) or args.value("subsystem") or "TOOL"
+    daemon = "master" if subsystem == "TOOL" else subsystem.lower()
+    if change := args.one_of("rset", "set", "runset", "unset"):
+        return _change_host(args, daemon, change)
     if "name" in args or "pool" in args:
-        return _ask_host(args, "master" if subsystem == "TOOL" else subsystem)
+        return _ask_host(args, daemon)
     config = load_config(subsystem=subsystem, local_name=args.value("local-name"))
     if "check" not in args:
         _warn_of(config.warnings)
@@ -89,6 +96,26 @@ def _ask_host(args: Arguments, daemon: str) -> int:
             file=sys.stdout if word in knobs else sys.stderr,
         )
     return 0 if knobs.keys() >= set(words) else 1
+
+
+def _change_host(args: Arguments, daemon: str, change: str) -> int:
+    from minicondor.htcondor.collector import Collector
+    from minicondor.tools.admin.administer import send_to_hosts
+    from minicondor.wire.admin_commands import SetKnobs
+
+    for use in args.uses:
+        if use.name not in (change, "name", "pool", "subsystem", *_DAEMONS):
+            raise UsageError(f"-{use.name} cannot go with -{change}")
+    values: dict[str, str | None] = {}
+    for word in args.words or [""]:
+        name, equals, value = map(str.strip, word.partition("="))
+        if not name or bool(equals) == change.endswith("unset"):
+            form = "a name alone" if change.endswith("unset") else "'NAME = VALUE', in quotes"
+            raise UsageError(f"-{change} takes {form}, not {word!r}")
+        values[name] = value if equals else None
+    hosts = args.values("name") or [load_config().text("FULL_HOSTNAME")]
+    order = SetKnobs(daemon, values, persistent=change in ("set", "unset"))
+    return 0 if send_to_hosts(hosts, order, Collector(args.value("pool"))) == hosts else 1
 
 
 def _check_withheld(args: Arguments) -> None:
