@@ -84,7 +84,8 @@ class AdminCommands:
         while machine.claims or not machine.admin_orders.leave:
             orders, now = machine.admin_orders, self._host.now()
             if orders.drain and (after := orders.drain[0].after) and not machine.claims:
-                return await self._stop_after_drain(after)
+                await self._stop_after_drain(after)
+                return
             if orders.drain and orders.drain[0].resume and not machine.claims:
                 self._set_orders(replace(orders, drain=None))
             if any(each.end <= now for each, _ in orders.reservations):
