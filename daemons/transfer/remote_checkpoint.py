@@ -1,7 +1,7 @@
 """`checkpoint_destination`: a checkpoint's files go to a URL, and only their list to the spool.
 
 Plugins cannot delete, so checkpoints take turns in two folders. The manifest in the spool names the
-folder that is whole, and the next checkpoint goes to the other.
+folder that is whole, and the next checkpoint goes to the other. `checkpoint_cleanup` removes both.
 """
 
 import contextlib
@@ -14,9 +14,11 @@ from collections.abc import Iterator
 
 import msgspec
 
+from minicondor.classad import ClassAd
 from minicondor.files.errors import TransferError, file_error, read_error
 from minicondor.files.plan import Target, TransferItem, TransferPlan, is_safe
 from minicondor.files.walk import Entry, Listing
+from minicondor.model.safe_open import safe_open_nonblocking
 
 from .failures import Direction
 from .plugin_call import TransferRequest, redact_urls
@@ -25,6 +27,9 @@ from .url_transfers import UrlTransfers
 from .user_files import UserFiles
 
 MANIFEST = "_condor_checkpoint_MANIFEST"
+TURNS = "0000", "0001"
+MAX_FILE_SIZE = 128 << 20
+"""A schedd reads the manifest, which the job's owner can replace."""
 
 
 class SavedFile(msgspec.Struct):
@@ -39,6 +44,17 @@ class Manifest(msgspec.Struct):
     folder: str
     """Below the job's `checkpoint_destination`."""
     files: list[SavedFile]
+    earlier: list[str] = []
+    """The files that earlier checkpoints uploaded, each as TURN/NAME."""
+
+    def uploaded(self) -> list[str]:
+        turn = self.folder.rpartition("/")[2]
+        own = (f"{turn}/{each.name}" for each in self.files if each.sha256)
+        return sorted({*self.earlier, *own})
+
+
+def job_folder(job: ClassAd) -> str:
+    return job.text("GlobalJobId", "").replace("#", "_")
 
 
 class RemoteCheckpoint:
@@ -85,11 +101,12 @@ class RemoteCheckpoint:
             if isinstance(entry, TransferError):
                 raise entry
             entries.append(entry)
-        job = self._plan.job.text("GlobalJobId", "").replace("#", "_")
-        last = _read(self._committed)
-        turn = "0001" if last and last.folder.endswith("0000") else "0000"
+        last = read_manifest(self._committed)
+        turn = TURNS[bool(last and last.folder.endswith(TURNS[0]))]
         saved = [SavedFile(e.name, e.mode, "" if e.is_folder else _sha256(e.path)) for e in entries]
-        manifest = Manifest(f"{job}/{turn}", saved)
+        manifest = Manifest(
+            f"{job_folder(self._plan.job)}/{turn}", saved, last.uploaded() if last else []
+        )
         with _as_transfer_error(self._next), open(self._next, "w") as file:
             json.dump(msgspec.to_builtins(manifest), file, indent=1)  # names need not be UTF-8
         files = (entry for entry in entries if not entry.is_folder)
@@ -98,7 +115,7 @@ class RemoteCheckpoint:
     def _take_manifest(self) -> Manifest | None:
         with contextlib.suppress(FileNotFoundError):
             os.replace(f"{self._sandbox}/{MANIFEST}", self._committed)
-        return _read(self._committed)
+        return read_manifest(self._committed)
 
     def _make_room(self, manifest: Manifest) -> list[TransferRequest]:
         """An input of the same name must not pass for a file that did not arrive."""
@@ -124,17 +141,19 @@ class RemoteCheckpoint:
                 os.chmod(path, stat.S_IMODE(each.mode))
 
 
-def _read(path: str) -> Manifest | None:
+def read_manifest(path: str) -> Manifest | None:
     try:
-        with open(path) as file:
-            manifest = msgspec.convert(json.load(file), Manifest)
+        with open(path, opener=safe_open_nonblocking) as file:
+            manifest = msgspec.convert(json.loads(file.read(MAX_FILE_SIZE)), Manifest)
     except FileNotFoundError:
         return None
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise TransferError(
             errno.EBADMSG, f"the checkpoint's manifest is damaged: {error}"
         ) from None
-    if not all(map(is_safe, [manifest.folder, *(each.name for each in manifest.files)])):
+    if not all(
+        map(is_safe, [manifest.folder, *manifest.earlier, *(each.name for each in manifest.files)])
+    ):
         raise TransferError(errno.EPERM, "the checkpoint's manifest names a file outside it")
     return manifest
 

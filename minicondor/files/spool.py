@@ -19,6 +19,7 @@ class JobSpool:
         self.inputs = f"{self.path}/inputs"
         self.outputs = f"{self.path}/outputs"
         self.log = f"{self.path}/log"
+        self.job_ad = f"{self.path}/job.ad"  # while a departed job's checkpoints await deletion
         self.next_checkpoint = f"{self.path}/checkpoint.next"
         self._checkpoint = f"{self.path}/checkpoint"
         self._last_checkpoint = f"{self.path}/checkpoint.last"

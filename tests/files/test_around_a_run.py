@@ -65,6 +65,47 @@ def test_checkpoint_destination(site):
     assert (site.folder / "result").read_text().split() == ["empty", "n", "tool"]
 
 
+@pytest.fixture
+def mapfile(site):
+    yield (path := site.directory / "checkpoint-destination-mapfile")
+    path.unlink()
+
+
+def checkpoint_thrice(site):
+    """Each checkpoint has a file that the others lack."""
+    return site.job(
+        "n=$(cat state/n || echo 0); [ $n = 3 ] && exit; rm -rf state; mkdir state\n"
+        "echo $((n + 1)) >state/n; touch state/only$n; exit 85",
+        checkpoint_destination=f"file://{site.folder}/store",
+        **CHECKPOINTING,
+    )
+
+
+def test_checkpoints_on_a_mounted_destination_are_deleted(site, mapfile):
+    (other := site.folder / "store/other").mkdir(parents=True)
+    built_in = f"cleanup_locally_mounted_checkpoint,-prefix,\\0,-path,{site.folder}"
+    mapfile.write_text(f"# ours\n\n* file:/// /bin/false\n* file://{site.folder}/ {built_in}\n")
+    assert site.wait_for(checkpoint_thrice(site))["CheckpointNumber"] == 2
+    site.wait_until(lambda: list(other.parent.iterdir()) == [other])
+
+
+def test_a_failed_deletion_of_checkpoints_goes_on_after_a_restart(site, mapfile):
+    program = site.script(
+        "delete",
+        f'cd {site.folder}; [ "$1 $2 $4 $6" = "-q -from -delete -jobad" ] || exit 9\n'
+        'grep -q ^GlobalJobId "$7" || exit 9; [ "$5" = state/only1 -a ! -e mended ] && exit 3\n'
+        'rm "${3#file://}/$5"',
+    )
+    mapfile.write_text(f"* file:// {site.folder / program},-q\n")
+    site.wait_for(job := checkpoint_thrice(site))
+    site.wait_until(lambda: "delete ended with status 3" in site.logs())
+    assert [path.name for path in site.folder.glob("store/*/*/state/*")] == ["only1"]
+    (site.folder / "mended").touch()
+    site.run("mc_restart", "-schedd")
+    site.wait_until(lambda: not list(site.directory.glob(f"spool/jobs.1/*/{job}")))
+    assert not list(site.folder.glob("store/*/*/state/*"))
+
+
 def test_output_goes_on_after_an_eviction_if_it_is_not_erased(site):
     job = site.job(
         "echo run; [ -e once ] && exit; touch once $HOME/waiting; exec sleep 100",

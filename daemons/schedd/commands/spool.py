@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,8 @@ class Spool:
         self._queue = queue
         self._tasks = tasks
         self._top = config.path("SPOOL")
+        self._cleanups = defaultdict[str, trio.Lock](trio.Lock)
+        """By owner, so that a slow destination delays nobody else's."""
         queue.on(effects.ArchiveJob, lambda effect: self._forget(effect.job))
         tasks.start_soon(self._sweep)
 
@@ -62,7 +65,7 @@ class Spool:
             raise Refused(Cause.UNAVAILABLE, f"cannot write {spool.path}: {error}") from None
         finally:
             if self._queue.state.job(job.id) is not job:
-                self._tasks.start_soon(self._remove, files.user, spool.path)
+                self._tasks.start_soon(self._remove, files.user, spool)
         if self._queue.state.job(job.id) is not job or not _awaits_inputs(job):
             raise Refused(Cause.INVALID, f"job {job.id} no longer waits for its inputs")
         self._queue.apply(events.InputsSpooled(job.id, began, spool.log))
@@ -106,12 +109,29 @@ class Spool:
         plan = TransferPlan(job.ad)
         has_files = plan.spooled or plan.keeps_checkpoints or _was_to_be_spooled(job)
         if has_files and (owner := self._host.accounts.find(job.owner)):
-            self._tasks.start_soon(self._remove, owner, JobSpool(self._top, job.owner, job.id).path)
+            spool = JobSpool(self._top, job.owner, job.id)
+            may_have_uploaded = plan.checkpoint_destination and job.ad.integer("NumJobStarts")
+            ad = job.ad.printOld() if may_have_uploaded else None
+            self._tasks.start_soon(self._remove, owner, spool, ad)
 
-    async def _remove(self, owner: Account, path: str) -> None:
-        await self._queue.store.db.saved()
-        await self._queue.logs.flushed()
-        await self._host.disk.run_as_user(owner, lambda: remove_tree(path))
+    async def _remove(self, owner: Account, spool: JobSpool, ad: str | None = None) -> None:
+        """`ad` is that of a job that may have checkpoints elsewhere. Those are deleted first."""
+        files = UserFiles(self._host.disk, owner)
+        try:
+            if ad:
+                await files.do(_keep_ad, spool, ad)
+            await self._queue.store.db.saved()
+            await self._queue.logs.flushed()
+            if await files.do(os.path.isfile, spool.job_ad):
+                from ...transfer.checkpoint_cleanup import delete_checkpoints
+
+                async with self._cleanups[owner.name]:
+                    await delete_checkpoints(self._host, self._config, files, spool)
+        except Exception as error:  # the owner may have put anything in these files
+            then = "the next schedd tries again"
+            self._host.log.info(f"cannot delete the checkpoints of {spool.path}: {error}; {then}")
+            return
+        await self._host.disk.run_as_user(owner, lambda: remove_tree(spool.path))
 
     async def _sweep(self) -> None:
         """Remove the files of jobs that left the queue just before the schedd was killed."""
@@ -120,8 +140,9 @@ class Spool:
             if owner := self._host.accounts.find(name):
                 for entry in await UserFiles(self._host.disk, owner).do(_names_in, top / name):
                     with contextlib.suppress(ValueError):
-                        if not self._queue.state.job(JobId.parse(entry)):
-                            await self._remove(owner, f"{top}/{name}/{entry}")
+                        if not self._queue.state.job(id := JobId.parse(entry)):
+                            spool = JobSpool(self._top, name, id)
+                            self._tasks.start_soon(self._remove, owner, spool)
 
 
 def _was_to_be_spooled(job: Job) -> bool:
@@ -135,6 +156,12 @@ def _awaits_inputs(job: Job) -> bool:
 def _make_folders(spool: JobSpool) -> None:
     os.makedirs(spool.inputs, exist_ok=True)
     os.makedirs(spool.outputs, exist_ok=True)
+
+
+def _keep_ad(spool: JobSpool, ad: str) -> None:
+    os.makedirs(spool.path, exist_ok=True)
+    with open(spool.job_ad, "w", errors="surrogateescape", opener=safe_open_nonblocking) as file:
+        file.write(ad)
 
 
 def _read_log(spool: JobSpool) -> bytes:

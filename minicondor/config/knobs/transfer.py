@@ -47,6 +47,18 @@ KNOBS = (
         "How many large output transfers a schedd allows at once; 0 for no limit.",
     ),
     Knob(
+        "CHECKPOINT_DESTINATION_MAPFILE",
+        Kind.PATH,
+        "$(ETC)/checkpoint-destination-mapfile",
+        "Says which program deletes the checkpoints at a `checkpoint_destination`.",
+    ),
+    Knob(
+        "SCHEDD_CHECKPOINT_CLEANUP_TIMEOUT",
+        Kind.REAL,
+        "300",
+        "Seconds that such a program may take for one file.",
+    ),
+    Knob(
         "CHIRP_DELAYED_UPDATE_PREFIX",
         Kind.WORDS,
         "Chirp*",
