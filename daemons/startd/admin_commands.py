@@ -84,7 +84,7 @@ class AdminCommands:
         while machine.claims or not machine.admin_orders.leave:
             orders, now = machine.admin_orders, self._host.now()
             if orders.drain and (after := orders.drain[0].after) and not machine.claims:
-                await self._stop_after_drain(after)
+                await self._stop_after_drain(after, advertiser)
                 return
             if orders.drain and orders.drain[0].resume and not machine.claims:
                 self._set_orders(replace(orders, drain=None))
@@ -99,7 +99,7 @@ class AdminCommands:
         await advertiser.flush()
         exit_without_restart(self._host, self._config)
 
-    async def _stop_after_drain(self, after: AfterDrain) -> None:
+    async def _stop_after_drain(self, after: AfterDrain, advertiser: Advertiser) -> None:
         """The drain is forgotten last, so that a crash cannot lose what was to follow it."""
         self._host.log.info(f"the drain is complete; the startd will {after}")
         self._machine.is_shutting_down = True
@@ -111,6 +111,7 @@ class AdminCommands:
             await trio.sleep(pause)
         self._set_orders(replace(self._machine.admin_orders, drain=None))
         await self._store.db.saved()
+        await advertiser.flush()  # the answer to the order goes ahead, on the same connection
         self._host.processes.request_stop()
 
     async def shut_down_when_unused(self) -> None:

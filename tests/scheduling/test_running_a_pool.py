@@ -82,6 +82,9 @@ def test_a_drain_can_end_in_a_new_startd_or_in_none(lab, after):
         pool.order(TurnOn([]), "worker1")
     pool.wait_for(second, Event.EXECUTE, timeout=10)
     assert pool.slots("TotalCpus", "Draining")[0] == (1 if after is AfterDrain.EXIT else 3, None)
+    pool.wait_for(second)
+    pool.advance(60)
+    assert "0 slots are in use" in pool.order(Drain(after=after), "worker1").text
     assert pool.starts(first) == 1
 
 
