@@ -168,11 +168,15 @@ class Schedd:
         since: int | str | ExprTree | None = None,
         ad_type: str | Sequence[str] | None = None,
     ) -> list[ClassAd]:
-        """As `history`, with an ad for each run that has ended. The only `ad_type` is EPOCH."""
-        kinds = ad_type.split(",") if isinstance(ad_type, str) else ad_type or ["EPOCH"]
-        if not {"EPOCH", "ALL"} & {kind.strip().upper() for kind in kinds}:
-            raise MinicondorError(f"only ads of the type EPOCH are kept, not {', '.join(kinds)}")
-        return self._history(constraint, projection, match, since, epochs=True)
+        """As `history`, with an ad for each run that has ended, or for its transfers."""
+        from minicondor.model.epochs import EPOCH, records_by_type, types_named
+
+        types = types_named(ad_type.split(",") if isinstance(ad_type, str) else ad_type or ())
+        if types == {EPOCH}:
+            return self._history(constraint, projection, match, since, epochs=True)
+        runs = self._history(constraint, None, -1, since, epochs=True)
+        ads = records_by_type(runs, types, forwards=False)[: match if match >= 0 else None]
+        return [ad.project(names) for ad in ads] if (names := _names(projection)) else ads
 
     def _history(
         self,

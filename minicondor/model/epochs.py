@@ -1,8 +1,9 @@
 """An epoch is one run of a job. Its record is the job's ad as that run left it."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from minicondor.classad import ClassAd
+from minicondor.errors import MinicondorError
 from minicondor.model.jobs import JobId
 
 EPOCH = "EPOCH"
@@ -18,6 +19,20 @@ def epoch_ad(job: ClassAd, ended: float) -> ClassAd:
     if host := job.text("LastRemoteHost"):
         ad["RemoteHost"] = host
     return ad
+
+
+def types_named(names: Iterable[str]) -> set[str]:
+    """With none named, EPOCH. TRANSFER stands for three."""
+    types = {name.strip().upper() for name in names}
+    return types | {"INPUT", "OUTPUT", "CHECKPOINT"} if "TRANSFER" in types else types or {EPOCH}
+
+
+def records_by_type(runs: Iterable[ClassAd], types: set[str], *, forwards: bool) -> list[ClassAd]:
+    """A schedd keeps one ad for each run, of which the transfers' records are parts."""
+    if not types & {*TYPES, "ALL"}:
+        raise MinicondorError(f"a schedd keeps only records of the types {', '.join(TYPES)}")
+    parts = (list(records_of(ad, TYPES if "ALL" in types else types)) for ad in runs)
+    return [ad for records in parts for ad in records[:: 1 if forwards else -1]]
 
 
 def records_of(epoch: ClassAd, types: Container[str]) -> Iterator[ClassAd]:

@@ -28,6 +28,21 @@ def test_each_run_is_on_record_as_it_ended(lab, tmp_path):
     assert text.count("\n*** EPOCH ClusterId=1 ProcId=0 RunInstanceID=") == 2
 
 
+def test_a_run_has_records_of_its_transfers(lab):
+    pool = lab()
+    pool.wait_for(pool.sleeper("ann", 1, should_transfer_files="YES"))
+
+    def types(**keywords):
+        ads = pool.schedd.jobEpochHistory(projection=["EpochAdType"], **keywords)
+        return [ad["EpochAdType"] for ad in ads]
+
+    assert types(ad_type="all") == ["EPOCH", "OUTPUT", "INPUT"]
+    assert types(ad_type="input, Output") == types(ad_type=["transfer"]) == ["OUTPUT", "INPUT"]
+    assert types(ad_type="transfer", match=1) == ["OUTPUT"]
+    with pytest.raises(MinicondorError, match="only records of the types"):
+        types(ad_type="STARTER")
+
+
 def test_runs_are_dropped_with_the_history(lab):
     pool = lab(MAX_HISTORY_JOBS=2)
     for _ in range(3):

@@ -9,6 +9,7 @@ from minicondor.classad import ClassAd, ExprTree
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.job_records import JobRecords
 from minicondor.htcondor.selection import as_constraint, from_words, stop_at
+from minicondor.model.epochs import history_record, records_by_type, types_named
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.tools.views.job_tables import HISTORY
@@ -74,8 +75,6 @@ def main(args: Arguments) -> None:
 
 
 def _extract(args: Arguments, request: QueryHistory) -> None:
-    from minicondor.model.epochs import history_record
-
     if request.selection == Selection():
         raise UsageError("-extract requires a constraint for which ClassAds to copy")
     request.projection, name = None, args.values("extract")[-1]
@@ -108,25 +107,18 @@ def _files_to_delete(args: Arguments, output: Output) -> list[Path]:
 
 
 def _types(args: Arguments) -> set[str]:
-    types = set(split_list(" ".join(args.values("type")).upper()))
+    types = set(split_list(" ".join(args.values("type"))))
     for use in (use for use in args.uses if use.name == "transfer-history"):
         types |= {way for way in ("INPUT", "OUTPUT") if way[0] in (use.modifiers.upper() or "IO")}
-    return types | {"INPUT", "OUTPUT", "CHECKPOINT"} if "TRANSFER" in types else types or {"EPOCH"}
+    return types_named(types)
 
 
 def _read_by_type(args: Arguments, request: QueryHistory) -> list[ClassAd]:
-    """A schedd keeps one ad for each run, of which the transfers' records are parts."""
     if any(flag in args for flag in ("file", "userlog", "search", "directory")):
         return _read(args, request)
-    from minicondor.model.epochs import TYPES, records_of
-
-    types, limit, projection = _types(args), request.limit, request.projection
-    if not types & {*TYPES, "ALL"}:
-        raise UsageError(f"a schedd keeps only records of the types {', '.join(TYPES)}")
+    limit, projection = request.limit, request.projection
     request.epochs, request.limit, request.projection = True, None, None
-    order = 1 if request.forwards else -1
-    runs = (list(records_of(ad, TYPES if "ALL" in types else types)) for ad in _read(args, request))
-    ads = [ad for records in runs for ad in records[::order]][:limit]
+    ads = records_by_type(_read(args, request), _types(args), forwards=request.forwards)[:limit]
     return [ad.project(projection) for ad in ads] if projection else ads
 
 
