@@ -6,7 +6,7 @@ from minicondor.dag.files import DagFiles, remove_if_present
 from minicondor.dag.graph import Dag
 from minicondor.dag.journal import Began, Record, State, Stopped, read_journal
 from minicondor.dag.options import Options
-from minicondor.dag.rescue import already_done, chosen_rescue
+from minicondor.dag.rescue import already_done, chosen_rescue, refuse_recovery
 from minicondor.dag.settings import Settings
 
 from .debug_log import DebugLog
@@ -28,7 +28,9 @@ def starting_state(
 ) -> StartingState:
     files = DagFiles.of(options)
     past = read_journal(files.journal)
-    if past and past.began.job == job:
+    if not past:
+        refuse_recovery(options, files)
+    elif past.began.job == job:
         debug_log.note(f"Resuming from {files.journal}")
         return StartingState(past.began, past.records, past.stopped, is_recovery=True)
     number = max(files.rescue_numbers(), default=0) + 1

@@ -23,6 +23,8 @@ class Checks(NamedTuple):
     scripts: bool = False
     strict: bool = False
     """Whether a missing submit file or sub-DAG is a mistake, though a node might yet write it."""
+    names: bool = False
+    """Whether a name with a `+` is one, as it is to HTCondor."""
 
 
 class Findings(NamedTuple):
@@ -79,6 +81,9 @@ class Checker:
 
     def _node_errors(self, dag: Dag, node: Node, folder: str) -> Iterator[SourceError]:
         checks = self._checks
+        if checks.names and "+" in "".join(node.place.text.split()[: 2 + node.is_subdag]):
+            problem = "a `+` in a name is for the nodes of splices; choose another name"
+            yield SourceError(problem, node.place)
         for when, script in node.scripts.items() if checks.scripts else ():
             if not os.path.exists(path := os.path.join(folder, script.words[0])):
                 yield _missing(f"{when} script", path, script.place)

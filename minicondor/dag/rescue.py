@@ -108,3 +108,12 @@ def _read(path: str, dag: Dag, warn: Warn) -> set[str]:
             else:
                 warn(f"{place}: the DAG no longer has a node named {name}")
     return done
+
+
+def refuse_recovery(options: Options, files: DagFiles) -> None:
+    """For a DAG with no journal, where `-dorecovery` would run the finished nodes again."""
+    if options.dorecovery and os.path.exists(files.nodes_log):
+        raise MinicondorError(
+            f"cannot recover: there is no {files.journal}, and {files.nodes_log} will not do\n"
+            "Mark the finished nodes DONE and leave out -dorecovery; the others will run again."
+        )

@@ -17,7 +17,13 @@ from minicondor.dag.graph import Dag, Node, When
 from minicondor.dag.journal import read_journal
 from minicondor.dag.options import Options
 from minicondor.dag.parser import read_dag
-from minicondor.dag.rescue import already_done, chosen_rescue, names_a_start, rename_old_rescues
+from minicondor.dag.rescue import (
+    already_done,
+    chosen_rescue,
+    names_a_start,
+    refuse_recovery,
+    rename_old_rescues,
+)
 from minicondor.dag.settings import configure
 from minicondor.errors import MinicondorError
 from minicondor.macros.source import SourceError, SourceLocation, Warn, read_file
@@ -58,6 +64,8 @@ def _prepare(
     check_files(dag, done, warn, on_error)
     anew = names_a_start(options) or (options.force and not options.dorecovery)
     past = None if anew else read_journal(files.journal)
+    if not past:
+        refuse_recovery(options, files)
     resumes = past is not None and (options.dorecovery or not past.ended)
     allowed = (anew, resumes, rescue.path, options.force, options.update_submit)
     _refuse_to_overwrite(files, allowed=any(allowed))

@@ -23,6 +23,12 @@ def places(result):
     return sorted((each["SourceFile"], each["SourceLine"]) for each in result.get("Errors", []))
 
 
+def test_a_plus_in_a_name_is_a_mistake_unless_allowed(check):
+    text, files = "JOB A+B s\nJOB C s+\nSUBDAG EXTERNAL D+ d\nSPLICE S in", {"in": "JOB A s"}
+    assert places(check(text, files=files)) == [("work.dag", 1), ("work.dag", 3)]
+    assert places(check(text, "-AllowIllegalChars", files=files)) == []
+
+
 def test_every_mistake_is_listed(check):
     text = "JOB A s\nJOB A s\nRETRY B 1\nSPLICE S in\nWHAT\nPARENT A CHILD A\nCONFIG gone"
     result = check(text, files={"in": "JOB"})

@@ -70,6 +70,13 @@ def test_a_file_that_an_earlier_step_may_write_is_only_warned_of(submit, earlier
     assert "WARNING: work.dag, line 2: the submit file b.sub does not exist" in said
 
 
+def test_recovery_without_a_journal_does_not_run_everything_again(submit):
+    Path("work.dag.nodes.log").write_text("from HTCondor")
+    status, said = submit("JOB A a.sub", "-no_submit", "-DoRecovery")
+    assert (status, "cannot recover" in said) == (1, True)
+    assert Path("work.dag.nodes.log").exists() and not Path("work.dag.condor.sub").exists()
+
+
 def test_nodes_that_will_not_run_need_no_files(submit):
     status, said = submit("JOB A gone NOOP\nJOB B gone DONE", "-no_submit")
     assert (status, "WARNING" in said) == (0, False)

@@ -25,7 +25,7 @@ COMMAND = Command(
         Flag("strict", "a submit file or sub-DAG that is to be checked must exist"),
         Flag("joinnodes", "count a link of many parents to many children as a node (the default)"),
         Flag("nojoinnodes", "count each of its pairs as an arc instead"),
-        Flag("allowillegalchars", "accepted, because a node's name may have any character"),
+        Flag("allowillegalchars", "allow `+` in a node's name, which HTCondor does not"),
     ],
     ignore_case=True,
 )
@@ -44,6 +44,7 @@ def _check(args: Arguments) -> int:
         subdags=external or "checksubdags" in args,
         scripts="checkscripts" in args,
         strict="strict" in args,
+        names="allowillegalchars" not in args,
     )
     checker = Checker(checks, load_config(subsystem="DAGMAN"), warn)
     results = {file: checker.check(file) for file in args.words}
