@@ -102,6 +102,8 @@ class AdCommands:
         keys = sorted(
             (key for key in entries if kind in ("", key.type.lower())), key=_natural_order
         )
+        if kind in ("", AdType.COLLECTOR.lower()):
+            self._own.update(_pool_totals(self.store))
         project = projector(request.projection)
         ads = [entries[key].listing.ad for key in keys]
         named = request.projection and {name.lower() for name in request.projection}
@@ -157,6 +159,18 @@ class AdCommands:
     def _remove(self, keys: list[AdKey]) -> None:
         self.store.withdraw(keys)
         self._offline.restore(keys)
+
+
+def _pool_totals(store: AdStore) -> dict[str, int]:
+    """For the collector's own ad. As in HTCondor, `Hosts` counts slots."""
+    ads = defaultdict(list)
+    for key, entry in store.entries.items():
+        ads[key.type].append(entry.listing.ad)
+    states = [ad.text("State") for ad in ads[AdType.SLOT]]
+    totals = {f"Hosts{state}": states.count(state) for state in ("Claimed", "Unclaimed", "Owner")}
+    for name in ("RunningJobs", "IdleJobs"):
+        totals[name] = sum(ad.integer(name, 0) for ad in ads[AdType.SUBMITTER])
+    return {**totals, "HostsTotal": len(states)}
 
 
 def _with_child_lists(

@@ -53,3 +53,13 @@ def test_recent_job_starts_counts_twenty_minutes(simulated_pool):
     assert (schedd["RecentJobsStarted"], schedd["RecentJobsCompleted"]) == (12, 12)
     pool.advance(1200)
     assert free(pool, "RecentJobStarts") == [0]
+
+
+def test_the_collectors_own_ad_has_the_pools_totals():
+    with SimulatedPool(NUM_CPUS=3, NUM_SLOTS=3) as pool:
+        pool.submit_many(2, executable="/bin/sleep", arguments=900)
+        pool.submit(executable="/bin/true", requirements="false")
+        pool.advance(60)
+        (ad,) = pool.collector.query("Collector")
+        assert (ad["RunningJobs"], ad["IdleJobs"]) == (2, 1)
+        assert (ad["HostsTotal"], ad["HostsClaimed"], ad["HostsUnclaimed"]) == (3, 2, 1)
