@@ -70,8 +70,8 @@ def kill(pool, daemon):
 
 
 def test_the_manuals_example(pool):
-    for page, example in ("grid.md", "slurm.sub"), ("job-router.md", "overflow.conf"):
-        assert (TOP / "examples/grid" / example).read_text() in (TOP / "docs" / page).read_text()
+    for example in (TOP / "examples/grid").iterdir():
+        assert example.read_text() in (TOP / "docs/grid.md").read_text()
     pool.run("mc_submit", TOP / "examples/grid/slurm.sub")
     pool.run("mc_wait", "slurm.log")
     assert (pool.folder / "slurm.out").read_text() == "hello from Slurm\n"
