@@ -9,6 +9,7 @@ import pytest
 
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType as Event
+from minicondor.htcondor import JobAction
 from minicondor.model.jobs import JobStatus
 
 ROUTE = """\
@@ -82,6 +83,23 @@ def test_a_pool_that_is_down_is_waited_for_even_to_remove_a_job(simulated_pool):
     pool.wait_for(job, Event.JOB_ABORTED)
     assert codes(pool, job) == [0, 27, 1, 26, 4, 25, 9]
     assert remote_jobs(pool) == 0
+
+
+def test_a_job_that_is_forced_out_of_the_queue_is_still_removed_there(simulated_pool):
+    pool = simulated_pool
+    job = pool.submit(**sleeper(pool.add_remote_pool(), 5000))
+    pool.wait_for(job, Event.EXECUTE)
+    pool.power_off("remote", seconds=60)
+    pool.remove(job)
+    pool.schedd.act(JobAction.RemoveX, [str(job)])
+    pool.wait_for(job, Event.JOB_ABORTED)
+    pool.kill("schedd", "submit")
+    assert remote_jobs(pool) == 1
+    pool.advance(200)
+    assert remote_jobs(pool) == 0
+    pool.kill("schedd", "submit")
+    pool.advance(5)
+    assert not pool._sim.processes("gridmanager", "submit")
 
 
 def test_a_hold_clears_the_attempt_before_a_release_begins_the_next(simulated_pool):

@@ -1,6 +1,8 @@
 """The schedd's side of the grid: it spawns the grid managers and the job router, and answers them.
 
 An owner has a grid manager while it has attempts. Neither kind of process keeps any state.
+The table `grid_attempts` has a copy of each such job, so that an attempt is cleared even if
+`mc_rm -forcex` takes its job out of the queue.
 """
 
 import itertools
@@ -9,6 +11,7 @@ from typing import Any, NoReturn
 
 import trio
 
+from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.model.accounts import Account
@@ -16,6 +19,7 @@ from minicondor.model.jobs import HoldCode, JobId, Universe
 from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
 from minicondor.wire import grid
+from minicondor.wire.codec import from_json, to_json
 from minicondor.wire.message import Cause, Done, Refused
 from minicondor.wire.queue import Ads
 from minicondor.wire.runs import Failed
@@ -29,12 +33,14 @@ from ...tasks import Notifier, background_tasks, backoff
 from ..job_queue import JobQueue
 from ..state import effects, events
 from ..state.grid_attempts import attempt_of
-from ..state.records import Job
+from ..state.records import Cluster, Job
 from ..store.spool_folder import make_owners_folder
 
 ROUTER = "job_router"
 LINGER = 10.0
 """Seconds that a grid manager with no job waits for its owner's next."""
+GIVE_UP_AFTER = 30 * 86400
+"""Seconds after which the attempt of a job that has left the queue is not loaded again."""
 
 
 class GridManagers:
@@ -48,7 +54,8 @@ class GridManagers:
         """For each grid manager's name, its jobs."""
         self._unsent: dict[str, dict[JobId, Job]] = {}
         self._changed = Notifier()
-        queue.on(effects.TellGridManager, lambda effect: self._tell(effect.job))
+        queue.on(effects.TellGridManager, lambda effect: self._save_and_tell(effect.job))
+        self._load_attempts()
         if config.words("JOB_ROUTER_ROUTE_NAMES"):
             tasks.start_soon(self._keep_running, ROUTER, None)
 
@@ -58,6 +65,27 @@ class GridManagers:
 
     def capability(self, level: Level, name: str) -> Capability | None:
         return self._capabilities.get(name) if level is Level.SUPERVISION else None
+
+    def _load_attempts(self) -> None:
+        db = self._queue.store.db
+        for cluster, proc, ad, changed in db.read("SELECT * FROM grid_attempts").fetchall():
+            if job := self._queue.state.job(id := JobId(cluster, proc)):
+                self._tell(job)
+            elif self._host.now() < changed + GIVE_UP_AFTER:
+                self._tell(Job.from_ad(Cluster(cluster, ClassAd()), from_json(ad, ClassAd)))
+            else:
+                self._delete(id)
+
+    def _save(self, job: Job) -> None:
+        row = *job.id, to_json(job.ad), self._host.now()
+        self._queue.store.db.write("REPLACE INTO grid_attempts VALUES (?, ?, ?, ?)", *row)
+
+    def _delete(self, id: JobId) -> None:
+        self._queue.store.db.write("DELETE FROM grid_attempts WHERE cluster = ? AND proc = ?", *id)
+
+    def _save_and_tell(self, job: Job) -> None:
+        self._save(job)
+        self._tell(job)
 
     def _tell(self, job: Job) -> None:
         if not (owner := self._host.accounts.find(job.owner)):
@@ -71,6 +99,7 @@ class GridManagers:
 
     async def _give_up(self, job: Job) -> None:
         code, reason = HoldCode.FAILED_TO_ACCESS_USER_ACCOUNT, f"{job.owner} has no account here"
+        self._delete(job.id)
         if attempt := attempt_of(job):
             for update in (grid.GridEnded(Failed(code, 0, reason)), grid.GridCleared()):
                 self._queue.apply(events.GridUpdated(job.id, attempt.name, update))
@@ -123,7 +152,10 @@ class GridManagers:
             has_left = self._queue.state.job(job.id) is not job
             if not job.is_on_grid or (has_left and isinstance(request.update, grid.GridCleared)):
                 del jobs[job.id]
+                self._delete(job.id)
                 self._changed.notify()
+            else:
+                self._save(job)
         await self._queue.store.db.saved()
         return Done()
 

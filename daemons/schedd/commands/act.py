@@ -59,7 +59,7 @@ class Actions:
             if not row_for(job.status, type(event)):
                 is_done = job.status is _ALREADY_DONE.get(request.action)
                 return Outcome.ALREADY_DONE if is_done else Outcome.BAD_STATUS
-            if job.is_on_grid and request.action is Action.SUSPEND:
+            if request.action is Action.SUSPEND and not job.run:  # it runs at a grid resource
                 return Outcome.BAD_STATUS
             if is_limited and not self._queue.state.policy.may_release(job):
                 return Outcome.LIMIT_EXCEEDED

@@ -75,7 +75,7 @@ class OrdersChanged(Effect, frozen=True):
 
 
 class TellGridManager(Effect, frozen=True):
-    """The job has an attempt that is new, was loaded, or is to stop."""
+    """The job has an attempt that is new, or is to stop."""
 
     job: Job
 

@@ -129,26 +129,6 @@ class OutputsRetrieved(JobEvent, frozen=True):
     began: float
 
 
-class SendToGrid(JobEvent, frozen=True):
-    """A job of the grid universe is idle, or the job router has found a route for another."""
-
-    route: str = ""
-    changes: ClassAd | None = None
-
-
-class GridUpdated(JobEvent, frozen=True):
-    """Its grid manager reports a step of the attempt with this name."""
-
-    name: str
-    update: GridUpdate
-
-
-class StartedOnGrid(JobEvent, frozen=True):
-    """The job runs at a grid resource."""
-
-    resource: str
-
-
 # Events of one claim
 
 
@@ -271,3 +251,26 @@ class SignificantAttributes(Event, frozen=True):
     """The negotiator has named the job attributes that slots read."""
 
     names: list[str]
+
+
+# Events of a job of the grid universe, or one that the job router has routed
+
+
+class SendToGrid(JobEvent, frozen=True):
+    """A job of the grid universe is idle, or the job router has found a route for another."""
+
+    route: str = ""
+    changes: ClassAd | None = None
+
+
+class GridUpdated(JobEvent, frozen=True):
+    """Its grid manager reports a step of the attempt with this name."""
+
+    name: str
+    update: GridUpdate
+
+
+class StartedOnGrid(JobEvent, frozen=True):
+    """The job runs at a grid resource."""
+
+    resource: str

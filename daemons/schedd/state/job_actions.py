@@ -13,7 +13,6 @@ from minicondor.wire.runs import Stop
 
 from . import cron, events
 from .effects import DropUnmaterialized, OrdersChanged
-from .grid_attempts import stop_attempt
 from .materialization import submit_event
 from .records import HELD, REMOVED, Job, Postponed, Run
 from .run_statistics import count_by_reason
@@ -28,7 +27,6 @@ def hold(tx: Transaction, job: Job, event: events.Hold) -> None:
     job.ad.update(HoldReason=reason, HoldReasonCode=code, HoldReasonSubCode=subcode)
     count_by_reason(job, "NumHolds", code)
     job.unset("ReleaseReason")
-    stop_attempt(tx, job)
     _log_after_run(tx, job, Postponed(reason, code, subcode))
     if job.run:
         job.run.stopped_by_policy |= event.by_policy
@@ -53,9 +51,7 @@ def remove(tx: Transaction, job: Job, event: events.Remove) -> None:
         is_graceful = event.transfer or job.ad.boolean("WantGracefulRemoval", True)
         stop = Stop.SOFT if is_graceful else Stop.HARD
         update_orders(tx, job.run, stop, signal=job.ad.text("RemoveKillSig"))
-    elif job.is_on_grid:
-        stop_attempt(tx, job)
-    else:
+    elif not job.may_have_processes:
         tx.events.append(events.Abort(job.id))
 
 
@@ -72,9 +68,8 @@ def remove_completed(tx: Transaction, job: Job, event: events.Remove) -> None:
 
 
 def force_remove(tx: Transaction, job: Job, event: events.ForceRemove) -> None:
-    if job.run:
+    if job.may_have_processes:
         update_orders(tx, job.run, Stop.HARD)
-    if job.run or job.is_on_grid:
         abort(tx, job, events.Abort(job.id))
 
 
@@ -98,7 +93,6 @@ def abort(tx: Transaction, job: Job, event: events.Abort) -> None:
 def vacate(tx: Transaction, job: Job, event: events.Vacate) -> None:
     job.ad["VacateReasonCode"] = int(event.code)
     update_orders(tx, job.run, event.stop)
-    stop_attempt(tx, job)
 
 
 def skip(tx: Transaction, job: Job, event: events.Skip) -> None:

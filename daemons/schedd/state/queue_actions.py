@@ -1,7 +1,6 @@
 """What the events of the whole queue do."""
 
 from . import events
-from .effects import TellGridManager
 from .transaction import Transaction
 
 
@@ -17,8 +16,6 @@ def index_jobs(tx: Transaction, event: events.IndexJobs) -> None:
         if event.again:
             tx.state.autoclusters.discard(job)
         tx.index(job)
-        if job.is_on_grid:
-            tx.effects.append(TellGridManager(job))
 
 
 def deferrals_due(tx: Transaction, event: events.DeferralsDue) -> None:

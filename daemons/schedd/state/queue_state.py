@@ -63,6 +63,6 @@ class QueueState:
         """Whether it has ended for good, and `leave_in_queue` does not keep it."""
         return (
             job.status in (COMPLETED, REMOVED)
-            and not (job.run or job.follows_first_proc or job.is_on_grid)
+            and not (job.may_have_processes or job.follows_first_proc)
             and not job.ad.boolean("LeaveJobInQueue", False, world=self.world)
         )

@@ -75,8 +75,13 @@ class Job:
         return self.cluster.is_parallel and self.id.proc > 0
 
     @property
+    def may_have_processes(self) -> bool:
+        """For as long as it may, the job is not started again and cannot leave the queue."""
+        return self.run is not None or self.is_on_grid
+
+    @property
     def is_on_grid(self) -> bool:
-        """It has an attempt at a grid resource. This leaves most stored ads unparsed."""
+        """In place of a run it has an attempt; see `grid_attempts`. Stored ads stay unparsed."""
         if isinstance(self._ad, bytes) and GRID_ATTEMPT.encode() not in self._ad:
             return False
         return GRID_ATTEMPT in self.ad

@@ -74,9 +74,8 @@ class Transaction:
         """Put the job in its autocluster, if it wants a slot now."""
         if (
             job.status is not IDLE
-            or job.run
             or job.autocluster
-            or job.is_on_grid
+            or job.may_have_processes
             or job.follows_first_proc
         ):
             return

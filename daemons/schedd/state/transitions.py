@@ -18,7 +18,7 @@ from minicondor.model.jobs import HoldCode, JobStatus
 
 from . import (
     events,
-    grid_actions,
+    grid_attempts,
     job_actions,
     next_runs,
     parallel_runs,
@@ -68,9 +68,10 @@ JOB_TABLE = (
     Row(events.InputsSpooled, (HELD,), Next.SAME, job_actions.inputs_spooled),
     Row(events.ReleaseSpooled, (HELD,), IDLE),
     Row(events.OutputsRetrieved, (COMPLETED,), Next.SAME, job_actions.outputs_retrieved),
-    Row(events.SendToGrid, (IDLE,), Next.SAME, grid_actions.send_to_grid),
-    Row(events.GridUpdated, (IDLE, RUNNING, HELD, REMOVED), Next.SAME, grid_actions.grid_updated),
-    Row(events.StartedOnGrid, (IDLE,), RUNNING, grid_actions.started),
+    # Only for the grid universe and the job router
+    Row(events.SendToGrid, (IDLE,), Next.SAME, grid_attempts.send_to_grid),
+    Row(events.GridUpdated, (IDLE, RUNNING, HELD, REMOVED), Next.SAME, grid_attempts.grid_updated),
+    Row(events.StartedOnGrid, (IDLE,), RUNNING, grid_attempts.started),
 )
 
 CLAIM_TABLE: dict[type[Event], Callable[[Transaction, Claim, Any], None]] = {
@@ -146,6 +147,8 @@ def _apply_to_job(tx: Transaction, event: JobEvent) -> None:
         job.ad.update(LastJobStatus=int(job.status), JobStatus=int(row.target))
         job.ad["EnteredCurrentStatus"] = int(tx.now)
         job.status = row.target
+    if row.event in grid_attempts.STOPPED_BY:
+        grid_attempts.stop(tx, job)
     if row.action:
         row.action(tx, job, event)
     if row.target is Next.HISTORY:
@@ -160,6 +163,6 @@ def _handle_bug(tx: Transaction, event: Event, error: Exception) -> None:
     tx.effects.append(ReportBug(f"applying {type(event).__name__}", error))
     reason = f"The schedd failed on this job ({error!r}); its log has the details"
     jobs = (job for job in tx.open_jobs if not job.follows_first_proc)
-    stranded = [job.id for job in jobs if job.is_active and not (job.run or job.is_on_grid)]
+    stranded = [job.id for job in jobs if job.is_active and not job.may_have_processes]
     for id in [event.job] if isinstance(event, events.OfferClaims) else stranded:
         tx.events.append(events.Hold(id, reason, HoldCode.UNSPECIFIED))

@@ -48,6 +48,11 @@ MIGRATIONS = [
         serial INTEGER PRIMARY KEY, cluster INTEGER NOT NULL, proc INTEGER NOT NULL,
         ended REAL NOT NULL, ad BLOB)
     """,
+    """
+    CREATE TABLE grid_attempts (
+        cluster INTEGER, proc INTEGER, ad BLOB NOT NULL, changed REAL NOT NULL,
+        PRIMARY KEY (cluster, proc)) WITHOUT ROWID
+    """,
 ]
 RESERVATION_LIFETIME = 7 * 86400
 LOADING_PAGE = 2000
