@@ -46,3 +46,21 @@ def backoff(first: float, longest: float) -> Iterator[float]:
     while True:
         yield first
         first = min(2 * first, longest)
+
+
+class Retries:
+    """Paces what is started again whenever it ends, such as a connection or a process."""
+
+    LASTING = 0.5
+    """Seconds that a try must last for the backoff to start over."""
+
+    def __init__(self, first: float, longest: float) -> None:
+        self._limits = first, longest
+        self._pauses = backoff(first, longest)
+        self._began = trio.current_time()
+
+    async def pause(self) -> None:
+        if trio.current_time() - self._began > self.LASTING:
+            self._pauses = backoff(*self._limits)
+        await trio.sleep(next(self._pauses))
+        self._began = trio.current_time()

@@ -14,11 +14,10 @@ from ..host.tracing import read_trace
 from ..rpc.session import Session
 from .ad_store import LEVEL_TO_ADVERTISE, AdStore
 
-COMMAND_TIMEOUT = 25.0
+COMMAND_TIMEOUT, READ_TIMEOUT = 25.0, 5.0
 RESTART_TIMEOUT = 2.5
 """Seconds to wait for the ad, since the daemon or this collector may have just restarted."""
 _FOR_STARTD = orders.Drain | orders.CancelDrain | orders.Reserve | orders.CancelReservation
-TRACE_TIMEOUT = 5.0
 
 
 async def forward_command(store: AdStore, request: Administer, signature: Signature) -> Obeyed:
@@ -32,9 +31,8 @@ async def forward_command(store: AdStore, request: Administer, signature: Signat
         await store.changed.until(lambda: _is_listed(store, kind, request.name))
     machine, session = _find(store, kind, daemon, request.name)
     try:
-        with trio.fail_after(COMMAND_TIMEOUT):
-            outcome = await session.call(Obey(request.order, signature))
-    except (ConnectionLost, trio.TooSlowError):
+        outcome = await session.call_within(COMMAND_TIMEOUT, Obey(request.order, signature))
+    except ConnectionLost:
         text = f"the {daemon} on {machine} did not answer; it may or may not have obeyed"
         raise Refused(Cause.UNAVAILABLE, text) from None
     except Refused as refusal:
@@ -50,9 +48,8 @@ async def refresh_ads(store: AdStore, kind: str | None, name: str) -> Session:
         raise Refused(Cause.INVALID, f"no daemon can be asked directly for {kind} ads")
     machine, session = _find(store, AdType(kind), daemon, name)
     try:
-        with trio.fail_after(TRACE_TIMEOUT):
-            await session.call(ResendAds())
-    except (ConnectionLost, trio.TooSlowError):
+        await session.call_within(READ_TIMEOUT, ResendAds())
+    except ConnectionLost:
         raise Refused(Cause.UNAVAILABLE, f"the {daemon} on {machine} did not answer") from None
     return session
 
@@ -98,8 +95,7 @@ async def fetch_trace(host: Host, store: AdStore, request: ReadTrace) -> TracePa
         is_wanted = key.type == AdType.MASTER and entry.listing.ad.text("Machine") == request.host
         if is_wanted and isinstance(entry.connection, Session):
             try:
-                with trio.fail_after(TRACE_TIMEOUT):
-                    return await entry.connection.call(ReadTrace(request.wanted))
-            except (ConnectionLost, trio.TooSlowError):
+                return await entry.connection.call_within(READ_TIMEOUT, ReadTrace(request.wanted))
+            except ConnectionLost:
                 break
     raise Refused(Cause.UNAVAILABLE, f"the collector has no contact with {request.host}")

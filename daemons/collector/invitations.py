@@ -42,10 +42,8 @@ class Invitations:
         return Capability.derive(key, purpose, subject) if key else None
 
     async def join(self, request: Join, client: Exchange[Any]) -> Joined:
-        fields, domain = (
-            InvitationFields.parse(client.peer.name),
-            self._config.text("TRUST_DOMAIN"),
-        )
+        fields = InvitationFields.parse(client.peer.name)
+        domain = self._config.text("TRUST_DOMAIN")
         if fields.expires < self._host.now():
             raise _unusable("has expired")
         if fields.id in Revoked.read(self._config).ids:

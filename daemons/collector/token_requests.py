@@ -48,10 +48,8 @@ class TokenRequests:
             raise Refused(
                 Cause.PERMISSION, "this pool takes no requests; ask its owner for a token"
             )
-        id, origin = (
-            token_request_id(petition.nonce, client.link.certificate_hash),
-            client.link.origin,
-        )
+        id = token_request_id(petition.nonce, client.link.certificate_hash)
+        origin = client.link.origin
         if id not in (pending := self._current()):
             from_origin = sum(each.petition.origin == origin for each in pending.values())
             if len(pending) >= MAX_TOKEN_REQUESTS or from_origin >= MAX_REQUESTS_PER_HOST:

@@ -28,7 +28,7 @@ from ..tasks import background_tasks
 from .routes import Route, read_routes
 
 TIMESLICE = 0.1
-"""However long the queue is, polls take no more than this share of the time."""
+"""However long the queue is, polls take no more than this fraction of the time."""
 
 
 async def main(host: Host, config: Config, spawn_args: bytes) -> None:
@@ -66,7 +66,7 @@ async def _poll(host: Host, config: Config, routes: list[Route], schedd: Session
                 if GRID_ATTEMPT in job:
                     name = job.text("RouteName")
                 elif constraint is None or constraint.holds(job, world=host.world):
-                    name = await _offer(host, job, free, schedd)
+                    name = await _route(host, job, free, schedd)
                 else:
                     continue
                 if name:
@@ -74,7 +74,7 @@ async def _poll(host: Host, config: Config, routes: list[Route], schedd: Session
                     idle[name] += job.integer("JobStatus") == JobStatus.IDLE
 
 
-async def _offer(host: Host, job: ClassAd, routes: list[Route], schedd: Session) -> str | None:
+async def _route(host: Host, job: ClassAd, routes: list[Route], schedd: Session) -> str | None:
     """Gives the name of the route that took the job."""
     for route in routes:
         try:

@@ -5,7 +5,7 @@ from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.model.grid import GridResource
 
-from ..service.transforms import Step, Transform
+from ..service.transforms import Rule, Transform
 
 
 class Route(Transform):
@@ -17,9 +17,9 @@ class Route(Transform):
         if self._definition.value.lstrip().startswith("["):
             raise config.error(self.knob, f"write {self.knob} as a transform, not as a ClassAd")
         try:
-            steps = list(self._read(ClassAd(), macros := self._macros(ClassAd())))
+            rules = list(self._read(ClassAd(), macros := self._macros(ClassAd())))
             self._resource = macros.expand("$(GridResource:)").strip().strip('"')
-            if not any(step.name.lower() == "gridresource" for step in steps):
+            if not any(rule.name.lower() == "gridresource" for rule in rules):
                 GridResource.parse(self._resource)
             self.max_jobs = int(macros.expand("$(MaxJobs:100)"))
             self.max_idle_jobs = int(macros.expand("$(MaxIdleJobs:50)"))
@@ -43,11 +43,11 @@ class Route(Transform):
         resource = GridResource.parse(routed.text("GridResource", ""))
         return None if resource.why_unsuitable(routed) else routed.own()
 
-    def _take(self, step: Step, job: ClassAd) -> bool:
+    def _take(self, rule: Rule, job: ClassAd) -> bool:
         """In a route, UNIVERSE is what the job becomes, and no test."""
-        if step.verb != "universe":
-            return super()._take(step, job)
-        if step.rest.lower() not in ("grid", "9"):
+        if rule.verb != "universe":
+            return super()._take(rule, job)
+        if rule.rest.lower() not in ("grid", "9"):
             raise self._config.error(self.knob, f"in {self.knob}, UNIVERSE must be grid")
         return True
 

@@ -16,7 +16,7 @@ from minicondor.wire.negotiation import Matches, Negotiate, Submitter
 from ..host.interface import Host
 from ..rpc.client import dial
 from ..rpc.session import Session
-from ..tasks import backoff
+from ..tasks import Retries
 from .cycle_usage import Reports
 
 
@@ -99,10 +99,10 @@ class ScheddConnections:
                 session.close()
 
     async def _stay_connected(self, schedd: _Connection) -> None:
-        capability, last_error = schedd.listing.capability, ""
+        capability, retries, last_error = schedd.listing.capability, Retries(0.05, 5), ""
         assert capability
         with schedd.scope:
-            for pause in backoff(0.05, 5):
+            while True:
                 try:
                     address = Address.parse(schedd.listing.ad.text("MyAddress", ""))
                     async with dial(self._host, address, capability) as schedd.session:
@@ -112,4 +112,4 @@ class ScheddConnections:
                     if last_error != (last_error := str(error)):
                         self._host.log.info(f"no contact with the schedd {schedd.name}: {error}")
                 schedd.session = None
-                await trio.sleep(pause)
+                await retries.pause()

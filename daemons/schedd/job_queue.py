@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeVar
 import trio
 
 from minicondor.config import Config
+from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import Selection
 from minicondor.wire.runs import NEXT_RUN_WINDOW
 
@@ -32,7 +33,7 @@ JOBS_PER_TURN = 100
 JOBS_PER_FREEZE = 50_000
 """The garbage collector is told to skip what has been loaded, which it would walk many times."""
 POLICY_TIMESLICE = 0.05
-"""However long the queue is, periodic policies take no more than this share of the time."""
+"""However long the queue is, periodic policies take no more than this fraction of the time."""
 
 
 class JobQueue:
@@ -99,6 +100,10 @@ class JobQueue:
         if saved:
             await self.logs.flushed()
         return saved
+
+    async def settle_or_refuse(self, consequence: str) -> None:
+        if not await self.settled():
+            raise Refused(Cause.UNAVAILABLE, f"{self.store.db.write_error}; {consequence}")
 
     async def load(self, tasks: trio.Nursery) -> None:
         self._tasks = tasks

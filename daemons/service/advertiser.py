@@ -25,17 +25,15 @@ from ..host.tracing import read_trace
 from ..rpc.ccb_client import CcbClient
 from ..rpc.client import CONNECT_TIMEOUT, dial
 from ..rpc.session import Commands, Exchange, Session
-from ..tasks import Notifier, background_tasks, backoff
+from ..tasks import Notifier, Retries, background_tasks
 from .daemon_shutdown import watch_for_shutdown
 from .statistics import DutyCycle
 
 UPDATE_BATCH_DELAY = 0.25
 """Seconds for which an update that is not urgent waits, so that it can be batched."""
-MIN_GOOD_SESSION = 0.5
-"""Seconds that a session must last to count as a success. Ads that are refused end it sooner."""
 ADS_PER_MESSAGE = 200
 PAUSE_PER_AD = 0.0001
-"""Seconds between updates, each of which looks at every ad, so that they take a bounded share."""
+"""Seconds between updates, each of which looks at every ad, so that they take little time."""
 BYTES_PER_MESSAGE = MAX_PAYLOAD // 2
 HEARTBEATS_PER_UPDATE = 10
 _DAEMONS_OWN_ADS = (AdType.MASTER, AdType.NEGOTIATOR, AdType.SCHEDD)
@@ -74,23 +72,19 @@ async def with_collector(
     at: Address | None = None,
 ) -> NoReturn:
     """Do `work` on a session with the collector, and again on a new one whenever that is lost."""
-    pauses, last_error = backoff(0.02, 2), ""
+    retries, last_error = Retries(0.02, 2), ""
     while True:
-        connected_at = math.inf
         try:
             async with (
                 dial(host, at or collector_address(host, config), config, commands) as session,
                 background_tasks(lambda: work(session)),
             ):
-                connected_at = trio.current_time()
                 await session.closed.wait()
+            last_error = ""
         except MinicondorError as error:
-            if str(error) != last_error:
+            if last_error != (last_error := str(error)):
                 host.log.info(f"no contact with {_collector_name(at)}: {error}")
-            last_error = str(error)
-        if trio.current_time() - connected_at > MIN_GOOD_SESSION:
-            pauses, last_error = backoff(0.02, 2), ""
-        await trio.sleep(next(pauses))
+        await retries.pause()
 
 
 def _collector_name(at: Address | None) -> str:

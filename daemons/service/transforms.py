@@ -10,7 +10,7 @@ from minicondor.config import Config
 from minicondor.macros.reader import Directive, Reader
 from minicondor.macros.source import SourceError, SourceLocation
 from minicondor.macros.table import Definition, Macros
-from minicondor.model.jobs import PROTECTED
+from minicondor.model.jobs import PROTECTED, Universe
 
 _VERBS = (
     *("name", "requirements", "universe", "transform"),
@@ -22,7 +22,7 @@ _NAME_AND_REST = re.compile(r"(/(?:\\.|[^/])+/\w*|[^\s=]*)\s*(?:=(?![=?!])\s*)?(
 _VARIES = re.compile(r"\$|^\s*if\b", re.IGNORECASE | re.MULTILINE)
 
 
-class Step(NamedTuple):
+class Rule(NamedTuple):
     verb: str
     name: str
     rest: str
@@ -38,22 +38,22 @@ class Transform:
         self._config = config
         self._world = world
         self._definition = definition
-        self._steps: list[Step] | None = None
+        self._rules: list[Rule] | None = None
         """Read once, unless the text depends on the job."""
         try:
             if definition.value.lstrip().startswith("["):
-                self._steps = list(_old_steps(ClassAd(config.text(knob))))
+                self._rules = list(_old_rules(ClassAd(config.text(knob))))
             elif not _VARIES.search(definition.value):
-                self._steps = list(self._read(ClassAd()))
-            for step in self._steps or ():
-                self._take(step, ClassAd())
+                self._rules = list(self._read(ClassAd()))
+            for rule in self._rules or ():
+                self._take(rule, ClassAd())
         except (ClassAdException, re.error) as error:
             raise config.error(knob, f"in {knob}, {error}") from None
 
     def apply(self, job: ClassAd) -> bool:
         """False if it does not apply. Raises SourceError, ClassAdException or re.error."""
-        steps: Iterable[Step] = self._read(job) if self._steps is None else self._steps
-        return all(self._take(step, job) for step in steps)
+        rules: Iterable[Rule] = self._read(job) if self._rules is None else self._rules
+        return all(self._take(rule, job) for rule in rules)
 
     def _macros(self, job: ClassAd) -> Macros:
         def outside(key: str) -> Definition | None:
@@ -65,30 +65,30 @@ class Transform:
 
         return Macros(folder=Path(), environ={}, fallback=outside)
 
-    def _read(self, job: ClassAd, macros: Macros | None = None) -> Iterator[Step]:
+    def _read(self, job: ClassAd, macros: Macros | None = None) -> Iterator[Rule]:
         macros = self._macros(job) if macros is None else macros
         reader = Reader(macros, _VERBS, lambda warning: None)
         for statement in reader.statements(self._definition.value, self._definition.place):
             if not isinstance(statement, Directive):
                 macros.define(*statement)
                 continue
-            step = _step(statement.keyword.lower(), macros.expand(statement.rest))
-            if step.verb == "evalmacro":
-                value = ExprTree(step.rest).simplify(job, world=self._world)
+            rule = _rule(statement.keyword.lower(), macros.expand(statement.rest))
+            if rule.verb == "evalmacro":
+                value = ExprTree(rule.rest).simplify(job, world=self._world)
                 text = plain if isinstance(plain := value.eval(), str) else repr(value)
-                macros.define(*_literal(step.name, text))
+                macros.define(*_literal(rule.name, text))
             else:
-                yield step
+                yield rule
 
-    def _take(self, step: Step, job: ClassAd) -> bool:
+    def _take(self, rule: Rule, job: ClassAd) -> bool:
         """False if the transform does not apply to the job."""
-        verb, name, rest = step
+        verb, name, rest = rule
         match verb:
             case "requirements":
                 return ExprTree(rest).holds(job, world=self._world)
             case "universe":
-                universes = {"vanilla": "5", "scheduler": "7", "grid": "9", "local": "12"}
-                return str(job.integer("JobUniverse")) == universes.get(rest.lower(), rest)
+                wanted = Universe.__members__.get(rest.upper(), rest)
+                return str(job.integer("JobUniverse")) == str(wanted)
             case "set":
                 self._set(job, name, ExprTree(rest))
             case "default" if job.get(name, Value.Undefined) is Value.Undefined:
@@ -110,22 +110,22 @@ class Transform:
         job[name] = value
 
 
-def _step(verb: str, text: str) -> Step:
+def _rule(verb: str, text: str) -> Rule:
     if verb in ("name", "requirements", "universe", "transform"):
-        return Step(verb, "", text.strip())
+        return Rule(verb, "", text.strip())
     found = _NAME_AND_REST.fullmatch(text.strip())
     assert found
-    return Step(verb, found[1], found[2])
+    return Rule(verb, found[1], found[2])
 
 
-def _old_steps(rules: ClassAd) -> Iterator[Step]:
+def _old_rules(rules: ClassAd) -> Iterator[Rule]:
     """The older form, an ad such as `[ Requirements = ...; set_Project = "x" ]`."""
     if "Requirements" in rules:
-        yield Step("requirements", "", repr(rules.lookup("Requirements")))
+        yield Rule("requirements", "", repr(rules.lookup("Requirements")))
     for prefix, verb in _OLD_VERBS.items():
         for key in (key for key in rules if key.lower().startswith(prefix)):
             rest = {"copy": rules.text(key, ""), "delete": ""}.get(verb, repr(rules.lookup(key)))
-            yield Step(verb, key[len(prefix) :], rest)
+            yield Rule(verb, key[len(prefix) :], rest)
 
 
 def _pairs(job: ClassAd, source: str, target: str) -> list[tuple[str, str]]:

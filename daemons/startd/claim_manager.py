@@ -27,7 +27,7 @@ from ..rpc.connection_pool import ConnectionPool
 from ..rpc.session import Exchange
 from ..service.advertiser import Advertiser
 from ..service.supervision import shutdown_timeout
-from ..tasks import Notifier, background_tasks, backoff
+from ..tasks import Notifier, Retries, background_tasks
 from .health_check import HealthCheck
 from .job_users import remove_shared_files
 from .machine import LiveClaim, Machine
@@ -184,8 +184,8 @@ class ClaimManager:
             claim.starter = None
 
     async def _exchange_status(self, claim: LiveClaim, starter: Address) -> None:
-        secret = self._claim_ids.supervision(claim.record.id)
-        for pause in backoff(0.05, 2):
+        secret, retries = self._claim_ids.supervision(claim.record.id), Retries(0.05, 2)
+        while True:
             try:
                 async with self._connections.dial(starter, secret) as session:
                     with session.open(SuperviseStarter()) as exchange:
@@ -198,7 +198,7 @@ class ClaimManager:
                 was_refused = isinstance(error, Refused) and error.cause is Cause.AUTHENTICATION
                 self.starters.check(claim.record.id, was_refused=was_refused)
             claim.starter = None
-            await trio.sleep(pause)
+            await retries.pause()
 
     async def _enforce_policy(self, claim: LiveClaim) -> None:
         polling = self._machine.slot_of(claim).needs_polling

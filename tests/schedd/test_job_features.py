@@ -64,7 +64,7 @@ class Queue:
         capability = Capability(Level.CLAIM, self.claim, Secret(b"x"))
         owner = Account("ann", 1000, 1000, "/")
         self.apply(events.AddClaim(ClaimInfo(capability, slot, None, owner, "ann", "", self.now)))
-        self.apply(events.OfferClaims(self.job.id, (self.claim,), 100))
+        self.apply(events.AssignClaims(self.job.id, (self.claim,), 100))
         assert self.job.status is JobStatus.RUNNING
 
     def note(self, milestone, after=0, text="", **attributes):

@@ -150,7 +150,7 @@ class Schedd(RuleBasedStateMachine):
         ids = [self.add_claim() for _ in range(new_claims)] or list(self.state.claims)[:1]
         waiting = [job.id for job in self.jobs if job.autocluster] * 3 + self.ids
         if ids:
-            self.apply(events.OfferClaims(waiting[pick % len(waiting)], tuple(ids), 60))
+            self.apply(events.AssignClaims(waiting[pick % len(waiting)], tuple(ids), 60))
 
     @precondition(lambda self: self.busy and self.state.autoclusters)
     @rule(pick=PICK)

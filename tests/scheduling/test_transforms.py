@@ -20,6 +20,7 @@ def transformed(rules, job):
         ("DEFAULT A 5\nDEFAULT B 6", "[A = 1]", "[A = 1; B = 6]"),
         ("REQUIREMENTS A > 1\nSET B 1", "[A = 1]", "[A = 1]"),
         ("UNIVERSE local\nSET B 1", "[JobUniverse = 5]", "[JobUniverse = 5]"),
+        ("UNIVERSE Parallel\nSET B 1", "[JobUniverse = 11]", "[JobUniverse = 11; B = 1]"),
         ("COPY /^Request(.*)/ Asked\\1", "[RequestX = 2]", "[RequestX = 2; AskedX = 2]"),
         ("RENAME A B\nDELETE /^c/", "[A = 1; C1 = 2; ClusterId = 3]", "[B = 1; ClusterId = 3]"),
         (

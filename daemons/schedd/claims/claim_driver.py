@@ -26,7 +26,7 @@ from .run_exchanges import RunExchanges
 from .shadows import ShadowEnded, Shadows
 from .start_throttle import StartThrottle
 
-COMMIT_DELAY_SHARE = 0.3
+COMMIT_DELAY_FRACTION = 0.3
 """A busy starter's report waits for others to share its commit, for this part of a run's time."""
 TURN_TIMEOUT = 10.0
 """Seconds after which a claim whose starter is not reached yet lets the next claim try."""
@@ -76,9 +76,9 @@ class ClaimDriver:
         self._why_ended = self._why_ended or reason
         self._lease.deadline = self._expiry = -math.inf
 
-    def offer(self, job: Job) -> None:
+    def assign(self, job: Job) -> None:
         lease = lease_duration(job.ad, self._config, self.claim.info.slot)
-        self._queue.apply(events.OfferClaims(job.id, (self.claim.id,), lease))
+        self._queue.apply(events.AssignClaims(job.id, (self.claim.id,), lease))
         self.extend_lease()
 
     def extend_lease(self) -> None:
@@ -151,11 +151,13 @@ class ClaimDriver:
         self._queue.apply(events.Reconnected(claim.id, str(self.starter)))
         db, runs = self._queue.store.db, RunExchanges(self._queue, claim, shadow, self.changed)
         while True:
-            delay = COMMIT_DELAY_SHARE * runs.last_duration if claim.run and runs.wants_next else 0
+            delay = (
+                COMMIT_DELAY_FRACTION * runs.last_duration if claim.run and runs.wants_next else 0
+            )
             db.commit_within(delay)
             # With no pause here, one commit both ends a run and begins the next.
             while not claim.run and (job := await self._reuse.next_job(claim)):
-                self.offer(job)
+                self.assign(job)
             if (
                 runs.wants_next
                 and not self._throttle.is_on

@@ -65,11 +65,15 @@ class ClaimManager:
     def turns_at(self, startd: Address | None) -> trio.Semaphore:
         return self._turns.setdefault(startd, trio.Semaphore(MAX_CONNECTING))
 
+    def is_usable_id(self, id: str) -> bool:
+        """A startd chooses it, and it goes into the names of processes and files."""
+        return id.isalnum() and id not in self.drivers
+
     def add(self, info: ClaimInfo, job: Job | None) -> ClaimDriver:
         self._queue.apply(events.AddClaim(info))
         driver = self._start_driver(self._queue.state.claims[info.capability.subject])
         if job:
-            driver.offer(job)
+            driver.assign(job)
         return driver
 
     def account_or_hold(self, job: Job) -> Account | None:

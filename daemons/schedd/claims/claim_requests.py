@@ -29,21 +29,34 @@ from .claim_pacing import ClaimPacing
 MIN_AVOID_TIME, MAX_AVOID_TIME = 0.05, 60.0
 
 
+class AvoidedSlots:
+    """Slots that could not be claimed lately. One that keeps failing must not trap the jobs."""
+
+    def __init__(self) -> None:
+        self._failures: dict[str, tuple[int, float]] = {}
+        """How often each has failed, and until when it is avoided."""
+
+    def add(self, slot: str, failures: int = 1) -> float:
+        """Gives the seconds for which it is avoided."""
+        count = self._failures.get(slot, (0, 0))[0] + failures
+        seconds: float = min(MAX_AVOID_TIME, MIN_AVOID_TIME * 3 ** min(count - 1, 10))
+        self._failures[slot] = count, trio.current_time() + seconds
+        return seconds
+
+    def discard(self, slot: str) -> None:
+        self._failures.pop(slot, None)
+
+    def names(self) -> list[str]:
+        return [slot for slot, (_, until) in self._failures.items() if until > trio.current_time()]
+
+
 @dataclass
 class _Progress:
     """Of claiming slots for one autocluster."""
 
     pending: int = 0
     pacing: ClaimPacing = field(default_factory=ClaimPacing)
-    failures: dict[str, tuple[int, float]] = field(default_factory=dict)
-    """For each slot that could not be claimed lately: how often, and until when it is avoided."""
-
-    def avoid(self, slot: str, refused: bool) -> float:
-        """One refusal is only a lost race. A slot that keeps failing must not trap the jobs."""
-        count = self.failures.get(slot, (0, 0))[0] + (1 if refused else 3)
-        seconds: float = min(MAX_AVOID_TIME, MIN_AVOID_TIME * 3 ** min(count - 1, 10))
-        self.failures[slot] = count, trio.current_time() + seconds
-        return seconds
+    avoided: AvoidedSlots = field(default_factory=AvoidedSlots)
 
 
 @dataclass(eq=False)
@@ -89,8 +102,7 @@ class ClaimRequests:
         return len(autocluster.jobs) - (progress.pending if progress else 0)
 
     def avoided_slots(self, autocluster: AutoCluster) -> list[str]:
-        failures = progress.failures if (progress := self._progress.get(autocluster)) else {}
-        return [slot for slot, (_, until) in failures.items() if until > trio.current_time()]
+        return progress.avoided.names() if (progress := self._progress.get(autocluster)) else []
 
     def pending(self, pool: str) -> Iterator[tuple[str, ClaimInUse]]:
         return ((p.autocluster.submitter, p.claim) for p in self._pending if p.pool == pool)
@@ -147,8 +159,9 @@ class ClaimRequests:
                     self._finish(wanted.popleft())
         except (MinicondorError, trio.TooSlowError) as error:
             self._host.log.info(f"cannot claim {match.slot}: {str(error) or 'no answer'}")
+            failures = 1 if isinstance(error, Refused) else 3  # a refusal is only a lost race
             for progress in {each.autocluster: each.progress for each in wanted}.values():
-                avoid_time = max(avoid_time, progress.avoid(match.slot, isinstance(error, Refused)))
+                avoid_time = max(avoid_time, progress.avoided.add(match.slot, failures))
             for pending in wanted:
                 pending.progress.pacing.answered(None)
                 self._finish(pending)
@@ -174,9 +187,9 @@ class ClaimRequests:
         else:
             with trio.fail_after(CONNECT_TIMEOUT):
                 granted = await startd.call(request)
-        if granted.claim.subject in self._claims.drivers or not granted.claim.subject.isalnum():
+        if not self._claims.is_usable_id(granted.claim.subject):
             raise MinicondorError("the startd granted a claim with an unusable id")
-        pending.progress.failures.pop(pending.match.slot, None)
+        pending.progress.avoided.discard(pending.match.slot)
         now, pool = self._host.now(), pending.pool
         info = ClaimInfo(granted.claim, granted.slot, address, owner, submitter, limits, now, pool)
         return self._claims.add(info, autocluster.first() if autocluster.jobs else None)

@@ -29,7 +29,7 @@ from ...host.interface import Host
 from ...host.tracing import record_death
 from ...rpc.session import Commands, Exchange
 from ...service.supervision import supervise
-from ...tasks import Notifier, background_tasks, backoff
+from ...tasks import Notifier, Retries, background_tasks
 from ..job_queue import JobQueue
 from ..state import effects, events
 from ..state.grid_attempts import attempt_of
@@ -119,9 +119,8 @@ class GridManagers:
         del self._attempts[name], self._unsent[name], self._capabilities[name]
 
     async def _keep_running(self, name: str, user: Account | None) -> NoReturn:
-        host, pauses = self._host, backoff(0.1, 30)
+        host, retries = self._host, Retries(0.1, 30)
         while True:
-            began = trio.current_time()
             secret = Secret(host.random.randbytes(32))
             capability = self._capabilities[name] = Capability(Level.SUPERVISION, name, secret)
             try:
@@ -131,9 +130,7 @@ class GridManagers:
                 await supervise(host, await host.processes.spawn(name, self._config, args, user))
             except MinicondorError as error:
                 host.log.info(f"cannot start {name}: {error}")
-            if trio.current_time() - began > 1:
-                pauses = backoff(0.1, 30)
-            await trio.sleep(next(pauses))
+            await retries.pause()
 
     async def _watch(self, request: grid.WatchGridJobs, manager: Exchange[Any]) -> Done:
         jobs, unsent = self._jobs_of(manager), self._unsent[manager.peer.name]

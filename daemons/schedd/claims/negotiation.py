@@ -143,7 +143,7 @@ class Negotiation:
             waited = now - clamp(job.ad.real("EnteredCurrentStatus", now))
             ad = job.ad.project(autocluster.significant)
             if autocluster.is_parallel:
-                nodes, avoid = self._parallel.node_groups(job), self._parallel.avoided_slots()
+                nodes, avoid = self._parallel.node_groups(job), self._parallel.avoided.names()
                 return Demand(autocluster.id, 1, ad, waited, avoid, nodes) if nodes else None
         except Exception as error:  # one job must not cost the others their cycle
             self._host.log.bug(f"describing job {job.id} to the negotiator", error)

@@ -27,8 +27,7 @@ from ..state.autoclusters import AutoCluster
 from ..state.parallel_procs import proc_of_each_node, procs_of
 from ..state.records import ClaimInfo, Job
 from .claim_manager import ClaimManager
-
-MIN_AVOID_TIME, MAX_AVOID_TIME = 0.2, 60.0
+from .claim_requests import AvoidedSlots
 
 
 class _Node(NamedTuple):
@@ -54,8 +53,7 @@ class ParallelClaims:
         self._reschedule = reschedule
         self._connections = ConnectionPool(host, tasks)
         self._pending: dict[Job, tuple[str, list[_Node]]] = {}
-        self._failures: dict[str, tuple[float, float]] = {}
-        """For each slot that could not be claimed: for how long it is avoided, and until when."""
+        self.avoided = AvoidedSlots()
 
     def node_groups(self, job: Job) -> list[NodeGroup]:
         """Empty while the job's slots are being claimed."""
@@ -64,9 +62,6 @@ class ParallelClaims:
             NodeGroup(node_count(proc.ad), proc.ad.project(significant(proc.ad)))
             for proc in ([] if job in self._pending else procs_of(job))
         ]
-
-    def avoided_slots(self) -> list[str]:
-        return [slot for slot, (_, until) in self._failures.items() if until > trio.current_time()]
 
     def pending(self, pool: str) -> Iterator[tuple[str, ClaimInUse]]:
         for job, (matched_in, nodes) in self._pending.items():
@@ -112,10 +107,10 @@ class ParallelClaims:
                             answer = await startd.call(request)
                             terms = owner, submitter, limits, self._host.now(), pool
                             granted[n] = ClaimInfo(answer.claim, answer.slot, address, *terms)
-                self._failures.pop(match.slot, None)
+                self.avoided.discard(match.slot)
             except (MinicondorError, trio.TooSlowError) as error:
                 self._host.log.info(f"cannot claim {match.slot}: {str(error) or 'no answer'}")
-                self._tasks.start_soon(self._avoid, match.slot)
+                self._tasks.start_soon(self._reschedule_after, self.avoided.add(match.slot))
 
         by_slot: dict[str, list[int]] = {}
         for number, node in enumerate(nodes):
@@ -133,21 +128,17 @@ class ParallelClaims:
         """With no checkpoint, so the claims and the run are committed together."""
         claims = self._claims
         drivers = [
-            claims.add(info, None)
-            for info in granted
-            if (id := info.capability.subject).isalnum() and id not in claims.drivers
+            claims.add(it, None) for it in granted if claims.is_usable_id(it.capability.subject)
         ]
         # An edit, a hold or a removal has emptied the autocluster.
         if len(drivers) == wanted and autocluster.jobs and not claims.is_closing:
             job, ids = autocluster.first(), tuple(driver.claim.id for driver in drivers)
             lease = min(lease_duration(job.ad, self._config, info.slot) for info in granted)
-            self._queue.apply(events.OfferClaims(job.id, ids, lease))
+            self._queue.apply(events.AssignClaims(job.id, ids, lease))
         for driver in drivers:
             self._queue.apply(events.RetireClaim(driver.claim.id))
             driver.extend_lease()
 
-    async def _avoid(self, slot: str) -> None:
-        seconds = min(MAX_AVOID_TIME, 3 * self._failures.get(slot, (0, 0))[0] or MIN_AVOID_TIME)
-        self._failures[slot] = seconds, trio.current_time() + seconds
+    async def _reschedule_after(self, seconds: float) -> None:
         await trio.sleep(seconds)
         self._reschedule()

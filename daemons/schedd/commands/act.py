@@ -127,9 +127,7 @@ class Actions:
             if count % JOBS_PER_TURN == 0:
                 await trio.lowlevel.checkpoint()
         totals.update(outcome for outcome in named.values() if outcome is Outcome.NOT_FOUND)
-        if not await queue.settled():
-            trouble = queue.store.db.write_error
-            raise Refused(Cause.UNAVAILABLE, f"{trouble}; the change takes effect once it can")
+        await queue.settle_or_refuse("the change takes effect once it can")
         return Outcomes(dict(totals), list(named.items()))
 
 

@@ -14,7 +14,7 @@ from minicondor.history.results import results
 from minicondor.history.submitted import as_submitted
 from minicondor.model.jobs import Universe
 from minicondor.security.levels import Principal
-from minicondor.wire.message import Cause, Done, Refused
+from minicondor.wire.message import Done
 from minicondor.wire.queue import JOBS_PER_MESSAGE, QueryHistory, QueryJobs, QueueTotals
 from minicondor.wire.results import JobResult, QueryResults, QuerySubmitted, Results
 from minicondor.wire.trace import ReadTrace, TracePart
@@ -105,10 +105,7 @@ class Queries:
         return Done()
 
     async def _wait_for_records(self) -> None:
-        if not await self._queue.settled():
-            error = self._queue.store.db.write_error
-            text = f"{error}; jobs that have ended since are not on record"
-            raise Refused(Cause.UNAVAILABLE, text)
+        await self._queue.settle_or_refuse("jobs that have ended since are not on record")
 
     async def trace(self, request: ReadTrace, tool: Exchange[Any]) -> TracePart:
         part = await read_trace(self._host, request)

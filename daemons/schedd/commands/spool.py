@@ -101,8 +101,7 @@ class Spool:
         return job, UserFiles(self._host.disk, owner), JobSpool(self._top, job.owner, id)
 
     async def _saved(self) -> Transferred:
-        if not await self._queue.settled():
-            raise Refused(Cause.UNAVAILABLE, str(self._queue.store.db.write_error))
+        await self._queue.settle_or_refuse("the transfer is recorded once it can")
         return Transferred()
 
     def _forget(self, job: Job) -> None:

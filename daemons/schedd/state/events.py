@@ -22,7 +22,7 @@ class JobEvent(Event, frozen=True):
 
 
 class Start(JobEvent, frozen=True):
-    """The job takes the claims that were offered to it."""
+    """The job takes the claims that were assigned to it."""
 
     claims: tuple[str, ...]
     lease: float
@@ -214,7 +214,7 @@ class RestoreClaim(Event, frozen=True):
     claim: Claim
 
 
-class OfferClaims(Event, frozen=True):
+class AssignClaims(Event, frozen=True):
     """Free claims fit an idle job."""
 
     job: JobId
@@ -230,7 +230,7 @@ class AddCluster(Event, frozen=True):
 
 
 class IndexJobs(Event, frozen=True):
-    """Some jobs of an added cluster are offered for matching; a large one comes in batches."""
+    """Some jobs of an added cluster join their autoclusters; a large one comes in batches."""
 
     jobs: list[JobId]
     again: bool = False

@@ -14,7 +14,7 @@ from .effects import OrdersChanged
 from .job_actions import log_postponed
 from .queue_state import QueueState
 from .records import IDLE, REMOVED, RUNNING, Claim, Job, Run
-from .run_start import record_start
+from .run_statistics import record_start
 from .transaction import Transaction
 
 
@@ -58,7 +58,7 @@ def begin_next(tx: Transaction, claim: Claim, *, is_lost: bool = False) -> Run |
         claim.run, claim.seen, run.began = run, 0, tx.now
         if job := tx.state.job(run.id.job):
             tx.open_job(job)
-            record_start(tx.state, job, claim, tx.now)
+            record_start(job, claim, tx.now, tx.state.settings, tx.state.world)
             if job.status is IDLE and not (run.orders.stop or is_lost):
                 tx.events.append(events.StartedAhead(job.id))
     return run
@@ -68,7 +68,8 @@ def ad_for_next_run(state: QueueState, claim: Claim, job: Job) -> ClassAd:
     """The job's own attributes, as they will be once it has begun."""
     assert job.run
     ad, now = job.ad.own().chained_to(job.cluster.ad), state.world.now()
-    record_start(state, Job(job.id, ad, job.cluster, RUNNING, job.owner, job.submitter), claim, now)
+    begun = Job(job.id, ad, job.cluster, RUNNING, job.owner, job.submitter)
+    record_start(begun, claim, now, state.settings, state.world)
     ad.update(LastJobStatus=int(IDLE), JobStatus=int(RUNNING), EnteredCurrentStatus=int(now))
     ad["JobLeaseDuration"] = int(job.run.lease)
     return ad.own()

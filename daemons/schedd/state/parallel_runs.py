@@ -74,7 +74,7 @@ def record_note(tx: Transaction, job: Job, claim: Claim, run: Run, note: Note) -
     if note.milestone in (Milestone.SUSPENDED, Milestone.CONTINUED) and not nodes.all_executed:
         return True  # the log has not said yet that the job runs
     if note.milestone is Milestone.UPDATE and note.attributes:
-        _share(tx, job, run, note.attributes)
+        _copy_to_all_nodes(tx, job, run, note.attributes)
     return bool(claim.node) and note.milestone not in (Milestone.REMARK, Milestone.WARNING)
 
 
@@ -138,7 +138,7 @@ def _ending_of_node(tx: Transaction, job: Job | None, claim: Claim, ending: Endi
     return replace(ending, reason=reason)
 
 
-def _share(tx: Transaction, job: Job, run: Run, attributes: ClassAd) -> None:
+def _copy_to_all_nodes(tx: Transaction, job: Job, run: Run, attributes: ClassAd) -> None:
     """What one node sets with chirp, every node can read."""
     barred = PROTECTED_FROM_RUNS | _MEASURED
     if names := [name for name in attributes if name.lower() not in barred]:

@@ -28,14 +28,10 @@ _KNOBS = {
 }
 """Each policy attribute, and the knob that does the same for every job."""
 
+_EXECUTING_SINCE = "JobCurrentStartExecutingDate"
 _DURATIONS = (
     ("AllowedJobDuration", "JobCurrentStartDate", "job", HoldCode.JOB_DURATION_EXCEEDED),
-    (
-        "AllowedExecuteDuration",
-        "JobCurrentStartExecutingDate",
-        "execute",
-        HoldCode.JOB_EXECUTE_EXCEEDED,
-    ),
+    ("AllowedExecuteDuration", _EXECUTING_SINCE, "execute", HoldCode.JOB_EXECUTE_EXCEEDED),
 )
 
 

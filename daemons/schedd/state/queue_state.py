@@ -8,7 +8,7 @@ from minicondor.model.jobs import JobId
 from minicondor.wire.queue import Selection
 
 from .autoclusters import AutoClusters
-from .deferrals import Deferrals
+from .deferrals import Deferrals, DueTimes
 from .policy import Policy
 from .records import COMPLETED, REMOVED, Claim, Cluster, Job, JobCounts
 from .run_statistics import RunSettings
@@ -29,7 +29,7 @@ class QueueState:
     counts: JobCounts = field(default_factory=JobCounts)
     autoclusters: AutoClusters = field(default_factory=AutoClusters)
     deferrals: Deferrals = field(default_factory=Deferrals)
-    deadlines: Deferrals = field(default_factory=Deferrals)
+    deadlines: DueTimes = field(default_factory=DueTimes)
     """When each running job passes an allowed duration, so that it is held on time."""
 
     @property

@@ -1,20 +1,15 @@
-"""What a run does to its job and its claims: its start, its progress, and its end."""
+"""What a run does to its job and its claims: its start, lost contact, and its end."""
 
-from minicondor.classad import ClassAd, Value
+from minicondor.classad import ClassAd
 from minicondor.eventlog import events as job_log
 from minicondor.model.jobs import HoldCode, VacateCode
-from minicondor.model.slots import resources_of
 from minicondor.wire.runs import (
-    PROTECTED_FROM_RUNS,
     Evicted,
     Exited,
     Failed,
-    Milestone,
-    Note,
     RunEnded,
     RunId,
 )
-from minicondor.words import split_list
 
 from . import cron, events, parallel_runs, retries, run_statistics, usage
 from .effects import DeleteClaim, InsertClaim
@@ -22,16 +17,9 @@ from .job_actions import log_postponed, update_orders
 from .next_runs import begin_next, next_dropped
 from .parallel_procs import proc_of_each_node
 from .records import REMOVED, Claim, Job, Run
-from .run_start import record_start
+from .run_progress import merge, record_notes
 from .substitution import Unmatched, substitute
 from .transaction import Transaction
-
-_TRANSFERS = {
-    Milestone.INPUT_STARTED: job_log.FileTransfer("Started", "input"),
-    Milestone.INPUT_FINISHED: job_log.FileTransfer("Finished", "input"),
-    Milestone.OUTPUT_STARTED: job_log.FileTransfer("Started", "output"),
-    Milestone.OUTPUT_FINISHED: job_log.FileTransfer("Finished", "output"),
-}
 
 
 def add_claim(tx: Transaction, event: events.AddClaim) -> None:
@@ -52,7 +40,7 @@ def restore_claim(tx: Transaction, event: events.RestoreClaim) -> None:
     tx.events.append(events.Disconnected(claim.id, "The schedd was restarted"))
 
 
-def offer(tx: Transaction, event: events.OfferClaims) -> None:
+def assign_claims(tx: Transaction, event: events.AssignClaims) -> None:
     """Start the job, unless it must wait or its `$$()` references have no value in the slot."""
     state = tx.state
     job, claims = state.job(event.job), [state.claims[id] for id in event.claims]
@@ -81,7 +69,7 @@ def start(tx: Transaction, job: Job, event: events.Start) -> None:
     """Give the job its next run number, which is committed before any starter hears of it."""
     claims = [tx.state.claims[id] for id in event.claims]
     job.ad.update(event.matched)
-    record_start(tx.state, job, claims[0], tx.now)
+    run_statistics.record_start(job, claims[0], tx.now, tx.state.settings, tx.state.world)
     job.run = Run(RunId(job.id, job.ad.integer("NumShadowStarts", 1)), event.lease, tx.now, claims)
     for node, claim in enumerate(claims):
         claim.run, claim.node, claim.seen, claim.disconnected = job.run, node, 0, False
@@ -146,11 +134,6 @@ def claim_ended(tx: Transaction, claim: Claim, event: events.ClaimEnded) -> None
         _end_on_claim(tx, claim, run, RunEnded(run.id, Evicted(event.reason), ClassAd()))
 
 
-def run_progressed(tx: Transaction, claim: Claim, event: events.RunProgressed) -> None:
-    if claim.run:
-        _record_notes(tx, claim, claim.run, event.notes)
-
-
 def run_finished(tx: Transaction, claim: Claim, event: events.RunFinished) -> None:
     if claim.run and claim.run.id == event.report.run:
         claim.is_retired |= event.report.claim_is_spent
@@ -169,7 +152,7 @@ def _end_on_claim(tx: Transaction, claim: Claim, run: Run, report: RunEnded) -> 
     run.claims.remove(claim)
     if job and not run.claims:
         job.run = None
-    _record_notes(tx, claim, run, report.notes)
+    record_notes(tx, claim, run, report.notes)
     if run.parallel:
         parallel_runs.node_ended(tx, job, claim, run, report)
     else:
@@ -181,7 +164,7 @@ def _end_on_claim(tx: Transaction, claim: Claim, run: Run, report: RunEnded) -> 
 def _end_run(tx: Transaction, job: Job, claim: Claim, run: Run, report: RunEnded) -> None:
     tx.open_job(job)
     tx.ended_runs.append(job)
-    _merge(job, report.attributes, but=usage.PER_RUN)
+    merge(job, report.attributes, but=usage.PER_RUN)
     used = usage.charge(job, claim.info.slot, run, report, tx.now)
     job.rename_to_last("RemoteHost", "PublicClaimId")
     for name in ("TransferringInput", "TransferringOutput", "JobDisconnectedDate"):
@@ -241,88 +224,6 @@ def job_exited(tx: Transaction, job: Job, exited: Exited, used: usage.Used) -> N
     elif isinstance(verdict, events.Requeue):
         run_statistics.count_by_reason(job, "NumVacates", VacateCode.JOB_SHOULD_REQUEUE)
         tx.log(job, job_log.Requeued(how, verdict.reason, used.run))
-
-
-def _record_notes(tx: Transaction, claim: Claim, run: Run, notes: list[Note]) -> None:
-    job = tx.state.job(run.id.job)
-    for note in notes:
-        if note.number <= claim.seen:
-            continue
-        tx.open_claim(claim)
-        claim.seen = note.number
-        if job and not (run.parallel and parallel_runs.record_note(tx, job, claim, run, note)):
-            tx.open_job(job)
-            memory = job.ad.integer("MemoryUsage")
-            if note.attributes:
-                _merge(job, note.attributes)
-            if event := _record_milestone(tx, claim, run, job, note):
-                tx.log(job, event, note.time)
-            if note.milestone is Milestone.UPDATE and job.ad.integer("MemoryUsage") != memory:
-                tx.log(job, usage.image_size(job.ad), note.time)
-
-
-def _record_milestone(
-    tx: Transaction, claim: Claim, run: Run, job: Job, note: Note
-) -> job_log.Event | None:
-    """Gives the event for the job's log, if the milestone has one."""
-    match note.milestone:
-        case Milestone.EXECUTING:
-            run.executed = True
-            job.increment("NumJobStarts")
-            job.ad["JobCurrentStartExecutingDate"] = int(note.time)
-            job.ad["ActivationSetupDuration"] = max(0, int(note.time - run.began))
-            facts: dict[str, job_log.Scalar] = {"CondorScratchDir": note.text}
-            facts |= resources_of(claim.info.slot)
-            if "UserLogExecuteEventAttrs" in job.ad:
-                facts |= _chosen_slot_values(tx, job, claim.info.slot)
-            return job_log.Executing(claim.startd_address, claim.slot_name, facts)
-        case Milestone.SUSPENDED:
-            job.increment("TotalSuspensions")
-            job.ad["LastSuspensionTime"] = int(note.time)
-            tx.events.append(events.Suspend(job.id, by_user=False))
-            return job_log.Suspended(int(note.text) if note.text.isdecimal() else 0)
-        case Milestone.CONTINUED:
-            since = job.ad.integer("LastSuspensionTime") or note.time
-            job.increment("CumulativeSuspensionTime", int(note.time - since))
-            job.ad["LastSuspensionTime"] = 0
-            tx.events.append(events.Continue(job.id, by_user=False))
-            return job_log.Unsuspended()
-        case Milestone.REMARK:
-            return job_log.Generic(note.text)
-        case Milestone.WARNING:
-            return job_log.RemoteError(claim.slot_name, note.text, critical=False)
-        case Milestone.SKIPPED:
-            return job_log.DataflowSkipped(note.text)
-        case Milestone.CHECKPOINT_STARTED:
-            job.ad["TransferringOutput"] = True
-            return job_log.FileTransfer("Started", "output", detail=note.text)
-        case Milestone.CHECKPOINT_SAVED:
-            job.ad.pop("TransferringOutput", None)
-            run_statistics.commit_time(job, claim.info.slot, run, int(tx.now))
-            job.ad["JobLastCheckpointTime"] = job.ad["JobCurrentStartExecutingDate"] = int(tx.now)
-            saved = f"Checkpoint {job.ad.integer('CheckpointNumber', 0)} is saved"
-            if note.text:
-                return job_log.FileTransfer("Finished", "output", detail=f"{saved} {note.text}")
-            return job_log.Generic(f"{saved} in the job's own folder")
-    if transfer := _TRANSFERS.get(note.milestone):
-        is_start = transfer.stage == "Started"
-        run_statistics.record_transfer(job, transfer.files.title(), is_start, int(note.time))
-    return transfer
-
-
-def _chosen_slot_values(tx: Transaction, job: Job, slot: ClassAd) -> dict[str, job_log.Scalar]:
-    names = filter(str.isidentifier, split_list(job.ad.text("UserLogExecuteEventAttrs", "")))
-    values = {n: run_statistics.slot_value(n, slot, job.ad, tx.state.world) for n in names}
-    return {
-        name: value
-        for name, value in values.items()
-        if isinstance(value, str | int | float) and not isinstance(value, Value)
-    }
-
-
-def _merge(job: Job, attributes: ClassAd, but: frozenset[str] = frozenset()) -> None:
-    barred = PROTECTED_FROM_RUNS | but
-    job.ad.update(attributes.project([name for name in attributes if name.lower() not in barred]))
 
 
 def _log(tx: Transaction, claim: Claim, event: job_log.Event) -> None:

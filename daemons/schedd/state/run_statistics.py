@@ -5,6 +5,7 @@ from typing import NamedTuple
 from minicondor.classad import ClassAd, World
 from minicondor.config import Config
 from minicondor.model.jobs import HoldCode, VacateCode
+from minicondor.model.slots import resources_of
 from minicondor.wire.runs import Evicted
 from minicondor.words import split_list
 
@@ -15,16 +16,10 @@ MAX_COOL_DOWN = 600
 _LABELS = {int(code): code.name.title().replace("_", "") for code in (*HoldCode, *VacateCode)}
 _OF_ONE_RUN = (
     *("VacateReason", "VacateReasonCode", "VacateReasonSubCode"),
-    *(
-        f"{way}Plugin{what}"
-        for way in ("Input", "Output")
-        for what in ("ResultList", "Invocations")
-    ),
-    *(
-        f"JobCurrent{end}Transfer{way}Date"
-        for end in ("Start", "Finish")
-        for way in ("Input", "Output")
-    ),
+    *("InputPluginResultList", "InputPluginInvocations"),
+    *("OutputPluginResultList", "OutputPluginInvocations"),
+    *("JobCurrentStartTransferInputDate", "JobCurrentFinishTransferInputDate"),
+    *("JobCurrentStartTransferOutputDate", "JobCurrentFinishTransferOutputDate"),
 )
 
 
@@ -45,9 +40,16 @@ class RunSettings(NamedTuple):
         )
 
 
-def record_start(job: Job, claim: Claim, now: int, settings: RunSettings, world: World) -> None:
-    ad, slot = job.ad, claim.info.slot
-    ad["LastMatchTime"] = now
+def record_start(job: Job, claim: Claim, time: float, settings: RunSettings, world: World) -> None:
+    ad, slot, now = job.ad, claim.info.slot, int(time)
+    for counter in ("NumShadowStarts", "NumJobMatches", "JobRunCount"):
+        job.increment(counter)
+    if "JobCurrentStartDate" in ad:
+        ad["JobLastStartDate"] = ad["JobCurrentStartDate"]
+        job.unset("JobCurrentStartExecutingDate")
+    ad.setdefault("JobStartDate", now)
+    ad.update(JobCurrentStartDate=now, ShadowBday=now, PublicClaimId=claim.id)
+    ad.update(RemoteHost=claim.slot_name, StartdIpAddr=claim.startd_address, LastMatchTime=now)
     if "InitialWaitDuration" in ad:
         for name in _OF_ONE_RUN:
             job.unset(name)
@@ -60,6 +62,11 @@ def record_start(job: Job, claim: Claim, now: int, settings: RunSettings, world:
             _push(ad, f"MachineAttr{name}", slot_value(name, slot, ad, world), length)
     if "LastMatchListLength" in ad:
         _push(ad, "LastMatchName", claim.slot_name, ad.integer("LastMatchListLength", 0))
+    if settings.has_shadow_hooks:
+        ad["HasShadowHooks"] = True
+    if "SuccessCheckpointExitCode" in ad and settings.claim_worklife >= 0:
+        ad["ClaimWorklifeExpiration"] = claim.info.since + settings.claim_worklife
+    ad.update({f"{name}Provisioned": amount for name, amount in resources_of(slot).items()})
 
 
 def slot_value(name: str, slot: ClassAd, job: ClassAd, world: World) -> object:

@@ -24,6 +24,7 @@ from . import (
     parallel_runs,
     queue_actions,
     run_actions,
+    run_progress,
 )
 from .effects import Effect, ReportBug, StatusChanged
 from .events import ClaimEvent, Event, JobEvent
@@ -76,7 +77,7 @@ JOB_TABLE = (
 
 CLAIM_TABLE: dict[type[Event], Callable[[Transaction, Claim, Any], None]] = {
     events.LeaseRenewed: run_actions.lease_renewed,
-    events.RunProgressed: run_actions.run_progressed,
+    events.RunProgressed: run_progress.run_progressed,
     events.NodeReady: parallel_runs.node_ready,
     events.RunFinished: run_actions.run_finished,
     events.SendAhead: next_runs.send_ahead,
@@ -94,7 +95,7 @@ QUEUE_TABLE: dict[type[Event], Callable[[Transaction, Any], None]] = {
     events.IndexJobs: queue_actions.index_jobs,
     events.AddClaim: run_actions.add_claim,
     events.RestoreClaim: run_actions.restore_claim,
-    events.OfferClaims: run_actions.offer,
+    events.AssignClaims: run_actions.assign_claims,
     events.CheckPolicy: queue_actions.check_policy,
     events.DeferralsDue: queue_actions.deferrals_due,
     events.SignificantAttributes: queue_actions.significant_attributes,
@@ -164,5 +165,5 @@ def _handle_bug(tx: Transaction, event: Event, error: Exception) -> None:
     reason = f"The schedd failed on this job ({error!r}); its log has the details"
     jobs = (job for job in tx.open_jobs if not job.follows_first_proc)
     stranded = [job.id for job in jobs if job.is_active and not job.may_have_processes]
-    for id in [event.job] if isinstance(event, events.OfferClaims) else stranded:
+    for id in [event.job] if isinstance(event, events.AssignClaims) else stranded:
         tx.events.append(events.Hold(id, reason, HoldCode.UNSPECIFIED))

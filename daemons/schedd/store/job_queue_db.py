@@ -20,8 +20,9 @@ from ..state.records import Claim, ClaimInfo, Cluster, Job, JobCounts, ParallelR
 
 # Ads are JSON in the wire's form. A job's row holds only what differs from its cluster's, whose
 # row stays for as long as the queue or the history has one of its jobs. A "dormant" job is not
-# materialized yet, and a claim's "terms" are its ClaimInfo. The run with which a job left the
-# queue has no ad, because the history has it. `minicondor.history` reads these tables too.
+# materialized yet, a claim's "terms" are its ClaimInfo, and "letters" are unsent emails. The run
+# with which a job left the queue has no ad, because the history has it. `minicondor.history`
+# reads these tables too.
 MIGRATIONS = [
     """
     CREATE TABLE reservations (

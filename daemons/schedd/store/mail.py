@@ -1,4 +1,4 @@
-"""`notification`: mail about a job. A letter is committed with its event, and sent from there."""
+"""`notification`: mail about a job. An email is committed with its event, and sent from there."""
 
 import contextlib
 import os
@@ -32,7 +32,7 @@ _ADDRESS = re.compile(r"\w[\w.+=%'-]*(@[\w.-]+)?", re.ASCII)
 _HOLDS_BY_USERS = (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD, HoldCode.SPOOLING_INPUT)
 
 
-class Letter(NamedTuple):
+class Email(NamedTuple):
     to: list[str]
     subject: str
     body: str
@@ -51,7 +51,7 @@ def why_no_mail(config: Config, job: ClassAd) -> str | None:
     return None
 
 
-def email_for(config: Config, id: JobId, job: ClassAd, event: events.Event) -> Letter | None:
+def email_for(config: Config, id: JobId, job: ClassAd, event: events.Event) -> Email | None:
     if not (outcome := _outcome(job, event)):
         return None
     domain = config.text("EMAIL_DOMAIN")
@@ -72,7 +72,7 @@ def email_for(config: Config, id: JobId, job: ClassAd, event: events.Event) -> L
     rows = (f"  {label + ':':14}{text}" for label, text in facts.items() if text)
     body = "".join(f"{_one_line(row)}\n" for row in (f"Job {id} {outcome}.", "", *rows))
     subject = _one_line(f"[minicondor] Job {id} ({batch}) {outcome}")
-    return Letter(to, subject[:200], body) if to else None
+    return Email(to, subject[:200], body) if to else None
 
 
 def _outcome(job: ClassAd, event: events.Event) -> str | None:
@@ -100,11 +100,11 @@ def _addressees(job: ClassAd) -> list[str]:
 
 def _one_line(text: str) -> str:
     """So that a user's text can start neither a header nor one of `mail`'s own commands."""
-    return "".join(letter if letter.isprintable() else " " for letter in text).rstrip()
+    return "".join(each if each.isprintable() else " " for each in text).rstrip()
 
 
 class Outbox:
-    """A letter stays in the database until its mailer, and all that the mailer started, has ended.
+    """An email stays in the database until its mailer, and all that the mailer started, has ended.
 
     So a crash may send one twice, and never loses one.
     """
@@ -113,47 +113,47 @@ class Outbox:
         self._host = host
         self._config = config
         self._db = db
-        self._has_new_letters = True
+        self._has_new_mail = True
         self._changed = Notifier()
         self._deliveries = trio.CapacityLimiter(MAX_DELIVERIES)
 
     def consider(self, id: JobId, job: ClassAd, event: events.Event) -> None:
         wants_mail = job.integer("JobNotification") in (ALWAYS, COMPLETE, ERROR, START)
-        if wants_mail and (letter := email_for(self._config, id, job, event)):
-            self._db.write("INSERT INTO letters (letter) VALUES (?)", to_json(letter))
-            self._has_new_letters = True
+        if wants_mail and (email := email_for(self._config, id, job, event)):
+            self._db.write("INSERT INTO letters (letter) VALUES (?)", to_json(email))
+            self._has_new_mail = True
             self._changed.notify()
 
     async def keep_sending(self) -> NoReturn:
         last = 0
         async with background_tasks() as tasks:
             while True:
-                await self._changed.until(lambda: self._has_new_letters)
-                self._has_new_letters = False
+                await self._changed.until(lambda: self._has_new_mail)
+                self._has_new_mail = False
                 await self._db.saved()
                 new = "SELECT * FROM letters WHERE serial > ? ORDER BY serial"
                 for last, stored in self._db.read(new, last).fetchall():  # noqa: B020
-                    tasks.start_soon(self._deliver, last, from_json(stored, Letter))
+                    tasks.start_soon(self._deliver, last, from_json(stored, Email))
 
-    async def _deliver(self, serial: int, letter: Letter) -> None:
+    async def _deliver(self, serial: int, email: Email) -> None:
         spool, log_info = self._config.path("SPOOL"), self._host.log.info
         deadline, pauses = trio.current_time() + GIVE_UP_AFTER, backoff(1.0, 3600.0)
-        while failure := await self._send(letter, spool / f"letter.{serial}"):
-            if trio.current_time() > deadline and _keep_as_dead(letter, spool / "dead.letter"):
-                log_info(f"cannot mail {letter.subject!r}: {failure}; it is in {spool}/dead.letter")
+        while failure := await self._send(email, spool / f"letter.{serial}"):
+            if trio.current_time() > deadline and _keep_as_dead(email, spool / "dead.letter"):
+                log_info(f"cannot mail {email.subject!r}: {failure}; it is in {spool}/dead.letter")
                 break
-            log_info(f"cannot mail {letter.subject!r}: {failure}; it will be tried again")
+            log_info(f"cannot mail {email.subject!r}: {failure}; it will be tried again")
             await trio.sleep(next(pauses) if mailer(self._config) else GIVE_UP_AFTER)
         self._db.write("DELETE FROM letters WHERE serial = ?", serial)
 
-    async def _send(self, letter: Letter, draft: Path) -> str | None:
+    async def _send(self, email: Email, draft: Path) -> str | None:
         """Why it failed, if it did."""
         host, config = self._host, self._config
         if not (program := mailer(config)):
             return "there is no mail program; set MAIL or SENDMAIL"
-        text, arguments = letter.body, ["-s", letter.subject, *letter.to]
+        text, arguments = email.body, ["-s", email.subject, *email.to]
         if config.get("SENDMAIL"):
-            text, arguments = _with_headers(letter, config.text("MAIL_FROM")), ["-t", "-i"]
+            text, arguments = _with_headers(email, config.text("MAIL_FROM")), ["-t", "-i"]
         launch = ProcessSpec(
             program, arguments, dict(os.environ), "/", host.accounts.own, str(draft)
         )
@@ -186,17 +186,17 @@ async def _wait_for_delivery(program: str, family: ProcessFamily) -> str | None:
     return f"{program} ended with status {exited.shell_status}" if exited.shell_status else None
 
 
-def _with_headers(letter: Letter, sender: str) -> str:
-    headers = {"From": sender, "To": ", ".join(letter.to), "Subject": letter.subject}
+def _with_headers(email: Email, sender: str) -> str:
+    headers = {"From": sender, "To": ", ".join(email.to), "Subject": email.subject}
     headers["Content-Type"] = "text/plain; charset=utf-8"
     head = "".join(f"{name}: {value}\n" for name, value in headers.items() if value)
-    return f"{head}\n{letter.body}"
+    return f"{head}\n{email.body}"
 
 
-def _keep_as_dead(letter: Letter, path: Path) -> bool:
+def _keep_as_dead(email: Email, path: Path) -> bool:
     try:
         with open(path, "a", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(f"{_with_headers(letter, '')}\n")
+            file.write(f"{_with_headers(email, '')}\n")
     except OSError:
         return False
     return True
