@@ -12,25 +12,13 @@ from minicondor.model.accounts import Account
 
 from ..host.interface import Host
 from ..host.process_families import NOT_INSTALLED
-from .container_spec import ContainerSpec, trial_spec
+from .container_spec import SYSTEM_FOLDERS, ContainerSpec, trial_spec
 
 APPTAINER_ERROR_STATUS = 255
 COMMAND_TIMEOUT = 120.0
 # A user namespace comes first, because only then can the job's user join the container.
 _NAMESPACE_FLAGS = ("--userns", "")
-_IMAGE_FOLDERS = (
-    "dev",
-    "etc",
-    "proc",
-    "sys",
-    "tmp",
-    "var/tmp",
-    "usr",
-    "bin",
-    "lib",
-    "lib64",
-    "nix",
-)
+_IMAGE_FOLDERS = ("dev", "etc", "proc", "sys", "tmp", "var/tmp")
 
 
 class Apptainer(NamedTuple):
@@ -127,7 +115,7 @@ def _search_path(program: str) -> str:
 
 
 def _make_empty_image(folder: Path) -> None:
-    for name in _IMAGE_FOLDERS:
+    for name in (*_IMAGE_FOLDERS, *(path.lstrip("/") for path in SYSTEM_FOLDERS)):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for name in ("passwd", "group"):
         (folder / "etc" / name).touch()

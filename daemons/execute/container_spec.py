@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-_SYSTEM_FOLDERS = ("/usr", "/bin", "/lib", "/lib64", "/nix")
+SYSTEM_FOLDERS = ("/usr", "/bin", "/lib", "/lib64", "/nix")
 
 
 class Mount(NamedTuple):
@@ -37,5 +37,5 @@ class ContainerSpec:
 
 def trial_spec(image: str) -> ContainerSpec:
     """For an empty image: it borrows the host's programs, so a trial needs no download."""
-    mounts = [Mount(path, path, True) for path in _SYSTEM_FOLDERS if os.path.exists(path)]
+    mounts = [Mount(path, path, True) for path in SYSTEM_FOLDERS if os.path.exists(path)]
     return ContainerSpec(image, "/bin/sh", ["-c", "exit 0"], mounts=mounts)

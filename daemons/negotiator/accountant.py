@@ -19,7 +19,7 @@ NICE_PREFIX = "nice-user."
 MIGRATIONS = ["CREATE TABLE accounts (name TEXT PRIMARY KEY, account BLOB NOT NULL)"]
 
 
-class Account(msgspec.Struct):
+class SubmitterAccount(msgspec.Struct):
     name: str
     updated: float
     real_priority: float = BEST_PRIORITY
@@ -41,8 +41,8 @@ class Account(msgspec.Struct):
 
     def accrue(self, now: float, half_life: float) -> None:
         if (elapsed := now - self.updated) > 0:
-            kept = 0.5 ** (elapsed / half_life) if half_life > 0 else 0
-            average = kept * self.real_priority + (1 - kept) * self.in_use
+            decay = 0.5 ** (elapsed / half_life) if half_life > 0 else 0
+            average = decay * self.real_priority + (1 - decay) * self.in_use
             self.real_priority = max(BEST_PRIORITY, average)
             if self.in_use:
                 self.total_usage += self.in_use * elapsed
@@ -51,13 +51,13 @@ class Account(msgspec.Struct):
 
 
 class Accountant:
-    def __init__(self, config: Config, accounts: Iterable[Account] = ()) -> None:
+    def __init__(self, config: Config, accounts: Iterable[SubmitterAccount] = ()) -> None:
         self.accounts = {account.name: account for account in accounts}
         self._config = config
 
-    def account(self, name: str, now: float) -> Account:
+    def account(self, name: str, now: float) -> SubmitterAccount:
         if name not in self.accounts:
-            self.accounts[name] = Account(name, now)
+            self.accounts[name] = SubmitterAccount(name, now)
         return self.accounts[name]
 
     def accrue(self, now: float, in_use: Mapping[str, float] | None = None) -> None:
@@ -77,7 +77,7 @@ class Accountant:
         for account in idle[max(0, self._config.integer("MAX_IDLE_ACCOUNTS")) :]:
             del self.accounts[account.name]
 
-    def factor(self, account: Account) -> float:
+    def factor(self, account: SubmitterAccount) -> float:
         config, home = self._config, self._config.text("ACCOUNTANT_LOCAL_DOMAIN")
         if account.factor is not None:
             return account.factor
@@ -91,7 +91,7 @@ class Accountant:
                 factor = config.real(f"GROUP_PRIO_FACTOR_{group}", factor)
         return max(1, factor)
 
-    def priority(self, account: Account) -> float:
+    def priority(self, account: SubmitterAccount) -> float:
         return account.real_priority * self.factor(account)
 
     def adjust(self, order: AdjustAccount, now: float) -> str:
@@ -131,7 +131,7 @@ class StoredAccountant(Accountant):
     def __init__(self, host: Host, config: Config) -> None:
         self.db = Database(host, config.path("SPOOL") / "accounting.sqlite", MIGRATIONS)
         rows = self.db.read("SELECT account FROM accounts ORDER BY name").fetchall()
-        super().__init__(config, (from_json(row[0], Account) for row in rows))
+        super().__init__(config, (from_json(row[0], SubmitterAccount) for row in rows))
         self._saved = self._usage()
         # What was held is charged for across a restart, but not across a long stop of the pool.
         for account in self.accounts.values():

@@ -33,7 +33,7 @@ class AdCache:
         """A page holds enough autoclusters for one submitter to fill every free core."""
         offers = self.offers.values()
         free = sum(max(0, each.resources.get("Cpus", 1)) for each in offers if each.is_open)
-        slots = sum(not each.current or each.current.parent == each.name for each in offers)
+        slots = sum(not each.is_dynamic for each in offers)
         return Negotiate(self.significant(), MIN_PAGE + int(free), slots)
 
     def significant(self) -> list[str]:

@@ -30,7 +30,6 @@ class Cycle:
         waits: ParallelWaits | None = None,
     ) -> None:
         """`kept` and `waits` are the last cycle's. No match is carried over, so none can leak."""
-        self.config = config
         self.index = index = SlotIndex(cache, config, world)
         self.usage = usage = CycleUsage(config, accountant, index, reports)
         self._preemption = Preemption(config, index, usage)
@@ -39,7 +38,7 @@ class Cycle:
         self._matches: dict[str, dict[FreeResources, Match]] = {schedd: {} for schedd in reports}
         self._searches: dict[ResourceRequest, Iterator[None]] = {}
         self._unmet: list[ResourceRequest] = []
-        self._paged = [each for own in usage.requests.values() for each in own if each.is_paged]
+        self._paged = [each for each in usage.all_requests() if each.is_paged]
 
     def run(self) -> dict[str, Matches]:
         self.usage.shares.distribute(self._serve)
@@ -56,16 +55,11 @@ class Cycle:
 
     def match(self, request: ResourceRequest, slot: FreeResources) -> bool:
         """Make a match that a policy has chosen, if the slot, the limits and the quotas allow."""
-        if slot.kept_for in self.parallel.kept:
+        if slot.is_full or slot.kept_for in self.parallel.kept:
             return False
-        if slot.is_full or not (share := request.matcher.allocation_for(slot)):
+        if not (allocation := request.matcher.allocation_for(slot)):
             return False
-        name, limits = slot.offer.name, request.limits_on(slot)
-        claim = ClaimInUse("", slot.weight_of(share), limits, name, share)
-        if is_allowed := self._add_match(request, slot, claim):
-            self.usage.charge(request.submitter, claim)
-            request.count -= 1
-        return is_allowed
+        return self._add_match(request, slot, slot.claim_for(allocation, request.limits_on(slot)))
 
     def finish(self) -> dict[str, Matches]:
         decided = {
@@ -120,29 +114,26 @@ class Cycle:
 
     def _search(self, request: ResourceRequest) -> Iterator[None]:
         """Makes one match at each step. A slot that is passed over never fits later in a cycle."""
-        usage, submitter = self.usage, request.submitter
-        usage.limits.exceeded_by(request.fixed_limits or "")  # so that they are published
+        self.usage.limits.exceeded_by(request.fixed_limits or "")  # so that they are published
         if request.demand.nodes:
             if self._match_nodes(request):
                 yield
             return
         for slot in self._candidates(request):
-            while not slot.is_full and (share := request.matcher.allocation_for(slot)):
+            while not slot.is_full and (allocation := request.matcher.allocation_for(slot)):
                 if request.count <= 0:
                     return
-                name, limits = slot.offer.name, request.limits_on(slot)
+                limits = request.limits_on(slot)
                 try:
-                    claim = ClaimInUse("", slot.weight_of(share), limits, name, share)
+                    claim = slot.claim_for(allocation, limits)
                 except MinicondorError as error:
-                    self.index.failures.add(f"{request} on {name}", error)
+                    self.index.failures.add(f"{request} on {slot.offer.name}", error)
                     break
                 if not self._add_match(request, slot, claim):
                     request.fits_free_slot |= slot.offer.is_open
                     if request.fits_free_slot and self._is_over_limit(request):
                         return
                     break
-                usage.charge(submitter, claim)
-                request.count -= 1
                 self.recalls.served(request)
                 yield
             if request.count <= 0:
@@ -152,7 +143,6 @@ class Cycle:
         if placement := self.parallel.place(request):
             for slot, claim in placement:
                 self._add_match(request, slot, claim)
-                self.usage.charge(request.submitter, claim)
             request.count = 0
             self.parallel.served(request)
         return bool(placement)
@@ -179,7 +169,7 @@ class Cycle:
             yield from slots if is_open else preemption.victims(request, slots)
 
     def _add_match(self, request: ResourceRequest, slot: FreeResources, claim: ClaimInUse) -> bool:
-        """Record a match. False if a concurrency limit, a quota or a ceiling forbids it."""
+        """Record a match, and charge for it. False if a limit, a quota or a ceiling forbids it."""
         usage, offer, current = self.usage, slot.offer, slot.offer.current
         if current:
             usage.charge(usage.holder(current), current.claim, -1)
@@ -190,6 +180,8 @@ class Cycle:
         if current:  # the preempted job holds its limits until it has gone
             usage.limits.charge(current.claim.concurrency_limits)
         slot.take(claim.share)
+        usage.charge(request.submitter, claim)
+        request.count -= 1
         matches = self._matches[request.schedd]
         if slot not in matches:
             address = offer.ad.text("MyAddress", "")

@@ -24,6 +24,12 @@ Reports = Mapping[str, list[Submitter]]
 """The submitters, with their demands and claims, of each schedd that answered."""
 
 
+def reported_claims(reports: Reports) -> Iterator[tuple[str, ClaimInUse]]:
+    """Each with its submitter's name."""
+    parts = itertools.chain(*reports.values())
+    return ((part.name, claim) for part in parts for claim in part.claims)
+
+
 @dataclass(eq=False)
 class ResourceRequest:
     """One autocluster's idle jobs, and how many of them are still unmatched."""
@@ -68,16 +74,15 @@ class ResourceRequest:
         return None if varies else job.text("ConcurrencyLimits", "")
 
     def is_unmatchable(self) -> bool:
-        """Whether no slot could run the job, even if every claim ended."""
-        index, matcher = self.index, self.matcher
-        for slot in itertools.compress(index.slots, matcher.may_match):
-            if slot.offer.partitionable:
-                whole = FreeResources(slot.offer, slot.number, slot.offer.resources)
-                if matcher.fits_after(whole, index.claimed_slots.get(slot.offer.name, [])):
-                    return False
-            elif matcher.allocation_for(slot):
-                return False
-        return True
+        slots = itertools.compress(self.index.slots, self.matcher.may_match)
+        return not any(map(self.fits_when_empty, slots))
+
+    def fits_when_empty(self, slot: FreeResources) -> bool:
+        """Whether a slot that may match could run the job, if every claim ended."""
+        if not slot.offer.partitionable:
+            return bool(self.matcher.allocation_for(slot))
+        unmatched = FreeResources(slot.offer, slot.number, slot.offer.resources)
+        return self.matcher.fits_after(unmatched, self.index.claims_on(slot))
 
     def limits_on(self, slot: FreeResources) -> str:
         if (limits := self.fixed_limits) is None:
@@ -113,6 +118,9 @@ class CycleUsage:
                     for demand in part.demands
                 )
 
+    def all_requests(self) -> Iterator[ResourceRequest]:
+        return itertools.chain(*self.requests.values())
+
     def charge(self, submitter: ShareNode, claim: ClaimInUse, sign: int = 1) -> None:
         submitter.charge(sign * claim.weight)
         if claim.concurrency_limits:
@@ -139,8 +147,7 @@ class CycleUsage:
 
     def _claims(self, reports: Reports) -> Iterator[tuple[str, ClaimInUse]]:
         """A schedd knows its claims sooner than the collector does."""
-        for parts in reports.values():
-            yield from ((part.name, claim) for part in parts for claim in part.claims)
+        yield from reported_claims(reports)
         for slot in self._index.slots:
             if (current := slot.offer.current) and current.schedd not in reports:
                 yield current.submitter, current.claim

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from minicondor.config import Config
 from minicondor.model.submitters import NO_GROUP, group_of
 
-from .accountant import Account, Accountant
+from .accountant import Accountant, SubmitterAccount
 
 _MIN_SHARE = 1e-30
 _ROUNDING = 1e-6
@@ -88,7 +88,7 @@ class FairShare:
     def __init__(
         self,
         accountant: Accountant,
-        accounts: Iterable[Account],
+        accounts: Iterable[SubmitterAccount],
         quotas: list[Quota],
         pool_weight: float,
     ) -> None:
@@ -99,7 +99,7 @@ class FairShare:
             self.groups[quota.group] = self.groups[quota.parent].add_child(
                 quota.group, quota.amount, cap
             )
-        members: dict[str, list[Account]] = {}
+        members: dict[str, list[SubmitterAccount]] = {}
         for account in accounts:
             members.setdefault(group_of(account.name, self.groups), []).append(account)
         for name, own in members.items():
@@ -132,7 +132,7 @@ class FairShare:
             pass
 
 
-def fair_shares(accountant: Accountant, accounts: list[Account]) -> list[float]:
+def fair_shares(accountant: Accountant, accounts: list[SubmitterAccount]) -> list[float]:
     """Each submitter's fraction of its group. With equal factors it varies as 1 / priority.
 
     By that rule alone, usage would settle in proportion to the square roots of the factors,

@@ -22,6 +22,7 @@ from .accountant import StoredAccountant
 from .ad_cache import AdCache
 from .ads import LastCycle, listings
 from .cycle import Cycle
+from .cycle_usage import reported_claims
 from .parallel_jobs import ParallelWaits
 from .recalls import Kept, recall_unlisted
 from .schedd_connections import ScheddConnections
@@ -131,8 +132,7 @@ class Negotiator:
         recall_unlisted(decided, reports, cache.offers)
         self._kept, self._last = cycle.kept, LastCycle.of(cycle, began, self._host.now())
         if not any(each.matches or any(each.unmatchable.values()) for each in decided.values()):
-            parts = (part for own in reports.values() for part in own)
-            self._claims_seen_in_vain = sum(len(part.claims) for part in parts)
+            self._claims_seen_in_vain = len(list(reported_claims(reports)))
         await self._schedds.send_matches(decided)
         return min(cycle.next_cycle, policy.next_cycle) if policy else cycle.next_cycle
 

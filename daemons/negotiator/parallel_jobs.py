@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 
 from minicondor.config import Config
 from minicondor.model.parallel import scheduling_group
-from minicondor.model.slots import resources_of, with_claims_released
+from minicondor.model.slots import resources_of
 from minicondor.wire.negotiation import ClaimInUse
 
 from .cycle_usage import CycleUsage, ResourceRequest
@@ -20,7 +20,7 @@ from .recalls import LARGE_JOBS_BENEFIT, Recalls
 from .slot_index import SlotIndex
 from .slot_offers import FreeResources
 
-OPEN_SHARE = 0.1
+OPEN_FRACTION = 0.1
 """Slots that were kept in vain are open to others for this part of UNUSED_CLAIM_TIMEOUT."""
 Placement = list[tuple[FreeResources, ClaimInUse]]
 """A slot and a claim for each node."""
@@ -43,7 +43,7 @@ class ParallelJobs:
     def __init__(
         self, config: Config, index: SlotIndex, usage: CycleUsage, waits: ParallelWaits
     ) -> None:
-        self.requests = [r for own in usage.requests.values() for r in own if r.demand.nodes]
+        self.requests = [each for each in usage.all_requests() if each.demand.nodes]
         self.kept: dict[ResourceRequest, list[FreeResources]] = {}
         self.next_cycle = math.inf
         self._index = index
@@ -57,7 +57,7 @@ class ParallelJobs:
             if (wait := waits.get(request.key)) and wait.slots:
                 with index.failures.caught(request):
                     if now >= wait.until:
-                        wait.slots, wait.until = [], now + OPEN_SHARE * self._timeout
+                        wait.slots, wait.until = [], now + OPEN_FRACTION * self._timeout
                     else:
                         self._keep(request, wait, self._place_if_emptied(request, wait.slots))
 
@@ -107,18 +107,16 @@ class ParallelJobs:
         return all(each is own or own.precedes(each, LARGE_JOBS_BENEFIT) for each in holders)
 
     def _claimed_on(self, slots: Iterable[FreeResources]) -> list[FreeResources]:
-        names = dict.fromkeys(slot.offer.name for slot in slots)
-        return [each for name in names for each in self._index.claimed_slots.get(name, ())]
+        return [each for slot in dict.fromkeys(slots) for each in self._index.claims_on(slot)]
 
     def _place_if_emptied(self, request: ResourceRequest, preferred: list[str]) -> Placement:
         index, emptied = self._index, {}
         for slot in index.slots:
             offer = slot.offer
             if offer.partitionable:
-                claimed = index.claimed_slots.get(offer.name, [])
-                ad = with_claims_released(offer.ad, (each.offer.ad for each in claimed))
+                ad = index.emptied_ad(slot)
                 offer = replace(offer, ad=ad, resources=resources_of(ad))
-            if not offer.current or offer.current.parent == offer.name:
+            if not offer.is_dynamic:
                 emptied[slot] = FreeResources(offer, slot.number, dict(offer.resources))
         claims = [slot.offer.current for slot in index.slots if slot.offer.current]
         with self._usage.without(claims):
@@ -134,10 +132,8 @@ class ParallelJobs:
                 name = scheduling_group(request.demand.ad, slot.offer.ad)
                 groups.setdefault(name, []).append(slot)
         groups.pop(None, None)
-        preferred = set(first)
-        for slots in sorted(
-            groups.values(), key=lambda g: not any(_is_in(s, preferred) for s in g)
-        ):
+        preferred = set(filter(None, map(self._index.by_name.get, first)))
+        for slots in sorted(groups.values(), key=preferred.isdisjoint):
             choices = [self._ranked(part, slots, preferred) for part in request.node_groups]
             # The nodes with the least choice go first. A group that finds no room then does.
             order = sorted(range(len(choices)), key=lambda n: len(choices[n]))
@@ -152,14 +148,14 @@ class ParallelJobs:
         return []
 
     def _ranked(
-        self, part: ResourceRequest, slots: list[FreeResources], preferred: set[str]
+        self, part: ResourceRequest, slots: list[FreeResources], preferred: set[FreeResources]
     ) -> list[FreeResources]:
         """By rank. Of equals, those with most room come first, so that nodes are close together."""
         ranks = self._index.ranks(part.demand.ad)
         return sorted(
             (slot for slot in slots if part.matcher.may_match[slot.number]),
             key=lambda slot: (
-                _is_in(slot, preferred),
+                slot in preferred,
                 [each[slot.number] for each in ranks[:2]],
                 0 if slot.offer.current else slot.free.get("Cpus", 0),
                 ranks[2][slot.number],
@@ -195,11 +191,7 @@ def _claims_for(
     part: ResourceRequest, slots: list[FreeResources], room: dict[FreeResources, FreeResources]
 ) -> Iterator[tuple[FreeResources, ClaimInUse]]:
     for slot in slots:
-        while not (left := room[slot]).is_full and (share := part.matcher.allocation_for(left)):
-            left.take(share)
-            limits = part.limits_on(slot)
-            yield slot, ClaimInUse("", left.weight_of(share), limits, slot.offer.name, share)
-
-
-def _is_in(slot: FreeResources, names: set[str]) -> bool:
-    return slot.offer.name in names
+        left = room[slot]
+        while not left.is_full and (allocation := part.matcher.allocation_for(left)):
+            left.take(allocation)
+            yield slot, left.claim_for(allocation, part.limits_on(slot))

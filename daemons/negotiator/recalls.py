@@ -41,7 +41,7 @@ class Recalls:
             if (current := slot.offer.current) and not slot.is_full:
                 self._held.setdefault(usage.holder(current), []).append(slot)
         self._largest = {h: max(r.offer.weight for r in slots) for h, slots in self._held.items()}
-        for request in itertools.chain(*usage.requests.values()) if kept else ():
+        for request in usage.all_requests() if kept else ():
             if parent := index.by_name.get(kept.get(request.key, "")):
                 with index.failures.caught(request):
                     if self._could_use(request, parent):
@@ -62,7 +62,7 @@ class Recalls:
                 if is_served or (is_first and self._empty_a_host(request)):
                     served.add(submitter)
         for parent in self.kept.values():
-            self.recall_all(self._index.claimed_slots.get(parent.offer.name, []))
+            self.recall_all(self._index.claims_on(parent))
         for holder, slots in self._held.items():
             if (excess := max(node.usage - node.cap for node in holder.path)) > 0:
                 self._recall(slots, math.ceil(excess))
@@ -125,12 +125,12 @@ class Recalls:
 
     def _will_reuse(self, request: ResourceRequest, slot: FreeResources) -> bool:
         current, matcher = _current(slot), request.matcher
-        share = matcher.allocation_for(slot) if matcher.may_match[slot.number] else None
+        allocation = matcher.allocation_for(slot) if matcher.may_match[slot.number] else None
         return bool(
-            share
+            allocation
             and current.schedd == request.schedd
             and current.claim.concurrency_limits == request.limits_on(slot)
-            and (current.parent == slot.offer.name or is_worth_reusing(share.amounts, slot.free))
+            and (not slot.offer.is_dynamic or is_worth_reusing(allocation.amounts, slot.free))
         )
 
     def _empty_a_host(self, request: ResourceRequest) -> bool:
@@ -153,7 +153,7 @@ class Recalls:
         parents = filter(None, map(index.by_name.get, index.claimed_slots))
         return sorted(
             (parent for parent in parents if parent.offer.partitionable),
-            key=lambda parent: len(index.claimed_slots[parent.offer.name]),
+            key=lambda parent: len(index.claims_on(parent)),
         )
 
     def _could_use(
@@ -161,10 +161,9 @@ class Recalls:
     ) -> bool:
         """Whether the job would fit the emptied slot, and its limits and quota allow it there."""
         usage, own = self._usage, request.submitter
-        claimed = self._index.claimed_slots.get(parent.offer.name, [])
-        if parent.offer.name in request.demand.avoid:
-            return False
-        if not request.matcher.fits_after(parent, claimed):
+        claimed = self._index.claims_on(parent)
+        is_avoided = parent.offer.name in request.demand.avoid
+        if is_avoided or not request.matcher.fits_after(parent, claimed):
             return False
         wanted = ClaimInUse("", request.cpus, request.limits_on(parent))
         held = list(map(_current, claimed))

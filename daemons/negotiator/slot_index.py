@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.classad.attribute_index import AttributeIndex
 from minicondor.config import Config
+from minicondor.model.slots import with_claims_released
 
 from .ad_cache import RANK_KNOBS, AdCache
 from .failures import Failures
@@ -101,6 +102,14 @@ class SlotIndex:
         self._open = [slot for slot in self.slots if slot.offer.is_open and slot.free.get("Cpus")]
         self._pre, self._post = map(config.expression, RANK_KNOBS)
         self._orders: dict[tuple[int, ...], Ranked] = {}
+
+    def claims_on(self, slot: FreeResources) -> list[FreeResources]:
+        """A partitionable slot's dynamic slots, or a static slot itself if it is claimed."""
+        return self.claimed_slots.get(slot.offer.name, [])
+
+    def emptied_ad(self, slot: FreeResources) -> ClassAd:
+        """A partitionable slot's, as it would be with no claim."""
+        return with_claims_released(slot.offer.ad, (each.offer.ad for each in self.claims_on(slot)))
 
     def best_first(self, job: ClassAd, *, claimed_too: bool) -> Ranked:
         while self._open and self._open[-1].is_full:

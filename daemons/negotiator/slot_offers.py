@@ -43,6 +43,10 @@ class SlotOffer:
     weighs_cores: bool
     current: CurrentClaim | None
 
+    @property
+    def is_dynamic(self) -> bool:
+        return self.current is not None and self.current.parent != self.name
+
     @classmethod
     def of(cls, ad: ClassAd, capability: Capability) -> "SlotOffer":
         weight, state, current = _weight(ad), ad.text("State"), None
@@ -80,14 +84,14 @@ class FreeResources:
     """The one request that may use it, while a host is being emptied for that."""
     _items_taken: set[tuple[str, str]] = field(default_factory=set)
 
-    def take(self, share: SlotAllocation | None) -> None:
-        if not (share and self.offer.partitionable):
+    def take(self, allocation: SlotAllocation | None) -> None:
+        if not (allocation and self.offer.partitionable):
             self.is_full = True
             return
         free = self.free
-        for name, amount in share.amounts.items():
+        for name, amount in allocation.amounts.items():
             free[name] = free.get(name, 0) - amount
-        for name, ids in share.items.items():
+        for name, ids in allocation.items.items():
             self._items_taken.update((name, id) for id in ids)
         self.is_full = free.get("Cpus", 0) <= 0
 
@@ -101,13 +105,16 @@ class FreeResources:
             ad[f"Available{name}"] = [i for i in items if (name, i["Id"]) not in self._items_taken]
         return ad
 
-    def weight_of(self, share: SlotAllocation) -> float:
+    def claim_for(self, allocation: SlotAllocation, limits: str) -> ClaimInUse:
+        return ClaimInUse("", self.weight_of(allocation), limits, self.offer.name, allocation)
+
+    def weight_of(self, allocation: SlotAllocation) -> float:
         offer = self.offer
         if not offer.partitionable:
             return offer.weight
         if offer.weighs_cores:
-            return share.amounts.get("Cpus", 0)
-        return _weight(ClassAd(share.amounts).chained_to(offer.ad))
+            return allocation.amounts.get("Cpus", 0)
+        return _weight(ClassAd(allocation.amounts).chained_to(offer.ad))
 
 
 def _weight(slot: ClassAd) -> float:

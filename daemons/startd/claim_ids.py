@@ -9,8 +9,8 @@ from minicondor.security.levels import Level
 
 from ..host.interface import Host
 
-OFFER_PERIOD = 1800
-"""An offer is valid for one to two of these periods, in seconds."""
+MATCH_PERIOD = 1800
+"""A capability to claim a slot is valid for one to two of these periods, in seconds."""
 
 
 class ClaimIds:
@@ -18,7 +18,7 @@ class ClaimIds:
         self._host = host
         self._root = root
 
-    def offer(self, slot_id: int, occupant: str = "") -> Capability:
+    def match(self, slot_id: int, occupant: str = "") -> Capability:
         """The capability to claim this slot, in place of the claim `occupant` if there is one."""
         return Capability.derive(self._root, Level.MATCH, f"{slot_id}/{occupant}/{self.period()}")
 
@@ -30,17 +30,17 @@ class ClaimIds:
 
     def find(self, purpose: Level, subject: str) -> Capability | None:
         recent = (str(self.period()), str(self.period() - 1))
-        offer, _, schedd = subject.partition("|")
-        if purpose is Level.MATCH and offer.rpartition("/")[2] in recent:
-            return Capability.derive(self._root, purpose, offer).for_holder(schedd)
+        match, _, schedd = subject.partition("|")
+        if purpose is Level.MATCH and match.rpartition("/")[2] in recent:
+            return Capability.derive(self._root, purpose, match).for_holder(schedd)
         return self.claim(subject) if purpose is Level.CLAIM else None
 
     def period(self) -> int:
-        return int(self._host.now() // OFFER_PERIOD)
+        return int(self._host.now() // MATCH_PERIOD)
 
 
-def parse_offer(subject: str) -> tuple[int, str, str]:
+def parse_match(subject: str) -> tuple[int, str, str]:
     """The slot, its occupant, and the identity of the schedd that the negotiator chose."""
-    offer, _, schedd = subject.partition("|")
-    slot_id, occupant, _ = offer.split("/")
+    match, _, schedd = subject.partition("|")
+    slot_id, occupant, _ = match.split("/")
     return int(slot_id), occupant, schedd

@@ -12,25 +12,25 @@ from .state.records import Claim
 C = TypeVar("C", bound=Claim)
 
 
-class Holdings:
+class AllocationTotal:
     """What a set of claims holds together."""
 
     def __init__(self) -> None:
         self._amounts: Counter[str] = Counter()
         self._items: Counter[tuple[str, str]] = Counter()
 
-    def count(self, share: SlotAllocation, sign: int) -> None:
-        for name, amount in share.amounts.items():
+    def count(self, allocation: SlotAllocation, sign: int) -> None:
+        for name, amount in allocation.amounts.items():
             self._amounts[name] += sign * amount
-        for name, ids in share.items.items():
+        for name, ids in allocation.items.items():
             for id in ids:
                 self._items[name, id] += sign
 
-    def rest_of(self, share: SlotAllocation) -> SlotAllocation:
-        amounts = {name: max(0, had - self._amounts[name]) for name, had in share.amounts.items()}
+    def rest_of(self, whole: SlotAllocation) -> SlotAllocation:
+        amounts = {name: max(0, had - self._amounts[name]) for name, had in whole.amounts.items()}
         items = {
             name: [id for id in ids if not self._items[name, id]]
-            for name, ids in share.items.items()
+            for name, ids in whole.items.items()
         }
         return SlotAllocation(amounts, items)
 
@@ -40,7 +40,7 @@ class SlotClaims(Generic[C]):
 
     def __init__(self) -> None:
         self.claims: dict[int, C] = {}
-        self.holdings = Holdings()
+        self.total = AllocationTotal()
         self._freed_ids: list[int] = []
         self._next_id = 1
 
@@ -53,12 +53,12 @@ class SlotClaims(Generic[C]):
 
     def add(self, claim: C) -> None:
         self.claims[claim.record.dynamic_id] = claim
-        self.holdings.count(claim.record.share, +1)
+        self.total.count(claim.record.allocation, +1)
 
     def remove(self, claim: C) -> None:
         if self.claims.get(id := claim.record.dynamic_id) is claim:
             del self.claims[id]
-        self.holdings.count(claim.record.share, -1)
+        self.total.count(claim.record.allocation, -1)
         if id:
             heapq.heappush(self._freed_ids, id)
 
@@ -66,7 +66,7 @@ class SlotClaims(Generic[C]):
 class ClaimIndex(MutableMapping[str, C]):
     def __init__(self) -> None:
         self.on_slot: defaultdict[int, SlotClaims[C]] = defaultdict(SlotClaims)
-        self.holdings = Holdings()
+        self.total = AllocationTotal()
         self.disk_in_use = 0
         self._claims: dict[str, C] = {}
         self._disk: dict[str, int] = {}
@@ -83,12 +83,12 @@ class ClaimIndex(MutableMapping[str, C]):
     def __setitem__(self, id: str, claim: C) -> None:
         self._claims[id], self._disk[id] = claim, 0
         self.on_slot[claim.record.slot_id].add(claim)
-        self.holdings.count(claim.record.share, +1)
+        self.total.count(claim.record.allocation, +1)
 
     def __delitem__(self, id: str) -> None:
         claim = self._claims.pop(id)
         self.on_slot[claim.record.slot_id].remove(claim)
-        self.holdings.count(claim.record.share, -1)
+        self.total.count(claim.record.allocation, -1)
         self.disk_in_use -= self._disk.pop(id)
 
     def recount_disk(self, claim: C) -> None:

@@ -13,7 +13,7 @@ from minicondor.wire.message import Cause, Refused
 from ..host.interface import Host
 from ..rpc.session import Exchange
 from ..service.advertiser import Advertiser
-from .claim_ids import parse_offer
+from .claim_ids import parse_match
 from .claim_manager import ClaimManager
 from .cpu_affinity import free_cores
 from .job_users import account_for, slot_uids
@@ -40,7 +40,7 @@ class ClaimRequests:
         self._advertiser = advertiser
 
     async def grant(self, request: RequestClaim, schedd: Exchange[Any]) -> ClaimGranted:
-        slot_id, occupant, identity = parse_offer(schedd.peer.name)
+        slot_id, occupant, identity = parse_match(schedd.peer.name)
         trust = trust_in(identity, self._config)
         if trust is Trust.NOBODY and not self._config.boolean("STARTD_TAKES_GUESTS"):
             raise Refused(Cause.PERMISSION, "STARTD_TAKES_GUESTS is false on this host")
@@ -92,8 +92,8 @@ class ClaimRequests:
         """Claim a static slot, or split a dynamic slot off a partitionable one."""
         machine, job, now, world = self._machine, request.ad, self._host.now(), self._host.world
         ad, plan = machine.free_ad(slot), slot.plan
-        share = allocate(job, ad) if machine.is_free(slot) else None
-        if not (share and ad.symmetricMatch(job, world=world)):
+        allocation = allocate(job, ad) if machine.is_free(slot) else None
+        if not (allocation and ad.symmetricMatch(job, world=world)):
             raise Refused(Cause.UNAVAILABLE, f"job {request.job} no longer fits the slot")
         dynamic_id = machine.free_dynamic_id(slot) if plan.partitionable else 0
         name, user = f"SLOT{plan.id}_{dynamic_id}".removesuffix("_0"), job.text("User", "")
@@ -103,7 +103,7 @@ class ClaimRequests:
             id=id,
             slot_id=plan.id,
             dynamic_id=dynamic_id,
-            share=share if plan.partitionable else machine.free_allocation(slot),
+            allocation=allocation if plan.partitionable else machine.free_allocation(slot),
             account=account_for(self._host, self._config, user, trust, name, busy),
             user=user,
             submitter=request.submitter,
@@ -115,7 +115,8 @@ class ClaimRequests:
             starter=self._claims.starters.choose_starter(id, (request.schedd, user, trust)),
             drain=machine.drain_admitting_jobs,
         )
+        amounts = record.allocation.amounts
         if self._config.boolean("ASSIGN_CPU_AFFINITY"):
-            record.cores = free_cores(record.share.amounts.get("Cpus", 1), machine.claims.values())
-        self._host.log.info(f"claim {record.id} granted to {record.user}: {record.share.amounts}")
+            record.cores = free_cores(amounts.get("Cpus", 1), machine.claims.values())
+        self._host.log.info(f"claim {record.id} granted to {record.user}: {amounts}")
         return self._claims.add(record)

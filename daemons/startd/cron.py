@@ -64,11 +64,8 @@ def _read_job(config: Config, name: str) -> CronJob:
         raise config.error(knob + "PERIOD", f"set {knob}PERIOD to a time such as 30, 5m or 1h")
     arguments, variables = config.text(knob + "ARGS"), config.text(knob + "ENV")
     try:
-        words = (
-            split_words(arguments[1:-1])
-            if _is_new_syntax(arguments)
-            else split_old_words(arguments)
-        )
+        is_quoted = len(arguments) > 1 and arguments[0] == arguments[-1] == '"'
+        words = split_words(arguments[1:-1]) if is_quoted else split_old_words(arguments)
         environment = split_either_environment(variables)
     except QuotingError as error:
         raise config.error(knob + "EXECUTABLE", f"in {knob}ARGS or {knob}ENV, {error}") from None
@@ -92,10 +89,6 @@ def _read_job(config: Config, name: str) -> CronJob:
         list(map(int, slots)),
         metrics,
     )
-
-
-def _is_new_syntax(text: str) -> bool:
-    return len(text) > 1 and text[0] == text[-1] == '"'
 
 
 async def run_cron_job(
@@ -178,12 +171,10 @@ class _OutputParser:
             if name.endswith("name"):
                 start = ad.text(name, "")
                 tests.append(f"substr(Name, 0, {len(start)}) == {quote(start)}")
+            elif name.endswith("id"):
+                tests.append(f"{name} == ({ad.lookup(name)})")
             else:
-                tests.append(
-                    f"{name} == ({ad.lookup(name)})"
-                    if name.endswith("id")
-                    else str(ad.lookup(name))
-                )
+                tests.append(str(ad.lookup(name)))
         for each in _SELECTORS:
             ad.pop(each, None)
         return ExprTree(" && ".join(f"({test})" for test in tests)) if tests else None
@@ -191,11 +182,8 @@ class _OutputParser:
     def _parse_line(self, line: str) -> None:
         try:
             if found := _LINE.fullmatch(line):
-                prefix = (
-                    ""
-                    if found[1].lower().startswith("slot") and found[1].lower() in _SELECTORS
-                    else self._job.prefix
-                )
+                is_selector = found[1].lower() in _SELECTORS and found[1].lower() != "name"
+                prefix = "" if is_selector else self._job.prefix
                 self._ad[prefix + found[1]] = ExprTree(found[2])
                 return
         except ClassAdException:

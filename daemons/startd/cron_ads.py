@@ -27,7 +27,7 @@ class CronAd(NamedTuple):
 
 
 @dataclass
-class Usage:
+class Readings:
     """Of a device or by a job, since a moment."""
 
     since: float
@@ -48,13 +48,13 @@ class CronAds:
     def __init__(self, world: World) -> None:
         self._world = world
         self._began = self._reported = world.now()
-        self._latest: dict[str, tuple[CronAd, Usage]] = {}
-        self._jobs: dict[str, Usage] = {}
+        self._latest: dict[str, tuple[CronAd, Readings]] = {}
+        self._jobs: dict[str, Readings] = {}
         """By claim, for the job that runs there."""
 
     def add(self, new: CronAd, jobs: Iterable[tuple[str, float, ClassAd]]) -> bool:
         """`jobs` has the claim, start and slot of each running job. Gives whether ads changed."""
-        now, (old, usage) = self._world.now(), self._latest.get(new.source, (None, Usage(0)))
+        now, (old, usage) = self._world.now(), self._latest.get(new.source, (None, Readings(0)))
         sums = _take(new, Metric.SUM, "Uptime{}Seconds")
         peaks = _take(new, Metric.PEAK, "Uptime{}PeakUsage")
         self._latest[new.source] = new, usage
@@ -65,7 +65,7 @@ class CronAds:
         before, self._jobs = self._jobs, {}
         for claim, began, slot in jobs:
             known = before.get(claim)
-            job = self._jobs[claim] = known if known and known.since == began else Usage(began)
+            job = self._jobs[claim] = known if known and known.since == began else Readings(began)
             if new.is_about(slot, self._world):
                 job.add(sums, peaks)
         return True
@@ -73,7 +73,7 @@ class CronAds:
     def merge_into(self, slot: ClassAd) -> None:
         if not self._latest:
             return
-        world, devices = self._world, Usage(self._began)
+        world, devices = self._world, Readings(self._began)
         for ad, usage in [row for row in self._latest.values() if row[0].is_about(slot, world)]:
             slot.update(ad.attributes)
             devices.add(usage.sums, usage.peaks)

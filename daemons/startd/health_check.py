@@ -32,6 +32,7 @@ class HealthCheck:
         self._execute = config.path("EXECUTE")
         self._private_folders = mount_under_scratch(config, ClassAd())
         self._user, self._user_until = host.accounts.own, 0.0
+        self._disk_is_unmeasured = False
         self._checks_begun = 0
         self._last_check: tuple[int, Account | None] = 0, None
         self._lock = trio.Lock()
@@ -51,6 +52,8 @@ class HealthCheck:
             fault = await self._find_fault(user or failed_user or self._host.accounts.own)
             if fault and user:
                 self._user, self._user_until = user, trio.current_time() + RETRY_AS_USER_DURATION
+            if self._disk_is_unmeasured and not fault:
+                raise MinicondorError("the execute folder is repaired; restarting to measure it")
             if fault != self._attributes.out_of_order:
                 self._host.log.info(f"out of order: {fault}" if fault else "in order again")
                 self._attributes.out_of_order = fault
@@ -58,20 +61,15 @@ class HealthCheck:
                 self._changed.notify()
 
     async def run(self) -> NoReturn:
-        unmeasured = bool(
-            self._attributes.out_of_order and str(self._execute) in self._attributes.out_of_order
-        )
+        self._disk_is_unmeasured = str(self._execute) in self._attributes.out_of_order
         async with self._lock:
             await self._host.disk.run_blocking(self._remove_stale_trials)
-        for pause in backoff(MIN_INTERVAL, MAX_INTERVAL):
-            with trio.move_on_after(
-                min(pause, RETRY_INTERVAL) if self._attributes.out_of_order else pause
-            ):
+        pauses = backoff(MIN_INTERVAL, MAX_INTERVAL)
+        while True:
+            longest = RETRY_INTERVAL if self._attributes.out_of_order else MAX_INTERVAL
+            with trio.move_on_after(min(next(pauses), longest)):
                 await self._changed.wait()
             await self.check()
-            if unmeasured and not self._attributes.out_of_order:
-                break
-        raise MinicondorError("the execute folder is repaired; starting again to measure its disk")
 
     def _remove_stale_trials(self) -> None:
         """A killed startd leaves these. `rmtree` follows no link that a user has planted."""

@@ -30,14 +30,14 @@ NEEDS = {
     Resource.PORTS: Need(1000, 1, 5),
     Resource.MEMORY: Need(128, 2, 25),
 }
-"""Memory is in MiB. A claim's share includes a shell script and its commands."""
+"""Memory is in MiB. A claim's need includes a shell script and its commands."""
 
 
 class HostLimits:
     def __init__(
         self, host: Host, config: Config, claims: Callable[[], int], starting: Callable[[], int]
     ) -> None:
-        """`starting` counts the claims whose job has yet to take its share."""
+        """`starting` counts the claims whose job has yet to take what it needs."""
         self.reason = ""
         """While there is one, no claim is granted."""
         self._host = host

@@ -22,7 +22,7 @@ from .claim_index import ClaimIndex
 from .cron_ads import CronAd, CronAds
 from .host_limits import HostLimits
 from .machine_attributes import MachineAttributes
-from .resources import MachineResources, disk_on_offer
+from .resources import MachineResources, usable_disk
 from .slot_types import Slot, configured_ad, plan_slots, private_ad
 from .state.admin_orders import AdminOrders
 from .state.events import HostChanged
@@ -74,8 +74,7 @@ class Machine:
         self.job_starts = RecentCount()
         self.cron_ads = CronAds(host.world)
         self._job_attributes = config.words("STARTD_JOB_ATTRS")
-        policies = [ad for slot in self.slots.values() for ad in (slot.configured, slot.private)]
-        self._lists_children = any(CHILD_LISTS & ad.references(ad) for ad in policies)
+        self._lists_children = any(slot.policy_reads(CHILD_LISTS) for slot in self.slots.values())
         """Unless policy reads them, the collector makes these lists when it is asked."""
         self._advertised_starts = 0
         self._disk = resources.whole.amounts["Disk"]
@@ -126,7 +125,7 @@ class Machine:
         """Update the figures that change with no event. Gives whether the ads have changed."""
         before = self._disk, self._advertised_starts
         limit_changed = self.limits.update()
-        disk = disk_on_offer(self._config, self.claims.disk_in_use)
+        disk = usable_disk(self._config, self.claims.disk_in_use)
         if disk is not None and abs(disk - self._disk) > DISK_TOLERANCE * self._disk:
             self._disk = disk
         self._advertised_starts = self.job_starts.total(self._host.now())
@@ -205,8 +204,8 @@ class Machine:
             yield from map(self._free_listing, self.free_slots())
         for id, claim in self.claims.items():
             if not claim.listing or claim.record.slot_name == "slot1":
-                offer = self.claim_ids.offer(claim.record.slot_id, id)
-                claim.listing = Listing(self.claimed_ad(claim), offer)
+                capability = self.claim_ids.match(claim.record.slot_id, id)
+                claim.listing = Listing(self.claimed_ad(claim), capability)
             yield claim.listing
 
     def _free_listing(self, slot: Slot) -> Listing:
@@ -217,14 +216,14 @@ class Machine:
             ad = self.free_ad(slot)
             if self.limits.reason:
                 ad.update(JobLimitReason=self.limits.reason, Requirements=False)
-            self._free_listings[id] = state, (listing := Listing(ad, self.claim_ids.offer(id)))
+            self._free_listings[id] = state, (listing := Listing(ad, self.claim_ids.match(id)))
         return listing
 
     def free_allocation(self, slot: Slot) -> SlotAllocation:
-        on_slot = self.claims.on_slot[slot.plan.id].holdings
-        own = on_slot.rest_of(self._with_current_disk(slot.plan.share))
+        on_slot = self.claims.on_slot[slot.plan.id].total
+        own = on_slot.rest_of(self._with_current_disk(slot.plan.allocation))
         # Claims from before a change of layout may hold what is now this slot's.
-        anywhere = self.claims.holdings.rest_of(self._with_current_disk(self._resources.whole))
+        anywhere = self.claims.total.rest_of(self._with_current_disk(self._resources.whole))
         items = {
             name: [id for id in ids if id in anywhere.items[name]]
             for name, ids in own.items.items()
@@ -249,7 +248,7 @@ class Machine:
 
     def claimed_ad(self, claim: Claim) -> ClassAd:
         record = claim.record
-        ad = self._slot_ad(self.slot_of(claim), record.slot_name, record.share)
+        ad = self._slot_ad(self.slot_of(claim), record.slot_name, record.allocation)
         ad.update(SlotID=record.slot_id, SlotType="Static")
         if record.dynamic_id:
             ad.update(SlotType="Dynamic", DynamicSlot=True, DSlotId=record.dynamic_id)
@@ -266,21 +265,21 @@ class Machine:
             )
         return ad
 
-    def _slot_ad(self, slot: Slot, name: str, share: SlotAllocation) -> ClassAd:
+    def _slot_ad(self, slot: Slot, name: str, allocation: SlotAllocation) -> ClassAd:
         ad = self._bases[slot.plan.id].copy()
-        ad.update(self._resources.describe(share), Name=f"{name}@{ad['Machine']}")
+        ad.update(self._resources.describe(allocation), Name=f"{name}@{ad['Machine']}")
         if name == "slot1":  # in one ad only, or each start would send them all again
             ad["RecentJobStarts"] = self._advertised_starts
         ad["TotalDisk"] = self._disk
-        ad["TotalSlotDisk"] = self._with_current_disk(slot.plan.share).amounts["Disk"]
+        ad["TotalSlotDisk"] = self._with_current_disk(slot.plan.allocation).amounts["Disk"]
         self.cron_ads.merge_into(ad)
         return ad
 
-    def _with_current_disk(self, share: SlotAllocation) -> SlotAllocation:
-        """Shares shrink in proportion as others fill the disk. Only the whole can grow."""
-        planned, whole = share.amounts["Disk"], self._resources.whole.amounts["Disk"]
+    def _with_current_disk(self, allocation: SlotAllocation) -> SlotAllocation:
+        """Slots shrink in proportion as others fill the disk. Only the whole can grow."""
+        planned, whole = allocation.amounts["Disk"], self._resources.whole.amounts["Disk"]
         disk = self._disk if planned == whole else min(planned, planned * self._disk // whole)
-        return SlotAllocation(share.amounts | {"Disk": disk}, share.items)
+        return SlotAllocation(allocation.amounts | {"Disk": disk}, allocation.items)
 
     def _is_owner(self, slot: Slot) -> bool:
         if slot.configured.get("IsOwner") is False:

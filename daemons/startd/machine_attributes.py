@@ -42,8 +42,7 @@ async def measure_load(
     host: Host, config: Config, attributes: MachineAttributes, slots: Iterable[Slot]
 ) -> NoReturn:
     """Often only if policy depends on it, since each change is advertised."""
-    policies = [ad for slot in slots for ad in (slot.configured, slot.private)]
-    matters = any(name.lower() in ad.references(ad) for ad in policies for name in _LOAD_NAMES)
+    matters = any(slot.policy_reads(frozenset(map(str.lower, _LOAD_NAMES))) for slot in slots)
     while True:
         attributes.publish("clock", clock_attributes(host.now()))  # summer time may have begun
         attributes.publish(

@@ -24,12 +24,12 @@ class MachineResources:
     """By resource, and then by the item's id."""
     offline: dict[str, list[str]]
 
-    def describe(self, share: SlotAllocation) -> dict[str, object]:
-        """The attributes of a slot that holds this share."""
+    def describe(self, allocation: SlotAllocation) -> dict[str, object]:
+        """The attributes of a slot that holds this allocation."""
         attributes: dict[str, object] = dict.fromkeys(self.whole.amounts, 0)
-        attributes |= share.amounts
+        attributes |= allocation.amounts
         for name, known in self.properties.items():
-            ids = share.items.get(name, [])
+            ids = allocation.items.get(name, [])
             items = attributes[f"Available{name}"] = [known[id] for id in ids if id in known]
             if ids:
                 attributes[f"Assigned{name}"] = ",".join(ids)
@@ -44,7 +44,7 @@ def detect_resources(config: Config, probed: Items) -> MachineResources:
     amounts = {
         "Cpus": config.integer("NUM_CPUS"),
         "Memory": config.integer("MEMORY") - config.integer("RESERVED_MEMORY"),
-        "Disk": disk_on_offer(config) or 0,
+        "Disk": usable_disk(config) or 0,
     }
     for prefix in (_PREFIX, INVENTORY):
         for name in (name for name in amounts if config.get(prefix + name)):
@@ -78,7 +78,7 @@ def detect_resources(config: Config, probed: Items) -> MachineResources:
     return MachineResources(SlotAllocation(amounts, items), properties, offline)
 
 
-def disk_on_offer(config: Config, in_sandboxes: int = 0) -> int | None:
+def usable_disk(config: Config, in_sandboxes: int = 0) -> int | None:
     """KiB for all slots together, including what their jobs have written already."""
     if not (disk := config.integer("DISK", 0)):
         try:

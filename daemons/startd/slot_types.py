@@ -29,7 +29,7 @@ class SlotPlan(NamedTuple):
     id: int
     type: int
     partitionable: bool
-    share: SlotAllocation
+    allocation: SlotAllocation
 
     def knob(self, config: Config, name: str) -> str:
         """The knob that gives this slot its `name`: its own, its type's, or the machine's."""
@@ -105,6 +105,10 @@ class Slot:
     private: ClassAd
     """The policy that is not advertised."""
 
+    def policy_reads(self, names: frozenset[str]) -> bool:
+        """The names are in lower case."""
+        return any(names & ad.references(ad) for ad in (self.configured, self.private))
+
     @property
     def needs_polling(self) -> bool:
         """A policy of constants changes its answer only on an event."""
@@ -116,7 +120,7 @@ def configured_ad(config: Config, resources: MachineResources, plan: SlotPlan) -
     ad = ClassAd({"SlotID": plan.id, "SlotTypeID": plan.type})
     ad["MachineResources"] = " ".join(resources.whole.amounts)
     for name, total in resources.whole.amounts.items():
-        ad[f"Total{name}"], ad[f"TotalSlot{name}"] = total, plan.share.amounts[name]
+        ad[f"Total{name}"], ad[f"TotalSlot{name}"] = total, plan.allocation.amounts[name]
         if name not in ("Cpus", "Memory"):
             offline = resources.offline.get(name, [])
             ad[f"Detected{name}"] = total + len(offline)

@@ -21,14 +21,14 @@ from ..service.supervision import keep_alive
 from ..tasks import background_tasks
 from ..transfer.plugins import transfer_attributes
 from .admin_commands import AdminCommands
-from .capabilities import enforcement, probe_containers
-from .claim_ids import OFFER_PERIOD, ClaimIds
+from .claim_ids import MATCH_PERIOD, ClaimIds
 from .claim_manager import ClaimManager
 from .claim_requests import ClaimRequests
 from .cron import cron_jobs, run_cron_job
 from .gpus import find_gpus
 from .health_check import HealthCheck
 from .inventory import take_inventory
+from .isolation_attributes import enforcement, probe_containers
 from .machine import Machine
 from .machine_attributes import MachineAttributes, measure_load
 from .platform_attributes import clock_attributes, platform_attributes
@@ -69,7 +69,7 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         tasks.start_soon(probe_containers, host, config, attributes)
         tasks.start_soon(measure_load, host, config, attributes, machine.slots.values())
         tasks.start_soon(poll_machine, config, machine, advertiser)
-        tasks.start_soon(renew_offers, advertiser)
+        tasks.start_soon(renew_capabilities, advertiser)
         tasks.start_soon(admin.shut_down_when_unused)
         for job in cron_jobs(config):
             tasks.start_soon(run_cron_job, host, config, job, machine.take_cron_ad)
@@ -86,10 +86,10 @@ async def poll_machine(config: Config, machine: Machine, advertiser: Advertiser)
             advertiser.refresh()
 
 
-async def renew_offers(advertiser: Advertiser) -> NoReturn:
+async def renew_capabilities(advertiser: Advertiser) -> NoReturn:
     """The capabilities in the slots' ads expire, however long UPDATE_INTERVAL is."""
     while True:
-        await trio.sleep(OFFER_PERIOD / 2)
+        await trio.sleep(MATCH_PERIOD / 2)
         advertiser.refresh()
 
 

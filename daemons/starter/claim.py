@@ -20,7 +20,7 @@ from .chirp.server import ChirpServer
 from .job_access import JobAccess
 from .journal import Journal, RunBegan
 from .lease import Lease
-from .next_run import NextRunOffer
+from .next_run import SentAhead
 from .run import Run, RunContext
 from .run_control import STALL_TIMEOUT
 from .shadow_connection import ShadowConnection
@@ -53,7 +53,7 @@ class Claim:
         self._slot_orders = SlotOrders()
         self._run: Run | None = None
         self._previous: RunEnded | None = None
-        self._next = NextRunOffer()
+        self._next = SentAhead()
         self._runs_begun = 0
         self._job_access = JobAccess(lambda: self._run, self._changed)
         self._scope = trio.CancelScope()

@@ -34,8 +34,8 @@ from .run_control import STALL_TIMEOUT
 from .sandbox import Sandbox
 from .sandbox_files import WRAPPER_ERRORS
 
-MAX_DISK_POLL_SHARE = 0.05
-"""The largest share of its time that the starter spends measuring a sandbox."""
+MAX_DISK_POLL_FRACTION = 0.05
+"""The largest fraction of its time that the starter spends measuring a sandbox."""
 CREATE_TIMEOUT = 30.0
 
 
@@ -148,10 +148,10 @@ class Execution:
             hidden = sorted({*hidden, *TEMPORARY_FOLDERS})
         if not hidden:
             return None
-        kept = [self._sandbox.path, spec.folder, spec.executable]
-        kept += filter(None, [self.config.text("USER_JOB_WRAPPER")])
-        kept += installation() if self.node_variables else []
-        return PrivateFolders(self._sandbox.path, hidden, kept)
+        visible = [self._sandbox.path, spec.folder, spec.executable]
+        visible += filter(None, [self.config.text("USER_JOB_WRAPPER")])
+        visible += installation() if self.node_variables else []
+        return PrivateFolders(self._sandbox.path, hidden, visible)
 
     async def _container_job(
         self, job: ClassAd, spec: ProcessSpec, runtime: Apptainer | Engine
@@ -183,7 +183,7 @@ class Execution:
     async def _watch_disk(self, process: JobProcess) -> None:
         pauses, cost = backoff(0.25, 2.0), 0.0
         while self._disk_kib <= self._disk_limit:
-            await trio.sleep(max(next(pauses), cost / MAX_DISK_POLL_SHARE))
+            await trio.sleep(max(next(pauses), cost / MAX_DISK_POLL_FRACTION))
             began = trio.current_time()
             await self.measure_disk()
             cost = trio.current_time() - began

@@ -8,7 +8,7 @@ from minicondor.classad import ClassAd
 from minicondor.wire.runs import NEXT_RUN_WINDOW, Orders, RunId, RunJob
 
 
-class NextRunOffer:
+class SentAhead:
     def __init__(self) -> None:
         self._cluster = ClassAd()
         self._last_report = -math.inf

@@ -9,6 +9,7 @@ from minicondor.analysis.results import Clause, Obstacle, Reason
 from minicondor.classad import ClassAd, World
 from minicondor.model.jobs import SLOT_UNIVERSES, Universe
 from minicondor.model.matching import too_costly_attribute
+from minicondor.model.numbers import MAX_NUMBER
 from minicondor.model.slots import allocate, resources_of, suitable_items
 from minicondor.words import did_you_mean, split_list
 
@@ -24,14 +25,13 @@ def why_unmatchable(job: ClassAd, pool: PoolAds, world: World) -> list[Reason]:
         return reasons
     slots = []
     for slot in pool.slots():
-        # A host whose disk is full or missing may offer more once that is mended.
-        if slot.empty.real("TotalDisk") == 0:
-            return []
-        if is_suitable(job, slot.empty, world):
+        if "OutOfOrderReason" in (empty := slot.empty):  # its disk may be missing or full for now
+            empty = ClassAd({"Disk": int(MAX_NUMBER)}).chained_to(empty)
+        if is_suitable(job, empty, world):
             if job.integer("JobUniverse") == Universe.PARALLEL:
                 return lacking_in_pool(job, (each.empty for each in pool.slots()), world)
             return []
-        slots.append(slot.empty)
+        slots.append(empty)
     return explain(job, slots, *count_matches(job, slots, world)) if slots else []
 
 

@@ -146,7 +146,7 @@ class Schedd(RuleBasedStateMachine):
 
     @precondition(lambda self: self.ids)
     @rule(pick=PICK, new_claims=st.integers(0, 2))
-    def offer(self, pick, new_claims):
+    def assign(self, pick, new_claims):
         ids = [self.add_claim() for _ in range(new_claims)] or list(self.state.claims)[:1]
         waiting = [job.id for job in self.jobs if job.autocluster] * 3 + self.ids
         if ids:

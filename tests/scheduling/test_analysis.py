@@ -87,6 +87,15 @@ def test_a_job_that_could_run_is_told_what_is_in_its_way(ads, obstacle, text):
     assert why_unmatchable(job(), PoolAds(ads), WORLD) == []
 
 
+@pytest.mark.parametrize("disk", [0, 4])
+def test_a_host_that_is_out_of_order_is_judged_as_if_it_had_a_disk(disk):
+    wanting = job("TARGET.Disk >= 1000")
+    assert why_unmatchable(wanting, PoolAds([slot("a", Disk=disk)]), WORLD)
+    broken = PoolAds([slot("a", Disk=disk, TotalDisk=disk, OutOfOrderReason="full")])
+    assert why_unmatchable(wanting, broken, WORLD) == []
+    assert why_unmatchable(job(RequestCpus=5), broken, WORLD)
+
+
 def test_verdicts_cover_both_sides_of_one_pair():
     found = evaluate_clauses(job("Nothing"), slot("a", Start=ExprTree("Cpus > 1")), WORLD)
     assert [(each.is_jobs, each.value, each.reads) for each in found] == [

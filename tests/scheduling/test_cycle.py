@@ -6,7 +6,7 @@ import pytest
 
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.config.loader import config_from_text
-from minicondor.daemons.negotiator.accountant import Account, Accountant
+from minicondor.daemons.negotiator.accountant import Accountant, SubmitterAccount
 from minicondor.daemons.negotiator.ad_cache import AdCache
 from minicondor.daemons.negotiator.cycle import Cycle
 from minicondor.daemons.startd.resources import detect_resources
@@ -30,7 +30,7 @@ def slot_ad(name, knobs="NUM_CPUS = 8"):
     inventory = detect_resources(config, {})
     plan = plan_slots(config, inventory.whole)[0]
     ad = configured_ad(config, inventory, plan)
-    ad.update(inventory.describe(plan.share), MyType="Machine", Name=name, State="Unclaimed")
+    ad.update(inventory.describe(plan.allocation), MyType="Machine", Name=name, State="Unclaimed")
     ad.update(Requirements=ExprTree("START"), PartitionableSlot=plan.partitionable)
     return ad
 
@@ -119,8 +119,8 @@ def test_a_claim_in_flight_is_deducted_from_a_slot_whose_ad_does_not_show_it():
 
 
 def test_shares_go_by_effective_priority_and_what_one_leaves_goes_to_the_others():
-    assert shares("", {"a": 99, "b": 99}, [Account("a", 0, factor=3000)]) == [3, 9]
-    assert shares("", {"a": 99, "b": 99}, [Account("a", 0, real_priority=1)]) == [4, 8]
+    assert shares("", {"a": 99, "b": 99}, [SubmitterAccount("a", 0, factor=3000)]) == [3, 9]
+    assert shares("", {"a": 99, "b": 99}, [SubmitterAccount("a", 0, real_priority=1)]) == [4, 8]
     assert shares("", {"a": 99, "b": 2, "c": 99}) == [5, 2, 5]
     assert shares("ACCOUNTANT_LOCAL_DOMAIN = here", {"a@here": 9, "b@there": 9}) == [9, 3]
 

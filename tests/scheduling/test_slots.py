@@ -16,7 +16,7 @@ MACHINE = "NUM_CPUS = 8\nMEMORY = 8000\nDISK = 80000\n"
 def layout(text):
     config = config_from_text(MACHINE + text)
     plans = plan_slots(config, detect_resources(config, {}).whole)
-    return [(*plan.share.amounts.values(), *plan.share.items.values()) for plan in plans]
+    return [(*plan.allocation.amounts.values(), *plan.allocation.items.values()) for plan in plans]
 
 
 @pytest.mark.parametrize(

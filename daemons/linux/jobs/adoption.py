@@ -60,14 +60,14 @@ class AdoptedChild(Leader):
         if self._is_running():
             await wait_for_exit(self.pid, lambda: not self._is_running())
         while not self.exited:
-            is_kept = self._is_kept()  # asked first, since the file comes before the reaping
+            is_unreaped = self._is_child_of_watchdog()  # first, since its file precedes the reaping
             for job, path in _saved_exits(self._folder).items():
                 if (job.pid, job.started) == (self.pid, self._job.started):
                     self._on_exit(job.status)
                     self.exited = exited_with(job.status)
                     path.unlink(missing_ok=True)
                     return self.exited
-            if not is_kept:
+            if not is_unreaped:
                 raise ExitStatusLost
             await trio.sleep(next(pauses))
         return self.exited
@@ -76,10 +76,10 @@ class AdoptedChild(Leader):
         if self._is_running():  # it is not our child, so its pid may have been reused
             super().signal(number, group=group)
 
-    def _is_kept(self) -> bool:
+    def _is_child_of_watchdog(self) -> bool:
         stat = stat_of(self.pid)
         return bool(stat and stat.started == self._job.started and stat.parent in self._watchdogs)
 
     def _is_running(self) -> bool:
         stat = None if self.exited else stat_of(self.pid)
-        return bool(stat and self._is_kept() and not stat.is_exiting)
+        return bool(stat and self._is_child_of_watchdog() and not stat.is_exiting)

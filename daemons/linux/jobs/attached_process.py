@@ -21,7 +21,7 @@ from ...host.process_families import (
     CommandResult,
     ProcessSpec,
 )
-from .child_process import Child, Step, spawn
+from .child_process import Child, PreExecStep, spawn
 
 _CLOSE_TIMEOUT = 1.0
 _END_OF_INPUT = b"\x04"
@@ -42,10 +42,8 @@ class RealAttachedProcess:
             ours, self.child_ends = [master, os.dup(master)], [slave] * 3
         else:
             stdin, stdout, stderr = os.pipe(), os.pipe(), os.pipe()
-            ours, self.child_ends = (
-                [stdin[1], stdout[0], stderr[0]],
-                [stdin[0], stdout[1], stderr[1]],
-            )
+            ours = [stdin[1], stdout[0], stderr[0]]
+            self.child_ends = [stdin[0], stdout[1], stderr[1]]
             with contextlib.suppress(OSError):
                 for end in self.child_ends:
                     os.fchown(end, user.uid, -1)  # or it could not open /dev/stdout
@@ -54,8 +52,8 @@ class RealAttachedProcess:
             self.resize(terminal)
 
     @property
-    def last_steps(self) -> list[Step]:
-        take = Step("take the terminal", lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    def last_steps(self) -> list[PreExecStep]:
+        take = PreExecStep("take the terminal", lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
         return [take] if self._is_terminal else []
 
     def close_child_ends(self) -> None:
@@ -102,9 +100,9 @@ async def run_command(
     """Its session is listed in `sessions` meanwhile, so that no family takes it for a member."""
     if not (program := shutil.which(command[0])):
         return CommandResult(NOT_INSTALLED, errors=f"{command[0]} is not installed")
-    spec = ProcessSpec(program, command[1:], os.environ, "/", user)
-    if user.uid != os.geteuid():
-        spec = ProcessSpec(program, command[1:], {"PATH": os.environ.get("PATH", "")}, "/", user)
+    is_own = user.uid == os.geteuid()
+    environment = os.environ if is_own else {"PATH": os.environ.get("PATH", "")}
+    spec = ProcessSpec(program, command[1:], environment, "/", user)
     attached = RealAttachedProcess(None, user)
     try:
         attached.child = Child(spawn(spec, attached.child_ends))

@@ -104,7 +104,7 @@ class NoCgroup(Exception):
     pass
 
 
-class Branch(NamedTuple):
+class ParentCgroup(NamedTuple):
     """The cgroup that holds one process's families."""
 
     cgroup: Cgroup
@@ -130,14 +130,14 @@ def take_controllers(config: Config) -> None:
         base.enable_for_children(offered)
 
 
-def branch_path(config: Config, name: str) -> str:
+def parent_cgroup_path(config: Config, name: str) -> str:
     prefix = config.text("BASE_CGROUP").strip("/").replace("/", ".")
     return f"{_base_and_home(config)[0].path}/{prefix}.{name}"
 
 
-def make_branch(config: Config, name: str, earlier: Cgroup | None = None) -> Branch:
+def make_parent_cgroup(config: Config, name: str, earlier: Cgroup | None = None) -> ParentCgroup:
     base, home = _base_and_home(config)
-    cgroup = earlier or Cgroup(branch_path(config, name))
+    cgroup = earlier or Cgroup(parent_cgroup_path(config, name))
     try:
         os.makedirs(cgroup.path, exist_ok=True)
         if cgroup.read("cgroup.type").strip() != "domain":
@@ -148,25 +148,25 @@ def make_branch(config: Config, name: str, earlier: Cgroup | None = None) -> Bra
             cgroup.remove()
         why = getattr(error, "strerror", error)
         raise NoCgroup(f"cannot make a cgroup under {base.path}: {why}") from None
-    return Branch(cgroup, controllers, home)
+    return ParentCgroup(cgroup, controllers, home)
 
 
 def cgroup_support(config: Config, name: str) -> CgroupSupport:
     """As found by trying."""
     try:
-        branch = make_branch(config, name)
+        parent = make_parent_cgroup(config, name)
     except NoCgroup as error:
         return CgroupSupport(obstacle=str(error))
-    branch.cgroup.remove()
+    parent.cgroup.remove()
     base, obstacle = _base_and_home(config)[0], ""
-    if missing := {"memory", "cpu", "pids"} - branch.controllers:
+    if missing := {"memory", "cpu", "pids"} - parent.controllers:
         if missing & base.controllers():
             obstacle = f"other programs share the cgroup {base.path}"
         elif missing & own_cgroups().keys():
             obstacle = "this host gives its controllers to cgroup v1"
         else:
             obstacle = f"the cgroup {base.path} was not given {', '.join(sorted(missing))}"
-    return CgroupSupport(True, branch.controllers, obstacle)
+    return CgroupSupport(True, parent.controllers, obstacle)
 
 
 def _base_and_home(config: Config) -> tuple[Cgroup, Cgroup]:

@@ -27,7 +27,7 @@ _HINTS = {
 }
 
 
-class Step(NamedTuple):
+class PreExecStep(NamedTuple):
     """Something that a child does between fork and exec."""
 
     purpose: str
@@ -142,14 +142,14 @@ def open_streams(spec: ProcessSpec, opened: contextlib.ExitStack) -> list[int]:
 def spawn(
     spec: ProcessSpec,
     streams: Sequence[int],
-    before: Sequence[Step] = (),
-    after: Sequence[Step] = (),
+    before: Sequence[PreExecStep] = (),
+    after: Sequence[PreExecStep] = (),
 ) -> "subprocess.Popen[bytes]":
     """The steps come before and after the child becomes the user. With none it is a quick vfork."""
     if not (before or after or spec.user.uid != os.geteuid()):
         return _popen(spec, streams, None)
-    becoming = Step(f"become {spec.user.name}", lambda: become(spec.user))
-    steps = [*before, becoming, *after, Step("", lambda: os.chdir(spec.folder))]
+    becoming = PreExecStep(f"become {spec.user.name}", lambda: become(spec.user))
+    steps = [*before, becoming, *after, PreExecStep("", lambda: os.chdir(spec.folder))]
     ours, theirs = socket.socketpair()
 
     def take_steps() -> None:

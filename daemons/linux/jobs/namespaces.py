@@ -19,7 +19,7 @@ from minicondor.model.accounts import Account
 
 from ...host.process_families import CannotPrepare, PrivateFolders
 from ..accounts import file_rights_of, has_entry, libc
-from .child_process import Step
+from .child_process import PreExecStep
 
 CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
 MS_BIND, MS_REC, MS_SLAVE = 0x1000, 0x4000, 0x80000
@@ -44,17 +44,17 @@ class MountNamespace:
             for kind in ("user", "mnt") if os.getuid() else ("mnt",):
                 self._handles.append(os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY))
 
-    def create_step(self) -> Step:
+    def create_step(self) -> PreExecStep:
         self._sockets = socket.socketpair()
-        return Step(f"give the job its own {', '.join(self._folders.hidden)}", self._make)
+        return PreExecStep(f"give the job its own {', '.join(self._folders.hidden)}", self._make)
 
-    def join_step(self) -> Step:
+    def join_step(self) -> PreExecStep:
         if self._sockets and not self._handles:
             self._sockets[1].close()
             self._handles = socket.recv_fds(self._sockets[0], 1, 2)[1]
         if not self._handles:
             raise CannotPrepare(errno.ESRCH, "its private folders cannot be found")
-        return Step("enter the job's private folders", lambda: _enter(self._handles))
+        return PreExecStep("enter the job's private folders", lambda: _enter(self._handles))
 
     def close(self) -> None:
         for end in self._sockets:
@@ -89,7 +89,7 @@ def _sources(folders: PrivateFolders) -> dict[str, int]:
     sources = {real: _open_nofollow(store + path) for real, path in sorted(hidden.items())}
     for path in sorted({os.path.realpath(path) for path in folders.kept}):
         below = any(path.startswith(f"{folder}/") for folder in hidden)
-        covered = any(path.startswith(f"{kept}/") for kept in sources.keys() - hidden.keys())
+        covered = any(path.startswith(f"{each}/") for each in sources.keys() - hidden.keys())
         if below and not covered and os.path.exists(path):
             sources[path] = os.open(path, os.O_PATH)
     return sources
@@ -127,7 +127,7 @@ def contained_member(members: list[psutil.Process]) -> psutil.Process | None:
     return None
 
 
-def enter_container_step(pid: int, opened: contextlib.ExitStack) -> Step:
+def enter_container_step(pid: int, opened: contextlib.ExitStack) -> PreExecStep:
     """A step for after the child has become the user: the job chose these namespaces."""
 
     def handle(name: str) -> int:
@@ -145,7 +145,7 @@ def enter_container_step(pid: int, opened: contextlib.ExitStack) -> Step:
         os.chroot(".")
         _continue_in_child()
 
-    return Step("enter the job's container", enter)
+    return PreExecStep("enter the job's container", enter)
 
 
 def _continue_in_child() -> None:
@@ -178,7 +178,7 @@ def _call(function: str, *arguments: object) -> None:
         raise OSError(ctypes.get_errno(), function)
 
 
-def passwd_entry_steps(user: Account, folder: Path) -> list[Step]:
+def passwd_entry_steps(user: Account, folder: Path) -> list[PreExecStep]:
     """Give a uid with no account an entry in the job's own /etc/passwd, if root may mount.
 
     Many programs, Apptainer among them, refuse to run without one.
@@ -198,4 +198,4 @@ def passwd_entry_steps(user: Account, folder: Path) -> list[Step]:
             _call("mount", None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None)
             _call("mount", bytes(longer), bytes(_PASSWD), None, ctypes.c_ulong(MS_BIND), None)
 
-    return [Step("name the job's user", mount)]
+    return [PreExecStep("name the job's user", mount)]

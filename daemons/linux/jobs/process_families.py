@@ -101,9 +101,9 @@ class RealProcessFamilies:
     async def kill_orphans(self, process_name: str) -> None:
         watchdogs = self.watchdogs_of(process_name)
         with contextlib.suppress(FileNotFoundError):
-            if branch := self.branch_of(process_name):
-                await branch.empty()
-                branch.remove()
+            if parent := self.cgroup_of(process_name):
+                await parent.empty()
+                parent.remove()
             elif self._state_file(process_name, "families").exists():
                 for watchdog in watchdogs:
                     await kill_descendants(watchdog.pid)
@@ -125,7 +125,7 @@ class RealProcessFamilies:
         records = self.pool.run.glob(f"{watchdog_name(process_name)}.*")
         return [found for path in records if (found := find_process(self.pool, path.stem))]
 
-    def branch_of(self, process_name: str) -> Cgroup | None:
+    def cgroup_of(self, process_name: str) -> Cgroup | None:
         with contextlib.suppress(FileNotFoundError):
             if path := self._state_file(process_name, "families").read_text():
                 return Cgroup(path)
@@ -155,20 +155,20 @@ class RealProcessFamilies:
             self._checked_program = spec.executable, spec.user.name, now
 
     def new_tracker(self, spec: ProcessSpec, tag: int, reapers: Sequence[int] = ()) -> Tracker:
-        if self._branch:
-            return CgroupTracker(self._branch, _leaf_name(tag), spec.limits)
+        if self._parent_cgroup:
+            return CgroupTracker(self._parent_cgroup, _leaf_name(tag), spec.limits)
         return TreeTracker(self.sessions, tag, spec.limits, reapers)
 
     def marker(self, process_name: str = "") -> str:
         return f"{self._pool_mark}.{process_name or self._name}"
 
     @functools.cached_property
-    def _branch(self) -> cgroups.Branch | None:
+    def _parent_cgroup(self) -> cgroups.ParentCgroup | None:
         state_file, name = self._state_file(self._name, "families"), self.marker()
         with contextlib.suppress(cgroups.NoCgroup):
-            if not self.branch_of(self._name):
-                state_file.write_text(cgroups.branch_path(self._config, name))
-            return cgroups.make_branch(self._config, name, self.branch_of(self._name))
+            if not self.cgroup_of(self._name):
+                state_file.write_text(cgroups.parent_cgroup_path(self._config, name))
+            return cgroups.make_parent_cgroup(self._config, name, self.cgroup_of(self._name))
         state_file.write_text("")
         return None
 
@@ -269,8 +269,8 @@ class ClaimFamilies:
             await family.close()
         if self._is_known_whole:
             pass
-        elif branch := self._shared.branch_of(self._starter):
-            for path in Path(branch.path).glob(f"{self._claim_tag:x}.*"):
+        elif parent := self._shared.cgroup_of(self._starter):
+            for path in Path(parent.path).glob(f"{self._claim_tag:x}.*"):
                 with contextlib.suppress(OSError):  # somebody else has removed it
                     await Cgroup(str(path)).empty()
                     Cgroup(str(path)).remove()

@@ -20,7 +20,7 @@ from minicondor.wire.runs import Exited
 from ...host.process_families import CannotPrepare, ExitStatusLost, ProcessSpec, Usage
 from ...tasks import backoff
 from .attached_process import RealAttachedProcess
-from .child_process import Child, Leader, Step, own_peak_kib, spawn
+from .child_process import Child, Leader, PreExecStep, own_peak_kib, spawn
 from .claim_file import ClaimFile, JobRecord
 from .idle_families import IdleFamilies
 from .namespaces import MountNamespace, contained_member, enter_container_step
@@ -29,8 +29,8 @@ from .procfs import stat_of, tagging
 from .usage import docker_usage
 
 MIN_POLL_INTERVAL, MAX_POLL_INTERVAL = 0.05, 1.0
-MAX_POLL_SHARE = 0.02
-"""The largest share of a core that is spent on polling a family."""
+MAX_POLL_FRACTION = 0.02
+"""The largest fraction of a core that is spent on polling a family."""
 MANY_FAMILIES = 20
 CONTAINER_START_TIMEOUT = 30.0
 FEW_MAPPED_KIB = 32 << 10
@@ -67,7 +67,7 @@ class RealProcessFamily:
         self,
         spec: ProcessSpec,
         streams: Sequence[int],
-        first_steps: Sequence[Step],
+        first_steps: Sequence[PreExecStep],
         journal: ClaimFile | None,
     ) -> None:
         """With a journal, the family can be adopted if this process dies at any point."""
@@ -113,7 +113,7 @@ class RealProcessFamily:
         pauses, cost, tracker = backoff(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL), 0.0, self._tracker
         is_idle = False
         while not self._leader.exited:
-            pause = max(next(pauses), cost / MAX_POLL_SHARE)
+            pause = max(next(pauses), cost / MAX_POLL_FRACTION)
             with self._idle.until(tracker.has_run) if is_idle else trio.move_on_after(pause):
                 return await self._leader.wait()
             # In its first second, a job that pauses is still measured often.
@@ -192,21 +192,22 @@ class RealProcessFamily:
                 await trio.sleep(pause)
         raise CannotPrepare(errno.ESRCH, "no process is running in its container")
 
-    def _join_step(self) -> Step:
-        return Step("enter the job's cgroup", self._tracker.join)
+    def _join_step(self) -> PreExecStep:
+        return PreExecStep("enter the job's cgroup", self._tracker.join)
 
     def _spawn(
         self,
         spec: ProcessSpec,
         streams: Sequence[int],
-        before: Sequence[Step] = (),
-        after: Sequence[Step] = (),
+        before: Sequence[PreExecStep] = (),
+        after: Sequence[PreExecStep] = (),
     ) -> "subprocess.Popen[bytes]":
         marked = dataclasses.replace(spec, environment={**spec.environment, MARKER: self._marker})
         if spec.limits.cores and sys.platform == "linux":
             usable = sorted(os.sched_getaffinity(0))
             cores = {usable[n % len(usable)] for n in spec.limits.cores}
-            after = [*after, Step("bind to its cores", lambda: os.sched_setaffinity(0, cores))]
+            bind = PreExecStep("bind to its cores", lambda: os.sched_setaffinity(0, cores))
+            after = [*after, bind]
         with tagging(self._tag):
             return spawn(marked, streams, before, after)
 

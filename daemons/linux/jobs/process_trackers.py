@@ -14,7 +14,7 @@ import trio
 from ...host.process_families import Limits, Usage
 from ...tasks import backoff
 from ..accounts import libc
-from .cgroups import Branch
+from .cgroups import ParentCgroup
 from .procfs import HAS_TAGS, activity_of, children_of, descendants_of, stat_of, tag_of
 from .usage import cgroup_usage, cpu_seconds, sampled_usage
 
@@ -59,10 +59,10 @@ class Tracker(Protocol):
 
 
 class CgroupTracker:
-    def __init__(self, branch: Branch, name: str, limits: Limits) -> None:
-        self._leaf = leaf = branch.cgroup.make_child(name)
-        self._home = branch.home
-        self._counts_memory = "memory" in branch.controllers
+    def __init__(self, parent: ParentCgroup, name: str, limits: Limits) -> None:
+        self._leaf = leaf = parent.cgroup.make_child(name)
+        self._home = parent.home
+        self._counts_memory = "memory" in parent.controllers
         self._limits_memory = self._counts_memory and limits.memory_mib > 0
         self._polled_limits = limits
         self._cpu = (-1.0, -1.0)
@@ -72,11 +72,11 @@ class CgroupTracker:
             with contextlib.suppress(FileNotFoundError):  # a kernel that counts no swap
                 leaf.write("memory.swap.max", limits.swap_mib << 20)
             self.can_inherit = limits.memory_mib >= _MIN_ENTER_MIB
-        if limits.cpus and "cpu" in branch.controllers:
+        if limits.cpus and "cpu" in parent.controllers:
             leaf.write("cpu.weight", min(100 * limits.cpus, 10_000))
             if limits.cpus_are_cap:
                 leaf.write("cpu.max", f"{limits.cpus * _CPU_PERIOD} {_CPU_PERIOD}")
-        if limits.processes and "pids" in branch.controllers:
+        if limits.processes and "pids" in parent.controllers:
             leaf.write("pids.max", limits.processes)
             self._polled_limits, self.can_inherit = limits._replace(processes=0), False
 
@@ -114,11 +114,7 @@ class CgroupTracker:
         return True
 
     def members(self) -> list[psutil.Process]:
-        found = []
-        for pid in filter(None, self._leaf.pids()):
-            with contextlib.suppress(psutil.Error):
-                found.append(psutil.Process(pid))
-        return found
+        return _processes(filter(None, self._leaf.pids()))
 
     async def freeze(self, frozen: bool) -> None:
         # The freezer cannot be resisted, but only a signal makes `ps` show them as stopped.
@@ -199,7 +195,7 @@ class TreeTracker:
         ]
         if self._is_adopted:
             roots += filter(self._is_tagged, set(self._adopted_candidates()) - others)
-        return _running({pid for root in roots for pid in (root, *descendants_of(root))})
+        return _running_trees(roots)
 
     def _adopted_candidates(self) -> list[int]:
         """If a watchdog has gone, its children may be anywhere."""
@@ -252,12 +248,20 @@ def _is_running(process: psutil.Process) -> bool:
     return False
 
 
-def _running(pids: Iterable[int]) -> list[psutil.Process]:
+def _processes(pids: Iterable[int]) -> list[psutil.Process]:
     found = []
     for pid in pids:
         with contextlib.suppress(psutil.Error):
             found.append(psutil.Process(pid))
-    return list(filter(_is_running, found))
+    return found
+
+
+def _running(pids: Iterable[int]) -> list[psutil.Process]:
+    return list(filter(_is_running, _processes(pids)))
+
+
+def _running_trees(roots: list[int]) -> list[psutil.Process]:
+    return _running({pid for root in roots for pid in (root, *descendants_of(root))})
 
 
 def _has_stopped(process: psutil.Process) -> bool:
@@ -285,7 +289,7 @@ async def kill_marked(marker: str) -> None:
             for process in psutil.process_iter(["environ"])
             if f"{(process.info['environ'] or {}).get(MARKER)}.".startswith(f"{marker}.")
         ]
-        return _running({pid for root in roots for pid in (root, *descendants_of(root))})
+        return _running_trees(roots)
 
     await _kill_until_gone(marked)
 
@@ -294,8 +298,7 @@ async def kill_tagged(is_wanted: Callable[[int], bool], marker: str) -> None:
     """Kill the processes with such a tag and their descendants. Without tags, go by the marker."""
 
     def tagged() -> list[psutil.Process]:
-        roots = [pid for pid in psutil.pids() if is_wanted(tag_of(pid))]
-        return _running({pid for root in roots for pid in (root, *descendants_of(root))})
+        return _running_trees([pid for pid in psutil.pids() if is_wanted(tag_of(pid))])
 
     await (_kill_until_gone(tagged) if HAS_TAGS else kill_marked(marker))
 

@@ -1,19 +1,16 @@
 """A negotiation cycle in which a policy chooses, and the negotiator checks each choice."""
 
-import itertools
 import math
 from collections.abc import Callable
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.model.numbers import clamp
-from minicondor.model.slots import with_claims_released
 from minicondor.wire.negotiation import ClaimInUse, Matches, Negotiate, Recall
 
 from ...host.interface import Host
-from ..ad_cache import RANK_KNOBS
 from ..cycle import Cycle
-from ..cycle_usage import Reports, ResourceRequest
+from ..cycle_usage import Reports, ResourceRequest, reported_claims
 from ..slot_offers import FreeResources
 from .loading import PolicyFailed, PolicyLost
 from .runner import PolicyRunner, ProcessRunner
@@ -103,8 +100,7 @@ def _is_settled(cycle: Cycle, reports: Reports) -> bool:
         for slot in cycle.index.slots
         if (current := slot.offer.current) and "JobStart" in slot.offer.ad
     }
-    claims = (claim for parts in reports.values() for part in parts for claim in part.claims)
-    return all(claim.id in running for claim in claims)
+    return all(claim.id in running for _, claim in reported_claims(reports))
 
 
 def _with_every_claim_recalled(decided: dict[str, Matches], reports: Reports) -> dict[str, Matches]:
@@ -117,14 +113,10 @@ def _with_every_claim_recalled(decided: dict[str, Matches], reports: Reports) ->
 
 def _snapshot(cycle: Cycle, reports: Reports) -> tuple[Snapshot, list[ResourceRequest]]:
     index, usage = cycle.index, cycle.usage
-    whole = [
-        slot
-        for slot in index.slots
-        if not slot.offer.current or slot.offer.current.parent == slot.offer.name
-    ]
+    whole = [slot for slot in index.slots if not slot.offer.is_dynamic]
     described: dict[ResourceRequest, RequestData] = {}
     # Autoclusters are numbered as they come, which orders jobs that came within one second.
-    for request in sorted(itertools.chain(*usage.requests.values()), key=lambda each: each.key):
+    for request in sorted(usage.all_requests(), key=lambda each: each.key):
         with index.failures.caught(request):
             if not request.demand.nodes and (data := _request_data(cycle, request, whole)).slots:
                 described[request] = data
@@ -140,7 +132,7 @@ def _snapshot(cycle: Cycle, reports: Reports) -> tuple[Snapshot, list[ResourceRe
 def _slot_data(cycle: Cycle, slot: FreeResources, reports: Reports) -> SlotData:
     offer, now = slot.offer, cycle.index.world.now()
     claims, listed = [], set()
-    for claimed in cycle.index.claimed_slots.get(offer.name, []):
+    for claimed in cycle.index.claims_on(slot):
         ad, current = claimed.offer.ad, claimed.offer.current
         assert current
         listed.add(current.claim.id)
@@ -148,9 +140,8 @@ def _slot_data(cycle: Cycle, slot: FreeResources, reports: Reports) -> SlotData:
         name = claimed.offer.name if current.is_evictable and not claimed.is_full else ""
         claims.append(ClaimData(current.submitter, *_size(claimed.offer.resources), *times, name))
     claims += (
-        ClaimData(part.name, *_size(claim.share.amounts if claim.share else offer.resources), now)
-        for part in itertools.chain(*reports.values())
-        for claim in part.claims
+        ClaimData(submitter, *_size(claim.share.amounts if claim.share else offer.resources), now)
+        for submitter, claim in reported_claims(reports)
         if claim.slot == offer.name and claim.id not in listed and not offer.current
     )
     is_taken = offer.current or (slot.is_full and not offer.partitionable)
@@ -168,13 +159,12 @@ def _request_data(
     for slot in whole if cycle.usage.allows(request.submitter, least) else ():
         if not matcher.may_match[slot.number] or slot.offer.name in request.demand.avoid:
             continue
+        if not request.fits_when_empty(slot):
+            continue
         if not slot.offer.partitionable:
-            usable += [slot] if matcher.allocation_for(slot) else []
+            usable.append(slot)
             continue
-        own = FreeResources(slot.offer, slot.number, slot.offer.resources)
-        if not matcher.fits_after(own, claimed := index.claimed_slots.get(slot.offer.name, [])):
-            continue
-        emptied = with_claims_released(own.ad(), (each.offer.ad for each in claimed))
+        emptied = index.emptied_ad(slot)
         memory = max(
             memory, min(emptied.real("ConsumptionMemory", 0, target=job), emptied["Memory"])
         )
@@ -182,8 +172,7 @@ def _request_data(
         # A policy counts only cores and memory. It would wait in vain for what else is short.
         if free_cpus < cpus or free_memory < memory or matcher.allocation_for(slot):
             usable.append(slot)
-    pre, post = (index.numbers(cycle.config.expression(knob), job) for knob in RANK_KNOBS)
-    rank = index.numbers(job.lookup("Rank") if "Rank" in job else None, job, is_jobs=True)
+    pre, rank, post = index.ranks(job)
     usable.sort(key=lambda each: (-pre[each.number], -rank[each.number], -post[each.number]))
     return RequestData(
         request.submitter.name,

@@ -103,7 +103,7 @@ def _startd(process: Process, objects: _Objects) -> State:
             slots[f"slot{slot.plan.id}"] = {"state": str(slot.status.current), **free}
         for id, claim in machine.claims.items():
             record, job = claim.record, claim.report.job
-            slots[record.slot_name] = {"state": str(claim.current), **record.share.amounts}
+            slots[record.slot_name] = {"state": str(claim.current), **record.allocation.amounts}
             claims[id] = {
                 "slot": record.slot_name,
                 "submitter": record.submitter,

@@ -53,13 +53,13 @@ class SlotStatus:
 
 
 class ClaimRecord(msgspec.Struct):
-    """What never changes about a claim."""
+    """What never changes about a claim. The field names are a stored format."""
 
     id: str
     slot_id: int
     dynamic_id: int
     """0 on a static slot."""
-    share: SlotAllocation
+    allocation: SlotAllocation = msgspec.field(name="share")
     account: Account
     user: str
     submitter: str
@@ -109,7 +109,7 @@ class Claim(SlotStatus):
     def disk_in_use(self) -> int:
         """In KiB, and no more than it was given."""
         used = 0 if self.report.job is None else self.report.job.integer("DiskUsage", 0)
-        return max(0, min(used, self.record.share.amounts.get("Disk", 0)))
+        return max(0, min(used, self.record.allocation.amounts.get("Disk", 0)))
 
     def run_time(self, now: float) -> float:
         until = self.activity_since if self.current is StateActivity.SUSPENDED else now
