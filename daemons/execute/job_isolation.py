@@ -22,8 +22,8 @@ def mount_under_scratch(config: Config, job: ClassAd) -> list[str]:
     """MOUNT_UNDER_SCRATCH is a list of folders, or an expression over the job that gives one."""
     knob = "MOUNT_UNDER_SCRATCH"
     value: object = config.text(knob)
-    if _EXPRESSION.search(config.text(knob)):
-        value = ClassAd({knob: config.expression(knob)}).chained_to(job).eval(knob)
+    if _EXPRESSION.search(config.text(knob)) and (rule := config.expression(knob)) is not None:
+        value = rule.eval(job)
     if value is True:
         value = ",".join(TEMPORARY_FOLDERS)
     if not isinstance(value, str):

@@ -38,7 +38,7 @@ from minicondor.wire.runs import Exited, Failed
 from ..host.interface import Host
 from ..rpc.client import dial
 from ..rpc.session import Session
-from ..transfer.user_files import UserFiles
+from ..transfer.user_files import BatchCallback, UserFiles
 from .backend import JobRefused, RemoteJob, ResourceDown, SharedListing
 
 SILENCE_TIMEOUT = 120.0
@@ -76,15 +76,11 @@ class Condor:
     async def submit(self, job: RemoteJob) -> str:
         id, plan = JobId(int(job.attempt.reservation), 0), TransferPlan(job.ad)
         async with self._schedd(may_refuse=True) as (schedd, timeout):
-
-            async def extend_timeout(batch: Batch) -> None:
-                timeout.relative_deadline = SILENCE_TIMEOUT
-
             await self._queue(schedd, job)
             with schedd.open(SpoolInputs(id)) as exchange:
                 try:
                     batches = pack(walk(plan.inputs, plan.home))
-                    await self._files.send(batches, exchange, extend_timeout)
+                    await self._files.send(batches, exchange, _extending(timeout))
                 except TransferError as error:
                     code = HoldCode.TRANSFER_INPUT_ERROR
                     raise JobRefused(f"The job's inputs cannot be sent: {error}", code) from None
@@ -145,15 +141,11 @@ class Condor:
         async with self._schedd(may_refuse=False) as (schedd, timeout):
             with schedd.open(RetrieveOutputs(id)) as exchange:
                 try:
-                    while isinstance(part := await exchange.receive(Batch, SpooledLog), Batch):
-                        await self._files.do(unpacker.write, part, await exchange.receive_data())
-                        timeout.relative_deadline = SILENCE_TIMEOUT
+                    await self._files.receive(unpacker, exchange, _extending(timeout))
                 except TransferError as error:
                     reason = f"The job's outputs cannot be brought back: {error}"
                     raise JobRefused(reason, HoldCode.TRANSFER_OUTPUT_ERROR) from None
-                finally:
-                    with trio.CancelScope(shield=True):
-                        await self._files.do(unpacker.abandon)
+                await exchange.receive(SpooledLog)
                 await exchange.send(Done())
                 await exchange.reply()
 
@@ -216,6 +208,13 @@ class Condor:
         return [
             each for each in tokens if Level.WRITE in each.claims.holder(frozenset(Level)).levels
         ]
+
+
+def _extending(timeout: trio.CancelScope) -> BatchCallback:
+    async def extend(batch: Batch) -> None:
+        timeout.relative_deadline = SILENCE_TIMEOUT
+
+    return extend
 
 
 async def _ads(session: Session, request: Request[Reply]) -> list[ClassAd]:

@@ -41,17 +41,11 @@ _LOGGED_STATES = {
     "CANCELLED AT": "CANCELLED",
 }
 """What slurmstepd writes to a job's own log, which outlasts the job's row in squeue."""
+_AT_TIME_LIMIT = "Slurm ended the job at its time limit; raise batch_runtime"
+_AT_MEMORY_LIMIT = "Slurm ended the job for passing its memory limit; raise request_memory"
 _ENDINGS: dict[str, Ending] = {
-    "TIMEOUT": Failed(
-        HoldCode.JOB_DURATION_EXCEEDED,
-        0,
-        "Slurm ended the job at its time limit; raise batch_runtime",
-    ),
-    "OUT_OF_MEMORY": Failed(
-        HoldCode.JOB_OUT_OF_RESOURCES,
-        102,
-        "Slurm ended the job for passing its memory limit; raise request_memory",
-    ),
+    "TIMEOUT": Failed(HoldCode.JOB_DURATION_EXCEEDED, 0, _AT_TIME_LIMIT),
+    "OUT_OF_MEMORY": Failed(HoldCode.JOB_OUT_OF_RESOURCES, 102, _AT_MEMORY_LIMIT),
     "DEADLINE": Failed(HoldCode.UNSPECIFIED, 0, "Slurm ended the job at its deadline"),
     "CANCELLED": Failed(HoldCode.UNSPECIFIED, 0, "The job was cancelled in Slurm"),
     **{state: Evicted(f"Slurm: {state}") for state in ("BOOT_FAIL", "NODE_FAIL", "PREEMPTED")},
@@ -121,7 +115,8 @@ class Slurm:
             await self._files.do(lambda: folder.deliver(only_streams=not is_whole))
         except (OSError, TransferError) as error:
             if isinstance(ending, Exited):
-                await self._deliver_streams(folder)
+                with contextlib.suppress(OSError, TransferError):  # they may say what is missing
+                    await self._files.do(lambda: folder.deliver(only_streams=True))
                 reason = f"The job's outputs cannot be brought back from Slurm: {error}"
                 raise JobRefused(reason, HoldCode.TRANSFER_OUTPUT_ERROR) from None
         return GridEnded(ending)
@@ -182,11 +177,6 @@ class Slurm:
         if not await self._read(job, "id"):
             reason += f"; it was cancelled, or its node cannot write to {job.ad.text('Iwd')}"
         return Failed(HoldCode.UNSPECIFIED, 0, reason)
-
-    async def _deliver_streams(self, folder: SlurmFolder) -> None:
-        """They may say why an output is missing."""
-        with contextlib.suppress(OSError, TransferError):
-            await self._files.do(lambda: folder.deliver(only_streams=True))
 
     async def _read(self, job: RemoteJob, name: str) -> str:
         try:

@@ -96,14 +96,11 @@ class Accountant:
 
     def adjust(self, order: AdjustAccount, now: float) -> str:
         """Apply `mc_userprio`'s change. Returns whose accounts were changed."""
-        for what, value, least in (
-            ("factor", order.factor, 1),
-            ("priority", order.priority, BEST_PRIORITY),
-        ):
+        bounds = ("factor", order.factor, 1), ("priority", order.priority, BEST_PRIORITY)
+        for what, value, least in bounds:
             if value is not None and not least <= value <= MAX_PRIORITY:
-                raise Refused(
-                    Cause.INVALID, f"a {what} is a number from {least} to {MAX_PRIORITY:g}"
-                )
+                text = f"a {what} is a number from {least} to {MAX_PRIORITY:g}"
+                raise Refused(Cause.INVALID, text)
         accounts, name = self.accounts, order.name
         if name and "@" not in name:
             known = [each for each in accounts if each.partition("@")[0] == name]

@@ -87,11 +87,9 @@ class AdCache:
             del self.offers[name]
         for offer, sign in ((old, -1), (new, +1)):
             if offer and (current := offer.current):
-                self.usage[current.submitter] = (
-                    self.usage.get(current.submitter, 0) + sign * offer.weight
-                )
-                if self.usage[current.submitter] < 1e-6:
-                    del self.usage[current.submitter]
+                weight = self.usage.pop(current.submitter, 0) + sign * offer.weight
+                if weight >= 1e-6:
+                    self.usage[current.submitter] = weight
         if old and new and old.current and new.current and old.current.claim == new.current.claim:
             is_same_job = old.current.is_evictable and old.ad.get("JobId") == new.ad.get("JobId")
             return may_be_preempted(new, self._config) and not is_same_job

@@ -54,10 +54,7 @@ class ScheddConnections:
 
         async def ask_schedd(schedd: _Connection, session: Session) -> None:
             parts = []
-            with (
-                self._with_timeout(schedd) as scope,
-                session.open(request) as answer,
-            ):
+            with self._with_timeout(schedd) as scope, session.open(request) as answer:
                 while isinstance(part := await answer.receive(Submitter, Done), Submitter):
                     parts.append(part)
                     scope.deadline = trio.current_time() + self._timeout

@@ -42,9 +42,8 @@ class FileCalls:
         }
         try:
             kinds, work = self._calls(call.data)[call.verb]
-            answer = work(
-                *(readers[k](word) for k, word in zip(kinds, call.arguments, strict=True))
-            )
+            arguments = zip(kinds, call.arguments, strict=True)
+            answer = work(*(readers[kind](word) for kind, word in arguments))
         except OSError as error:
             return FileAnswer(code_of(error))
         except (KeyError, ValueError, OverflowError):
@@ -70,10 +69,7 @@ class FileCalls:
             "open": ("npwn", self._open_file),
             "close": ("n", self._close_file),
             "read": ("fn", lambda file, size: os.read(file, min(size, MAX_ANSWER_BYTES))),
-            "pread": (
-                "fnn",
-                lambda file, size, at: os.pread(file, min(size, MAX_ANSWER_BYTES), at),
-            ),
+            "pread": ("fnn", lambda file, n, at: os.pread(file, min(n, MAX_ANSWER_BYTES), at)),
             "write": ("f", lambda file: os.write(file, data)),
             "pwrite": ("fn", lambda file, at: os.pwrite(file, data, at)),
             "lseek": ("fnn", os.lseek),

@@ -30,9 +30,8 @@ async def prepare_run(host: Host, config: Config, files: UserFiles, job: ClassAd
         top = await files.do(tempfile.mkdtemp)
         try:
             await files.do(os.mkdir, folder := f"{top}/hook")
-            result = await HookRunner(host, config, files, folder, environment).run(
-                name, program, job
-            )
+            runner = HookRunner(host, config, files, folder, environment)
+            result = await runner.run(name, program, job)
         finally:
             with trio.move_on_after(CLEANUP_TIMEOUT, shield=True):
                 await files.do(shutil.rmtree, top, True)

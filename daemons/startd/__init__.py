@@ -3,7 +3,7 @@
 Start with `startd`, then `state/transitions`.
 
     state/          the slots' state machine and policy (PREEMPT, SUSPEND, drains), with no I/O
-    resources       resources, inventory, gpus, cuda_devices, cpu_affinity
+    resources       resources, inventory, gpus, cuda_devices
     slots           slot_types, machine (slots, claims and ads)
     ad attributes   machine_attributes, platform_attributes, isolation_attributes, health_check,
                     cron, cron_ads

@@ -2,7 +2,6 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator, MutableMapping
 from typing import Generic, TypeVar
 
 from minicondor.model.slots import SlotAllocation
@@ -63,33 +62,30 @@ class SlotClaims(Generic[C]):
             heapq.heappush(self._freed_ids, id)
 
 
-class ClaimIndex(MutableMapping[str, C]):
+class ClaimIndex(dict[str, C]):
+    """Change it only with `add` and `remove`."""
+
     def __init__(self) -> None:
         self.on_slot: defaultdict[int, SlotClaims[C]] = defaultdict(SlotClaims)
         self.total = AllocationTotal()
         self.disk_in_use = 0
-        self._claims: dict[str, C] = {}
         self._disk: dict[str, int] = {}
 
-    def __getitem__(self, id: str) -> C:
-        return self._claims[id]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._claims)
-
-    def __len__(self) -> int:
-        return len(self._claims)
-
-    def __setitem__(self, id: str, claim: C) -> None:
-        self._claims[id], self._disk[id] = claim, 0
+    def add(self, claim: C) -> None:
+        self[claim.record.id], self._disk[claim.record.id] = claim, 0
         self.on_slot[claim.record.slot_id].add(claim)
         self.total.count(claim.record.allocation, +1)
 
-    def __delitem__(self, id: str) -> None:
-        claim = self._claims.pop(id)
+    def remove(self, id: str) -> None:
+        claim = self.pop(id)
         self.on_slot[claim.record.slot_id].remove(claim)
         self.total.count(claim.record.allocation, -1)
         self.disk_in_use -= self._disk.pop(id)
+
+    def free_cores(self, count: int) -> list[int]:
+        """For ASSIGN_CPU_AFFINITY. They are numbered from 0 among those that the startd may use."""
+        taken = {core for claim in self.values() for core in claim.record.cores}
+        return [core for core in range(count + len(taken)) if core not in taken][:count]
 
     def recount_disk(self, claim: C) -> None:
         if (id := claim.record.id) in self._disk:

@@ -100,7 +100,7 @@ class ClaimManager:
         claim = LiveClaim(record.since, record.since, record=record, is_recovered=is_recovered)
         effects = apply(claim, events.Trigger.CLAIM, record.since)
         self._perform(claim, [] if is_recovered else effects)  # the earlier startd traced it
-        self._machine.claims[record.id] = claim
+        self._machine.claims.add(claim)
         self.starters.assign(record.id, record.starter, is_recovered=is_recovered)
         self.uids_in_use.append(record.account.uid)
         self._tasks.start_soon(self._run_claim, claim)

@@ -15,7 +15,6 @@ from ..rpc.session import Exchange
 from ..service.advertiser import Advertiser
 from .claim_ids import parse_match
 from .claim_manager import ClaimManager
-from .cpu_affinity import free_cores
 from .job_users import account_for, slot_uids
 from .machine import LiveClaim, Machine
 from .slot_types import Slot
@@ -95,7 +94,7 @@ class ClaimRequests:
         allocation = allocate(job, ad) if machine.is_free(slot) else None
         if not (allocation and ad.symmetricMatch(job, world=world)):
             raise Refused(Cause.UNAVAILABLE, f"job {request.job} no longer fits the slot")
-        dynamic_id = machine.free_dynamic_id(slot) if plan.partitionable else 0
+        dynamic_id = machine.claims.on_slot[plan.id].lowest_free_id() if plan.partitionable else 0
         name, user = f"SLOT{plan.id}_{dynamic_id}".removesuffix("_0"), job.text("User", "")
         busy = self._claims.uids_in_use
         id = self._host.random.randbytes(6).hex()
@@ -117,6 +116,6 @@ class ClaimRequests:
         )
         amounts = record.allocation.amounts
         if self._config.boolean("ASSIGN_CPU_AFFINITY"):
-            record.cores = free_cores(amounts.get("Cpus", 1), machine.claims.values())
+            record.cores = machine.claims.free_cores(amounts.get("Cpus", 1))
         self._host.log.info(f"claim {record.id} granted to {record.user}: {amounts}")
         return self._claims.add(record)

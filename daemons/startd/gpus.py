@@ -36,10 +36,11 @@ async def find_gpus(host: Host, config: Config, attributes: MachineAttributes) -
         return {}
     results: dict[str, CommandResult] = {}
 
+    async def run(*command: str) -> CommandResult:
+        return await host.families.run_command(command, host.accounts.own, PROBE_TIMEOUT)
+
     async def ask(key: str, *flags: str) -> None:
-        results[key] = await host.families.run_command(
-            [program, *flags], host.accounts.own, PROBE_TIMEOUT
-        )
+        results[key] = await run(program, *flags)
 
     def query(fields: tuple[str, ...]) -> tuple[str, str]:
         return f"--query-gpu={','.join(fields)}", "--format=csv,noheader,nounits"
@@ -52,9 +53,8 @@ async def find_gpus(host: Host, config: Config, attributes: MachineAttributes) -
         await ask("table", *query(_FIELDS[:-1]))
     if status := results["table"].status:
         if status != NOT_INSTALLED:
-            attributes.publish(
-                "gpus", {"GPUsOfflineReason": f"{program}: {results['table'].error_line}"}
-            )
+            why = f"{program}: {results['table'].error_line}"
+            attributes.publish("gpus", {"GPUsOfflineReason": why})
         return {}
     if "MIG-" in results["listing"].output:
         await ask("details", "-q", "-x")
@@ -62,8 +62,7 @@ async def find_gpus(host: Host, config: Config, attributes: MachineAttributes) -
     visible, every = os.environ.get("CUDA_VISIBLE_DEVICES"), read_gpus(**texts)
     is_ambiguous = _numbers_are_ambiguous(visible, every)
     if is_ambiguous or any("GlobalMemoryMb" not in gpu for gpu in every):
-        command = [sys.executable, "-I", os.path.join(os.path.dirname(__file__), "cuda_devices.py")]
-        cuda = await host.families.run_command(command, host.accounts.own, PROBE_TIMEOUT)
+        cuda = await run(sys.executable, "-I", f"{os.path.dirname(__file__)}/cuda_devices.py")
         if cuda.status and is_ambiguous:
             why = f"CUDA does not say which GPUs CUDA_VISIBLE_DEVICES={visible} means"
             fix = "name them by UUID, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"

@@ -46,7 +46,6 @@ def read_inventory(name: str, output: ClassAd) -> tuple[int | list[ClassAd], dic
         items.append(item := ClassAd({"Id": id}))
         for key in ("Common", id.replace("-", "_")):
             if isinstance(properties := output.get(key), ClassAd):
-                item.update(
-                    {key: value for key, value in properties.items() if key.lower() != "id"}
-                )
+                item.update(properties)
+        item["Id"] = id
     return items, {key: value for key, value in others.items() if not isinstance(value, ClassAd)}

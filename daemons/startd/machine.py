@@ -23,7 +23,7 @@ from .cron_ads import CronAd, CronAds
 from .host_limits import HostLimits
 from .machine_attributes import MachineAttributes
 from .resources import MachineResources, usable_disk
-from .slot_types import Slot, configured_ad, plan_slots, private_ad
+from .slot_types import Slot, make_slots
 from .state.admin_orders import AdminOrders
 from .state.events import HostChanged
 from .state.records import Claim, SlotStatus, StateActivity
@@ -62,15 +62,7 @@ class Machine:
         self.is_shutting_down = False
         self.attributes = attributes
         self.last_claimed = now = host.now()
-        self.slots = {
-            plan.id: Slot(
-                plan,
-                SlotStatus(now, now),
-                configured_ad(config, resources, plan),
-                private_ad(config, plan),
-            )
-            for plan in plan_slots(config, resources.whole)
-        }
+        self.slots = make_slots(config, resources, now)
         self.job_starts = RecentCount()
         self.cron_ads = CronAds(host.world)
         self._job_attributes = config.words("STARTD_JOB_ATTRS")
@@ -172,7 +164,7 @@ class Machine:
     def remove(self, claim: Claim) -> None:
         self.last_claimed = now = self._host.now()
         was_admitting = self.drain_admitting_jobs
-        del self.claims[claim.record.id]
+        self.claims.remove(claim.record.id)
         if self.fits_layout(claim) and not claim.record.dynamic_id:
             self.slot_of(claim).status = SlotStatus(now, now)
         if was_admitting and not self.drain_admitting_jobs:
@@ -188,9 +180,6 @@ class Machine:
     def fits_layout(self, claim: Claim) -> bool:
         record, slot = claim.record, self.slots.get(claim.record.slot_id)
         return slot is not None and slot.plan.partitionable == bool(record.dynamic_id)
-
-    def free_dynamic_id(self, slot: Slot) -> int:
-        return self.claims.on_slot[slot.plan.id].lowest_free_id()
 
     def listings(self) -> Iterator[Listing]:
         """An ad that has not changed comes as the same object as before."""
@@ -239,9 +228,8 @@ class Machine:
             ad.update(SlotType="Partitionable", PartitionableSlot=True)
             ad["NumDynamicSlots"] = len(self._claims_on(slot))
             if self._lists_children:
-                ad.update(
-                    child_lists(map(self.claimed_ad, self._claims_on(slot)), self._host.world)
-                )
+                children = map(self.claimed_ad, self._claims_on(slot))
+                ad.update(child_lists(children, self._host.world))
         if slot.status.current is not StateActivity.UNCLAIMED:
             ad["Requirements"] = False
         return ad
@@ -256,13 +244,8 @@ class Machine:
         ad["LoadAvg"] = ad["CondorLoadAvg"] = ad.real("CpusUsage", 0.0)
         if (job := claim.report.job) is not None:
             ad.update(self.cron_ads.job_usage(record.id, claim.report.began))
-            ad.update(
-                {
-                    name: job.eval(name)
-                    for name in self._job_attributes
-                    if name in job and name not in ad
-                }
-            )
+            wanted = [name for name in self._job_attributes if name in job and name not in ad]
+            ad.update({name: job.eval(name) for name in wanted})
         return ad
 
     def _slot_ad(self, slot: Slot, name: str, allocation: SlotAllocation) -> ClassAd:

@@ -45,7 +45,6 @@ async def measure_load(
     matters = any(slot.policy_reads(frozenset(map(str.lower, _LOAD_NAMES))) for slot in slots)
     while True:
         attributes.publish("clock", clock_attributes(host.now()))  # summer time may have begun
-        attributes.publish(
-            "load", dict.fromkeys(_LOAD_NAMES, round(host.processes.load_average(), 2))
-        )
+        load = round(host.processes.load_average(), 2)
+        attributes.publish("load", dict.fromkeys(_LOAD_NAMES, load))
         await trio.sleep(config.real("POLLING_INTERVAL" if matters else "UPDATE_INTERVAL"))

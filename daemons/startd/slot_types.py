@@ -116,6 +116,15 @@ class Slot:
         return any(isinstance(rule, ExprTree) for rule in rules)
 
 
+def make_slots(config: Config, resources: MachineResources, now: float) -> dict[int, Slot]:
+    slots = {}
+    for plan in plan_slots(config, resources.whole):
+        public = configured_ad(config, resources, plan)
+        private = _read(config, plan, {knob: knob for knob in policy.PRIVATE_KNOBS})
+        slots[plan.id] = Slot(plan, SlotStatus(now, now), public, private)
+    return slots
+
+
 def configured_ad(config: Config, resources: MachineResources, plan: SlotPlan) -> ClassAd:
     ad = ClassAd({"SlotID": plan.id, "SlotTypeID": plan.type})
     ad["MachineResources"] = " ".join(resources.whole.amounts)
@@ -134,10 +143,6 @@ def configured_ad(config: Config, resources: MachineResources, plan: SlotPlan) -
     listed = {name.lstrip("+"): name.lstrip("+") for knob in lists for name in config.words(knob)}
     ad.update(_read(config, plan, listed | policy.KNOBS))
     return ad
-
-
-def private_ad(config: Config, plan: SlotPlan) -> ClassAd:
-    return _read(config, plan, {knob: knob for knob in policy.PRIVATE_KNOBS})
 
 
 def _read(config: Config, plan: SlotPlan, knobs: dict[str, str]) -> ClassAd:

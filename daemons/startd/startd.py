@@ -33,7 +33,7 @@ from .machine import Machine
 from .machine_attributes import MachineAttributes, measure_load
 from .platform_attributes import clock_attributes, platform_attributes
 from .resources import detect_resources, inventory_names
-from .slot_types import configured_ad, plan_slots, private_ad
+from .slot_types import make_slots
 from .store import Store
 
 
@@ -48,9 +48,8 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         health = HealthCheck(host, config, attributes)
         attributes.publish("platform", platform_attributes(config))
         attributes.publish("clock", clock_attributes(host.now()))
-        found = await take_inventory(
-            host, config, attributes, await find_gpus(host, config, attributes)
-        )
+        gpus = await find_gpus(host, config, attributes)
+        found = await take_inventory(host, config, attributes, gpus)
         await health.check()
         machine = Machine(host, config, claim_ids, detect_resources(config, found), attributes)
 
@@ -97,9 +96,6 @@ def check(config: Config) -> None:
     """Nothing is probed here, so the slots may have any likely number of GPUs and the like."""
     plenty = [ClassAd({"Id": str(n)}) for n in range(256)]
     probed = {name.lower(): name for name in (*inventory_names(config), "GPUs")}
-    resources = detect_resources(config, dict.fromkeys(probed.values(), plenty))
-    for plan in plan_slots(config, resources.whole):
-        configured_ad(config, resources, plan)
-        private_ad(config, plan)
+    make_slots(config, detect_resources(config, dict.fromkeys(probed.values(), plenty)), 0)
     cron_jobs(config)
     default_environment(config)

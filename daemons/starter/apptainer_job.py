@@ -78,6 +78,6 @@ class ApptainerJob(JobProcess):
 def configured_mounts(config: Config, job: ClassAd, slot: ClassAd) -> list[Mount]:
     if (expression := config.expression("SINGULARITY_BIND_EXPR")) is None:
         return []
-    text = ClassAd({"Binds": expression}).chained_to(slot).text("Binds", "", target=job)
-    binds = (word.split(":") for word in split_list(text))
+    text = expression.eval(slot, job)
+    binds = (word.split(":") for word in split_list(text if isinstance(text, str) else ""))
     return [Mount(parts[0], parts[:2][-1], parts[2:] == ["ro"]) for parts in binds]

@@ -7,7 +7,6 @@ from typing import Any
 
 import trio
 
-from minicondor.classad import ClassAd
 from minicondor.wire.job_access import Admitted, Printed, Resized, Shell, Typed
 from minicondor.wire.message import Cause, Refused
 
@@ -24,8 +23,8 @@ JOB_END_TIMEOUT = 1.0
 
 async def shell(run: Run, request: Shell, client: Exchange[Any]) -> None:
     execution = run.execution
-    rule = ClassAd({"Enabled": execution.config.expression("ENABLE_SSH_TO_JOB")})
-    if not rule.chained_to(execution.slot).boolean("Enabled", False, target=run.ad):
+    rule = execution.config.expression("ENABLE_SSH_TO_JOB")
+    if rule is None or not rule.holds(execution.slot, run.ad):
         raise Refused(Cause.PERMISSION, f"ENABLE_SSH_TO_JOB is false for job {run.id.job}")
     await run.changed.until(lambda: run.process or run.report)
     if not (process := run.process):

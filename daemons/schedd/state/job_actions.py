@@ -9,13 +9,13 @@ from minicondor.classad import ClassAdException, ExprTree
 from minicondor.eventlog import events as job_log
 from minicondor.model.jobs import HoldCode
 from minicondor.wire.queue import Selection
-from minicondor.wire.runs import Stop
+from minicondor.wire.runs import Exited, Stop
 
 from . import cron, events
 from .effects import DropUnmaterialized, OrdersChanged
 from .materialization import submit_event
 from .records import HELD, REMOVED, Job, Postponed, Run
-from .run_statistics import count_by_reason
+from .run_statistics import count_by_reason, record_exit
 from .transaction import Transaction
 
 _HOLD_ATTRIBUTES = "HoldReason", "HoldReasonCode", "HoldReasonSubCode"
@@ -97,11 +97,9 @@ def vacate(tx: Transaction, job: Job, event: events.Vacate) -> None:
 
 def skip(tx: Transaction, job: Job, event: events.Skip) -> None:
     code, signal = (job.ad.integer(f"NoopJobExit{what}") for what in ("Code", "Signal"))
-    by_signal = code is None and signal is not None
-    how = job_log.Exit((signal if by_signal else code) or 0, by_signal)
-    job.ad.update(ExitBySignal=by_signal, CompletionDate=int(tx.now))
-    job.ad["ExitSignal" if by_signal else "ExitCode"] = how.number
-    tx.log(job, job_log.Terminated(how))
+    exited = Exited(0) if code is None and signal is None else Exited(code, signal)
+    job.ad["CompletionDate"] = int(tx.now)
+    tx.log(job, job_log.Terminated(record_exit(job, exited)))
 
 
 def suspend_or_continue(tx: Transaction, job: Job, event: events.Suspend | events.Continue) -> None:

@@ -28,6 +28,7 @@ from . import events
 from .job_actions import update_orders
 from .parallel_procs import procs_of
 from .records import Claim, Job, ParallelRun, Run
+from .run_statistics import exit_for_log
 from .transaction import Transaction
 
 _SUMMED = "RemoteUserCpu", "RemoteSysCpu", "BytesSent", "BytesRecvd"
@@ -88,10 +89,8 @@ def node_ended(tx: Transaction, job: Job | None, claim: Claim, run: Run, report:
     for name in filter(used.__contains__, _PEAKS):
         nodes.used[name] = max(nodes.used.get(name, 0), used.integer(name, 0))
     if job and isinstance(ending, Exited):
-        number = ending.signal if ending.code is None else ending.code
         usage = job_log.Usage(*(clamp(used.real(name, 0.0)) for name in _SUMMED))
-        how = job_log.Exit(number or 0, ending.code is None)
-        tx.log(job, job_log.NodeTerminated(claim.node, how, usage))
+        tx.log(job, job_log.NodeTerminated(claim.node, exit_for_log(ending), usage))
     waits = bool(job and waits_for_all(job.ad))
     if _decides(run, claim.node, ending, waits):
         run.report, nodes.deciding_slot = replace(report, ending=ending, notes=[]), claim.slot_name

@@ -62,11 +62,8 @@ class Policy:
         if job.status is HELD:
             # What a person held, only a person releases.
             by_person = ad.integer("HoldReasonCode") == HoldCode.USER_REQUEST
-            if (
-                not by_person
-                and self.may_release(job)
-                and (why := self._test(ad, "PeriodicRelease"))
-            ):
+            may_release = not by_person and self.may_release(job)
+            if may_release and (why := self._test(ad, "PeriodicRelease")):
                 return events.Release(job.id, why.reason)
         elif job.status is not COMPLETED and (
             why := (active and self._overdue(ad)) or self._test(ad, "PeriodicHold")
@@ -103,9 +100,8 @@ class Policy:
             value = self._system_value(knob, ad)
             if not isinstance(value, int | float) or bool(value) is not when:
                 continue
-            text = (
-                f"The system macro {knob} expression '{self._system[knob]}' evaluated to {outcome}"
-            )
+            rule = self._system[knob]
+            text = f"The system macro {knob} expression '{rule}' evaluated to {outcome}"
             given, number = (self._system_value(knob + s, ad) for s in ("_REASON", "_SUBCODE"))
             reason = given if given and isinstance(given, str) else text
             return Trigger(reason, HoldCode.SYSTEM_POLICY, number if isinstance(number, int) else 0)

@@ -184,7 +184,7 @@ def _end_run(tx: Transaction, job: Job, claim: Claim, run: Run, report: RunEnded
     failure = ending if isinstance(ending, Failed) and job.is_active else None
     if failure:
         if failure.exited:
-            _record_exit(job, failure.exited)
+            run_statistics.record_exit(job, failure.exited)
         why = failure.reason, failure.code, failure.subcode
         where = run.parallel.deciding_slot if run.parallel else claim.slot_name
         tx.log(job, job_log.RemoteError(where, *why))
@@ -205,17 +205,8 @@ def _end_run(tx: Transaction, job: Job, claim: Claim, run: Run, report: RunEnded
         log_postponed(tx, job, change)
 
 
-def _record_exit(job: Job, exited: Exited) -> job_log.Exit:
-    by_signal = exited.code is None
-    how = job_log.Exit((exited.signal if by_signal else exited.code) or 0, by_signal)
-    job.ad.update(ExitBySignal=by_signal, JobCoreDumped=exited.core_dumped)
-    job.ad["ExitSignal" if by_signal else "ExitCode"] = how.number
-    job.unset("ExitCode" if by_signal else "ExitSignal")
-    return how
-
-
 def job_exited(tx: Transaction, job: Job, exited: Exited, used: usage.Used) -> None:
-    how = _record_exit(job, exited)
+    how = run_statistics.record_exit(job, exited)
     job.increment("NumJobCompletions")
     tx.events.append(verdict := tx.state.policy.on_exit(job))
     if isinstance(verdict, events.Complete):

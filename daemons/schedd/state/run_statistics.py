@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from minicondor.classad import ClassAd, World
 from minicondor.config import Config
+from minicondor.eventlog import events as job_log
 from minicondor.model.jobs import HoldCode, VacateCode
 from minicondor.model.slots import resources_of
-from minicondor.wire.runs import Evicted
+from minicondor.wire.runs import Evicted, Exited
 from minicondor.words import split_list
 
 from .records import Claim, Job, Run
@@ -110,6 +111,19 @@ def commit_time(job: Job, slot: ClassAd, run: Run, now: int) -> None:
     if seconds:
         job.increment("CommittedTime", seconds)
         job.increment("CommittedSlotTime", seconds * slot.real("SlotWeight", 1.0))
+
+
+def exit_for_log(exited: Exited) -> job_log.Exit:
+    by_signal = exited.code is None
+    return job_log.Exit((exited.signal if by_signal else exited.code) or 0, by_signal)
+
+
+def record_exit(job: Job, exited: Exited) -> job_log.Exit:
+    how = exit_for_log(exited)
+    job.ad.update(ExitBySignal=how.by_signal, JobCoreDumped=exited.core_dumped)
+    job.ad["ExitSignal" if how.by_signal else "ExitCode"] = how.number
+    job.unset("ExitCode" if how.by_signal else "ExitSignal")
+    return how
 
 
 def record_vacate(job: Job, run: Run, ending: Evicted, usual: VacateCode, now: float) -> None:

@@ -52,10 +52,9 @@ def charge(job: Job, slot: ClassAd, run: Run, report: RunEnded, now: float) -> U
         )
         for name, amount in resources_of(slot).items()
     ]
-    for name in [
-        f"{row.name}Memory" for row in rows if f"{row.name}MemoryUsage" in report.attributes
-    ]:
-        rows.append(job_log.Resource(name, ad.real(f"{name}Usage")))
+    for name in [f"{row.name}Memory" for row in rows]:
+        if f"{name}Usage" in report.attributes:
+            rows.append(job_log.Resource(name, ad.real(f"{name}Usage")))
     if rows:
         rows += job_log.Resource("TimeExecute", executing), job_log.Resource("TimeSlotBusy", busy)
     return Used(this_run, job_log.Usage(*(ad.real(n, 0.0) for n in _TOTALS.values())), tuple(rows))

@@ -103,9 +103,8 @@ class JobLogs:
             "SELECT DISTINCT path, owner, coalesce(offset, 0) "
             "FROM events LEFT JOIN log_ends USING (path, owner)"
         ).fetchall():
-            self.wake(LogName(path, owner)).unsure_after = offset
-        for writer in self._writers.values():
-            writer.last_change = writer.asked
+            writer = self.wake(LogName(path, owner))
+            writer.unsure_after, writer.last_change = offset, writer.asked
 
     def add(self, log: LogName, text: str) -> None:
         sql, parameters = adding_event(log, text)

@@ -24,10 +24,8 @@ class AdminOrders(msgspec.Struct, frozen=True):
 
     def evictions(self, running: JobOnSlot, began: float, now: float) -> Iterator[EvictionRequest]:
         if self.leave:
-            order = self.leave.order
-            yield EvictionRequest(
-                _because("the host is being turned off", order.reason), order.pace
-            )
+            off = self.leave.order
+            yield EvictionRequest(_because("the host is being turned off", off.reason), off.pace)
         if self.drain:
             drain = self.drain[0]
             yield EvictionRequest(_because("the host is being drained", drain.reason), drain.pace)

@@ -40,9 +40,8 @@ class RemoteFiles:
             case "write", file, length:
                 await self._connection.reply(await self._write(count(file), count(length)))
             case "pwrite", file, length, at:
-                await self._connection.reply(
-                    await self._write(count(file), count(length), count(at))
-                )
+                written = await self._write(count(file), count(length), count(at))
+                await self._connection.reply(written)
             case "getfile", path:
                 await self._get(path)
             case "putfile", path, mode, length:
