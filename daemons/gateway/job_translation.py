@@ -24,7 +24,6 @@ _THROTTLES = {
 _ATTRIBUTES = {command: command.replace("_", "") for command in UNSUPPORTED} | {
     "log_xml": "UserLogUseXML",
     "stream_input": "StreamIn",
-    "use_oauth_services": "OAuthServicesNeeded",
 }
 DAGMAN = "condor_dagman"
 

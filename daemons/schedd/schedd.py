@@ -20,6 +20,7 @@ from .claims.negotiation import Negotiation
 from .claims.transfer_queue import TransferQueue
 from .commands.act import Actions
 from .commands.admission import Admission
+from .commands.credentials import Credentials
 from .commands.job_access import JobAccess
 from .commands.query import Queries
 from .commands.spool import Spool
@@ -36,8 +37,9 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         negotiation = Negotiation(host, config, queue, claims, tasks)
         local_universe = LocalUniverse(host, config, queue, claims, tasks)
 
-        commands = Commands()
-        Submissions(host, config, queue).register(commands)
+        commands, credentials = Commands(), Credentials(host, config, queue)
+        credentials.register(commands)
+        Submissions(host, config, queue, credentials).register(commands)
         Actions(host, config, queue).register(commands)
         Queries(host, config, queue).register(commands)
         Spool(host, config, queue, tasks).register(commands)

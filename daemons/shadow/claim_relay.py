@@ -21,6 +21,7 @@ from minicondor.wire.claims import (
 )
 from minicondor.wire.job_access import VisitRun
 from minicondor.wire.message import Cause, Message, Refused, Request
+from minicondor.wire.oauth import FetchCredentials
 from minicondor.wire.runs import (
     AwaitNodes,
     NextWithdrawn,
@@ -62,6 +63,7 @@ class ClaimRelay:
         from_schedd.on(VisitRun, lambda request, schedd: relay(request, schedd, self._starter))
         from_starter = self.files.commands().on(RenewLease, self._forward_to_schedd)
         from_starter.on(AwaitNodes, self._forward_to_schedd)
+        from_starter.on(FetchCredentials, self._forward_to_schedd)
         async with (
             dial(schedd, claim, from_schedd) as self._schedd,
             background_tasks(self._schedd.fail_when_closed) as tasks,

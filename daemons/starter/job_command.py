@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
+from minicondor.files.plan import CREDENTIAL_FILES, CREDENTIALS, TransferItem
 from minicondor.model.arguments import job_arguments
 from minicondor.model.environment import job_environment
 from minicondor.model.jobs import HoldCode, Universe
@@ -54,6 +55,9 @@ def process_spec_of(
         chosen = {n: text.replace(SCRATCH_REFERENCE, sandbox.path) for n, text in chosen.items()}
     if proxy := sandbox.plan.proxy:
         chosen["X509_USER_PROXY"] = sandbox.path_of(proxy)
+    if token := job.text("ScitokensFile"):
+        sent = TransferItem(token, f"{CREDENTIALS}/{CREDENTIAL_FILES['ScitokensFile']}")
+        chosen["BEARER_TOKEN_FILE"] = sandbox.path_of(sent)
     cores = dict.fromkeys(THREAD_VARIABLES, str(slot.integer("Cpus", 1))) if "Cpus" in slot else {}
     environment = {
         **cores,

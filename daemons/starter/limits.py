@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
-from minicondor.files.plan import CREDENTIALS, S3_CREDENTIALS
+from minicondor.files.plan import CREDENTIALS
 from minicondor.model.jobs import HoldCode, id_of
 from minicondor.wire.runs import Failed
 
@@ -16,7 +16,6 @@ from ..host.process_families import Limits
 from .sandbox_files import OWN_FILES
 
 MEMORY_EXCEEDED, DISK_EXCEEDED = 102, 104
-CREDENTIAL_FILES = [f"{CREDENTIALS}/{name}" for name in S3_CREDENTIALS.values()]
 MAX_OWN_FILE_BYTES = 1 << 20
 """Bytes above which one of the starter's files in a sandbox counts as the job's."""
 
@@ -83,7 +82,7 @@ def _over_limit(
 
 def disk_used_kib(folder: str, other_files: Sequence[str] = ()) -> int:
     """What the job's files take up. One with several names counts once, and holes not at all."""
-    ours = {f"{folder}/{name}" for name in (*OWN_FILES, *CREDENTIAL_FILES)}
+    ours = {f"{folder}/{name}" for name in OWN_FILES} | _credential_files(folder)
     sizes, unopened = {}, [folder]  # os.walk recurses before Python 3.12
     for path in other_files:
         with contextlib.suppress(OSError):
@@ -100,6 +99,15 @@ def disk_used_kib(folder: str, other_files: Sequence[str] = ()) -> int:
                         if entry.path not in ours or status.st_size > MAX_OWN_FILE_BYTES:
                             sizes[status.st_ino] = _bytes_taken(status)
     return math.ceil(sum(sizes.values()) / 1024)
+
+
+def _credential_files(folder: str) -> set[str]:
+    """None if they are so large that the job must have put more there."""
+    with contextlib.suppress(OSError), os.scandir(f"{folder}/{CREDENTIALS}") as entries:
+        sizes = {entry.path: entry.stat(follow_symlinks=False).st_size for entry in entries}
+        if sum(sizes.values()) <= MAX_OWN_FILE_BYTES:
+            return set(sizes)
+    return set()
 
 
 def _bytes_taken(status: os.stat_result) -> int:

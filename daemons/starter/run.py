@@ -143,7 +143,8 @@ class Run:
         if self.report:
             return
         try:
-            ending = await self._transfer_and_execute()
+            async with self.sandbox.renewing_credentials(self.reporter.update):
+                ending = await self._transfer_and_execute()
         except ExitStatusLost:
             await self._families.kill_all()
             ending, self.process = Evicted("Its starter and the starter's watchdog both died"), None

@@ -17,6 +17,7 @@ from minicondor.files.pack import PackedBatch, PackedBatches, pack
 from minicondor.files.plan import CREDENTIALS, TransferItem, TransferPlan, is_safe, scheme_of
 from minicondor.files.unpack import Unpacker
 from minicondor.files.walk import Listing, walk
+from minicondor.model.oauth import SERVICES_NEEDED
 from minicondor.wire.files import DeliverOutputs, FetchInputs
 from minicondor.wire.runs import Exited, Failed, Milestone, RunJob
 from minicondor.wire.spawn_args import ClaimSpec
@@ -25,6 +26,7 @@ from ..execute.scratch import try_writing
 from ..host.interface import Host
 from ..host.process_families import PrivateFolders
 from ..rpc.session import Session
+from ..tasks import background_tasks
 from ..transfer.failures import Direction, TransferFailed, after_exit, raise_if_failed
 from ..transfer.plugin_call import TransferRequest, redact_urls
 from ..transfer.transfer_stats import CEDAR_PROTOCOL, TransferStats
@@ -38,6 +40,7 @@ from .stream_output import OutputStream
 
 if TYPE_CHECKING:
     from ..transfer.remote_checkpoint import RemoteCheckpoint
+    from .credential_refresh import CredentialRefresh
 
 
 class UpdateCallback(Protocol):
@@ -85,6 +88,14 @@ class Sandbox:
         self._slot, self._slot_text = claim.slot, claim.slot_text
         self.transfers = plan.transfers_to(claim.slot)
         self._local = SandboxFiles(self.path, plan)
+        self._credentials: CredentialRefresh | None = None
+        if SERVICES_NEEDED in plan.job:
+            from . import credential_refresh
+
+            folder = self.variables["_CONDOR_CREDS"] = f"{self.path}/{CREDENTIALS}"
+            self._credentials = credential_refresh.CredentialRefresh(
+                self._run, folder, self.files, shadow
+            )
         self._received, self._sent = TransferStats(Direction.INPUT), TransferStats(Direction.OUTPUT)
         self._urls = UrlTransfers(host, config, self.files, plan, self.path, self.variables)
         self._streams = [
@@ -120,6 +131,8 @@ class Sandbox:
         self._local.exists = True
         if state:
             self._local.inputs, self._local.at_start, self.resumes, self._input_statistics = state
+            if self._credentials:
+                self._credentials.resume()
 
     def replan(self, changes: ClassAd) -> None:
         self.plan.update(changes)
@@ -128,6 +141,18 @@ class Sandbox:
     async def make(self, job: ClassAd, chirp_config: str) -> None:
         own = {JOB_AD: job.printOld(), MACHINE_AD: self._slot_text, CHIRP_CONFIG: chirp_config}
         await self._set_up(lambda: self._local.make(own, self._reused))
+        if self._credentials:
+            await self._credentials.install(self._config.real("CREDD_POLLING_TIMEOUT"))
+
+    def renewing_credentials(
+        self, update: UpdateCallback
+    ) -> contextlib.AbstractAsyncContextManager[object]:
+        """For the whole run, since a transfer may outlast a token too."""
+        if not (credentials := self._credentials):
+            return contextlib.nullcontext()
+        return background_tasks(
+            lambda: credentials.keep_fresh(lambda text: update(Milestone.WARNING, text=text))
+        )
 
     async def transfer_input(self, update: UpdateCallback) -> None:
         if self.transfers:
@@ -376,6 +401,8 @@ class Sandbox:
 
         if requests := await self.files.do(list_requests):
             missing = await self.files.do(first_missing)
+            if self._credentials:
+                await self._credentials.renew()
             try:
                 await self._urls.move(requests, self._sent, upload=True)
             except TransferError as problem:

@@ -16,6 +16,8 @@ S3_CREDENTIALS = {
     "EC2SecretAccessKey": "s3.secret_access_key",
     "EC2SessionToken": "s3.session_token",
 }
+CREDENTIAL_FILES = S3_CREDENTIALS | {"ScitokensFile": "scitokens.use"}
+"""The owner's files that go to `CREDENTIALS`, by the attribute that names each."""
 
 _URL = re.compile(r"(?:[A-Za-z][\w.+-]*\+)?([A-Za-z][\w.-]*)://")
 _REMAP = re.compile(r"((?:\\.|[^=;\\])+)=((?:\\.|[^;\\])*)", re.DOTALL)
@@ -153,7 +155,7 @@ class TransferPlan:
         listed = self.listed_inputs
         keys = [
             TransferItem(path, f"{CREDENTIALS}/{name}")
-            for attribute, name in S3_CREDENTIALS.items()
+            for attribute, name in CREDENTIAL_FILES.items()
             if (path := self.job.text(attribute))
         ]
         items = [

@@ -51,6 +51,9 @@ COMMANDS = (
     Command("java_vm_args", aliases="java_vm_arguments", free_text=True),
     Command("x509userproxy"),
     Command("use_x509userproxy"),
+    Command("use_oauth_services", aliases="UseOAuthServices"),
+    Command("use_scitokens", aliases="use_scitoken"),
+    Command("scitokens_file", "ScitokensFile"),
     Command("want_io_proxy", "WantIOProxy", Job.boolean),
     # The grid universe
     Command("grid_resource", "GridResource"),
@@ -203,6 +206,8 @@ RULES: tuple[Rule, ...] = (
     program.java,
     parallel.nodes,
     credentials.x509_proxy,
+    credentials.oauth_services,
+    credentials.scitoken,
     files.folder,
     files.standard_input,
     files.standard_output,
@@ -249,7 +254,7 @@ _IGNORED = """
     stream_input submit_event_notes_attrs my.postcmd my.precmd my.successcheckpointexitsignal
 """
 _REFUSED = """
-    container_service_names scitokens_file use_oauth_services use_scitokens vm_type
+    container_service_names vm_type
 """
 NEEDLESS = frozenset(_NEEDLESS.split())
 REFUSED = frozenset(_REFUSED.split())

@@ -2,5 +2,5 @@
 
 transport    address, gateway_address, frames, codec, message, handshake, exchange, ccb
 a job's way  queue, collector, negotiation, claims, spawn_args, runs, files
-the rest     admin_commands, analysis, chirp, credentials, grid, job_access, results, trace
+the rest     admin_commands, analysis, chirp, credentials, grid, job_access, oauth, results, trace
 """

@@ -22,6 +22,7 @@ PROTECTED_FROM_RUNS = PROTECTED | {
         *("OutputDirectory", "FailureFiles", "JarFiles", "x509userproxy"),
         *("ManifestDesired", "ManifestDir"),
         *("EC2AccessKeyId", "EC2SecretAccessKey", "EC2SessionToken"),
+        *("OAuthServicesNeeded", "OAuthPermissionsNeeded", "ScitokensFile"),
         *("AccountingGroup", "AcctGroup", "AcctGroupUser"),
     )
 }

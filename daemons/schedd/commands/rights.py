@@ -4,6 +4,7 @@ from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.security.authorization import sees_all_jobs
 from minicondor.security.levels import Principal
+from minicondor.wire.message import Cause, Refused
 
 from ...host.interface import Host
 from ..state.records import Job
@@ -16,11 +17,22 @@ class Rights:
         if config.boolean("PERSONAL_CONDOR_IS_SUPER_USER"):
             names.append(host.accounts.own.name)
         self._superusers = {name if "@" in name else f"{name}@{domain}" for name in names}
+        self._accounts = host.accounts
+        self._domain = domain
         self._config = config
         self._public = config.words("QUEUE_PUBLIC_ATTRS")
 
     def is_superuser(self, user: Principal) -> bool:
         return user.name in self._superusers
+
+    def check_may_submit(self, user: Principal) -> None:
+        own = self._accounts.own
+        if user.name != f"{user.user}@{self._domain}" or not self._accounts.find(user.user):
+            text = f"{user.name} has no account on this schedd's host, in the domain {self._domain}"
+            raise Refused(Cause.PERMISSION, text)
+        if user.user != own.name and own.uid != 0:
+            text = f"only {own.name} may submit here; a pool for many users is started by root"
+            raise Refused(Cause.PERMISSION, text)
 
     def may_change(self, user: Principal, job: Job) -> bool:
         return job.ad.text("User") == user.name or self.is_superuser(user)

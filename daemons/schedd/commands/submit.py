@@ -14,6 +14,7 @@ from minicondor.eventlog import events as job_log
 from minicondor.model.cluster import uses_late_materialization
 from minicondor.model.grid import GRID_ATTEMPT
 from minicondor.model.jobs import JobId, Universe
+from minicondor.model.oauth import PERMISSIONS_NEEDED, SERVICES_NEEDED
 from minicondor.security.levels import Principal
 from minicondor.wire.collector import AdType
 from minicondor.wire.message import Cause, Refused
@@ -41,6 +42,7 @@ from ..store.job_queue_db import JobQueueDatabase
 from ..store.tracing import record_event
 from .ad_size import size_of, why_too_large
 from .admission import Admission
+from .credentials import Credentials
 from .parallel_admission import why_not_parallel
 from .rights import Rights
 
@@ -59,6 +61,8 @@ class PendingSubmission:
         self.statements: list[Statement] = []
         self.logs: dict[LogName, None] = {}
         self.warnings: dict[str, None] = {}
+        self.with_credentials: dict[object, ClassAd] = {}
+        """One job for each set of credentials that the jobs need."""
 
     def add(self, effects: list[Effect], now: float) -> None:
         for effect in effects:
@@ -72,12 +76,12 @@ class PendingSubmission:
 
 
 class Submissions:
-    def __init__(self, host: Host, config: Config, queue: JobQueue) -> None:
+    def __init__(self, host: Host, config: Config, queue: JobQueue, credentials: Credentials) -> None:
         self._host = host
         self._queue = queue
         self._store = queue.store
         self._name = config.text("SCHEDD_NAME")
-        self._domain = config.text("UID_DOMAIN")
+        self._credentials = credentials
         own = daemon_ad(host, config, AdType.SCHEDD, self._name)
         self._admission = Admission(config, host.world, own)
         self._rights = Rights(host, config)
@@ -87,11 +91,11 @@ class Submissions:
         commands.on(NewCluster, self.new_cluster).on(Submit, self.submit)
 
     async def new_cluster(self, request: NewCluster, tool: Exchange[Any]) -> ClusterReserved:
-        self._check_user(tool.peer)
+        self._rights.check_may_submit(tool.peer)
         return ClusterReserved(await self._store.reserve_cluster(tool.peer.name, request.count))
 
     async def submit(self, request: Submit, tool: Exchange[Any]) -> Submitted:
-        self._check_user(tool.peer)
+        self._rights.check_may_submit(tool.peer)
         draft, now = (
             PendingSubmission(by_superuser=self._rights.is_superuser(tool.peer)),
             self._host.now(),
@@ -107,6 +111,8 @@ class Submissions:
             except ClassAdException as error:
                 raise Refused(Cause.INVALID, f"nothing was queued: {error}") from None
             await trio.lowlevel.checkpoint()
+        if draft.with_credentials and not self._store.has_cluster(draft.clusters[0].id):
+            await self._credentials.check(tool.peer.user, draft.with_credentials.values())
         # An earlier attempt, whose connection broke, may be in the middle of its commit.
         await self._store.db.attempts_over()
         if self._is_new(draft, tool.peer):
@@ -114,15 +120,6 @@ class Submissions:
         await self._queue.logs.flushed(draft.logs)
         errors = filter(None, map(self._queue.logs.why_unwritable, draft.logs))
         return Submitted([*draft.warnings, *errors])
-
-    def _check_user(self, user: Principal) -> None:
-        own = self._host.accounts.own
-        if user.name != f"{user.user}@{self._domain}" or not self._host.accounts.find(user.user):
-            text = f"{user.name} has no account on this schedd's host, in the domain {self._domain}"
-            raise Refused(Cause.PERMISSION, text)
-        if user.user != own.name and own.uid != 0:
-            text = f"only {own.name} may submit here; a pool for many users is started by root"
-            raise Refused(Cause.PERMISSION, text)
 
     def _add_cluster(
         self, draft: PendingSubmission, part: ClusterAd, user: Principal, now: float
@@ -159,6 +156,8 @@ class Submissions:
             self._check_and_stamp(id, ad, cluster, now)
             warnings = self._admission.admit(ad, by_superuser=draft.by_superuser)
             draft.warnings |= dict.fromkeys(warnings)
+            if SERVICES_NEEDED in ad:
+                draft.with_credentials[ad.text(SERVICES_NEEDED), ad.text(PERMISSIONS_NEEDED)] = ad
             if why := why_too_large(ad, draft.cluster_ad_size + size_of(ad.own())):
                 raise Refused(Cause.INVALID, f"nothing was queued: {why}")
         is_parallel = any(ad["JobUniverse"] == Universe.PARALLEL for ad in ads)
