@@ -4,6 +4,7 @@ A *family* is a process and everything that it starts.
 """
 
 import os
+import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -287,14 +288,20 @@ class ClaimFamilies(ProcessFamilies, Protocol):
 
 
 async def run_with_timeout(
-    families: ProcessFamilies, spec: ProcessSpec, seconds: float
+    families: ProcessFamilies, spec: ProcessSpec, seconds: float, stop_time: float = 0
 ) -> Exited | None:
-    """Run a family to its end; None on timeout. None of its processes outlives this call."""
-    family = await families.start(spec)
+    """Run a family to its end; None on timeout. None of its processes outlives this call.
+
+    With a `stop_time`, one that is cut short gets SIGTERM that long before it is killed.
+    """
+    family, exited = await families.start(spec), None
     try:
         with trio.move_on_after(seconds):
-            return await family.wait()
-        return None
+            exited = await family.wait()
+        return exited
     finally:
         with trio.move_on_after(CLEANUP_TIMEOUT, shield=True):
+            if stop_time and exited is None:
+                await family.signal(signal.SIGTERM)
+                await family.ends_within(stop_time)
             await family.close()

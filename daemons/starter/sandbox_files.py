@@ -20,10 +20,10 @@ from minicondor.files.plan import (
 )
 from minicondor.files.walk import Entry, Listing, walk
 from minicondor.model.parallel import MPI_FOLDER
+from minicondor.model.url_schemes import SHIPPED_SCHEMES
 
 from ..execute.scratch import remove_tree, try_writing
 from ..host.process_families import PrivateFolders
-from ..transfer.plugins import SHIPPED_SCHEMES
 
 JOB_AD, MACHINE_AD, CHIRP_CONFIG = ".job.ad", ".machine.ad", ".chirp.config"
 WRAPPER_ERRORS = ".job_wrapper_failure"

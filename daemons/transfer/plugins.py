@@ -14,12 +14,16 @@ from minicondor.classad import ClassAd, ClassAdException, parseOne
 from minicondor.config import Config
 from minicondor.model.accounts import Account
 from minicondor.model.safe_open import safe_open_nonblocking
+from minicondor.model.url_schemes import SHIPPED_PLUGINS
 from minicondor.words import split_list
 
 from ..host.interface import Host
 from ..host.process_families import CannotStart, ProcessSpec, run_with_timeout
 
-SHIPPED_SCHEMES = ("file", "http", "https", "rsync", "s3")
+PLUGIN_KNOBS = ("PELICAN_FEDERATION_DISCOVERYURL", "GLOBUS_LOCAL_COLLECTION")
+"""Plugins get them as variables."""
+STOP_TIME = 2.0
+"""Less than a starter waits for a transfer to stop."""
 QUERY_TIMEOUT = 20.0
 _MAX_DESCRIPTION_BYTES = 1 << 16
 _NEEDS_OUR_PYTHON = re.compile(
@@ -49,6 +53,8 @@ class PluginInfo(NamedTuple):
     advertises: Mapping[str, Any] = {}
     prefixes: tuple[str, ...] = ()
     """It gets the job's variables that begin so, beside those that begin with its name."""
+    stop_time: float = 0
+    """Seconds between SIGTERM and SIGKILL, for one that has work to call off elsewhere."""
 
     @classmethod
     def at(cls, path: str) -> "PluginInfo":
@@ -59,23 +65,24 @@ class PluginInfo(NamedTuple):
         return cls(os.path.basename(path), [path])
 
 
-def shipped_plugins() -> dict[str, PluginInfo]:
+def shipped_plugins(config: Config) -> dict[str, PluginInfo]:
     """Known without asking them, which would slow every start of a pool."""
-
-    def module(name: str, folders: Folders = Folders.FILES_ONLY) -> PluginInfo:
-        # -P keeps the job's own files, in the current folder, from being imported.
-        command = [sys.executable, "-P", "-m", f"minicondor.plugins.{name}"]
-        return PluginInfo(f"{name}_plugin", command, folders=folders, prefixes=("CURL_",))
-
-    plugins = {
-        "file": module("file", Folders.WHOLE),
-        "http": module("http"),
-        "https": module("http"),
-    }
-    if shutil.which("rsync"):
-        plugins["rsync"] = module("rsync", Folders.WHOLE)
-    if importlib.util.find_spec("boto3"):
-        plugins["s3"] = module("s3")
+    plugins = {}
+    for name, shipped in SHIPPED_PLUGINS.items():
+        if (
+            (not shipped.knob or config.get(shipped.knob))
+            and (not shipped.program or shutil.which(shipped.program))
+            and (not shipped.library or importlib.util.find_spec(shipped.library))
+        ):
+            plugin = PluginInfo(
+                f"{name}_plugin",
+                # -P keeps the job's own files, in the current folder, from being imported.
+                [sys.executable, "-P", "-m", f"minicondor.plugins.{name}"],
+                folders=Folders.WHOLE if shipped.takes_folders else Folders.FILES_ONLY,
+                prefixes=("CURL_",),
+                stop_time=STOP_TIME if name == "globus" else 0,
+            )
+            plugins |= dict.fromkeys(shipped.schemes, plugin)
     return plugins
 
 
@@ -85,7 +92,7 @@ async def pool_plugins(
     """By scheme. Their answers pass through a file in `folder`, which `user` can write."""
     if not config.boolean("ENABLE_URL_TRANSFERS"):
         return {}
-    plugins = shipped_plugins()
+    plugins = shipped_plugins(config)
     for path in config.words("FILETRANSFER_PLUGINS"):
         plugins |= await query(host, path, user, folder)
     return plugins

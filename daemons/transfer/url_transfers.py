@@ -13,11 +13,12 @@ from minicondor.files.errors import TransferError, file_error
 from minicondor.files.plan import CREDENTIALS, TransferPlan
 from minicondor.model.environment import job_environment
 from minicondor.model.jobs import TransferSubcode
+from minicondor.model.url_schemes import how_to_add
 
 from ..host.interface import Host
 from ..host.process_families import CannotStart, ProcessSpec, run_with_timeout
 from .plugin_call import PluginCall, TransferRequest, redact_urls
-from .plugins import Folders, PluginInfo, plugin_environment, pool_plugins, query
+from .plugins import PLUGIN_KNOBS, Folders, PluginInfo, plugin_environment, pool_plugins, query
 from .proxy_variables import proxy_variables
 from .transfer_history import append_results
 from .transfer_stats import TransferStats
@@ -56,6 +57,7 @@ class UrlTransfers:
             elif not problems:
                 known = ", ".join(sorted(plugins)) or "none"
                 text = f"no plugin handles {redact_urls(request.url)}; this host has {known}"
+                text += how_to_add(request.scheme)
                 problems.append(TransferError(TransferSubcode.PLUGIN_NOT_FOUND, text))
         for plugin, group in by_plugin.values():
             try:
@@ -102,7 +104,7 @@ class UrlTransfers:
         began, timeout = trio.current_time(), self._config.real("MAX_FILE_TRANSFER_PLUGIN_LIFETIME")
         try:
             await self._files.do(call.prepare, self._plan.job)
-            exited = await run_with_timeout(self._host.families, spec, timeout)
+            exited = await run_with_timeout(self._host.families, spec, timeout, plugin.stop_time)
         except OSError as error:
             raise file_error("write", error.filename or self._sandbox, error) from None
         except CannotStart as error:
@@ -127,6 +129,7 @@ class UrlTransfers:
             chosen = {}  # starting the job will report it
         return {
             **plugin_environment(self._host, self._files.user),
+            **{knob: text for knob in PLUGIN_KNOBS if (text := self._config.get(knob))},
             **{name: text for name, text in chosen.items() if name.startswith(prefixes)},
             **proxy_variables(self._config, chosen),
             **self._variables,

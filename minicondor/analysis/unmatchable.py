@@ -11,6 +11,7 @@ from minicondor.model.jobs import SLOT_UNIVERSES, Universe
 from minicondor.model.matching import too_costly_attribute
 from minicondor.model.numbers import MAX_NUMBER
 from minicondor.model.slots import allocate, resources_of, suitable_items
+from minicondor.model.url_schemes import how_to_add
 from minicondor.words import did_you_mean, split_list
 
 _UNITS = {"memory": " MB", "disk": " KB"}
@@ -86,7 +87,8 @@ def _missing_schemes(job: ClassAd, slots: Sequence[ClassAd]) -> Iterator[Reason]
     for scheme in _schemes(job, "WantTransferPluginMethods"):
         if scheme not in known:
             text = f"no slot can transfer {scheme}:// URLs (they have {', '.join(known) or 'none'})"
-            yield Reason(Obstacle.URL_SCHEME, text + did_you_mean(scheme, known, 0.6))
+            hint = how_to_add(scheme) or did_you_mean(scheme, known, 0.6)
+            yield Reason(Obstacle.URL_SCHEME, text + hint)
 
 
 def _schemes(ad: ClassAd, name: str) -> list[str]:

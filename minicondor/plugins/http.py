@@ -15,6 +15,7 @@ import httpx
 from minicondor import __version__
 from minicondor.errors import MinicondorError
 from minicondor.plugins import Plugin
+from minicondor.plugins.credentials import bearer_token, split_prefix
 from minicondor.plugins.proxies import proxy_for
 from minicondor.plugins.retries import (
     RETRIED_STATUSES,
@@ -44,19 +45,21 @@ class HttpPlugin(Plugin):
         self._retrier = Retrier()
 
     def download(self, url: str, path: Path) -> None:
-        download = _Download(self._client, url, path)
+        download = _Download(self._client, split_prefix(url)[1], path)
         self._with_retries(url, download.attempt, lambda: download.received)
 
     def upload(self, path: Path, url: str) -> None:
         def put() -> None:
             # Left to follow a redirect, a client may turn PUT into GET and call that a success.
-            place = httpx.URL(url)
+            place = httpx.URL(split_prefix(url)[1])
             for _ in range(self._client.max_redirects + 1):
                 with path.open("rb") as file:
                     response = self._client.put(place, content=file)
                 if response.status_code not in _MOVED_STATUSES or not response.next_request:
                     break
                 place = response.next_request.url
+                if "Authorization" not in response.next_request.headers:  # it is another server
+                    self._client.headers.pop("Authorization", None)
             _check_status(response)
 
         self._with_retries(url, put)
@@ -64,14 +67,16 @@ class HttpPlugin(Plugin):
     def _with_retries(
         self, url: str, attempt: Callable[[], None], progress: Callable[[], int] = lambda: 0
     ) -> None:
-        if "+" in (scheme := url.partition("://")[0]):
-            raise MinicondorError(f"{scheme} needs a token, and this pool hands out none")
+        credential, url = split_prefix(url)
         self._client.max_redirects = number_variable("CURL_MAX_REDIRS") or DEFAULT_MAX_REDIRECTS
         server = httpx.URL(url).netloc.decode()
         if proxy := proxy_for(url):
             server += f" through the proxy {httpx.URL(proxy).netloc.decode()}"
 
         def classified() -> None:
+            self._client.headers.pop("Authorization", None)
+            if credential:
+                self._client.headers["Authorization"] = f"Bearer {bearer_token(credential)}"
             try:
                 attempt()
             except httpx.UnsupportedProtocol:

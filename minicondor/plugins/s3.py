@@ -22,6 +22,7 @@ import botocore.exceptions
 from minicondor.classad import ClassAd, parseOne
 from minicondor.files.plan import S3_CREDENTIALS
 from minicondor.plugins import Plugin
+from minicondor.plugins.credentials import credential_file
 from minicondor.plugins.proxies import bypasses_proxy
 from minicondor.plugins.retries import RETRIED_STATUSES, Retrier, TransientError, connection_failure
 
@@ -124,8 +125,7 @@ def _client(endpoint: str | None, region: str | None) -> Any:
 
 
 def _credential(name: str) -> str | None:
-    folder = os.getenv("_CONDOR_CREDS")
-    return file.read_text().strip() if folder and (file := Path(folder, name)).exists() else None
+    return file.read_text().strip() if (file := credential_file(name)) else None
 
 
 if __name__ == "__main__":

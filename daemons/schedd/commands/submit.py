@@ -76,7 +76,9 @@ class PendingSubmission:
 
 
 class Submissions:
-    def __init__(self, host: Host, config: Config, queue: JobQueue, credentials: Credentials) -> None:
+    def __init__(
+        self, host: Host, config: Config, queue: JobQueue, credentials: Credentials
+    ) -> None:
         self._host = host
         self._queue = queue
         self._store = queue.store

@@ -17,6 +17,18 @@ KNOBS = (
         "Where an execute host notes each file that a plugin moved. Empty for nowhere.",
     ),
     Knob(
+        "PELICAN_FEDERATION_DISCOVERYURL",
+        Kind.TEXT,
+        None,
+        "The federation of `osdf://` and `stash://` URLs, if it is not `https://osg-htc.org`.",
+    ),
+    Knob(
+        "GLOBUS_LOCAL_COLLECTION",
+        Kind.TEXT,
+        None,
+        "For `globus://` URLs, the UUID of a collection that shows `EXECUTE` under its real path.",
+    ),
+    Knob(
         "MAX_FILE_TRANSFER_PLUGIN_LIFETIME",
         Kind.REAL,
         "72000",
