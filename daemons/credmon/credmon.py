@@ -97,7 +97,9 @@ class Credmon:
                 found = store.read(path)
             except MinicondorError as error:
                 return CredentialStatus(CredentialName(path.stem), False, Permissions(), str(error))
-            return found and CredentialStatus(
+            if not found:
+                return None
+            return CredentialStatus(
                 found.name, bool(found.refresh_token), found.permissions, _why_dead(found, now)
             )
 

@@ -67,7 +67,7 @@ class PluginInfo(NamedTuple):
 
 def shipped_plugins(config: Config) -> dict[str, PluginInfo]:
     """Known without asking them, which would slow every start of a pool."""
-    plugins = {}
+    plugins: dict[str, PluginInfo] = {}
     for name, shipped in SHIPPED_PLUGINS.items():
         if (
             (not shipped.knob or config.get(shipped.knob))

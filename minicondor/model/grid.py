@@ -18,6 +18,8 @@ _NOWHERE = {
     "ConcurrencyLimits": "concurrency_limits",
     "InteractiveJob": "an interactive session",
     "WantIOProxy": "want_io_proxy",
+    "OAuthServicesNeeded": "use_oauth_services",
+    "ScitokensFile": "scitokens_file",
     "SkipIfDataflow": "skip_if_dataflow",
     "StageInFinish": "spooled files",
 }

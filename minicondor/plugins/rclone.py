@@ -17,7 +17,7 @@ _OPTIONS = (
     *("--retries=1", "--low-level-retries=3"),  # the longer waits are the Retrier's
 )
 _NOT_FOUND_STATUSES = (3, 4)
-_PREAMBLE = re.compile(r"^Attempt 1/1 failed with \d+ errors and: ")
+_PREAMBLE = re.compile(r"Attempt 1/1 failed with \d+ errors and: |.*Failed to create .*?\": ")
 # rclone's exit status seldom tells the cause, so its words must.
 _SERVER_DOWN = re.compile(
     r"connection refused|connection reset|closed network connection|broken pipe|\bEOF\b"
@@ -56,7 +56,7 @@ class RclonePlugin(Plugin):
                 errors="replace",
             )
             if not done.returncode:
-                return
+                return None
             cause = _cause(done).replace(secret or "\0", "(hidden)")
             if remote.secret() != secret:  # it was renewed meanwhile
                 raise TransientError(cause)
@@ -77,13 +77,12 @@ class RclonePlugin(Plugin):
 
 
 def _cause(done: "subprocess.CompletedProcess[str]") -> str:
-    """The last message of rclone's log, which sums up the others."""
-    lines = done.stderr.strip().splitlines()
-    for line in reversed(lines):
-        if line.startswith('{"'):
-            lines = [_PREAMBLE.sub("", json.loads(line).get("msg", ""))]
-            break
-    return " ".join(" ".join(lines).split())[:600] or f"rclone exited with {done.returncode}"
+    """The last error in rclone's log sums up the others. One that is fatal at once is not JSON."""
+    lines = done.stderr.splitlines()
+    records = [json.loads(line) for line in lines if line.startswith('{"level"')]
+    errors = [each["msg"] for each in records if each["level"] in ("error", "critical", "fatal")]
+    text = _PREAMBLE.sub("", errors[-1] if errors else done.stderr)
+    return " ".join(text.split())[:600] or f"rclone exited with status {done.returncode}"
 
 
 if __name__ == "__main__":

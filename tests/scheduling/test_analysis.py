@@ -46,6 +46,8 @@ POOL = PoolAds([NEGOTIATOR, slot("a", Year=2019), slot("b", Year=2024, Site="sou
         (job("Yeer > 1"), "none has the attribute Yeer (did you mean Year?)"),
         (job("Year > 2020", RequestMemory=2000), "the nearest Memory on offer is 1024"),
         (job(WantTransferPluginMethods="htps"), "did you mean https?"),
+        (job(WantTransferPluginMethods="s3"), "'boto3>=1.36'` and then `minicondor restart`"),
+        (job(WantTransferPluginMethods="gdrive"), "run `apt install rclone`"),
     ],
 )
 def test_a_hopeless_job_is_told_the_nearest_on_offer(ad, text):
