@@ -180,3 +180,10 @@ def test_a_simulation_stops_while_its_daemons_are_frozen():
         pool.freeze("startd")
         pool.advance(100)
         assert "thaw" not in pool.story()
+
+
+def test_a_collector_that_is_restarting_is_not_blamed_on_the_configuration():
+    with SimulatedPool(workers=0, COLLECTOR_HOST="") as pool:
+        pool.kill("collector")
+        pool.advance(5)
+        assert "no contact with the collector: it is not running yet" in pool.story(verbose=True)
