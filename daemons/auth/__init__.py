@@ -1,1 +1,1 @@
-"""Who is calling: tokens, capabilities and the pool's signing keys."""
+"""Who is calling: tokens, capabilities, the pool's signing keys and a site's own logins."""

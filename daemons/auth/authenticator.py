@@ -1,7 +1,7 @@
 """Authentication: who a client is, and which authorization levels it has."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import trio
 from msgspec.structs import replace
@@ -15,18 +15,24 @@ from minicondor.wire.handshake import (
     VERSION,
     Greeting,
     Handshake,
+    Login,
     Method,
     Proof,
     Welcome,
     check_version,
 )
 from minicondor.wire.message import Cause, Done, Refused
+from minicondor.wire.methods import server_methods
 
 from ..host.interface import Host, Link
+from ..rpc.channel import Channel
 from ..rpc.server import AuthenticatedPeer
 from ..rpc.session import Commands, Exchange
 from .remote_authenticator import RemoteAuthenticator
 from .token_issuer import TokenIssuer
+
+if TYPE_CHECKING:
+    from .site_logins import SiteLogins
 
 FindCapability = Callable[[Level, str], Capability | None]
 Verify = Callable[[Secret], None]
@@ -42,6 +48,8 @@ class Authenticator:
         self._host = host
         self._capabilities = capabilities
         self._config = users
+        self._site_methods = server_methods(users) if users else {}
+        self._site_logins: SiteLogins | None = None
 
     def add_commands(self, commands: Commands) -> None:
         if self.issuer:
@@ -52,6 +60,7 @@ class Authenticator:
         if self._config and self.issuer and link.local_user is None:
             greeting.issuer = self._config.text("TRUST_DOMAIN")
             greeting.key_names = self.issuer.keyring.names()
+            greeting.methods = self._site_methods
             if not greeting.key_names and (remote := self._remote()):
                 greeting.deputy = remote.identity
         return greeting
@@ -61,12 +70,13 @@ class Authenticator:
     ) -> tuple[AuthenticatedPeer, Welcome]:
         """The server's half of the handshake."""
         check_version(proof.version)
-        welcome = Welcome("", [])
+        mac = b""
 
         def verify(secret: Secret) -> None:
+            nonlocal mac
             handshake = Handshake(greeting, proof, link.certificate_hash, secret)
             handshake.verify("client", proof.mac)
-            welcome.mac = handshake.mac("server")
+            mac = handshake.mac("server")
 
         if proof.method is Method.CAPABILITY:
             capability = self._capability(proof.credential)
@@ -82,12 +92,18 @@ class Authenticator:
         else:
             text = f"the {self._host.name} does not accept {proof.method} here"
             raise Refused(Cause.AUTHENTICATION, text)
-        welcome.identity, welcome.levels = (
-            authenticated.peer.name,
-            sorted(authenticated.peer.levels),
-        )
-        welcome.out_of_scope = tuple(sorted(authenticated.peer.out_of_scope))
-        return authenticated, welcome
+        return authenticated, Welcome.to(authenticated.peer, mac)
+
+    async def admit_by_site_method(
+        self, channel: Channel, greeting: Greeting, login: Login
+    ) -> tuple[AuthenticatedPeer, Welcome]:
+        if not self._config or login.method not in greeting.methods:
+            text = f"the {self._host.name} does not accept {login.method} here"
+            raise Refused(Cause.AUTHENTICATION, text)
+        from .site_logins import SiteLogins  # a pool that lists no such method never loads it
+
+        self._site_logins = self._site_logins or SiteLogins(self._host, self._config)
+        return await self._site_logins.admit(channel, greeting, login)
 
     def _capability(self, public: str) -> Capability:
         purpose, _, subject = public.partition(":")
@@ -121,7 +137,7 @@ class Authenticator:
         assert self.issuer
         if not (remote := self._remote()):
             return Issued(self.issuer.fetch(request, tool.peer))
-        if tool.peer.token or request.user:
+        if tool.peer.token or tool.peer.site_method or request.user:
             raise Refused(Cause.PERMISSION, "this schedd holds no key; ask the collector")
         return await remote.ask(replace(request, user=tool.peer.name))
 

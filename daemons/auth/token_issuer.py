@@ -109,6 +109,9 @@ class TokenIssuer:
             lifetime = min(lifetime or MAX_PILOT_LIFETIME, MAX_PILOT_LIFETIME)
         if (limit := self._config.integer("SEC_ISSUED_TOKEN_EXPIRATION")) > 0:
             lifetime = min(lifetime or limit, limit)
+        if client.expires < float("inf"):
+            left = max(1, int(client.expires - self._host.now()))
+            lifetime = min(lifetime or left, left)
         if request.user:
             return self.sign(identity, levels, lifetime, request.key, via=client.name)
         return self.sign(identity, levels, lifetime, request.key, parent)

@@ -143,6 +143,9 @@ class Disk(Protocol):
     async def run_blocking(self, work: Callable[[], T]) -> T:
         """Do blocking work on the daemon's own files."""
 
+    async def run_abandonable(self, work: Callable[[], T], limiter: trio.CapacityLimiter) -> T:
+        """Wait for an outside service. If cancelled, the work goes on and still holds `limiter`."""
+
     async def run_as_user(self, user: Account, work: Callable[[], T]) -> T:
         """Do blocking work on a user's files, with that user's rights. It may never return."""
 

@@ -21,6 +21,9 @@ class RealDisk:
     async def run_blocking(self, work: Callable[[], T]) -> T:
         return await trio.to_thread.run_sync(work)
 
+    async def run_abandonable(self, work: Callable[[], T], limiter: trio.CapacityLimiter) -> T:
+        return await trio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=limiter)
+
     async def run_as_user(self, user: Account, work: Callable[[], T]) -> T:
         def as_user() -> T:
             with file_rights_of(user):

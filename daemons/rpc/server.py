@@ -11,7 +11,7 @@ from minicondor.errors import MinicondorError
 from minicondor.security.levels import Principal
 from minicondor.wire import codec
 from minicondor.wire.frames import MAX_HANDSHAKE_PAYLOAD, Frame, Kind
-from minicondor.wire.handshake import Greeting, Method, Proof, Welcome
+from minicondor.wire.handshake import Greeting, Login, Method, Proof, Welcome
 from minicondor.wire.message import Cause, ConnectionLost, Message, ProtocolError, Refusal
 
 from ..host.interface import Host, Link
@@ -50,6 +50,10 @@ class PeerAuthenticator(Protocol):
         self, link: Link, greeting: Greeting, proof: Proof
     ) -> tuple[AuthenticatedPeer, Welcome]: ...
 
+    async def admit_by_site_method(
+        self, channel: Channel, greeting: Greeting, login: Login
+    ) -> tuple[AuthenticatedPeer, Welcome]: ...
+
 
 async def serve(
     host: Host,
@@ -74,10 +78,14 @@ async def serve(
     async def authenticate(channel: Channel) -> ConnectionHandler | None:
         try:
             await channel.send_message(greeting := authenticator.greeting(channel.link))
-            first = await channel.receive_message(Proof, *unauthenticated)
-            if not isinstance(first, Proof):
+            first = await channel.receive_message(Proof, Login, *unauthenticated)
+            if isinstance(first, Proof):
+                admission = authenticator.admit(channel.link, greeting, first)
+            elif isinstance(first, Login):
+                admission = authenticator.admit_by_site_method(channel, greeting, first)
+            else:
                 return await unauthenticated[type(first)](first, channel)
-            authenticated, welcome = await authenticator.admit(channel.link, greeting, first)
+            authenticated, welcome = await admission
             await channel.send_message(welcome)
         except MinicondorError as error:
             if not isinstance(error, ConnectionLost):

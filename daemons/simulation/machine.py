@@ -210,6 +210,10 @@ class Process:
             await self._spend_time(DISK_TIME)
         return result
 
+    async def run_abandonable(self, work: Callable[[], T], limiter: trio.CapacityLimiter) -> T:
+        async with limiter:
+            return await self.run_blocking(work)
+
     async def run_as_user(self, user: Account, work: Callable[[], T]) -> T:
         await trio.lowlevel.checkpoint_if_cancelled()
         with trio.CancelScope(shield=True):

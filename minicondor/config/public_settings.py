@@ -4,13 +4,14 @@ import os
 import re
 
 from minicondor.atomic import replace_file
-from minicondor.config.knobs import dags, gateway, general, submit
+from minicondor.config.knobs import dags, gateway, general, logins, submit
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.config.settings import format_settings, read_settings, settings_text
 from minicondor.config.values import Config
 
 _READ_BY_TOOLS = (
     *(knob.name for section in (general, submit, dags, gateway) for knob in section.KNOBS),
+    *(knob.name for knob in logins.READ_BY_TOOLS),
     *("COLLECTOR_HOST", "CONDOR_HOST", "DAEMON_LIST", "FLOCK_TO"),
 )
 _PRIVATE = "# Also set, but private: "

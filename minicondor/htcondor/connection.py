@@ -34,6 +34,7 @@ class NoPool(MinicondorError):
 
 
 class Connection:
+    method: Method
     welcome: Welcome
 
     def __init__(self, stream: socket.socket, daemon: str) -> None:
@@ -65,7 +66,7 @@ class Connection:
 
     def introduce(self, proof: Proof) -> None:
         self.send_message(proof)
-        self.welcome = self.receive_message(Welcome)
+        self.method, self.welcome = proof.method, self.receive_message(Welcome)
         self.reader.limit = MAX_PAYLOAD
 
     def send_message(self, message: Message) -> None:

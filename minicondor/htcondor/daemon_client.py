@@ -32,11 +32,16 @@ class DaemonClient:
     handshake_timeout = READ_TIMEOUT
 
     def __init__(
-        self, daemon: str, address: Address | None = None, pool: PoolFolder | None = None
+        self,
+        daemon: str,
+        address: Address | None = None,
+        pool: PoolFolder | None = None,
+        host_name: str = "",
     ) -> None:
         self.daemon = daemon
         self.address = address
         self.pool = pool or PoolFolder.locate()
+        self._host_name = host_name
         self._has_answered = False
 
     @classmethod
@@ -49,7 +54,7 @@ class DaemonClient:
             own = find_process(pool, daemon) if "Name" in ad else None
             if own and own.address and Address.parse(own.address) == address:
                 return cls(daemon, None, pool)
-        return cls(daemon, address, pool)
+        return cls(daemon, address, pool, str(ad.get("Machine", "")))
 
     def call(self, request: Request[Reply], *, repeatable: bool = True) -> Reply:
         return self.with_connection(
@@ -87,9 +92,9 @@ class DaemonClient:
 
     def _connect(self) -> Connection:
         if self.address:
-            from minicondor.htcondor.remote import connect_with_token  # TLS is slow to import
+            from minicondor.htcondor.remote import log_in  # TLS is slow to import
 
-            return connect_with_token(self.daemon, self.address, self.pool)
+            return log_in(self.daemon, self.address, self.pool, self._host_name)
         return connect_locally(self.daemon, self.pool, self.restart_timeout, self.handshake_timeout)
 
     def _now(self) -> float:

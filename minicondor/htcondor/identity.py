@@ -50,16 +50,15 @@ def ping(
     with probe.connection:
         daemon = probe.greeting.daemon
     if security and security.preferred_token:
-        token, method = Token.parse(security.preferred_token.strip()), "IDTOKENS"
+        token = Token.parse(security.preferred_token.strip())
         with connect_with_token(daemon, address, pool, token) as connection:
-            welcome = connection.welcome
+            method, welcome = connection.method, connection.welcome
     else:
         peer = DaemonClient.located(daemon, ad, pool)
-        welcome = peer.with_connection(lambda connection: connection.welcome)
-        method = "IDTOKENS" if peer.address else "FS"
+        method, welcome = peer.with_connection(lambda link: (link.method, link.welcome))
     if level != "DC_NOP" and level not in welcome.levels:
         raise MinicondorError(f"the {daemon} does not give {welcome.identity} the level {level}")
-    result = ClassAd({"Authentication": "YES", "AuthMethods": method})
+    result = ClassAd({"Authentication": "YES", "AuthMethods": str(method)})
     result.update(AuthCommand=_COMMANDS[level], AuthorizationSucceeded=True)
     result["MyRemoteUserName"] = welcome.identity
     return result

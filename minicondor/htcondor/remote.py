@@ -1,5 +1,6 @@
-"""Reaching a daemon over TLS, with a token from the user's folder."""
+"""Reaching a daemon over TLS, with a token from the user's folder or by a site's method."""
 
+import base64
 import contextlib
 import hashlib
 import os
@@ -8,7 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from minicondor.config import load_config
+from minicondor.config import Config, load_config
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.connection import (
@@ -17,6 +18,7 @@ from minicondor.htcondor.connection import (
     connect_locally,
     program_name,
 )
+from minicondor.security.capabilities import Secret
 from minicondor.security.tls import client_context
 from minicondor.security.token_files import (
     matching_tokens,
@@ -28,8 +30,17 @@ from minicondor.security.tokens import Token
 from minicondor.wire.address import Address
 from minicondor.wire.ccb import Knock
 from minicondor.wire.credentials import FetchToken
-from minicondor.wire.handshake import Credential, Greeting, Handshake, secret_for_deputy
-from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
+from minicondor.wire.handshake import (
+    Challenge,
+    Credential,
+    Greeting,
+    Handshake,
+    Login,
+    Method,
+    secret_for_deputy,
+)
+from minicondor.wire.message import Cause, ConnectionLost, Done, ProtocolError, Refused
+from minicondor.wire.methods import client_methods
 
 FETCHED_TOKEN_LIFETIME = 12 * 3600
 
@@ -52,6 +63,24 @@ class PendingConnection(NamedTuple):
             connection.stream.close()
             raise
         return connection
+
+    def authenticate_by(self, method: Method, config: Config, host_name: str) -> Connection:
+        """Send a new secret by one of the site's methods, and go on as with any other secret."""
+        from minicondor.logins.adapter import adapter_for, channel_hash
+
+        def send_opening(opening: bytes) -> bytes:
+            self.connection.send_message(Login(method, opening, program_name()))
+            return self.connection.receive_message(Challenge).data
+
+        secret = os.urandom(32)
+        payload = Secret(channel_hash(method, self.certificate_hash, self.greeting) + secret)
+        try:
+            sealed = adapter_for(method).seal(config, host_name, payload, send_opening)
+        except BaseException:
+            self.connection.stream.close()
+            raise
+        public = base64.b64encode(sealed).decode()
+        return self.authenticate(Credential(method, public, Secret(secret)))
 
 
 def call(daemon: str, address: Address) -> PendingConnection:
@@ -81,17 +110,64 @@ def _secure(plain: socket.socket, daemon: str) -> PendingConnection:
         raise
 
 
+def log_in(daemon: str, address: Address, pool: PoolFolder, host_name: str = "") -> Connection:
+    """Try each method in turn. A site's method makes the daemon prove that it is `host_name`."""
+    config, failures = load_config(pool), dict[Method, MinicondorError]()
+    unused = [_call_for_login(daemon, address)]
+    offered = unused[0].greeting.methods
+    try:
+        for method in client_methods(config, offered):
+            try:
+                if method is not Method.TOKEN and method not in offered:
+                    accepted = ", ".join([*offered, Method.TOKEN])
+                    raise MinicondorError(f"the {daemon} accepts only {accepted}")
+                attempt = unused.pop() if unused else call(daemon, address)
+                if method is Method.TOKEN:
+                    return _try_tokens(attempt, daemon, address, config, pool)
+                return attempt.authenticate_by(method, config, host_name or address.host)
+            except ProtocolError:
+                raise
+            except MinicondorError as error:
+                failures[method] = error
+    finally:
+        for attempt in unused:
+            attempt.connection.stream.close()
+    text = f"cannot log in to the {daemon} at {address}"
+    text += "".join(f"\n  {method}: {error}" for method, error in failures.items())
+    if any(isinstance(error, ConnectionLost) for error in failures.values()):
+        raise ConnectionLost(text)  # the daemon may be restarting
+    raise Refused(Cause.AUTHENTICATION, text)
+
+
 def connect_with_token(
     daemon: str, address: Address, pool: PoolFolder, only: Token | None = None
 ) -> Connection:
+    config = load_config(pool)
+    return _try_tokens(_call_for_login(daemon, address), daemon, address, config, pool, only)
+
+
+def _call_for_login(daemon: str, address: Address) -> PendingConnection:
+    attempt = call(daemon, address)
+    if not attempt.greeting.issuer:
+        attempt.connection.stream.close()
+        text = f"{address} is a {attempt.greeting.daemon}, which takes no tokens"
+        raise Refused(Cause.INVALID, f"{text}; name a {daemon}")
+    return attempt
+
+
+def _try_tokens(
+    attempt: PendingConnection,
+    daemon: str,
+    address: Address,
+    config: Config,
+    pool: PoolFolder,
+    only: Token | None = None,
+) -> Connection:
     """Every token that fits is tried. If none works, the first refusal says why."""
-    attempt, refusals = call(daemon, address), list[Refused]()
+    refusals = list[Refused]()
     with contextlib.ExitStack() as unused:
         unused.enter_context(attempt.connection)
-        if not attempt.greeting.issuer:
-            text = f"{address} is a {attempt.greeting.daemon}, which takes no tokens"
-            raise Refused(Cause.INVALID, f"{text}; name a {daemon}")
-        for token in [only] if only else _tokens_for(attempt.greeting, pool, refusals):
+        for token in [only] if only else _tokens_for(attempt.greeting, config, pool, refusals):
             attempt = call(daemon, address) if refusals else attempt
             if (deputy := attempt.greeting.deputy) and daemon == "schedd":
                 token = token._replace(signature=secret_for_deputy(token.signature, deputy))
@@ -105,9 +181,11 @@ def connect_with_token(
     raise refusals[0]
 
 
-def _tokens_for(greeting: Greeting, pool: PoolFolder, refusals: list[Refused]) -> Iterator[Token]:
+def _tokens_for(
+    greeting: Greeting, config: Config, pool: PoolFolder, refusals: list[Refused]
+) -> Iterator[Token]:
     """The user's tokens. For this host's pool, then one fetched from its schedd, or the host's."""
-    config, keys = load_config(pool), None if greeting.deputy else greeting.key_names
+    keys = None if greeting.deputy else greeting.key_names
     folder = users_folder(config)
     held = list(stored_tokens(folder))
     yield from matching_tokens(held, greeting.issuer, keys, time.time())

@@ -45,6 +45,12 @@ def with_implied(levels: Iterable[Level]) -> frozenset[Level]:
     return found.union(*(with_implied(IMPLIED.get(level, ())) for level in found))
 
 
+def why_login_lacks(method: str, level: Level) -> str:
+    limit = f"the daemon's SEC_{level}_AUTHENTICATION_METHODS"
+    limit += " and the token's scopes" * (method == "SCITOKENS")
+    return f"this login by {method} does not give it; see {limit}"
+
+
 class Principal(NamedTuple):
     """Who is at the other end of a connection."""
 
@@ -54,11 +60,17 @@ class Principal(NamedTuple):
     token: str = ""
     """The public part of the token that was shown, if any."""
     out_of_scope: frozenset[Level] = frozenset()
-    """Levels that the identity holds and its token does not."""
+    """Levels that the identity holds and its token or its login method does not."""
+    site_method: str = ""
+    """Such as KERBEROS."""
+    expires: float = float("inf")
+    """When the credential of that method does."""
 
     def lack_of(self, level: Level, what: str) -> str:
         """The text of a refusal: the missing level, and how to get it."""
         text = f"{what} needs the {level} level"
+        if level in self.out_of_scope and self.site_method:
+            return f"{text}, and {why_login_lacks(self.site_method, level)}"
         if level in self.out_of_scope:
             return f"{text}, a scope missing from {self.name}'s token; get one with -authz {level}"
         if level in IMPLIED and self.levels <= IMPLIED.keys():

@@ -1,6 +1,6 @@
 """The protocol between daemons and tools. Nothing here does any I/O.
 
-transport    address, gateway_address, frames, codec, message, handshake, exchange, ccb
+transport    address, gateway_address, frames, codec, message, handshake, methods, exchange, ccb
 a job's way  queue, collector, negotiation, claims, spawn_args, runs, files
 the rest     admin_commands, analysis, chirp, credentials, grid, job_access, oauth, results, trace
 """

@@ -2,14 +2,15 @@
 
 Certificates are not checked against any authority. Instead each side proves that it knows a
 shared secret, by an HMAC that covers the certificate the client saw, so a man in the middle,
-who must show another certificate, cannot pass the proofs on.
+who must show another certificate, cannot pass the proofs on. With a site's method, such
+as Kerberos, a Login and a Challenge come before the Proof, which then carries a new secret.
 """
 
 from enum import StrEnum
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from minicondor.security.capabilities import Capability, Secret
-from minicondor.security.levels import Level
+from minicondor.security.levels import Level, Principal
 from minicondor.wire.message import Cause, Message, Refused
 
 if TYPE_CHECKING:  # a local tool starts faster without the JWT library
@@ -22,6 +23,10 @@ class Method(StrEnum):
     LOCAL = "FS"  # a Unix socket: the kernel gives the peer's uid
     TOKEN = "IDTOKENS"
     CAPABILITY = "CAPABILITY"
+    KERBEROS = "KERBEROS"
+    MUNGE = "MUNGE"
+    SCITOKENS = "SCITOKENS"
+    SSL = "SSL"
 
 
 class Greeting(Message):
@@ -34,6 +39,22 @@ class Greeting(Message):
     key_names: list[str] = []  # noqa: RUF012 - msgspec copies an empty default
     deputy: str = ""
     """The identity of a schedd that holds no key, and asks its collector instead."""
+    methods: dict[str, list[Level]] = {}  # noqa: RUF012
+    """The site's methods that the server accepts, and the levels that each can give."""
+
+
+class Login(Message):
+    """The client begins a login by one of the site's methods."""
+
+    method: Method
+    opening: bytes
+    caller: str = "tool"
+
+
+class Challenge(Message):
+    """The server's answer to a Login. With it the client seals a secret for this server alone."""
+
+    data: bytes
 
 
 class Proof(Message):
@@ -55,6 +76,12 @@ class Welcome(Message):
     levels: list[str]
     mac: bytes = b""
     out_of_scope: tuple[str, ...] = ()
+    proved_name: str = ""
+    """The name that a site's method proved, before it was mapped to the identity."""
+
+    @classmethod
+    def to(cls, peer: Principal, mac: bytes) -> "Welcome":
+        return cls(peer.name, sorted(peer.levels), mac, tuple(sorted(peer.out_of_scope)))
 
 
 class Credential(NamedTuple):
@@ -126,8 +153,8 @@ class Handshake(NamedTuple):
 
     def verify(self, role: Literal["client", "server"], mac: bytes) -> None:
         if Secret(mac) != Secret(self.mac(role)):
-            raise Refused(
-                Cause.AUTHENTICATION,
-                f"the {role} does not know the credential's secret: the token may be damaged or "
-                "signed with another pool's key; get a new one",
-            )
+            why = "something may be posing as it"
+            if self.proof.method in (Method.TOKEN, Method.CAPABILITY):
+                why = "the token may be damaged or signed with another pool's key; get a new one"
+            text = f"the {role} does not know the credential's secret: {why}"
+            raise Refused(Cause.AUTHENTICATION, text)

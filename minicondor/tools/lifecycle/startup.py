@@ -22,6 +22,7 @@ from minicondor.security.authorization import check_lists
 from minicondor.tools.lifecycle.environment import link_condor_names
 from minicondor.tools.lifecycle.systemd_scope import scope_prefix
 from minicondor.wire.address import COLLECTOR_PORT, Address
+from minicondor.wire.methods import server_methods, unknown_methods
 
 
 def start_pool(
@@ -128,6 +129,12 @@ def check_config(config: Config) -> list[str]:
     warnings = check_knobs(config)
     check_lists(config)
     _check_addresses(config)
+    warnings += unknown_methods(config)
+    serves_users = {"collector", "schedd"} & set(map(str.lower, config.words("DAEMON_LIST")))
+    if serves_users and (methods := server_methods(config)):
+        from minicondor.logins.validation import login_warnings
+
+        warnings += login_warnings(config, methods)
     return warnings
 
 

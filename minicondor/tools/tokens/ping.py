@@ -1,8 +1,9 @@
 """mc_ping: show the identity and the authorization levels that a daemon gives you."""
 
-from minicondor.security.levels import IMPLIED, Level
+from minicondor.security.levels import IMPLIED, Level, why_login_lacks
 from minicondor.tools.cli import Arguments, Command, Flag
 from minicondor.tools.tokens.flags import DAEMON_FLAGS, chosen_daemon, parse_levels
+from minicondor.wire.methods import SITE_METHODS
 
 COMMAND = Command(
     "mc_ping",
@@ -23,11 +24,13 @@ def main(args: Arguments) -> int:
     everything = "ALL" in map(str.upper, args.words)
     asked = list(IMPLIED) if everything else parse_levels(args.words) or [Level.READ]
     peer, style = chosen_daemon(args), args.one_of("quiet", "table", "verbose")
-    welcome = peer.with_connection(lambda connection: connection.welcome)
-    method = "IDTOKENS" if peer.address else "FS"
+    method, welcome = peer.with_connection(lambda link: (link.method, link.welcome))
     if style == "verbose":
         print(f"Destination: {peer.address or f'the local {peer.daemon}'}")
-        print(f"Authenticated using: {method}\nLevels: {' '.join(welcome.levels)}")
+        print(f"Authenticated using: {method}")
+        if welcome.proved_name:
+            print(f"Authenticated as: {welcome.proved_name}")
+        print(f"Identity: {welcome.identity}\nLevels: {' '.join(welcome.levels)}")
     if style == "table":
         print(f"{'Instruction':17}{'Authentication':15}{'Decision':9}Identity")
     for level in asked if style != "quiet" else ():
@@ -36,6 +39,8 @@ def main(args: Arguments) -> int:
             print(f"{level:17}{method:15}{decision:9}{welcome.identity}")
         elif level in welcome.levels:
             print(f"{level} succeeded as {welcome.identity}, using {method}.")
+        elif level in welcome.out_of_scope and method in SITE_METHODS:
+            print(f"{level} failed: {why_login_lacks(method, level)}.")
         elif level in welcome.out_of_scope:
             print(f"{level} failed: your token lacks that scope; get one with -authz {level}.")
         else:
