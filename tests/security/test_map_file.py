@@ -97,7 +97,7 @@ def test_includes_in_a_file_from_windows(config_with, tmp_path, encoding):
     (tmp_path / "map.d").mkdir()
     for name, user in [("20-late", "late"), ("10-early", "early"), ("05-backup~", "backup")]:
         (tmp_path / "map.d" / name).write_text(f"MUNGE\tx\t{user}")
-    config = config_with("@include map.d\r\nMUNGE /./ last\r\nMUNGE y y\r\n", "", encoding)
+    config = config_with("@include map.d\r\nMUNGE /.+/ last\r\nMUNGE y y\r\n", "", encoding)
     assert [mapped(config, "MUNGE", name) for name in "xy"] == ["early@lab.test", "last@lab.test"]
 
 

@@ -39,6 +39,7 @@ class Kdc(Server):
             f"""
             [libdefaults]
             default_realm = {REALM}
+            clockskew = 5
             dns_lookup_kdc = false
             dns_canonicalize_hostname = false
             qualify_shortname = ""

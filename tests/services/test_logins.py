@@ -1,5 +1,6 @@
 """Logging in by Kerberos, a certificate, Munge and a SciToken, from another host."""
 
+import base64
 import contextlib
 import os
 import signal
@@ -23,8 +24,10 @@ from minicondor.htcondor import remote
 from minicondor.htcondor.connection import Connection
 from minicondor.logins import issuer_keys, munge
 from minicondor.security import tls
+from minicondor.security.capabilities import Secret
 from minicondor.security.tokens import Token
 from minicondor.testing import Pool
+from minicondor.tools.lifecycle.shutdown import stop_pool
 from minicondor.wire.address import Address
 from minicondor.wire.credentials import FetchToken
 from minicondor.wire.handshake import Challenge, Login, Method, Proof, Welcome
@@ -196,9 +199,7 @@ def test_a_login_cannot_be_relayed(site, laptop, tmp_path, method):
 def test_nobody_can_pose_as_the_server(site, laptop, tmp_path, method):
     with man_in_the_middle(site, tmp_path, poses=True) as (address, seen):
         assert "something may be posing as it" in laptop.failure(method, address)
-    assert os.environ["BEARER_TOKEN"][-40:].encode() not in remote.base64.b64decode(
-        seen[0].credential
-    )
+    assert os.environ["BEARER_TOKEN"][-40:].encode() not in base64.b64decode(seen[0].credential)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -317,8 +318,27 @@ def test_some_principals_are_nobody(site, laptop, name, why):
 
 def test_an_expired_ticket(site, laptop):
     site.kdc.kinit("ada", "-l", "1s")
-    site.pool.wait_until(lambda: subprocess.run(["klist", "-s"]).returncode)
+    time.sleep(7)  # Kerberos accepts it for as long again as clocks may differ
     assert "expired" in laptop.failure("KERBEROS")
+
+
+def test_a_submit_host_that_joined_has_its_own_rules(site, laptop, tmp_path):
+    (tmp_path / "realms").write_text(f"{REALM} = campus.test\n")
+    knobs = site.knobs | {"KERBEROS_MAP_FILE": tmp_path / "realms", "FULL_HOSTNAME": "submit"}
+    principal = {"KERBEROS_SERVER_PRINCIPAL": f"host/localhost@{REALM}"}
+    laptop.set(**knobs, **principal, SEC_DEFAULT_AUTHENTICATION_METHODS="KERBEROS")
+    invitation = site.pool.run("minicondor", "invite", "--submit").stdout
+    subprocess.run(
+        ["minicondor", "join", "--name", "submit"], input=invitation.encode(), check=True
+    )
+    try:
+        address = Address.parse(find_process(PoolFolder.locate(), "schedd").address)
+        with laptop.connect("KERBEROS", address) as schedd:
+            assert schedd.welcome.identity == "ada@campus.test"
+            with pytest.raises(Refused, match="ask the collector"):
+                schedd.call(FetchToken())
+    finally:
+        stop_pool(PoolFolder.locate(), fast=True)
 
 
 def test_a_ticket_for_another_host(site, laptop):
@@ -384,7 +404,7 @@ def test_an_expired_credential(laptop, monkeypatch):
 
 def test_only_root_or_the_user_can_read_a_credential(site):
     config = config_from_text(f"MUNGE_SOCKET = {site.munged.socket}")
-    payload = remote.Secret(b"secret")
+    payload = Secret(b"secret")
     with pytest.raises(MinicondorError, match="neither root nor you"):
         munge.seal(config, "", payload, lambda _: b"1234")
     credential = munge.seal(config, "", payload, lambda _: b"0")
@@ -527,7 +547,7 @@ async def test_keys_are_kept_refreshed_and_given_up(site, monkeypatch):
     clock, config = [0], config_from_text(f"AUTH_SSL_CLIENT_CAFILE = {site.ca.file}")
     server = SimpleNamespace(config=config, now=lambda: clock[-1], run_blocking=run_blocking)
     assert await key_after(0) is await key_after(1)
-    monkeypatch.setitem(site.issuers.keys, "ES256-new", ec.generate_private_key(ec.SECP256R1()))
+    site.issuers.keys["ES256-new"] = ec.generate_private_key(ec.SECP256R1())
     with pytest.raises(MinicondorError, match="does not list"):
         await key_after(1, "ES256-new")
     assert site.issuers.requests.count("/kept/jwks") == 1
@@ -535,7 +555,6 @@ async def test_keys_are_kept_refreshed_and_given_up(site, monkeypatch):
     del site.issuers.keys["ES256-new"]
     with pytest.raises(MinicondorError, match="does not list"):
         await key_after(issuer_keys.REFRESH_INTERVAL + 1, "ES256-new")
-    site.issuers.keys["ES256-new"] = None  # for monkeypatch to remove
     monkeypatch.setattr(issuer_keys, "_fetch_keys", down)
     assert await key_after(86400)
     with pytest.raises(MinicondorError, match="down"):
