@@ -47,7 +47,7 @@ class Answer(msgspec.Struct):
     access_token: str = ""
     refresh_token: str | None = None
     expires_in: Annotated[float, msgspec.Meta(ge=0, le=1e12)] | None = None
-    error: str = ""
+    error: str | None = None
 
 
 def refresh(path: Path, client: Client) -> None:
@@ -92,7 +92,8 @@ def _ask(client: Client, credential: StoredCredential) -> Answer:
     if status == httpx.codes.OK and answer.access_token:
         return answer
     # The rest of the answer might repeat a token.
-    code = answer.error if re.fullmatch(r"[a-z_]{1,40}", answer.error) else "and gave no token"
+    known = re.fullmatch(r"[a-z_]{1,40}", answer.error or "")
+    code = known[0] if known else "and gave no token"
     problem = f"{urlsplit(client.token_url).hostname} answered {status} {code}"
     if code == "invalid_grant":
         raise Revoked(f"{problem}: the refresh token is wrong, used up, expired or revoked")

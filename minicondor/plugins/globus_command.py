@@ -48,7 +48,10 @@ def main(args: Arguments) -> int:
         with interruptible():
             done = task.run()
     except Stopped as stop:
-        task.cancel()
+        try:
+            task.cancel()
+        except MinicondorError as error:
+            raise MinicondorError(f"the task may still run; cancel it at Globus: {error}") from None
         record.unlink(missing_ok=True)
         return stop.exit_status
     except TaskFailed:

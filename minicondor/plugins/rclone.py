@@ -14,8 +14,10 @@ from minicondor.plugins.retries import Retrier, TransientError
 
 _OPTIONS = (
     *("--ignore-times", "--copy-links", "--contimeout=30s", "--use-json-log", "--stats=0"),
-    *("--retries=1", "--low-level-retries=3"),  # the longer waits are the Retrier's
+    "--retries=1",  # the longer waits are the Retrier's
 )
+_IN_ONE_PIECE = ("--low-level-retries=1", "--multi-thread-streams=0")
+"""Only the drives have checksums, which would show pieces from two versions of a file."""
 _NOT_FOUND_STATUSES = (3, 4)
 _PREAMBLE = re.compile(r"Attempt 1/1 failed with \d+ errors and: |.*Failed to create .*?\": ")
 # rclone's exit status seldom tells the cause, so its words must.
@@ -49,7 +51,7 @@ class RclonePlugin(Plugin):
         def attempt() -> None:
             secret = remote.secret()
             done = subprocess.run(
-                ["rclone", *_OPTIONS, *arguments],
+                ["rclone", *_OPTIONS, *([] if remote.is_drive else _IN_ONE_PIECE), *arguments],
                 env=rclone_environment() | remote.variables(secret),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,

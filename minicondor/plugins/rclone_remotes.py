@@ -42,7 +42,8 @@ class Remote:
         scheme, _, rest = url.partition("://")
         self._scheme = scheme = scheme.lower()
         self.uses_mlsd = scheme == "ftp"
-        if scheme in DRIVES:
+        self.is_drive = scheme in DRIVES
+        if self.is_drive:
             # As in HTCondor, the prefix is a handle, and there is no host.
             self._credential = "_".join(filter(None, (scheme, prefix)))
             self.server, path = scheme, rest.lstrip("/")
@@ -61,11 +62,11 @@ class Remote:
         """A token, a password or a private key, as it is now."""
         if not self._credential:
             return unquote(self._parts.password or "")
-        is_token = self._scheme in DRIVES or ("dav" in self._scheme and not self._parts.username)
+        is_token = self.is_drive or ("dav" in self._scheme and not self._parts.username)
         return (bearer_token if is_token else secret_of)(self._credential)
 
     def variables(self, secret: str) -> dict[str, str]:
-        if self._scheme in DRIVES:
+        if self.is_drive:
             settings, web = self._drive(secret), DRIVES[self._scheme]
         elif "dav" in self._scheme:
             web = f"{self._scheme.replace('dav', 'http')}://{self.server}"

@@ -72,7 +72,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_POST = do_PUT = do_PATCH = do_OPTIONS = do_GET
+    do_POST = do_PUT = do_PATCH = do_OPTIONS = do_PROPFIND = do_GET
 
     def log_message(self, *_):
         pass

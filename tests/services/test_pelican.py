@@ -25,6 +25,7 @@ class Director(Mock):
         urls = [f"https://127.0.0.1:{port}{quote(path)}" for port in ports]
         links = [f'<{url}>; rel="duplicate"; pri={n}; depth=1' for n, url in enumerate(urls, 1)]
         needs = f"namespace=/{namespace}, require-token={str(namespace == 'private').lower()}"
+        needs += f", collections-url=https://127.0.0.1:{self.origin}"
         headers = {"Location": urls[0], "Link": ", ".join(links), "X-Pelican-Namespace": needs}
         return 307, b"", headers
 
@@ -41,7 +42,18 @@ class Origin(Mock):
         if request.method == "PUT":
             self.files[request.path] = request.body
             return 201, b""
+        if request.method == "PROPFIND":
+            return self.listing(request.path.rstrip("/"))
         return (200, self.files[request.path]) if request.path in self.files else (404, b"")
+
+    def listing(self, top):
+        below = (path.removeprefix(f"{top}/") for path in self.files if path.startswith(f"{top}/"))
+        text = '<D:multistatus xmlns:D="DAV:">'
+        for path in {top, *(f"{top}/{each.partition('/')[0]}" for each in below)}:
+            kind = "" if path in self.files else "<D:collection/>"
+            text += f"<D:response><D:href>{quote(path)}</D:href><D:propstat><D:prop>"
+            text += f"<D:resourcetype>{kind}</D:resourcetype></D:prop></D:propstat></D:response>"
+        return 207, f"{text}</D:multistatus>".encode()
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +115,32 @@ def test_a_wrong_token_and_a_missing_object(plugin, tmp_path):
             plugin.download(url, tmp_path / "x")
     with pytest.raises(MinicondorError, match="took no upload"):
         plugin.upload(tmp_path / "x", "osdf:///private/moved")
+
+
+def test_a_folder(plugin, federation, tmp_path):
+    files = federation[1].files
+    files |= {"/private/d/a b": b"1", "/private/d/e/c": b"2"}
+    plugin.download("osdf:///private/d?recursive", tmp_path / "d")
+    plugin.download("osdf:///private/d/e/c?recursive=true", tmp_path / "c")
+    assert [(tmp_path / name).read_text() for name in ("d/a b", "d/e/c", "c")] == ["1", "2", "2"]
+    files["/private/d/../outside"] = b"3"
+    with pytest.raises(MinicondorError, match="which is not in /private/d"):
+        plugin.download("osdf:///private/d?recursive", tmp_path / "d")
+
+
+def test_a_proxy(plugin, certificate, tmp_path, monkeypatch):
+    class Proxy(Mock):
+        is_proxy = True
+
+        def answer(self, request):
+            return 403, b""
+
+    with Proxy(certificate[1]) as proxy:
+        monkeypatch.setenv("https_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(MinicondorError, match="403"):
+            plugin.download("osdf:///public/large", tmp_path / "x")
+    assert len(proxy.requests) == 1
 
 
 def test_the_hosts_own_token_is_not_used(plugin, federation, tmp_path, monkeypatch):
