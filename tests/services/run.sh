@@ -5,7 +5,7 @@ export PATH=$PATH:/usr/sbin
 
 if [[ $1 == --install ]]; then
     packages=(iproute2 krb5-kdc krb5-admin-server krb5-user libkrb5-dev munge rabbitmq-server
-        rclone squid)
+        openssh-client rclone squid)
     dpkg -s "${packages[@]}" >/dev/null 2>&1 && exit
     # The tests start their own servers, so Debian must not start one for the whole machine.
     if [[ ! -e /usr/sbin/policy-rc.d ]]; then
