@@ -33,22 +33,38 @@ async def job_router(host: Host, config: Config, spawn_args: bytes) -> None:
     await main(host, config, spawn_args)
 
 
-def _check_routes(config: Config) -> None:
-    if config.words("JOB_ROUTER_ROUTE_NAMES"):
-        from .job_router.job_router import check
+async def event_publisher(host: Host, config: Config, spawn_args: bytes) -> None:
+    from .event_publisher.event_publisher import main
 
-        check(config)
+    await main(host, config, spawn_args)
+
+
+async def public_files(host: Host, config: Config, spawn_args: bytes) -> None:
+    from .public_files.public_files import main
+
+    await main(host, config, spawn_args)
+
+
+def _check_children(config: Config) -> None:
+    if config.words("JOB_ROUTER_ROUTE_NAMES"):
+        from .job_router.job_router import check as check_routes
+
+        check_routes(config)
+    if config.get("EVENT_SINK_URL"):
+        from .event_publisher.event_publisher import check as check_sink
+
+        check_sink(config)
 
 
 async def _schedd(host: Host, config: Config, spawn_args: bytes) -> None:
-    """A mistake in a route keeps the schedd from starting, so that the administrator sees it."""
-    _check_routes(config)
+    """A mistake in a child's knobs keeps the schedd from starting, so that it is seen."""
+    _check_children(config)
     await schedd.main(host, config, spawn_args)
 
 
 def _check_schedd(config: Config) -> None:
     schedd.check(config)
-    _check_routes(config)
+    _check_children(config)
 
 
 CHECKS = {"schedd": _check_schedd, "startd": startd.check}
@@ -64,4 +80,6 @@ PROGRAMS = {
     "gateway": Program(gateway, plaintext=True),
     "gridmanager": Program(gridmanager, listens=False),
     "job_router": Program(job_router, listens=False),
+    "event_publisher": Program(event_publisher, listens=False),
+    "public_files": Program(public_files, plaintext=True),
 }

@@ -15,7 +15,7 @@ from minicondor.wire.trace import ReadTrace, Step, TracePart, What
 from .interface import Host, kind_of
 
 _PARENTS = {"starter": "startd", "master": ""} | dict.fromkeys(
-    ("shadow", "gridmanager", "job_router"), "schedd"
+    ("shadow", "gridmanager", "job_router", "event_publisher", "public_files"), "schedd"
 )
 _RECORDER_ORDER = ("schedd", "shadow", "startd", "collector", "negotiator")
 """Of a connection's two ends, the one that comes first here records what crosses it. So a job's
@@ -31,8 +31,9 @@ class MessageTracer:
         self._host = host
         self._peer = peer_process
         self._is_recorder = _rank(host.name) <= _rank(peer_process)
-        # The dashboard's polling would soon fill the trace.
-        self._unrecorded = ("ReadTrace", *(_QUERIES if peer_process == "dashboard" else ()))
+        # Polling would soon fill the trace.
+        polls = _QUERIES if peer_process == "dashboard" else ()
+        self._unrecorded = ("ReadTrace", "TakeEvents", *polls)
         self._claim = peer.name if peer.levels & {Level.CLAIM, Level.SUPERVISION} else ""
         self._connection = f"{int(host.now() * 1e6) % (1 << 44):x}"
 

@@ -22,6 +22,7 @@ from .state.queue_state import QueueState
 from .state.records import Job
 from .state.run_statistics import RunSettings
 from .store.epoch_files import EpochFiles
+from .store.event_stream import EventStream
 from .store.job_logs import JobLogs, event_text, logs_of
 from .store.job_queue_db import JobQueueDatabase
 from .store.mail import Outbox
@@ -43,6 +44,7 @@ class JobQueue:
         self.state = QueueState(host.world, Policy(config, host.world), str(host.network.address))
         self.state.settings = RunSettings.of(config)
         self.store = JobQueueDatabase(host, config)
+        self.stream = EventStream(host, config, self.store.db)
         self.changed = Notifier()
         self.jobs_arrived = Notifier()
         self.is_indexed = False
@@ -58,6 +60,8 @@ class JobQueue:
             self.on(kind, self.store.perform)
         self.on(effects.RecordRun, EpochFiles(host, config).write)
         self.on(effects.LogEvent, self._log_event)
+        if self.stream.is_enabled:
+            self.on(effects.LogEvent, self.stream.add)
         self.on(effects.StatusChanged, lambda effect: record_status(host, effect))
         self.on(effects.JobsBecameIdle, lambda _: self.jobs_arrived.notify())
         self.on(effects.SetDeferralTimer, lambda _: self._deferred.notify())

@@ -13,6 +13,7 @@ from ..rpc.server import serve
 from ..rpc.session import Commands
 from ..service.supervision import keep_alive
 from ..tasks import background_tasks
+from .claims.children import Children
 from .claims.claim_manager import ClaimManager
 from .claims.grid_managers import GridManagers
 from .claims.local_universe import LocalUniverse
@@ -22,6 +23,7 @@ from .commands.act import Actions
 from .commands.admission import Admission
 from .commands.credentials import Credentials
 from .commands.job_access import JobAccess
+from .commands.publishing import PUBLISHER, Publishing
 from .commands.query import Queries
 from .commands.spool import Spool
 from .commands.submit import Submissions
@@ -32,7 +34,8 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
     queue = JobQueue(host, config)
     async with background_tasks(lambda: keep_alive(host, config), queue.store.db.run) as tasks:
         await queue.load(tasks)
-        grid = GridManagers(host, config, queue, tasks)
+        children = Children(host, config)
+        grid = GridManagers(host, config, queue, children, tasks)
         claims = ClaimManager(host, config, queue, tasks)
         negotiation = Negotiation(host, config, queue, claims, tasks)
         local_universe = LocalUniverse(host, config, queue, claims, tasks)
@@ -48,11 +51,18 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         negotiation.register(commands)
         claims.register(commands)
         grid.register(commands)
+        if config.boolean("ENABLE_HTTP_PUBLIC_FILES"):
+            from .claims.public_folders import PublicFolders
+
+            PublicFolders(host, config, children, tasks).register(commands)
+        if queue.stream.is_enabled:
+            Publishing(queue).register(commands)
+            tasks.start_soon(children.keep_running, PUBLISHER)
 
         def capability(level: Level, subject: str) -> Capability | None:
             if level is Level.NEGOTIATION:
                 return negotiation.capability(subject)
-            return claims.capability(level, subject) or grid.capability(level, subject)
+            return claims.capability(level, subject) or children.capability(level, subject)
 
         tasks.start_soon(serve, host, Authenticator(host, capability, users=config), commands)
         tasks.start_soon(negotiation.advertise)

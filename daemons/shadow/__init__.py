@@ -2,4 +2,5 @@
 
 Start with `shadow`, and then `claim_relay`, its task for each claim. `files` serves file transfer,
 `chirp` a job's remote I/O, and `preparation` the hook and the dataflow test before a run.
+`public_inputs` puts files on the web server.
 """

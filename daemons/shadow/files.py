@@ -32,6 +32,7 @@ from minicondor.wire.files import (
     UseFiles,
 )
 from minicondor.wire.message import Cause, Done, Message, Refused
+from minicondor.wire.public_files import PublishedInputs, PublishInputs
 from minicondor.wire.runs import RunId, RunJob
 
 from ..host.interface import Host
@@ -72,6 +73,7 @@ class JobFiles:
 
     def commands(self) -> Commands:
         commands = Commands().on(FetchInputs, self._send_inputs).on(PrepareRun, self._prepare_run)
+        commands.on(PublishInputs, self._publish_inputs)
         commands.on(DeliverOutputs, self._writing(self._receive_outputs))
         commands.on(StreamOutput, self._writing(self._receive_stream))
         return commands.on(UseFiles, self._writing(self._serve_chirp))
@@ -98,6 +100,13 @@ class JobFiles:
         job = (await self._plan(request.run)).job
         return await prepare_run(self._host, self._config, self._files, job)
 
+    async def _publish_inputs(self, request: PublishInputs, _: Exchange[Any]) -> PublishedInputs:
+        from .public_inputs import publish_inputs
+
+        if not self._config.boolean("ENABLE_HTTP_PUBLIC_FILES"):
+            return PublishedInputs([], [])
+        return await publish_inputs(self._files, self._schedd(), await self._plan(request.run))
+
     async def _send_inputs(self, request: FetchInputs, starter: Exchange[Any]) -> Transferred:
         plan = await self._plan(request.run)
         if request.checkpoint:
@@ -105,10 +114,11 @@ class JobFiles:
             items = [TransferItem(saved, "")] if saved else []
         elif request.proxy:
             items = [plan.proxy] if plan.proxy and not plan.spooled else []
+        elif plan.spooled:
+            items = [TransferItem(self._spool(request.run).inputs, "")]
         else:
-            items = (
-                [TransferItem(self._spool(request.run).inputs, "")] if plan.spooled else plan.inputs
-            )
+            skipped = set(request.skip)
+            items = [item for item in plan.inputs if item.name not in skipped]
         sending = functools.partial(self._files.send, pack(walk(items, plan.home)), starter)
         return await self._within_limits(Direction.INPUT, plan, sending)
 

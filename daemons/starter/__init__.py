@@ -6,7 +6,7 @@ Start with `starter`, then `claim`, and then `run`, which takes one job from inp
     one run         run_control (stop, vacate, suspend), run_reporter, waits (deferral, shutdown)
     around it       job_hooks, checkpoints, manifest, parallel_node
     its files       sandbox, sandbox_files (the blocking work), stream_output, proxy_refresh,
-                    credential_refresh
+                    credential_refresh, public_inputs
     its process     execution, job_command, limits, job_process, apptainer_job, docker_job,
                     configured_environment
     access to it    job_access, tail, ssh_to_job, chirp

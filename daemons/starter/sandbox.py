@@ -6,7 +6,7 @@ import functools
 import os
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from minicondor.classad import ClassAd
@@ -19,6 +19,7 @@ from minicondor.files.unpack import Unpacker
 from minicondor.files.walk import Listing, walk
 from minicondor.model.oauth import SERVICES_NEEDED
 from minicondor.wire.files import DeliverOutputs, FetchInputs
+from minicondor.wire.public_files import PublishInputs
 from minicondor.wire.runs import Exited, Failed, Milestone, RunJob
 from minicondor.wire.spawn_args import ClaimSpec
 
@@ -184,8 +185,10 @@ class Sandbox:
     async def _transfer_input(self, update: UpdateCallback) -> None:
         update(Milestone.INPUT_STARTED)
         with self._hold_on_failure(Direction.INPUT):
-            if self.plan.inputs:
-                await self._shadow.with_reconnect(self._fetch_inputs)
+            if self.plan.public_inputs:
+                await self._fetch_with_public_inputs()
+            elif self.plan.inputs:
+                await self._fetch_inputs()
             if self.plan.downloads:
                 await self._download()
             if self.plan.keeps_checkpoints and self._run.number > 1:
@@ -299,8 +302,9 @@ class Sandbox:
                     await remote.commit()
 
     async def _restore_checkpoint(self) -> None:
+        request = FetchInputs(self._run, checkpoint=True)
         await self._shadow.with_reconnect(
-            lambda shadow: self._fetch(shadow, lambda: None, ignore_batch, checkpoint=True)
+            lambda shadow: self._fetch(shadow, request, lambda: None, ignore_batch)
         )
         if remote := self._remote_checkpoint():
             await remote.download()
@@ -348,22 +352,44 @@ class Sandbox:
         if self._local.exists:
             await self.files.do(self._local.remove)
 
-    async def _fetch_inputs(self, shadow: Session) -> None:
-        self._received.restart()
-        await self._fetch(
-            shadow, self._local.remember_inputs, self._received.watch, checkpoint=False
-        )
+    async def _fetch_inputs(self, skip: Iterable[str] = ()) -> None:
+        request = FetchInputs(self._run, skip=tuple(skip))
+
+        async def fetch(shadow: Session) -> None:
+            self._received.restart()
+            await self._fetch(shadow, request, self._local.remember_inputs, self._received.watch)
+
+        await self._shadow.with_reconnect(fetch)
+
+    async def _fetch_with_public_inputs(self) -> None:
+        """The others come first, since a plugin may need them. What HTTP fails to bring follows."""
+        from .public_inputs import FEW_TRIES, download_public
+
+        request = PublishInputs(self._run)
+        published = await self._shadow.with_reconnect(lambda shadow: shadow.call(request))
+        self._urls.warnings += published.warnings
+        names = {item.name for item in self.plan.public_inputs}.difference(OWN_FILES)
+        wanted = [each for each in published.files if each.name in names]
+        await self._fetch_inputs(skip=(each.name for each in wanted))
+        if wanted:
+            urls = self._urls.with_variables(FEW_TRIES)
+            arrived, warnings = await download_public(
+                wanted, self.path, self.files, urls, self._received
+            )
+            self._urls.warnings += warnings
+            if len(arrived) < len(wanted):
+                await self._fetch_inputs(skip=arrived)
+            await self.files.do(self._local.remember_inputs)
 
     async def _fetch(
         self,
         shadow: Session,
+        request: FetchInputs,
         on_done: Callable[[], None],
         watch: BatchCallback,
-        *,
-        checkpoint: bool,
     ) -> None:
         unpacker = Unpacker(folder_destinations(self.path, dropping=OWN_FILES), on_done)
-        with shadow.open(FetchInputs(self._run, checkpoint=checkpoint)) as exchange:
+        with shadow.open(request) as exchange:
             early = await self.files.receive(unpacker, exchange, watch)
             raise_if_failed(early or await exchange.reply())
 

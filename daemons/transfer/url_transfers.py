@@ -1,5 +1,6 @@
 """Moving one run's URLs, each with the plugin for its scheme."""
 
+import copy
 import errno
 import os
 import re
@@ -43,6 +44,11 @@ class UrlTransfers:
         self._sandbox = sandbox
         self._variables = variables
         self.warnings: list[str] = []
+
+    def with_variables(self, more: Mapping[str, str]) -> "UrlTransfers":
+        other = copy.copy(self)
+        other._variables, other.warnings = {**self._variables, **more}, []
+        return other
 
     async def move(
         self, requests: Sequence[TransferRequest], stats: TransferStats, *, upload: bool

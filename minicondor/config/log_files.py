@@ -3,11 +3,10 @@
 TRACE_FILES = ("Trace.0", "Trace.1")
 LOGGING_DAEMONS = (
     *("master", "collector", "negotiator", "schedd", "shadow", "startd", "starter"),
-    *("gateway", "gridmanager", "job_router"),
+    *("gateway", "gridmanager", "job_router", "event_publisher", "public_files"),
 )
 
 
 def log_file(daemon: str) -> str:
-    return {"schedd": "SchedLog", "startd": "StartLog", "job_router": "JobRouterLog"}.get(
-        daemon, f"{daemon.capitalize()}Log"
-    )
+    name = {"schedd": "Sched", "startd": "Start"}.get(daemon, daemon.title().replace("_", ""))
+    return f"{name}Log"

@@ -24,11 +24,9 @@ _PLACEHOLDERS = {
 def _refuse_password(config: Config, name: str) -> None:
     """Every user can read a knob."""
     if ":" in config.text(name).split("://", 1)[-1].rpartition("@")[0]:
-        raise ConfigError(
-            f"{name} holds a password, which mc_config_val would show; put that in a file "
-            "(see docs/services.md)",
-            config.macros.definitions[name.lower()].place,
-        )
+        # With no place, because an error with one quotes the line.
+        problem = f"{name.upper()} holds a password, which anybody could read"
+        raise ConfigError(f"{problem}; put that in a file, as docs/knobs.md says")
 
 
 _READS: dict[Kind, Callable[[Config, str], object]] = {

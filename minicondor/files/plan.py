@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
@@ -148,18 +149,34 @@ class TransferPlan:
 
     @cached_property
     def listed_inputs(self) -> list[TransferItem]:
-        return self._listed("TransferInput") or []
+        return [*(self._listed("TransferInput") or []), *(self._listed("PublicInputFiles") or [])]
+
+    @cached_property
+    def public_inputs(self) -> list[TransferItem]:
+        """Those of `inputs` that may come over HTTP, after the others and in any order."""
+        listed = self._listed("PublicInputFiles")
+        if not listed or self.spooled:
+            return []
+        names = Counter(item.name for item in self._all_inputs)
+        return [
+            item
+            for item in dict.fromkeys(listed)
+            if is_safe(item.name) and names[item.name] == 1
+            if not scheme_of(item.source) and item not in self._implied_inputs
+        ]
 
     @cached_property
     def _all_inputs(self) -> list[TransferItem]:
-        listed = self.listed_inputs
+        return list(dict.fromkeys([*self.listed_inputs, *self._implied_inputs]))
+
+    @cached_property
+    def _implied_inputs(self) -> list[TransferItem]:
         keys = [
             TransferItem(path, f"{CREDENTIALS}/{name}")
             for attribute, name in CREDENTIAL_FILES.items()
             if (path := self.job.text(attribute))
         ]
         items = [
-            *listed,
             *self.jars,
             self.proxy,
             *keys,
@@ -167,7 +184,7 @@ class TransferPlan:
             self.stdin,
             self.executable,
         ]
-        return list(dict.fromkeys(filter(None, items)))
+        return list(filter(None, items))
 
     # Outputs
 

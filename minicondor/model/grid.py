@@ -53,7 +53,8 @@ class GridResource(NamedTuple):
                 return f"a job with {feature} cannot go to this grid resource"
         if not is_slurm and job.text("ShouldTransferFiles", "").upper() == "NO":
             return "a job with `should_transfer_files = NO` cannot go to another pool"
-        files = "Cmd", "In", "Out", "Err", "TransferInput", "TransferOutputRemaps"
+        inputs = "Cmd", "In", "TransferInput", "PublicInputFiles"
+        files = *inputs, "Out", "Err", "TransferOutputRemaps"
         if is_slurm and any("://" in job.text(n, "") for n in (*files, "OutputDestination")):
             return "a job that transfers URLs cannot go to Slurm"
         if is_slurm and any("$$(" in job.text(n, "") for n in (*files, *_COMMAND_LINE)):

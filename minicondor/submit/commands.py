@@ -96,6 +96,7 @@ COMMANDS = (
     ),
     Command("when_to_transfer_output", "WhenToTransferOutput"),
     Command("transfer_input_files", aliases="TransferInputFiles"),
+    Command("public_input_files", aliases="PublicInputFiles"),
     Command("transfer_output_files", "TransferOutput", files.file_list, "TransferOutputFiles"),
     Command("transfer_checkpoint_files", "TransferCheckpoint", files.file_list),
     Command("transfer_output_remaps", "TransferOutputRemaps", files.remaps),
@@ -265,6 +266,6 @@ OTHER_HTCONDOR_COMMANDS = re.compile(
     r"(arc|azure|cloud_label|ec2|gce|gs|remote|tool_daemon|vm|xen)_\w+|\w+_container_port"
     r"|core_size|disk_usage"
     r"|docker_send_credentials|jobset|memory_usage|mount_under_scratch"
-    r"|primary_unix_group|project_name|public_input_files"
+    r"|primary_unix_group|project_name"
     r"|starter_(debug|log)|transfer_common_input"
 )

@@ -26,6 +26,7 @@ _WHEN_TO_TRANSFER = {name: name for name in ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_
 _DESTINATIONS = ("output_destination", "checkpoint_destination")
 _NEED_TRANSFER = (
     "transfer_input_files",
+    "public_input_files",
     "transfer_output_files",
     "transfer_output_remaps",
     "when_to_transfer_output",
@@ -120,6 +121,10 @@ def inputs(job: Job) -> Attributes:
     start = job.initial_folder() if "transfer_input_files" in job.keys else job.folder
     names = _expand_patterns(job, _names(job, "transfer_input_files") or [], start)
     size = sum(_input_size(job, "transfer_input_files", name, start) for name in names)
+    public = _names(job, "public_input_files") or []
+    for name in public:
+        if name not in names:
+            size += _input_size(job, "public_input_files", name, job.initial_folder())
     if (image := image_to_send(job)) and image not in names:
         size += _input_size(job, "container_image", image, job.initial_folder())
         names.append(image)
@@ -128,14 +133,16 @@ def inputs(job: Job) -> Attributes:
     if program := executable_to_send(job):
         size += job.files.size(program) or 0
     elif job.boolean("transfer_executable") is False:
-        _check_unsent_program(job, names)
+        _check_unsent_program(job, names + public)
     attributes: Attributes = {
         "DiskUsage": max(1, -(-size // 1024)),
         "TransferInputSizeMB": size >> 20,
     }
     if names:
         attributes["TransferInput"] = ",".join(names)
-    if schemes := _schemes([*names, *_output_urls(job)]) - _own_schemes(job):
+    if public:
+        attributes["PublicInputFiles"] = ",".join(public)
+    if schemes := _schemes([*names, *public, *_output_urls(job)]) - _own_schemes(job):
         attributes["WantTransferPluginMethods"] = ",".join(sorted(schemes))
     return attributes
 

@@ -30,6 +30,7 @@ _OTHER_UNIVERSES = ("vm", "standard", "mpi")
 DOUBLE_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _BARE_DOUBLE_QUOTE = re.compile(r'(?<!\\)"')
 _CURLY_GROUP = re.compile(rf"[\s=\"][{CURLY_QUOTES}]")
+_PROXY_PASSWORD = re.compile(r"\b((?:https?|all)_proxy)='?(?:\w+://)?[^\s:/]*:(?!//)\S*@", re.I)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
@@ -190,7 +191,12 @@ def environment(job: Job) -> Attributes:
     if key not in job.inherited:
         others = {name: value for name, value in _inherited(job).items() if name not in declared}
         job.inherited[key] = join_environment(others)
-    return {"Environment": f"{job.inherited[key]} {join_environment(declared)}".strip(" ")}
+    text = f"{job.inherited[key]} {join_environment(declared)}".strip(" ")
+    if "@" in text and (found := _PROXY_PASSWORD.search(text)) and job.may_warn("proxy password"):
+        problem = f"{found[1]} holds a password, which the job's ad and history will keep"
+        command = "environment" if found[1] in declared else "getenv"
+        job.warn(command, f"{problem}; put it in a file that CURL_PROXY_LOGIN_FILE names")
+    return {"Environment": text}
 
 
 def _declared(job: Job) -> dict[str, str]:

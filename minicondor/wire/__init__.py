@@ -2,5 +2,6 @@
 
 transport    address, gateway_address, frames, codec, message, handshake, methods, exchange, ccb
 a job's way  queue, collector, negotiation, claims, spawn_args, runs, files
-the rest     admin_commands, analysis, chirp, credentials, grid, job_access, oauth, results, trace
+the rest     admin_commands, analysis, chirp, credentials, event_stream, grid, job_access, oauth,
+             public_files, results, trace
 """

@@ -50,6 +50,8 @@ class FetchInputs(Request[Transferred]):
     """Send the job's latest checkpoint instead, if it has one."""
     proxy: bool = False
     """Send only its X.509 proxy."""
+    skip: tuple[str, ...] = ()
+    """The names of public inputs that the starter gets over HTTP."""
 
 
 class RunPrepared(Message):

@@ -18,7 +18,7 @@ PROTECTED_FROM_RUNS = PROTECTED | {
         *("UserLog", "SUBMIT_UserLog", "DAGManNodesLog", "Iwd", "Cmd", "In", "Out", "Err"),
         *("TransferExecutable", "TransferIn", "TransferOut", "TransferErr", "TransferPlugins"),
         *("TransferInput", "TransferOutput", "TransferOutputRemaps", "OutputDestination"),
-        *("PreserveRelativePaths", "StageInFinish", "WantIOProxy"),
+        *("PreserveRelativePaths", "StageInFinish", "WantIOProxy", "PublicInputFiles"),
         *("OutputDirectory", "FailureFiles", "JarFiles", "x509userproxy"),
         *("ManifestDesired", "ManifestDir"),
         *("EC2AccessKeyId", "EC2SecretAccessKey", "EC2SessionToken"),

@@ -99,6 +99,8 @@ def _listen(name: str, program: Program, config: Config, earlier: str) -> socket
     interface = config.text("NETWORK_INTERFACE")
     if name == "gateway" and (port := config.integer("GATEWAY_PORT")):
         return listen_on_tcp(interface, port, required=True)
+    if name == "public_files" and (configured := config.text("HTTP_PUBLIC_FILES_ADDRESS")):
+        return listen_on_tcp(interface, Address.parse(configured, 80).port, required=True)
     if name == "collector" and (configured := config.text("COLLECTOR_HOST")):
         return listen_on_tcp(
             interface, Address.parse(configured, COLLECTOR_PORT).port, required=True

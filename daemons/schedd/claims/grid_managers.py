@@ -6,35 +6,30 @@ The table `grid_attempts` has a copy of each such job, so that an attempt is cle
 """
 
 import itertools
-from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import trio
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.errors import MinicondorError
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import HoldCode, JobId, Universe
-from minicondor.security.capabilities import Capability, Secret
-from minicondor.security.levels import Level
 from minicondor.wire import grid
 from minicondor.wire.codec import from_json, to_json
-from minicondor.wire.message import Cause, Done, Refused
+from minicondor.wire.message import Done
 from minicondor.wire.queue import Ads
 from minicondor.wire.runs import Failed
-from minicondor.wire.spawn_args import ScheddChildSpawnArgs
 
 from ...host.interface import Host
 from ...host.tracing import record_death
 from ...rpc.session import Commands, Exchange
-from ...service.supervision import supervise
-from ...tasks import Notifier, Retries, background_tasks
+from ...tasks import Notifier, background_tasks
 from ..job_queue import JobQueue
 from ..state import effects, events
 from ..state.grid_attempts import attempt_of
 from ..state.records import Cluster, Job
 from ..store.spool_folder import make_owners_folder
+from .children import Children, require_caller
 
 ROUTER = "job_router"
 LINGER = 10.0
@@ -44,12 +39,14 @@ GIVE_UP_AFTER = 30 * 86400
 
 
 class GridManagers:
-    def __init__(self, host: Host, config: Config, queue: JobQueue, tasks: trio.Nursery) -> None:
+    def __init__(
+        self, host: Host, config: Config, queue: JobQueue, children: Children, tasks: trio.Nursery
+    ) -> None:
         self._host = host
         self._config = config
         self._queue = queue
         self._tasks = tasks
-        self._capabilities: dict[str, Capability] = {}
+        self._children = children
         self._attempts: dict[str, dict[JobId, Job]] = {}
         """For each grid manager's name, its jobs."""
         self._unsent: dict[str, dict[JobId, Job]] = {}
@@ -57,14 +54,11 @@ class GridManagers:
         queue.on(effects.TellGridManager, lambda effect: self._save_and_tell(effect.job))
         self._load_attempts()
         if config.words("JOB_ROUTER_ROUTE_NAMES"):
-            tasks.start_soon(self._keep_running, ROUTER, None)
+            tasks.start_soon(children.keep_running, ROUTER)
 
     def register(self, commands: Commands) -> None:
         commands.on(grid.WatchGridJobs, self._watch).on(grid.UpdateGridJob, self._update)
         commands.on(grid.ListRoutableJobs, self._list_routable).on(grid.RouteJob, self._route)
-
-    def capability(self, level: Level, name: str) -> Capability | None:
-        return self._capabilities.get(name) if level is Level.SUPERVISION else None
 
     def _load_attempts(self) -> None:
         db = self._queue.store.db
@@ -108,7 +102,7 @@ class GridManagers:
         jobs = self._attempts[name]
         make_owners_folder(self._config, owner)
         while jobs:
-            async with background_tasks(lambda: self._keep_running(name, owner)):
+            async with background_tasks(lambda: self._children.keep_running(name, owner)):
                 while jobs:
                     await self._changed.until(lambda: not jobs)
                     with trio.move_on_after(LINGER):
@@ -116,21 +110,8 @@ class GridManagers:
             if process := self._host.processes.find(name):
                 await process.kill()
                 record_death(self._host, name, "it has no job left", "is dismissed")
-        del self._attempts[name], self._unsent[name], self._capabilities[name]
-
-    async def _keep_running(self, name: str, user: Account | None) -> NoReturn:
-        host, retries = self._host, Retries(0.1, 30)
-        while True:
-            secret = Secret(host.random.randbytes(32))
-            capability = self._capabilities[name] = Capability(Level.SUPERVISION, name, secret)
-            try:
-                if earlier := host.processes.find(name):
-                    await earlier.kill()
-                args = ScheddChildSpawnArgs(capability, host.network.address)
-                await supervise(host, await host.processes.spawn(name, self._config, args, user))
-            except MinicondorError as error:
-                host.log.info(f"cannot start {name}: {error}")
-            await retries.pause()
+        del self._attempts[name], self._unsent[name]
+        self._children.forget(name)
 
     async def _watch(self, request: grid.WatchGridJobs, manager: Exchange[Any]) -> Done:
         jobs, unsent = self._jobs_of(manager), self._unsent[manager.peer.name]
@@ -157,7 +138,7 @@ class GridManagers:
         return Done()
 
     async def _list_routable(self, request: grid.ListRoutableJobs, router: Exchange[Any]) -> Done:
-        _require(router, ROUTER.__eq__)
+        require_caller(router, ROUTER.__eq__)
         await self._queue.indexed()
         routed = [j for jobs in self._attempts.values() for j in jobs.values()]
         autoclusters = [
@@ -173,17 +154,12 @@ class GridManagers:
         return Done()
 
     async def _route(self, request: grid.RouteJob, router: Exchange[Any]) -> grid.Routed:
-        _require(router, ROUTER.__eq__)
+        require_caller(router, ROUTER.__eq__)
         if not ((job := self._queue.state.job(request.job)) and job.autocluster):
             return grid.Routed(False)
         self._queue.apply(events.SendToGrid(job.id, request.route, request.changes))
         return grid.Routed(True)
 
     def _jobs_of(self, manager: Exchange[Any]) -> dict[JobId, Job]:
-        _require(manager, self._attempts.__contains__)
+        require_caller(manager, self._attempts.__contains__)
         return self._attempts[manager.peer.name]
-
-
-def _require(caller: Exchange[Any], is_allowed: Callable[[str], bool]) -> None:
-    if not is_allowed(caller.peer.name):
-        raise Refused(Cause.PERMISSION, f"{caller.peer.name} may not send this request")

@@ -22,6 +22,7 @@ class ScheddAds:
         """How often a negotiation cycle has been asked for. A change wakes the negotiator."""
         self._host = host
         self._state = queue.state
+        self._stream = queue.stream
         self._common = daemon_ad(host, config, AdType.SCHEDD, config.text("SCHEDD_NAME"))
         self._common["MaxJobsRunning"] = config.integer("MAX_JOBS_RUNNING")
         self._common["MaxRunningLocalJobs"] = config.integer("MAX_RUNNING_LOCAL_JOBS")
@@ -49,6 +50,8 @@ class ScheddAds:
             RecentJobsStarted=self._started.total(now),
             RecentJobsCompleted=self._completed.total(now),
         )
+        if self._stream.problem:
+            ad.update(EventSinkProblem=self._stream.problem, EventBacklog=self._stream.backlog())
         yield Listing(ad, capability)
         for submitter, own in counts.items():
             ad = self._common.copy()

@@ -37,6 +37,7 @@ from ..state.effects import Effect, LogEvent, SaveJob
 from ..state.events import AddCluster
 from ..state.materialization import materialize, submit_event
 from ..state.records import HELD, IDLE, Cluster, JobCounts
+from ..store.event_stream import EventStream
 from ..store.job_logs import LogName, adding_event, event_text, logs_of
 from ..store.job_queue_db import JobQueueDatabase
 from ..store.tracing import record_event
@@ -52,7 +53,8 @@ _SET_BY_SCHEDD = ("ClusterId", "Owner", "User", "QDate", "TotalSubmitProcs", "Nu
 class PendingSubmission:
     """A submission on its way in. Nobody can see it until it is committed."""
 
-    def __init__(self, *, by_superuser: bool) -> None:
+    def __init__(self, stream: EventStream, *, by_superuser: bool) -> None:
+        self._stream = stream
         self.by_superuser = by_superuser
         self.clusters: list[Cluster] = []
         self.counts: dict[int, JobCounts] = {}
@@ -69,6 +71,8 @@ class PendingSubmission:
             if isinstance(effect, SaveJob):
                 self.statements.append(JobQueueDatabase.saving_job(effect))
             elif isinstance(effect, LogEvent):
+                if self._stream.is_enabled:
+                    self.statements.append(self._stream.adding(effect, now))
                 for log in logs_of(effect.ad):
                     self.logs[log] = None
                     text = event_text(effect, now)
@@ -98,10 +102,8 @@ class Submissions:
 
     async def submit(self, request: Submit, tool: Exchange[Any]) -> Submitted:
         self._rights.check_may_submit(tool.peer)
-        draft, now = (
-            PendingSubmission(by_superuser=self._rights.is_superuser(tool.peer)),
-            self._host.now(),
-        )
+        is_superuser, now = self._rights.is_superuser(tool.peer), self._host.now()
+        draft = PendingSubmission(self._queue.stream, by_superuser=is_superuser)
         while not isinstance(part := await tool.receive(ClusterAd, ProcAds, Commit), Commit):
             try:
                 if isinstance(part, ClusterAd):
@@ -216,6 +218,7 @@ class Submissions:
                 queue.add_cluster(AddCluster(cluster, draft.counts[cluster.id]))
             for log in draft.logs:
                 queue.logs.wake(log)
+            queue.stream.wake()
 
         await self._store.db.attempt(draft.statements, enter_queue)
         self._host.log.info(f"queued {draft.size} jobs, from cluster {draft.clusters[0].id}")

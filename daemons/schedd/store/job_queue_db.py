@@ -54,6 +54,11 @@ MIGRATIONS = [
         cluster INTEGER, proc INTEGER, ad BLOB NOT NULL, changed REAL NOT NULL,
         PRIMARY KEY (cluster, proc)) WITHOUT ROWID
     """,
+    """
+    CREATE TABLE event_stream (
+        serial INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, time REAL NOT NULL,
+        owner TEXT NOT NULL, text BLOB NOT NULL)
+    """,
 ]
 RESERVATION_LIFETIME = 7 * 86400
 LOADING_PAGE = 2000

@@ -24,7 +24,7 @@ COMMAND = Command(
     summary="Say what each execute host enforces and can run, and how to get the rest.",
     flags=[DIR],
     epilogue="If the pool is not running, a temporary one with the default settings is examined. "
-    "The exit status is 1 if a host is out of order.",
+    "The exit status is 1 if a host is out of order, or events cannot be published.",
 )
 _PROBE_TIMEOUT = 30.0
 
@@ -121,6 +121,10 @@ def main(args: Arguments) -> int:
     expect_no_words(args)
     with _running_pool(chosen_pool(args)) as pool:
         hosts = _slot_of_each_host(Collector(pool))
+        stuck = Collector(pool).query(AdTypes.Schedd, "EventSinkProblem =!= undefined")
+    for schedd in stuck:
+        text = f"{schedd['EventBacklog']} CANNOT BE PUBLISHED to {schedd['EventSinkProblem']}"
+        print(schedd["Name"], _paragraph(f"  {'Events':13}", text), "", sep="\n")
     if not hosts:
         raise MinicondorError("the pool has no execute host; see `minicondor logs startd`")
     for place, (name, slot) in enumerate(sorted(hosts.items())):
@@ -129,7 +133,7 @@ def main(args: Arguments) -> int:
             print(_paragraph(f"  {topic:13}", state))
             if advice:
                 print(_paragraph(" " * 15 + "-> ", advice))
-    return int(any("OutOfOrderReason" in slot for slot in hosts.values()))
+    return int(bool(stuck) or any("OutOfOrderReason" in slot for slot in hosts.values()))
 
 
 @contextlib.contextmanager

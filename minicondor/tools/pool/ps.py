@@ -26,6 +26,8 @@ _ORDER = (
     "shadow",
     "gridmanager",
     "job_router",
+    "event_publisher",
+    "public_files",
     "startd",
     "watchdog",
     "starter",
