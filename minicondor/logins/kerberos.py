@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import gssapi
@@ -14,7 +13,6 @@ from minicondor.logins.map_file import domains_of_realms
 from minicondor.security.capabilities import Secret
 
 _MECHANISM = gssapi.MechType.kerberos
-# The library's default would also ask for other things, and a ticket is never delegated.
 _FLAGS = [gssapi.RequirementFlag.mutual_authentication, gssapi.RequirementFlag.confidentiality]
 _USER = re.compile(r"([^/@\\]+)@([^/@\\]+)")
 
@@ -35,15 +33,8 @@ async def unseal(server: Server, opening: bytes, send: SendChallenge) -> Verifie
     config = server.config
 
     def accept() -> tuple[Any, bytes]:
-        # A replayed ticket is of no use without its session key, so no replay cache is needed.
-        store = {"rcache": "none:"}
-        if keytab := config.text("KERBEROS_SERVER_KEYTAB"):
-            store["keytab"] = str(Path(keytab).expanduser())
-        with _errors("the pool's owner should check KERBEROS_SERVER_KEYTAB"):
-            name = _service(config, "")
-            keys = gssapi.Credentials(name=name, usage="accept", mechs=[_MECHANISM], store=store)
         with _errors("the server refused the ticket"):
-            context = _context(creds=keys, usage="accept")
+            context = _context(creds=server_keys(config), usage="accept")
             challenge = context.step(opening)
             if not (challenge and context.complete):
                 raise LoginFailed("the client did not ask for mutual authentication")
@@ -60,6 +51,16 @@ async def unseal(server: Server, opening: bytes, send: SendChallenge) -> Verifie
     context, challenge = await server.run_blocking("KERBEROS", accept)
     sealed = await send(challenge)
     return await server.run_blocking("KERBEROS", verify)
+
+
+def server_keys(config: Config) -> Any:
+    # A replayed ticket is of no use without its session key, so no replay cache is needed.
+    store = {"rcache": "none:"}
+    if config.text("KERBEROS_SERVER_KEYTAB"):
+        store["keytab"] = str(config.path("KERBEROS_SERVER_KEYTAB"))
+    with _errors("the pool's owner should check KERBEROS_SERVER_KEYTAB"):
+        name = _service(config, "")
+        return gssapi.Credentials(name=name, usage="accept", mechs=[_MECHANISM], store=store)
 
 
 def _user(config: Config, principal: str, own_realm: str) -> str:

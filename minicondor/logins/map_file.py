@@ -55,6 +55,8 @@ class Rule(NamedTuple):
         # Another issuer could put this one's name in a subject.
         if self.issuer and not name.startswith(f"{self.issuer},"):
             return None
+        if self.method == Method.SSL and name == self.pattern:  # a subject may hold ( + or \x
+            return self.identity
         if not (match := self.compiled().search(name)):
             return None
         groups = dict(enumerate([match[0], *match.groups("")]))

@@ -36,6 +36,9 @@ def _check(config: Config, method: Method) -> Iterator[str]:
     for rule in rules:
         rule.compiled()
     if method is Method.KERBEROS:
+        from minicondor.logins.kerberos import server_keys
+
+        server_keys(config)
         domains_of_realms(config)
     if method in (Method.SSL, Method.SCITOKENS):
         load_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), config, "SERVER")

@@ -43,4 +43,7 @@ async def unseal(server: Server, opening: bytes, send: SendChallenge) -> Verifie
 
 
 def _attribute(name: str, value: str) -> str:
-    return f"{_SHORT_NAMES.get(name, name)}=" + _AMBIGUOUS.sub(r"\\\g<0>", value)
+    """Like HTCondor, it writes each byte that is not printable ASCII in hex."""
+    data = _AMBIGUOUS.sub(r"\\\g<0>", value).encode()
+    text = "".join(chr(byte) if 32 <= byte < 127 else f"\\x{byte:02X}" for byte in data)
+    return f"{_SHORT_NAMES.get(name, name)}={text}"

@@ -39,7 +39,7 @@ class Greeting(Message):
     key_names: list[str] = []  # noqa: RUF012 - msgspec copies an empty default
     deputy: str = ""
     """The identity of a schedd that holds no key, and asks its collector instead."""
-    methods: dict[str, list[Level]] = {}  # noqa: RUF012
+    methods: dict[str, list[str]] = {}  # noqa: RUF012
     """The site's methods that the server accepts, and the levels that each can give."""
 
 

@@ -14,9 +14,9 @@ _SPELLINGS["SCITOKEN"] = Method.SCITOKENS
 _CLIENT_DEFAULT = (Method.TOKEN, Method.KERBEROS, Method.SCITOKENS, Method.SSL)
 
 
-def server_methods(config: Config) -> dict[str, list[Level]]:
+def server_methods(config: Config) -> dict[str, list[str]]:
     """The site's methods that a daemon accepts, and the levels that each can give."""
-    accepted: dict[str, list[Level]] = {}
+    accepted: dict[str, list[str]] = {}
     for level in IMPLIED:
         contexts = [level, *["DAEMON"] * level.startswith("ADVERTISE"), "DEFAULT"]
         context = next((each for each in contexts if config.text(_knob(each))), "DEFAULT")
@@ -28,7 +28,7 @@ def server_methods(config: Config) -> dict[str, list[Level]]:
     return accepted
 
 
-def client_methods(config: Config, offered: dict[str, list[Level]]) -> list[Method]:
+def client_methods(config: Config, offered: dict[str, list[str]]) -> list[Method]:
     """What a tool tries on a daemon of another host, in order."""
     methods = _listed(config, "CLIENT")
     if not methods and config.text(_knob("DEFAULT")):

@@ -28,6 +28,7 @@ from minicondor.security.capabilities import Secret
 from minicondor.security.tokens import Token
 from minicondor.testing import Pool
 from minicondor.tools.lifecycle.shutdown import stop_pool
+from minicondor.tools.lifecycle.startup import check_config
 from minicondor.wire.address import Address
 from minicondor.wire.credentials import FetchToken
 from minicondor.wire.handshake import Challenge, Login, Method, Proof, Welcome
@@ -42,6 +43,7 @@ MAP = r"""
 KERBEROS boss@CAMPUS.TEST root
 MUNGE root ada
 SSL "/O=Lab/CN=Ada Lovelace" ada
+SSL "/O=Lab/CN=\xC3\x85sa (physics)" asa
 SSL "^/O=Lab/OU=People/CN=(.*)$" \1
 SCITOKENS https://localhost:{down}/down ada
 """
@@ -316,6 +318,12 @@ def test_some_principals_are_nobody(site, laptop, name, why):
     assert why in laptop.failure("KERBEROS")
 
 
+def test_a_missing_keytab_is_warned_of(site):
+    knobs = f"SEC_DEFAULT_AUTHENTICATION_METHODS = KERBEROS\nKERBEROS_SERVER_KEYTAB = {site.top}/no"
+    (warning,) = check_config(config_from_text(knobs))
+    assert "nobody can log in by KERBEROS" in warning and "KERBEROS_SERVER_KEYTAB" in warning
+
+
 def test_an_expired_ticket(site, laptop):
     site.kdc.kinit("ada", "-l", "1s")
     time.sleep(7)  # Kerberos accepts it for as long again as clocks may differ
@@ -357,6 +365,11 @@ def test_a_kdc_that_is_down_or_cut(site, laptop, tmp_path):
 
 
 # Certificates
+
+
+def test_a_subject_is_spelled_as_in_htcondor(site, laptop):
+    laptop.set(AUTH_SSL_CLIENT_CERTFILE=site.ca.issue("CN=\u00c5sa (physics),O=Lab"))
+    assert laptop.identity("SSL") == "asa@lab.test"
 
 
 def test_wrong_certificates(site, laptop, tmp_path):
