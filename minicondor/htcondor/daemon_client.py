@@ -54,7 +54,8 @@ class DaemonClient:
             own = find_process(pool, daemon) if "Name" in ad else None
             if own and own.address and Address.parse(own.address) == address:
                 return cls(daemon, None, pool)
-        return cls(daemon, address, pool, str(ad.get("Machine", "")))
+        host_name = str(ad.get("Machine") or ad.get("Name", "")).rpartition("@")[2]
+        return cls(daemon, address, pool, host_name)
 
     def call(self, request: Request[Reply], *, repeatable: bool = True) -> Reply:
         return self.with_connection(

@@ -20,7 +20,7 @@ from minicondor.config import PoolFolder
 from minicondor.config.loader import config_from_text
 from minicondor.config.process_records import find_process
 from minicondor.errors import MinicondorError
-from minicondor.htcondor import remote
+from minicondor.htcondor import AdType, Collector, ping, remote
 from minicondor.htcondor.connection import Connection
 from minicondor.logins import issuer_keys, munge
 from minicondor.security import tls
@@ -164,6 +164,14 @@ def test_mc_ping_shows_the_method_the_identity_and_the_levels(site, laptop, meth
     assert f"Authenticated as: {name}\n" in said
     assert f"WRITE succeeded as ada@lab.test, using {method}." in said
     assert f"Levels: {'ADMINISTRATOR ' * (method == 'KERBEROS')}READ WRITE\n" in said
+
+
+def test_a_schedd_is_known_by_the_name_in_its_ad(site, laptop):
+    pool = address_of(site.pool, "collector").place
+    laptop.set(SEC_CLIENT_AUTHENTICATION_METHODS="SSL")
+    assert "cannot" not in laptop.run("mc_q", "-pool", pool, "-global")
+    (ad,) = Collector(pool).query(AdType.Schedd, projection=["Name", "MyAddress"])
+    assert ping(ad, "WRITE")["AuthMethods"] == "SSL"
 
 
 @contextlib.contextmanager
@@ -347,6 +355,18 @@ def test_a_submit_host_that_joined_has_its_own_rules(site, laptop, tmp_path):
                 schedd.call(FetchToken())
     finally:
         stop_pool(PoolFolder.locate(), fast=True)
+
+
+def test_the_servers_own_realm_comes_from_its_keytab(laptop, monkeypatch):
+    def send_altered(connection, message):
+        if isinstance(message, Login):  # a ticket names its service in plain text
+            assert REALM.encode() in message.opening
+            message.opening = message.opening.replace(REALM.encode(), b"ABROAD.TEST")
+        send(connection, message)
+
+    send = Connection.send_message
+    monkeypatch.setattr(Connection, "send_message", send_altered)
+    assert laptop.identity("KERBEROS") == "ada@lab.test"
 
 
 def test_a_ticket_for_another_host(site, laptop):

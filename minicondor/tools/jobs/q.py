@@ -164,8 +164,8 @@ def _listings(args: Arguments, request: QueryJobs) -> Iterator[Listing]:
     elif _is_global(args):
         from minicondor.htcondor.collector import AdType, Collector
 
-        wanted = all_of(args.values("schedd-constraint"))
-        for place in Collector(args.value("pool")).query(AdType.Schedd, wanted, ["MyAddress"]):
+        wanted, names = all_of(args.values("schedd-constraint")), ["MyAddress", "Machine"]
+        for place in Collector(args.value("pool")).query(AdType.Schedd, wanted, names):
             yield _ask(Schedd(place), request)
     else:
         yield _ask(chosen_schedd(args), request)
