@@ -15,7 +15,7 @@ from minicondor.config import Config
 from minicondor.files.errors import TransferError
 from minicondor.files.spool import owners_folder
 from minicondor.model.grid import GridResource, sbatch_flags
-from minicondor.model.jobs import HoldCode
+from minicondor.model.jobs import MEMORY_EXCEEDED, HoldCode
 from minicondor.wire.grid import GridEnded, GridStatus
 from minicondor.wire.runs import Ending, Evicted, Exited, Failed
 
@@ -45,7 +45,7 @@ _AT_TIME_LIMIT = "Slurm ended the job at its time limit; raise batch_runtime"
 _AT_MEMORY_LIMIT = "Slurm ended the job for passing its memory limit; raise request_memory"
 _ENDINGS: dict[str, Ending] = {
     "TIMEOUT": Failed(HoldCode.JOB_DURATION_EXCEEDED, 0, _AT_TIME_LIMIT),
-    "OUT_OF_MEMORY": Failed(HoldCode.JOB_OUT_OF_RESOURCES, 102, _AT_MEMORY_LIMIT),
+    "OUT_OF_MEMORY": Failed(HoldCode.JOB_OUT_OF_RESOURCES, MEMORY_EXCEEDED, _AT_MEMORY_LIMIT),
     "DEADLINE": Failed(HoldCode.UNSPECIFIED, 0, "Slurm ended the job at its deadline"),
     "CANCELLED": Failed(HoldCode.UNSPECIFIED, 0, "The job was cancelled in Slurm"),
     **{state: Evicted(f"Slurm: {state}") for state in ("BOOT_FAIL", "NODE_FAIL", "PREEMPTED")},

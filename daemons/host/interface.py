@@ -17,6 +17,8 @@ from minicondor.classad import World
 from minicondor.config import Config
 from minicondor.model.accounts import Account
 from minicondor.model.jobs import JobId
+from minicondor.security.capabilities import Capability, Secret
+from minicondor.security.levels import Level
 from minicondor.trace.ring_buffer import RingBuffer
 from minicondor.wire.address import Address
 from minicondor.wire.message import Message
@@ -195,6 +197,9 @@ class Host:
     def world(self) -> World:
         """Where ClassAd expressions get `time()` and `random()`."""
         return World(self.now, self.random.random)
+
+    def new_capability(self, purpose: Level, subject: str) -> Capability:
+        return Capability(purpose, subject, Secret(self.random.randbytes(32)))
 
 
 class Program(NamedTuple):

@@ -45,7 +45,7 @@ class PrivateFolders(NamedTuple):
 
     store: str
     hidden: Sequence[str]
-    kept: Sequence[str] = ()
+    visible: Sequence[str] = ()
     """Paths that stay where they are, even below a hidden folder."""
 
     def hides(self, path: str) -> bool:
@@ -55,7 +55,7 @@ class PrivateFolders(NamedTuple):
         """Where the host keeps what the family sees at this path."""
         plain = os.path.normpath(path)
         if not self.hides(plain) or any(
-            is_within(plain, kept) and self.hides(os.path.dirname(kept)) for kept in self.kept
+            is_within(plain, each) and self.hides(os.path.dirname(each)) for each in self.visible
         ):
             return path
         return self.store + plain

@@ -57,9 +57,8 @@ class ClaimRelay:
     async def serve(self, schedd: Address) -> None:
         """Ends only by raising."""
         dial, claim = self._connections.dial, self._request.claim
-        from_schedd = (
-            Commands().on(RunJob, self._relay_run).on(ReleaseClaim, self._forward_to_starter)
-        )
+        from_schedd = Commands().on(RunJob, self._relay_run)
+        from_schedd.on(ReleaseClaim, self._forward_to_starter)
         from_schedd.on(VisitRun, lambda request, schedd: relay(request, schedd, self._starter))
         from_starter = self.files.commands().on(RenewLease, self._forward_to_schedd)
         from_starter.on(AwaitNodes, self._forward_to_schedd)
@@ -78,7 +77,8 @@ class ClaimRelay:
         """Activate the claim, with retries. The schedd ends this if the lease expires first."""
         address, claim = self._request.startd, self._request.claim
         assert address
-        for pause in backoff(0.05, self._config.real("RECONNECT_BACKOFF_CEILING")):
+        pauses = backoff(0.05, self._config.real("RECONNECT_BACKOFF_CEILING"))
+        while True:
             try:
                 async with self._connections.dial(address, claim) as startd:
                     with trio.fail_after(self._config.real("NOT_RESPONDING_TIMEOUT")):
@@ -91,8 +91,7 @@ class ClaimRelay:
                     await self._schedd.call(ClaimLost(str(error)))
                     raise
                 self._host.log.info(f"claim {claim.subject}: no answer from the startd: {error}")
-            await trio.sleep(pause)
-        raise AssertionError("backoff never ends")
+            await trio.sleep(next(pauses))
 
     async def _keep_pinging(self) -> None:
         """One claim's ping will do for all that share its connection."""

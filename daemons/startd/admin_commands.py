@@ -39,13 +39,13 @@ class AdminCommands:
         config: Config,
         store: Store,
         machine: Machine,
-        leave: DaemonOffSpawnArgs | None,
+        off_command: DaemonOffSpawnArgs | None,
     ) -> None:
         self._host = host
         self._config = config
         self._store = store
         self._machine = machine
-        machine.admin_orders = replace(store.admin_orders(), leave=leave)
+        machine.admin_orders = replace(store.admin_orders(), off_command=off_command)
 
     async def obey(self, request: Obey) -> Obeyed:
         orders = self._machine.admin_orders
@@ -64,10 +64,10 @@ class AdminCommands:
                 self._set_orders(replace(orders, reservations=reservations))
                 text = "reserved"
             case CancelReservation(id):
-                kept = [each for each in orders.reservations if each[0].id != id]
-                if len(kept) == len(orders.reservations):
+                remaining = [each for each in orders.reservations if each[0].id != id]
+                if len(remaining) == len(orders.reservations):
                     raise Refused(Cause.NOT_FOUND, f"it has no reservation {id}")
-                self._set_orders(replace(orders, reservations=kept))
+                self._set_orders(replace(orders, reservations=remaining))
                 text = f"the reservation {id} is cancelled"
             case _:
                 raise Refused(Cause.INVALID, "this is not an order for a startd")
@@ -81,7 +81,7 @@ class AdminCommands:
             isinstance(s.configured.get("IsOwner"), ExprTree) for s in machine.slots.values()
         )
         polling = self._config.real("POLLING_INTERVAL") if owners else math.inf
-        while machine.claims or not machine.admin_orders.leave:
+        while machine.claims or not machine.admin_orders.off_command:
             orders, now = machine.admin_orders, self._host.now()
             if orders.drain and (after := orders.drain[0].after) and not machine.claims:
                 await self._stop_after_drain(after, advertiser)
@@ -89,8 +89,8 @@ class AdminCommands:
             if orders.drain and orders.drain[0].resume and not machine.claims:
                 self._set_orders(replace(orders, drain=None))
             if any(each.end <= now for each, _ in orders.reservations):
-                kept = [each for each in orders.reservations if each[0].end > now]
-                self._set_orders(replace(machine.admin_orders, reservations=kept))
+                remaining = [each for each in orders.reservations if each[0].end > now]
+                self._set_orders(replace(machine.admin_orders, reservations=remaining))
             machine.rebuild_ads()
             advertiser.refresh(urgent=True)
             ends = [each.end - now for each, _ in machine.admin_orders.reservations]
@@ -129,7 +129,7 @@ class AdminCommands:
 
     def _set_orders(self, orders: AdminOrders) -> None:
         self._machine.admin_orders = orders
-        self._store.save_admin_orders(replace(orders, leave=None))
+        self._store.save_admin_orders(replace(orders, off_command=None))
         self._machine.rebuild_ads()
         self._machine.attributes.changed.notify()
 

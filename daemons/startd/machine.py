@@ -127,7 +127,7 @@ class Machine:
     def drain_admitting_jobs(self) -> float:
         """The time of a drain with `-start`, while it waits for older claims; otherwise 0."""
         orders = self.admin_orders
-        if not (orders.drain and orders.drain[0].start) or orders.leave:
+        if not (orders.drain and orders.drain[0].start) or orders.off_command:
             return 0
         began = orders.drain[1].time
         return began if any(claim.record.drain != began for claim in self.claims.values()) else 0
@@ -189,7 +189,7 @@ class Machine:
             for claim in self.claims.values():
                 claim.listing = None
         # The collector keeps an offline host's ads.
-        if self.admin_orders.leave or not self.is_shutting_down:
+        if self.admin_orders.off_command or not self.is_shutting_down:
             yield from map(self._free_listing, self.free_slots())
         for id, claim in self.claims.items():
             if not claim.listing or claim.record.slot_name == "slot1":

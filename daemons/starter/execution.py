@@ -81,11 +81,8 @@ class Execution:
             path = {} if self._runtime else {"PATH": search_path(spec.environment.get("PATH"))}
             environment = {**spec.environment, **self.node_variables, **path}
             spec = dataclasses.replace(spec, environment=environment)
-        spec = dataclasses.replace(
-            spec,
-            limits=limits.limits_of(job, self.slot, self.config),
-            private=self._private_folders(job, spec),
-        )
+        allowed = limits.limits_of(job, self.slot, self.config)
+        spec = dataclasses.replace(spec, limits=allowed, private=self._private_folders(job, spec))
         sandbox.keep_private(spec.private)
         if self._runtime:
             return await self._container_job(job, spec, self._runtime)
@@ -93,14 +90,12 @@ class Execution:
             return JobProcess(self._host, spec)
         return JobProcess(self._host, wrapped(spec, self.config, sandbox.path))
 
-    def watchers(
-        self, job: ClassAd, process: JobProcess
-    ) -> Iterator[Callable[[], Awaitable[None]]]:
+    def watchers(self, job: ClassAd) -> Iterator[Callable[[JobProcess], Awaitable[None]]]:
         """The tasks to run beside the job. Each may end it."""
         if self._disk_limit < math.inf:
-            yield lambda: self._watch_disk(process)
+            yield self._watch_disk
         if job.boolean("InteractiveJob"):
-            yield lambda: self._watch_interactive(process)
+            yield self._watch_interactive
 
     @contextlib.contextmanager
     def ssh_session(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """From a job's ad to its command line and environment, on the host or in a container image."""
 
 import dataclasses
+import errno
 import os
 from collections.abc import Sequence
 
@@ -46,7 +47,7 @@ def process_spec_of(
         arguments, chosen = job_arguments(job), default_environment(config) | job_environment(job)
         assigned = assigned_environment(config, claim.slot)
     except MinicondorError as error:
-        raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, 22, str(error)) from None
+        raise CannotStart(HoldCode.FAILED_TO_CREATE_PROCESS, errno.EINVAL, str(error)) from None
     slot, paths = claim.slot, sandbox.paths
     chosen_folder = job.text("RemoteIwd")
     folder = os.path.join(paths.folder, chosen_folder) if chosen_folder else paths.folder
@@ -72,9 +73,7 @@ def process_spec_of(
     }
     if "Cpus" in slot:
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus_of(slot)) or NO_GPU
-    if (
-        job.integer("JobUniverse") == Universe.SCHEDULER
-    ):  # such a job manages others, as DAGMan does
+    if job.integer("JobUniverse") == Universe.SCHEDULER:  # it manages other jobs, as DAGMan does
         environment["CONDOR_ID"] = f"{job['ClusterId']}.{job['ProcId']}"
         environment.setdefault("MINICONDOR_POOL", config.text("MINICONDOR_POOL"))
     executable = paths.executable

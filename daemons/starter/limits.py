@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.config import Config
 from minicondor.files.plan import CREDENTIALS
-from minicondor.model.jobs import HoldCode, id_of
+from minicondor.model.jobs import DISK_EXCEEDED, MEMORY_EXCEEDED, HoldCode, id_of
 from minicondor.wire.runs import Failed
 
 from ..execute.job_isolation import limits_memory
 from ..host.process_families import Limits
 from .sandbox_files import OWN_FILES
 
-MEMORY_EXCEEDED, DISK_EXCEEDED = 102, 104
 MAX_OWN_FILE_BYTES = 1 << 20
 """Bytes above which one of the starter's files in a sandbox counts as the job's."""
 

@@ -288,9 +288,8 @@ class Run:
             process = await self.execution.process_for(self.ad, self.id)
             if not self.has_started:
                 await self.sandbox.write_manifest("in", process.spec.environment)
-            self._journal.add(
-                Executing(self.sandbox.state(), self._host.now(), self.control.overrides)
-            )
+            sandbox, overrides = self.sandbox.state(), self.control.overrides
+            self._journal.add(Executing(sandbox, self._host.now(), overrides))
             await process.start()
         return await self._follow(process, self._host.now())
 
@@ -321,17 +320,16 @@ class Run:
     async def _wait_for(self, process: JobProcess) -> Exited:
         """The tasks beside a job cost as much as starting it, so they begin a moment later."""
         if not await process.family.ends_within(WATCH_DELAY):
-            tasks = (
-                (lambda: self._suspend_or_stop_when_ordered(process)),
-                (lambda: self._report_usage(process)),
-            )
-            watchers = list(self.execution.watchers(self.ad, process))
-            if self._is_node:
-                end = parallel_node.end_with_first_node
-                watchers.append(lambda: end(self.control, self.changed, process))
-            async with background_tasks(
-                *tasks, *watchers, *self.sandbox.background_transfers(self.reporter.update)
-            ):
+            async with background_tasks() as tasks:
+                tasks.start_soon(self._suspend_or_stop_when_ordered, process)
+                tasks.start_soon(self._report_usage, process)
+                for watcher in self.execution.watchers(self.ad):
+                    tasks.start_soon(watcher, process)
+                if self._is_node:
+                    end = parallel_node.end_with_first_node
+                    tasks.start_soon(end, self.control, self.changed, process)
+                for transfer in self.sandbox.background_transfers(self.reporter.update):
+                    tasks.start_soon(transfer)
                 return await process.wait()
         return await process.wait()
 

@@ -100,6 +100,10 @@ class HoldCode(IntEnum):
     HOOK_SHADOW_PREPARE_JOB_FAILURE = 48
 
 
+MEMORY_EXCEEDED, DISK_EXCEEDED = 102, 104
+"""Subcodes for a job that went over a limit."""
+
+
 class TransferSubcode(IntEnum):
     """Subcodes for a plugin that gave no answer about a file."""
 

@@ -87,7 +87,7 @@ def _sources(folders: PrivateFolders) -> dict[str, int]:
     store = os.path.realpath(folders.store)
     hidden = {os.path.realpath(path): path for path in folders.hidden if os.path.isdir(path)}
     sources = {real: _open_nofollow(store + path) for real, path in sorted(hidden.items())}
-    for path in sorted({os.path.realpath(path) for path in folders.kept}):
+    for path in sorted({os.path.realpath(path) for path in folders.visible}):
         below = any(path.startswith(f"{folder}/") for folder in hidden)
         covered = any(path.startswith(f"{each}/") for each in sources.keys() - hidden.keys())
         if below and not covered and os.path.exists(path):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from minicondor.config import Config
-from minicondor.security.capabilities import Capability, Secret
+from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
 from minicondor.wire.address import COLLECTOR_PORT, Address
 from minicondor.wire.collector import Listing
@@ -30,7 +30,7 @@ def flock_targets(
 ) -> dict[str, FlockTarget]:
     found = {}
     for rank, name in enumerate(dict.fromkeys([HOME, *config.words("FLOCK_TO")])):
-        capability = Capability(Level.NEGOTIATION, name, Secret(host.random.randbytes(32)))
+        capability = host.new_capability(Level.NEGOTIATION, name)
         collector = Address.parse(name, COLLECTOR_PORT) if rank else None
         advertiser = Advertiser(host, config, functools.partial(ads, capability), at=collector)
         found[name] = FlockTarget(capability, advertiser, rank * config.real("FLOCK_DELAY"))

@@ -8,7 +8,6 @@ import trio
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.model.jobs import Universe
-from minicondor.security.capabilities import Capability, Secret
 from minicondor.security.levels import Level
 from minicondor.wire.address import Address
 from minicondor.wire.spawn_args import ClaimSpec
@@ -81,7 +80,7 @@ class LocalUniverse:
         return min(allowed, key=lambda each: (-each.priority, each.first().id), default=None)
 
     def _start(self, autocluster: AutoCluster) -> None:
-        job, random = autocluster.first(), self._host.random
+        job = autocluster.first()
         if not (owner := self._claims.account_or_hold(job)):
             return
         slot = ClassAd(
@@ -93,9 +92,7 @@ class LocalUniverse:
                 "MachineMaxVacateTime": VACATE_TIME,
             }
         )
-        capability = Capability(
-            Level.CLAIM, random.randbytes(6).hex(), Secret(random.randbytes(32))
-        )
+        capability = self._host.new_capability(Level.CLAIM, self._host.random.randbytes(6).hex())
         info = ClaimInfo(capability, slot, None, owner, job.submitter, "", self._host.now())
         self._watch(self._claims.add(info, job), is_new=True)
 

@@ -13,7 +13,7 @@ import trio
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.model.accounts import Account
-from minicondor.security.capabilities import Capability, Secret
+from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
 from minicondor.wire.claims import ClaimDropped, ServeClaim, ShadowStarted
 from minicondor.wire.message import Cause, ConnectionLost, Done, Refused
@@ -121,8 +121,8 @@ class Shadows:
             if shadow.owner == owner and has_room and not shadow.why_ending:
                 break
         else:
-            name, secret = f"shadow.{claim}", Secret(self._host.random.randbytes(32))
-            shadow = _Shadow(name, owner, Capability(Level.SUPERVISION, name, secret))
+            name = f"shadow.{claim}"
+            shadow = _Shadow(name, owner, self._host.new_capability(Level.SUPERVISION, name))
             self._by_name[name] = shadow
             self._tasks.start_soon(self._run, shadow)
         if not shadow.claims:

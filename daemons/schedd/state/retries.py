@@ -1,14 +1,13 @@
 """Failed runs that are tried again, where others put the job on hold."""
 
 from minicondor.classad import ClassAd, World
-from minicondor.model.jobs import HoldCode, TransferSubcode
+from minicondor.model.jobs import DISK_EXCEEDED, MEMORY_EXCEEDED, HoldCode, TransferSubcode
 from minicondor.model.numbers import clamp
 from minicondor.wire.runs import Evicted, Failed
 
 from .records import Job
 
-_RESOURCES = {102: ("Memory", "MB"), 104: ("Disk", "KB")}
-"""By the hold's subcode."""
+_RESOURCES = {MEMORY_EXCEEDED: ("Memory", "MB"), DISK_EXCEEDED: ("Disk", "KB")}
 _OVER_LIMIT = HoldCode.JOB_OUT_OF_RESOURCES, HoldCode.STARTD_HELD_JOB
 _HOST_FAULTS: dict[tuple[int, int], str] = {
     **{(HoldCode.TRANSFER_INPUT_ERROR, each): "TransferInputError" for each in TransferSubcode},

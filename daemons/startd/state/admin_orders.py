@@ -15,16 +15,16 @@ from .policy import EvictionRequest, JobOnSlot
 class AdminOrders(msgspec.Struct, frozen=True):
     drain: tuple[Drain, Signature] | None = None
     reservations: list[tuple[Reserve, Signature]] = []
-    leave: DaemonOffSpawnArgs | None = None
+    off_command: DaemonOffSpawnArgs | None = msgspec.field(default=None, name="leave")
     """Not stored here: the master tells each new startd."""
 
     @property
     def is_draining(self) -> bool:
-        return bool(self.drain or self.leave)
+        return bool(self.drain or self.off_command)
 
     def evictions(self, running: JobOnSlot, began: float, now: float) -> Iterator[EvictionRequest]:
-        if self.leave:
-            off = self.leave.order
+        if self.off_command:
+            off = self.off_command.order
             yield EvictionRequest(_because("the host is being turned off", off.reason), off.pace)
         if self.drain:
             drain = self.drain[0]
@@ -55,9 +55,9 @@ class AdminOrders(msgspec.Struct, frozen=True):
                 "LastDrainStartTime": int(self.drain[1].time),
                 **_reason_attributes("Drain", self.drain[0].reason, self.drain[1]),
             }
-        if self.leave:
-            notice = _reason_attributes("Offline", self.leave.order.reason, self.leave.signature)
-            attributes |= {"Offline": True, **notice}
+        if off := self.off_command:
+            attributes["Offline"] = True
+            attributes |= _reason_attributes("Offline", off.order.reason, off.signature)
         if self.reservations:
             attributes["Reservations"] = [_describe(*each) for each in self.reservations]
             tests = (admission_test(r.start, r.end, r.users) for r, _ in self.reservations)
