@@ -1,8 +1,11 @@
 """The table of daemons, which the spawner and the simulation both start theirs from."""
 
 import functools
+import importlib
+from collections.abc import Awaitable, Callable
 
 from minicondor.config import Config
+from minicondor.wire.address import COLLECTOR_PORT, Address
 
 from .collector import collector
 from .host.interface import Host, Program
@@ -14,35 +17,13 @@ from .startd import startd
 from .starter import starter
 
 
-async def gateway(host: Host, config: Config, spawn_args: bytes) -> None:
-    """Imported after the fork, so that a pool with no gateway spends nothing on it."""
-    from .gateway.gateway import main
-
-    await main(host, config, spawn_args)
+def _lazy(name: str) -> Callable[[Host, Config, bytes], Awaitable[None]]:
+    """NAME/NAME.py is imported after the fork, so that a pool without it spends nothing on it."""
+    return lambda *args: importlib.import_module(f".{name}.{name}", __package__).main(*args)
 
 
-async def gridmanager(host: Host, config: Config, spawn_args: bytes) -> None:
-    from .gridmanager.gridmanager import main
-
-    await main(host, config, spawn_args)
-
-
-async def job_router(host: Host, config: Config, spawn_args: bytes) -> None:
-    from .job_router.job_router import main
-
-    await main(host, config, spawn_args)
-
-
-async def event_publisher(host: Host, config: Config, spawn_args: bytes) -> None:
-    from .event_publisher.event_publisher import main
-
-    await main(host, config, spawn_args)
-
-
-async def public_files(host: Host, config: Config, spawn_args: bytes) -> None:
-    from .public_files.public_files import main
-
-    await main(host, config, spawn_args)
+def _port_in(knob: str, default: int) -> Callable[[Config], int]:
+    return lambda config: Address.parse(text, default).port if (text := config.text(knob)) else 0
 
 
 def _check_children(config: Config) -> None:
@@ -67,19 +48,21 @@ def _check_schedd(config: Config) -> None:
     _check_children(config)
 
 
+_COLLECTOR_PORT = _port_in("COLLECTOR_HOST", COLLECTOR_PORT)
+_PUBLIC_FILES_PORT = _port_in("HTTP_PUBLIC_FILES_ADDRESS", 80)
 CHECKS = {"schedd": _check_schedd, "startd": startd.check}
 """What finds the mistakes in a configuration that would keep a daemon from starting."""
 PROGRAMS = {
     "master": Program(functools.partial(master.main, checks=CHECKS), spawns=True),
-    "collector": Program(collector.main, serves_tools=True),
+    "collector": Program(collector.main, _COLLECTOR_PORT, serves_tools=True),
     "negotiator": Program(negotiator.main),
     "schedd": Program(_schedd, serves_tools=True, spawns=True),
     "shadow": Program(shadow.main, listens=False),
     "startd": Program(startd.main, spawns=True),
     "starter": Program(starter.main, has_watchdog=True),
-    "gateway": Program(gateway, plaintext=True),
-    "gridmanager": Program(gridmanager, listens=False),
-    "job_router": Program(job_router, listens=False),
-    "event_publisher": Program(event_publisher, listens=False),
-    "public_files": Program(public_files, plaintext=True),
+    "gateway": Program(_lazy("gateway"), lambda c: c.integer("GATEWAY_PORT"), plaintext=True),
+    "gridmanager": Program(_lazy("gridmanager"), listens=False),
+    "job_router": Program(_lazy("job_router"), listens=False),
+    "event_publisher": Program(_lazy("event_publisher"), listens=False),
+    "public_files": Program(_lazy("public_files"), _PUBLIC_FILES_PORT, plaintext=True),
 }

@@ -207,6 +207,8 @@ class Program(NamedTuple):
 
     main: Callable[[Host, Config, bytes], Awaitable[None]]
     """The daemon's main function. The last argument is its spawn args, encoded."""
+    fixed_port: Callable[[Config], int] = lambda config: 0
+    """The port that the configuration gives it, if any."""
     listens: bool = True
     serves_tools: bool = False
     spawns: bool = False

@@ -25,7 +25,7 @@ from .store.epoch_files import EpochFiles
 from .store.event_stream import EventStream
 from .store.job_logs import JobLogs, event_text, logs_of
 from .store.job_queue_db import JobQueueDatabase
-from .store.mail import Outbox
+from .store.outbox import Outbox
 from .store.tracing import record_event, record_status
 
 E = TypeVar("E", bound=effects.Effect)

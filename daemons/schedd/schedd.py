@@ -13,36 +13,31 @@ from ..rpc.server import serve
 from ..rpc.session import Commands
 from ..service.supervision import keep_alive
 from ..tasks import background_tasks
-from .claims.children import Children
 from .claims.claim_manager import ClaimManager
-from .claims.grid_managers import GridManagers
 from .claims.local_universe import LocalUniverse
 from .claims.negotiation import Negotiation
 from .claims.transfer_queue import TransferQueue
 from .commands.act import Actions
 from .commands.admission import Admission
-from .commands.credentials import Credentials
 from .commands.job_access import JobAccess
-from .commands.publishing import PUBLISHER, Publishing
 from .commands.query import Queries
 from .commands.spool import Spool
 from .commands.submit import Submissions
 from .job_queue import JobQueue
+from .optional.services import OptionalServices
 
 
 async def main(host: Host, config: Config, spawn_args: bytes) -> None:
     queue = JobQueue(host, config)
     async with background_tasks(lambda: keep_alive(host, config), queue.store.db.run) as tasks:
         await queue.load(tasks)
-        children = Children(host, config)
-        grid = GridManagers(host, config, queue, children, tasks)
         claims = ClaimManager(host, config, queue, tasks)
         negotiation = Negotiation(host, config, queue, claims, tasks)
         local_universe = LocalUniverse(host, config, queue, claims, tasks)
 
-        commands, credentials = Commands(), Credentials(host, config, queue)
-        credentials.register(commands)
-        Submissions(host, config, queue, credentials).register(commands)
+        commands = Commands()
+        optional = OptionalServices(host, config, queue, commands, tasks)
+        Submissions(host, config, queue, optional.check_credentials).register(commands)
         Actions(host, config, queue).register(commands)
         Queries(host, config, queue).register(commands)
         Spool(host, config, queue, tasks).register(commands)
@@ -50,19 +45,11 @@ async def main(host: Host, config: Config, spawn_args: bytes) -> None:
         TransferQueue(config).register(commands)
         negotiation.register(commands)
         claims.register(commands)
-        grid.register(commands)
-        if config.boolean("ENABLE_HTTP_PUBLIC_FILES"):
-            from .claims.public_folders import PublicFolders
-
-            PublicFolders(host, config, children, tasks).register(commands)
-        if queue.stream.is_enabled:
-            Publishing(queue).register(commands)
-            tasks.start_soon(children.keep_running, PUBLISHER)
 
         def capability(level: Level, subject: str) -> Capability | None:
             if level is Level.NEGOTIATION:
                 return negotiation.capability(subject)
-            return claims.capability(level, subject) or children.capability(level, subject)
+            return claims.capability(level, subject) or optional.capability(level, subject)
 
         tasks.start_soon(serve, host, Authenticator(host, capability, users=config), commands)
         tasks.start_soon(negotiation.advertise)

@@ -10,7 +10,7 @@ from typing import Any
 
 import trio
 
-from minicondor.classad import ClassAd, World
+from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.files.destinations import folder_destinations, output_destinations
 from minicondor.files.errors import TransferError, file_error
@@ -21,8 +21,6 @@ from minicondor.files.spool import JobSpool
 from minicondor.files.unpack import AtomicUnpacker
 from minicondor.files.walk import walk
 from minicondor.wire.files import (
-    AwaitTurn,
-    Batch,
     DeliverOutputs,
     FetchInputs,
     PrepareRun,
@@ -38,9 +36,10 @@ from minicondor.wire.runs import RunId, RunJob
 from ..host.interface import Host
 from ..rpc.session import Commands, Exchange, Handler, Session
 from ..tasks import Notifier
-from ..transfer.failures import Direction, TooLarge
+from ..transfer.failures import Direction
 from ..transfer.user_files import BatchCallback, UserFiles
 from .chirp import answer_file_calls
+from .transfer_limits import TransferLimits
 
 
 class JobFiles:
@@ -196,38 +195,3 @@ class JobFiles:
 
     def _destinations(self, run: RunId, plan: TransferPlan) -> Callable[[str], Target]:
         return output_destinations(plan, self._spool(run).outputs if plan.spooled else None)
-
-
-class TransferLimits:
-    """Keeps one transfer within the job's size limit, and in the schedd's transfer queue."""
-
-    def __init__(
-        self, direction: Direction, job: ClassAd, config: Config, world: World, schedd: Session
-    ) -> None:
-        self._direction = direction
-        self._schedd = schedd
-        self._bytes = 0
-        self._queue_slot = contextlib.ExitStack()
-        self._has_queue_slot = False
-        self._setting = f"max_transfer_{direction.value.lower()}_mb"
-        limit = job.real(f"MaxTransfer{direction.value}MB", world=world)
-        if limit is None:
-            self._setting = self._setting.upper()
-            default = config.expression(self._setting)
-            limit = None if default is None else default.eval(job, world=world)
-        self._max_mib: float | None = limit if type(limit) in (int, float) else None
-
-    async def watch(self, batch: Batch) -> None:
-        self._bytes += sum(piece.length for piece in batch.pieces)
-        if self._max_mib is not None and 0 <= self._max_mib * 2**20 < self._bytes:
-            largest = max(batch.pieces, key=lambda piece: piece.length).name
-            text = f"with {largest}, the files pass {self._setting} = {self._max_mib:g}"
-            raise TooLarge(0, text)
-        # A transfer of one batch skips the queue: asking would take longer than sending.
-        if not (batch.last or self._has_queue_slot):
-            asking = self._schedd.open(AwaitTurn(inputs=self._direction is Direction.INPUT))
-            await self._queue_slot.enter_context(asking).receive(Done)
-            self._has_queue_slot = True
-
-    def close(self) -> None:
-        self._queue_slot.close()

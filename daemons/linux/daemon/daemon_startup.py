@@ -15,7 +15,7 @@ import trio
 from minicondor.config import Config, PoolFolder
 from minicondor.config.process_records import ProcessRecord
 from minicondor.errors import MinicondorError
-from minicondor.wire.address import COLLECTOR_PORT, Address
+from minicondor.wire.address import Address
 
 from ...host.interface import Host, Program, kind_of
 from ...host.tracing import record_exit, record_start
@@ -74,7 +74,7 @@ def _build_host(
         record = ProcessRecord(pool, name)
     except BlockingIOError:
         raise MinicondorError("one is running already") from None
-    tcp = _listen(name, program, config, record.earlier_address) if program.listens else None
+    tcp = _listen(program, config, record.earlier_address) if program.listens else None
     local = listen_for_tools(pool.socket(name)) if program.serves_tools else None
     if tcp and program.plaintext:
         local = listen_on_loopback_too(tcp)
@@ -94,17 +94,11 @@ def _build_host(
     return host, processes
 
 
-def _listen(name: str, program: Program, config: Config, earlier: str) -> socket.socket:
+def _listen(program: Program, config: Config, earlier: str) -> socket.socket:
     """Reuse the port from before a restart, which other hosts may remember."""
     interface = config.text("NETWORK_INTERFACE")
-    if name == "gateway" and (port := config.integer("GATEWAY_PORT")):
+    if port := program.fixed_port(config):
         return listen_on_tcp(interface, port, required=True)
-    if name == "public_files" and (configured := config.text("HTTP_PUBLIC_FILES_ADDRESS")):
-        return listen_on_tcp(interface, Address.parse(configured, 80).port, required=True)
-    if name == "collector" and (configured := config.text("COLLECTOR_HOST")):
-        return listen_on_tcp(
-            interface, Address.parse(configured, COLLECTOR_PORT).port, required=True
-        )
     return listen_on_tcp(interface, Address.parse(earlier).port if earlier else 0, required=False)
 
 

@@ -4,7 +4,6 @@ negotiation       answers the negotiator; schedd_ads and flocking say where and 
 demand_pages      keeps a cycle small however many autoclusters there are
 claim_requests    turns matches into claims, as fast as claim_pacing allows
 parallel_claims   does that for a parallel job: all its slots, or none
-grid_managers     spawns and answers the grid managers and the job router
 local_universe    makes claims that have no startd
 claim_manager     holds every claim, and takes what shadows say
 claim_driver      one claim's life: its lease, its shadow and its runs

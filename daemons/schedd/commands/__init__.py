@@ -5,6 +5,5 @@ submit        with admission (accounting, job transforms, submit requirements), 
 act           hold, release, remove, vacate, suspend, continue and edit
 query         the queue, the history and the trace
 spool         `mc_submit -spool` and `mc_transfer_data`
-credentials   `mc_store_cred`, and the tokens of jobs with `use_oauth_services`
 job_access    `mc_tail` and `mc_ssh_to_job`
 """

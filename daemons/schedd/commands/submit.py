@@ -3,6 +3,7 @@
 Tools and the gateway send the same messages, and jobs that materialize late are admitted here too.
 """
 
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 import trio
@@ -43,10 +44,10 @@ from ..store.job_queue_db import JobQueueDatabase
 from ..store.tracing import record_event
 from .ad_size import size_of, why_too_large
 from .admission import Admission
-from .credentials import Credentials
 from .parallel_admission import why_not_parallel
 from .rights import Rights
 
+CredentialCheck = Callable[[str, Iterable[ClassAd]], Awaitable[None]]
 _SET_BY_SCHEDD = ("ClusterId", "Owner", "User", "QDate", "TotalSubmitProcs", "NumShadowStarts")
 
 
@@ -81,13 +82,13 @@ class PendingSubmission:
 
 class Submissions:
     def __init__(
-        self, host: Host, config: Config, queue: JobQueue, credentials: Credentials
+        self, host: Host, config: Config, queue: JobQueue, check_credentials: CredentialCheck
     ) -> None:
         self._host = host
         self._queue = queue
         self._store = queue.store
         self._name = config.text("SCHEDD_NAME")
-        self._credentials = credentials
+        self._check_credentials = check_credentials
         own = daemon_ad(host, config, AdType.SCHEDD, self._name)
         self._admission = Admission(config, host.world, own)
         self._rights = Rights(host, config)
@@ -116,7 +117,7 @@ class Submissions:
                 raise Refused(Cause.INVALID, f"nothing was queued: {error}") from None
             await trio.lowlevel.checkpoint()
         if draft.with_credentials and not self._store.has_cluster(draft.clusters[0].id):
-            await self._credentials.check(tool.peer.user, draft.with_credentials.values())
+            await self._check_credentials(tool.peer.user, draft.with_credentials.values())
         # An earlier attempt, whose connection broke, may be in the middle of its commit.
         await self._store.db.attempts_over()
         if self._is_new(draft, tool.peer):

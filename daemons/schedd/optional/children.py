@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.model.accounts import Account
-from minicondor.security.capabilities import Capability, Secret
+from minicondor.security.capabilities import Capability
 from minicondor.security.levels import Level
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.spawn_args import ScheddChildSpawnArgs
@@ -35,8 +35,7 @@ class Children:
     async def keep_running(self, name: str, user: Account | None = None) -> NoReturn:
         host, retries = self._host, Retries(0.1, 30)
         while True:
-            secret = Secret(host.random.randbytes(32))
-            capability = self._capabilities[name] = Capability(Level.SUPERVISION, name, secret)
+            capability = self._capabilities[name] = host.new_capability(Level.SUPERVISION, name)
             try:
                 if earlier := host.processes.find(name):
                     await earlier.kill()

@@ -20,8 +20,8 @@ from minicondor.wire.oauth import (
 
 from ...host.interface import Host
 from ...rpc.session import Commands, Exchange
+from ..commands.rights import Rights
 from ..job_queue import JobQueue
-from .rights import Rights
 
 if TYPE_CHECKING:
     from ...credmon.credmon import Credmon

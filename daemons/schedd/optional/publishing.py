@@ -6,8 +6,8 @@ from minicondor.wire.event_stream import ReportSinkProblem, StoredEvents, TakeEv
 from minicondor.wire.message import Done
 
 from ...rpc.session import Commands, Exchange
-from ..claims.children import require_caller
 from ..job_queue import JobQueue
+from .children import require_caller
 
 PUBLISHER = "event_publisher"
 
