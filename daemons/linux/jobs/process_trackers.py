@@ -164,6 +164,7 @@ class TreeTracker:
 
     def started(self, pid: int) -> None:
         self._own_sessions.add(pid)
+        self._activity = {}  # no known member's activity would show this one
 
     def reaped(self, used: resource.struct_rusage) -> None:
         user, system = self._reaped_cpu
