@@ -3,6 +3,7 @@
     jobs/        mc_submit, mc_q, mc_rm and the other tools for jobs
     admin/       mc_status, mc_userprio, mc_drain and the other tools for the pool
     tokens/      the mc_token_ tools, and mc_ping
+    annex/       mc_annex
     mpi/         mc_mpirun
     pool/        the `minicondor` command, with a module for each subcommand
 

@@ -16,7 +16,7 @@ NAMES = sorted(
     path.name
     for path in EXAMPLES.iterdir()
     if path.name[0].isalnum() and (path.is_dir() or path.suffix in (".py", ".sh"))
-    if path.name not in ("grid", "mpi")  # `make test-slurm` and `make test-mpi` run these
+    if path.name not in ("annex", "grid", "mpi")  # make test-services, test-slurm and test-mpi
 )
 ANSWERS = {
     "failures": r"(?s)3 jobs: exit code 3.*2 jobs: signal 11.*1 job: held, out of memory"

@@ -65,6 +65,7 @@ COMMAND = Command(
         Flag("cl|aimed", "claimed slots, and who has them"),
         Flag("off|line", "hosts that were turned off: why, by whom and when"),
         Flag("gpus", "slots that have GPUs"),
+        Flag("annex annex-name", "the slots of this annex", takes="NAME"),
         Flag("com|pact", "a row for each machine"),
         Flag("state", "how long each slot has been in its state"),
         Flag("server", "each slot's memory and disk"),
@@ -80,7 +81,7 @@ COMMAND = Command(
         Flag("dir|ect", "only the daemon on this host, which is asked for fresh ads", takes="NAME"),
         Flag("ads", "read ads from a file instead", takes="FILE", modifiers="FORM"),
     ],
-    unsupported="absent accounting annex-name annex-slots ckptsrvr cod data debug defrag "
+    unsupported="absent accounting annex-slots ckptsrvr cod data debug defrag "
     "diagnose expert grid java license merge natural print-format statistics storage vm",
 )
 
@@ -127,6 +128,7 @@ def _subject(args: Arguments) -> tuple[AdType | str, status_tables.View]:
 def _constraint(args: Arguments) -> str | None:
     names = [name_or_host(name) for name in args.words]
     filters = [test for flag, test in _SLOT_FILTERS.items() if flag in args]
+    filters += [f"AnnexName == {quote(name)}" for name in args.values("annex")]
     return all_of([*args.values("constraint"), *filters, " || ".join(names) or None])
 
 

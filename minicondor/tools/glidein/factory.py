@@ -52,6 +52,8 @@ class Factory:
         self._collector = collector
         self._batch = batch
         self._config = config
+        assert config.allocation
+        self._size = config.allocation
         self._command = command
         self._limits = limits
         self._log = log
@@ -96,7 +98,7 @@ class Factory:
             and slot.text("PilotOwner", self._owner) == self._owner
             and not slot.boolean("Offline")
         ]
-        size, limits = self._config.allocation, self._limits
+        size, limits = self._size, self._limits
         pilot = Size(size.cpus, size.memory, size.disk * 1024, size.gpus)
         return pilots_wanted(jobs, free, pilot, self._example, limits.spare_cores, limits.pilots)
 
@@ -127,7 +129,7 @@ class Factory:
                 raise PilotFailure(f"{self._failures} pilots in a row did not join\n{log_tail}")
 
     def _submit_pilot(self) -> None:
-        id, size = f"{int(time.time()):x}{os.urandom(3).hex()}", self._config.allocation
+        id, size = f"{int(time.time()):x}{os.urandom(3).hex()}", self._size
         issued = self._schedd.peer.call(
             FetchToken(lifetime=MAX_PENDING_TIME + size.seconds, pilot=id)
         )

@@ -36,7 +36,8 @@ class Allocation(msgspec.Struct):
 class PilotConfig(msgspec.Struct):
     token: str
     collector: str
-    allocation: Allocation
+    allocation: Allocation | None
+    """None on a machine of an annex, which is offered whole until the token expires."""
     idle: int
     settings: dict[str, str]
     format: int = FORMAT
