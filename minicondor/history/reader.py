@@ -12,7 +12,7 @@ from minicondor.model.jobs import JobId
 from minicondor.wire.codec import from_json
 from minicondor.wire.queue import QueryHistory, Selection
 
-FORMAT = 4
+FORMAT = 3
 """The newest `user_version` that this module reads."""
 PAGE = 250
 _SOURCES = {

@@ -52,9 +52,7 @@ MIGRATIONS = [
     """
     CREATE TABLE grid_attempts (
         cluster INTEGER, proc INTEGER, ad BLOB NOT NULL, changed REAL NOT NULL,
-        PRIMARY KEY (cluster, proc)) WITHOUT ROWID
-    """,
-    """
+        PRIMARY KEY (cluster, proc)) WITHOUT ROWID;
     CREATE TABLE event_stream (
         serial INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, time REAL NOT NULL,
         owner TEXT NOT NULL, text BLOB NOT NULL)
