@@ -79,6 +79,8 @@ class AmqpSink:
         except ChannelClosedByBroker as error:
             if error.reply_code != NOT_FOUND:
                 raise
+            with contextlib.suppress(ChannelClosedByBroker):  # which pika raises once more
+                self._connection.process_data_events()
             self._channel = self._connection.channel()
             declare(False)
 

@@ -91,6 +91,7 @@ def shared_pool(broker, relay):
     with Pool(EVENT_SINK_URL=url, EVENT_SINK_PASSWORD_FILE=secret, timeout=120) as pool:
         pool.secret = secret
         pool.wait_until(lambda: "publishing events" in pool.logs("event_publisher"))
+        assert "NOT_FOUND" not in pool.logs("event_publisher")
         yield pool
 
 
