@@ -121,7 +121,7 @@ class _Metadata(http.server.BaseHTTPRequestHandler):
 class Machine:
     """Runs an instance's user data by `ec2_machine.sh`. Powering off terminates the instance."""
 
-    def __init__(self, client, id, folder, *, has_minicondor=True, mounts=(), environment=None):
+    def __init__(self, client, id, folder, *, has_minicondor=True, environment=None):
         self.id, self.folder = id, folder
         answer = client.describe_instance_attribute(InstanceId=id, Attribute="userData")
         self.user_data = base64.b64decode(answer["UserData"]["Value"]).decode()
@@ -134,7 +134,12 @@ class Machine:
         path.insert(
             0, sysconfig.get_path("scripts") if has_minicondor else f"{sys.base_prefix}/bin"
         )
-        mounts = sys.base_prefix, Path(minicondor.__file__).parents[1], sys.prefix, *mounts
+        # A virtual environment may reach its Python through a link to that Python's folder.
+        python = Path(sys._base_executable)
+        pythons = {Path(sys.base_prefix), python.parents[1], python.resolve().parents[1]} - {
+            Path("/")
+        }
+        mounts = *pythons, Path(minicondor.__file__).parents[1], sys.prefix
         with (folder / "console").open("w") as console:
             self._process = subprocess.Popen(
                 [Path(__file__).with_name("ec2_machine.sh"), folder]
