@@ -220,6 +220,20 @@ def test_a_broker_that_blocks_publishers_delays_no_job(pool, broker):
     assert_published(pool, broker, jobs)
 
 
+def test_without_a_queue_only_what_is_bound_is_kept(pool, broker):
+    with channel_to(broker) as connection:
+        channel = connection.channel()
+        pool.up(AMQP_QUEUE="")
+        channel.queue_delete(QUEUE)
+        ends = channel.queue_declare("", exclusive=True).method.queue
+        channel.queue_bind(ends, "condor.events", "JobTerminatedEvent.*")
+        (job,) = run_jobs(pool)
+        events = (json.loads(body) for _, _, body in channel.consume(ends))
+        assert next(e for e in events if e["Cluster"] == job.cluster)["ReturnValue"] == 0
+        channel.queue_declare(QUEUE, durable=True, arguments={"x-max-length": 999})  # it was gone
+    pool.up(AMQP_QUEUE=QUEUE)
+
+
 def test_amqps_checks_the_certificate(pool, broker):
     pool.up(EVENT_SINK_URL=f"amqps://condor@localhost:{broker.tls_port}/%2F")
     jobs = run_jobs(pool)

@@ -233,3 +233,16 @@ def test_a_sites_own_web_server_and_the_cleanup(pool):
     assert list(root.glob("*/*"))
     pool.up(HTTP_PUBLIC_FILES_STALE_AGE=0)
     pool.wait_until(lambda: not list(root.glob("*/*")))
+
+
+def test_a_hosts_login_goes_only_to_its_own_proxy(pool, squid):
+    (login := pool.folder / "login").write_text(f"ada:{PASSWORD}")
+    port = squid.login_port
+    pool.up(HTTP_PROXY=f"127.0.0.1:{port}", HTTP_PROXY_LOGIN_FILE=login)
+    pool.up(HTTP_PUBLIC_FILES_ROOT_DIR="", HTTP_PUBLIC_FILES_STALE_AGE=1000)
+    sha256 = write_data(pool, 1000)
+    assert run(pool, sha256)[0] == {"http"}
+    assert "answered 407" in run(pool, sha256, environment=f"http_proxy=localhost:{port}")[1]
+    login.unlink()
+    pool.up(NO_PROXY="a.example, 127.0.0.0/8")
+    assert run(pool, sha256)[0] == {"http"}
