@@ -1,4 +1,4 @@
-"""The plugin for s3:// URLs. It needs `pip install minicondor[s3]`.
+"""The plugin for s3:// URLs. It needs the `s3` extra.
 
 The keys are those that the job names in `aws_access_key_id_file` and its kin. Without them requests
 are anonymous: whatever credentials the execute host has of its own are not the job's to use.
