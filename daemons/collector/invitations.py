@@ -82,7 +82,7 @@ class Invitations:
                 if db.read(sql, fields.id).fetchone()[0] >= fields.uses:
                     raise _unusable("is used up")
                 row = fields.id, name, self._host.now()
-                await db.attempt([("INSERT INTO joined VALUES (?, ?, ?)", row)], lambda: None)
+                await db.propose([("INSERT INTO joined VALUES (?, ?, ?)", row)])
 
 
 def _unusable(why: str) -> Refused:

@@ -100,7 +100,7 @@ class StarterSupervisor:
         """With no `starter_id`, the claim has a starter to itself, and ends when that exits."""
         id = starter_id or claim_id
         starter = self._starters.get(id) or self._new_starter(id, None)
-        journal = self._host.families.journal(starter.name, claim_id)
+        journal = self._host.recovery.journal(starter.name, claim_id)
         starter.claims[claim_id] = _Claim(journal, is_recovered, bool(starter_id))
         self._starter_of[claim_id] = starter
 
@@ -131,7 +131,7 @@ class StarterSupervisor:
                     tasks.start_soon(while_running, process.address)
                 await claim.changed.until(lambda: claim.exit or starter.process is not process)  # noqa: B023
         if claim.journal.exists():
-            await self._host.families.for_claim(claim.journal).kill_all()
+            await self._host.recovery.for_claim(claim.journal).kill_all()
             claim.journal.remove()
         del starter.claims[claim_id], self._starter_of[claim_id]
         starter.changed.notify()
@@ -232,7 +232,7 @@ class StarterSupervisor:
         lost = [claim for claim in ready if all_of_them or not claim.journal.can_resume()]
         if len(lost) == len(ready):
             starter.is_clearing = True
-            await self._host.families.kill_orphans(starter.name)
+            await self._host.recovery.kill_orphans(starter.name)
             starter.is_clearing = False
             starter.changed.notify()
         for claim in lost:

@@ -23,7 +23,7 @@ from minicondor.trace.ring_buffer import RingBuffer
 from minicondor.wire.address import Address
 from minicondor.wire.message import Message
 
-from .process_families import ProcessFamilies
+from .process_families import ProcessFamilies, Recovery
 
 T = TypeVar("T")
 
@@ -187,6 +187,7 @@ class Host:
     network: Network
     processes: Processes
     families: ProcessFamilies
+    recovery: Recovery
     disk: Disk
     accounts: Accounts
     log: Log

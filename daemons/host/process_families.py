@@ -260,6 +260,10 @@ class ProcessFamilies(Protocol):
 
     def cgroup_support(self) -> CgroupSupport: ...
 
+
+class Recovery(Protocol):
+    """What a process of the pool leaves when it dies: its claims' journals, and its families."""
+
     def claims_of(self, starter: str) -> list[str]:
         """The claims that have a journal with the starter of this name."""
 

@@ -63,7 +63,7 @@ class Supervisor:
         host = self._host
         try:
             if not (process := host.processes.find(name)):
-                await host.families.kill_orphans(name)
+                await host.recovery.kill_orphans(name)
                 self._restarting.discard(name)
                 if (order := self.off_command(name)) and name not in DAEMONS_WITH_JOBS:
                     clean_exit_file(self.config, name).touch()
@@ -112,7 +112,7 @@ class Supervisor:
             with trio.move_on_after(for_jobs + STOP_TIMEOUT):
                 await supervise(self._host, process)
             await process.kill()
-            await self._host.families.kill_orphans(name)
+            await self._host.recovery.kill_orphans(name)
 
     def has_exited_cleanly(self, name: str) -> bool:
         return clean_exit_file(self.config, name).exists()

@@ -13,7 +13,7 @@ from .ad_cache import AdCache
 from .cycle_usage import CycleUsage, Reports, ResourceRequest
 from .parallel_jobs import ParallelJobs, ParallelWaits
 from .preemption import Preemption
-from .recalls import Kept, Recalls
+from .recalls import KeptSlots, Recalls
 from .slot_index import SlotIndex
 from .slot_offers import FreeResources
 
@@ -26,7 +26,7 @@ class Cycle:
         accountant: Accountant,
         cache: AdCache,
         reports: Reports,
-        kept: Kept,
+        kept: KeptSlots,
         waits: ParallelWaits | None = None,
     ) -> None:
         """`kept` and `waits` are the last cycle's. No match is carried over, so none can leak."""
@@ -87,7 +87,7 @@ class Cycle:
         }
 
     @property
-    def kept(self) -> Kept:
+    def kept(self) -> KeptSlots:
         return {request.key: slot.offer.name for request, slot in self.recalls.kept.items()}
 
     @property

@@ -24,7 +24,7 @@ from .ads import LastCycle, listings
 from .cycle import Cycle
 from .cycle_usage import reported_claims
 from .parallel_jobs import ParallelWaits
-from .recalls import Kept, recall_unlisted
+from .recalls import KeptSlots, recall_unlisted
 from .schedd_connections import ScheddConnections
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Negotiator:
         self._has_changed = False
         self._changed = Notifier()
         self._cycled = Notifier()
-        self._kept: Kept = {}
+        self._kept: KeptSlots = {}
         self._parallel_waits: ParallelWaits = {}
         self._last = LastCycle()
         self._policy: PolicyCycles | None = None

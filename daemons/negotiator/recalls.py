@@ -23,12 +23,14 @@ SPARE_CANDIDATES = 100
 """More claims are named than are wanted, since nobody knows whose job will end first."""
 LARGE_JOBS_BENEFIT = 1.5
 """A host is emptied for a submitter who would be served first with this multiple of its share."""
-Kept = dict[tuple[str, int], str]
+KeptSlots = dict[tuple[str, int], str]
 """For a schedd's autocluster, the partitionable slot that is being emptied for it."""
 
 
 class Recalls:
-    def __init__(self, config: Config, index: SlotIndex, usage: CycleUsage, kept: Kept) -> None:
+    def __init__(
+        self, config: Config, index: SlotIndex, usage: CycleUsage, kept: KeptSlots
+    ) -> None:
         self.by_schedd: dict[str, list[Recall]] = {}
         self.kept: dict[ResourceRequest, FreeResources] = {}
         self.next_cycle = math.inf

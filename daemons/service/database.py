@@ -31,7 +31,7 @@ STATEMENTS_PER_CHECKPOINT = 250
 
 
 @dataclass
-class _Attempt:
+class _Proposal:
     statements: list[Statement]
     on_commit: Callable[[], None]
     over: trio.Event = field(default_factory=trio.Event)
@@ -46,8 +46,8 @@ class Database:
         self._host = host
         self._path = path
         self._pending: list[Statement] = []
-        self._attempts: list[_Attempt] = []
-        self._written = self._committing = self._saved = self._attempts_open = 0
+        self._proposals: list[_Proposal] = []
+        self._written = self._committing = self._saved = self._proposals_open = 0
         self._due = math.inf
         self._due_changed = Notifier()
         self._changed = Notifier()
@@ -94,21 +94,23 @@ class Database:
         await self._changed.until(lambda: self._saved >= goal or self.write_error)
         return self._saved >= goal
 
-    async def attempt(self, statements: list[Statement], on_commit: Callable[[], None]) -> None:
+    async def propose(
+        self, statements: list[Statement], on_commit: Callable[[], None] = lambda: None
+    ) -> None:
         """Commit a change that is not in memory yet, and so can be refused if there is no room.
 
         `on_commit` puts it there, even if the caller has been cancelled meanwhile.
         """
-        attempt = _Attempt(statements, on_commit)
-        self._attempts.append(attempt)
-        self._attempts_open += 1
+        proposal = _Proposal(statements, on_commit)
+        self._proposals.append(proposal)
+        self._proposals_open += 1
         self._commit_by(-math.inf)
-        await attempt.over.wait()
-        if attempt.failed:
+        await proposal.over.wait()
+        if proposal.failed:
             raise Refused(Cause.UNAVAILABLE, f"{self.write_error}; nothing was changed")
 
-    async def attempts_over(self) -> None:
-        await self._changed.until(lambda: not self._attempts_open)
+    async def proposals_over(self) -> None:
+        await self._changed.until(lambda: not self._proposals_open)
 
     async def run(self) -> NoReturn:
         try:
@@ -128,10 +130,10 @@ class Database:
             self._due_changed.notify()
 
     async def _commit_batch(self) -> None:
-        batch, attempts, goal = self._pending, self._attempts, self._written
-        self._pending, self._attempts, self._committing, self._due = [], [], goal, math.inf
+        batch, proposals, goal = self._pending, self._proposals, self._written
+        self._pending, self._proposals, self._committing, self._due = [], [], goal, math.inf
         try:
-            await self._commit(batch + [s for attempt in attempts for s in attempt.statements])
+            await self._commit(batch + [s for proposal in proposals for s in proposal.statements])
         except sqlite3.OperationalError as error:
             with contextlib.suppress(sqlite3.OperationalError):
                 self._writer.rollback()
@@ -141,12 +143,12 @@ class Database:
             self._pending[:0] = batch
         else:
             self._saved, self.write_error = goal, None
-        for attempt in attempts:
-            attempt.failed = bool(self.write_error)
-            if not attempt.failed:
-                attempt.on_commit()
-            attempt.over.set()
-            self._attempts_open -= 1
+        for proposal in proposals:
+            proposal.failed = bool(self.write_error)
+            if not proposal.failed:
+                proposal.on_commit()
+            proposal.over.set()
+            self._proposals_open -= 1
         self._changed.notify()
         if self.write_error:
             await trio.sleep(RETRY_PAUSE)

@@ -32,7 +32,7 @@ def shutdown_timeout(config: Config) -> float:
 async def supervise(host: Host, process: Process) -> bool:
     """Wait until the process and all that it ran are gone. True if it had to be killed."""
     hung = await wait_or_kill(host, process)
-    await host.families.kill_orphans(process.name)
+    await host.recovery.kill_orphans(process.name)
     return hung
 
 

@@ -140,7 +140,7 @@ class Process:
             machine.kill,
         )
         rng = random.Random(shared.rng.getrandbits(64))
-        parts = self.adapter, self, families, self, self._accounts, self
+        parts = self.adapter, self, families, families, self, self._accounts, self
         host = Host(self.name, shared.timeline.now, rng, *parts)
         record_start(host)
         try:

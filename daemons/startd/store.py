@@ -43,8 +43,7 @@ class Store:
         return [from_json(record, ClaimRecord) for (record,) in rows]
 
     async def add(self, record: ClaimRecord) -> None:
-        insert = "INSERT INTO claims VALUES (?, ?)", (record.id, to_json(record))
-        await self.db.attempt([insert], lambda: None)
+        await self.db.propose([("INSERT INTO claims VALUES (?, ?)", (record.id, to_json(record)))])
 
     def drop(self, id: str) -> None:
         self.db.write_lazily("DELETE FROM claims WHERE id = ?", id)

@@ -37,7 +37,7 @@ class Claim:
     ) -> None:
         self.spec = journal.spec
         self.done = trio.Event()
-        families = host.families.for_claim(journal.file)
+        families = host.recovery.for_claim(journal.file)
         self._host = host = dataclasses.replace(host, families=families)
         self._config = config
         self._journal = journal

@@ -91,7 +91,7 @@ class Journal:
     @classmethod
     def open(cls, host: Host, claim: str) -> "Journal | None":
         """None if the claim is not this starter's to serve."""
-        file = host.families.journal(host.name, claim)
+        file = host.recovery.journal(host.name, claim)
         if not (saved := file.open()):
             return None
         try:

@@ -57,7 +57,7 @@ class Starter:
         self._lease_shortened = Notifier()
 
     def load_claims(self) -> None:
-        for id in self._host.families.claims_of(self._host.name):
+        for id in self._host.recovery.claims_of(self._host.name):
             self._load(id)
 
     def capability(self, purpose: Level, subject: str) -> Capability | None:

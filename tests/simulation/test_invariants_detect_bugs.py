@@ -22,7 +22,7 @@ def without_lease_margin(monkeypatch):
 
 
 def without_commit_before_acknowledging(monkeypatch):
-    async def attempt(self, statements, on_commit):
+    async def propose(self, statements, on_commit=lambda: None):
         for sql, parameters in statements:
             self.write(sql, *parameters)
         if any("INTO reservations" in sql for sql, _ in statements):
@@ -32,7 +32,7 @@ def without_commit_before_acknowledging(monkeypatch):
     async def at_once(self, *logs):
         pass
 
-    monkeypatch.setattr(Database, "attempt", attempt)
+    monkeypatch.setattr(Database, "propose", propose)
     monkeypatch.setattr("minicondor.daemons.schedd.store.job_logs.JobLogs.flushed", at_once)
 
 

@@ -89,7 +89,7 @@ def _build_host(
     disk = RealDisk()
     families = RealProcessFamilies(pool, name, config, disk)
     rng = random.SystemRandom()
-    parts = network, processes, families, disk, RealAccounts(), log
+    parts = network, processes, families, families, disk, RealAccounts(), log
     host = Host(name, time.time, rng, *parts, cpu_time=time.process_time)
     return host, processes
 

@@ -249,18 +249,6 @@ class ClaimFamilies:
     def cgroup_support(self) -> CgroupSupport:
         return self._shared.cgroup_support()
 
-    def claims_of(self, starter: str) -> list[str]:
-        return self._shared.claims_of(starter)
-
-    def journal(self, starter: str, claim: str) -> ClaimFile:
-        return self._shared.journal(starter, claim)
-
-    def for_claim(self, journal: ClaimJournal) -> "ClaimFamilies":
-        return self._shared.for_claim(journal)
-
-    async def kill_orphans(self, process_name: str) -> None:
-        await self._shared.kill_orphans(process_name)
-
     def assume_empty(self) -> None:
         self._is_known_whole = True
 

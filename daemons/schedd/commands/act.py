@@ -6,7 +6,7 @@ from typing import Any
 
 import trio
 
-from minicondor.classad import ClassAd, ClassAdException
+from minicondor.classad import ClassAd, ClassAdException, World
 from minicondor.classad.wire import check
 from minicondor.config import Config
 from minicondor.model.jobs import PROTECTED, HoldCode, JobId, JobStatus
@@ -55,7 +55,7 @@ class Actions:
         is_limited = request.action is Action.RELEASE and not self._rights.is_superuser(tool.peer)
 
         def act_on(job: Job) -> Outcome:
-            event = _event_for(request, job, reason)
+            event = _event_for(request, job, reason, self._host.world)
             if not row_for(job.status, type(event)):
                 is_done = job.status is _ALREADY_DONE.get(request.action)
                 return Outcome.ALREADY_DONE if is_done else Outcome.BAD_STATUS
@@ -131,14 +131,14 @@ class Actions:
         return Outcomes(dict(totals), list(named.items()))
 
 
-def _event_for(request: ActOnJobs, job: Job, reason: str) -> events.JobEvent:
+def _event_for(request: ActOnJobs, job: Job, reason: str, world: World) -> events.JobEvent:
     match request.action:
         case Action.HOLD:
             return events.Hold(job.id, reason, HoldCode.USER_REQUEST, request.subcode)
         case Action.RELEASE:
             return events.Release(job.id, reason)
         case Action.REMOVE:
-            whole = bool(job.cluster.unmaterialized) and _is_whole(request.selection, job)
+            whole = bool(job.cluster.unmaterialized) and _is_whole(request.selection, job, world)
             return events.Remove(job.id, reason, whole_cluster=whole, transfer=request.transfer)
         case Action.FORCE_REMOVE:
             return events.ForceRemove(job.id)
@@ -152,9 +152,9 @@ def _event_for(request: ActOnJobs, job: Job, reason: str) -> events.JobEvent:
             return events.Continue(job.id)
 
 
-def _is_whole(selection: Selection, job: Job) -> bool:
+def _is_whole(selection: Selection, job: Job, world: World) -> bool:
     """Whether the selection means the job's whole cluster, and so its unmaterialized jobs too."""
     if job.id in selection.jobs:
         return False
     constraint = parse_constraint(selection.constraint)
-    return constraint is None or constraint.holds(job.cluster.ad)
+    return constraint is None or constraint.holds(job.cluster.ad, world=world)

@@ -118,8 +118,8 @@ class Submissions:
             await trio.lowlevel.checkpoint()
         if draft.with_credentials and not self._store.has_cluster(draft.clusters[0].id):
             await self._check_credentials(tool.peer.user, draft.with_credentials.values())
-        # An earlier attempt, whose connection broke, may be in the middle of its commit.
-        await self._store.db.attempts_over()
+        # An earlier try, whose connection broke, may be in the middle of its commit.
+        await self._store.db.proposals_over()
         if self._is_new(draft, tool.peer):
             await self._commit(draft)
         await self._queue.logs.flushed(draft.logs)
@@ -221,5 +221,5 @@ class Submissions:
                 queue.logs.wake(log)
             queue.stream.wake()
 
-        await self._store.db.attempt(draft.statements, enter_queue)
+        await self._store.db.propose(draft.statements, enter_queue)
         self._host.log.info(f"queued {draft.size} jobs, from cluster {draft.clusters[0].id}")

@@ -142,7 +142,7 @@ class JobQueueDatabase:
             ("DELETE FROM reservations WHERE made < ?", [now - RESERVATION_LIFETIME]),
             *(("INSERT INTO reservations VALUES (?, ?, ?)", (id, user, now)) for id in clusters),
         ]
-        await self.db.attempt(statements, lambda: None)
+        await self.db.propose(statements)
         return clusters[0]
 
     def reserved_by(self, cluster: int) -> str | None:
