@@ -27,18 +27,6 @@ def main(arguments: list[str]) -> int:
             spawner.replace_spawner(PoolFolder(folder), PROGRAMS)
         case ["sweep", folder]:
             trio.run(process_families.clear_all, PoolFolder(folder))
-        case ["hunt", first, end, workers]:
-            from .simulation.seed_search import search_seeds
-
-            return run(lambda: search_seeds(range(int(first), int(end)), int(workers)))
-        case ["replay", seed, detail]:
-            from .simulation.seed_search import replay
-
-            return run(lambda: replay(int(seed), verbose=detail == "verbose"))
-        case ["trace", seed, job, *flags]:
-            from .simulation.seed_search import replay_for_job
-
-            return run(lambda: replay_for_job(int(seed), job, flags))
         case ["dashboard", folder, port, secret_file]:
             from .dashboard.dashboard import main as serve
 

@@ -1,5 +1,6 @@
-"""Splitting lists of words, and suggesting a spelling."""
+"""Splitting lists of words, suggesting a spelling, and numbers and times for people to read."""
 
+import time
 from collections.abc import Mapping
 
 
@@ -10,6 +11,17 @@ def split_list(text: str) -> list[str]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def rough_duration(seconds: float) -> str:
+    for name, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {name}"
+    return f"{max(0, seconds):.0f} s"
+
+
+def date_and_time(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(min(max(moment, 0), 2**37)))
 
 
 def did_you_mean(word: str, choices: Mapping[str, str] | list[str], cutoff: float = 0.8) -> str:

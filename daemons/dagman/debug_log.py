@@ -10,10 +10,9 @@ import time
 
 from minicondor.dag.graph import When
 from minicondor.eventlog.event_types import JobEventType
+from minicondor.eventlog.job_status import return_of_event
 from minicondor.eventlog.reader import JobEvent
 from minicondor.model.condor_version import version
-
-from .node_jobs import return_of_event
 
 MAX_BACKLOG = 64 << 20
 

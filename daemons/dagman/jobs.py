@@ -10,30 +10,22 @@ from minicondor.dag.graph import Node, When
 from minicondor.dag.journal import State
 from minicondor.dag.run_state import RunState
 from minicondor.errors import MinicondorError
-from minicondor.eventlog.event_types import JobEventType as Kind
-from minicondor.eventlog.reader import EventLogError, JobEvent, JobEventLog
+from minicondor.eventlog.event_types import JobEventType
+from minicondor.eventlog.job_status import STATUS_AFTER, return_of_event
+from minicondor.eventlog.reader import JobEvent, JobEventLog, new_events
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import JobStatus
 from minicondor.wire.message import Refused
 
 from .debug_log import DebugLog
 from .node_ads import NodeAdBuilder
-from .node_jobs import NodeCluster, NodeJobs, return_of_event
+from .node_jobs import NodeCluster, NodeJobs
 from .runtime import Runtime
 from .schedd_client import ScheddClient
 
 MAX_NODES_PER_SUBMISSION = 1000
 PROVISIONING_COMPLETE = 2
 PROVISIONER_POLL_INTERVAL = 1.0
-_STATUS_AFTER = {
-    Kind.SUBMIT: JobStatus.IDLE,
-    Kind.EXECUTE: JobStatus.RUNNING,
-    Kind.JOB_EVICTED: JobStatus.IDLE,
-    Kind.SHADOW_EXCEPTION: JobStatus.IDLE,
-    Kind.JOB_RECONNECT_FAILED: JobStatus.IDLE,
-    Kind.JOB_HELD: JobStatus.HELD,
-    Kind.JOB_RELEASED: JobStatus.IDLE,
-}
 
 
 class Jobs:
@@ -106,7 +98,7 @@ class Jobs:
         return tried > 0
 
     def read_log(self) -> None:
-        for event in self._new_events():
+        for event in new_events(self._log, self._debug_log.warn):
             attempt = self.node_jobs.clusters.get(event.cluster)
             # The log may hold a cluster of this number from a pool that was since made anew.
             if attempt and not (
@@ -184,41 +176,38 @@ class Jobs:
         self._debug_log.not_submitted(node.name, str(error))
         self._run.not_submitted(node, str(error).partition("\n")[0])
 
-    def _new_events(self) -> Iterator[JobEvent]:
-        while True:
-            try:
-                yield from self._log.events(stop_after=0)
-            except EventLogError as error:
-                self._debug_log.warn(str(error))
-            else:
-                return
-
     def _handle_event(self, attempt: NodeCluster, event: JobEvent) -> None:
         node, kind = attempt.node, event.type
         attempt.seen_in_log = True
         # A killed DAGMan may have reported the others, but it would have acted on the last end.
         is_last = (
-            kind in (Kind.JOB_TERMINATED, Kind.JOB_ABORTED)
+            kind in (JobEventType.JOB_TERMINATED, JobEventType.JOB_ABORTED)
             and len(attempt.returns) + 1 >= attempt.size
         )
         if is_last or not self._replaying:
             self.on_event(node, event)
-        if status := _STATUS_AFTER.get(kind):
+        if (status := STATUS_AFTER.get(kind)) in (
+            JobStatus.IDLE,
+            JobStatus.RUNNING,
+            JobStatus.HELD,
+        ):
             self.node_jobs.move(attempt, event.proc, status)
-        if kind is Kind.EXECUTE:
+        if kind is JobEventType.EXECUTE:
             self._run.executing(node, _host_of(event.get("SlotName", "")))
-        elif kind is Kind.JOB_HELD:
+        elif kind is JobEventType.JOB_HELD:
             attempt.holds += 1
             if When.HOLD in node.scripts and not self._replaying:
                 self._run.scripts_due.append((node, When.HOLD))
             if attempt.holds == self._run.settings.max_job_holds:
                 reason = f"its DAG node was held {attempt.holds} times (DAGMAN_MAX_JOB_HOLDS)"
                 self._schedd.remove([event.cluster], reason)
-        elif kind is Kind.JOB_TERMINATED:
+        elif kind is JobEventType.JOB_TERMINATED:
             self._end(event.cluster, event.proc, return_of_event(event))
-        elif kind is Kind.JOB_ABORTED:
+        elif kind is JobEventType.JOB_ABORTED:
             self._end(event.cluster, event.proc, None)
-        elif kind is Kind.CLUSTER_REMOVE:  # the jobs that had yet to enter the queue are gone too
+        elif (
+            kind is JobEventType.CLUSTER_REMOVE
+        ):  # the jobs that had yet to enter the queue are gone too
             self._close(event.cluster)
 
     def _end(self, cluster: int, proc: int, code: int | None) -> None:
@@ -236,10 +225,8 @@ class Jobs:
         returns = attempt.returns | {
             p: None for p in range(attempt.size) if p not in attempt.returns
         }
-        if (
-            cluster in self._inherited and None in returns.values()
-        ):  # it went with the earlier DAGMan
-            self._run.job_lost(attempt.node)
+        if cluster in self._inherited and None in returns.values():
+            self._run.job_lost(attempt.node)  # it was removed with the earlier DAGMan
             return
         if attempt.node is self._run.awaited_provisioner:
             self._check_provisioner(cluster)

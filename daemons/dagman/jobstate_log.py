@@ -6,10 +6,10 @@ from minicondor.classad import ClassAd
 from minicondor.dag.graph import Node
 from minicondor.dag.journal import Record, State, Step
 from minicondor.eventlog.event_types import JobEventType
+from minicondor.eventlog.job_status import return_of_event
 from minicondor.eventlog.reader import JobEvent
 
 from .debug_log import LogFile
-from .node_jobs import return_of_event
 
 
 class JobstateLog:

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from minicondor.dag.graph import Node
-from minicondor.eventlog.reader import JobEvent
 from minicondor.model.jobs import JobStatus
 
 
@@ -22,11 +21,6 @@ class NodeCluster:
     failures: int = 0
     holds: int = 0
     is_being_removed: bool = False
-
-
-def return_of_event(terminated: JobEvent) -> int:
-    """The exit code, or the negated signal."""
-    return int(terminated.get("ReturnValue", -terminated.get("TerminatedBySignal", 1)))
 
 
 class NodeJobs:

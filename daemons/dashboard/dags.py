@@ -12,7 +12,7 @@ from minicondor.dag import Dag, DagFiles, Options, State, read_dag
 from minicondor.dag.dagman_arguments import MODULE, read_arguments
 from minicondor.dag.journal import Failure, Record, read_journal
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.job_trace import ad_of
+from minicondor.htcondor.job_records import JobRecords
 from minicondor.model.arguments import job_arguments
 from minicondor.model.jobs import JobId, JobStatus, id_of
 from minicondor.trace.redaction import redact_text
@@ -87,7 +87,7 @@ class Dags:
         return [(row.id, f"{row.name} ({row.label.lower()})") for row in rows]
 
     def drawing(self, job: JobId) -> Drawing:
-        ad = ad_of(job, self._client.schedd)
+        ad = JobRecords(self._client.schedd.peer).ad(job)
         words, folder = job_arguments(ad), ad.text("Iwd", "/")
         if "DAG_NodesTotal" not in ad and MODULE not in words:
             raise MinicondorError(f"job {job} is not a DAG")

@@ -10,7 +10,8 @@ from minicondor.analysis.results import Analysis
 from minicondor.classad import ClassAd
 from minicondor.classad.wire import from_wire, to_wire
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.job_trace import ad_of, fetch_job_trace
+from minicondor.htcondor.job_records import JobRecords
+from minicondor.htcondor.job_trace import fetch_job_trace
 from minicondor.model.jobs import JobId, JobStatus, Universe, id_of
 from minicondor.trace.diagram import DiagramStep
 from minicondor.trace.redaction import redact, redact_text
@@ -64,7 +65,7 @@ class Details:
 
 
 def details_of(client: PoolClient, job: JobId) -> Details:
-    ad = ad_of(job, client.schedd)
+    ad = JobRecords(client.schedd.peer).ad(job)
     details = Details(row_of(ad), attributes(ad), "DAG_NodesTotal" in ad)
     try:
         is_over = (

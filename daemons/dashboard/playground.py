@@ -8,7 +8,7 @@ from minicondor.analysis.results import Verdict
 from minicondor.classad import ClassAd, ClassAdException, parseOne
 from minicondor.classad.values import REAL_WORLD
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.job_trace import ad_of
+from minicondor.htcondor.job_records import JobRecords
 from minicondor.model.jobs import JobId
 from minicondor.wire.collector import AdType
 
@@ -49,7 +49,7 @@ def evaluate_match(pair: Pair) -> MatchResult:
 
 def pair(client: PoolClient, id: JobId) -> Pair:
     """A real job and the slot that comes nearest to suiting it, cut down to what matching reads."""
-    job = ad_of(id, client.schedd)
+    job = JobRecords(client.schedd.peer).ad(id)
     slots = [slot.empty for slot in PoolAds(client.ads(AdType.SLOT)).slots()]
     if not slots:
         raise MinicondorError("the pool has no slot to try this job on")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from minicondor.classad import ClassAd, quote
 from minicondor.errors import MinicondorError
-from minicondor.model.jobs import JobId, JobStatus, id_of
+from minicondor.model.jobs import ENDED_STATUSES, JobId, JobStatus, id_of
 from minicondor.trace.events import Phase, Span, spans_of
 from minicondor.wire.message import Refused
 from minicondor.wire.queue import Selection
@@ -100,7 +100,7 @@ def _events(client: PoolClient, jobs: list[JobId]) -> dict[JobId, list[Step]]:
 
 def _spans_in(ad: ClassAd, now: float) -> list[Span]:
     """For a job that the trace has forgotten: its last run, in whole seconds."""
-    is_over = ad.integer("JobStatus") in (JobStatus.COMPLETED, JobStatus.REMOVED)
+    is_over = ad.integer("JobStatus") in ENDED_STATUSES
     starts = [(Phase.WAITING, ad.integer("QDate", 0))]
     if is_over or ad.integer("JobStatus") in (JobStatus.RUNNING, JobStatus.SUSPENDED):
         starts.append((Phase.INPUT, ad.integer("JobCurrentStartDate", 0)))

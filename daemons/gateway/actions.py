@@ -6,6 +6,7 @@ from minicondor.classad import ClassAd
 from minicondor.model.jobs import JobId, id_of
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import (
+    ACTION_BY_NUMBER,
     Action,
     ActOnJobs,
     Outcome,
@@ -20,17 +21,6 @@ from .connection import CedarConnection
 from .proxy import Proxy
 from .queries import expression_in
 
-_ACTIONS = {
-    1: (Action.HOLD, "HoldReason"),
-    2: (Action.RELEASE, "ReleaseReason"),
-    3: (Action.REMOVE, "RemoveReason"),
-    4: (Action.FORCE_REMOVE, "RemoveReason"),
-    5: (Action.VACATE, "VacateReason"),
-    6: (Action.VACATE_FAST, "VacateReason"),
-    8: (Action.SUSPEND, "SuspendReason"),
-    9: (Action.CONTINUE, "ContinueReason"),
-}
-"""By HTCondor's number for each, with the attribute in which a client gives its reason."""
 _OUTCOMES = {
     Outcome.SUCCESS: 1,
     Outcome.NOT_FOUND: 2,
@@ -63,9 +53,13 @@ async def reschedule(connection: CedarConnection, schedd: Proxy) -> None:
 
 
 def _request(request_ad: ClassAd) -> ActOnJobs:
-    if (number := request_ad.integer("JobAction", 0)) not in _ACTIONS:
+    if (number := request_ad.integer("JobAction", 0)) not in ACTION_BY_NUMBER:
         raise Refused(Cause.INVALID, f"minicondor has no action {number}")
-    action, reason = _ACTIONS[number]
+    action = ACTION_BY_NUMBER[number]
+    verb = {Action.FORCE_REMOVE: Action.REMOVE, Action.VACATE_FAST: Action.VACATE}.get(
+        action, action
+    )
+    reason = f"{verb.name.title()}Reason"
     subcode = request_ad.integer("HoldReasonSubCode", 0)
     return ActOnJobs(action, _selection(request_ad), request_ad.text(reason), subcode)
 

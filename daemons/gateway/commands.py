@@ -7,7 +7,7 @@ from typing import NamedTuple
 from minicondor.classad import ClassAd
 from minicondor.config import Config
 from minicondor.security.levels import Level
-from minicondor.wire.admin_commands import Pace
+from minicondor.wire.admin_commands import PING_ANY_LEVEL, PING_NUMBERS, Pace
 from minicondor.wire.collector import AdType
 from minicondor.wire.message import Cause, Refused
 
@@ -19,17 +19,7 @@ from .proxy import Daemon, Proxy
 
 Serve = Callable[[CedarConnection, Proxy], Awaitable[None]]
 RESCHEDULE, PING = 421, 60040
-_PINGED_LEVELS = {
-    60011: Level.READ,
-    60020: Level.READ,
-    60021: Level.WRITE,
-    60022: Level.NEGOTIATOR,
-    60023: Level.ADMINISTRATOR,
-    60026: Level.DAEMON,
-    60027: Level.ADVERTISE_STARTD,
-    60028: Level.ADVERTISE_SCHEDD,
-    60029: Level.ADVERTISE_MASTER,
-}
+_PINGED_LEVELS = {PING_ANY_LEVEL: Level.READ} | {n: level for level, n in PING_NUMBERS.items()}
 
 
 class Command(NamedTuple):

@@ -18,7 +18,7 @@ _FINISHED, _FILE, _FOLDER = 0, 1, 6
 _FILES = (_FILE, 2, 3)  # the others ask to turn encryption on or off, but it stays on
 _PROXY = 4
 _GO_AHEAD_ALWAYS = 2
-_PATIENCE = 300
+_GO_AHEAD_TIMEOUT = 300
 _EMPTY_FILE = 666
 CHUNK = 256 << 10
 """A receiver expects a file's bytes in messages of just the size that was announced."""
@@ -119,7 +119,7 @@ async def _give_go_ahead(connection: CedarConnection) -> None:
 
 
 async def _await_go_ahead(connection: CedarConnection) -> None:
-    await connection.send(_PATIENCE)
+    await connection.send(_GO_AHEAD_TIMEOUT)
     while not (verdict := (await connection.receive()).ad().integer("Result", -1)):
         pass
     if verdict != _GO_AHEAD_ALWAYS:

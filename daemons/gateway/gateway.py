@@ -23,7 +23,7 @@ from .connection import CedarConnection
 from .handshake import Caller
 from .proxy import Proxy
 
-MAX_RECENT_STRANGERS = 200
+MAX_LOGGED_FAILURES = 200
 """How many failures to authenticate are logged in 20 minutes, so that none floods the log."""
 ONE_WAY_TIMEOUT = 10.0
 
@@ -42,7 +42,7 @@ class Gateway:
         self._config = config
         # Apart, so that a flood from the network does not push out this host's users.
         self._limiters = {on_loopback: HandshakeLimiter() for on_loopback in (True, False)}
-        self._strangers = RecentCount()
+        self._failed_logins = RecentCount()
         self._one_way: dict[trio.Event, str] = {}
         """The commands that are being carried out with nobody waiting, and whose they are."""
 
@@ -105,8 +105,8 @@ class Gateway:
 
     def _log_refusal(self, caller: Caller | None, origin: str, error: Exception) -> None:
         if not caller:
-            self._strangers.add(now := self._host.now())
-            if self._strangers.total(now) > MAX_RECENT_STRANGERS:
+            self._failed_logins.add(now := self._host.now())
+            if self._failed_logins.total(now) > MAX_LOGGED_FAILURES:
                 return
         why = "".join(each if each.isprintable() else "?" for each in str(error)[:500])
         whom = caller.identity if caller else "a connection"

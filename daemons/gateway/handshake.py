@@ -62,14 +62,14 @@ async def authenticate(
     first, issuer = await connection.receive(), TokenIssuer(host, config)
     if first.integer() != AUTHENTICATE:
         raise ProtocolError("the client does not authenticate")
-    wishes = {name.lower(): text.strip('"') for name, text in first.attributes()}
-    their_key = wishes.get("ecdhpublickey", "")
-    encrypts = bool(their_key) and "AES" in split_list(wishes.get("cryptomethods", "").upper())
+    asked = {name.lower(): text.strip('"') for name, text in first.attributes()}
+    their_key = asked.get("ecdhpublickey", "")
+    encrypts = bool(their_key) and "AES" in split_list(asked.get("cryptomethods", "").upper())
     methods = ["FS"] * on_loopback + ["TOKEN"] * encrypts
     if not methods:
         raise Refused(Cause.AUTHENTICATION, "off loopback, a client must encrypt with AES")
     # A client tries whatever we list, so its own choice is honored here.
-    offered = wishes.get("authmethods", "").upper()
+    offered = asked.get("authmethods", "").upper()
     methods = [name for name in methods if name in offered] or methods
 
     exchange = KeyExchange() if encrypts else None
@@ -86,10 +86,10 @@ async def authenticate(
         token, identity = None, f"{proven}@{config.text('UID_DOMAIN')}"
         levels = issuer.levels_of(identity)
     ours = _loopback_address(host) if on_loopback else host.network.address
-    target = Target.parse(wishes.get("connectsinful", ""), default=ours)
-    commands = _number(wishes.get("command", "")), _number(wishes.get("authcommand", ""))
-    unmet = not encrypts and "REQUIRED" in (wishes.get("encryption"), wishes.get("integrity"))
-    subsystem = wishes.get("subsystem", "")
+    target = Target.parse(asked.get("connectsinful", ""), default=ours)
+    commands = _number(asked.get("command", "")), _number(asked.get("authcommand", ""))
+    unmet = not encrypts and "REQUIRED" in (asked.get("encryption"), asked.get("integrity"))
+    subsystem = asked.get("subsystem", "")
     return Caller(identity, levels, token, on_loopback, *commands, target, unmet, subsystem)
 
 

@@ -8,9 +8,9 @@ from minicondor.config import Config
 from minicondor.dag.dagman_arguments import python_arguments, read_arguments
 from minicondor.dag.submission import JOB_VARIABLE, ON_EXIT_REMOVE
 from minicondor.model.arguments import job_arguments, join_words
-from minicondor.model.cluster import Cluster, uses_late_materialization
+from minicondor.model.cluster import Cluster, check_can_spool
 from minicondor.model.environment import job_environment, join_environment
-from minicondor.model.jobs import SLOT_UNIVERSES, HoldCode, Universe
+from minicondor.model.jobs import HoldCode, Universe
 from minicondor.submit.commands import REFUSED, UNSUPPORTED
 from minicondor.wire.message import Cause, Refused
 
@@ -55,10 +55,7 @@ def translate(cluster: Cluster, config: Config, *, is_remote: bool) -> list[str]
 
 def _prepare_for_spooling(cluster: Cluster, *, is_remote: bool) -> None:
     """The schedd cannot reach a remote client's log, so it keeps one for `retrieve` to bring."""
-    if cluster.ad.integer("JobUniverse") not in SLOT_UNIVERSES:
-        raise Refused(Cause.INVALID, "only jobs of the vanilla and java universes can be spooled")
-    if uses_late_materialization(cluster.ad):
-        raise Refused(Cause.INVALID, "jobs with max_materialize or max_idle cannot be spooled")
+    check_can_spool(cluster.ad)
     for ad in (cluster.ad, *cluster.procs) if is_remote else ():
         if "UserLog" in ad:
             ad["SUBMIT_UserLog"] = ad.pop("UserLog")

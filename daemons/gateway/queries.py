@@ -4,12 +4,12 @@ A list of jobs ends with an ad whose Owner is 0, which holds the totals or the e
 """
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 
 from minicondor.classad import ClassAd
 from minicondor.classad.wire import projector
 from minicondor.model.epochs import EPOCH
-from minicondor.model.jobs import JobStatus, Universe
+from minicondor.model.jobs import Universe, summary_counts
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 from minicondor.words import split_list
@@ -77,11 +77,11 @@ async def _list_queue(connection: CedarConnection, schedd: Proxy, request_ad: Cl
         request.limit = 0
     totals = await schedd.relay(request, send)
     last = ClassAd({"Owner": 0, "MyType": "Summary", "ServerTime": int(schedd.host.now())})
-    last.update(ErrorCode=0, **_counts("Allusers", totals.everyone))
+    last.update(ErrorCode=0, **summary_counts("Allusers", totals.everyone))
     for prefix, counts in listed.items():
-        last.update(_counts(prefix, counts))
+        last.update(summary_counts(prefix, counts))
     if request.mine and not totals.superuser:
-        last.update(MyName=totals.caller, **_counts("My", totals.mine))
+        last.update(MyName=totals.caller, **summary_counts("My", totals.mine))
     return last
 
 
@@ -125,13 +125,6 @@ def _check_offered(request_ad: ClassAd) -> None:
     for name, what in _NOT_OFFERED.items():
         if request_ad.get(name, False) is not False:
             raise Refused(Cause.INVALID, f"minicondor's gateway does not list {what}")
-
-
-def _counts(prefix: str, by_status: Mapping[int, int]) -> dict[str, int]:
-    counts = {status.name.title(): by_status.get(status, 0) for status in JobStatus}
-    counts["Running"] += counts.pop("Transferring_Output")
-    counts["Jobs"] = sum(by_status.values())
-    return {prefix + name: count for name, count in counts.items()}
 
 
 def expression_in(query: ClassAd, name: str) -> str | None:

@@ -32,10 +32,10 @@ class SimulatedPeer(DaemonClient):
         self._driver = driver
         self._host = host
 
-    def _now(self) -> float:
+    def now(self) -> float:
         return self._driver.clock.now
 
-    def _pause(self) -> None:
+    def pause(self) -> None:
         self._driver.advance(1)
 
     def _connect(self) -> Connection:
@@ -101,6 +101,6 @@ def selected(
                 del os.environ[name]
         os.environ.update(MINICONDOR_POOL=str(no_pool), CONDOR_CONFIG=os.devnull)
         undo.enter_context(mock.patch.object(PoolFolder, "locate", staticmethod(locate)))
-        for name in ("_connect", "_now", "_pause"):
+        for name in ("_connect", "now", "pause"):
             undo.enter_context(mock.patch.object(DaemonClient, name, redirected(name)))
         yield

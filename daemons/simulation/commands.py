@@ -1,18 +1,39 @@
-"""`minicondor search` and `minicondor replay`."""
+"""`minicondor simulate`, `search`, `replay` and `trace --seed`, which need the daemons' code."""
 
 import contextlib
+import os
 import sys
 
-from minicondor.errors import MinicondorError
+from minicondor.htcondor.selection import one_job
 from minicondor.tools.cli import Arguments
 from minicondor.tools.pool import replay as replay_command
 from minicondor.tools.pool import search as search_command
+from minicondor.tools.pool import simulate as simulate_command
+from minicondor.tools.pool import trace as trace_command
+from minicondor.tools.pool.flags import chosen_settings
 from minicondor.tools.views.table import printable
 
 from .pool import SimulatedPool
+from .scenario import play
 from .scenarios import SCENARIOS, named_scenario
+from .seed_search import replay_seed, search_seeds
 from .stepping.steps import Step
 from .timeline import Line
+
+
+@simulate_command.COMMAND.main
+def simulate(args: Arguments) -> int:
+    if (seed := args.integer("seed", minimum=0)) is not None:
+        return replay_seed(seed, verbose="verbose" in args)
+    first, count = args.integer("first", minimum=0) or 0, args.integer("seeds", minimum=1) or 20
+    workers = args.integer("jobs", minimum=1) or os.cpu_count() or 1
+    return search_seeds(range(first, first + count), workers)
+
+
+@trace_command.COMMAND.main
+def trace(args: Arguments) -> None:
+    seed, job = args.integer("seed", minimum=0) or 0, one_job(args.words[0])
+    play(seed, afterwards=lambda pool: trace_command.show(pool.trace(job), args))
 
 
 @search_command.COMMAND.main
@@ -35,13 +56,8 @@ def search(args: Arguments) -> int:
 
 
 def _settings(args: Arguments) -> dict[str, object]:
-    settings: dict[str, object] = {"seed": args.integer("seed", minimum=0) or 0}
-    for assignment in args.values("set"):
-        name, is_assignment, value = assignment.partition("=")
-        if not is_assignment:
-            raise MinicondorError(f"--set needs KNOB=VALUE, not {assignment!r}")
-        settings[name.strip().upper()] = value
-    return settings
+    knobs = {name.upper(): value for name, value in chosen_settings(args).items()}
+    return {"seed": args.integer("seed", minimum=0) or 0, **knobs}
 
 
 @replay_command.COMMAND.main
@@ -95,4 +111,5 @@ def _outline(state: dict[str, object], indent: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    sys.exit({"search": search, "replay": replay}[sys.argv[1]](sys.argv[2:]))
+    commands = {"simulate": simulate, "trace": trace, "search": search, "replay": replay}
+    sys.exit(commands[sys.argv[1]](sys.argv[2:]))

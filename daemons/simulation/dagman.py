@@ -253,10 +253,10 @@ class _Peer(DaemonClient):
         super().__init__("schedd", None, pool)
         self._owner = owner
 
-    def _now(self) -> float:
+    def now(self) -> float:
         return self._owner.now()
 
-    def _pause(self) -> None:
+    def pause(self) -> None:
         self._owner.sleep(1)
 
     def _connect(self) -> Connection:

@@ -5,9 +5,6 @@ import multiprocessing
 import os
 import sys
 
-from minicondor.model.jobs import JobId
-from minicondor.tools.pool import trace
-
 from .scenario import Result, play
 
 MAX_FAILURES_SHOWN = 20
@@ -35,17 +32,11 @@ def search_seeds(seeds: range, workers: int) -> int:
     return int(bool(failed))
 
 
-def replay(seed: int, *, verbose: bool) -> int:
+def replay_seed(seed: int, *, verbose: bool) -> int:
     result = play(seed, verbose=verbose)
     verdict = result.violations[0].splitlines()[0] if result.violations else "every invariant held"
     print(f"{result.timeline}seed {seed}, {result.jobs} jobs, {result.faults} faults: {verdict}")
     return int(bool(result.violations))
-
-
-def replay_for_job(seed: int, job: str, flags: list[str]) -> int:
-    args = trace.COMMAND.parse(flags)
-    play(seed, afterwards=lambda pool: trace.show(pool.trace(JobId.parse(job)), args))
-    return 0
 
 
 def _play_quietly(seed: int) -> Result:

@@ -14,7 +14,7 @@ from minicondor.tools.pool.compare import COMMAND
 from minicondor.tools.pool.flags import existing_pool
 from minicondor.tools.sources import ads_in_file
 from minicondor.tools.views.table import Column, printable, table
-from minicondor.words import counted
+from minicondor.words import counted, rough_duration
 
 from ..negotiator.policies.built_in import BUILT_IN
 from ..negotiator.policies.loading import PolicyFailed
@@ -117,21 +117,15 @@ def _heading(workload: Workload) -> str:
 def _table(figures: dict[str, Figures]) -> list[str]:
     columns: list[Column[str]] = [
         Column("Policy", -15, str),
-        Column("Mean wait", 10, lambda name: _duration(figures[name].mean_wait)),
-        Column("Median", 9, lambda name: _duration(figures[name].median_wait)),
-        Column("95%", 9, lambda name: _duration(figures[name].wait_95)),
-        Column("Longest", 9, lambda name: _duration(figures[name].longest_wait)),
+        Column("Mean wait", 10, lambda name: rough_duration(figures[name].mean_wait)),
+        Column("Median", 9, lambda name: rough_duration(figures[name].median_wait)),
+        Column("95%", 9, lambda name: rough_duration(figures[name].wait_95)),
+        Column("Longest", 9, lambda name: rough_duration(figures[name].longest_wait)),
         Column("Slowdown", 9, lambda name: f"{figures[name].mean_slowdown:.1f}"),
         Column("Utilisation", 12, lambda name: f"{figures[name].utilisation:.1%}"),
         Column("Fairness", 9, lambda name: f"{figures[name].fairness:.2f}"),
     ]
     return table(columns, figures)
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Why a job is idle."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator
 
@@ -12,15 +11,15 @@ from minicondor.analysis.unmatchable import explain, is_suitable, too_expensive
 from minicondor.classad import ClassAd, ExprTree, World
 from minicondor.model.concurrency_limits import parse_limits
 from minicondor.model.grid import GRID_ATTEMPT
-from minicondor.model.jobs import SLOT_UNIVERSES, JobStatus, Universe, id_of
+from minicondor.model.jobs import ENDED_STATUSES, SLOT_UNIVERSES, JobStatus, Universe, id_of
 from minicondor.model.matching import matching_time
 from minicondor.model.reservations import admission_test, time_allowed
 from minicondor.model.slots import State, allocate
 from minicondor.model.submitters import group_of, submitter_of
+from minicondor.words import date_and_time
 
 _MAX_NAMED = 3
 _MAX_REASONS = 8
-_ENDED = JobStatus.COMPLETED, JobStatus.REMOVED
 
 
 def analyze(job: ClassAd, pool: PoolAds, world: World) -> Analysis:
@@ -82,7 +81,7 @@ def _in_the_queue(job: ClassAd, pool: PoolAds, world: World) -> Iterator[Reason]
     schedd = pool.named("Scheduler", job.text("GlobalJobId", "").partition("#")[0])
     if status == JobStatus.HELD:
         yield Reason(Obstacle.NOT_IDLE, f"it is held: {job.text('HoldReason', '')}")
-    elif status in _ENDED and job.boolean("LeaveJobInQueue", world=world):
+    elif status in ENDED_STATUSES and job.boolean("LeaveJobInQueue", world=world):
         text = f"it is {JobStatus(status).name.lower()}, and stays in the queue while this is true:"
         text += f" leave_in_queue = {job.lookup('LeaveJobInQueue')}"
         fix = f"`mc_qedit {id_of(job)} LeaveJobInQueue false` lets it go"
@@ -93,7 +92,8 @@ def _in_the_queue(job: ClassAd, pool: PoolAds, world: World) -> Iterator[Reason]
         yield Reason(Obstacle.NOT_IDLE, f"it is {word}{place}")
     elif "DeferralTime" in job and (ready := matching_time(job)) > world.now():
         yield Reason(
-            Obstacle.DEFERRED, f"by its deferral_time it wants no slot before {_format_time(ready)}"
+            Obstacle.DEFERRED,
+            f"by its deferral_time it wants no slot before {date_and_time(ready)}",
         )
     elif job.integer("JobUniverse") not in SLOT_UNIVERSES:
         if (limit := schedd.integer("MaxRunningLocalJobs")) is not None:
@@ -192,12 +192,8 @@ def _obstacle_on(job: ClassAd, slot: WholeSlot, world: World) -> Reason:
     return _refusal(job, ad, world, "Requirements") or Reason(Obstacle.BUSY, "busy")
 
 
-def _format_time(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(min(max(moment, 0), 2**37)))
-
-
 def _notice(ad: ClassAd, prefix: str) -> str:
-    author, since = ad.text(f"{prefix}Author", "?"), _format_time(ad.real(f"{prefix}Time", 0))
+    author, since = ad.text(f"{prefix}Author", "?"), date_and_time(ad.real(f"{prefix}Time", 0))
     return f"by {author} since {since}: {ad.text(f'{prefix}Reason', '')}"
 
 
@@ -220,7 +216,7 @@ def _blocking_reservation(job: ClassAd, slot: ClassAd, world: World) -> Reason |
         users = list(filter(None, each.text("Users", "").split(",")))
         if not ExprTree(admission_test(start, end, users)).holds(slot, job, world=world):
             purpose = ", ".join(users) or "maintenance"
-            text = f"reserved for {purpose} from {_format_time(start)} to {_format_time(end)}"
+            text = f"reserved for {purpose} from {date_and_time(start)} to {date_and_time(end)}"
             if reason := each.text("Reason"):
                 text += f" ({reason})"
             if (left := start - world.now()) > 0:

@@ -14,7 +14,7 @@ _ADVICE = {
     "=": "unexpected '='; to compare, write '=='",
     "and": "unexpected 'and'; write '&&'",
     "or": "unexpected 'or'; write '||'",
-    "#": "unexpected '#'; a remark needs a line of its own",
+    "#": "unexpected '#'; a comment needs a line of its own",
     "$": "unexpected '$'; macros are not expanded here",
     **dict.fromkeys(_CURLY_QUOTES, 'this is a curly quote; write a straight one (")'),
 }

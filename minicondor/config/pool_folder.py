@@ -37,6 +37,8 @@ class PoolFolder:
         self.run = self.path / "run"
         # Locked by a command that is starting or restarting the daemons.
         self.starting = self.run / "starting"
+        # The same command holds this one, which only the pool's owner can open.
+        self.startup_lock = self.run / "starting.lock"
         # The pid of the last master that was told to stop.
         self.stopping = self.run / "stopping"
         # The name of the host that last started the pool. Several may share the folder.

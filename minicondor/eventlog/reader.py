@@ -6,7 +6,7 @@ import re
 import stat
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, BinaryIO, Self
 
@@ -188,6 +188,16 @@ class JobEventLog:
         else:
             self._watch.wait(left)
         return True
+
+
+def new_events(log: JobEventLog, warn: Callable[[str], object]) -> Iterator[JobEvent]:
+    """Those that are in the log now. Damage is reported and skipped."""
+    while True:
+        try:
+            yield from log.events(0)
+            return
+        except EventLogError as damage:
+            warn(str(damage))
 
 
 def _open(path: str) -> BinaryIO:

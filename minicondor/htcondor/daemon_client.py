@@ -83,11 +83,11 @@ class DaemonClient:
             except ConnectionLost as loss:
                 if begun and not repeatable:
                     raise ConnectionLost(f"{loss}; it may or may not have acted") from None
-                deadline = deadline or self._now() + self.restart_timeout
+                deadline = deadline or self.now() + self.restart_timeout
                 # An address that has never answered is more likely mistyped than restarting.
-                if not self._has_answered or self._now() > deadline:
+                if not self._has_answered or self.now() > deadline:
                     raise
-            self._pause()
+            self.pause()
 
     # The simulation replaces these.
 
@@ -98,8 +98,8 @@ class DaemonClient:
             return log_in(self.daemon, self.address, self.pool, self._host_name)
         return connect_locally(self.daemon, self.pool, self.restart_timeout, self.handshake_timeout)
 
-    def _now(self) -> float:
+    def now(self) -> float:
         return time.monotonic()
 
-    def _pause(self) -> None:
+    def pause(self) -> None:
         time.sleep(0.1)

@@ -59,9 +59,9 @@ class DAGMan:
         except MinicondorError as error:
             return False, str(error)
         peer = self._connected().peer
-        in_force = peer._now() + MAX_AGE
-        while peer._now() < in_force:
-            peer._pause()
+        in_force = peer.now() + MAX_AGE
+        while peer.now() < in_force:
+            peer.pause()
         return True, f"{done} DAG {self.dag_id}"
 
     def _connected(self) -> Schedd:
@@ -84,10 +84,10 @@ class DAGMan:
 
     def _await_answer(self) -> ClassAd:
         peer = self._connected().peer  # whose clock is simulated in a simulated pool
-        deadline = peer._now() + ANSWER_TIMEOUT
+        deadline = peer.now() + ANSWER_TIMEOUT
         while (ad := self._ad()).text(REQUEST_DONE) != ad.text(REQUEST):
-            if ad["JobStatus"] == JobStatus.HELD or peer._now() > deadline:
+            if ad["JobStatus"] == JobStatus.HELD or peer.now() > deadline:
                 problem = f"DAG {self.dag_id} is not running"
                 raise MinicondorError(f"{problem}; the limits will apply when it does")
-            peer._pause()
+            peer.pause()
         return ad

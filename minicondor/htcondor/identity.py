@@ -10,19 +10,9 @@ from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.htcondor.remote import call, connect_with_token
 from minicondor.security.tokens import Token
 from minicondor.wire.address import Address
+from minicondor.wire.admin_commands import PING_ANY_LEVEL, PING_NUMBERS
 
-_COMMANDS = {
-    "DC_NOP": 60011,
-    "READ": 60020,
-    "WRITE": 60021,
-    "NEGOTIATOR": 60022,
-    "ADMINISTRATOR": 60023,
-    "DAEMON": 60026,
-    "ADVERTISE_STARTD": 60027,
-    "ADVERTISE_SCHEDD": 60028,
-    "ADVERTISE_MASTER": 60029,
-}
-"""HTCondor's number for the command that tests each level. The first tests none."""
+_COMMANDS = {"DC_NOP": PING_ANY_LEVEL} | {str(level): n for level, n in PING_NUMBERS.items()}
 
 
 class SecurityContext:

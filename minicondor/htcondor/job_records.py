@@ -95,7 +95,7 @@ class JobRecords:
             from minicondor.atomic import locked
 
             # `minicondor up` takes the same lock, so no schedd starts while its file is open here.
-            with locked(pool.run / "starting.lock"):
+            with locked(pool.startup_lock):
                 if not pool.is_running():
                     self.pool_is_down = True
                     with self._open() as reader:

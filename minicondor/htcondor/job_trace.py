@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from minicondor.classad import ClassAd
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.job_records import JobRecords
@@ -16,14 +15,10 @@ from minicondor.wire.codec import to_json
 from minicondor.wire.trace import OfJob, OfStays, ReadTrace, Stay, Step, TracePart, What
 
 
-def ad_of(job: JobId, schedd: Schedd, projection: list[str] | None = None) -> ClassAd:
-    """From the queue, or else from the history."""
-    return JobRecords(schedd.peer).ad(job, projection)
-
-
 def fetch_job_trace(job: JobId, schedd: Schedd, collector: Collector) -> JobTrace:
-    status = JobStatus(ad_of(job, schedd, ["JobStatus"]).integer("JobStatus", 1))
-    part = JobRecords(schedd.peer).trace(ReadTrace(OfJob(job)))
+    records = JobRecords(schedd.peer)
+    status = JobStatus(records.ad(job, ["JobStatus"]).integer("JobStatus", 1))
+    part = records.trace(ReadTrace(OfJob(job)))
     if not part.steps:
         raise MinicondorError(
             f"the trace no longer holds job {job}; newer steps have taken its place\n"
@@ -35,7 +30,7 @@ def fetch_job_trace(job: JobId, schedd: Schedd, collector: Collector) -> JobTrac
     if not any(step.body for step in part.steps):
         notes.append("This is another user's job, so its events, times and ads are left out.")
     if part.gap:
-        notes.append("The story is too long, so its middle is left out.")
+        notes.append("The trace is too long, so its middle is left out.")
     steps = set(map(to_json, part.steps))
     elsewhere: list[Step] = []
     for host, wanted in _wanted_elsewhere(part).items():
@@ -46,9 +41,9 @@ def fetch_job_trace(job: JobId, schedd: Schedd, collector: Collector) -> JobTrac
             elsewhere += (replace(step, body=redact_body(step.body), when=0) for step in news)
         except MinicondorError as error:
             notes.append(f"What only {host or 'the central manager'} saw is missing: {error}.")
-    story = build_job_trace(job, status.name.title(), [*part.steps, *elsewhere], part.now)
-    story.notes = notes
-    return story
+    trace = build_job_trace(job, status.name.title(), [*part.steps, *elsewhere], part.now)
+    trace.notes = notes
+    return trace
 
 
 def _wanted_elsewhere(part: TracePart) -> dict[str | None, OfStays]:

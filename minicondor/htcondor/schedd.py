@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum, IntFlag
 from typing import TYPE_CHECKING, Any
@@ -14,10 +15,10 @@ from minicondor.htcondor.connection import Connection
 from minicondor.htcondor.daemon_client import DaemonClient
 from minicondor.htcondor.selection import JobSpec, select, stop_at, text_of
 from minicondor.model.cluster import Cluster
-from minicondor.model.jobs import JobStatus
+from minicondor.model.jobs import summary_counts
 from minicondor.wire import queue
 from minicondor.wire.exchange import MessageTooLarge
-from minicondor.wire.queue import Action, Outcome, Selection, SubmissionMessages
+from minicondor.wire.queue import Outcome, Selection, SubmissionMessages
 
 if TYPE_CHECKING:
     from minicondor.htcondor.submit import Items, Submit, SubmitResult
@@ -51,17 +52,6 @@ class TransactionFlag(IntFlag):
 
 QueryOpts = QueryOpt
 TransactionFlags = TransactionFlag
-
-_ACTIONS = {
-    JobAction.Hold: Action.HOLD,
-    JobAction.Release: Action.RELEASE,
-    JobAction.Remove: Action.REMOVE,
-    JobAction.RemoveX: Action.FORCE_REMOVE,
-    JobAction.Vacate: Action.VACATE,
-    JobAction.VacateFast: Action.VACATE_FAST,
-    JobAction.Suspend: Action.SUSPEND,
-    JobAction.Continue: Action.CONTINUE,
-}
 
 
 class Schedd:
@@ -202,7 +192,10 @@ class Schedd:
         """Change the status of jobs. A hold's reason may come paired with its subcode."""
         text, subcode = reason if isinstance(reason, tuple) else (reason, 0)
         request = queue.ActOnJobs(
-            _ACTIONS[action], select(job_spec), text or "Python-initiated action", int(subcode)
+            queue.ACTION_BY_NUMBER[action],
+            select(job_spec),
+            text or "Python-initiated action",
+            int(subcode),
         )
         totals = self.peer.call(request).totals
         result = ClassAd({f"Total{o.title().replace(' ', '')}": totals.get(o, 0) for o in Outcome})
@@ -250,13 +243,8 @@ def _names(projection: Sequence[str] | None) -> list[str] | None:
 
 
 def _summary(listed: list[ClassAd], totals: queue.QueueTotals) -> ClassAd:
-    statuses = [ad.integer("JobStatus", 0) for ad in listed]
-    queried = {status: statuses.count(status) for status in set(statuses)}
+    queried = Counter(ad.integer("JobStatus", 0) for ad in listed)
     summary = ClassAd({"MyType": "Summary"})
     for prefix, counts in (("", queried), ("My", totals.mine), ("Allusers", totals.everyone)):
-        summary[f"{prefix}Jobs"] = sum(counts.values())
-        for status in JobStatus:
-            if status is not JobStatus.TRANSFERRING_OUTPUT:
-                summary[f"{prefix}{status.name.title()}"] = counts.get(status, 0)
-        summary[f"{prefix}Running"] += counts.get(JobStatus.TRANSFERRING_OUTPUT, 0)
+        summary.update(summary_counts(prefix, counts))
     return summary

@@ -1,10 +1,10 @@
 """The ways in which people name jobs, as the Selection that a schedd takes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
-from minicondor.classad import ClassAdException, ExprTree, quote
+from minicondor.classad import ClassAd, ClassAdException, ExprTree, quote
 from minicondor.errors import MinicondorError
 from minicondor.model.jobs import JobId
 from minicondor.wire.queue import Selection
@@ -24,8 +24,16 @@ def is_id(word: str) -> bool:
 
 
 def one_job(word: str) -> JobId:
-    """A cluster alone stands for its first job. Anything but an id is a ValueError."""
-    return JobId.parse(word if "." in word else f"{word}.0")
+    """A cluster alone stands for its first job."""
+    selection = from_ids([word])
+    return selection.jobs[0] if selection.jobs else JobId(selection.clusters[0], 0)
+
+
+def from_ids(words: Sequence[str]) -> Selection:
+    for word in words:
+        if not is_id(word):
+            raise BadJobSpec(f"{word!r} is not a job id such as 12.0 or a cluster such as 12")
+    return from_words(words)
 
 
 def from_words(words: Iterable[str], constraints: Iterable[str] = ()) -> Selection:
@@ -50,10 +58,7 @@ def select(spec: JobSpec) -> Selection:
             raise BadJobSpec(f"this is neither a job id nor a constraint: {error}") from None
         return Selection(constraint=constraint)
     words = [str(spec).strip()] if isinstance(spec, int | str | JobId) else list(map(str, spec))
-    for word in words:
-        if not is_id(word):
-            raise BadJobSpec(f"{word!r} is not a job id such as 12.0 or a cluster such as 12")
-    return from_words(words) if words else Selection(constraint="false")
+    return from_ids(words) if words else Selection(constraint="false")
 
 
 def stop_at(since: int | str | ExprTree) -> str:
@@ -86,3 +91,8 @@ def as_constraint(selection: Selection, *alternatives: str) -> str | None:
         *alternatives,
     ]
     return all_of([selection.constraint, " || ".join(named) or None])
+
+
+def matcher(selection: Selection) -> Callable[[ClassAd], bool]:
+    """For ads that come from a file, which no schedd has chosen among."""
+    return ExprTree(as_constraint(selection) or "true").holds

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterable
 
 from minicondor.classad import ClassAd, ExprTree
-from minicondor.errors import MinicondorError
 from minicondor.files.destinations import folder_destinations, retrieved_destinations
 from minicondor.files.pack import pack
 from minicondor.files.plan import TransferPlan
@@ -13,8 +12,8 @@ from minicondor.files.unpack import AtomicUnpacker, Destinations
 from minicondor.files.walk import walk
 from minicondor.htcondor.connection import Connection
 from minicondor.htcondor.daemon_client import DaemonClient
-from minicondor.model.cluster import Cluster, uses_late_materialization
-from minicondor.model.jobs import SLOT_UNIVERSES, HoldCode, JobId, JobStatus, id_of
+from minicondor.model.cluster import Cluster, check_can_spool
+from minicondor.model.jobs import HoldCode, JobId, JobStatus, id_of
 from minicondor.wire.files import Batch, RetrieveOutputs, SpooledLog, SpoolInputs
 from minicondor.wire.message import Done
 from minicondor.wire.queue import QueryJobs, Selection
@@ -27,12 +26,9 @@ _TEN_DAYS = (
 
 def hold_for_spooling(cluster: Cluster, *, remote: bool) -> None:
     """A remote schedd cannot reach the job's log, so it keeps one for `retrieve` to bring."""
-    if uses_late_materialization(cluster.ad):
-        raise MinicondorError("jobs with max_materialize or max_idle cannot be spooled")
     for proc in cluster.procs:
         job = proc.own().chained_to(cluster.ad)
-        if job.integer("JobUniverse") not in SLOT_UNIVERSES:
-            raise MinicondorError("only jobs of the vanilla and java universes can be spooled")
+        check_can_spool(job)
         if job.integer("JobStatus") == JobStatus.HELD:
             proc["JobStatusOnRelease"] = int(JobStatus.HELD)
         proc.update(JobStatus=int(JobStatus.HELD), HoldReason="Spooling input data files")

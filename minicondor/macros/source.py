@@ -12,7 +12,7 @@ Warn = Callable[[str], None]
 
 MAX_FILE_BYTES = 256 << 20
 CURLY_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
-COMMENT_IS_KEPT = "the text after # is part of the value, not a remark"
+COMMENT_IS_KEPT = "the text after # is part of the value, not a comment"
 _EXCERPT_WIDTH = 100
 _STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|\([^()]*\)|((?<!\S)#)')
 
@@ -66,7 +66,7 @@ def without_comment(text: str, place: SourceLocation, warn: Warn) -> str:
     if "#" in text:
         for match in _STRING_OR_COMMENT.finditer(text):
             if match[1]:
-                warn(not_portable(place, "a remark after a value; give it a line of its own"))
+                warn(not_portable(place, "a comment after a value; give it a line of its own"))
                 return text[: match.start()].rstrip()
     return text
 

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from minicondor.classad import ClassAd
-from minicondor.model.jobs import Universe
+from minicondor.errors import MinicondorError
+from minicondor.model.jobs import SLOT_UNIVERSES, Universe
 
 
 class Cluster(NamedTuple):
@@ -21,3 +22,12 @@ class Cluster(NamedTuple):
 def uses_late_materialization(cluster: ClassAd) -> bool:
     """Whether `max_materialize` or `max_idle` lets its jobs into the queue only gradually."""
     return "JobMaterializeLimit" in cluster or "JobMaterializeMaxIdle" in cluster
+
+
+def check_can_spool(job: ClassAd) -> None:
+    if uses_late_materialization(job):
+        raise MinicondorError("jobs with max_materialize or max_idle cannot be spooled")
+    if job.integer("JobUniverse") not in SLOT_UNIVERSES:
+        raise MinicondorError(
+            "only jobs of the vanilla, java and parallel universes can be spooled"
+        )

@@ -1,5 +1,6 @@
 """Job ids, and the numbers that HTCondor gives to statuses, universes and hold reasons."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -44,6 +45,16 @@ class JobStatus(IntEnum):
     HELD = 5
     TRANSFERRING_OUTPUT = 6
     SUSPENDED = 7
+
+
+ENDED_STATUSES = JobStatus.COMPLETED, JobStatus.REMOVED
+
+
+def summary_counts(prefix: str, by_status: Mapping[int, int]) -> dict[str, int]:
+    """The attributes of the ad that sums up a query of the queue."""
+    counts = {status.name.title(): by_status.get(status, 0) for status in JobStatus}
+    counts["Running"] += counts.pop("Transferring_Output")
+    return {prefix + name: n for name, n in {"Jobs": sum(by_status.values()), **counts}.items()}
 
 
 class Universe(IntEnum):

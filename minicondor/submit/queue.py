@@ -200,7 +200,7 @@ class _Resolver(NamedTuple):
         lines = self.listed(text) or [text] * (not text.startswith("("))
         kept = [_COMMENT.split(line)[0] for line in lines]  # `#f00` is an item
         if kept != lines:
-            self.warn(not_portable(place, "a remark after an item; give it a line of its own"))
+            self.warn(not_portable(place, "a comment after an item; give it a line of its own"))
         words = _words(kept)
         if any(word[0] in "\"'" and word.count(word[0]) == 1 for word in words):
             self.warn(f"{place}: quotes do not group items; use `from`, with an item on each line")

@@ -211,7 +211,7 @@ class TableReader:
         if record.fits(width):
             return cells[:width]
         if len(cells) == 1 and cells[0].startswith(("#", "```")):
-            raise self._error(record, "a table has no remarks; delete this line")
+            raise self._error(record, "a table has no comments; delete this line")
         if width > 1 and separator != _BLANKS:
             effect = "the others are empty" if len(cells) < width else "the last takes the rest"
             place = SourceLocation(self._source, record.line)
@@ -304,8 +304,8 @@ def _regularity(records: list[Record]) -> tuple[int, ...]:
 def _title_rows(records: list[Record]) -> int:
     """How many first rows hold one cell of text, above rows that hold several."""
     for at, record in enumerate(records[: _MAX_TITLE_ROWS + 1]):
-        is_remark = record.cells[0].startswith("#") and len(record.cells) != len(records[-1].cells)
-        if record.filled > 1 and not is_remark:
+        is_comment = record.cells[0].startswith("#") and len(record.cells) != len(records[-1].cells)
+        if record.filled > 1 and not is_comment:
             return at
         if _NUMBER.fullmatch(record.cells[0]):
             break

@@ -12,7 +12,7 @@ from msgspec import Struct
 from minicondor.classad import ClassAd
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.job_records import JobRecords
-from minicondor.model.jobs import HoldCode, JobStatus
+from minicondor.model.jobs import ENDED_STATUSES, HoldCode, JobStatus
 from minicondor.model.rows import split_cells
 from minicondor.model.safe_open import safe_open_nonblocking
 from minicondor.wire.results import Failure, JobResult, QueryResults
@@ -254,7 +254,7 @@ def _count_nodes(
     left = max(0, report.total - report.succeeded - report.failed)
     report.groups = [*_node_groups(records, ad, by_id), *held]
     report.is_over = dagman.status not in (JobStatus.IDLE, JobStatus.RUNNING)
-    if dagman.status in (JobStatus.COMPLETED, JobStatus.REMOVED):
+    if dagman.status in ENDED_STATUSES:
         report.running, report.waiting, report.held, report.not_run = 0, 0, 0, left
         report.groups = report.groups or _groups([dagman])
     else:

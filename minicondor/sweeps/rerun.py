@@ -12,7 +12,7 @@ from minicondor.htcondor.job_records import JobRecords
 from minicondor.htcondor.schedd import Schedd
 from minicondor.model import rows
 from minicondor.model.cluster import Cluster
-from minicondor.model.jobs import JobId, JobStatus, id_of
+from minicondor.model.jobs import ENDED_STATUSES, JobId, JobStatus, id_of
 from minicondor.sweeps.job_changes import JobChanges
 from minicondor.sweeps.report import find_jobs
 from minicondor.wire.queue import (
@@ -26,7 +26,6 @@ from minicondor.wire.queue import (
 )
 from minicondor.wire.results import JobResult, QuerySubmitted
 
-_ENDED = JobStatus.COMPLETED, JobStatus.REMOVED
 _NOT_COPIED = (
     *("ClusterId", "ProcId", "HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
     "JobMaterializeNextProcId",
@@ -58,7 +57,9 @@ def plan(
         jobs = [job for job in jobs if job.failure]
     else:
         matching = set(map(id_of, _ads(schedd, jobs, constraint)))
-        jobs = [j for j in jobs if j.id in matching and j.status in (*_ENDED, JobStatus.HELD)]
+        jobs = [
+            j for j in jobs if j.id in matching and j.status in (*ENDED_STATUSES, JobStatus.HELD)
+        ]
     left_out = Counter(job.original.cluster for job in jobs if job.id in replaced)
     for cluster, count in left_out.items():
         warn(
@@ -71,7 +72,7 @@ def plan(
     for job in jobs:
         if (ad := ads.get(job.id)) is None:
             raise MinicondorError(f"job {job.id} is another user's, or has left the history")
-        if job.status in _ENDED and "SUBMIT_Iwd" in ad:
+        if job.status in ENDED_STATUSES and "SUBMIT_Iwd" in ad:
             raise MinicondorError(f"job {job.id} was spooled, so submit it again with its files")
         reruns.append(Rerun(job, ad, changes.for_job(ad, job.original)))
     return reruns
@@ -81,7 +82,7 @@ def submit_again(
     schedd: Schedd, reruns: list[Rerun], warn: Callable[[str], object]
 ) -> list[Cluster]:
     """Those that have ended: one new cluster for each original one, all or nothing."""
-    ended = [rerun for rerun in reruns if rerun.job.status in _ENDED]
+    ended = [rerun for rerun in reruns if rerun.job.status in ENDED_STATUSES]
     by_cluster = itertools.groupby(ended, lambda rerun: rerun.job.original.cluster)
     copies = [list(map(_copy, group)) for _, group in by_cluster]
     return schedd.submit_clusters(lambda new: [_cluster(new(), ads) for ads in copies], warn)

@@ -117,6 +117,11 @@ class Arguments:
             raise UsageError(f"-{given[0]} and -{given[1]} cannot be used together")
         return given[0] if given else None
 
+    def excludes(self, name: str, *others: str) -> None:
+        """The first flag cannot go with any of the others."""
+        for other in others:
+            self.one_of(name, other)
+
 
 class Main(Protocol):
     def __call__(self, argv: Sequence[str] | None = None, /) -> int: ...

@@ -2,6 +2,8 @@
 
 import re
 import sys
+from collections.abc import Container, Iterator
+from pathlib import Path
 
 from minicondor.classad import ClassAd, ClassAdException, ExprTree, ParserType, parseAds
 from minicondor.config.pool_folder import PoolFolder
@@ -9,6 +11,8 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.schedd import Schedd
 from minicondor.tools.cli import POOL_FLAG, Arguments, Flag, UsageError
 
+_BANNER = r"(?m)^\*\*\*[ \t]*(?:(\w+)\b(?![ \t]*=))?.*\n?"
+"""The line of stars that ends each ad of a history file, and may name its type."""
 SCHEDD_FLAGS = [
     Flag("n|ame", "use the schedd of this name, or on this host", takes="NAME"),
     POOL_FLAG,
@@ -18,8 +22,7 @@ SCHEDD_FLAGS = [
 
 def chosen_schedd(args: Arguments) -> Schedd:
     """The schedd that SCHEDD_FLAGS select, or a subcommand's --dir."""
-    for flag in SCHEDD_FLAGS:
-        args.one_of("dir", flag.name)
+    args.excludes("dir", "name", "pool", "addr")
     if args.one_of("addr", "name") == "addr":
         args.one_of("addr", "pool")
         return Schedd({"MyAddress": args.value("addr")})
@@ -38,14 +41,24 @@ def ads_in_file(args: Arguments, flag: str, constraint: str | None = None) -> li
     for _, (path,), form in (use for use in args.uses if use.name == flag):
         if form not in forms:
             raise UsageError(f"-{flag} reads the forms auto, long, new and json, not {form!r}")
-        source = sys.stdin.fileno() if path == "-" else path
-        with open(source, encoding="utf-8", errors="surrogateescape") as file:
-            # HTCondor's history files end each ad with a line of stars.
-            text = "".join("\n" if line.startswith("***") else line for line in file)
-        if text.startswith("{\n["):  # -long:new makes a list of its ads
-            text = re.sub(r"(?m)^[{,}]$", "", text)
-        try:
-            ads += parseAds(text, forms[form])
-        except ClassAdException as error:
-            raise MinicondorError(f"{path}: {error}") from None
+        ads += read_ads(path, form=forms[form])
     return ads if constraint is None else list(filter(ExprTree(constraint).holds, ads))
+
+
+def read_ads(
+    path: str | Path, types: Container[str] = ("ALL",), form: ParserType = ParserType.Auto
+) -> Iterator[ClassAd]:
+    source = sys.stdin.fileno() if path == "-" else path
+    with open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=path != "-") as file:
+        text = file.read()
+    if text.startswith("{\n["):  # -long:new makes a list of its ads
+        text = re.sub(r"(?m)^[{,}]$", "", text)
+    parts, line = re.split(_BANNER, text), 1
+    for body, kind in zip(parts[::2], [*parts[1::2], None], strict=True):
+        try:
+            if body.strip() and (not kind or kind.upper() in types or "ALL" in types):
+                yield from parseAds(body, form)
+        except ClassAdException as error:
+            place = f"{path}, counting from line {line}" if line > 1 else path
+            raise MinicondorError(f"{place}: {error}") from None
+        line += body.count("\n") + 1

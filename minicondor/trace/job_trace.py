@@ -10,7 +10,7 @@ from minicondor.model.jobs import JobId
 from minicondor.trace.diagram import Diagram, DiagramStep
 from minicondor.trace.events import Phase, Span, details, logged, spans_of
 from minicondor.trace.selection import RUN_BEGINS
-from minicondor.trace.summaries import duration, summarize_event, summarize_message
+from minicondor.trace.summaries import precise_duration, summarize_event, summarize_message
 from minicondor.wire.trace import Step, What
 
 DAEMONS = (
@@ -65,11 +65,11 @@ def title(trace: JobTrace) -> str:
 def summary(trace: JobTrace) -> Iterator[str]:
     spent = trace.time_spent
     total = sum(spent.values())
-    yield f"Where the time went, {duration(total)} in all:"
+    yield f"Where the time went, {precise_duration(total)} in all:"
     for phase, seconds in spent.items():
         share = seconds / total if total else 0
         bar = "█" * round(share * _BAR_WIDTH)
-        yield f"  {phase:9}{duration(seconds):>12} {share:4.0%}  {bar}".rstrip()
+        yield f"  {phase:9}{precise_duration(seconds):>12} {share:4.0%}  {bar}".rstrip()
 
 
 def whole_diagram(

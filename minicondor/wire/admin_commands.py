@@ -29,6 +29,18 @@ class AfterDrain(StrEnum):
     RESTART = "restart"  # the next one has the configuration as it is then
 
 
+PING_ANY_LEVEL = 60011
+PING_NUMBERS = {
+    Level.READ: 60020,
+    Level.WRITE: 60021,
+    Level.NEGOTIATOR: 60022,
+    Level.ADMINISTRATOR: 60023,
+    Level.DAEMON: 60026,
+    Level.ADVERTISE_STARTD: 60027,
+    Level.ADVERTISE_SCHEDD: 60028,
+    Level.ADVERTISE_MASTER: 60029,
+}
+"""HTCondor's number for the command that tests each level."""
 AFTER_DRAIN_BY_NUMBER = {2: AfterDrain.EXIT, 3: AfterDrain.RESTART, 4: AfterDrain.RESTART}
 """By HTCondor's `CompletionType`. Its 4 is a reconfig, which here restarts the startd too."""
 

@@ -144,6 +144,19 @@ class Action(StrEnum):
     CONTINUE = "continue"
 
 
+ACTION_BY_NUMBER = {
+    1: Action.HOLD,
+    2: Action.RELEASE,
+    3: Action.REMOVE,
+    4: Action.FORCE_REMOVE,
+    5: Action.VACATE,
+    6: Action.VACATE_FAST,
+    8: Action.SUSPEND,
+    9: Action.CONTINUE,
+}
+"""By HTCondor's number for each."""
+
+
 class Outcome(StrEnum):
     SUCCESS = "success"
     NOT_FOUND = "not found"

@@ -1,11 +1,13 @@
 """mc_history, mc_q and mc_userlog on files, with no pool."""
 
+from pathlib import Path
+
 import pytest
 
 from minicondor.eventlog import events as ev
 from minicondor.eventlog.writer import append
 from minicondor.model.jobs import JobId
-from minicondor.tools.jobs import history, q, userlog
+from minicondor.tools.jobs import history, q, userlog, watch_q
 
 NOON, HOUR = 1_800_000_000, 3600
 
@@ -90,3 +92,20 @@ def test_only_files_that_were_shown_whole_are_deleted(tmp_path, run):
     assert "cannot be used with -limit" in run(history, *deleting, "-limit", 1, status=1)
     assert run(history, *deleting, "2") == [["2"], ["2"]]
     assert [path.name for path in tmp_path.iterdir()] == ["job.runs.1.0.ads"]
+
+
+def test_watching_a_log_goes_on_behind_damage(log, capsys):
+    Path(log).write_text(f"torn by another program\n...\n{Path(log).read_text()}")
+    assert watch_q.main(["-files", log, "-exit", "any,held,7"]) == 7
+    assert "line 1: this is not a job event" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize(("tool", "flag"), [(q, "-jobads"), (history, "-file")])
+def test_every_tool_reads_a_file_of_ads_alike(tmp_path, run, tool, flag, mark):
+    (path := tmp_path / "ads").write_text(
+        f"{mark}ClusterId = 1\r\n*** \r\nClusterId = 2\r\n***\r\n"
+    )
+    assert sorted(run(tool, flag, path, "-af", "ClusterId")) == [["1"], ["2"]]
+    path.write_text("ClusterId = 1\n***\nClusterId = (\n")
+    assert "counting from line 3" in run(tool, flag, path, status=1)

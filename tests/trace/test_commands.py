@@ -128,7 +128,8 @@ def test_a_seeds_job_can_be_traced(pool):
         (["trace", "x.y"], "not a job id"),
         (["trace", "999.0"], "neither in the queue nor in the history"),
         (["trace", "1.0", "--json", "--mermaid"], "cannot be used together"),
-        (["events", "1.2.3"], "neither a cluster"),
+        (["events", "1.2.3"], "not a job id"),
+        (["trace", "9" * 30], "not a job id"),
     ],
 )
 def test_mistakes_are_explained(pool, words, complaint):

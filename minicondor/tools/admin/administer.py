@@ -123,8 +123,7 @@ RECONFIG = Command(
 def drain_main(args: Arguments) -> int:
     endings = {flag.name: after for flag, after in _ON_COMPLETION.items()}
     if "cancel" in args:
-        for flag in (*_SHUTDOWN_FLAGS, *endings, "reason", "check", "start"):
-            args.one_of("cancel", flag)
+        args.excludes("cancel", *_SHUTDOWN_FLAGS, *endings, "reason", "check", "start")
         return _send(CancelDrain(), args)
     resume, after = "resume-on-completion" in args, endings.get(args.one_of(*endings) or "")
     tests = args.value("check"), args.value("start")

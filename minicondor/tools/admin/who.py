@@ -47,15 +47,11 @@ def main(args: Arguments) -> None:
     args.expect_no_words()
     output, pool = Output(args), PoolFolder.locate()
     if "quickdaemons" in args:
-        for use in args.uses:
-            if use.name != "quickdaemons":
-                args.one_of("quickdaemons", use.name)
+        args.excludes("quickdaemons", *(u.name for u in args.uses if u.name != "quickdaemons"))
         print(_ready_ad(pool).printOld())
         return
     if "daemons" in args:
-        for use in args.uses:
-            if use.name not in ("daemons", "wide"):
-                args.one_of("daemons", use.name)
+        args.excludes("daemons", *(u.name for u in args.uses if u.name not in ("daemons", "wide")))
         print_lines(table(_DAEMONS, live_processes(pool)), output.width)
         return
     wanted = all_of(

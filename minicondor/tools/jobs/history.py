@@ -8,10 +8,10 @@ from pathlib import Path
 from minicondor.classad import ClassAd, ExprTree
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.job_records import JobRecords
-from minicondor.htcondor.selection import as_constraint, from_words, stop_at
+from minicondor.htcondor.selection import from_words, matcher, stop_at
 from minicondor.model.epochs import history_record, records_by_type, types_named
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
-from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
+from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd, read_ads
 from minicondor.tools.views.job_tables import HISTORY
 from minicondor.tools.views.output import OUTPUT_FLAGS, Output
 from minicondor.tools.views.table import print_lines, table
@@ -47,6 +47,7 @@ COMMAND = Command(
     ],
     unsupported="daemon debug print-format startd stream-results",
 )
+_FILE_FLAGS = "file", "userlog", "search", "directory"
 
 
 @COMMAND.main
@@ -96,13 +97,13 @@ def _files_to_delete(args: Arguments, output: Output) -> list[Path]:
             print_lines([] if output else table(HISTORY.columns, []))
             raise MinicondorError(f"Error: -epoch:d (delete) cannot be used with {words}.")
     args.one_of("epochs", "since", "completedsince")
-    from minicondor.tools.jobs.history_files import files_named, records
+    from minicondor.tools.jobs.history_files import files_named
 
-    wanted = ExprTree(as_constraint(from_words(args.words, args.values("constraint"))) or "true")
+    wanted = matcher(from_words(args.words, args.values("constraint")))
     return [
         path
         for path in files_named(args)
-        if _types(args) & {"EPOCH", "ALL"} and all(map(wanted.holds, records(path, {"ALL"})))
+        if _types(args) & {"EPOCH", "ALL"} and all(map(wanted, read_ads(path)))
     ]
 
 
@@ -114,7 +115,7 @@ def _types(args: Arguments) -> set[str]:
 
 
 def _read_by_type(args: Arguments, request: QueryHistory) -> list[ClassAd]:
-    if any(flag in args for flag in ("file", "userlog", "search", "directory")):
+    if any(flag in args for flag in _FILE_FLAGS):
         return _read(args, request)
     limit, projection = request.limit, request.projection
     request.epochs, request.limit, request.projection = True, None, None
@@ -126,7 +127,7 @@ def _in_files(args: Arguments) -> list[ClassAd] | None:
     """The oldest comes first. None means that a schedd is to be asked."""
     if "directory" in args and "epochs" not in args:
         raise UsageError("-directory goes with -epochs")
-    sources = [flag for flag in ("file", "userlog", "search", "directory") if flag in args]
+    sources = [flag for flag in _FILE_FLAGS if flag in args]
     if not sources:
         return None
     from minicondor.tools.jobs import history_files
@@ -138,7 +139,7 @@ def _in_files(args: Arguments) -> list[ClassAd] | None:
     if "userlog" in args:
         return history_files.ended_in_logs(args.values("userlog"))
     paths = history_files.files_named(args)
-    return [ad for path in paths for ad in history_files.records(path, _types(args))]
+    return [ad for path in paths for ad in read_ads(path, _types(args))]
 
 
 def _positive(limit: int | None) -> int | None:
@@ -169,5 +170,4 @@ def _read(args: Arguments, request: QueryHistory) -> list[ClassAd]:
         ads = JobRecords(chosen_schedd(args).peer).history(scan)
     else:
         return JobRecords(chosen_schedd(args).peer).history(request)
-    wanted = ExprTree(as_constraint(request.selection) or "true")
-    return list(filter(wanted.holds, ads))[: request.limit]
+    return list(filter(matcher(request.selection), ads))[: request.limit]

@@ -1,16 +1,12 @@
 """mc_history's sources other than a schedd: files of ads, and job event logs."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
-from minicondor.classad import ClassAd, ClassAdException, parseAds
-from minicondor.errors import MinicondorError
+from minicondor.classad import ClassAd
 from minicondor.model.epochs import EPOCH_FILES
-from minicondor.model.jobs import JobStatus
+from minicondor.model.jobs import ENDED_STATUSES
 from minicondor.tools.cli import Arguments
-
-_BANNER = re.compile(r"(?m)^\*\*\*[ \t]*(?:(\w+)\b(?![ \t]*=))?.*\n?")
 
 
 def files_named(args: Arguments) -> list[Path]:
@@ -29,23 +25,7 @@ def files_named(args: Arguments) -> list[Path]:
     return [*rotated, newest] if newest.exists() or not rotated else rotated
 
 
-def records(path: Path, types: set[str]) -> Iterator[ClassAd]:
-    """A line of stars ends each ad of a history file, and may name its type."""
-    text = path.read_text(encoding="utf-8", errors="surrogateescape")
-    if text.startswith("{\n["):  # -long:new makes a list of its ads
-        text = re.sub(r"(?m)^[{,}]$", "", text)
-    parts, line = _BANNER.split(text), 1
-    for body, kind in zip(parts[::2], [*parts[1::2], None], strict=True):
-        try:
-            if not kind or {kind.upper(), "ALL"} & types:
-                yield from parseAds(body)
-        except ClassAdException as error:
-            raise MinicondorError(f"{path}, counting from line {line}: {error}") from None
-        line += body.count("\n") + 1
-
-
 def ended_in_logs(paths: list[str]) -> list[ClassAd]:
     from minicondor.tools.jobs.logged_jobs import logged_jobs
 
-    ended = JobStatus.COMPLETED, JobStatus.REMOVED
-    return [job.ad for job in logged_jobs(paths) if job.ad.get("JobStatus") in ended]
+    return [job.ad for job in logged_jobs(paths) if job.ad.get("JobStatus") in ENDED_STATUSES]

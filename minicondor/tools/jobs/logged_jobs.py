@@ -7,24 +7,12 @@ from dataclasses import dataclass, field
 
 from minicondor.classad import ClassAd
 from minicondor.errors import MinicondorError
-from minicondor.eventlog.event_types import JobEventType as Type
-from minicondor.eventlog.reader import EventLogError, JobEvent, JobEventLog
+from minicondor.eventlog.event_types import JobEventType
+from minicondor.eventlog.job_status import STATUS_AFTER
+from minicondor.eventlog.reader import JobEvent, JobEventLog, new_events
 from minicondor.model.jobs import JobId, JobStatus
 from minicondor.tools.cli import warn
 
-_STATUS_AFTER = {
-    Type.SUBMIT: JobStatus.IDLE,
-    Type.EXECUTE: JobStatus.RUNNING,
-    Type.JOB_EVICTED: JobStatus.IDLE,
-    Type.SHADOW_EXCEPTION: JobStatus.IDLE,
-    Type.JOB_RECONNECT_FAILED: JobStatus.IDLE,
-    Type.JOB_TERMINATED: JobStatus.COMPLETED,
-    Type.JOB_ABORTED: JobStatus.REMOVED,
-    Type.JOB_SUSPENDED: JobStatus.SUSPENDED,
-    Type.JOB_UNSUSPENDED: JobStatus.RUNNING,
-    Type.JOB_HELD: JobStatus.HELD,
-    Type.JOB_RELEASED: JobStatus.IDLE,
-}
 _ATTRIBUTES = {
     **{name: name for name in ("MemoryUsage", "ResidentSetSize", "DiskUsage", "CpusUsage")},
     **{name: name for name in ("RequestCpus", "RequestMemory", "RequestDisk")},
@@ -64,9 +52,9 @@ def logged_jobs(paths: Iterable[str]) -> list[LoggedJob]:
     earlier = []
     for event in (event for path in paths for event in _events(path) if event.proc >= 0):
         job = jobs.pop(id := JobId(event.cluster, event.proc), None)
-        if job and event.type is Type.SUBMIT:
+        if job and event.type is JobEventType.SUBMIT:
             earlier.append(job)
-        if not job or event.type is Type.SUBMIT:
+        if not job or event.type is JobEventType.SUBMIT:
             job = LoggedJob(ClassAd({"MyType": "Job", "ClusterId": id.cluster, "ProcId": id.proc}))
         jobs[id] = job
         _record(job, id, event)
@@ -75,25 +63,22 @@ def logged_jobs(paths: Iterable[str]) -> list[LoggedJob]:
 
 def _events(path: str) -> Iterator[JobEvent]:
     with JobEventLog(path) as log:
-        while True:
-            try:
-                yield from log.events(0)
-                if not log.offset and os.path.getsize(path):
-                    raise MinicondorError(f"{path} is not a job event log")
-                return
-            except EventLogError as damage:
-                warn(str(damage))
+        yield from new_events(log, warn)
+        if not log.offset and os.path.getsize(path):
+            raise MinicondorError(f"{path} is not a job event log")
 
 
 def _record(job: LoggedJob, id: JobId, event: JobEvent) -> None:
-    if event.type is Type.NODE_TERMINATED:  # its exit code is not the job's
+    if event.type is JobEventType.NODE_TERMINATED:  # its exit code is not the job's
         return
-    ad, now, status = job.ad, event.timestamp, _STATUS_AFTER.get(event.type)
+    ad, now, status = job.ad, event.timestamp, STATUS_AFTER.get(event.type)
     ad.update({name: event[key] for key, name in _ATTRIBUTES.items() if key in event})
     if status is None:
         return
     ad.update(JobStatus=int(status), EnteredCurrentStatus=now)
-    is_over = status not in (JobStatus.RUNNING, JobStatus.SUSPENDED) or event.type is Type.EXECUTE
+    is_over = (
+        status not in (JobStatus.RUNNING, JobStatus.SUSPENDED) or event.type is JobEventType.EXECUTE
+    )
     if is_over and job.runs and (run := job.runs[-1]).ended is None:
         run.ended, run.is_completed = now, status is JobStatus.COMPLETED
         times = [_seconds(*each) for each in _CPU_TIME.findall(event.get("RunRemoteUsage", ""))]
@@ -103,21 +88,21 @@ def _record(job: LoggedJob, id: JobId, event: JobEvent) -> None:
         ad["LastRemoteHost"] = ad.pop("RemoteHost")
         del ad["ShadowBday"]
     match event.type:
-        case Type.SUBMIT:
+        case JobEventType.SUBMIT:
             ad["QDate"] = now
             ad.update(event.get("StructuredNotes", {}))
-        case Type.EXECUTE:
+        case JobEventType.EXECUTE:
             address = re.split(r":\d+(?:[?>]|$)", event.get("ExecuteHost", "").lstrip("<"))[0]
             slot = event.get("SlotName", address)
             job.runs.append(LoggedRun(id, address, slot.rpartition("@")[2], now))
             ad.setdefault("JobStartDate", now)
             ad.update(JobCurrentStartDate=now, ShadowBday=now, RemoteHost=slot)
             ad["NumJobStarts"] = len(job.runs)
-        case Type.JOB_TERMINATED:
+        case JobEventType.JOB_TERMINATED:
             ad.update(CompletionDate=now, ExitBySignal="ReturnValue" not in event)
-        case Type.JOB_ABORTED:
+        case JobEventType.JOB_ABORTED:
             ad["RemoveReason"] = event.get("Reason", "")
-        case Type.JOB_RELEASED:
+        case JobEventType.JOB_RELEASED:
             for name in ("HoldReason", "HoldReasonCode", "HoldReasonSubCode"):
                 ad.pop(name, None)
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from minicondor.classad import ClassAd, ExprTree
+from minicondor.classad import ClassAd
 from minicondor.htcondor.schedd import Schedd
-from minicondor.htcondor.selection import all_of, as_constraint, from_words
+from minicondor.htcondor.selection import all_of, as_constraint, from_words, matcher
 from minicondor.model.jobs import Universe, id_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
@@ -152,11 +152,9 @@ def _listings(args: Arguments, request: QueryJobs) -> Iterator[Listing]:
     if source == "userlog":
         from minicondor.tools.jobs.logged_jobs import logged_jobs
 
-        wanted_job = ExprTree(as_constraint(request.selection) or "true")
-        ads = [job.ad for job in logged_jobs(args.values("userlog")) if wanted_job.holds(job.ad)]
-        yield Listing(
-            f"Userlog: {args.value('userlog')}", sorted(ads, key=id_of)[: request.limit], None
-        )
+        logged = (job.ad for job in logged_jobs(args.values("userlog")))
+        ads = sorted(filter(matcher(request.selection), logged), key=id_of)
+        yield Listing(f"Userlog: {args.value('userlog')}", ads[: request.limit], None)
     elif source == "jobads":
         ads = ads_in_file(args, "jobads", as_constraint(request.selection))
         ads.sort(key=id_of)

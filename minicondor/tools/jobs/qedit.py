@@ -5,7 +5,7 @@ from itertools import takewhile
 from minicondor.classad import ClassAd, ClassAdException, ExprTree
 from minicondor.classad.unparser import is_plain_name
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.selection import all_of, as_constraint, from_words, is_id
+from minicondor.htcondor.selection import all_of, as_constraint, from_ids, is_id
 from minicondor.model.jobs import id_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.sources import SCHEDD_FLAGS, ads_in_file, chosen_schedd
@@ -61,15 +61,12 @@ def main(args: Arguments) -> None:
 def _jobs_and_edits(args: Arguments) -> tuple[Selection, list[str]]:
     ids = list(takewhile(is_id, args.words))
     words, owners = args.words[len(ids) :], args.values("owner")
-    for word in split_list(" ".join(args.values("jobids"))):
-        if not is_id(word):
-            raise UsageError(f"{word!r} is not a job id such as 12.0 or a cluster such as 12")
-        ids.append(word)
+    ids += split_list(" ".join(args.values("jobids")))
     if not (ids or owners or "constraint" in args):
         if not words:
             raise UsageError("name the jobs, or give -constraint")
         owners, words = words[:1], words[1:]
-    selection = from_words(ids)
+    selection = from_ids(ids)
     owned = as_constraint(Selection(owners=owners))
     selection.constraint = all_of([*args.values("constraint"), owned])
     return selection, words

@@ -11,6 +11,7 @@ from minicondor.classad import quote
 from minicondor.config import load_config
 from minicondor.errors import MinicondorError
 from minicondor.eventlog.event_types import JobEventType
+from minicondor.eventlog.job_status import return_of_event
 from minicondor.eventlog.reader import JobEventLog
 from minicondor.htcondor.schedd import JobAction, Schedd
 from minicondor.submit import Description
@@ -97,10 +98,8 @@ def _wait(path: Path) -> int:
     with JobEventLog(path) as log:
         for event in log.events():
             match event.type:
-                case JobEventType.JOB_TERMINATED if "ReturnValue" in event:
-                    return int(event["ReturnValue"])
                 case JobEventType.JOB_TERMINATED:
-                    return 128 + int(event["TerminatedBySignal"])
+                    return code if (code := return_of_event(event)) >= 0 else 128 - code
                 case JobEventType.JOB_HELD:
                     raise MinicondorError(f"the job was held: {event.get('HoldReason', '')}")
                 case JobEventType.JOB_ABORTED:

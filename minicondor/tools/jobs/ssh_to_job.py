@@ -15,7 +15,7 @@ from minicondor.errors import MinicondorError
 from minicondor.htcondor.connection import Connection, Exchange
 from minicondor.htcondor.schedd import JobAction, Schedd
 from minicondor.htcondor.selection import is_id, one_job
-from minicondor.model.jobs import JobId, JobStatus
+from minicondor.model.jobs import ENDED_STATUSES, JobId, JobStatus
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.wire.job_access import (
@@ -114,7 +114,7 @@ def _check_can_run(schedd: Schedd, job: JobId) -> None:
     status = ads[0]["JobStatus"] if ads else JobStatus.COMPLETED
     if status == JobStatus.HELD:
         raise MinicondorError(f"job {job} is held: {ads[0].text('HoldReason')}")
-    if status in (JobStatus.COMPLETED, JobStatus.REMOVED):
+    if status in ENDED_STATUSES:
         raise MinicondorError(f"job {job} has ended")
 
 

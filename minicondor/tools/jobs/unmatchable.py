@@ -30,7 +30,6 @@ def unmatchable_warnings(clusters: Sequence[Cluster], pool: str | None) -> list[
             if kind not in kinds and len(kinds) < MAX_JOBS_PER_ANALYSIS:
                 kinds[kind] = f"{cluster.id}.{number}", proc.own().chained_to(cluster.ad)
     warnings: dict[str, str] = {}
-
     others: list[str] = []
 
     def ask() -> None:
@@ -56,8 +55,8 @@ def _python_warnings(clusters: Sequence[Cluster], pool: str | None) -> Iterator[
     """Only hosts that share this one's file system are sure to have its Python environment."""
     for job in (cluster.ad for cluster in clusters if "PythonEnvironment" in cluster.ad):
         query = f"FileSystemDomain != {quote(job.text('FileSystemDomain', ''))}"
-        strangers = Collector(pool).query(AdType.Startd, query)
-        if slot := next((s for s in strangers if job.boolean("Requirements", target=s)), None):
+        elsewhere = Collector(pool).query(AdType.Startd, query)
+        if slot := next((s for s in elsewhere if job.boolean("Requirements", target=s)), None):
             yield (
                 f"if {printable(slot.text('Machine', ''))} has no {job.text('PythonEnvironment')}, "
                 "the job runs there with a bare copy of Python, and its imports fail; keep it to "

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeAlias
 
-from minicondor.htcondor.selection import from_words, is_id
+from minicondor.htcondor.selection import from_ids
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.jobs.logged_jobs import LoggedRun, logged_jobs
 from minicondor.tools.views.table import Column, date, duration, print_lines, table
@@ -77,9 +77,7 @@ _SUMS = [
 def main(args: Arguments) -> None:
     if not args.words:
         raise UsageError("name a job event log")
-    if bad := [word for word in args.values("j") if not is_id(word)]:
-        raise UsageError(f"-j needs a cluster such as 12 or a job such as 12.0, not {bad[0]!r}")
-    only, wanted = args.one_of("total", "raw"), from_words(args.values("j"))
+    only, wanted = args.one_of("total", "raw"), from_ids(args.values("j"))
     everything = args.one_of("all", "j") != "j"
     runs = [
         run

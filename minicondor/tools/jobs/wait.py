@@ -38,7 +38,7 @@ _IDLE_INTERVAL = 1.0
 _WHILE_HELD = "Still waiting. `mc_q -hold` lists held jobs; mc_release or mc_rm lets them end."
 
 
-class Progress:
+class LogState:
     """The jobs that have yet to end, and the clusters that may yet make more."""
 
     def __init__(self) -> None:
@@ -65,7 +65,7 @@ class Progress:
                 yield f"Job {cluster}.{proc}{f' (node {node})' if node else ''} is held: {reason}"
         self._unreported_holds.clear()
 
-    def say_failures(self, log: str) -> None:
+    def print_failures(self, log: str) -> None:
         """On standard error, since programs read the standard output and the exit status."""
         if self.failures:
             import shlex
@@ -160,34 +160,34 @@ def main(args: Arguments) -> int:
     deadline = time.monotonic() + seconds if seconds else math.inf
     wanted = _job_numbers(args.words[1]) if args.words[1:] else ()
     report = _reporter(args)
-    progress, nodes = Progress(), Progress()
+    jobs, nodes = LogState(), LogState()
     pool, node_events = PoolWatch(), NodeEvents(args.words[0])
     next_check = time.monotonic() + _IDLE_INTERVAL / 2
     with JobEventLog(args.words[0]) as log:
         for event in _events(log, deadline):
             if event is None:
-                if not (enough or progress.unfinished or "allevents" in args):
-                    if progress.is_empty:
+                if not (enough or jobs.unfinished or "allevents" in args):
+                    if jobs.is_empty:
                         print(_no_events(*args.words), file=sys.stderr)
-                    progress.say_failures(args.words[0])
+                    jobs.print_failures(args.words[0])
                     print("All jobs done.")
                     return 0
                 if time.monotonic() > next_check:
                     next_check = time.monotonic() + _IDLE_INTERVAL / 2
                     for node_event in node_events.new():
                         nodes.note(node_event)
-                    if change := pool.change(progress.submit_hosts):
+                    if change := pool.change(jobs.submit_hosts):
                         print(change, file=sys.stderr)
-                if holds := [*progress.new_holds(), *nodes.new_holds()]:
+                if holds := [*jobs.new_holds(), *nodes.new_holds()]:
                     print(*holds, _WHILE_HELD, sep="\n", file=sys.stderr)
             elif not wanted or (event.cluster, event.proc, event.subproc)[: len(wanted)] == wanted:
-                progress.note(event)
+                jobs.note(event)
                 report(event)
-                if enough and progress.ended >= enough:
-                    progress.say_failures(args.words[0])
+                if enough and jobs.ended >= enough:
+                    jobs.print_failures(args.words[0])
                     print(f"Specifed number of jobs ({enough}) done.")  # HTCondor's spelling
                     return 0
-    progress.say_failures(args.words[0])
+    jobs.print_failures(args.words[0])
     print("Time expired.")
     return 1
 

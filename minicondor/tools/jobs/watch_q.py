@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from minicondor.classad import ClassAd, quote
-from minicondor.eventlog.event_types import JobEventType
-from minicondor.eventlog.reader import JobEventLog
+from minicondor.eventlog.job_status import STATUS_AFTER
+from minicondor.eventlog.reader import JobEventLog, new_events
 from minicondor.htcondor.job_records import JobRecords
 from minicondor.htcondor.selection import as_constraint, from_words
 from minicondor.model.jobs import JobId, JobStatus, id_of
-from minicondor.tools.cli import POOL_FLAG, Arguments, Command, Flag, UsageError
+from minicondor.tools.cli import POOL_FLAG, Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.jobs.wait import failure_of
 from minicondor.tools.sources import chosen_schedd
 from minicondor.tools.views import batches, progress
@@ -53,17 +53,6 @@ _GROUPS: dict[str, Callable[[ClassAd], str]] = {
     "batch": batches.batch_name,
     "cluster": lambda job: f"ID: {job.integer('ClusterId')}",
     "log": lambda job: job.text("UserLog", "(no log)"),
-}
-_STATUS_AFTER = {
-    JobEventType.SUBMIT: JobStatus.IDLE,
-    JobEventType.EXECUTE: JobStatus.RUNNING,
-    JobEventType.JOB_EVICTED: JobStatus.IDLE,
-    JobEventType.JOB_TERMINATED: JobStatus.COMPLETED,
-    JobEventType.SHADOW_EXCEPTION: JobStatus.IDLE,
-    JobEventType.JOB_ABORTED: JobStatus.REMOVED,
-    JobEventType.JOB_HELD: JobStatus.HELD,
-    JobEventType.JOB_RELEASED: JobStatus.IDLE,
-    JobEventType.JOB_RECONNECT_FAILED: JobStatus.IDLE,
 }
 
 
@@ -170,8 +159,7 @@ def _in_queue(args: Arguments) -> Callable[[], list[ClassAd]]:
 
 
 def _in_logs(args: Arguments) -> Callable[[], list[ClassAd]]:
-    for flag in ("users", "clusters", "larger-than", "batches", "name", "pool"):
-        args.one_of("files", flag)
+    args.excludes("files", "users", "clusters", "larger-than", "batches", "name", "pool")
     if args.words:
         raise UsageError("-files cannot go with clusters or owners")
     logs = {path: JobEventLog(path) for path in args.values("files")}
@@ -179,8 +167,8 @@ def _in_logs(args: Arguments) -> Callable[[], list[ClassAd]]:
 
     def poll() -> list[ClassAd]:
         for path, log in logs.items():
-            for event in log.events(0):
-                if status := _STATUS_AFTER.get(event.type):
+            for event in new_events(log, warn):
+                if status := STATUS_AFTER.get(event.type):
                     seen[event.cluster, event.proc] = ClassAd(
                         {"ClusterId": event.cluster, "JobStatus": int(status), "UserLog": path}
                     )

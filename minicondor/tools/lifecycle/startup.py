@@ -164,7 +164,7 @@ def _daemons_of(config: Config) -> list[str]:
 @contextlib.contextmanager
 def _startup_lock(pool: PoolFolder) -> Iterator[None]:
     """One command at a time starts the pool, and tools meanwhile wait for its daemons."""
-    with locked(pool.run / "starting.lock"):
+    with locked(pool.startup_lock):
         pool.refuse_if_elsewhere()
         replace_file(pool.host, os.uname().nodename, mode=0o644)
         marker = replace_locked(pool.starting, lambda file: fcntl.flock(file, fcntl.LOCK_EX))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from minicondor.eventlog.reader import JobEvent
 from minicondor.htcondor.schedd import Schedd
+from minicondor.htcondor.selection import from_ids
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.pool.flags import DIR
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
@@ -33,10 +34,14 @@ POLL_INTERVAL = 0.1
 def main(args: Arguments) -> None:
     if "new" in args and "follow" not in args:
         raise UsageError("--new goes with --follow")
-    wanted = {_parse_id(word) for word in args.words}
+    wanted = from_ids(args.words)
     schedd = chosen_schedd(args)
     for event in _events(schedd, None if "new" in args else {}, follow="follow" in args):
-        if not wanted or wanted & {(event.cluster,), (event.cluster, event.proc)}:
+        if (
+            not args.words
+            or event.cluster in wanted.clusters
+            or (event.cluster, event.proc) in wanted.jobs
+        ):
             print(json.dumps(details(event)) if "json" in args else _line(event))
 
 
@@ -59,10 +64,3 @@ def _line(event: JobEvent) -> str:
     name, detail = summarize_event(event)
     job, stamp = f"{event.cluster}.{event.proc}", event["EventTime"].replace("T", " ")
     return printable(f"{stamp}  {job:10} {name:22}{detail}".rstrip())
-
-
-def _parse_id(word: str) -> tuple[int, ...]:
-    parts = word.split(".")
-    if len(parts) > 2 or not all(part.isdecimal() for part in parts):
-        raise UsageError(f"{word!r} is neither a cluster such as 12 nor a job such as 12.0")
-    return tuple(map(int, parts))

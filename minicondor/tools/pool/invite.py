@@ -34,8 +34,7 @@ COMMAND = Command(
 @COMMAND.main
 def main(args: Arguments) -> None:
     args.expect_no_words()
-    args.one_of("flock", "execute")
-    args.one_of("flock", "submit")
+    args.excludes("flock", "execute", "submit")
     pool = existing_pool(args)
     config = load_config(pool)
     address = public_collector(pool, config)

@@ -11,6 +11,7 @@ import psutil
 from minicondor.config.process_records import LiveProcess, live_processes
 from minicondor.tools.cli import Arguments, Command, Flag
 from minicondor.tools.pool.flags import DIR, chosen_pool, expect_no_words
+from minicondor.words import rough_duration
 
 COMMAND = Command(
     "minicondor ps",
@@ -50,7 +51,7 @@ def main(args: Arguments) -> int:
     else:
         print(f"{'PROCESS':22}{'PID':>8}  {'STATE':10}{'UP':>8}  ADDRESS")
         for row in rows:
-            up = _duration(time.time() - row["started"])
+            up = rough_duration(time.time() - row["started"])
             line = f"{row['name']:22}{row['pid']:8}  {row['state']:10}{up:>8}  {row['address']}"
             print(line.rstrip())
     return 0
@@ -70,9 +71,3 @@ def _row(process: LiveProcess) -> dict[str, Any]:
         "state": seen.status(),
         "started": round(seen.create_time(), 2),
     }
-
-
-def _duration(seconds: float) -> str:
-    units = (("d", 86400), ("h", 3600), ("min", 60))
-    name, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("s", 1))
-    return f"{max(0, seconds) // size:.0f} {name}"

@@ -13,7 +13,7 @@ from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.pool.flags import DIR, chosen_pool
 from minicondor.tools.views.table import Column, print_lines, table
 from minicondor.wire.admin_commands import CancelReservation, Reserve
-from minicondor.words import split_list
+from minicondor.words import date_and_time, split_list
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DURATION = re.compile(r"(?:\d{1,9}(?:\.\d+)?[smhdw])+")
@@ -58,7 +58,7 @@ def main(args: Arguments) -> int:
     if len(reserved := send_to_hosts(hosts, request, collector)) < len(hosts):
         send_to_hosts(reserved, CancelReservation(request.id), collector)
         raise MinicondorError("nothing is reserved")
-    start, end = _format_time(request.start), _format_time(request.end)
+    start, end = date_and_time(request.start), date_and_time(request.end)
     print(f"Reservation {request.id} lasts from {start} to {end}.")
     return 0
 
@@ -72,7 +72,7 @@ def _request(args: Arguments) -> Reserve:
     end = _parse_time(typed, now, start) if how == "until" else start + _parse_duration(typed)
     if not max(start, now) < end < _MAX_TIME:
         raise UsageError(
-            f"it would last from {_format_time(start)} to {_format_time(end)}, which cannot be"
+            f"it would last from {date_and_time(start)} to {date_and_time(end)}, which cannot be"
         )
     users = split_list(" ".join(args.values("users")))
     return Reserve(secrets.token_hex(3), int(start), int(end), users, args.value("reason") or "")
@@ -112,8 +112,8 @@ def _reservations(collector: Collector) -> dict[str, Reservation]:
 def _list(reservations: dict[str, Reservation]) -> None:
     columns: list[Column[Reservation]] = [
         Column("ID", -6, lambda row: row[0]["Id"]),
-        Column("FROM", -16, lambda row: _format_time(row[0]["StartTime"])),
-        Column("UNTIL", -16, lambda row: _format_time(row[0]["EndTime"])),
+        Column("FROM", -16, lambda row: date_and_time(row[0]["StartTime"])),
+        Column("UNTIL", -16, lambda row: date_and_time(row[0]["EndTime"])),
         Column("FOR", -11, lambda row: row[0]["Users"] or "maintenance"),
         Column("BY", -8, lambda row: row[0]["Author"]),
         Column("HOSTS", -8, lambda row: ",".join(row[1])),
@@ -121,7 +121,3 @@ def _list(reservations: dict[str, Reservation]) -> None:
     ]
     rows = sorted(reservations.values(), key=lambda row: (row[0]["StartTime"], row[0]["Id"]))
     print_lines(table(columns, rows) if rows else ["No host is reserved."])
-
-
-def _format_time(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(max(0, min(moment, _MAX_TIME))))

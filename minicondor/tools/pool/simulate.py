@@ -1,9 +1,7 @@
 """minicondor simulate: the real daemons under random faults, in virtual time."""
 
-import os
-
-from minicondor.config.process_records import daemons_command
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.pool.delegation import run_with_daemons
 
 COMMAND = Command(
     "minicondor simulate",
@@ -22,14 +20,7 @@ COMMAND = Command(
 @COMMAND.main
 def main(args: Arguments) -> int:
     args.expect_no_words("use --seeds N or --seed S")
-    for flag in ("seeds", "first", "jobs"):
-        args.one_of("seed", flag)
-    if (seed := args.integer("seed", minimum=0)) is not None:
-        command = daemons_command("replay", seed, "verbose" if "verbose" in args else "plain")
-    elif "verbose" in args:
+    args.excludes("seed", "seeds", "first", "jobs")
+    if "verbose" in args and "seed" not in args:
         raise UsageError("--verbose goes with --seed")
-    else:
-        first, count = args.integer("first", minimum=0) or 0, args.integer("seeds", minimum=1) or 20
-        workers = args.integer("jobs", minimum=1) or os.cpu_count() or 1
-        command = daemons_command("hunt", first, first + count, workers)
-    os.execv(command[0], command)
+    run_with_daemons("simulation.commands", args, "simulate")

@@ -8,12 +8,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from minicondor.config.process_records import daemons_command
 from minicondor.htcondor.collector import Collector
 from minicondor.htcondor.job_trace import fetch_job_trace
 from minicondor.htcondor.selection import one_job
-from minicondor.model.jobs import JobId
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
+from minicondor.tools.pool.delegation import run_with_daemons
 from minicondor.tools.pool.flags import DIR
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.tools.views.table import screen_width
@@ -41,15 +40,14 @@ POLL_INTERVAL = 0.25
 
 @COMMAND.main
 def main(args: Arguments) -> None:
-    job = _job(args)
+    if len(args.words) != 1:
+        raise UsageError("name one job, such as 12.0")
+    job = one_job(args.words[0])
     args.one_of("json", "mermaid")
     args.one_of("follow", "mermaid")
-    if (seed := args.integer("seed", minimum=0)) is not None:
-        for other in ("follow", "dir", "name", "pool", "addr"):
-            args.one_of("seed", other)
-        flags = [f"--{use.name}" for use in args.uses if use.name != "seed"]
-        command = daemons_command("trace", seed, job, *flags)
-        os.execv(command[0], command)
+    args.excludes("seed", "follow", "dir", "name", "pool", "addr")
+    if "seed" in args:
+        run_with_daemons("simulation.commands", args, "trace")
     schedd = chosen_schedd(args)
     collector = Collector(args.value("pool") or schedd.peer.pool)
     if "follow" in args:
@@ -109,16 +107,6 @@ def _new_steps(steps: list[DiagramStep], shown: Counter[tuple[object, ...]]) -> 
             new_steps.append(step)
     shown |= seen
     return new_steps
-
-
-def _job(args: Arguments) -> JobId:
-    if len(args.words) != 1:
-        raise UsageError("name one job, such as 12.0")
-    word = args.words[0]
-    try:
-        return one_job(word)
-    except ValueError:
-        raise UsageError(f"{word!r} is not a job id such as 12.0") from None
 
 
 def _as_dict(step: DiagramStep, verbose: bool) -> dict[str, object]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from minicondor.classad import ClassAd
-from minicondor.model.jobs import JobStatus, id_of
+from minicondor.model.jobs import ENDED_STATUSES, JobStatus, id_of
 from minicondor.tools.views.job_tables import status
 from minicondor.tools.views.table import Column, date, table
 
@@ -20,7 +20,7 @@ class Batch:
         self.submitted = ads[0].real("QDate")
         dags = [ad for ad in ads if "DAG_NodesTotal" in ad]
         self.is_dag = bool(dags)
-        self.is_over = all(status(ad) in (JobStatus.COMPLETED, JobStatus.REMOVED) for ad in ads)
+        self.is_over = all(status(ad) in ENDED_STATUSES for ad in ads)
         # A DAGMan job stands for its DAG, and is itself counted only when there is nothing else.
         jobs = [ad for ad in ads if "DAG_NodesTotal" not in ad]
         waiting = [dag for dag in dags if status(dag) != JobStatus.RUNNING]

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 
 from minicondor.sweeps.report import FailedJob, Group, Report, Usage
-from minicondor.words import counted
+from minicondor.words import counted, rough_duration
 
 MAX_GROUPS, JOBS_PER_GROUP, WIDTH = 4, 3, 100
 
@@ -39,7 +39,7 @@ def report_lines(report: Report, target: str, *, whole: bool) -> Iterator[str]:
         yield ""
     if usage := report.seconds:
         fits = f"; try allowed_execute_duration = {usage.fits:.0f}" if usage.fits else ""
-        yield f"Time    {_usage(usage, _seconds)}{fits}"
+        yield f"Time    {_usage(usage, rough_duration)}{fits}"
     if usage := report.memory_mb:
         was_stopped = any(group.cause.endswith("out of memory") for group in report.groups)
         request = f"request_memory = {usage.fits or 0:.0f}MB"
@@ -79,9 +79,3 @@ def _usage(usage: Usage, form: Callable[[float], str]) -> str:
     asked = f", asked {form(usage.asked)}" if usage.asked else ""
     measured = counted(sum(usage.histogram), "job")
     return f"median {form(usage.median)}, most {form(usage.most)} ({measured} measured){asked}"
-
-
-def _seconds(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
