@@ -20,11 +20,11 @@ class OptionalServices:
         children, credentials = Children(host, config), Credentials(host, config, queue)
         self.capability, self.check_credentials = children.capability, credentials.check
         credentials.register(commands)
+        Publishing(queue).register(commands)
         GridManagers(host, config, queue, children, tasks).register(commands)
         if config.boolean("ENABLE_HTTP_PUBLIC_FILES"):
             from .public_folders import PublicFolders
 
             PublicFolders(host, config, children, tasks).register(commands)
         if queue.stream.is_enabled:
-            Publishing(queue).register(commands)
             tasks.start_soon(children.keep_running, PUBLISHER)
