@@ -1,4 +1,4 @@
-"""The maps of the code match the code. Run this file to draw the import graph again."""
+"""The maps of the code match the code. Run this file to redraw the graph and count the lines."""
 
 import ast
 import re
@@ -9,7 +9,9 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs" / "architecture.md"
+COMMAND = "tests.lessons.test_architecture"
 GRAPH = re.compile(r"```mermaid\nflowchart.*?```", re.DOTALL)
+PART = re.compile(r"^\| (`(?:daemons|minicondor)/[^|]*) \| ([\d,]+) \|", re.MULTILINE)
 MAPPED = "collector linux negotiator rpc schedd startd starter"
 
 
@@ -52,7 +54,7 @@ def drawing():
 def test_the_import_graph_is_the_real_one(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
     is_current = GRAPH.search(PAGE.read_text())[0] == drawing()
-    assert is_current, "run: python -m tests.lessons.test_architecture"
+    assert is_current, f"run: python -m {COMMAND}"
 
 
 @pytest.mark.parametrize("folder", [*(f"daemons/{n}" for n in MAPPED.split()), "minicondor/wire"])
@@ -60,6 +62,37 @@ def test_a_folders_map_names_each_of_its_files(folder):
     words = re.findall(r"\w+", (ROOT / folder / "__init__.py").read_text())
     files = {path.stem for path in (ROOT / folder).glob("[!_]*.py")}
     assert files - set(words) == set(), f"add these to the docstring of {folder}/__init__.py"
+
+
+def paths_in(cell):
+    """A bare name lies beside the first."""
+    first, *others = re.findall(r"`(.*?)`", cell)
+    return [first, *(name if "/" in name else f"{Path(first).parent}/{name}" for name in others)]
+
+
+def size_of(cell):
+    files = [
+        file
+        for path in paths_in(cell)
+        for found in ROOT.glob(path)
+        for file in ([found] if found.is_file() else found.rglob("*.py"))
+    ]
+    assert files, cell
+    return round(sum(len(file.read_text().splitlines()) for file in files), -2)
+
+
+def test_every_part_is_listed_with_about_its_size():
+    parts = PART.findall(PAGE.read_text())
+    listed = {path for cell, _ in parts for path in paths_in(cell)}
+    folders = {
+        str(file.parent.relative_to(ROOT))
+        for top in ("daemons", "minicondor")
+        for file in (ROOT / top).glob("*/__init__.py")
+    }
+    assert folders - listed == set()
+    sizes = {cell: int(size.replace(",", "")) for cell, size in parts}
+    counted = {cell: size_of(cell) for cell in sizes}
+    assert sizes == pytest.approx(counted, rel=0.15, abs=100), f"run: python -m {COMMAND}"
 
 
 def names_defined_in(body, prefix=""):
@@ -89,4 +122,5 @@ def test_the_glossary_names_modules_that_exist():
 
 
 if __name__ == "__main__":
-    PAGE.write_text(GRAPH.sub(drawing(), PAGE.read_text()))
+    counted = PART.sub(lambda row: f"| {row[1]} | {size_of(row[1]):,} |", PAGE.read_text())
+    PAGE.write_text(GRAPH.sub(drawing(), counted))
