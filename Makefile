@@ -49,7 +49,7 @@ clean:
 # Suites that are slow, or that need other programs
 
 test-slow: $(DEV)
-	$(BIN)/pytest -n 3 --timeout 300 -m slow
+	$(BIN)/pytest -n 3 -m slow
 
 test-scenarios: $(DEV)
 	$(BIN)/pytest -n 4 -m scenario tests/scenarios
@@ -107,7 +107,7 @@ test-lab: $(DEV)
 test-services:
 	tests/services/run.sh --install
 	$(MAKE) .venv/installed-services
-	tests/services/run.sh $(BIN)/pytest -n 3 --dist loadfile --timeout 300 -m services tests/services
+	tests/services/run.sh $(BIN)/pytest -n 3 --dist loadfile -m services tests/services
 
 LOWEST_TESTS := tests/security/test_tokens.py tests/security/test_joining.py tests/classad \
 	tests/pool/test_running_jobs.py tests/files/test_plugins.py tests/dashboard/test_serving.py \

@@ -24,7 +24,9 @@ with Pool(FULL_HOSTNAME="lab.example", NUM_CPUS=3, START="TARGET.Stay =!= true")
     for name in ("ann", "bob"):
         pool.run("mc_token_create", "-identity", f"{name}@lab.example", "-token", name)
     pool.run("minicondor", "revoke", "--identity", "bob@lab.example")
+    pool.run("mc_store_cred", "add-oauth", "-P", "-s", "lab", "-i", "-", input="not a secret")
     expected = {
+        "credentials": pool.run("mc_store_cred", "query-oauth").stdout,
         "queue": json.loads(pool.run("mc_q", "-allusers", "-json").stdout),
         "history": json.loads(pool.run("mc_history", "-json").stdout),
     }

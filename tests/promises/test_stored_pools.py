@@ -1,6 +1,8 @@
 """A pool folder that any release wrote opens whole."""
 
 import json
+import os
+import pwd
 import shutil
 import sqlite3
 from pathlib import Path
@@ -19,6 +21,8 @@ def restore(pool, kept):
     shutil.copytree(kept, pool.directory)
     for secret in pool.directory.glob("*.d/*"):
         secret.chmod(0o600)  # git keeps no such mode
+    for roots in pool.directory.glob("spool/credentials.*/root"):
+        roots.rename(roots.with_name(pwd.getpwuid(os.getuid()).pw_name))
 
 
 def timeless(ads):
@@ -39,6 +43,8 @@ def test_it_opens_whole(pool, kept):
         for now, then in zip(found, timeless(expected[name]), strict=True):
             assert now.items() >= then.items()
     assert pool.run("mc_status", "-af", "Name", "Cpus").stdout == "slot1@lab.example 3\n"
+    if credentials := expected.get("credentials"):  # 0.1.0 stored none
+        assert pool.run("mc_store_cred", "query-oauth").stdout == credentials
     assert "new roof" in pool.run("minicondor", "reserve", "--list").stdout
     pool.wait_until(lambda: pool.collector.query("Accounting", "PriorityFactor == 250"))
 
