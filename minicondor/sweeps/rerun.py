@@ -68,11 +68,12 @@ def plan(
         )
     jobs = [job for job in jobs if job.id not in replaced]
     ads = {id_of(ad): ad for ad in schedd.peer.ads(QuerySubmitted([job.id for job in jobs]))[0]}
+    spooled = set(map(id_of, _ads(schedd, jobs, "StageInFinish isnt undefined") if jobs else ()))
     reruns = []
     for job in jobs:
         if (ad := ads.get(job.id)) is None:
             raise MinicondorError(f"job {job.id} is another user's, or has left the history")
-        if job.status in ENDED_STATUSES and "SUBMIT_Iwd" in ad:
+        if job.status in ENDED_STATUSES and job.id in spooled:
             raise MinicondorError(f"job {job.id} was spooled, so submit it again with its files")
         reruns.append(Rerun(job, ad, changes.for_job(ad, job.original)))
     return reruns

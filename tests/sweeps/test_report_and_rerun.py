@@ -112,6 +112,14 @@ def test_a_misspelt_attribute_draws_a_hint(swept):
     assert "did you mean RequestMemory" in swept.run("mc_qedit", "1.4", "RequestMemroy", "5").stderr
 
 
+def test_a_spooled_job_is_not_run_again_without_its_files(pool):
+    (pool.folder / "job.sub").write_text("executable = /bin/false\nqueue\n")
+    pool.run("mc_submit", "-spool", "job.sub")
+    assert report(pool, "--wait")[0] == 2
+    refused = pool.run("minicondor", "rerun", check=False)
+    assert refused.returncode == 1 and "1.0 was spooled" in refused.stderr
+
+
 def test_a_running_pool_is_listed(swept):
     listed = json.loads(swept.run("minicondor", "pools", "--json").stdout)
     (ours,) = (row for row in listed if row["dir"] == str(swept.directory))
