@@ -17,5 +17,5 @@ def main(pool: PoolFolder, port: int, secret_file: str, rights_of: RightsOf) -> 
     client.totals()
     site = Site(client, rights_of)
     notice = "Whoever has this address can look at the pool. Ctrl-C ends it."
-    serve(site.application(), port, secret_from(secret_file), notice, site.shares.run)
+    serve(site.application(), port, secret_from(secret_file), notice, site.usage_history.run)
     return 0

@@ -58,7 +58,7 @@ class Snapshot:
     cpus: tuple[int, int] = (0, 0)
     """Claimed, and in all."""
     hosts: dict[str, list[Slot]] = field(default_factory=dict)
-    passages: list[TraceEntry] = field(default_factory=list)
+    entries: list[TraceEntry] = field(default_factory=list)
 
 
 class Overview:
@@ -66,7 +66,7 @@ class Overview:
         self._client = client
         self._lock = threading.Lock()
         self._marks: dict[str | None, Marks] = {}
-        self._passages: deque[TraceEntry] = deque(maxlen=STEPS_KEPT)
+        self._entries: deque[TraceEntry] = deque(maxlen=STEPS_KEPT)
         self._gone: deque[str] = deque(maxlen=STEPS_KEPT)
         self._numbers = itertools.count(1)
 
@@ -92,8 +92,8 @@ class Overview:
         cpus = sum(slot.cpus for slot in claimed), sum(slot.cpus for slot in slots)
         shown = dict(itertools.islice(hosts.items(), MAX_HOSTS_SHOWN))
         home = [ad for ad in _of_type(ads, AdType.SCHEDD) if ad.text("Name") == totals.schedd]
-        passages = self._read_traces(ads, home[0].text("Machine") if home else None)
-        news = [each for each in passages if each.number > after]
+        entries = self._read_traces(ads, home[0].text("Machine") if home else None)
+        news = [each for each in entries if each.number > after]
         return Snapshot(totals.schedd, jobs, daemons, cpus, shown, news)
 
     def _read_traces(self, ads: list[ClassAd], home: str | None) -> list[TraceEntry]:
@@ -111,10 +111,10 @@ class Overview:
                     ends = kind_of(step.sender), kind_of(step.receiver)
                     job = str(step.job) if step.job else None
                     number = next(self._numbers)
-                    self._passages.append(
+                    self._entries.append(
                         TraceEntry(number, step.time, step.what, *ends, step.name, job)
                     )
-            return list(self._passages)
+            return list(self._entries)
 
     def _is_shown(self, step: Step) -> bool:
         """A process that has recorded its exit is then reported gone. Show only the first."""

@@ -23,7 +23,7 @@ from .usage_history import UsageHistory
 
 class Site:
     def __init__(self, client: PoolClient, rights_of: RightsOf) -> None:
-        self.shares = UsageHistory(client)
+        self.usage_history = UsageHistory(client)
         self._client = client
         overview, dags = Overview(client), Dags(client, rights_of)
         self._views: dict[str, Callable[[Request], object]] = {
@@ -38,7 +38,7 @@ class Site:
             "report": lambda asked: reports.of_batch(client, _text(asked, "batch")),
             "dags": lambda asked: dags.list_dags(),
             "dag": lambda asked: dags.drawing(_job(asked)),
-            "shares": lambda asked: self.shares.now(),
+            "shares": lambda asked: self.usage_history.now(),
             "pair": lambda asked: playground.pair(client, _job(asked)),
         }
 

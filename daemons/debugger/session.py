@@ -8,7 +8,7 @@ import functools
 import inspect
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal
@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from minicondor.errors import MinicondorError
 from minicondor.testing.jobs import GaveUp
-from minicondor.wire.message import Message
+from minicondor.wire.message import message_types
 from minicondor.words import did_you_mean
 
 from ..simulation.messages import WireMessage
@@ -341,15 +341,9 @@ def _checked(breakpoints: list[Breakpoint]) -> list[Breakpoint]:
 @functools.cache
 def message_purposes() -> dict[str, str]:
     """The first paragraph of each message's documentation, by its type."""
-
-    def kinds(base: type[Message]) -> Iterator[type[Message]]:
-        for kind in base.__subclasses__():
-            yield kind
-            yield from kinds(kind)
-
     purposes = {
         kind.__name__: " ".join(inspect.cleandoc(kind.__doc__ or "").partition("\n\n")[0].split())
-        for kind in kinds(Message)
+        for kind in message_types()
     }
     return dict(sorted(purposes.items())) | {
         "(bytes)": "A part of a file.",

@@ -17,9 +17,9 @@ from minicondor.wire.queue import (
 )
 from minicondor.words import split_list
 
+from .command_ads import expression_in
 from .connection import CedarConnection
 from .proxy import Proxy
-from .queries import expression_in
 
 _OUTCOMES = {
     Outcome.SUCCESS: 1,

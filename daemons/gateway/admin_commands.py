@@ -10,9 +10,9 @@ from minicondor.wire.message import Cause, ConnectionLost, Refused
 from minicondor.words import split_list
 
 from .cedar import NULL
+from .command_ads import expression_in, failure
 from .connection import CedarConnection
 from .proxy import Proxy
-from .queries import expression_in
 
 _DRAIN_PACES = {0: Pace.GRACEFUL, 10: Pace.QUICK, 20: Pace.FAST}
 _NEEDED_TO_TURN_ON = ("master", "collector", "gateway")
@@ -102,10 +102,6 @@ async def drain(connection: CedarConnection, collector: Proxy) -> None:
 async def cancel_drain(connection: CedarConnection, collector: Proxy) -> None:
     await connection.receive()
     await _obey_and_answer(connection, collector, orders.CancelDrain())
-
-
-def failure(why: object) -> ClassAd:
-    return ClassAd({"Result": False, "ErrorCode": 1, "ErrorString": str(why)})
 
 
 async def _obey_and_answer(connection: CedarConnection, collector: Proxy, order: Order) -> None:

@@ -20,7 +20,7 @@ from minicondor.model.jobs import Universe
 from minicondor.wire.message import Cause, Refused
 from minicondor.wire.queue import EditJobs, Outcome, QueryJobs, Selection
 
-from .admin_commands import failure
+from .command_ads import failure
 from .connection import CedarConnection
 from .proxy import Proxy
 

@@ -22,9 +22,9 @@ from minicondor.words import split_list
 from ..rpc.query_results import parse_constraint
 from ..service.advertiser import daemon_ad
 from .client_config import OUR_HOST, OUR_SCHEDD
+from .command_ads import expression_in, limit_in, projection_in
 from .connection import CedarConnection
 from .proxy import Proxy
-from .queries import expression_in, limit_in, projection_in
 
 ANY, GENERIC, STARTD = "Any", "Generic", "StartD"
 QUERIES = {

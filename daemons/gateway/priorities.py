@@ -7,8 +7,8 @@ from minicondor.wire.admin_commands import AdjustAccount
 from minicondor.wire.collector import AdType, QueryAds
 from minicondor.wire.message import Cause, Refused
 
-from .admin_commands import failure
 from .cedar import Fields, UntypedAd
+from .command_ads import failure
 from .connection import CedarConnection
 from .proxy import Proxy
 

@@ -15,6 +15,7 @@ from minicondor.wire.queue import QueryHistory, QueryJobs, Selection
 from minicondor.words import split_list
 
 from ..rpc.query_results import parse_constraint
+from .command_ads import expression_in, limit_in, projection_in
 from .connection import CedarConnection
 from .job_sets import job_set_ads
 from .proxy import Proxy
@@ -125,19 +126,3 @@ def _check_offered(request_ad: ClassAd) -> None:
     for name, what in _NOT_OFFERED.items():
         if request_ad.get(name, False) is not False:
             raise Refused(Cause.INVALID, f"minicondor's gateway does not list {what}")
-
-
-def expression_in(query: ClassAd, name: str) -> str | None:
-    return repr(query.lookup(name)) if name in query else None
-
-
-def projection_in(query: ClassAd, name: str = "Projection") -> list[str] | None:
-    """Clients send a list, or a string of names. With no names, they want every attribute."""
-    names = query.get(name)
-    if isinstance(names, str):
-        names = split_list(names)
-    return [str(each) for each in names] if isinstance(names, list) and names else None
-
-
-def limit_in(query: ClassAd, name: str = "LimitResults") -> int | None:
-    return limit if (limit := query.integer(name, -1)) >= 0 else None

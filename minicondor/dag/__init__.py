@@ -5,10 +5,11 @@
     print(draw(dag, states))
 
 `parser` turns files into a `graph`, with `line` and `commands`. `dot` draws it.
-`submission` checks it and writes DAGMan's job. `run_state` holds every decision of a run,
-with `ready_queue`. `journal` keeps them for a restart, and `rescue` for the next run. `options` and
-`settings` configure a run, and `files` names its files. `control` is how a running DAG is halted
-or throttled, `dagman_arguments` its command line, and `checker` what mc_dag_checker reports.
+`submission` looks for `missing_files` and writes DAGMan's job. `run_state` holds every decision of
+a run, with `ready_queue`. `journal` keeps them for a restart, and `rescue` for the next run.
+`options` and `settings` configure a run, and `files` names its files. `control` is how a running
+DAG is halted or throttled, `dagman_arguments` its command line, and `checker` what mc_dag_checker
+reports. `node_description` reads a node's submit file.
 """
 
 from minicondor.dag.dot import draw

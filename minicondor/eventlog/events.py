@@ -41,14 +41,10 @@ def _assignment(name: str, value: Scalar) -> str:
     return f"{name} = {quoted(value) if isinstance(value, str) else str(value).lower()}"
 
 
-def _node_lines(dag_node: str) -> list[str]:
-    return [f"    DAG Node: {dag_node}"] if dag_node else []
-
-
 def _note_lines(dag_node: str, notes: str, log_notes: str = "") -> list[str]:
     """Readers know the user's notes only by their place on the second line."""
-    first = _node_lines(dag_node) or [f"    {log_notes}"] * bool(log_notes or notes)
-    return [*first, f"    {notes}"] if notes else first
+    first = f"DAG Node: {dag_node}" if dag_node else log_notes
+    return [f"    {first}", f"    {notes}"] if notes else [f"    {first}"] * bool(first)
 
 
 def _reason_lines(reason: str) -> list[str]:
@@ -197,15 +193,6 @@ class ImageSize(Event, frozen=True):
         ]
 
 
-class ShadowException(Event, frozen=True):
-    code = 7
-    message: str
-    run: Usage = Usage()
-
-    def lines(self) -> list[str]:
-        return ["Shadow exception!", f"\t{self.message}", *self.run.byte_lines("Run")]
-
-
 class GridResourceUp(Event, frozen=True):
     code = 25
     resource: str
@@ -286,15 +273,6 @@ class Released(Event, frozen=True):
 
     def lines(self) -> list[str]:
         return ["Job was released.", *_reason_lines(self.reason)]
-
-
-class PostScriptTerminated(Event, frozen=True):
-    code = 16
-    exit: Exit
-    dag_node: str
-
-    def lines(self) -> list[str]:
-        return ["POST Script terminated.", self.exit.summary(), *_node_lines(self.dag_node)]
 
 
 class RemoteError(Event, frozen=True):
@@ -382,14 +360,6 @@ class AttributeChanged(Event, frozen=True):
         if self.old is None:
             return [f"Setting job attribute {self.name} to {self.new}"]
         return [f"Changing job attribute {self.name} from {self.old} to {self.new}"]
-
-
-class PreSkipped(Event, frozen=True):
-    code = 34
-    dag_node: str
-
-    def lines(self) -> list[str]:
-        return ["PRE script return value is PRE_SKIP value", *_node_lines(self.dag_node)]
 
 
 class ClusterSubmitted(Event, frozen=True):

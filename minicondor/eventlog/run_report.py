@@ -10,16 +10,11 @@ class Exit(Struct, frozen=True):
     by_signal: bool = False
     core_file: str = ""
 
-    def summary(self) -> str:
-        if self.by_signal:
-            return f"\t(0) Abnormal termination (signal {self.number})"
-        return f"\t(1) Normal termination (return value {self.number})"
-
     def lines(self) -> list[str]:
         if not self.by_signal:
-            return [self.summary()]
+            return [f"\t(1) Normal termination (return value {self.number})"]
         core = f"\t(1) Corefile in: {self.core_file}" if self.core_file else "\t(0) No core file"
-        return [self.summary(), core]
+        return [f"\t(0) Abnormal termination (signal {self.number})", core]
 
 
 class Usage(Struct, frozen=True):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from minicondor.trace.summaries import printable
+from minicondor.trace.summaries import mark_unprintable
 from minicondor.wire.trace import What
 
 _STROKES = {What.REPLY: "╌", What.SPAWN: "┄"}
@@ -51,7 +51,7 @@ class Diagram:
         """Where the lanes are too close for their names, these take turns on two rows."""
         rows = [""] * (1 if self._lane_width > 6 else 2)
         for index, lane in enumerate(self.lanes):
-            name, row = printable(lane)[:10], index % len(rows)
+            name, row = mark_unprintable(lane)[:10], index % len(rows)
             start = _CLOCK_WIDTH + index * self._lane_width - len(name) // 2
             rows[row] = rows[row].ljust(start) + name
         return (self._paint(row, 1) for row in rows if row)
@@ -74,7 +74,7 @@ class Diagram:
             shaft = _STROKES.get(step.kind, "─") * (end - start - 2)
             figure = f"├{shaft}▶│" if goal == end else f"│◀{shaft}┤"
         colour = _COLOURS.get(step.kind, _CYAN)
-        words = printable(f"{step.name}: {step.detail}" if step.detail else step.name)
+        words = mark_unprintable(f"{step.name}: {step.detail}" if step.detail else step.name)
         if step.kind in (What.DEATH, What.EXIT):
             words = f"the {step.sender} {words}"
         first, *rest = textwrap.wrap(
@@ -90,7 +90,9 @@ class Diagram:
         yield from map(self._aside, rest)
 
     def _aside(self, text: str) -> str:
-        return self._paint(f"{' ' * _CLOCK_WIDTH}{self._lifelines()}  {printable(text)}", _FAINT)
+        return self._paint(
+            f"{' ' * _CLOCK_WIDTH}{self._lifelines()}  {mark_unprintable(text)}", _FAINT
+        )
 
     def _lifelines(self) -> str:
         return (" " * (self._lane_width - 1)).join("│" * len(self.lanes))
@@ -119,7 +121,7 @@ def mermaid(
 
 def _for_mermaid(text: str) -> str:
     short = text if len(text) <= 60 else f"{text[:59]}…"
-    return re.sub(r"[^\w @./→…,:()-]", lambda sign: f"#{ord(sign[0])};", printable(short))
+    return re.sub(r"[^\w @./→…,:()-]", lambda sign: f"#{ord(sign[0])};", mark_unprintable(short))
 
 
 def _outline(fields: dict[str, Any], indent: str) -> Iterator[str]:

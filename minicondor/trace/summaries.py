@@ -76,7 +76,7 @@ def summarize_event(event: JobEvent) -> tuple[str, str]:
     return f"{event['EventTypeNumber']:03} {name.replace('_', ' ')}", detail
 
 
-def printable(text: str) -> str:
+def mark_unprintable(text: str) -> str:
     """Users' text must not steer a terminal."""
     return _UNPRINTABLE.sub("?", text)
 

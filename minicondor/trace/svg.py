@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from minicondor.trace.diagram import DiagramStep
-from minicondor.trace.summaries import printable
+from minicondor.trace.summaries import mark_unprintable
 from minicondor.wire.trace import What
 
 BLUE, GREEN, AMBER, RED, VIOLET = "#4361ee", "#0c8f63", "#c27706", "#d63651", "#8b4fe0"
@@ -40,7 +40,7 @@ class Picture:
         self.add("rect", **size, fill=colour, fill_opacity=0.1, stroke=colour, stroke_opacity=0.6)
 
     def text(self, x: float, y: float, words: str, most: int = 200, **looks: object) -> None:
-        words = printable(words)
+        words = mark_unprintable(words)
         short = words if len(words) <= most else f"{words[: most - 1]}…"
         self.add("text", x=x, y=y, **{"fill": INK, **looks}).text = short
 

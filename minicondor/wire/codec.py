@@ -10,7 +10,7 @@ from minicondor.classad import ClassAd, ClassAdException
 from minicondor.classad.wire import from_wire, to_wire
 from minicondor.security.capabilities import Secret
 from minicondor.wire.frames import Frame, Kind
-from minicondor.wire.message import Message, ProtocolError, Refusal, Refused
+from minicondor.wire.message import Message, ProtocolError, Refusal, Refused, message_types
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
@@ -90,8 +90,7 @@ def decode(payload: bytes, expected: Iterable[type[M]]) -> M:
     return message
 
 
-def prepare_decoders(base: type[Message] = Message) -> None:
+def prepare_decoders() -> None:
     """Build every decoder now, so that the processes forked from this one need not."""
-    for kind in base.__subclasses__():
+    for kind in message_types():
         _decoder(kind)
-        prepare_decoders(kind)

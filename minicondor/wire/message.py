@@ -5,6 +5,7 @@ side that was asked ends it with the request's reply or with a refusal.
 """
 
 import functools
+from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
@@ -65,3 +66,10 @@ class ConnectionLost(MinicondorError):
 
 class ProtocolError(ConnectionLost):
     """The other end sent something that this protocol does not allow."""
+
+
+def message_types(base: type[Message] = Message) -> Iterator[type[Message]]:
+    """All that have been imported."""
+    for kind in base.__subclasses__():
+        yield kind
+        yield from message_types(kind)

@@ -22,6 +22,35 @@ RESOURCES = (
     ev.Resource("AVeryLongCustomResourceName", allocated=0),
     ev.Resource("TimeExecute", 7),
 )
+
+
+# Only HTCondor writes these three.
+class ShadowException(ev.Event, frozen=True):
+    code = 7
+    message: str
+    run: ev.Usage = ev.Usage()
+
+    def lines(self) -> list[str]:
+        return ["Shadow exception!", f"\t{self.message}", *self.run.byte_lines("Run")]
+
+
+class PostScriptTerminated(ev.Event, frozen=True):
+    code = 16
+    exit: ev.Exit
+    dag_node: str
+
+    def lines(self) -> list[str]:
+        return ["POST Script terminated.", self.exit.lines()[0], f"    DAG Node: {self.dag_node}"]
+
+
+class PreSkipped(ev.Event, frozen=True):
+    code = 34
+    dag_node: str
+
+    def lines(self) -> list[str]:
+        return ["PRE script return value is PRE_SKIP value", f"    DAG Node: {self.dag_node}"]
+
+
 EVERY_EVENT = [
     ev.Submitted(ADDRESS),
     ev.Submitted(ADDRESS, "A", "second try"),
@@ -42,7 +71,7 @@ EVERY_EVENT = [
     ev.GridResourceDown("batch slurm"),
     ev.GridSubmitted("batch slurm", "batch slurm 17"),
     ev.ImageSize(6652, 5, 4552),
-    ev.ShadowException("out of disk", RUN),
+    ShadowException("out of disk", RUN),
     ev.Generic("half way"),
     ev.Generic("..."),
     ev.Generic(""),
@@ -54,15 +83,15 @@ EVERY_EVENT = [
     ev.Held("", 1),
     ev.Held("Code 9 Subcode 9", 1),
     ev.Released("via condor_release (by user ann)"),
-    ev.PostScriptTerminated(ev.Exit(0), "A"),
-    ev.PostScriptTerminated(ev.Exit(9, by_signal=True), "A"),
+    PostScriptTerminated(ev.Exit(0), "A"),
+    PostScriptTerminated(ev.Exit(9, by_signal=True), "A"),
     ev.RemoteError("slot1_4@host", "cannot open 'in'", 8, 2),
     ev.RemoteError("slot1_4@host", "disk is nearly full", critical=False),
     ev.Disconnected("the shadow died", "slot1_1@host", ADDRESS),
     ev.Reconnected("slot1_1@host", ADDRESS, "<127.0.0.1:5>"),
     ev.ReconnectFailed("the lease ended", "slot1_1@host"),
     ev.AttributeChanged("JobPrio", "0", "5"),
-    ev.PreSkipped("B"),
+    PreSkipped("B"),
     ev.ClusterSubmitted(ADDRESS, "A"),
     ev.ClusterRemoved(3, 2),
     ev.ClusterRemoved(3, 0, complete=False),

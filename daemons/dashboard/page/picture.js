@@ -91,10 +91,10 @@ export class Picture {
   }
 
   /** Messages take microseconds, so they are replayed in order at a pace that an eye can follow. */
-  replay(passages) {
+  replay(entries) {
     if (matchMedia("(prefers-reduced-motion)").matches) return;
     const place = (name) => (name in PURPOSES || name === "master" ? name : "tools");
-    for (const { number, kind, sender, receiver, name } of passages) {
+    for (const { number, kind, sender, receiver, name } of entries) {
       const ends = [place(sender), place(receiver)];
       const wire = WIRES.find((each) => each === ends.join(" ") || each === ends.toReversed().join(" "));
       if (receiver && wire && name !== "Done") this.#waiting.push({ number, kind, ends, name, wire });

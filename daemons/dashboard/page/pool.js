@@ -14,10 +14,10 @@ export default function pool(page) {
 
   async function load(ask) {
     const news = await ask("pool", { after: now?.after ?? 0 });
-    if (now) picture.replay(news.passages);
+    if (now) picture.replay(news.entries);
     jobsSeen = now && new Set(slots().map(({ job }) => job));
-    now = { ...news, after: news.passages.at(-1)?.number ?? now?.after };
-    lines = [...lines, ...now.passages.filter(({ name }) => name !== "Done" && name !== "Ping")].filter(isNoRepeat).slice(-LINES_KEPT);
+    now = { ...news, after: news.entries.at(-1)?.number ?? now?.after };
+    lines = [...lines, ...now.entries.filter(({ name }) => name !== "Done" && name !== "Ping")].filter(isNoRepeat).slice(-LINES_KEPT);
   }
 
   function draw() {

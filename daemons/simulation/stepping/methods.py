@@ -8,7 +8,7 @@ from pathlib import Path
 from minicondor.atomic import replace_file
 from minicondor.errors import MinicondorError
 from minicondor.testing.jobs import GaveUp
-from minicondor.wire.message import Message
+from minicondor.wire.message import message_types
 from minicondor.words import did_you_mean
 
 from ..messages import WireMessage
@@ -131,7 +131,8 @@ class SteppingMethods:
         __tracebackhide__ = True
         driver, passed = self._driver, self._driver.stopped_at
         self._recorded_steps()
-        if type and not type.startswith("(") and type not in (known := _message_names(Message)):
+        known = [kind.__name__ for kind in message_types()]
+        if type and not type.startswith("(") and type not in known:
             raise MinicondorError(f"no message is called {type!r}{did_you_mean(type, known)}")
 
         def comes_next() -> bool:
@@ -246,9 +247,3 @@ def _is_named(process: str, name: str) -> bool:
     host, _, own = process.partition("/")
     kind = own.partition(".")[0]
     return name in ("", process, host, own, kind, f"{host}/{kind}")
-
-
-def _message_names(base: type[Message]) -> list[str]:
-    return [
-        name for kind in base.__subclasses__() for name in (kind.__name__, *_message_names(kind))
-    ]

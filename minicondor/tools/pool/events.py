@@ -12,7 +12,7 @@ from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.pool.flags import DIR
 from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.trace.events import details, logged
-from minicondor.trace.summaries import printable, summarize_event
+from minicondor.trace.summaries import mark_unprintable, summarize_event
 from minicondor.wire.trace import Events, Marks, ReadTrace
 
 COMMAND = Command(
@@ -63,4 +63,4 @@ def _events(schedd: Schedd, marks: Marks | None, *, follow: bool) -> Iterator[Jo
 def _line(event: JobEvent) -> str:
     name, detail = summarize_event(event)
     job, stamp = f"{event.cluster}.{event.proc}", event["EventTime"].replace("T", " ")
-    return printable(f"{stamp}  {job:10} {name:22}{detail}".rstrip())
+    return mark_unprintable(f"{stamp}  {job:10} {name:22}{detail}".rstrip())

@@ -18,7 +18,7 @@ from minicondor.tools.sources import SCHEDD_FLAGS, chosen_schedd
 from minicondor.tools.views.table import screen_width
 from minicondor.trace.diagram import Diagram, DiagramStep, mermaid
 from minicondor.trace.job_trace import DAEMONS, JobTrace, summary, title, whole_diagram
-from minicondor.trace.summaries import printable
+from minicondor.trace.summaries import mark_unprintable
 
 COMMAND = Command(
     "minicondor trace",
@@ -116,7 +116,7 @@ def _as_dict(step: DiagramStep, verbose: bool) -> dict[str, object]:
 def _show_notes(notes: Iterable[str]) -> None:
     sys.stdout.flush()
     for note in notes:
-        print(printable(note), file=sys.stderr)
+        print(mark_unprintable(note), file=sys.stderr)
 
 
 def _width() -> int:
