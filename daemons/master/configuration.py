@@ -8,6 +8,7 @@ from minicondor.config.settings import read_settings, save_settings
 from minicondor.config.validation import check_knobs
 from minicondor.macros.source import SourceLocation
 from minicondor.macros.template import NAME
+from minicondor.security.authorization import check_lists
 from minicondor.wire.admin_commands import SetKnobs
 from minicondor.wire.message import Cause, Refused
 
@@ -64,6 +65,9 @@ class Configuration:
             raise Refused(Cause.PERMISSION, f"its {order.daemon} has {switch} off; {fix}")
         if "." in knob or not NAME.fullmatch(knob):
             raise Refused(Cause.INVALID, f"{name!r} cannot name a knob of the {order.daemon}")
+        if not (order.values[name] or "").expandtabs().isprintable():
+            # Further lines in settings.conf could set a knob that is not listed.
+            raise Refused(Cause.INVALID, f"the value of {knob} must be one line of text")
         if not any(fnmatchcase(knob, pattern.upper()) for pattern in allowed):
             problem = f"its {order.daemon}'s SETTABLE_ATTRS_ADMINISTRATOR does not list {knob}"
             raise Refused(Cause.PERMISSION, problem)
@@ -81,6 +85,7 @@ class Configuration:
                 if before.text(knob) != after.text(knob):
                     problem = f"a change of {knob} needs `minicondor restart` on that host"
                     raise after.error(knob, problem)
+            check_lists(after)
             if check := self._checks.get(daemon):
                 check(after)
         return new, warnings

@@ -115,6 +115,8 @@ def test_only_the_listed_knobs_can_be_set_and_only_to_good_values(lab):
         (SetKnobs("startd", {"MASTER.NUM_CPUS": "1"}), "cannot name a knob"),
         (SetKnobs("startd", {"A = 1\nNUM_CPUS": "1"}), "cannot name a knob"),
         (SetKnobs("startd", {"START": "false &&"}), "not a ClassAd expression"),
+        (SetKnobs("startd", {"MY_CPUS": "1\n@\\\nend\nUSER_JOB_WRAPPER @=end\n/x"}), "one line"),
+        (SetKnobs("startd", {"MY_CPUS": "\0"}), "one line"),
         (SetKnobs("startd", {"SPOOL": "/elsewhere"}), "needs `minicondor restart`"),
         (SetKnobs("schedd", {"START": "false"}), "it runs no schedd"),
     ):
@@ -126,6 +128,8 @@ def test_only_the_listed_knobs_can_be_set_and_only_to_good_values(lab):
 
 def test_a_reconfig_restarts_a_daemon_whose_change_another_restart_has_read(lab):
     pool = lab(ENABLE_RUNTIME_CONFIG=True, SETTABLE_ATTRS_ADMINISTRATOR="*")
+    with pytest.raises(Refused, match="by identity, not by host"):  # it would lock everybody out
+        pool.order(SetKnobs("collector", {"ALLOW_WRITE": "*.lab.example"}), "central")
     pool.order(SetKnobs("collector", {"CLASSAD_LIFETIME": "1000"}), "central")
     pool.order(Restart(["negotiator"]), "central")
     assert "collector" in pool.order(Reconfigure(), "central").started
