@@ -20,7 +20,7 @@ PROTECTED_FROM_RUNS = PROTECTED | {
         *("TransferInput", "TransferOutput", "TransferOutputRemaps", "OutputDestination"),
         *("PreserveRelativePaths", "StageInFinish", "WantIOProxy", "PublicInputFiles"),
         *("OutputDirectory", "FailureFiles", "JarFiles", "x509userproxy"),
-        *("ManifestDesired", "ManifestDir"),
+        *("ManifestDesired", "ManifestDir", "CheckpointDestination"),
         *("EC2AccessKeyId", "EC2SecretAccessKey", "EC2SessionToken"),
         *("OAuthServicesNeeded", "OAuthPermissionsNeeded", "ScitokensFile"),
         *("AccountingGroup", "AcctGroup", "AcctGroupUser"),

@@ -61,7 +61,8 @@ def test_attributes_and_the_log(site, inside):
             chirp.set_job_attr("Step", str(step))
         chirp.set_job_attr("Step", "not an expression")
         chirp.ulog("half way\nthere")
-        for name in ("Owner", "JobStatus", "TransferOutputRemaps", "WantIOProxy", "AcctGroup"):
+        places = "TransferOutputRemaps", "CheckpointDestination"
+        for name in ("Owner", "JobStatus", *places, "WantIOProxy", "AcctGroup"):
             with pytest.raises(HTChirp.NotAuthorized):
                 chirp.set_job_attr(name, "1")
         with pytest.raises(HTChirp.InvalidRequest):
