@@ -19,6 +19,7 @@ _OPTIONS = (
 _IN_ONE_PIECE = ("--low-level-retries=1", "--multi-thread-streams=0")
 """Only the drives have checksums, which would show pieces from two versions of a file."""
 _NOT_FOUND_STATUSES = (3, 4)
+_RECORD_STARTS = ('{"level"', '{"time"')  # of rclone's older and newer versions
 _PREAMBLE = re.compile(r"Attempt 1/1 failed with \d+ errors and: |.*Failed to create .*?\": ")
 # rclone's exit status seldom tells the cause, so its words must.
 _SERVER_DOWN = re.compile(
@@ -73,6 +74,8 @@ class RclonePlugin(Plugin):
                 raise TransientError(cause)
             if _SELDOM_MENDS.search(words):
                 raise TransientError(cause, few_retries=True)
+            if not secret and re.search(r"\b(401|530)\b", words):
+                cause += "; the URL names no credential, as NAME+ before its scheme would"
             raise MinicondorError(cause)
 
         self._retrier.run(remote.server, attempt)
@@ -81,7 +84,7 @@ class RclonePlugin(Plugin):
 def _cause(done: "subprocess.CompletedProcess[str]") -> str:
     """The last error in rclone's log sums up the others. One that is fatal at once is not JSON."""
     lines = done.stderr.splitlines()
-    records = [json.loads(line) for line in lines if line.startswith('{"level"')]
+    records = [json.loads(line) for line in lines if line.startswith(_RECORD_STARTS)]
     errors = [each["msg"] for each in records if each["level"] in ("error", "critical", "fatal")]
     text = _PREAMBLE.sub("", errors[-1] if errors else done.stderr)
     return " ".join(text.split())[:600] or f"rclone exited with status {done.returncode}"

@@ -118,6 +118,20 @@ def test_refusals_are_not_retried(servers, plugin, tmp_path, scheme):
             plugin.download(servers.url(scheme, path), tmp_path / "x")
 
 
+def test_a_forgotten_prefix(servers, plugin, tmp_path):
+    with pytest.raises(MinicondorError, match="the URL names no credential"):
+        plugin.download(servers.url("dav", "large").removeprefix("lab+"), tmp_path / "x")
+
+
+def test_the_log_of_a_newer_rclone(plugin, tmp_path, monkeypatch):
+    line = '{"time":"2026-01-01T00:00:00.503Z","level":"error","msg":"553 Denied","source":"a:429"}'
+    (tmp_path / "rclone").write_text(f"#!/bin/sh\necho '{line}' >&2; exit 1\n")
+    (tmp_path / "rclone").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(MinicondorError, match=r"^553 Denied$"):
+        plugin.download("dav://127.0.0.1/x", tmp_path / "x")
+
+
 @pytest.mark.parametrize("scheme", ["dav", "ftp", "sftp"])
 def test_a_server_that_is_down(servers, plugin, tmp_path, scheme):
     with pytest.raises(MinicondorError, match=r"connection refused.*3 tries"):
@@ -173,7 +187,7 @@ class Drives(Mock):
     def answer(self, request):
         if self.faults:
             return self.faults.pop(0)
-        if request.token != "token-4711":
+        if request.token != "token-4711" and request.path != "/upload":  # a URL with its own key
             return 401, {"error": {"code": 401, "message": "Invalid Credentials"}, "status": 401}
         host = request.headers["Host"]
         api = self.google if "google" in host else self.box if "box" in host else self.microsoft
@@ -192,6 +206,11 @@ class Drives(Mock):
     def box(self, method, path, request):
         file = {"type": "file", "id": "1", "name": "in", "size": 4, "item_status": "active"}
         file |= {"modified_at": self.TIME, "sha1": hashlib.sha1(self.DATA).hexdigest()}
+        if method == "OPTIONS" and b'"name":"in"' in request.body:
+            conflict = {"context_info": {"conflicts": file}}
+            return 409, {"code": "item_name_in_use", "status": 409, **conflict}
+        if method == "GET" and path.endswith("/files/1"):
+            return 200, file
         if method == "OPTIONS":
             return 200, {}
         if method == "GET" and path.endswith("/content"):
