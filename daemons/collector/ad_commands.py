@@ -19,6 +19,7 @@ from minicondor.classad.wire import projector
 from minicondor.config import Config
 from minicondor.model.slots import CHILD_LISTS, child_lists, parent_name
 from minicondor.security.authorization import sees_all_jobs
+from minicondor.security.identities import Trust, trust_in
 from minicondor.wire.admin_commands import Administer, Obeyed, Signature
 from minicondor.wire.analysis import MAX_JOBS_PER_ANALYSIS, Analyses, AnalyzeJobs
 from minicondor.wire.collector import AdKey, AdType, Advertise, Listing, QueryAds, WatchAds
@@ -58,8 +59,11 @@ class AdCommands:
         listed = {AdKey.of(listing.ad): listing for listing in request.changes.listed}
         for key in (*listed, *request.changes.withdrawn):
             self.store.check_permission(exchange.peer, key)
-        for listing in listed.values():
+        for key, listing in listed.items():
             set_collector_attributes(listing.ad, exchange.peer.name, self._host.now())
+            is_schedd = key.type.lower() == AdType.SCHEDD.lower()
+            if is_schedd and trust_in(exchange.peer.name, self._config) is Trust.NOBODY:
+                listing.ad["IsFlocking"] = True
             self.ccb.set_ccb_address(listing.ad, exchange.session)
         session = exchange.session if request.while_connected else None
         if session and session not in self._advertisers:

@@ -46,7 +46,8 @@ def find_knob(name: str) -> Knob | None:
     """The row that describes `name`, which may have a prefix such as `SCHEDD.`."""
     key = name.lower()
     plain = key.partition(".")[2]
-    return KNOBS.get(plain) or _lookup(key, with_default=False)
+    found = KNOBS.get(plain) or _lookup(key, with_default=False)
+    return found or _lookup(plain, with_default=False)
 
 
 def default_of(key: str) -> Definition | None:

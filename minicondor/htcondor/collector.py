@@ -7,12 +7,12 @@ from typing import Any
 from minicondor.classad import ClassAd, ExprTree, quote
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.errors import MinicondorError
-from minicondor.htcondor.daemon_client import DaemonClient
+from minicondor.htcondor.daemon_client import LOCATION, DaemonClient
 from minicondor.htcondor.selection import name_or_host, text_of
 from minicondor.wire import collector as wire
 from minicondor.wire.address import COLLECTOR_PORT, Address
 
-_LOCATION = ["MyType", "Name", "Machine", "MyAddress", "CondorVersion", "CondorPlatform"]
+_LOCATION = ["MyType", *LOCATION, "CondorVersion", "CondorPlatform"]
 
 
 class AdType(IntEnum):

@@ -20,6 +20,8 @@ from minicondor.wire.message import ConnectionLost, ProtocolError, Reply, Reques
 from minicondor.wire.queue import Ads
 
 T = TypeVar("T")
+LOCATION = ("Name", "Machine", "MyAddress", "IsFlocking")
+"""What `located` needs of an ad."""
 
 
 class DaemonClient:
@@ -36,8 +38,9 @@ class DaemonClient:
         daemon: str,
         address: Address | None = None,
         pool: PoolFolder | None = None,
-        host_name: str = "",
+        host_name: str | None = "",
     ) -> None:
+        """`host_name` is as for `log_in`."""
         self.daemon = daemon
         self.address = address
         self.pool = pool or PoolFolder.locate()
@@ -55,7 +58,8 @@ class DaemonClient:
             if own and own.address and Address.parse(own.address) == address:
                 return cls(daemon, None, pool)
         host_name = str(ad.get("Machine") or ad.get("Name", "")).rpartition("@")[2]
-        return cls(daemon, address, pool, host_name)
+        # Another pool's schedd chooses its own name, and could use a bearer token here.
+        return cls(daemon, address, pool, None if ad.get("IsFlocking") else host_name)
 
     def call(self, request: Request[Reply], *, repeatable: bool = True) -> Reply:
         return self.with_connection(

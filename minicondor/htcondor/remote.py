@@ -43,6 +43,9 @@ from minicondor.wire.message import Cause, ConnectionLost, Done, ProtocolError, 
 from minicondor.wire.methods import client_methods
 
 FETCHED_TOKEN_LIFETIME = 12 * 3600
+STALL_TIME, STALL_MEMORY = 5.0, 300.0
+"""A method that took the first seconds to fail is tried last for the second."""
+_stalls: dict[Method, float] = {}
 
 
 class PendingConnection(NamedTuple):
@@ -110,17 +113,25 @@ def _secure(plain: socket.socket, daemon: str) -> PendingConnection:
         raise
 
 
-def log_in(daemon: str, address: Address, pool: PoolFolder, host_name: str = "") -> Connection:
-    """Try each method in turn. A site's method makes the daemon prove that it is `host_name`."""
+def log_in(
+    daemon: str, address: Address, pool: PoolFolder, host_name: str | None = ""
+) -> Connection:
+    """Try each method in turn. A site's method makes the daemon prove that it is `host_name`.
+
+    That is by default the address's host. With None, only tokens are tried.
+    """
     config, failures = load_config(pool), dict[Method, MinicondorError]()
     unused = [_call_for_login(daemon, address)]
     offered = unused[0].greeting.methods
     try:
-        for method in client_methods(config, offered):
+        for method in sorted(client_methods(config, offered), key=_has_stalled):
+            began = time.monotonic()
             try:
                 if method is not Method.TOKEN and method not in offered:
                     accepted = ", ".join([*offered, Method.TOKEN])
                     raise MinicondorError(f"the {daemon} accepts only {accepted}")
+                if method is not Method.TOKEN and host_name is None:
+                    raise MinicondorError("it only flocks to this pool; ask its own collector")
                 attempt = unused.pop() if unused else call(daemon, address)
                 if method is Method.TOKEN:
                     return _try_tokens(attempt, daemon, address, config, pool)
@@ -129,6 +140,8 @@ def log_in(daemon: str, address: Address, pool: PoolFolder, host_name: str = "")
                 raise
             except MinicondorError as error:
                 failures[method] = error
+                if method is not Method.TOKEN and time.monotonic() - began > STALL_TIME:
+                    _stalls[method] = time.monotonic()
     finally:
         for attempt in unused:
             attempt.connection.stream.close()
@@ -137,6 +150,11 @@ def log_in(daemon: str, address: Address, pool: PoolFolder, host_name: str = "")
     if any(isinstance(error, ConnectionLost) for error in failures.values()):
         raise ConnectionLost(text)  # the daemon may be restarting
     raise Refused(Cause.AUTHENTICATION, text)
+
+
+def _has_stalled(method: Method) -> bool:
+    """A tool makes many connections, and should wait for a KDC that hangs only once."""
+    return method in _stalls and time.monotonic() - _stalls[method] < STALL_MEMORY
 
 
 def connect_with_token(

@@ -19,7 +19,7 @@ _MAX_RECORD = 1 << 14
 
 def client_context(config: Config) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    _load_authorities(context, config, "CLIENT")
+    load_authorities(context, config, "CLIENT")
     return context
 
 
@@ -72,7 +72,7 @@ async def receive_inside(
         load_certificate(context, server.config, "SERVER")
         if needs_certificate:
             context.verify_mode = ssl.CERT_REQUIRED
-            _load_authorities(context, server.config, "SERVER")
+            load_authorities(context, server.config, "SERVER")
         incoming.write(opening)
         _begin(session := context.wrap_bio(incoming, outgoing, server_side=True))
         return session
@@ -97,7 +97,7 @@ def _begin(session: ssl.SSLObject) -> None:
         session.do_handshake()
 
 
-def _load_authorities(context: ssl.SSLContext, config: Config, side: Side) -> None:
+def load_authorities(context: ssl.SSLContext, config: Config, side: Side) -> None:
     if config.boolean(f"AUTH_SSL_{side}_USE_DEFAULT_CAS"):
         context.set_default_verify_paths()
     for folder in _paths(config, f"AUTH_SSL_{side}_CADIR"):

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from minicondor.config import Config
 from minicondor.errors import MinicondorError
 from minicondor.logins.adapter import adapter_for
-from minicondor.logins.inner_tls import load_certificate
+from minicondor.logins.inner_tls import load_authorities, load_certificate
 from minicondor.logins.map_file import domains_of_realms, read_rules
 from minicondor.wire.handshake import Method
 
@@ -41,9 +41,14 @@ def _check(config: Config, method: Method) -> Iterator[str]:
         server_keys(config)
         domains_of_realms(config)
     if method in (Method.SSL, Method.SCITOKENS):
-        load_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), config, "SERVER")
+        load_certificate(context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), config, "SERVER")
         if not rules:
             raise MinicondorError(f"CERTIFICATE_MAPFILE has no line for {method}")
+    if method is Method.SSL:
+        load_authorities(context, config, "SERVER")
+        named = config.text("AUTH_SSL_SERVER_CAFILE") or config.text("AUTH_SSL_SERVER_CADIR")
+        if not (named or config.boolean("AUTH_SSL_SERVER_USE_DEFAULT_CAS")):
+            raise MinicondorError("no authority is trusted; set AUTH_SSL_SERVER_CAFILE")
     if method is Method.SCITOKENS and not config.words("SCITOKENS_ISSUERS"):
         fix = "list the issuers that it is for in SCITOKENS_ISSUERS"
         yield from (f"{r.place}: this names no https issuer; {fix}" for r in rules if not r.issuer)

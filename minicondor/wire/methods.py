@@ -38,9 +38,14 @@ def client_methods(config: Config, offered: dict[str, list[str]]) -> list[Method
     return sorted(methods, key=lambda m: m in offered and Level.WRITE not in offered[m])
 
 
-def unknown_methods(config: Config) -> Iterator[str]:
-    for knob in map(_knob, ("DEFAULT", "CLIENT", *IMPLIED)):
-        for word in config.words(knob):
+def unmet_wishes(config: Config) -> Iterator[str]:
+    """Warnings of a method that there is not, and of a protection that cannot be turned off."""
+    for context in ("DEFAULT", "CLIENT", *IMPLIED):
+        for what in ("AUTHENTICATION", "ENCRYPTION", "INTEGRITY"):
+            wish = config.text(knob := f"SEC_{context}_{what}").upper()
+            if wish not in ("", "REQUIRED", "PREFERRED", "OPTIONAL"):
+                yield str(config.error(knob, f"{what.lower()} is always on, as for REQUIRED"))
+        for word in config.words(knob := _knob(context)):
             if word.upper() not in _SPELLINGS:
                 guess = did_you_mean(word, list(_SPELLINGS))
                 yield str(config.error(knob, f"minicondor has no login method {word}{guess}"))

@@ -133,6 +133,14 @@ def test_unknown_methods_and_a_missing_library_are_warned_of(monkeypatch):
     assert "nobody can log in by KERBEROS" in missing and "install 'gssapi" in missing
 
 
+def test_what_is_always_on_may_be_required_and_cannot_be_turned_off():
+    usual = "SEC_DEFAULT_AUTHENTICATION SEC_DEFAULT_ENCRYPTION SCHEDD.SEC_WRITE_INTEGRITY"
+    text = "".join(f"{knob} = REQUIRED\n" for knob in usual.split())
+    assert check_config(config_from_text(f"{text}SEC_READ_ENCRYPTION = optional")) == []
+    (warning,) = check_config(config_from_text("SEC_CLIENT_ENCRYPTION = NEVER"))
+    assert "encryption is always on" in warning
+
+
 def test_which_methods_each_end_uses():
     def methods(**lists):
         lines = (f"SEC_{name}_AUTHENTICATION_METHODS = {text}" for name, text in lists.items())

@@ -16,6 +16,7 @@ import psutil
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from minicondor.classad import ClassAd
 from minicondor.config import PoolFolder
 from minicondor.config.loader import config_from_text
 from minicondor.config.process_records import find_process
@@ -30,6 +31,7 @@ from minicondor.testing import Pool
 from minicondor.tools.lifecycle.shutdown import stop_pool
 from minicondor.tools.lifecycle.startup import check_config
 from minicondor.wire.address import Address
+from minicondor.wire.collector import Advertise, Changes, Listing
 from minicondor.wire.credentials import FetchToken
 from minicondor.wire.handshake import Challenge, Login, Method, Proof, Welcome
 from minicondor.wire.message import ConnectionLost, Refused
@@ -138,6 +140,7 @@ class Laptop:
 
 @pytest.fixture
 def laptop(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(remote, "_stalls", {})
     return Laptop(site, tmp_path, monkeypatch)
 
 
@@ -344,11 +347,12 @@ def test_a_submit_host_that_joined_has_its_own_rules(site, laptop, tmp_path):
     principal = {"KERBEROS_SERVER_PRINCIPAL": f"host/localhost@{REALM}"}
     laptop.set(**knobs, **principal, SEC_DEFAULT_AUTHENTICATION_METHODS="KERBEROS")
     invitation = site.pool.run("minicondor", "invite", "--submit").stdout
-    subprocess.run(
-        ["minicondor", "join", "--name", "submit"], input=invitation.encode(), check=True
-    )
+    join = ["minicondor", "join", "--nat", "--name", "submit"]
+    subprocess.run(join, input=invitation.encode(), check=True)
     try:
-        address = Address.parse(find_process(PoolFolder.locate(), "schedd").address)
+        (ad,) = site.pool.collector.query(AdType.Schedd, 'Machine == "submit"')
+        address = Address.parse(ad["MyAddress"])
+        assert address.route and "IsFlocking" not in ad
         with laptop.connect("KERBEROS", address) as schedd:
             assert schedd.welcome.identity == "ada@campus.test"
             with pytest.raises(Refused, match="ask the collector"):
@@ -384,7 +388,33 @@ def test_a_kdc_that_is_down_or_cut(site, laptop, tmp_path):
         assert relay.cuts
 
 
+def test_a_kdc_that_hangs_is_waited_for_once(site, laptop, tmp_path, monkeypatch):
+    """libkrb5 would wait for half a minute, so this KDC hangs up after a while."""
+    monkeypatch.setattr(remote, "STALL_TIME", 0.1)
+
+    def hang():
+        with kdc, kdc.accept()[0]:
+            time.sleep(0.2)
+
+    with socket.create_server(("127.0.0.1", 0)) as kdc, in_background(hang):
+        kdc.settimeout(60)
+        hanging = site.kdc.write_config(tmp_path / "hanging", kdc.getsockname()[1])
+        laptop.setenv("KRB5_CONFIG", str(hanging))
+        assert laptop.identity("KERBEROS, SSL") == "ada@lab.test"
+    laptop.setenv("KRB5_CONFIG", str(site.top / "krb5.conf"))
+    with laptop.connect("KERBEROS, SSL") as second, laptop.connect("KERBEROS") as third:
+        assert (second.method, third.method) == ("SSL", "KERBEROS")
+
+
 # Certificates
+
+
+def test_a_pool_that_trusts_no_authority_is_warned(site):
+    knobs = site.knobs | {"SEC_DEFAULT_AUTHENTICATION_METHODS": "SSL"}
+    for file, why in {"": "no authority is trusted", site.map: "no PEM certificate"}.items():
+        lines = (f"{k} = {v}" for k, v in (knobs | {"AUTH_SSL_SERVER_CAFILE": file}).items())
+        (warning,) = check_config(config_from_text("\n".join(lines)))
+        assert why in warning
 
 
 def test_a_subject_is_spelled_as_in_htcondor(site, laptop):
@@ -524,6 +554,22 @@ def test_a_token_limits_the_connection_and_what_is_fetched_with_it(site, laptop)
     laptop.setenv("BEARER_TOKEN", site.issuers.token(exp=time.time() + 3))
     with laptop.connect("SCITOKENS") as schedd, pytest.raises(ConnectionLost):
         schedd.read()
+
+
+def test_a_schedd_that_flocks_here_is_sent_no_token(site, laptop):
+    """It has a good certificate for the name that it gives itself."""
+    pool = address_of(site.pool, "collector").place
+    ad = {"MyType": "Scheduler", "Name": "guest", "Machine": "localhost", "IsFlocking": False}
+    ad["MyAddress"] = str(address_of(site.pool))
+    who = "-identity", "flock+guest@lab.test", "-authz", "ADVERTISE_SCHEDD"
+    token = Token.parse(site.pool.run("mc_token_create", *who).stdout.strip())
+    address, folder = address_of(site.pool, "collector"), PoolFolder.locate()
+    with remote.connect_with_token("collector", address, folder, token) as guest:
+        guest.call(Advertise(Changes([Listing(ClassAd(ad))], []), while_connected=True))
+        laptop.set(SEC_CLIENT_AUTHENTICATION_METHODS="SCITOKENS")
+        for which in ("-name guest", '-global -schedd-constraint Name=="guest"'):
+            said = laptop.run("mc_q", "-pool", pool, *which.split(), status=1)
+            assert "it only flocks to this pool" in said
 
 
 def test_a_token_is_discovered(site, laptop, tmp_path):

@@ -34,6 +34,10 @@ KNOBS = (
         Knob(f"SEC_{level}_AUTHENTICATION_METHODS", Kind.WORDS, None, f"The methods for {level}.")
         for level in _LEVELS.split()
     ),
+    *(
+        Knob(f"SEC_<LEVEL>_{what}", Kind.TEXT, None, "It is always as for REQUIRED.")
+        for what in ("AUTHENTICATION", "ENCRYPTION", "INTEGRITY")
+    ),
     Knob("CERTIFICATE_MAPFILE", Kind.PATH, None, "Lines of METHOD NAME USER."),
     Knob(
         "CERTIFICATE_MAPFILE_ASSUME_HASH_KEYS",

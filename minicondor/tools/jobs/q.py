@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from minicondor.classad import ClassAd
+from minicondor.htcondor.daemon_client import LOCATION
 from minicondor.htcondor.schedd import Schedd
 from minicondor.htcondor.selection import all_of, as_constraint, from_words, matcher
 from minicondor.model.jobs import Universe, id_of
@@ -162,8 +163,8 @@ def _listings(args: Arguments, request: QueryJobs) -> Iterator[Listing]:
     elif _is_global(args):
         from minicondor.htcondor.collector import AdType, Collector
 
-        wanted, names = all_of(args.values("schedd-constraint")), ["MyAddress", "Machine"]
-        for place in Collector(args.value("pool")).query(AdType.Schedd, wanted, names):
+        wanted = all_of(args.values("schedd-constraint"))
+        for place in Collector(args.value("pool")).query(AdType.Schedd, wanted, LOCATION):
             yield _ask(Schedd(place), request)
     else:
         yield _ask(chosen_schedd(args), request)

@@ -2,6 +2,7 @@
 
 from minicondor.errors import MinicondorError
 from minicondor.htcondor.collector import AdType, Collector, DaemonType
+from minicondor.htcondor.daemon_client import LOCATION
 from minicondor.htcondor.schedd import Schedd
 from minicondor.htcondor.selection import all_of
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError
@@ -42,7 +43,7 @@ def _schedds(args: Arguments) -> list[tuple[str, Schedd]]:
     ]
     if by:
         wanted = all_of(args.values("constraint"))
-        places += map(dict, collector.query(AdType.Schedd, wanted, ["Name", "MyAddress"]))
+        places += map(dict, collector.query(AdType.Schedd, wanted, LOCATION))
     if not places:
         raise MinicondorError("no schedd matches")
     return [(f"schedd {each.get('Name', each['MyAddress'])}", Schedd(each)) for each in places]

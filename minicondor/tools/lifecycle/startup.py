@@ -22,7 +22,7 @@ from minicondor.security.authorization import check_lists
 from minicondor.tools.lifecycle.environment import link_condor_names
 from minicondor.tools.lifecycle.systemd_scope import scope_prefix
 from minicondor.wire.address import COLLECTOR_PORT, Address
-from minicondor.wire.methods import server_methods, unknown_methods
+from minicondor.wire.methods import server_methods, unmet_wishes
 
 
 def start_pool(
@@ -129,7 +129,7 @@ def check_config(config: Config) -> list[str]:
     warnings = check_knobs(config)
     check_lists(config)
     _check_addresses(config)
-    warnings += unknown_methods(config)
+    warnings += unmet_wishes(config)
     serves_users = {"collector", "schedd"} & set(map(str.lower, config.words("DAEMON_LIST")))
     if serves_users and (methods := server_methods(config)):
         from minicondor.logins.validation import login_warnings
