@@ -1,7 +1,7 @@
 """Splitting lists of words, suggesting a spelling, and numbers and times for people to read."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 
 def split_list(text: str) -> list[str]:
@@ -32,3 +32,9 @@ def did_you_mean(word: str, choices: Mapping[str, str] | list[str], cutoff: floa
         choices = {choice.lower(): choice for choice in choices}
     near = difflib.get_close_matches(word.lower()[:100], choices, 1, cutoff)
     return f"; did you mean {choices[near[0]]}?" if near else ""
+
+
+def guess_or_list(word: str, choices: Iterable[str]) -> str:
+    """As `did_you_mean`, for choices that are few enough to list."""
+    known = list(choices)
+    return did_you_mean(word, known) or f"; there are {', '.join(known)}"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from minicondor.errors import MinicondorError
-from minicondor.words import did_you_mean
+from minicondor.words import guess_or_list
 
 from .checks import backfill, fair_share, leases, lost_message, matchmaker, plugin, runs_twice
 from .grading import Check
@@ -42,6 +42,5 @@ LABS = {
 
 def named_lab(name: str) -> Lab:
     if name not in LABS:
-        guess = did_you_mean(name, list(LABS)) or f"; there are {', '.join(LABS)}"
-        raise MinicondorError(f"no lab is called {name[:100]!r}{guess}")
+        raise MinicondorError(f"no lab is called {name[:100]!r}{guess_or_list(name, LABS)}")
     return LABS[name]

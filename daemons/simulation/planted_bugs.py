@@ -6,7 +6,7 @@ from typing import Any
 from unittest import mock
 
 from minicondor.errors import MinicondorError
-from minicondor.words import did_you_mean
+from minicondor.words import guess_or_list
 
 from ..schedd.job_queue import JobQueue
 from ..schedd.state.effects import InsertClaim
@@ -69,7 +69,6 @@ def planted(names: Iterable[str]) -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         for name in (_UNNAMED.get(name, name) for name in names):
             if name not in BUGS:
-                guess = did_you_mean(name, list(BUGS)) or f"; there are {', '.join(BUGS)}"
-                raise MinicondorError(f"no bug is called {name!r}{guess}")
+                raise MinicondorError(f"no bug is called {name!r}{guess_or_list(name, BUGS)}")
             undo.enter_context(BUGS[name]())
         yield

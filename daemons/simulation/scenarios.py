@@ -7,7 +7,7 @@ from minicondor.errors import MinicondorError
 from minicondor.model.jobs import JobId, id_of
 from minicondor.testing.base_pool import BasePool
 from minicondor.testing.jobs import GaveUp
-from minicondor.words import did_you_mean
+from minicondor.words import guess_or_list
 
 from .fault_search import SearchReport, search
 from .pool import SimulatedPool
@@ -115,6 +115,5 @@ SCENARIOS = {
 
 def named_scenario(name: str) -> NamedScenario:
     if name not in SCENARIOS:
-        guess = did_you_mean(name, list(SCENARIOS)) or f"; there are {', '.join(SCENARIOS)}"
-        raise MinicondorError(f"no scenario is called {name!r}{guess}")
+        raise MinicondorError(f"no scenario is called {name!r}{guess_or_list(name, SCENARIOS)}")
     return SCENARIOS[name]

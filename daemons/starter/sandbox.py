@@ -14,10 +14,11 @@ from minicondor.config import Config
 from minicondor.files.destinations import COLLISION_SUFFIX, folder_destinations
 from minicondor.files.errors import TransferError, read_error
 from minicondor.files.pack import PackedBatch, PackedBatches, pack
-from minicondor.files.plan import CREDENTIALS, TransferItem, TransferPlan, is_safe, scheme_of
+from minicondor.files.plan import CREDENTIALS, TransferItem, TransferPlan, is_safe
 from minicondor.files.unpack import Unpacker
 from minicondor.files.walk import Listing, walk
 from minicondor.model.oauth import SERVICES_NEEDED
+from minicondor.model.url_schemes import scheme_of
 from minicondor.wire.files import DeliverOutputs, FetchInputs
 from minicondor.wire.public_files import PublishInputs
 from minicondor.wire.runs import Exited, Failed, Milestone, RunJob

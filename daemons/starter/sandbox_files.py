@@ -16,11 +16,10 @@ from minicondor.files.plan import (
     TransferItem,
     TransferPlan,
     is_safe,
-    scheme_of,
 )
 from minicondor.files.walk import Entry, Listing, walk
 from minicondor.model.parallel import MPI_FOLDER
-from minicondor.model.url_schemes import SHIPPED_SCHEMES
+from minicondor.model.url_schemes import SHIPPED_SCHEMES, scheme_of
 
 from ..execute.scratch import remove_tree, try_writing
 from ..host.process_families import PrivateFolders

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from minicondor.classad import ClassAd, ClassAdException, ParserType, parseAds
 from minicondor.files.errors import TransferError
-from minicondor.files.plan import scheme_of
 from minicondor.model.jobs import TransferSubcode
 from minicondor.model.safe_open import safe_open_nonblocking
+from minicondor.model.url_schemes import scheme_of
 from minicondor.wire.runs import Exited
 
 from .plugins import Folders, PluginInfo

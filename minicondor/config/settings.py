@@ -10,7 +10,7 @@ from minicondor.atomic import locked_folder, replace_file
 from minicondor.config.pool_folder import PoolFolder
 from minicondor.config.values import ConfigError
 from minicondor.macros.reader import Reader
-from minicondor.macros.source import SourceLocation, read_file, split_lines
+from minicondor.macros.source import SourceLocation, assignment, read_file
 from minicondor.macros.table import Definition, Macros
 from minicondor.macros.template import NAME, with_old_value
 
@@ -67,7 +67,9 @@ def rollback_on_error(pool: PoolFolder) -> Iterator[None]:
 
 
 def format_settings(settings: Mapping[str, str]) -> str:
-    return _HEADER + "".join(_statement(name, value) for name, value in settings.items())
+    return _HEADER + "".join(
+        f"{assignment(name, value.strip())}\n" for name, value in settings.items()
+    )
 
 
 def _write(pool: PoolFolder, text: str) -> None:
@@ -93,13 +95,3 @@ def _merged(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
             value = with_old_value(value, key, rows[key][1])
         rows[key] = (name, value)
     return dict(rows.values())
-
-
-def _statement(name: str, value: str) -> str:
-    value = value.strip()
-    if len(split_lines(value)) == 1:
-        return f"{name} = {value}\n"
-    tag = "end"
-    while f"@{tag}" in value:
-        tag += "_"
-    return f"{name} @={tag}\n{value}\n@{tag}\n"

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from minicondor.macros.source import SourceError
-from minicondor.words import did_you_mean
+from minicondor.words import guess_or_list
 
 
 def _cron(mode: str, *, periodic: bool) -> str:
@@ -145,8 +145,7 @@ def _chosen(typed: str, choices: list[str], what: str) -> str:
     for choice in choices:
         if choice.lower() == typed.lower():
             return choice
-    hint = did_you_mean(typed, choices) or f"; there are {', '.join(choices)}"
-    raise SourceError(f"minicondor has no {what} named {typed}{hint}")
+    raise SourceError(f"minicondor has no {what} named {typed}{guess_or_list(typed, choices)}")
 
 
 def _bracketed(text: str) -> tuple[list[str], str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from minicondor.classad import ClassAd
 from minicondor.model.jobs import Universe, id_of
+from minicondor.model.url_schemes import scheme_of
 from minicondor.words import split_list
 
 STDOUT, STDERR = "_condor_stdout", "_condor_stderr"
@@ -20,7 +21,6 @@ S3_CREDENTIALS = {
 CREDENTIAL_FILES = S3_CREDENTIALS | {"ScitokensFile": "scitokens.use"}
 """The owner's files that go to `CREDENTIALS`, by the attribute that names each."""
 
-_URL = re.compile(r"(?:[A-Za-z][\w.+-]*\+)?([A-Za-z][\w.-]*)://")
 _REMAP = re.compile(r"((?:\\.|[^=;\\])+)=((?:\\.|[^;\\])*)", re.DOTALL)
 _ESCAPE = re.compile(r"\\([;=\\])")
 _NOT_PLAIN_IN_URLS = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
@@ -54,12 +54,6 @@ class Target(NamedTuple):
             return self.named
         base, mark, query = self.named.partition("?")
         return f"{base.removesuffix('/')}/{self.below.translate(_NOT_PLAIN_IN_URLS)}{mark}{query}"
-
-
-def scheme_of(name: str) -> str | None:
-    """None unless the name is a URL. The scheme of `service+https://` is `https`."""
-    url = _URL.match(name) if "://" in name else None
-    return url[1].lower() if url else None
 
 
 def is_safe(name: str) -> bool:

@@ -140,6 +140,16 @@ def split_lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
+def assignment(name: str, value: str) -> str:
+    """The statement that gives a macro this value, which may have many lines."""
+    if len(split_lines(value)) == 1:
+        return f"{name} = {value}"
+    tag = "end"
+    while f"@{tag}" in value:
+        tag += "_"
+    return f"{name} @={tag}\n{value}\n@{tag}"
+
+
 class Lines(Iterator[SourceLocation]):
     """A file's logical lines: trimmed, joined at a final backslash, less comments and blanks."""
 

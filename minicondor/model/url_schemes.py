@@ -1,6 +1,15 @@
-"""The transfer plugins that come with minicondor, and what each needs on the execute host."""
+"""A URL's scheme, the plugins that come with minicondor, and what each needs on its host."""
 
+import re
 from typing import NamedTuple
+
+_URL = re.compile(r"(?:[A-Za-z][\w.+-]*\+)?([A-Za-z][\w.-]*)://")
+
+
+def scheme_of(name: str) -> str | None:
+    """None unless the name is a URL. The scheme of `service+https://` is `https`."""
+    url = _URL.match(name) if "://" in name else None
+    return url[1].lower() if url else None
 
 
 class ShippedPlugin(NamedTuple):

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from minicondor.classad import ClassAd, ClassAdException, ParserType, parseAds
 from minicondor.errors import MinicondorError
-from minicondor.files.plan import scheme_of
+from minicondor.model.url_schemes import scheme_of
 
 
 class Plugin:

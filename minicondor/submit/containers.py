@@ -9,7 +9,7 @@ _SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/")
 
 
 def container(job: Job) -> Attributes:
-    universe = (job.text("universe") or "").lower()
+    universe = job.universe()
     docker, image = job.unquoted("docker_image"), job.unquoted("container_image")
     if docker and image:
         raise job.error("docker_image", "give either docker_image or container_image, not both")
@@ -46,9 +46,7 @@ def is_in_image(job: Job, executable: str) -> bool:
     HTCondor 23 takes every absolute path to be the image's, and later versions none. This rule
     serves files written for either: a host's system program seldom runs in another image.
     """
-    if not (
-        executable.startswith("/") and (job.text("container_image") or job.text("docker_image"))
-    ):
+    if not (executable.startswith("/") and job.has_image()):
         return False
     if job.config.boolean("SUBMIT_CONTAINER_NEVER_XFER_ABSOLUTE_CMD"):
         return True

@@ -91,5 +91,5 @@ def scitoken(job: Job) -> Attributes:
 
 
 def _refuse_in_grid_universe(job: Job, command: str) -> None:
-    if (job.text("universe") or "").lower() == "grid":
+    if job.universe() == "grid":
         raise job.error(command, f"minicondor does not support {command} in the grid universe")

@@ -13,6 +13,7 @@ from minicondor.macros.source import (
     SourceError,
     SourceLocation,
     Warn,
+    assignment,
     has_comment,
     not_portable,
     read_file,
@@ -100,10 +101,7 @@ class Description(MutableMapping[str, str]):
         return len(self._macros.definitions)
 
     def __str__(self) -> str:
-        lines = [
-            f"{name} @=end\n{value}\n@end" if "\n" in value else f"{name} = {value}"
-            for name, value in self.items()
-        ]
+        lines = [assignment(name, value) for name, value in self.items()]
         return "\n".join([*lines, *map(str, self.statements or [QueueStatement()]), ""])
 
     def expand(self, text: str) -> str:

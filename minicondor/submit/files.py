@@ -5,13 +5,13 @@ import os
 import re
 from collections.abc import Iterable
 
+from minicondor.model.url_schemes import scheme_of
 from minicondor.submit.containers import image_to_send
 from minicondor.submit.filesystem import may_appear, why_missing
 from minicondor.submit.job import Attributes, Job, absolute
 from minicondor.submit.program import executable_to_send
 from minicondor.words import split_list
 
-_URL = re.compile(r"(?:[A-Za-z][\w.+-]*\+)?([A-Za-z][\w.-]*)://")
 _WILDCARD = re.compile(r"[*?[]")
 _REMAP_GAP = re.compile(r"(?<!\\);")
 _REMAP = re.compile(r"\s*((?:\\.|[^=\\])+)=\s*(\S.*)", re.DOTALL)
@@ -45,7 +45,7 @@ def standard_input(job: Job) -> Attributes:
     name = job.file_name("input") or os.devnull
     if name == os.devnull or job.boolean("transfer_input") is False:
         return {"In": name, "TransferIn": False}
-    if not _URL.match(name):
+    if not scheme_of(name):
         _input_size(job, "input", name, job.initial_folder())
     return {"In": name}
 
@@ -152,9 +152,7 @@ def _check_unsent_program(job: Job, inputs: list[str]) -> None:
     name = job.file_name("executable")
     if not name or name.startswith("/") or transfer_mode(job)["ShouldTransferFiles"] != "YES":
         return
-    if job.text("container_image") or job.text("docker_image"):
-        return
-    if (job.text("universe") or "vanilla").lower() != "vanilla":
+    if job.has_image() or job.universe() != "vanilla":
         return
     top, path = os.path.normpath(name).partition("/")[0], absolute(job.folder, name)
     may_arrive = any(not os.path.basename(item) or top in item.split("/") for item in inputs)
@@ -191,7 +189,7 @@ def _names(job: Job, command: str) -> list[str] | None:
 def _expand_patterns(job: Job, names: list[str], start: str) -> list[str]:
     expanded: list[str] = []
     for name in names:
-        is_pattern = _WILDCARD.search(name) and not _URL.match(name) and "$$(" not in name
+        is_pattern = _WILDCARD.search(name) and not scheme_of(name) and "$$(" not in name
         if is_pattern and job.files.size(absolute(start, name)) is None:
             found = sorted(glob.glob(name, root_dir=start), key=os.fsencode)
             if not found and job.should_check(name):
@@ -208,7 +206,7 @@ def _expand_patterns(job: Job, names: list[str], start: str) -> list[str]:
 
 
 def _input_size(job: Job, command: str, name: str, start: str) -> int:
-    if "://" in name and _URL.match(name):
+    if scheme_of(name):
         return 0
     path = absolute(start, name)
     size = job.files.size(path)
@@ -243,9 +241,9 @@ def _output_urls(job: Job) -> list[str]:
 def destinations(job: Job) -> Attributes:
     attributes: Attributes = {}
     if place := job.unquoted("output_destination"):
-        attributes["OutputDestination" if _URL.match(place) else "OutputDirectory"] = place
+        attributes["OutputDestination" if scheme_of(place) else "OutputDirectory"] = place
     if url := job.unquoted("checkpoint_destination"):
-        if not _URL.match(url):
+        if not scheme_of(url):
             problem = "checkpoint_destination must be a URL, such as file:///data/checkpoints"
             raise job.error("checkpoint_destination", problem)
         attributes["CheckpointDestination"] = url
@@ -253,7 +251,7 @@ def destinations(job: Job) -> Attributes:
 
 
 def _schemes(names: Iterable[str]) -> set[str]:
-    return {url[1].lower() for name in names if "://" in name and (url := _URL.match(name))}
+    return set(filter(None, map(scheme_of, names)))
 
 
 def _own_schemes(job: Job) -> set[str]:

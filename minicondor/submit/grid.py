@@ -2,13 +2,12 @@
 
 from minicondor.errors import MinicondorError
 from minicondor.model.grid import GridResource
-from minicondor.model.jobs import Universe
 from minicondor.submit.job import Attributes, Job
 
 
 def grid_resource(job: Job) -> Attributes:
     text = job.unquoted("grid_resource")
-    if (job.text("universe") or "").lower() not in ("grid", str(Universe.GRID.value)):
+    if job.universe() != "grid":
         if text:
             raise job.error("grid_resource", "grid_resource needs `universe = grid`")
         return {}

@@ -17,6 +17,7 @@ from minicondor.macros.source import (
     without_quotes,
 )
 from minicondor.macros.table import Macros
+from minicondor.model.jobs import Universe
 from minicondor.model.parallel import NODE_PLACEHOLDER
 from minicondor.submit.expression_lint import unknown_functions
 from minicondor.submit.filesystem import FileSystem
@@ -29,6 +30,7 @@ Rule: TypeAlias = Callable[["Job"], Attributes]
 
 _QUOTES = "\"'" + CURLY_QUOTES
 _MAX_ALIKE_WARNINGS = 5
+_NUMBERED_UNIVERSES = {str(universe.value): universe.name.lower() for universe in Universe}
 _PLAIN_CONSTANT = re.compile(r'(0|[1-9][0-9]{0,17})|"([^"\\]*)"')
 
 
@@ -133,6 +135,14 @@ class Job:
     def refuse_curly_quotes(self, command: str, text: str) -> None:
         if text[0] in CURLY_QUOTES:
             raise self.error(command, 'these are curly quotes; type straight ones (")', text[0])
+
+    def universe(self) -> str:
+        """In lower case, and by its name even if it was given by its number."""
+        name = (self.text("universe") or "vanilla").lower()
+        return _NUMBERED_UNIVERSES.get(name, name)
+
+    def has_image(self) -> bool:
+        return bool(self.text("container_image") or self.text("docker_image"))
 
     def initial_folder(self) -> str:
         name = self.file_name("initialdir") if "initialdir" in self.keys else None

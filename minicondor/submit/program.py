@@ -24,7 +24,6 @@ _UNIVERSES = {
     "local": Universe.LOCAL,
     "scheduler": Universe.SCHEDULER,
 }
-_NUMBERED_UNIVERSES = {str(universe.value): universe for universe in Universe}
 _OTHER_UNIVERSES = ("vm", "standard", "mpi")
 
 DOUBLE_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
@@ -35,11 +34,11 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
 def universe(job: Job) -> Attributes:
-    name = (job.text("universe") or "vanilla").lower()
+    name = job.universe()
     if name in _OTHER_UNIVERSES:
         instead = "parallel" if name == "mpi" else "vanilla"
         raise job.error("universe", f"minicondor has no {name} universe; use {instead}")
-    chosen = _NUMBERED_UNIVERSES.get(name) or job.choice("universe", _UNIVERSES)
+    chosen = _UNIVERSES.get(name) or job.choice("universe", _UNIVERSES)
     return {"JobUniverse": int(chosen or Universe.VANILLA)}
 
 
@@ -65,7 +64,7 @@ def _shell_command(job: Job) -> str | None:
 
 
 def java(job: Job) -> Attributes:
-    if (job.text("universe") or "").lower() not in ("java", str(Universe.JAVA.value)):
+    if job.universe() != "java":
         for command in ("jar_files", "java_vm_args"):
             if job.text(command):
                 job.warn(command, f"{command} has no effect without `universe = java`")

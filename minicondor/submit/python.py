@@ -15,7 +15,7 @@ _MAX_SCRIPT_BYTES = 1 << 16
 def environment_of(job: Job, executable: str) -> Attributes:
     """A copy of a venv's or conda's Python loses its packages, so the starter prefers this one."""
     top = _INTERPRETER.fullmatch(executable)
-    if not top or job.text("container_image") or job.text("docker_image"):
+    if not top or job.has_image():
         return {}
     if job.files.size(f"{top[1]}/pyvenv.cfg") is None and not job.files.is_folder(
         f"{top[1]}/conda-meta"
@@ -29,7 +29,7 @@ def check_script(job: Job, path: str, *, has_path: bool) -> None:
     line = _FOUND_BY_PATH.match(job.files.first_line(path))
     if not line or has_path:
         return
-    if job.text("container_image") or job.text("docker_image") or not job.may_warn("python"):
+    if job.has_image() or not job.may_warn("python"):
         return
     import shutil
 

@@ -59,3 +59,8 @@ def test_param(monkeypatch, tmp_path):
     del htcondor.param["Data"]
     assert "DATA" not in htcondor.param
     htcondor.reload_config()
+
+
+def test_a_value_with_a_line_that_would_end_it_survives_as_text():
+    value = "one\n@end\ntwo"
+    assert htcondor.Submit(str(htcondor.Submit({"note": value})))["note"] == value

@@ -248,3 +248,15 @@ def test_file_checks_can_be_skipped(desk):
 def test_a_misspelt_executable_is_pointed_at(desk):
     with pytest.raises(SourceError, match=r"line 1: .*did you mean executable"):
         desk.submit_file(b"exectuable = job.sh\nqueue")
+
+
+@pytest.mark.parametrize(
+    ("lines", "complaint"),
+    [
+        ("universe = 12\ndocker_image = debian", "local universe cannot run in a container"),
+        ("universe = 9\ngrid_resource = slurm\nuse_oauth_services = box", "in the grid universe"),
+    ],
+)
+def test_a_universe_given_by_number_has_the_same_limits(desk, lines, complaint):
+    with pytest.raises(SourceError, match=complaint):
+        desk.submit_file(f"executable = job.sh\n{lines}\nqueue".encode())

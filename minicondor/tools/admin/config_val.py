@@ -9,6 +9,7 @@ from minicondor.config.validation import check_knobs
 from minicondor.config.values import DETECTED
 from minicondor.errors import MinicondorError
 from minicondor.macros.arithmetic import evaluate
+from minicondor.macros.source import assignment
 from minicondor.tools.cli import POOL_FLAG, Arguments, Command, Flag, UsageError, warn
 from minicondor.words import did_you_mean
 
@@ -190,7 +191,7 @@ def _summary(config: Config) -> None:
 
 
 def _statement(name: str, value: str) -> str:
-    return f"{name} @=end\n{value}\n@end" if "\n" in value else f"{name} = {value}".rstrip()
+    return assignment(name, value).rstrip()
 
 
 def _show_templates(request: str) -> int:

@@ -3,9 +3,10 @@
 from minicondor.config import load_config
 from minicondor.config.log_files import LOGGING_DAEMONS
 from minicondor.errors import MinicondorError
-from minicondor.tools.cli import Arguments, Command, Flag, UsageError, did_you_mean
+from minicondor.tools.cli import Arguments, Command, Flag, UsageError
 from minicondor.tools.lifecycle.log_reader import LogReader, follow
 from minicondor.tools.pool.flags import DIR, existing_pool
+from minicondor.words import guess_or_list
 
 COMMAND = Command(
     "minicondor logs",
@@ -24,10 +25,7 @@ def main(args: Arguments) -> None:
     daemons = [word.lower() for word in args.words]
     for name in daemons:
         if name not in LOGGING_DAEMONS:
-            guess = (
-                did_you_mean(name, LOGGING_DAEMONS) or f"; there are {' '.join(LOGGING_DAEMONS)}"
-            )
-            raise UsageError(f"no daemon is called {name!r}{guess}")
+            raise UsageError(f"no daemon is called {name!r}{guess_or_list(name, LOGGING_DAEMONS)}")
     reader = LogReader(load_config(existing_pool(args)).path("LOG"), daemons)
     try:
         entries, wanted = reader.new_entries(), args.integer("n", minimum=0)
