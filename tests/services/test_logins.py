@@ -567,9 +567,12 @@ def test_a_schedd_that_flocks_here_is_sent_no_token(site, laptop):
     with remote.connect_with_token("collector", address, folder, token) as guest:
         guest.call(Advertise(Changes([Listing(ClassAd(ad))], []), while_connected=True))
         laptop.set(SEC_CLIENT_AUTHENTICATION_METHODS="SCITOKENS")
-        for which in ("-name guest", '-global -schedd-constraint Name=="guest"'):
+        job = site.pool.submit(shell="true", hold=True)
+        for which in ("-name guest", "-global -allusers -af Owner"):
             said = laptop.run("mc_q", "-pool", pool, *which.split(), status=1)
             assert "it only flocks to this pool" in said
+        assert said.startswith("root\nguest: ")  # the pool's own schedd is still listed
+        site.pool.remove(job)
 
 
 def test_a_token_is_discovered(site, laptop, tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from minicondor.classad import ClassAd
+from minicondor.errors import MinicondorError
 from minicondor.htcondor.daemon_client import LOCATION
 from minicondor.htcondor.schedd import Schedd
 from minicondor.htcondor.selection import all_of, as_constraint, from_words, matcher
@@ -66,9 +67,16 @@ class Listing(NamedTuple):
 
 @COMMAND.main
 def main(args: Arguments) -> int:
-    output = Output(args)
-    if args.one_of("analyze", "better-analyze"):
-        return _analyze(args, output)
+    """With -global, a schedd that cannot be asked hides no other's jobs."""
+    output, failures = Output(args), list[str]()
+    show = _analyze if args.one_of("analyze", "better-analyze") else _show
+    show(args, output, failures)
+    if failures:
+        raise MinicondorError("\n".join(failures))
+    return 0
+
+
+def _show(args: Arguments, output: Output, failures: list[str]) -> None:
     if "machine" in args:
         raise UsageError("-machine goes with -better-analyze")
     view = _job_view(args)
@@ -77,28 +85,27 @@ def main(args: Arguments) -> int:
         output.projection() if output else _projection(args, view),
         with_nodes="dag" in args or not (output or view or "totals" in args),
     )
-    listings = list(_listings(args, request))
+    listings = list(_listings(args, request, failures))
     if output:
         output.show([ad for listing in listings for ad in listing.ads])
-        return 0
-    if _is_global(args) and not (listings := [each for each in listings if each.ads]):
+        return
+    if _is_global(args) and not ((listings := [x for x in listings if x.ads]) or failures):
         print("All queues are empty")
     for listing in listings:
         print(f"\n\n-- {listing.source} @ {time.strftime('%m/%d/%y %H:%M:%S')}")
         if "totals" not in args:
             print_lines(_table(args, view, listing.ads), output.width)
         print_lines(_totals(args, view, request, listing))
-    return 0
 
 
-def _analyze(args: Arguments, output: Output) -> int:
+def _analyze(args: Arguments, output: Output, failures: list[str]) -> None:
     from minicondor.htcondor.collector import Collector
     from minicondor.tools.jobs import analyze
 
     if output or "totals" in args:
         raise UsageError("an analysis has its own form, which no other flag changes")
     request = _request(args, None, with_nodes=True)
-    ads = [ad for listing in _listings(args, request) for ad in listing.ads]
+    ads = [ad for listing in _listings(args, request, failures) for ad in listing.ads]
     if not ads:
         print("No job in the queue matches, so there is nothing to analyze.")
     elif machine := args.value("machine"):
@@ -106,7 +113,6 @@ def _analyze(args: Arguments, output: Output) -> int:
     else:
         detailed = "better-analyze" in args
         print_lines(analyze.report(ads, Collector(args.value("pool")), clauses=detailed))
-    return 0
 
 
 def _job_view(args: Arguments) -> job_tables.View | None:
@@ -148,7 +154,7 @@ def _is_global(args: Arguments) -> bool:
     return "global" in args or "schedd-constraint" in args
 
 
-def _listings(args: Arguments, request: QueryJobs) -> Iterator[Listing]:
+def _listings(args: Arguments, request: QueryJobs, failures: list[str]) -> Iterator[Listing]:
     source = args.one_of("jobads", "userlog", "global", "name", "addr")
     if source == "userlog":
         from minicondor.tools.jobs.logged_jobs import logged_jobs
@@ -165,7 +171,10 @@ def _listings(args: Arguments, request: QueryJobs) -> Iterator[Listing]:
 
         wanted = all_of(args.values("schedd-constraint"))
         for place in Collector(args.value("pool")).query(AdType.Schedd, wanted, LOCATION):
-            yield _ask(Schedd(place), request)
+            try:
+                yield _ask(Schedd(place), request)
+            except MinicondorError as error:
+                failures.append(f"{place.text('Name')}: {error}")
     else:
         yield _ask(chosen_schedd(args), request)
 
