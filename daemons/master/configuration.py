@@ -79,7 +79,7 @@ class Configuration:
         for name, value in runtime.items():
             new.macros.define(name, value, _RUNTIME)
         warnings = check_knobs(new)
-        for daemon in ("master", *map(str.lower, self.current.words("DAEMON_LIST"))):
+        for daemon in ("master", *self.current.daemon_list()):
             before, after = self.current.for_subsystem(daemon), new.for_subsystem(daemon)
             for knob in _NEED_A_NEW_MASTER + _FOLDERS:
                 if before.text(knob) != after.text(knob):

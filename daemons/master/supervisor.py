@@ -27,7 +27,7 @@ DAEMONS_WITH_JOBS = ("schedd", "startd")
 class Supervisor:
     def __init__(self, host: Host, configuration: Configuration) -> None:
         self._configuration, config = configuration, configuration.current
-        wanted = [name.lower() for name in config.words("DAEMON_LIST")]
+        wanted = config.daemon_list()
         self.names = [name for name in MANAGED_DAEMONS if name in wanted]
         self.started_with = dict.fromkeys(self.names, config)
         self._host = host

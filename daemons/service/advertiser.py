@@ -61,7 +61,7 @@ def collector_address(host: Host, config: Config) -> Address:
         return Address.parse(configured, COLLECTOR_PORT)
     if (collector := host.processes.find("collector")) and collector.address:
         return collector.address
-    if "COLLECTOR" in map(str.upper, config.words("DAEMON_LIST")):
+    if "collector" in config.daemon_list():
         raise ConnectionLost("it is not running yet")
     raise ConnectionLost("no collector runs on this host, and COLLECTOR_HOST names no other")
 

@@ -314,7 +314,7 @@ class SimulatedPool(SteppingMethods, BasePool):
     def _may_gain_slots(self) -> bool:
         listed = {ad["Machine"] for ad in self.collector.query(AdType.Slot, projection=["Machine"])}
         return any(
-            "STARTD" in host.config.text("DAEMON_LIST").upper() and host.name not in listed
+            "startd" in host.config.daemon_list() and host.name not in listed
             for host in self._sim.hosts(None)
         )
 

@@ -117,6 +117,10 @@ class Config:
         """A list, split at commas and blanks."""
         return split_list(self.text(name))
 
+    def daemon_list(self) -> list[str]:
+        """DAEMON_LIST, in lower case."""
+        return split_list(self.text("DAEMON_LIST").lower())
+
     def path(self, name: str) -> Path:
         return self._typed(name, _to_path, "a path", None)
 

@@ -154,5 +154,5 @@ def _collector_elsewhere(folder: PoolFolder) -> str | None:
     from minicondor.config import load_config
 
     config = load_config(folder)
-    runs_one = "COLLECTOR" in map(str.upper, config.words("DAEMON_LIST"))
+    runs_one = "collector" in config.daemon_list()
     return None if runs_one else config.text("COLLECTOR_HOST")

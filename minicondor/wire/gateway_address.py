@@ -36,7 +36,7 @@ class Target(NamedTuple):
 
 def listed_daemons(config: Config) -> list[str]:
     """This host's daemons, as HTCondor's clients know them."""
-    names = dict.fromkeys(["master", *map(str.lower, config.words("DAEMON_LIST"))])
+    names = dict.fromkeys(["master", *config.daemon_list()])
     return [name for name in names if name != "gateway"]
 
 

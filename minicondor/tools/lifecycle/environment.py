@@ -65,7 +65,7 @@ def with_gateway(pool: PoolFolder, settings: Mapping[str, str]) -> dict[str, str
 
 def client_variables(config: Config) -> dict[str, str]:
     """What HTCondor's clients need in their environment; nothing, if the pool has no gateway."""
-    if "GATEWAY" not in map(str.upper, config.words("DAEMON_LIST")):
+    if "gateway" not in config.daemon_list():
         return {}
     return {"CONDOR_CONFIG": str(config.path("GATEWAY_CLIENT_CONFIG"))}
 

@@ -82,7 +82,8 @@ def _finish_stopping(pool: PoolFolder) -> None:
     """A master that was told to stop may wait for minutes yet, and must not be taken for up."""
     master = find_process(pool, "master")
     if master and pool.stopping.exists() and pool.stopping.read_text() == str(master.pid):
-        from minicondor.tools.lifecycle.shutdown import StopProgress, stop_pool
+        from minicondor.tools.lifecycle.shutdown import stop_pool
+        from minicondor.tools.lifecycle.stop_progress import StopProgress
 
         stop_pool(pool, report=StopProgress(pool))
 
@@ -130,7 +131,7 @@ def check_config(config: Config) -> list[str]:
     check_lists(config)
     _check_addresses(config)
     warnings += unmet_wishes(config)
-    serves_users = {"collector", "schedd"} & set(map(str.lower, config.words("DAEMON_LIST")))
+    serves_users = {"collector", "schedd"} & set(config.daemon_list())
     if serves_users and (methods := server_methods(config)):
         from minicondor.logins.validation import login_warnings
 
@@ -152,7 +153,7 @@ def _check_addresses(config: Config) -> None:
 
 
 def _daemons_of(config: Config) -> list[str]:
-    names = [name.lower() for name in config.words("DAEMON_LIST")]
+    names = config.daemon_list()
     for name in names:
         if name not in ("master", "shared_port", "job_router", *MANAGED_DAEMONS):
             known = ", ".join(MANAGED_DAEMONS).upper()

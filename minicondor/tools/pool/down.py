@@ -3,7 +3,8 @@
 import signal
 
 from minicondor.tools.cli import Arguments, Command, Flag, warn
-from minicondor.tools.lifecycle.shutdown import StopProgress, stop_pool
+from minicondor.tools.lifecycle.shutdown import stop_pool
+from minicondor.tools.lifecycle.stop_progress import StopProgress
 from minicondor.tools.pool.flags import DIR, chosen_pool, expect_no_words
 
 COMMAND = Command(

@@ -91,7 +91,7 @@ def _join(
 
 def _flock(config: Config, invitation: Invitation, name: str | None) -> tuple[dict[str, str], str]:
     """The other pool knows this one by the name of its schedd."""
-    if "SCHEDD" not in map(str.upper, config.words("DAEMON_LIST")):
+    if "schedd" not in config.daemon_list():
         raise MinicondorError("this host has no schedd, and so no jobs that could flock")
     joined, _ = _redeem(
         invitation, name or config.text("SCHEDD_NAME").replace("@", "."), probe=False

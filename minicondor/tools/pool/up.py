@@ -72,7 +72,8 @@ def _run_in_foreground(pool: PoolFolder, settings: dict[str, str], unset: list[s
 
 
 def _stop(pool: PoolFolder) -> None:
-    from minicondor.tools.lifecycle.shutdown import StopProgress, stop_pool
+    from minicondor.tools.lifecycle.shutdown import stop_pool
+    from minicondor.tools.lifecycle.stop_progress import StopProgress
 
     try:
         signal.signal(signal.SIGINT, signal.default_int_handler)
