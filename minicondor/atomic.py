@@ -13,14 +13,21 @@ def replace_file(
     """Not for secrets, for which there is `security.private_files`."""
     temporary = f"{os.fspath(path)}.new"
     opener = functools.partial(os.open, mode=0o666 if mode is None else mode)
-    with open(temporary, "w", encoding="utf-8", errors="surrogateescape", opener=opener) as file:
-        if mode is not None:
-            os.fchmod(file.fileno(), mode)
-        file.write(text)
-        if sync:
-            file.flush()
-            os.fsync(file.fileno())
-    os.replace(temporary, path)
+    try:
+        with open(
+            temporary, "w", encoding="utf-8", errors="surrogateescape", opener=opener
+        ) as file:
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
+            file.write(text)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise
 
 
 @contextlib.contextmanager

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from minicondor.atomic import replace_file
+
 PROGRAM = """
 import signal
 from minicondor.tools.stop_signals import Stopped, interruptible
@@ -31,3 +33,14 @@ print("cleaned up")
 def test_only_the_first_signal_inside_the_block_interrupts(body, said):
     program = PROGRAM.format(body=body)
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == said
+
+
+def test_a_stop_while_a_file_is_replaced_leaves_only_the_old_one(tmp_path, monkeypatch):
+    def stop(_):
+        raise KeyboardInterrupt
+
+    replace_file(path := tmp_path / "record", "old")
+    monkeypatch.setattr("os.fsync", stop)
+    with pytest.raises(KeyboardInterrupt):
+        replace_file(path, "new", sync=True)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
