@@ -14,6 +14,7 @@ from minicondor.dag.options import Options
 from minicondor.dag.run_state import RunState
 from minicondor.dag.submission import prepare, subdag_options
 from minicondor.errors import MinicondorError
+from minicondor.macros.source import escape_macros
 from minicondor.model.cluster import Cluster
 from minicondor.model.jobs import SubmitMethod
 from minicondor.submit import Description
@@ -58,7 +59,7 @@ class NodeAdBuilder:
         self._warn = debug_log.warn
         self._log = os.path.abspath(DagFiles.of(options).nodes_log)
         self._inherited_commands = {
-            command: value.replace("$", "$(DOLLAR)")
+            command: escape_macros(value)
             for name, command in _INHERITED_COMMANDS.items()
             if (value := dagman_ad.text(name))
         }

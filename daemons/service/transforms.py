@@ -8,7 +8,7 @@ from typing import NamedTuple
 from minicondor.classad import ClassAd, ClassAdException, ExprTree, Value, World
 from minicondor.config import Config
 from minicondor.macros.reader import Directive, Reader
-from minicondor.macros.source import SourceError, SourceLocation
+from minicondor.macros.source import SourceError, SourceLocation, escape_macros
 from minicondor.macros.table import Definition, Macros
 from minicondor.model.jobs import PROTECTED, Universe
 
@@ -138,4 +138,4 @@ def _pairs(job: ClassAd, source: str, target: str) -> list[tuple[str, str]]:
 
 
 def _literal(name: str, text: str) -> Definition:
-    return Definition(name, text.replace("$", "$(DOLLAR)"), SourceLocation("the job"))
+    return Definition(name, escape_macros(text), SourceLocation("the job"))

@@ -2,17 +2,14 @@
 
 import functools
 import json
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from minicondor.model.jobs import JobId
 from minicondor.wire.codec import name_of
-from minicondor.wire.frames import Kind
+from minicondor.wire.frames import HEADER, Kind
 
-HEADER = struct.Struct(">IBI")
-"""A frame's length, kind and exchange."""
 _ROUTINE_REQUESTS = frozenset(
     {"Ping", "Vouch", "WatchToken", "QueryJobs", "QueryHistory", "QueryAds", "AnalyzeJobs"}
 )

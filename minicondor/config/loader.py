@@ -19,6 +19,7 @@ from minicondor.macros.source import (
     SourceError,
     SourceLocation,
     command_output,
+    escape_macros,
     has_comment,
     not_portable,
     read_file,
@@ -51,13 +52,13 @@ def load_config(
     config = Config(subsystem, local_name=local_name, folder=Path(), environ=environ)
     loader = Loader(config)
     for name in ("MINICONDOR_POOL", "LOCAL_DIR"):
-        config.macros.define(name, _literal(pool.path), DETECTED)
+        config.macros.define(name, escape_macros(str(pool.path)), DETECTED)
     with _as_config_error():
         settings, saved = settings_text(pool), read_settings(pool)
         main = environ.get(CONFIG_VARIABLE) or saved.get(CONFIG_VARIABLE)
         if main and main != "ONLY_ENV":
             root = os.path.dirname(os.path.abspath(main))
-            config.macros.define("CONFIG_ROOT", _literal(root), DETECTED)
+            config.macros.define("CONFIG_ROOT", escape_macros(root), DETECTED)
             loader.read_source(main, SourceLocation(CONFIG_VARIABLE))
         loader.read_local_files()
         # The settings come after the local files, but may name more of them.
@@ -215,10 +216,6 @@ def _locate(name: str, place: SourceLocation) -> str:
     """Daemons and tools run in different folders, so also look beside the file that asks."""
     beside = os.path.join(os.path.dirname(place.source), name)
     return beside if not os.path.exists(name) and os.path.exists(beside) else name
-
-
-def _literal(path: str | Path) -> str:
-    return str(path).replace("$", "$(DOLLAR)")
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from minicondor.dag.graph import Dag, Node, Variable
 from minicondor.errors import MinicondorError
+from minicondor.macros.source import escape_macros
 from minicondor.model.cluster import Cluster
 from minicondor.submit import Description, QueueStatement
 
@@ -36,7 +37,7 @@ def node_macros(
         "DAGMAN_LOG": log,
         "DAG_PARENT_NAMES": parent_names(dag, node),
     }
-    return {name: str(value).replace("$", "$(DOLLAR)") for name, value in macros.items()}
+    return {name: escape_macros(str(value)) for name, value in macros.items()}
 
 
 def node_cluster(

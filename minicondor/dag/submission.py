@@ -25,7 +25,7 @@ from minicondor.dag.rescue import (
 )
 from minicondor.dag.settings import configure
 from minicondor.errors import MinicondorError
-from minicondor.macros.source import SourceError, SourceLocation, Warn, read_file
+from minicondor.macros.source import SourceError, SourceLocation, Warn, escape_macros, read_file
 from minicondor.model.arguments import join_words
 from minicondor.model.environment import join_environment
 from minicondor.submit import Description
@@ -208,4 +208,4 @@ def _submit_lines(
 def _literal(text: str) -> str:
     if "\n" in text or "\r" in text:
         raise MinicondorError(f"{text!r} cannot stand in a submit file, for it has a line break")
-    return text.replace("$", "$(DOLLAR)")
+    return escape_macros(text)

@@ -140,6 +140,10 @@ def split_lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
+def escape_macros(text: str) -> str:
+    return text.replace("$", "$(DOLLAR)")
+
+
 def assignment(name: str, value: str) -> str:
     """The statement that gives a macro this value, which may have many lines."""
     if len(split_lines(value)) == 1:

@@ -14,6 +14,7 @@ from minicondor.macros.source import (
     SourceLocation,
     Warn,
     assignment,
+    escape_macros,
     has_comment,
     not_portable,
     read_file,
@@ -114,7 +115,7 @@ class Description(MutableMapping[str, str]):
 
     def read_file(self, name: str, *, append: Sequence[str] = ()) -> None:
         text = read_file(name, self._macros.folder, self._warn)
-        self._given["submit_file"] = name.replace("$", "$(DOLLAR)")
+        self._given["submit_file"] = escape_macros(name)
         self._origin["JobSubmitFile"] = name
         self.read(text, name, append=append)
 

@@ -33,6 +33,10 @@ class DiagramStep:
     """One of many alike, such as a lease's renewals."""
     fields: Any = None
 
+    @property
+    def words(self) -> str:
+        return f"{self.name}: {self.detail}" if self.detail else self.name
+
 
 class Diagram:
     """Each step is a row: its time, an arrow or a sign among the lifelines, and its words."""
@@ -74,7 +78,7 @@ class Diagram:
             shaft = _STROKES.get(step.kind, "─") * (end - start - 2)
             figure = f"├{shaft}▶│" if goal == end else f"│◀{shaft}┤"
         colour = _COLOURS.get(step.kind, _CYAN)
-        words = mark_unprintable(f"{step.name}: {step.detail}" if step.detail else step.name)
+        words = mark_unprintable(step.words)
         if step.kind in (What.DEATH, What.EXIT):
             words = f"the {step.sender} {words}"
         first, *rest = textwrap.wrap(
@@ -108,7 +112,7 @@ def mermaid(
     lines = [f"title {heading}"]
     lines += (f"participant {id} as {_for_mermaid(lane)}" for lane, id in ids.items())
     for step in steps:
-        words = _for_mermaid(f"{step.name}: {step.detail}" if step.detail else step.name)
+        words = _for_mermaid(step.words)
         if step.routine and not verbose:
             continue
         if step.receiver:

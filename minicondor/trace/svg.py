@@ -65,17 +65,16 @@ def sequence_svg(
         picture.text(x, 52, lane, 14, text_anchor="middle", font_weight=600)
     for index, step in enumerate(steps):
         y, colour = _TOP + _ROW * index, _STEP_COLOURS.get(step.kind, BLUE)
-        words = f"{step.name}: {step.detail}" if step.detail else step.name
         picture.text(_LEFT - 8, y + 13, f"{step.time - began:.3f} s", fill=GREY, text_anchor="end")
         x = places.get(step.sender, (_LEFT + width) / 2)
         if step.receiver and (to := places[step.receiver]) != x:
             back, dashes = 7 if to < x else -7, "4 3" if step.kind is What.REPLY else "none"
             picture.add("path", d=f"M{x} {y + 15} H{to}", stroke=colour, stroke_dasharray=dashes)
             picture.add("path", d=f"M{to} {y + 15} l{back} -3.5 v7 z", fill=colour)
-            picture.text((x + to) / 2, y + 10, words, 36, text_anchor="middle")
+            picture.text((x + to) / 2, y + 10, step.words, 36, text_anchor="middle")
         else:
-            across = 16 + _LETTER * min(80, len(words))
+            across = 16 + _LETTER * min(80, len(step.words))
             x = min(max(x, _LEFT + across / 2), width - 6 - across / 2)
             picture.box(x - across / 2, y, across, 18, colour)
-            picture.text(x, y + 13, words, 80, fill=colour, text_anchor="middle")
+            picture.text(x, y + 13, step.words, 80, fill=colour, text_anchor="middle")
     return str(picture)

@@ -18,7 +18,8 @@ from minicondor.wire.message import ProtocolError
 MAX_PAYLOAD = 16 << 20
 MAX_HANDSHAKE_PAYLOAD = 16 << 10
 WINDOW = 4 << 20
-_HEADER = struct.Struct(">IBI")
+HEADER = struct.Struct(">IBI")
+"""A frame's length, kind and exchange."""
 
 
 class Kind(IntEnum):
@@ -41,10 +42,10 @@ class Frame(NamedTuple):
     payload: bytes = b""
 
     def header(self) -> bytes:
-        return _HEADER.pack(len(self.payload), self.kind, self.exchange)
+        return HEADER.pack(len(self.payload), self.kind, self.exchange)
 
     def header_in(self, session: int) -> bytes:
-        return _HEADER.pack(0, Kind.SESSION, session) + self.header() if session else self.header()
+        return HEADER.pack(0, Kind.SESSION, session) + self.header() if session else self.header()
 
     def pack(self) -> bytes:
         return self.header() + self.payload
@@ -68,22 +69,22 @@ class FrameReader:
         self._size += len(data)
 
     def next_frame(self) -> Frame | None:
-        if self._size < _HEADER.size:
+        if self._size < HEADER.size:
             return None
-        if len(self._pieces[0]) < _HEADER.size:
+        if len(self._pieces[0]) < HEADER.size:
             self._pieces = [b"".join(self._pieces)]
-        length, kind, exchange = _HEADER.unpack_from(first := self._pieces[0])
+        length, kind, exchange = HEADER.unpack_from(first := self._pieces[0])
         if length > self.limit:
             raise ProtocolError(f"a frame of {length} bytes is over the limit of {self.limit}")
         if kind not in _KINDS:
             raise ProtocolError(f"there is no frame of kind {kind}")
-        if self._size < (end := _HEADER.size + length):
+        if self._size < (end := HEADER.size + length):
             return None
         if end <= len(first):  # the usual case, in fewer steps
             self._size -= end
             self._pieces[:1] = [memoryview(first)[end:]] if end < len(first) else []
-            return Frame(_KINDS[kind], exchange, bytes(first[_HEADER.size : end]))
-        self._take(_HEADER.size)
+            return Frame(_KINDS[kind], exchange, bytes(first[HEADER.size : end]))
+        self._take(HEADER.size)
         return Frame(_KINDS[kind], exchange, b"".join(self._take(length)))
 
     def _take(self, size: int) -> list[bytes | memoryview]:

@@ -9,11 +9,12 @@ from minicondor.config import PoolFolder
 from minicondor.config.settings import save_settings
 from minicondor.errors import MinicondorError
 from minicondor.wire.address import Address
+from minicondor.wire.frames import HEADER
 from minicondor.wire.message import ConnectionLost
 
 from ..disks import DiskFault
 from ..machine import Process
-from ..messages import HEADER, WireMessage
+from ..messages import WireMessage
 from ..network import Adapter, Endpoint
 from ..process_state import ProcessState
 from ..simulation import ABROAD, HOME, Simulation

@@ -14,6 +14,7 @@ from minicondor.eventlog.event_types import JobEventType
 from minicondor.eventlog.job_status import return_of_event
 from minicondor.eventlog.reader import JobEventLog
 from minicondor.htcondor.schedd import JobAction, Schedd
+from minicondor.macros.source import escape_macros
 from minicondor.submit import Description
 from minicondor.tools.cli import Arguments, Command, Flag, UsageError, warn
 from minicondor.tools.jobs.unmatchable import unmatchable_warnings
@@ -72,7 +73,7 @@ def _describe(args: Arguments, folder: Path) -> Description:
     description.read("\n".join(lines), "mc_run", line=0)
     for line in args.values("append"):
         description.read(line, "-a", line=0)
-    inside = str(folder).replace("$", "$(DOLLAR)")
+    inside = escape_macros(str(folder))
     for command, name in (("executable", "command"), ("log", "log")):
         description[command] = f"{inside}/{name}"
     for command, name in (("output", "out"), ("error", "err")):
