@@ -74,6 +74,7 @@ class Publisher:
         self._host = host
         self._config = config
         self._schedd = schedd
+        self._thread = trio.CapacityLimiter(1)
         self._published = 0
         self._problem: str | None = None
         """The last one reported. An earlier publisher may have left its own."""
@@ -82,7 +83,7 @@ class Publisher:
         connect = functools.partial(SINKS[_scheme(self._config)], self._config)
         pauses = backoff(FIRST_RETRY_PAUSE, MAX_RETRY_PAUSE)
         while True:
-            sink = None
+            sink, before = None, self._published
             try:
                 sink = await self._call(connect)
                 while True:
@@ -93,27 +94,33 @@ class Publisher:
             except MinicondorError as error:
                 await self._report(f"{self._config.text('EVENT_SINK_URL')}: {error}")
             if sink:
-                await self._host.disk.run_blocking(sink.close)
+                await self._host.disk.run_abandonable(sink.close, self._thread)
+            if self._published > before:  # as when a full queue is being read
+                pauses = backoff(FIRST_RETRY_PAUSE, MAX_RETRY_PAUSE)
             await trio.sleep(next(pauses))
 
     async def _publish_some(self, sink: EventSink) -> None:
         events = (await self._schedd.call(TakeEvents(self._published))).events
-        for event in events:
-            await self._call(functools.partial(sink.publish, self._message(event)))
-            self._published = event.serial
-            await self._report("")
-        if not events:
-            await self._call(sink.keep_alive)
-            await self._report("")
+
+        def publish() -> None:
+            for event in events:
+                sink.publish(self._message(event))
+                self._published = event.serial
+
+        await self._call(publish if events else sink.keep_alive)
+        await self._report("")
 
     async def _call(self, work: Callable[[], T]) -> T:
         async def report_stall() -> None:
-            await trio.sleep(STALL_TIME)
+            seen = None
+            while seen != self._published:
+                seen = self._published
+                await trio.sleep(STALL_TIME)
             why = "no answer; it may be hung, or short of memory or disk space"
             await self._report(f"{self._config.text('EVENT_SINK_URL')}: {why}")
 
         async with background_tasks(report_stall):
-            return await self._host.disk.run_blocking(work)
+            return await self._host.disk.run_abandonable(work, self._thread)
 
     async def _report(self, problem: str) -> None:
         if problem != self._problem:

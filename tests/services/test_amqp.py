@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from datetime import datetime
 
@@ -216,6 +217,9 @@ def test_a_broker_that_blocks_publishers_delays_no_job(pool, broker):
     broker.control("set_vm_memory_high_watermark", "0")
     jobs = run_jobs(pool, 3)
     pool.wait_until(lambda: "short of memory" in problem(pool))
+    (stuck,) = pool.pids("event_publisher")
+    os.kill(stuck, signal.SIGTERM)
+    pool.wait_until(lambda: stuck not in pool.pids("event_publisher"))
     broker.control("set_vm_memory_high_watermark", "0.4")
     assert_published(pool, broker, jobs)
 
