@@ -243,6 +243,9 @@ def test_a_hosts_login_goes_only_to_its_own_proxy(pool, squid):
     sha256 = write_data(pool, 1000)
     assert run(pool, sha256)[0] == {"http"}
     assert "answered 407" in run(pool, sha256, environment=f"http_proxy=localhost:{port}")[1]
+    as_in_a_shell = f'"http_proxy=http://127.0.0.1:{port}/ https_proxy=127.0.0.1:{port} ALL_PROXY="'
+    assert run(pool, sha256, environment=as_in_a_shell)[0] == {"http"}
+    assert run(pool, sha256, environment=f"all_proxy=127.0.0.1:{squid.port}")[0] == {"http"}
     login.unlink()
     pool.up(NO_PROXY="a.example, 127.0.0.0/8")
     assert run(pool, sha256)[0] == {"http"}
