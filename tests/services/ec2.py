@@ -16,7 +16,11 @@ import minicondor
 
 REGIONS = "eu-west-1", "us-east-1"
 KEY, SECRET = "AKIAGOOD", "the-aws-secret"
-REFUSED_KEYS = {"AKIAWRONG": "AuthFailure", "ASIAEXPIRED": "RequestExpired"}
+REFUSED_KEYS = {
+    "AKIAWRONG": "AuthFailure",
+    "ASIAEXPIRED": "RequestExpired",
+    "ASIAOLD": "ExpiredTokenException",
+}
 
 
 class Ec2Server:
@@ -49,6 +53,12 @@ class Ec2Server:
             aws_access_key_id="AKIATEST",
             aws_secret_access_key=SECRET,
         )
+
+    def make_windows(self, image):
+        from moto.core import DEFAULT_ACCOUNT_ID
+        from moto.ec2.models import ec2_backends
+
+        ec2_backends[DEFAULT_ACCOUNT_ID]["us-east-1"].amis[image].platform = "windows"
 
     def _serve(self, environ, start_response):
         request = dict(

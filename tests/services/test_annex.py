@@ -23,8 +23,9 @@ from minicondor.htcondor.remote import connect_with_token
 from minicondor.security.levels import Level
 from minicondor.security.tokens import Token
 from minicondor.testing import Pool
-from minicondor.tools.annex import launch
+from minicondor.tools.annex import inventory, launch
 from minicondor.tools.annex.command import main
+from minicondor.tools.annex.ec2 import Ec2, this_user
 from minicondor.wire.address import Address
 from minicondor.wire.message import Refused
 from tests.services.ec2 import KEY, REFUSED_KEYS, REGIONS, SECRET, Ec2Server, Machine
@@ -285,6 +286,8 @@ def test_machines_are_listed_and_ended_in_every_region_with_no_pool(cloud, monke
     assert len(re.findall(r"(?m)^far .* \? ", listed)) == 4 and "cannot ask the pool" in listed
     assert "no collector runs" in cloud.start("new", status=1) and len(cloud.launches()) == 5
 
+    assert "machines of far, other are still running" in cloud.run("-end", "-annex-name", "Far")
+
     cloud.server.denied_region = "us-east-1"
     assert "eu-west-1" in cloud.run("-status", "-aws-region", "eu-west-1")
     cloud.server.denied_region = "eu-west-1"
@@ -295,6 +298,21 @@ def test_machines_are_listed_and_ended_in_every_region_with_no_pool(cloud, monke
     monkeypatch.setenv("MINICONDOR_CONFIG", str(cloud.folder / "missing.conf"))
     assert "cannot revoke" in cloud.run("-end", "-annex-name", "far")
     assert not cloud.running("eu-west-1") and len(cloud.running()) == 1
+
+
+def test_a_closed_pipe_spares_no_machine(cloud, monkeypatch):
+    def closed(lines):
+        raise BrokenPipeError
+
+    for region in REGIONS:
+        cloud.start("piped", region=region)
+    monkeypatch.setattr(inventory, "print_lines", closed)
+    with pytest.raises(BrokenPipeError):
+        regions = Ec2(None).all_regions()
+        inventory.end(
+            regions, "piped", this_user(), lambda: cloud.pool.collector, lambda: cloud.pool.schedd
+        )
+    assert not any(map(cloud.running, REGIONS))
 
 
 def test_ending_spares_other_users_and_gets_past_a_protected_machine(cloud):
@@ -359,7 +377,10 @@ def test_bad_credentials_and_a_server_that_is_down_are_named(cloud, monkeypatch,
 def test_a_mistake_rents_nothing(cloud, monkeypatch):
     (long := cloud.folder / "long").write_text("#!/bin/sh\n" + "#" * 13000)
     (dos := cloud.folder / "dos").write_bytes(b"#!/bin/sh\r\n")
+    windows = cloud.client.register_image(Name="windows")["ImageId"]
+    cloud.server.make_windows(windows)
     for flags, cause in (
+        (["-ami", windows], "is a Windows image"),
         (["-annex-name", "a*"], "cannot name an annex"),
         (["-duration", "nan"], "-duration needs hours"),
         (["-spot-price", "$1"], "needs a number"),

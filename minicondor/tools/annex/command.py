@@ -188,9 +188,8 @@ def _setup_script(args: Arguments) -> bytes | None:
     if (name := args.value("setup-script")) is None:
         return None
     with Path(name).open("rb") as file:
-        script = file.read(
-            MAX_USER_DATA
-        )  # a longer one is then refused, for its encoding is longer
+        # A longer one is refused later, since even this much is too long once it is encoded.
+        script = file.read(MAX_USER_DATA)
     if not script.startswith(b"#!") or script.partition(b"\n")[0].endswith(b"\r"):
         problem = "must start with a line such as #!/bin/sh, and have Unix line ends and no BOM"
         raise MinicondorError(f"{name}:1: the script {problem}")

@@ -18,7 +18,15 @@ TAG_PREFIX = "minicondor:"
 DEFAULT_REGION = "us-east-1"
 PAGE_SIZE = 1000
 MAX_IDS_PER_CALL = 200
-_CREDENTIAL_ERRORS = "AuthFailure", "RequestExpired", "ExpiredToken", "InvalidClientTokenId"
+_CREDENTIAL_ERRORS = frozenset(
+    {
+        "AuthFailure",
+        "InvalidClientTokenId",
+        "RequestExpired",
+        "ExpiredToken",
+        "ExpiredTokenException",
+    }
+)
 _CREDENTIAL_FIX = "check ~/.aws/credentials and AWS_PROFILE, or log in to AWS again"
 
 
@@ -122,6 +130,8 @@ class Ec2:
             images = self._client.describe_images(ImageIds=[spec.image])["Images"]
         if not images:
             raise Ec2Error(f"{self.region} has no image {spec.image}; each region has its own ids")
+        if images[0].get("Platform", "").lower() == "windows":  # it would never learn its deadline
+            raise Ec2Error(f"{spec.image} is a Windows image; name a Linux one with cloud-init")
         volumes = []
         for mapping in images[0]["BlockDeviceMappings"]:
             if ebs := mapping.get("Ebs"):

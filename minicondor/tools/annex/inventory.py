@@ -55,9 +55,10 @@ def end(
     collector: Callable[[], Collector],
     schedd: Callable[[], Schedd],
 ) -> None:
-    found, errors = machines_in(regions, annex)
+    everything, errors = machines_in(regions, None)
+    found = [machine for machine in everything if machine.labels.annex == annex]
     own = [machine for machine in found if machine.labels.started_by == user]
-    live = [machine for machine in own if machine.is_live]
+    live, ended = [machine for machine in own if machine.is_live], list[Machine]()
     try:
         # In a thread, so that a pool that hangs cannot keep the machines running.
         eviction = threading.Thread(target=_evict, args=(own, collector, schedd), daemon=True)
@@ -67,9 +68,11 @@ def end(
         for region in regions:
             try:
                 region.terminate(here := [m for m in live if m.region == region.region])
-                print_lines(f"Ended {machine.id} in {machine.region}." for machine in here)
+                ended += here
             except Ec2Error as error:
                 errors.append(str(error))
+        # Only now, since a closed pipe would spare the remaining regions.
+        print_lines(f"Ended {machine.id} in {machine.region}." for machine in ended)
     if errors:
         raise Ec2Error("\n".join([*errors, "So machines may be left; run this again."]))
     if others := sorted({m.labels.started_by for m in found if m.is_live} - {user}):
@@ -79,6 +82,9 @@ def end(
         warn(text)
     elif not live:
         print(f"{annex} has no machine running in {_regions(regions)}.")
+        running = [m for m in everything if m.is_live and m.labels.started_by == user]
+        if yours := {machine.labels.annex for machine in running}:  # the name may be mistyped
+            warn(printable(f"your machines of {', '.join(sorted(yours))} are still running"))
 
 
 def _evict(

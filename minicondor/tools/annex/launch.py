@@ -134,7 +134,8 @@ def _confirm(order: Order, count: int, region: str, *, ask: bool) -> None:
     market = f"spot, at most ${spec.spot_price} an hour each" if spec.spot_price else "on demand"
     print(
         f"Will rent {count} {spec.type} ({market}) in {region} for up to "
-        f"{order.duration / 3600:.3g} hours. Each ends if idle for {order.idle / 60:.3g} minutes.",
+        f"{order.duration / 3600:.3g} hours. Each ends if idle for {order.idle / 60:.3g} minutes.\n"
+        f"They must be able to connect to {order.collector}.",
         flush=True,
     )
     if ask:
