@@ -10,7 +10,8 @@ from minicondor.config.loader import config_from_text
 from ..negotiator.accountant import Accountant
 from ..negotiator.policies.loading import PolicyFailed, PolicySource, describe_error, load_policy
 from ..negotiator.policies.protocol import Claim, Job, Policy, Pool, Slot, Submitter
-from ..negotiator.policies.runner import LOADING_TIMEOUT, PolicyThread
+from ..negotiator.policies.runner import LOADING_TIMEOUT
+from ..negotiator.policies.thread_runner import PolicyThread
 from .workload import Start, Workload, WorkloadJob
 
 IDLE_INTERVAL = 60.0

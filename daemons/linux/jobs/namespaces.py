@@ -1,4 +1,4 @@
-"""Making a family's private folders, and entering the namespaces that a family is in.
+"""A family's mount namespace, which gives it private folders and a passwd entry.
 
 Most of this runs in a forked child, which has one thread as these calls require.
 """
@@ -7,13 +7,10 @@ import contextlib
 import ctypes
 import errno
 import os
-import signal
 import socket
 import stat
 import sys
 from pathlib import Path
-
-import psutil
 
 from minicondor.model.accounts import Account
 
@@ -23,9 +20,6 @@ from .child_process import PreExecStep
 
 CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
 MS_BIND, MS_REC, MS_SLAVE = 0x1000, 0x4000, 0x80000
-_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
-_INITS = ("appinit", "sinit")
-_KINDS = ("user", "ipc", "uts", "net", "pid", "cgroup", "mnt")
 _PASSWD = Path("/etc/passwd")
 
 
@@ -54,7 +48,9 @@ class MountNamespace:
             self._handles = socket.recv_fds(self._sockets[0], 1, 2)[1]
         if not self._handles:
             raise CannotPrepare(errno.ESRCH, "its private folders cannot be found")
-        return PreExecStep("enter the job's private folders", lambda: _enter(self._handles))
+        return PreExecStep(
+            "enter the job's private folders", lambda: enter_namespaces(self._handles)
+        )
 
     def close(self) -> None:
         for end in self._sockets:
@@ -64,19 +60,19 @@ class MountNamespace:
 
     def _make(self) -> None:
         uid, gid = os.geteuid(), os.getegid()
-        _call("unshare", CLONE_NEWNS | (_CLONE_NEWUSER if uid else 0))
+        system_call("unshare", CLONE_NEWNS | (_CLONE_NEWUSER if uid else 0))
         if uid:
             maps = {"setgroups": "deny", "uid_map": f"{uid} {uid} 1", "gid_map": f"{gid} {gid} 1"}
             for name, text in maps.items():
                 Path("/proc/self", name).write_text(text)
-        _call("mount", None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None)
+        system_call("mount", None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None)
         with file_rights_of(self._user):
             sources = _sources(self._folders)
         for path, source in sources.items():
             with file_rights_of(self._user):
                 target = _open_nofollow(path, is_folder=stat.S_ISDIR(os.fstat(source).st_mode))
             names = (b"/proc/self/fd/%d" % handle for handle in (source, target))
-            _call("mount", *names, None, ctypes.c_ulong(MS_BIND), None)
+            system_call("mount", *names, None, ctypes.c_ulong(MS_BIND), None)
         kinds = ("user", "mnt") if uid else ("mnt",)
         handles = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in kinds]
         socket.send_fds(self._sockets[1], [b"+"], handles)
@@ -107,71 +103,12 @@ def _open_nofollow(path: str, *, is_folder: bool = True) -> int:
     return os.open(names[-1], os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=here)
 
 
-def contained_member(members: list[psutil.Process]) -> psutil.Process | None:
-    """The oldest program that the init of a finished container has started.
-
-    While the runtime is still building the container, its helpers see the host's files.
-    """
-    depth, inside = len(_pids_of(os.getpid())), {}
-    for member in members:
-        with contextlib.suppress(OSError, IndexError):
-            if not os.path.samefile(f"/proc/{member.pid}/root", "/"):
-                inside[_pids_of(member.pid)[depth]] = member
-    if not (init := inside.pop(1, None)):
-        return None
-    for _, member in sorted(inside.items()):
-        with contextlib.suppress(OSError, psutil.Error):
-            is_runtime = os.path.samefile(f"/proc/{member.pid}/exe", f"/proc/{init.pid}/exe")
-            if init.name() in _INITS and not is_runtime:
-                return member
-    return None
-
-
-def enter_container_step(pid: int, opened: contextlib.ExitStack) -> PreExecStep:
-    """A step for after the child has become the user: the job chose these namespaces."""
-
-    def handle(name: str) -> int:
-        opened.callback(os.close, file := os.open(f"/proc/{pid}/{name}", os.O_RDONLY))
-        return file
-
-    def differs(kind: str) -> bool:
-        return os.readlink(f"/proc/{pid}/ns/{kind}") != os.readlink(f"/proc/self/ns/{kind}")
-
-    handles, root = [handle(f"ns/{kind}") for kind in _KINDS if differs(kind)], handle("root")
-
-    def enter() -> None:
-        _enter(handles)
-        os.fchdir(root)
-        os.chroot(".")
-        _continue_in_child()
-
-    return PreExecStep("enter the job's container", enter)
-
-
-def _continue_in_child() -> None:
-    """Entering a pid namespace moves only our children. We stay, to pass on the exit status."""
-    _call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)  # both are still copies of the starter
-    if child := os.fork():
-        signal.set_wakeup_fd(-1)
-        os.closerange(0, os.sysconf("SC_OPEN_MAX"))
-        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        os._exit(code if code >= 0 else 128 - code)
-    os.setsid()
-    _call("prctl", _PR_SET_PDEATHSIG, signal.SIGHUP, 0, 0, 0)
-
-
-def _pids_of(pid: int) -> list[int]:
-    """Its id in each namespace, from the outermost in."""
-    lines = Path(f"/proc/{pid}/status").read_bytes().splitlines()
-    return [int(word) for line in lines if line.startswith(b"NSpid:") for word in line.split()[1:]]
-
-
-def _enter(handles: list[int]) -> None:
+def enter_namespaces(handles: list[int]) -> None:
     for handle in handles:
-        _call("setns", handle, 0)
+        system_call("setns", handle, 0)
 
 
-def _call(function: str, *arguments: object) -> None:
+def system_call(function: str, *arguments: object) -> None:
     if sys.platform != "linux":
         raise OSError(errno.ENOSYS, function)
     if getattr(libc, function)(*arguments):
@@ -194,8 +131,8 @@ def passwd_entry_steps(user: Account, folder: Path) -> list[PreExecStep]:
 
     def mount() -> None:
         with contextlib.suppress(OSError):
-            _call("unshare", CLONE_NEWNS)
-            _call("mount", None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None)
-            _call("mount", bytes(longer), bytes(_PASSWD), None, ctypes.c_ulong(MS_BIND), None)
+            system_call("unshare", CLONE_NEWNS)
+            system_call("mount", None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None)
+            system_call("mount", bytes(longer), bytes(_PASSWD), None, ctypes.c_ulong(MS_BIND), None)
 
     return [PreExecStep("name the job's user", mount)]

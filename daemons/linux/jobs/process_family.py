@@ -22,8 +22,9 @@ from ...tasks import backoff
 from .attached_process import RealAttachedProcess
 from .child_process import Child, Leader, PreExecStep, own_peak_kib, spawn
 from .claim_file import ClaimFile, JobRecord
+from .container_entry import contained_member, enter_container_step
 from .idle_families import IdleFamilies
-from .namespaces import MountNamespace, contained_member, enter_container_step
+from .namespaces import MountNamespace
 from .process_trackers import MARKER, Tracker
 from .procfs import stat_of, tagging
 from .usage import docker_usage

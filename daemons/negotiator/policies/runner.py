@@ -1,26 +1,19 @@
 """Calling a policy so that it can neither hang nor end the negotiator. Every method blocks."""
 
 import contextlib
-import ctypes
 import os
-import queue
 import select
 import subprocess
 import sys
-import threading
 import time
-import traceback
-from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Protocol
 
 import msgspec
-import outcome
 
-from .loading import PolicyFailed, PolicyLost, PolicySource, load_policy
+from .loading import PolicyFailed, PolicyLost
 from .protocol import Policy
-from .snapshot import Decisions, Snapshot, decide
+from .snapshot import Decisions, Snapshot
 
-T = TypeVar("T")
 LOADING_TIMEOUT = 30.0
 
 
@@ -102,70 +95,3 @@ class ProcessRunner:
         answer = msgspec.json.decode(line, type=Answer)
         self._output += answer.output
         return answer
-
-
-class PolicyThread:
-    """Runs a policy's code in this process, where a debugger can reach it, within a time limit."""
-
-    def __init__(self) -> None:
-        self._work: queue.SimpleQueue[Callable[[], Any] | None] = queue.SimpleQueue()
-        self._results: queue.SimpleQueue[outcome.Outcome[Any]] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-        self._thread.start()
-
-    def call(
-        self, work: Callable[[], T], seconds: float, progress: Callable[[], object] = int
-    ) -> T:
-        """It may take longer than `seconds` while the value of `progress` keeps changing."""
-        self._work.put(work)
-        while True:
-            before = progress()
-            try:
-                result = self._results.get(timeout=seconds)
-            except queue.Empty:
-                if progress() == before:
-                    raise PolicyLost(
-                        f"it did not answer within {seconds:g} s{self._end()}"
-                    ) from None
-            else:
-                value: T = result.unwrap()
-                return value
-
-    def stop(self) -> None:
-        self._work.put(None)
-
-    def _end(self) -> str:
-        """Says where it was. A thread cannot be killed, but an exception ends a loop."""
-        id = self._thread.ident or 0
-        frame = traceback.extract_stack(sys._current_frames()[id])
-        own = [each for each in frame if each.name == "negotiate"] or frame
-        self.stop()
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(id), ctypes.py_object(SystemExit))
-        return f", at {own[-1].filename}, line {own[-1].lineno}"
-
-    def _serve(self) -> None:
-        while work := self._work.get():
-            self._results.put(outcome.capture(work))
-
-
-class ThreadRunner:
-    """For a simulated pool, where the policy may be a class from a test or a notebook."""
-
-    def __init__(self, source: PolicySource, timeout: float) -> None:
-        self._source = source
-        self._timeout = timeout
-        self._thread = PolicyThread()
-
-    def start(self) -> list[str]:
-        seconds = max(self._timeout, LOADING_TIMEOUT)
-        self._policy = self._thread.call(lambda: load_policy(self._source), seconds)
-        return job_attributes(self._policy)
-
-    def decide(self, snapshot: Snapshot) -> Decisions:
-        return self._thread.call(lambda: decide(self._policy, snapshot), self._timeout)
-
-    def take_output(self) -> str:
-        return ""
-
-    def stop(self) -> None:
-        self._thread.stop()

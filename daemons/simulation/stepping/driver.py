@@ -20,7 +20,7 @@ from minicondor.testing.descriptions import DEFAULT_LOG
 
 from ...negotiator.policies.built_in import BUILT_IN
 from ...negotiator.policies.loading import PolicySource
-from ...negotiator.policies.runner import ThreadRunner
+from ...negotiator.policies.thread_runner import ThreadRunner
 from ..loop import Loop
 from ..messages import WireMessage
 from ..planted_bugs import planted
