@@ -130,13 +130,13 @@ class GlobusTask:
             except globus_sdk.NetworkError as error:
                 raise connection_failure("Globus", error) from None
             except globus_sdk.GlobusAPIError as error:
-                raise _failure(error) from None
+                raise _failure(error, has_task=bool(self._ids.task_id)) from None
 
         self._retrier.run("Globus", attempt)
         return answer
 
 
-def _failure(error: Any) -> Exception:
+def _failure(error: Any, *, has_task: bool) -> Exception:
     status = error.http_status
     problem = f"Globus answered {status} {error.code}: {error.message}"
     if status == HTTPStatus.UNAUTHORIZED:  # the starter may be about to renew the token
@@ -147,4 +147,5 @@ def _failure(error: Any) -> Exception:
     if error.info.consent_required:
         scopes = " ".join(error.info.consent_required.required_scopes)
         problem += f"; store a token that has the scope {scopes}"
-    return TaskFailed(problem)
+    may_still_run = has_task and status != HTTPStatus.NOT_FOUND
+    return MinicondorError(problem) if may_still_run else TaskFailed(problem)

@@ -1,5 +1,6 @@
 """Rules for a job's files: its folder, streams and logs, and what is transferred."""
 
+import fnmatch
 import glob
 import os
 import re
@@ -123,6 +124,11 @@ def inputs(job: Job) -> Attributes:
     size = sum(_input_size(job, "transfer_input_files", name, start) for name in names)
     public = _names(job, "public_input_files") or []
     for name in public:
+        if any(
+            fnmatch.fnmatchcase(name, each) for each in _names(job, "encrypt_input_files") or []
+        ):
+            problem = f"{name} is also in encrypt_input_files, but anybody may read a public file"
+            raise job.error("public_input_files", f"{problem}; move it to transfer_input_files")
         if name not in names:
             size += _input_size(job, "public_input_files", name, job.initial_folder())
     if (image := image_to_send(job)) and image not in names:

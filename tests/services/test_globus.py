@@ -31,7 +31,7 @@ class Globus(Mock):
         super().__init__()
         self.tasks, self.by_submission = {}, {}
         self.outcome = {"status": "SUCCEEDED"}
-        self.lost_acceptances, self.polls_that_fail = 0, 0
+        self.lost_acceptances, self.polls_that_fail, self.failure = 0, 0, 503
 
     def answer(self, request):
         if request.token != TOKEN:
@@ -60,7 +60,7 @@ class Globus(Mock):
     def poll(self, task):
         if self.polls_that_fail:
             self.polls_that_fail -= 1
-            return 503, {"code": "ServiceUnavailable", "message": "Down for maintenance"}
+            return self.failure, {"code": "ServiceUnavailable", "message": "Down for maintenance"}
         if self.outcome["status"] == "SUCCEEDED":
             shutil.copy(task["DATA"][0]["source_path"], task["DATA"][0]["destination_path"])
         return 200, canned("task_list")["DATA"][0] | self.outcome
@@ -110,13 +110,16 @@ def with_urls(site, globus):
     }
 
 
-def test_a_nodes_retry_and_a_lost_answer_start_no_second_transfer(site, globus):
-    globus.lost_acceptances, globus.polls_that_fail = 1, 3
+@pytest.mark.parametrize(("status", "polls", "said"), [(503, 3, " (3 tries)"), (403, 1, "")])
+def test_a_nodes_retry_and_a_lost_answer_start_no_second_transfer(
+    site, globus, status, polls, said
+):
+    globus.lost_acceptances, globus.polls_that_fail, globus.failure = 1, polls, status
     lines = [f"{name} = {value}" for name, value in node(site, globus).items()]
     (site.folder / "copy.sub").write_text("\n".join([*lines, "error = $(Cluster).err", "queue"]))
     (site.folder / "a.dag").write_text("JOB copy copy.sub\nRETRY copy 1\n")
     assert site.wait_for(site.submit_dag("a.dag"))["ExitCode"] == 0
-    assert len(files_with("Down for maintenance (3 tries)", site.folder)) == 1
+    assert len(files_with(f"Down for maintenance{said}", site.folder)) == 1
     assert (site.folder / "out").read_text() == "data" and globus.cancelled == [False]
     assert not list(site.folder.glob(".globus*"))
 

@@ -260,3 +260,10 @@ def test_a_misspelt_executable_is_pointed_at(desk):
 def test_a_universe_given_by_number_has_the_same_limits(desk, lines, complaint):
     with pytest.raises(SourceError, match=complaint):
         desk.submit_file(f"executable = job.sh\n{lines}\nqueue".encode())
+
+
+def test_a_file_that_is_to_be_encrypted_is_never_public(desk):
+    desk.write("a.key", b"secret")
+    text = b"executable = job.sh\nencrypt_input_files = *.key\npublic_input_files = a.key\nqueue"
+    with pytest.raises(SourceError, match="move it to transfer_input_files"):
+        desk.submit_file(text)
