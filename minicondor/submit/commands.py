@@ -97,6 +97,7 @@ COMMANDS = (
     Command("when_to_transfer_output", "WhenToTransferOutput"),
     Command("transfer_input_files", aliases="TransferInputFiles"),
     Command("public_input_files", aliases="PublicInputFiles"),
+    Command("encrypt_input_files"),
     Command("transfer_output_files", "TransferOutput", files.file_list, "TransferOutputFiles"),
     Command("transfer_checkpoint_files", "TransferCheckpoint", files.file_list),
     Command("transfer_output_remaps", "TransferOutputRemaps", files.remaps),
@@ -244,8 +245,8 @@ del SPELLINGS[""]
 # HTCondor's commands that ask for what is so in any case: every transfer is encrypted, every slot
 # has the network, and a claim waits for its user's next job.
 _NEEDLESS = """
-    container_is_common dont_encrypt_input_files dont_encrypt_output_files encrypt_input_files
-    encrypt_output_files keep_claim_idle want_job_networking
+    container_is_common dont_encrypt_input_files dont_encrypt_output_files encrypt_output_files
+    keep_claim_idle want_job_networking
 """
 # Those that minicondor lacks. A job means the same without the first kind, so they get a warning.
 # It would do something else without the second, so they are refused unless false.
