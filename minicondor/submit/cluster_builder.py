@@ -79,6 +79,7 @@ class ClusterBuilder:
         macros, procs = self._macros, self.cluster.procs
         names = [macro_key(name) for name in queue.variables]
         self._job.queue_place = queue.place
+        self._job.columns = names if queue.is_table else []
         self._adopt(definitions, queue, names)
         taken = {*definitions, *names}
         row_counters = [name for name in ROW_COUNTERS if name not in taken]

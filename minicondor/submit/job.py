@@ -31,6 +31,8 @@ Rule: TypeAlias = Callable[["Job"], Attributes]
 _QUOTES = "\"'" + CURLY_QUOTES
 _MAX_ALIKE_WARNINGS = 5
 _NUMBERED_UNIVERSES = {str(universe.value): universe.name.lower() for universe in Universe}
+_QUOTE = re.compile("['\"]")
+_REFERENCE = re.compile(r"\$\((\w+)")
 _PLAIN_CONSTANT = re.compile(r'(0|[1-9][0-9]{0,17})|"([^"\\]*)"')
 
 
@@ -51,6 +53,7 @@ class Job:
         self.keys: dict[str, str] = {}  # for each command that is given, the macro that holds it
         self.defaults: dict[str, str] = {}  # for some commands, the knob that stands in
         self.queue_place = queue_place
+        self.columns: list[str] = []  # the variables that hold a table's cells
         self.inherited: dict[tuple[str, ...], str] = {}  # what `getenv` gave, which is slow to find
         self._warn = warn
         self._warnings: Counter[str] = Counter()
@@ -64,6 +67,20 @@ class Job:
         if command in self.keys and (text := self.written(command)):
             return text
         return self.config.get(self.defaults[command]) if command in self.defaults else None
+
+    def with_quoted_cells(self, command: str) -> str | None:
+        """As `text`, but in a value like "'$(name)'" a table's cell keeps its own quotes."""
+        variables = self.macros.variables
+        cells = {n: variables[n] for n in self.columns if _QUOTE.search(variables.get(n, ""))}
+        definition = self.macros.definitions.get(self.keys.get(command, "")) if cells else None
+        if not (definition and definition.value.startswith('"')):
+            return self.text(command)
+        grouped = _REFERENCE.findall(" ".join(definition.value.lower().split("'")[1::2]))
+        self.macros.variables = variables | {n: _doubled(cells[n]) for n in grouped if n in cells}
+        try:
+            return self.text(command)
+        finally:
+            self.macros.variables = variables
 
     def boolean(self, command: str) -> bool | None:
         text = self.text(command)
@@ -181,6 +198,14 @@ class Job:
 
     def not_portable(self, command: str, what: str) -> None:
         self._warn(not_portable(self.place(command), what))
+
+
+def _doubled(cell: str) -> str:
+    """A table that was written for HTCondor has its quotes doubled already."""
+    for quote in "'\"":
+        if quote in cell.replace(2 * quote, ""):
+            cell = cell.replace(quote, 2 * quote)
+    return cell
 
 
 def absolute(folder: str, name: str) -> str:

@@ -140,7 +140,7 @@ def _why_no_executable(job: Job, name: str, path: str) -> str:
 
 
 def arguments(job: Job) -> Attributes:
-    text = job.text("arguments")
+    text = job.with_quoted_cells("arguments")
     if command := _shell_command(job):
         if text:
             raise job.error("arguments", "with `shell`, the arguments are part of that command")
@@ -199,7 +199,7 @@ def environment(job: Job) -> Attributes:
 
 
 def _declared(job: Job) -> dict[str, str]:
-    text = job.text("environment")
+    text = job.with_quoted_cells("environment")
     if text is None:
         return {}
     job.refuse_curly_quotes("environment", text)

@@ -43,6 +43,7 @@ class Queue(NamedTuple):
     variables: tuple[str, ...] = ()
     rows: tuple[Row, ...] = (Row(0, []),)
     place: SourceLocation = _NOWHERE
+    is_table: bool = False
 
     @classmethod
     def of(cls, items: Iterable[str | Mapping[str, object]], repeats: int = 1) -> "Queue":
@@ -104,10 +105,10 @@ class _Resolver(NamedTuple):
         table = _TABLE.match(rest) if form == "from" else None
         qualifier = kind or table
         chosen, rest = self.chosen(rest[qualifier.end() :] if qualifier else rest)
-        first = 0
+        first, is_table = 0, False
         if form == "from":
             given, options = variables if named else (), table and (table[1] or "")
-            variables, fields, first = self.rows_from(rest, given, chosen, options)
+            variables, fields, first, is_table = self.rows_from(rest, given, chosen, options)
         else:
             items = self.words_in(rest)
             if form == "matching":
@@ -117,7 +118,7 @@ class _Resolver(NamedTuple):
             fields = [[item, *[""] * (len(variables) - 1)] for item in items]
         positions = range(first + len(fields))[chosen]
         rows = tuple(Row(at, fields[at - first]) for at in positions if at >= first)
-        return Queue(repeats, variables, rows, place)
+        return Queue(repeats, variables, rows, place, is_table)
 
     def repeats(self, text: str) -> int:
         count = to_integer(text) if text.strip() else 1
@@ -168,17 +169,17 @@ class _Resolver(NamedTuple):
 
     def rows_from(
         self, source: str, variables: tuple[str, ...], chosen: slice, table_options: str | None
-    ) -> tuple[tuple[str, ...], list[list[str]], int]:
-        """The variables, their values, and the position of the first row."""
+    ) -> tuple[tuple[str, ...], list[list[str]], int, bool]:
+        """The variables, their values, the first row's position, and whether they are a table."""
         text, name = self.text_from(source)
         if table_options is not None or name.lower().endswith((".csv", ".tsv")):
             from minicondor.submit.tables import TableOptions, TableReader
 
             reader = TableReader(text, name, self.warn)
             if table_options is not None:
-                return reader.declared(variables, TableOptions.parse(table_options), chosen)
+                return *reader.declared(variables, TableOptions.parse(table_options), chosen), True
             if table := reader.guessed(variables, chosen, self.is_used):
-                return table
+                return *table, True
         variables, place = variables or ("Item",), self.statement.place
         lines = [line.strip() for line in split_lines(text.removesuffix("\n").removesuffix("\r"))]
         kept = [line for line in lines if (line if source[0] == "(" else line.strip(",;\t "))]
@@ -187,7 +188,7 @@ class _Resolver(NamedTuple):
         rows = item_lists.split_rows(kept, len(variables))
         for doubt in item_lists.item_warnings(kept[chosen], variables):
             self.warn(f"{place}: {doubt}")
-        return variables, rows, 0
+        return variables, rows, 0, False
 
     def is_used(self, name: str) -> bool:
         """Whether a definition refers to a macro that none defines."""

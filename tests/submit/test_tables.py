@@ -3,6 +3,8 @@
 import pytest
 
 from minicondor.macros.source import SourceError
+from minicondor.model.arguments import job_arguments
+from minicondor.model.environment import job_environment
 from minicondor.model.rows import JobRow, row_of
 
 ROWS = [
@@ -126,4 +128,21 @@ def test_each_job_keeps_its_row(desk):
 def test_a_cell_that_spoils_a_command_is_traced_to_its_row(desk):
     desk.write("people.csv", "name,age\nAda,36\nO'Brien,41\n")
     with pytest.raises(SourceError, match=r"""not closed.*in the row "O'Brien,41"""):
-        desk.submit("""arguments = "'$(name)'" """, "queue from table people.csv")
+        desk.submit("""arguments = "$(name)" """, "queue from table people.csv")
+
+
+@pytest.mark.parametrize(
+    ("cell", "given"),
+    [
+        *((cell, cell) for cell in ("O'Brien", "O'Brien and D'Arcy", "the 'wild'", '5" disk')),
+        ("O''Brien", "O'Brien"),
+    ],
+)
+def test_a_cell_in_single_quotes_reaches_the_job_whole(desk, cell, given):
+    quoted = cell.replace('"', '""')
+    desk.write("rows.csv", f"name,flags\nplain,-q\n\"{quoted}\",-m 'a b'\n")
+    lines = """arguments = "'$(Name)' $(flags)"\nenvironment = "WHO='$(name)'" """
+    _, job = desk.submit(lines, "queue from table rows.csv")
+    assert job_arguments(job) == [given, "-m", "a b"]
+    assert job_environment(job) == {"WHO": given}
+    assert row_of(job).values["name"] == cell
