@@ -144,9 +144,11 @@ class Session:
         match command:
             case Move(to="next" | "breakpoint"):
                 self._forward(is_run=command.to == "breakpoint")
+            case Move(to="back") if self.new_faults:
+                self._go_to(self.pool.step_number)
+                self._carry_out(ForgetFuture())  # or the next step would repeat the fault
             case Move(to="back"):
-                here = self.pool.step_number
-                self._go_to(here if self.new_faults else self._pause_before(here))
+                self._go_to(self._pause_before(self.pool.step_number))
             case Move():
                 self._go_to(min(self._start, self.pool.last_step_number))
             case GoTo(step):

@@ -77,6 +77,13 @@ def test_a_fault_is_undone_repeated_or_forgotten(start):
     assert do(session, Move("back")).hosts == delivered.hosts
 
 
+def test_back_right_after_a_fault_takes_it_away(start):
+    session = start()
+    (message,) = run_to(session, "message", "ActivateClaim").pending
+    after = do(session, OnMessage("lose", message.id), Move("back"), Move("next"))
+    assert not after.landmarks and "ActivateClaim" in [row.name for row in after.rows]
+
+
 def test_a_delayed_message_stays_on_its_way(start):
     session = start()
     (message,) = run_to(session, "message", "ActivateClaim").pending
