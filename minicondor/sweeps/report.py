@@ -3,6 +3,7 @@
 import math
 import os
 import pwd
+import re
 import signal
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -18,6 +19,7 @@ from minicondor.model.safe_open import safe_open_nonblocking
 from minicondor.wire.results import Failure, JobResult, QueryResults
 
 STDERR_LINES, STDERR_BYTES = 3, 4096
+STDERRS_COMPARED = 20
 MEMORY_HEADROOM, MEMORY_STEP = 1.25, 32
 HISTOGRAM_BINS = 12
 OUT_OF_MEMORY = Failure(JobStatus.HELD, hold_code=HoldCode.JOB_OUT_OF_RESOURCES, hold_subcode=102)
@@ -26,6 +28,9 @@ _HOLDS: dict[int | None, str] = {
     HoldCode.JOB_POLICY: "held by its own policy",
     HoldCode.SYSTEM_POLICY: "held by the pool's policy",
     HoldCode.FAILED_TO_CREATE_PROCESS: "held, the program did not start",
+    HoldCode.UNABLE_TO_OPEN_OUTPUT: "held, output cannot be written",
+    HoldCode.UNABLE_TO_OPEN_INPUT: "held, input cannot be read",
+    HoldCode.IWD_ERROR: "held, its folder cannot be used",
     HoldCode.TRANSFER_INPUT_ERROR: "held, input not transferred",
     HoldCode.TRANSFER_OUTPUT_ERROR: "held, output not transferred",
     HoldCode.JOB_DURATION_EXCEEDED: "held, out of time",
@@ -52,6 +57,8 @@ class Group(Struct):
     signal: int | None = None
     hold_code: int | None = None
     hold_subcode: int | None = None
+    other_errors: dict[str, str] = {}
+    """By job, the last lines of stderr that are unlike the first job's, among the first few."""
 
 
 class Usage(Struct):
@@ -83,6 +90,7 @@ class Report(Struct):
     is_over: bool
     """Whether nothing more will happen unless somebody acts."""
     pool_is_down: bool
+    first_waiting: str | None = None
 
 
 def find_jobs(
@@ -145,6 +153,7 @@ def build_report(records: JobRecords, target: str | QueryResults | None) -> Repo
         memory_mb=_memory_usage(work),
         is_over=not (running or counts[JobStatus.IDLE]),
         pool_is_down=records.pool_is_down,
+        first_waiting=next((str(job.id) for job in work if job.status is JobStatus.IDLE), None),
     )
     if dagman:
         _count_nodes(report, records, dagman, jobs)
@@ -193,7 +202,20 @@ def _group(failure: Failure, jobs: list[JobResult]) -> Group:
         failure.signal,
         failure.hold_code,
         failure.hold_subcode,
+        _other_errors(jobs[:STDERRS_COMPARED]),
     )
+
+
+def _other_errors(jobs: list[JobResult]) -> dict[str, str]:
+    """Python exits with 1 for any exception, so one exit code may hide several causes."""
+    kinds: dict[str, tuple[JobResult, str]] = {}
+    for job in jobs:
+        for line in _stderr_tail(job)[-1:]:
+            kind = line
+            for cell in sorted(_failed_job(job).row.values(), key=len, reverse=True):
+                kind = re.sub(rf"(?<!\w){re.escape(cell)}(?!\w)", "", kind)
+            kinds.setdefault(re.sub(r"[\d\W]+", "", kind), (job, line))
+    return {str(job.id): line for job, line in kinds.values() if job is not jobs[0]}
 
 
 def _cause(failure: Failure) -> str:

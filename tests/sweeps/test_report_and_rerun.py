@@ -214,3 +214,15 @@ def test_a_memory_hold_quotes_this_runs_amount_and_spares_an_expression():
     reason = out_of_memory(job, ClassAd({"Memory": 128}), 140 << 10).reason
     assert "was given 128 MB" in reason and "mc_release 1.0" in reason
     assert "420" not in reason and "mc_qedit" not in reason
+
+
+def test_a_report_tells_errors_with_one_exit_code_apart_and_says_why_a_job_waits(pool):
+    script = pool.script("job.sh", "[ $1 = Lima ] && echo bad rate >&2 || echo no $1 >&2; exit 1")
+    rows = [{"city": city} for city in ("Oslo", "Rome", "Lima")]
+    pool.wait_for(pool.submit_many(rows, executable=script, arguments="$(city)"))
+    assert report(pool)[1]["groups"][0]["other_errors"] == {"1.2": "bad rate"}
+    text = pool.run("minicondor", "report", check=False).stdout
+    assert "    no Oslo\n  The stderr of job 1.2 ends otherwise:\n    bad rate\n" in text
+
+    pool.submit(executable=script, request_memory="900GB")
+    assert "job 2.0 cannot run in the pool" in pool.run("minicondor", "report", check=False).stderr

@@ -34,7 +34,7 @@ function drawReport(report, sizes) {
 
 const memoryStep = (range, parts) => 2 ** Math.max(0, Math.ceil(Math.log2(range / parts)));
 
-function drawGroup({ cause, jobs, reason, stderr_tail: tail }, size, unit) {
+function drawGroup({ cause, jobs, reason, stderr_tail: tail, other_errors: others }, size, unit) {
   const hasNodes = jobs.some(({ node }) => node);
   const hasRows = jobs.some(({ row }) => Object.keys(row).length);
   const columns = [["Job", "110px"], hasNodes && ["Node"], hasRows && ["Its row"]].filter(Boolean);
@@ -50,6 +50,7 @@ function drawGroup({ cause, jobs, reason, stderr_tail: tail }, size, unit) {
       reason && html("p", prose(reason)),
       columns.length > 1 ? table(columns, rows) : html("p.ids", jobs.map(({ job }) => toJob(job))),
       tail.length > 0 && [html("p.soft.caption", `The end of job ${jobs[0].job}'s standard error`), html("pre.stderr", tail.join("\n"))],
+      Object.entries(others).map(([job, line]) => [html("p.soft.caption", `Job ${job}'s ends otherwise`), html("pre.stderr", line)]),
     ),
   );
 }

@@ -1,4 +1,4 @@
-"""`mc_submit`'s warnings about jobs that can never run, or not on every host."""
+"""Warnings about jobs that can never run, or not on every host."""
 
 import contextlib
 import threading
@@ -29,15 +29,23 @@ def unmatchable_warnings(clusters: Sequence[Cluster], pool: str | None) -> list[
             kind = cluster.id, proc.fingerprint(REQUEST_ATTRIBUTES)
             if kind not in kinds and len(kinds) < MAX_JOBS_PER_ANALYSIS:
                 kinds[kind] = f"{cluster.id}.{number}", proc.own().chained_to(cluster.ad)
+    return _ask(dict(kinds.values()), clusters, pool)
+
+
+def unmatchable_warning(id: str, job: ClassAd, pool: str | None) -> str | None:
+    return next(iter(_ask({id: job}, (), pool)), None)
+
+
+def _ask(jobs: dict[str, ClassAd], clusters: Sequence[Cluster], pool: str | None) -> list[str]:
     warnings: dict[str, str] = {}
     others: list[str] = []
 
     def ask() -> None:
         with contextlib.suppress(MinicondorError, OSError):
             others.extend(_python_warnings(clusters, pool))
-            request = AnalyzeJobs([ad for _, ad in kinds.values()], only_unmatchable=True)
+            request = AnalyzeJobs(list(jobs.values()), only_unmatchable=True)
             analyses = Collector(pool).peer.call(request).analyses
-            for (id, _), analysis in zip(kinds.values(), analyses, strict=True):
+            for id, analysis in zip(jobs, analyses, strict=True):
                 for reason in analysis.reasons:
                     warnings.setdefault(printable(reason.text), id)
 

@@ -1,6 +1,7 @@
 """minicondor rerun: run a sweep's failed jobs again."""
 
 import functools
+import sys
 
 from minicondor.config import load_config
 from minicondor.htcondor.selection import all_of
@@ -22,7 +23,8 @@ COMMAND = Command(
         DIR,
         *SCHEDD_FLAGS,
     ],
-    epilogue="Example: minicondor rerun 12 request_memory=4G",
+    epilogue="Example: minicondor rerun 12 request_memory=4G\n"
+    "The submit file and the table are not read again.",
 )
 
 
@@ -49,6 +51,8 @@ def main(args: Arguments) -> int:
     else:
         for cluster in submit_again(schedd, reruns, warn):
             print(f"{len(cluster.procs)} job(s) submitted to cluster {cluster.id}.")
+        if any("QueueValues" in rerun.ad for rerun in reruns):
+            print("They keep their rows; the table is not read again.", file=sys.stderr)
         if held := sum(rerun.job.status is JobStatus.HELD for rerun in reruns):
             released = release(schedd, reruns)
             print(f"{released} held job(s) released.")

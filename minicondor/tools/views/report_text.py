@@ -64,6 +64,8 @@ def _group(group: Group, unit: str, limit: int | None) -> Iterator[str]:
     if group.stderr_tail:
         yield f"  {_short(shown[0].stderr or '')} ends with:"
         yield from (f"    {line}" for line in group.stderr_tail)
+    for job, line in list(group.other_errors.items())[:limit]:
+        yield from (f"  The stderr of job {job} ends otherwise:", f"    {line}")
 
 
 def _job(job: FailedJob) -> str:
