@@ -51,6 +51,7 @@ def of_batch(client: PoolClient, batch: str) -> BatchReport:
         del group.jobs[MAX_JOBS_IN_GROUP:]
         group.reason = group.reason and redact_text(group.reason)
         group.stderr_tail = list(map(redact_text, group.stderr_tail))
+        group.other_errors = {job: redact_text(line) for job, line in group.other_errors.items()}
         for job in group.jobs:
             job.row = cast(dict[str, str], redact(job.row))
     return BatchReport(report, sizes)

@@ -105,6 +105,16 @@ def test_a_batch_whose_name_is_a_number_gets_its_own_report(web, url, shared_poo
         assert answer["report"]["total"] == total
 
 
+def test_a_report_redacts_every_line_of_stderr(shared_pool):
+    program = shared_pool.script("get.sh", "echo $1 https://ann:hunter2@example.org >&2; exit 1")
+    for words in ("refused", "late"):
+        job = shared_pool.submit(executable=program, arguments=words, batch_name="secrets")
+        shared_pool.wait_for(job)
+    client = PoolClient(PoolFolder(shared_pool.directory))
+    (group,) = reports.of_batch(client, "name:secrets").report.groups
+    assert group.other_errors[str(job)].startswith("late") and "hunter2" not in repr(group)
+
+
 def test_a_report_has_no_rows_or_stderr_of_another_user(shared_pool, monkeypatch):
     program = shared_pool.script("fail.sh", "echo private words >&2; exit 3")
     (shared_pool.folder / "rows.csv").write_text("private city,1\n")
