@@ -244,7 +244,7 @@ class BasePool(ABC):
                 if ad["JobStatus"] == goal:
                     return ad
             elif sum(event.type is goal for event in events_of(ad)) >= times:
-                return ad
+                return ad if has_left else self.ad(job)  # the event may be newer than that ad
             if has_left or (ending and self._is_held_for_good(ad)):
                 raise GaveUp(f"it is {state_of(ad)}")
             if (waited := self.now() - began) >= limit:

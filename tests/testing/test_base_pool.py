@@ -6,9 +6,9 @@ import pytest
 
 from minicondor.daemons.simulation import StandIn
 from minicondor.errors import MinicondorError
-from minicondor.htcondor import Submit
+from minicondor.htcondor import JobEventType, Submit
 from minicondor.model.jobs import JobStatus
-from minicondor.testing import GaveUp
+from minicondor.testing import GaveUp, base_pool
 
 
 def test_a_job_goes_by_any_of_its_usual_names(simulated_pool):
@@ -70,3 +70,17 @@ def test_a_stand_in_takes_time_uses_memory_writes_and_ends(simulated_pool):
     assert (pool.folder / "fit").read_text() == "0.9"
     with pytest.raises(MinicondorError, match="seconds is a number"):
         pool.stand_in("model", seconds=-1)
+
+
+def test_the_ad_that_a_wait_gives_is_no_older_than_its_event(simulated_pool, monkeypatch):
+    pool, look_up = simulated_pool, base_pool.look_up
+    job = pool.submit(executable="/bin/sleep", arguments=500)
+
+    def hold_after_looking(schedd, id):
+        found = look_up(schedd, id)
+        pool.hold(job)
+        pool.advance(5)
+        return found
+
+    monkeypatch.setattr(base_pool, "look_up", hold_after_looking)
+    assert pool.wait_for(job, JobEventType.JOB_HELD)["HoldReasonCode"] == 1
