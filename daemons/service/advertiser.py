@@ -110,6 +110,7 @@ class Advertiser:
         at: Address | None = None,
     ) -> None:
         self._obey = obey
+        self._unanswered = 0
         self._at = at
         self._begun = self._finished = 0
         """How many updates have been started, and completed."""
@@ -135,6 +136,12 @@ class Advertiser:
         self.refresh(urgent=True)
         await self._changed.until(lambda: self._finished >= goal)
 
+    async def finish(self) -> None:
+        """Before an exit, wait until the collector has the listings and every answer."""
+        await self._changed.until(lambda: not self._unanswered)
+        self._last_sent = -math.inf  # so an update follows the answers, even an empty one
+        await self.flush()
+
     async def run(self) -> NoReturn:
         host, config = self._host, self._config
         commands = Commands().on(Obey, self._run_admin_command) if self._obey else Commands()
@@ -159,10 +166,15 @@ class Advertiser:
 
     async def _run_admin_command(self, request: Obey, collector: Exchange[Any]) -> Obeyed:
         assert self._obey
-        outcome = await self._obey(request)
-        self._host.log.info(f"{request.signature.author} ordered {request.order}")
-        await self.flush()
-        return outcome
+        self._unanswered += 1
+        try:
+            outcome = await self._obey(request)
+            self._host.log.info(f"{request.signature.author} ordered {request.order}")
+            await self.flush()
+            return outcome
+        finally:
+            self._unanswered -= 1
+            self._changed.notify()
 
     async def _send_updates(self, session: Session) -> None:
         sent = await self._send_changes(session, {})

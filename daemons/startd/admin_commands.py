@@ -96,7 +96,7 @@ class AdminCommands:
             ends = [each.end - now for each, _ in machine.admin_orders.reservations]
             with trio.move_on_after(min([polling, *ends])):
                 await changed.wait()
-        await advertiser.flush()
+        await advertiser.finish()
         exit_without_restart(self._host, self._config)
 
     async def _stop_after_drain(self, after: AfterDrain, advertiser: Advertiser) -> None:
@@ -111,7 +111,7 @@ class AdminCommands:
             await trio.sleep(pause)
         self._set_orders(replace(self._machine.admin_orders, drain=None))
         await self._store.db.saved()
-        await advertiser.flush()  # the answer to the order goes ahead, on the same connection
+        await advertiser.finish()
         self._host.processes.request_stop()
 
     async def shut_down_when_unused(self) -> None:

@@ -83,9 +83,14 @@ def test_a_drain_can_end_in_a_new_startd_or_in_none(lab, after):
     pool.wait_for(second, Event.EXECUTE, timeout=10)
     assert pool.slots("TotalCpus", "Draining")[0] == (1 if after is AfterDrain.EXIT else 3, None)
     pool.wait_for(second)
-    pool.advance(60)
-    assert "0 slots are in use" in pool.order(Drain(after=after), "worker1").text
     assert pool.starts(first) == 1
+
+
+@pytest.mark.parametrize("after", AfterDrain)
+@pytest.mark.parametrize("seed", range(6))
+def test_an_idle_startd_answers_before_it_stops(lab, after, seed):
+    pool = lab(seed=seed)
+    assert "0 slots are in use" in pool.order(Drain(after=after), "worker1").text
 
 
 def test_a_runtime_knob_lasts_from_a_reconfig_to_a_restart(lab):
