@@ -11,18 +11,27 @@ Each row imports only from the rows below it.
     attributes                                      the table of an ad's values
     program                                         one expression, as text and tree
     parser, grammar.lark, syntax_errors, unparser   text to tree, and back
-    tree, literals, values, limits, errors          the basic types
+    tree, literals, values, limits                  the basic types
+    errors                                          exceptions, and the cause of the last error
 
 The parser and the compiler load on first use, so a tool that only prints ads loads neither.
 """
 
+from minicondor import HTCONDOR_VERSION
+
 from .ad import ClassAd, ExprTree
 from .ad_reader import ParserType, parseAds, parseNext, parseOne
-from .errors import ClassAdException, ClassAdSyntaxError
+from .errors import ClassAdException, ClassAdSyntaxError, lastError
 from .literals import quote, unquote
 from .values import REAL_WORLD, Value, World
 
 Parser = ParserType
+
+
+def version() -> str:
+    """The HTCondor release whose library this one stands in for."""
+    return HTCONDOR_VERSION
+
 
 __all__ = [
     "REAL_WORLD",
@@ -34,9 +43,11 @@ __all__ = [
     "ParserType",
     "Value",
     "World",
+    "lastError",
     "parseAds",
     "parseNext",
     "parseOne",
     "quote",
     "unquote",
+    "version",
 ]

@@ -1,8 +1,19 @@
-"""What the ClassAd library raises. Evaluation never raises: it gives `Value.Error`."""
+"""What the ClassAd library raises. Evaluation gives `Value.Error` instead, and notes why."""
 
 from minicondor.errors import MinicondorError
 
 _CONTEXT = 60  # characters shown on each side of a fault in a long line
+_last_error = ""
+
+
+def lastError() -> str:
+    """Why an expression was last refused or gave `error`, in any thread. At first it is empty."""
+    return _last_error
+
+
+def note_error(reason: str) -> None:
+    global _last_error
+    _last_error = reason
 
 
 class ClassAdException(MinicondorError):
@@ -17,6 +28,7 @@ class ClassAdSyntaxError(ClassAdException):
         self.reason = reason
         self.text = text
         self.offset = offset
+        note_error(reason)
 
     def __str__(self) -> str:
         before = self.text[: self.offset].rpartition("\n")[2]

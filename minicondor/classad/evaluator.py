@@ -5,7 +5,7 @@ from typing import Any
 from .attributes import Attributes
 from .program import Program
 from .scopes import Code, Evaluation, LimitExceeded, Scope
-from .values import ERROR, World
+from .values import World, error_because
 
 
 def compile_program(program: Program) -> Code:
@@ -28,7 +28,7 @@ def run(code: Code, ad: Attributes | None, target: Attributes | None, world: Wor
     try:
         return code(scope)
     except (LimitExceeded, RecursionError):
-        return ERROR
+        return error_because("the evaluation is too long or too deep")
     finally:
         scope.target = None  # breaks the cycle, which would otherwise wait for garbage collection
 

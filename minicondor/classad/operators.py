@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from .scopes import ListValue, Result, Scope
+from .scopes import ListValue, Result, Scope, kinds_of
 from .values import (
     ERROR,
     INT_MAX,
@@ -16,6 +16,7 @@ from .values import (
     RelTime,
     Value,
     abs_time,
+    error_because,
     fold,
     rel_time,
     to_bytes,
@@ -36,11 +37,14 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-def type_mismatch(left: Result, right: Result) -> Value:
+def type_mismatch(left: Result, right: Result | None = None) -> Value:
     """The result for operands that an operator cannot use: error outranks undefined."""
     if left is ERROR or right is ERROR:
         return ERROR
-    return UNDEFINED if left is UNDEFINED or right is UNDEFINED else ERROR
+    if left is UNDEFINED or right is UNDEFINED:
+        return UNDEFINED
+    operands = [left] if right is None else [left, right]
+    return error_because(f"an operator cannot take {kinds_of(operands)}")
 
 
 def _comparison(test: Callable[[Any, Any], bool]) -> Binary:
@@ -63,12 +67,12 @@ def _comparison(test: Callable[[Any, Any], bool]) -> Binary:
 
 def identical(left: Result, right: Result) -> bool | Value:
     if isinstance(left, Scope) and isinstance(right, Scope):
-        return ERROR
+        return type_mismatch(left, right)
     if type(left) is not type(right):
         return False
     if isinstance(left, RelTime) and isinstance(right, RelTime):
         return left.seconds == right.seconds
-    return ERROR if isinstance(left, ListValue) else left == right
+    return type_mismatch(left, right) if isinstance(left, ListValue) else left == right
 
 
 def _not_identical(left: Result, right: Result) -> Result:
@@ -87,11 +91,11 @@ def _arithmetic(
             return on_times(left, right)
         if kind is float or other_kind is float:
             real = on_reals(float(left), float(right)) if on_reals else math.inf
-            return ERROR if real == math.inf else real
+            return error_because("arithmetic on reals has no result") if real == math.inf else real
         try:
             return wrap(on_integers(left, right))
         except ZeroDivisionError:
-            return ERROR
+            return error_because("division by zero")
 
     return calculate
 
@@ -155,7 +159,9 @@ def _bitwise(combine: Callable[[int, int], int]) -> Binary:
 
 def subscript(base: Result, position: Result) -> Result:
     if isinstance(base, ListValue) and type(position) is int:
-        return base[position] if 0 <= position < len(base) else ERROR
+        if 0 <= position < len(base):
+            return base[position]
+        return error_because(f"a list of {len(base)} has no item {position}")
     if isinstance(base, Scope) and isinstance(position, str):
         base.evaluation.spend_on_text(len(position))
         value = base.own(fold(position))
@@ -169,7 +175,7 @@ def select(base: Result, key: str) -> Result:
         return UNDEFINED if value is None else value
     if isinstance(base, ListValue):
         return ListValue([select(item, key) for item in base], base.scope)
-    return UNDEFINED if base is UNDEFINED else ERROR
+    return type_mismatch(base)
 
 
 def _negate(value: Result) -> Result:
@@ -177,7 +183,7 @@ def _negate(value: Result) -> Result:
         return wrap(-value)
     if isinstance(value, RelTime):
         return RelTime(-value.seconds)
-    return -value if isinstance(value, float) else type_mismatch(value, value)
+    return -value if isinstance(value, float) else type_mismatch(value)
 
 
 def _not(value: Result) -> Result:
@@ -187,11 +193,9 @@ def _not(value: Result) -> Result:
 
 UNARY: dict[str, Callable[[Any], Result]] = {
     "-": _negate,
-    "+": lambda value: (
-        value if type(value) in (int, float, RelTime) else type_mismatch(value, value)
-    ),
+    "+": lambda value: value if type(value) in (int, float, RelTime) else type_mismatch(value),
     "!": _not,
-    "~": lambda value: ~value if type(value) is int else type_mismatch(value, value),
+    "~": lambda value: ~value if type(value) is int else type_mismatch(value),
 }
 
 # `&&`, `||` and `?:` choose what to evaluate, so they are in the compiler.

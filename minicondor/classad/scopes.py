@@ -10,7 +10,7 @@ from .attributes import Attributes
 from .limits import CHARACTERS_PER_STEP, MAX_REFERENCE_DEPTH, REGEXP_SECONDS, WORK_BUDGET
 from .program import Program
 from .tree import Node
-from .values import ERROR, SCALAR_TYPES, UNDEFINED, Scalar, World
+from .values import ERROR, SCALAR_TYPES, UNDEFINED, Scalar, Value, World
 
 # While it is being evaluated, an ad is a Scope and a list is a ListValue.
 Result: TypeAlias = "Scalar | Scope | ListValue"
@@ -168,6 +168,23 @@ class ListValue:
 
     def __iter__(self) -> Iterator[Result]:
         return map(self.__getitem__, range(len(self.items)))
+
+
+def kinds_of(values: Sequence[Result]) -> str:
+    """Such as "a string and a list"."""
+    return " and ".join(_KINDS.get(type(value), "a time") for value in values) or "nothing"
+
+
+_KINDS = {
+    bool: "a boolean",
+    int: "an integer",
+    float: "a real",
+    str: "a string",
+    ListValue: "a list",
+    Scope: "an ad",
+    Context: "an ad",
+    Value: "undefined",
+}
 
 
 def result_to_node(value: Result | Program, evaluation: Evaluation) -> Node:

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from typing import Final, NamedTuple, TypeAlias
 
+from .errors import note_error
+
 INT_MIN = -(2**63)
 INT_MAX = 2**63 - 1
 _DAY = 86_400
@@ -57,6 +59,12 @@ def _real_random() -> float:
 REAL_WORLD = World(time.time, _real_random)
 
 
+def error_because(reason: str) -> Value:
+    """For where an error begins, and not where one is passed on, so that its cause is kept."""
+    note_error(reason)
+    return ERROR
+
+
 def wrap(number: int) -> int:
     """An integer as 64-bit arithmetic leaves it."""
     return (number - INT_MIN) % 2**64 + INT_MIN
@@ -77,7 +85,9 @@ def truth(value: object) -> bool | Value:
     """A value used as a condition: numbers count, and other types are an error."""
     if isinstance(value, int | float):
         return value != 0
-    return UNDEFINED if value is UNDEFINED else ERROR
+    if isinstance(value, Value):
+        return value
+    return error_because("a condition is neither a boolean nor a number")
 
 
 def to_bytes(text: str) -> bytes:

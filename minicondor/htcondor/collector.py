@@ -1,5 +1,6 @@
 """Collector: the ads of a pool's slots and daemons."""
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
@@ -11,6 +12,7 @@ from minicondor.htcondor.daemon_client import LOCATION, DaemonClient
 from minicondor.htcondor.selection import name_or_host, text_of
 from minicondor.wire import collector as wire
 from minicondor.wire.address import COLLECTOR_PORT, Address
+from minicondor.wire.message import Refused
 
 _LOCATION = ["MyType", *LOCATION, "CondorVersion", "CondorPlatform"]
 
@@ -90,10 +92,27 @@ class Collector:
             return [ClassAd({**slot, "MyType": "MachinePrivate"}) for slot in slots]
         my_type = ad_type if isinstance(ad_type, str) else _MY_TYPES.get(ad_type)
         names = [*projection, "MyType"] if projection else None
-        ads = self.peer.ads(wire.QueryAds(my_type, text_of(constraint), names))[0]
+        request = wire.QueryAds(my_type, text_of(constraint), names)
+        try:
+            ads = self.peer.ads(request)[0]
+        except Refused:
+            # Scripts name a startd or a schedd as if it were a collector, to get all its ads.
+            own = Collector(self.peer.pool)
+            if not self.peer.address or not (daemon := own._daemon_at(self.peer.address)):
+                raise
+            request.type, request.direct = my_type or daemon["MyType"], daemon["Name"]
+            ads = own.peer.ads(request)[0]
         if ad_type is AdType.Generic:
             return [ad for ad in ads if ad.text("MyType") not in _MY_TYPES.values()]
         return ads
+
+    def _daemon_at(self, address: Address) -> ClassAd | None:
+        there = f"MyAddress == {quote(str(address))}"
+        with contextlib.suppress(MinicondorError):
+            for kind in (wire.AdType.SLOT, wire.AdType.SCHEDD):
+                if ads := self.peer.ads(wire.QueryAds(kind, there, _LOCATION, limit=1))[0]:
+                    return ads[0]
+        return None
 
     def directQuery(
         self,

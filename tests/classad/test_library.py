@@ -7,7 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from minicondor.classad import ClassAd, ClassAdSyntaxError, ExprTree, Value, World, parseNext
+from minicondor.classad import (
+    ClassAd,
+    ClassAdSyntaxError,
+    ExprTree,
+    Value,
+    World,
+    lastError,
+    parseNext,
+)
 from minicondor.classad.functions import BUILTINS
 from minicondor.tools.admin.classad_eval import main
 
@@ -20,6 +28,33 @@ def loaded_by(code):
 def test_the_library_needs_neither_trio_nor_a_pool():
     modules = loaded_by("from minicondor.classad import ExprTree; ExprTree('1 + 1').eval()")
     assert not modules & {"trio", "minicondor.config", "minicondor.wire"}
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ('debug(7 == "7") + 1', "an operator cannot take an integer and a string"),
+        ("-{1}", "an operator cannot take a list"),
+        ("(1.5).x", "an operator cannot take a real"),
+        ("size(strcat(1 / 0))", "division by zero"),
+        ("{1, 2}[2]", "a list of 2 has no item 2"),
+        ("sizes({})", "there is no function sizes()"),
+        ("size()", "size() has the wrong number of arguments"),
+        ("substr([a = 1], 1)", "substr() cannot take an ad and an integer"),
+        ('regexp("(", "")', "regexp() has no result for its arguments"),
+        ('"yes" && true', "a condition is neither a boolean nor a number"),
+    ],
+)
+def test_the_last_error_is_the_first_cause_and_outlasts_good_results(text, reason):
+    assert ExprTree(text).eval() is Value.Error
+    assert ExprTree("Missing + 1 ?: 2").eval() is Value.Undefined
+    assert lastError() == reason
+
+
+def test_the_last_error_tells_of_bad_syntax():
+    with pytest.raises(ClassAdSyntaxError) as raised:
+        ExprTree("1 +")
+    assert lastError() == raised.value.reason
 
 
 def test_importing_the_tools_loads_no_parser():

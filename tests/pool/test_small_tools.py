@@ -69,6 +69,20 @@ def test_a_running_job_is_seen_with_its_own_devices_usage(shared):
     assert shared.events(job)[-1]["TapesMemoryUsage"] == 11
 
 
+@pytest.mark.parametrize(
+    ("daemon", "my_type"), [(DaemonType.Startd, "Machine"), (DaemonType.Schedd, "Scheduler")]
+)
+def test_a_daemon_named_as_a_collector_gives_its_own_ads(shared, monkeypatch, daemon, my_type):
+    monkeypatch.setenv("MINICONDOR_POOL", str(shared.directory))
+    location = shared.collector.locate(daemon)
+    for place in (location, location["MyAddress"]):
+        assert {ad["MyType"] for ad in htcondor.Collector(place).query()} == {my_type}
+        assert htcondor.Collector(place).query(my_type, "false") == []
+    monkeypatch.setenv("MINICONDOR_POOL", str(shared.folder / "no-pool"))
+    with pytest.raises(htcondor.HTCondorException, match=location["MyAddress"]):
+        htcondor.Collector(location["MyAddress"]).query()
+
+
 def test_knobs_are_set_over_the_network(shared, monkeypatch):
     monkeypatch.setenv("MINICONDOR_POOL", str(shared.directory))
     knobs = htcondor.RemoteParam(schedd := shared.collector.locate(DaemonType.Schedd))

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ..program import Program
-from ..scopes import Code, Result, Scope
+from ..scopes import Code, Result, Scope, kinds_of
 from ..tree import Node
-from ..values import ERROR, UNDEFINED, fold
+from ..values import ERROR, UNDEFINED, error_because, fold
 
 _Function = TypeVar("_Function", bound=Callable[..., Result])
 _VARIABLE_ARGUMENTS = 0x04  # the flag of a code object that takes *args
@@ -58,8 +58,10 @@ def builtin(
 
 def call(name: str, arguments: Sequence[Node], compile_node: Callable[[Node], Code]) -> Code:
     entry = BUILTINS.get(fold(name))
-    if entry is None or not entry.accepts(len(arguments)):
-        return lambda scope: ERROR
+    if entry is None:
+        return lambda scope: error_because(f"there is no function {name}()")
+    if not entry.accepts(len(arguments)):
+        return lambda scope: error_because(f"{name}() has the wrong number of arguments")
     function, takes, undefined, error_first, lazy = entry
     if lazy:
         programs = [Program(argument) for argument in arguments]
@@ -75,8 +77,12 @@ def call(name: str, arguments: Sequence[Node], compile_node: Callable[[Node], Co
         if undefined is not None:
             if UNDEFINED in values:
                 return ERROR if error_first and ERROR in values else undefined
-            if ERROR in values or not all(map(isinstance, values, takes)):
+            if ERROR in values:
                 return ERROR
-        return function(scope, *values)
+            if not all(map(isinstance, values, takes)):
+                return error_because(f"{name}() cannot take {kinds_of(values)}")
+        if (result := function(scope, *values)) is ERROR and ERROR not in values:
+            error_because(f"{name}() has no result for its arguments")
+        return result
 
     return checked

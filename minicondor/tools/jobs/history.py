@@ -45,7 +45,7 @@ COMMAND = Command(
         Flag("userlog", "read a job event log instead", takes="FILE"),
         Flag("extract", "copy the chosen ads into a new file, for -file", takes="FILE"),
     ],
-    unsupported="daemon debug print-format startd stream-results",
+    unsupported="daemon debug no-librarian print-format startd stream-results",
 )
 _FILE_FLAGS = "file", "userlog", "search", "directory"
 
