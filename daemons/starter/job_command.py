@@ -75,6 +75,8 @@ def process_spec_of(
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus_of(slot)) or NO_GPU
     if job.integer("JobUniverse") == Universe.SCHEDULER:  # it manages other jobs, as DAGMan does
         environment["CONDOR_ID"] = f"{job['ClusterId']}.{job['ProcId']}"
+    if job.integer("JobUniverse") in (Universe.SCHEDULER, Universe.LOCAL):
+        # Such a job often submits or queries, and the pool may not be in the default folder.
         environment.setdefault("MINICONDOR_POOL", config.text("MINICONDOR_POOL"))
     executable = paths.executable
     if job.boolean("InteractiveJob"):

@@ -50,6 +50,12 @@ def test_mc_run_gives_the_output_and_the_status(shared):
     assert len(shared.run("mc_history", "-epochs", "-af:j", "RunInstanceID").stdout.split()) >= 4
 
 
+def test_a_local_job_finds_its_own_pool(shared):
+    out = shared.folder / "pool.out"
+    shared.wait_for(shared.submit(executable="/usr/bin/env", universe="local", output=out))
+    assert f"MINICONDOR_POOL={shared.directory}" in out.read_text().splitlines()
+
+
 def test_a_running_job_is_seen_with_its_own_devices_usage(shared):
     script = shared.script("wait", f"until [ -e {shared.folder}/go ]; do sleep 0.1; done")
     job = shared.submit(executable=script, request_tapes=1, requirements="Monitored")

@@ -85,6 +85,15 @@ def test_rotated_files_are_read_latest_first_and_by_type(tmp_path, run):
     assert "File exists" in run(history, *search, "3", "-extract", copy, status=1)
 
 
+def test_transfers_are_chosen_by_letter(tmp_path, run):
+    records = enumerate(("INPUT", "CHECKPOINT", "OUTPUT", "EPOCH"), 1)
+    source = "-file", write(tmp_path / "h", *records)
+    assert run(history, *source, "-transfer", "-af", "ClusterId") == [["3"], ["2"], ["1"]]
+    assert run(history, *source, "-transfer:Ci", "-af", "ClusterId") == [["2"], ["1"]]
+    assert "no modifier 'q'" in run(history, *source, "-transfer:q", "-l", status=1)
+    assert "add -long" in run(history, *source, "-transfer", status=1)
+
+
 def test_only_files_that_were_shown_whole_are_deleted(tmp_path, run):
     for id in (1, 2):
         write(tmp_path / f"job.runs.{id}.0.ads", (id, "EPOCH"), (id, "EPOCH"))

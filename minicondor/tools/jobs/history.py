@@ -36,7 +36,9 @@ COMMAND = Command(
         Flag("schedd", "the schedd's history of jobs (the default)"),
         Flag("ep|ochs", "a row for each run; d deletes the -directory's files", modifiers="d"),
         Flag(
-            "transfer|-history", "each run's input (i) and output (o) transfers", modifiers="iIoO"
+            "transfer|-history",
+            "each run's input (i), output (o) and, in a file, checkpoint (c) transfers",
+            modifiers="ioc",
         ),
         Flag("file", "read ads from a file instead", takes="FILE"),
         Flag("search", "read this file and its rotated ones instead", takes="FILE"),
@@ -48,6 +50,7 @@ COMMAND = Command(
     unsupported="daemon debug no-librarian print-format startd stream-results",
 )
 _FILE_FLAGS = "file", "userlog", "search", "directory"
+_TRANSFERS = {"i": "INPUT", "o": "OUTPUT", "c": "CHECKPOINT"}
 
 
 @COMMAND.main
@@ -64,8 +67,10 @@ def main(args: Arguments) -> None:
     if "extract" in args:
         _extract(args, request)
         return
+    if "transfer-history" in args and not output:
+        raise UsageError("transfers have no table; add -long, -json or -af to -transfer-history")
     used_up = _files_to_delete(args, output)
-    ads = _read(args, request) if _types(args) == {"EPOCH"} else _read_by_type(args, request)
+    ads = _read_by_type(args, request)
     if output:
         output.show(ads, as_history=True)
     else:
@@ -79,7 +84,7 @@ def _extract(args: Arguments, request: QueryHistory) -> None:
     if request.selection == Selection():
         raise UsageError("-extract requires a constraint for which ClassAds to copy")
     request.projection, name = None, args.values("extract")[-1]
-    ads = _read(args, request)[:: 1 if request.forwards else -1]
+    ads = _read_by_type(args, request)[:: 1 if request.forwards else -1]
     with open(name, "x", encoding="utf-8", errors="surrogateescape") as file:
         file.writelines(map(history_record, ads))
     print(f"Copied {len(ads)} ads to {name}")
@@ -110,12 +115,15 @@ def _files_to_delete(args: Arguments, output: Output) -> list[Path]:
 def _types(args: Arguments) -> set[str]:
     types = set(split_list(" ".join(args.values("type"))))
     for use in (use for use in args.uses if use.name == "transfer-history"):
-        types |= {way for way in ("INPUT", "OUTPUT") if way[0] in (use.modifiers.upper() or "IO")}
+        for letter in use.modifiers or _TRANSFERS:
+            if letter.lower() not in _TRANSFERS:
+                raise UsageError(f"-transfer-history has no modifier {letter!r}; it has i, o and c")
+            types.add(_TRANSFERS[letter.lower()])
     return types_named(types)
 
 
 def _read_by_type(args: Arguments, request: QueryHistory) -> list[ClassAd]:
-    if any(flag in args for flag in _FILE_FLAGS):
+    if _types(args) == {"EPOCH"} or any(flag in args for flag in _FILE_FLAGS):
         return _read(args, request)
     limit, projection = request.limit, request.projection
     request.epochs, request.limit, request.projection = True, None, None
