@@ -126,7 +126,9 @@ class PluginCall:
         wanted = ["PluginData", *(f"{scheme}_PluginData" for scheme in schemes)]
         data = {name: job.lookup(name) for name in wanted if name in job}
         if self._plugin.protocol >= 4:
-            yield from (repr(ClassAd({name: value})) for name, value in data.items())
+            for name, value in data.items():
+                scheme = name.rpartition("_")[0]
+                yield repr(ClassAd({name: value} | ({"Protocol": scheme} if scheme else {})))
             data = {}
         for request in self._requests:
             own = {n: data[n] for n in ("PluginData", f"{request.scheme}_PluginData") if n in data}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from minicondor.classad import parseAds
 from minicondor.htcondor import JobEventType
 from minicondor.model.jobs import JobStatus
 from minicondor.security.tls import new_identity, server_context
@@ -80,6 +81,24 @@ def test_a_plugin_gets_folders_only_if_it_declares_them(site, declares, urls):
         uploading(site, plugin, "mkdir -p d/e; touch d/e/f d/g", transfer_output_files="d")
     )
     assert (site.folder / "urls").read_text().split() == [f"demo://x/{url}" for url in urls]
+
+
+@pytest.mark.parametrize("version", [2, 4])
+def test_a_plugin_gets_the_jobs_data_for_it(own_site, version):
+    site = own_site
+    plugin = f"""
+        [ $1 = -classad ] && exec printf 'SupportedMethods = "demo"\\nProtocolVersion = {version}'
+        cp $2 {site.folder}/asked; echo '{GOOD}' >$4
+    """
+    data = {"MY.PluginData": "1", "MY.demo_PluginData": "2", "MY.other_PluginData": "3"}
+    site.up(FILETRANSFER_PLUGINS=site.script("demo_plugin", plugin))
+    site.wait_for(site.job("touch result", output_destination="demo://x", **data))
+    ads = [dict(ad) for ad in parseAds((site.folder / "asked").read_text())]
+    assert ads[-1].pop("Url") == "demo://x/result" and ads[-1].pop("LocalFileName")
+    if version == 2:
+        assert ads == [{"PluginData": 1, "demo_PluginData": 2}]
+    else:
+        assert ads == [{"PluginData": 1}, {"Protocol": "demo", "demo_PluginData": 2}, {}]
 
 
 def test_an_empty_folder_needs_no_call_of_an_htcondor_plugin(site):
