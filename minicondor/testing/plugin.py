@@ -41,12 +41,33 @@ def pool(
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(
-    item: pytest.Item,
+    item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
     base_pool = sys.modules.get("minicondor.testing.base_pool")
+    if base_pool and call.excinfo and not item.config.getoption("fulltrace", False):
+        _end_at_the_caller(call.excinfo)
+    report = yield
     if base_pool and report.failed and report.when == "call":
         for name, value in getattr(item, "funcargs", {}).items():
             if isinstance(value, base_pool.BasePool):
                 report.sections.append((f"jobs in {name}", value.report()))
     return report
+
+
+def _end_at_the_caller(failure: pytest.ExceptionInfo[BaseException]) -> None:
+    """When a pool refuses something, its message says all, and our frames would only bury it."""
+    from minicondor.errors import MinicondorError
+    from minicondor.testing.base_pool import BasePool
+
+    if not isinstance(failure.value, MinicondorError):
+        return
+    last_call = None
+    entry = failure.tb
+    while entry.tb_next:
+        caller = entry.tb_frame.f_globals.get("__name__", "")
+        callee = entry.tb_next.tb_frame.f_locals.get("self")
+        if isinstance(callee, BasePool) and not caller.startswith("minicondor."):
+            last_call = entry
+        entry = entry.tb_next
+    if last_call:
+        last_call.tb_next = None

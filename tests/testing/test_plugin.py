@@ -40,6 +40,25 @@ def test_it(pool):
     assert re.search(r"job 2\.0 .*held: .*result", result.stdout)
 
 
+def test_a_refusal_is_shown_at_the_tests_own_line(tmp_path):
+    result = run_pytest(
+        tmp_path,
+        """
+def test_submit(simulated_pool):
+    simulated_pool.submit(executable="absent")
+
+def test_dag(simulated_pool):
+    simulated_pool.submit_dag("absent.dag")
+""",
+    )
+    assert re.search(r"(?m)^E .*the executable \S+/absent does not exist$", result.stdout)
+    assert re.search(r"(?m)^E .*cannot read absent.dag", result.stdout)
+    assert re.findall(r"(?m)^(\S+\.py):(\d+):", result.stdout) == [
+        ("test_theirs.py", "3"),
+        ("test_theirs.py", "6"),
+    ]
+
+
 def test_a_project_that_wants_no_pool_loads_next_to_nothing(tmp_path):
     text = """
 import sys
