@@ -13,7 +13,11 @@ show() { printf '\n$ %s\n' "$*"; "$@"; }
 show minicondor up
 show minicondor ps
 show mc_submit pi.sub
-show mc_watch_q -exit all,done,0
+if [ -t 1 ]; then
+    show mc_watch_q -exit all,done,0
+else  # a pipe cannot be redrawn, and would get a table for every change
+    show mc_wait darts.log
+fi
 show mc_history -limit 4
 echo
 awk '{ darts += $2; hits += $3 }

@@ -22,7 +22,7 @@ ANSWERS = {
     "failures": r"(?s)3 jobs: exit code 3.*2 jobs: signal 11.*1 job: held, out of memory"
     r".*5 job.s. submitted to cluster 2.\nThey keep .*\n1 held job.s. released.*\n200 results\n",
     "plugin": r"(?m)^\d+ job\.sub$",
-    "sweep": r"16 jobs threw 16000000 darts: pi is about 3\.14",
+    "sweep": r"(?s)All jobs done.*16 jobs threw 16000000 darts: pi is about 3\.14",
     "testing": r"1 passed",
     "workflow": r"status 0, and 0 nodes failed\.\nThe period is 3\.71 days",
 }
