@@ -1,4 +1,4 @@
-"""`minicondor lab`: list the labs, start one, and check an answer."""
+"""`minicondor lab`: list the labs, start one, and run or check an answer."""
 
 import contextlib
 import json
@@ -7,6 +7,7 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NoReturn
 
 from minicondor import __version__
 from minicondor.errors import MinicondorError
@@ -14,6 +15,7 @@ from minicondor.tools.cli import Arguments, UsageError
 from minicondor.tools.pool.lab import COMMAND
 from minicondor.tools.views.table import printable
 
+from .attempt import ANSWER_FILE
 from .grading import Result, grade
 from .labs import LABS, Lab, named_lab
 
@@ -37,8 +39,10 @@ def main(args: Arguments) -> int:
             return _check(Path(), args)
         case ["check", folder]:
             return _check(Path(folder), args)
+        case ["run", *words]:
+            _run(words)
         case _:
-            raise UsageError("say `list`, `start NAME [FOLDER]` or `check [FOLDER]`")
+            raise UsageError("say `list`, `start NAME [FOLDER]`, `run` or `check [FOLDER]`")
     return 0
 
 
@@ -58,6 +62,13 @@ def _start(lab: Lab, folder: Path) -> None:
     except OSError as error:
         raise MinicondorError(f"cannot write {error.filename}: {error.strerror}") from None
     print(f"Read {folder / 'README.md'}. To check your work: cd {folder}; minicondor lab check")
+
+
+def _run(words: list[str]) -> NoReturn:
+    """After `pipx install`, the `python3` on the PATH cannot import minicondor."""
+    if not os.path.isfile(ANSWER_FILE):
+        raise MinicondorError(f"there is no {ANSWER_FILE} here to run; see the lab's README.md")
+    os.execv(sys.executable, [sys.executable, ANSWER_FILE, *words])
 
 
 def _check(folder: Path, args: Arguments) -> int:

@@ -14,6 +14,7 @@ from ..simulation.pool import SimulatedPool
 from ..simulation.scenarios import TEACHING
 from ..simulation.stand_ins import StandIn
 
+ANSWER_FILE = "answer.py"
 POLICY_FILE = "policy.py"
 REPLAYS = "replays"
 TIMEOUT = 3600

@@ -62,12 +62,12 @@ def test_the_starter_code_fails_without_crashing(name, tmp_path):
 def test_a_wrong_answer_fails_where_it_is_wrong_and_replays(name, tmp_path):
     failed = failures(name, tmp_path, "wrong")
     assert [check["name"] for check in failed] == FAILED_BY_THE_WRONG_ANSWER[name]
-    _, *words = shlex.split(failed[0]["command"])
+    program, *words = shlex.split(failed[0]["command"])
     if failed[0]["replay"]:
         shown = run("replay", *words[1:], folder=tmp_path)
         assert failed[0]["explanation"] in shown.stdout, shown.stderr
     else:
-        assert subprocess.run([sys.executable, *words], cwd=tmp_path).returncode == 1
+        assert subprocess.run([program, *words], cwd=tmp_path).returncode == 1
 
 
 @pytest.mark.course
@@ -92,6 +92,19 @@ def test_the_wheel_has_the_handouts_and_no_solution(tmp_path):
         shipped = {wheel.read(name) for name in wheel.namelist()}
     assert all(text.encode() in shipped for lab in LABS.values() for text in lab.handout().values())
     assert not any(path.read_bytes() in shipped for path in HERE.glob("solutions/*/*.*"))
+
+
+def test_run_needs_no_python_on_the_path_and_gives_nothing_away(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "there is no answer.py" in run("lab", "run", folder=tmp_path).stderr
+    run("lab", "start", "runs-twice", ".", folder=tmp_path)
+    done = run("lab", "run", folder=tmp_path)
+    assert "never ran on two hosts" in done.stderr and "leases" not in done.stdout
+    answer = tmp_path / "answer.py"
+    fault = 'pool.advance(5); pool.partition("worker1")'
+    answer.write_text(answer.read_text().replace("pool.advance(5)", fault))
+    done = run("lab", "run", folder=tmp_path)
+    assert done.returncode == 0 and "leases" in done.stdout.partition("as provoke returns")[2]
 
 
 def test_start_never_overwrites_work(tmp_path):

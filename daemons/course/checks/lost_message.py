@@ -2,16 +2,14 @@
 
 from ...simulation.pool import SimulatedPool
 from ...simulation.scenarios import SCENARIOS
-from ..attempt import Attempt, expect
-
-ANSWER = "answer.py"
+from ..attempt import ANSWER_FILE, Attempt, expect
 
 
 def _after(attempt: Attempt, function: str, fault: str) -> SimulatedPool:
     """The `lease` scenario, to its end, with the student's one fault in it."""
     scenario = SCENARIOS["lease"]
     scenario.submit(pool := attempt.start_pool(**scenario.settings))
-    attempt.call(ANSWER, function, pool)
+    attempt.call(ANSWER_FILE, function, pool)
     faults = pool.faults()
     expect(
         len(faults) == 1 and faults[0].startswith(fault),

@@ -56,7 +56,7 @@ def _checksum_line(name: str, content: bytes) -> str:
 
 
 def _run(attempt: Attempt, *flags: str) -> str:
-    attempt.command = shlex.join(["python3", PLUGIN, *flags])
+    attempt.command = shlex.join([sys.executable, PLUGIN, *flags])
     command = [sys.executable, str(attempt.file(PLUGIN)), *flags]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
     return (done.stdout + done.stderr)[-2000:]

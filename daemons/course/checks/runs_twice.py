@@ -4,16 +4,15 @@ import hashlib
 
 from ...simulation.pool import SimulatedPool
 from ...simulation.scenarios import SCENARIOS
-from ..attempt import Attempt, expect
+from ..attempt import ANSWER_FILE, Attempt, expect
 
-ANSWER = "answer.py"
 _DAEMONS = ("master", "collector", "negotiator", "schedd", "shadow", "startd", "starter")
 
 
 def _provoked(attempt: Attempt, otherwise: str = "") -> SimulatedPool:
     scenario = SCENARIOS["lease"]
     scenario.submit(pool := attempt.start_pool(**scenario.settings, bugs=["mystery"]))
-    attempt.call(ANSWER, "provoke", pool)
+    attempt.call(ANSWER_FILE, "provoke", pool)
     pool.advance(120)
     try:
         pool.check()
@@ -44,7 +43,7 @@ def needs_one_fault(attempt: Attempt) -> None:
 
 def names_the_bug(attempt: Attempt) -> None:
     """DAEMON and WRONG_STATE say where the bug is."""
-    answer = attempt.module(ANSWER)
+    answer = attempt.module(ANSWER_FILE)
     daemon, key = (getattr(answer, name, "") for name in ("DAEMON", "WRONG_STATE"))
     expect(daemon in _DAEMONS, f"DAEMON should be one of {', '.join(_DAEMONS)}.")
     expect(
