@@ -90,7 +90,8 @@ def _fixed_amounts(config: Config, number: int, totals: Resources) -> Resources:
             example = "write it like `cpus=2, memory=25%, disk=1/4` or `auto`"
             raise config.error(knob, f"{knob} has the share {share!r}; {example}")
         if found["amount"]:
-            amounts[name] = int(share)
+            # With no disk at all the host is out of order, which is no mistake in the knob.
+            amounts[name] = 0 if name == "Disk" and not total else int(share)
         else:
             part_of = Fraction(found["fraction"] or Fraction(found["percent"]) / 100)
             amounts[name] = max(int(total * part_of), 1 if name == "Cpus" else 0)

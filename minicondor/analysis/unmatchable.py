@@ -15,6 +15,7 @@ from minicondor.model.url_schemes import how_to_add
 from minicondor.words import did_you_mean, split_list
 
 _UNITS = {"memory": " MB", "disk": " KB"}
+_DISK = "Disk", "TotalDisk", "TotalSlotDisk"
 _METHODS = "HasFileTransferPluginMethods"
 
 
@@ -27,7 +28,7 @@ def why_unmatchable(job: ClassAd, pool: PoolAds, world: World) -> list[Reason]:
     slots = []
     for slot in pool.slots():
         if "OutOfOrderReason" in (empty := slot.empty):  # its disk may be missing or full for now
-            empty = ClassAd({"Disk": int(MAX_NUMBER)}).chained_to(empty)
+            empty = ClassAd(dict.fromkeys(_DISK, int(MAX_NUMBER))).chained_to(empty)
         if is_suitable(job, empty, world):
             if job.integer("JobUniverse") == Universe.PARALLEL:
                 return lacking_in_pool(job, (each.empty for each in pool.slots()), world)

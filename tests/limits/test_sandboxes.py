@@ -89,6 +89,16 @@ def test_a_host_with_no_execute_folder_takes_no_job_until_it_is_back(pool):
     assert ad["NumJobStarts"] == 1 and "NumHolds" not in ad
 
 
+@pytest.mark.pool(SLOT_TYPE_1="disk=50000", NUM_SLOTS_TYPE_1=1, SLOT_TYPE_1_PARTITIONABLE=True)
+def test_a_missing_execute_folder_is_not_blamed_on_the_slot_types(pool):
+    (execute := pool.directory / "execute").rmdir()
+    pool.kill("startd")
+    pool.wait_until(lambda: pool.collector.query(constraint="TotalDisk == 0"), timeout=30)
+    assert "is out of order: cannot make a sandbox" in pool.run("mc_status", "-server").stdout
+    execute.mkdir()
+    pool.wait_until(lambda: pool.collector.query(constraint="Disk == 50000"))
+
+
 @needs_namespaces
 @pytest.mark.slow
 def test_a_full_or_read_only_disk_is_the_hosts_fault(tmp_path):

@@ -90,10 +90,11 @@ def test_a_job_that_could_run_is_told_what_is_in_its_way(ads, obstacle, text):
 
 
 @pytest.mark.parametrize("disk", [0, 4])
-def test_a_host_that_is_out_of_order_is_judged_as_if_it_had_a_disk(disk):
-    wanting = job("TARGET.Disk >= 1000")
-    assert why_unmatchable(wanting, PoolAds([slot("a", Disk=disk)]), WORLD)
-    broken = PoolAds([slot("a", Disk=disk, TotalDisk=disk, OutOfOrderReason="full")])
+@pytest.mark.parametrize("name", ["Disk", "TotalDisk", "TotalSlotDisk"])
+def test_a_host_that_is_out_of_order_is_judged_as_if_it_had_a_disk(name, disk):
+    wanting = job(f"TARGET.{name} >= 1000")
+    assert why_unmatchable(wanting, PoolAds([slot("a", **{name: disk})]), WORLD)
+    broken = PoolAds([slot("a", **{name: disk}, OutOfOrderReason="full")])
     assert why_unmatchable(wanting, broken, WORLD) == []
     assert why_unmatchable(job(RequestCpus=5), broken, WORLD)
 

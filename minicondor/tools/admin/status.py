@@ -175,10 +175,5 @@ def _lines(args: Arguments, view: status_tables.View, ads: list[ClassAd]) -> lis
     if "total" in args:
         return totals
     heading, *lines = table(view.columns, rows)
-    return [
-        heading,
-        "",
-        *lines,
-        *totals,
-        *(status_tables.notices(ads) if view is status_tables.SLOTS else []),
-    ]
+    has_notices = view is status_tables.SLOTS or view is status_tables.SERVER
+    return [heading, "", *lines, *totals, *(status_tables.notices(ads) if has_notices else [])]
