@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from minicondor.htcondor import JobAction
 from minicondor.htcondor import JobEventType as Event
 from minicondor.model.jobs import JobStatus
 
@@ -73,8 +74,10 @@ SPEAK = "echo said; echo complained >&2; touch result $HOME/spoke\n"
         ("sleep 100", {}, 1),
         ("head -c 300M /dev/zero | { cat; sleep 100; } | sort", {"request_memory": 32}, 34),
         ("exit 85", {"checkpoint_exit_code": 85, "transfer_checkpoint_files": "none"}, 36),
+        ("sleep 100", {"allowed_execute_duration": 2}, 47),
+        ("exit 3", {"transfer_output_files": "none"}, 12),
     ],
-    ids=["by a person", "for memory", "for a checkpoint"],
+    ids=["by a person", "for memory", "for a checkpoint", "for time", "for a missing output"],
 )
 def test_a_held_job_brings_its_stdout_and_stderr_back(site, rest, commands, code):
     job = site.job(SPEAK + rest, **commands)
@@ -100,4 +103,19 @@ def test_removal_ends_the_wait_for_a_fifo(site, stream, transfer, reached):
         site.wait_until(lambda: site.collector.query(constraint=f'JobId == "{job}"'))
     site.remove(job)
     site.wait_for(job, Event.JOB_ABORTED)
+    site.wait_until(lambda: not site.collector.query(constraint='SlotType == "Dynamic"'))
+
+
+def test_a_fifo_that_is_to_be_transferred_holds_the_job_at_once(site):
+    os.mkfifo(site.folder / "fifo")
+    ad = site.wait_for(site.job("cat", input="fifo", skip_filechecks=True), JobStatus.HELD)
+    assert "neither a file nor a folder" in ad["HoldReason"]
+
+
+def test_a_job_that_is_forced_out_of_the_queue_frees_its_slot(site):
+    text = "trap '' TERM; touch $HOME/started; sleep 1000"
+    job = site.job(text, job_max_vacate_time=1000)
+    site.wait_until((site.folder / "started").exists)
+    site.remove(job)
+    site.schedd.act(JobAction.RemoveX, [str(job)])
     site.wait_until(lambda: not site.collector.query(constraint='SlotType == "Dynamic"'))

@@ -122,6 +122,44 @@ def test_the_htcondor_command_shows_the_health_of_daemons(tool):
     assert re.search(r"SCHEDD .* Alive .*Good", tool("htcondor", "server", "status"))
 
 
+def test_the_htcondor_command_submits_a_job_and_reads_what_it_left(tool, pool):
+    text = "executable = /bin/echo\narguments = said\noutput = said.out\nlog = said.log\nqueue\n"
+    (pool.folder / "said.sub").write_text(text)
+    job = JobId(int(tool("htcondor", "job", "submit", "said.sub").split()[1]), 0)
+    pool.wait_for(job, JobStatus.COMPLETED)
+    pool.wait_for_empty_queue()
+    assert f"Job {job} has completed" in tool("htcondor", "job", "status", job)
+    assert "said" in tool("htcondor", "job", "out", job).splitlines()
+    assert re.search(rf"(?m)^{job} +slot1_", tool("htcondor", "eventlog", "read", "said.log"))
+
+
+def test_the_htcondor_command_shows_halts_and_resumes_a_dag(tool, pool):
+    (pool.folder / "nap.sub").write_text("executable = /bin/sleep\narguments = 600\nqueue\n")
+    (pool.folder / "nap.dag").write_text("JOB A nap.sub\nJOB B nap.sub\nPARENT A CHILD B\n")
+    dag = int(tool("htcondor", "dag", "submit", "nap.dag").split()[1])
+
+    def status_once(condition):
+        pool.wait_until(lambda: pool.schedd.query(f"ClusterId == {dag} && {condition}"))
+        return tool("htcondor", "dag", "status", dag)
+
+    status = status_once("DAG_JobsRunning == 1")
+    assert "contains 2 node(s)" in status and "running normally" in status
+    tool("htcondor", "dag", "halt", dag)
+    assert "halted" in status_once("DAG_Status != 0")
+    tool("htcondor", "dag", "resume", dag)
+    assert "running normally" in status_once("DAG_Status == 0")
+
+
+def test_the_htcondor_command_submits_lists_and_removes_a_job_set(tool, pool, monkeypatch):
+    monkeypatch.setenv("_CONDOR_USE_JOBSETS", "true")
+    job = "job {\nexecutable = /bin/sleep\narguments = $(n)\nhold = true\n}\n"
+    (pool.folder / "naps.set").write_text("name = Naps\niterator = table n {\n1\n2\n}\n" + job)
+    tool("htcondor", "jobset", "submit", "naps.set")
+    assert "Naps" in tool("htcondor", "jobset", "list")
+    assert "2 jobs held" in tool("htcondor", "jobset", "status", "Naps")
+    assert "Removed 2 jobs" in tool("htcondor", "jobset", "remove", "Naps")
+
+
 def test_a_throttle_is_kept(tool):
     cluster = submit(tool, SLEEPERS, "max_materialize=2")
     assert tool("condor_q", cluster, "-af", "ProcId") == "0\n1\n"

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-CLASSADS = (Path(__file__).parents[2] / "docs" / "classads.md").read_text("utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+CLASSADS = (DOCS / "classads.md").read_text("utf-8")
+RECIPE = re.compile(r"(?:^ *|`)((?:requirements|rank|periodic_\w+|on_exit_\w+) *= [^`\n]+)", re.M)
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,14 @@ CLASSADS = (Path(__file__).parents[2] / "docs" / "classads.md").read_text("utf-8
 def test_no_warning(desk, lines):
     desk.submit(lines)
     assert desk.warnings == []
+
+
+def test_the_manuals_own_expressions_draw_no_warning(desk):
+    pages = (page.read_text("utf-8") for page in DOCS.rglob("*.md"))
+    recipes = {recipe for page in pages for recipe in RECIPE.findall(page)}
+    for recipe in recipes:
+        desk.submit(recipe)
+    assert recipes and desk.warnings == []
 
 
 def test_every_documented_function_is_known(desk):
