@@ -1,4 +1,7 @@
-"""The accountant: each submitter's usage, and the user priority that follows. Lower is better."""
+"""The accountant: each submitter's usage, and the user priority that follows. Lower is better.
+
+Fair share starts here: `fair_share` divides the pool by these priorities.
+"""
 
 from collections.abc import Container, Iterable, Mapping
 
@@ -92,6 +95,7 @@ class Accountant:
         return max(1, factor)
 
     def priority(self, account: SubmitterAccount) -> float:
+        """The effective user priority (EUP): the real one (RUP) times the priority factor."""
         return account.real_priority * self.factor(account)
 
     def adjust(self, order: AdjustAccount, now: float) -> str:

@@ -1,4 +1,8 @@
-"""The job lease on the starter's side: renewing it, and ending the claim when it expires."""
+"""The job lease on the starter's side: renewing it, and ending the claim when it expires.
+
+One lease, of `JobLeaseDuration`, serves as HTCondor's job lease and as its claim lease. The
+schedd's end of it is in `schedd/claims/claim_driver.py`.
+"""
 
 from collections.abc import Callable
 

@@ -337,7 +337,11 @@ class Run:
         return exited.code is not None and exited.code == self.sandbox.plan.checkpoint_code
 
     async def _suspend_or_stop_when_ordered(self, process: JobProcess) -> None:
-        """Suspend and continue the job as ordered. Vacate or kill it when it is to stop."""
+        """Suspend and continue the job as ordered. Vacate or kill it when it is to stop.
+
+        This is where a hold, a removal or an eviction stops a running job. The schedd's orders
+        carry `HoldKillSig` or `RemoveKillSig`.
+        """
         control = self.control
         while not control.stop():
             await self.changed.until(

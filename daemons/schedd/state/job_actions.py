@@ -22,7 +22,10 @@ _HOLD_ATTRIBUTES = "HoldReason", "HoldReasonCode", "HoldReasonSubCode"
 
 
 def hold(tx: Transaction, job: Job, event: events.Hold) -> None:
-    """A hold stops a running job: its run is told to stop, with the job's `hold_kill_sig`."""
+    """A hold stops a running job: its run is told to stop, with the job's `hold_kill_sig`.
+
+    `condor_hold` and the job's policy both end up here. The signal is sent in `starter/run.py`.
+    """
     reason, code, subcode = event.reason, int(event.code), event.subcode
     job.ad.update(HoldReason=reason, HoldReasonCode=code, HoldReasonSubCode=subcode)
     count_by_reason(job, "NumHolds", code)
