@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from minicondor.classad import ClassAd, ClassAdException, ExprTree
-
 Fields = dict[str, Any]
 
 _compiled = functools.cache(re.compile)
@@ -29,10 +27,22 @@ def read_fields(code: int, body: str) -> Fields:
 def _literal(text: str) -> Any:
     if text.isdecimal() and len(text) < 19:
         return int(text)
+    if re.fullmatch(r"[0-9]+\.[0-9]+", text):
+        return float(text)
+    from minicondor.classad import ClassAdException, ExprTree
+
     try:
         return ExprTree(text).eval()
     except ClassAdException:
         return text
+
+
+def _nested_ad(name: str, attributes: Fields) -> Fields:
+    if not attributes:
+        return {}
+    from minicondor.classad import ClassAd  # most events have none, and mc_wait starts sooner
+
+    return {name: ClassAd(attributes)}
 
 
 def _attributes(body: str) -> Fields:
@@ -41,12 +51,11 @@ def _attributes(body: str) -> Fields:
 
 def _submission(body: str, _: Fields) -> Fields:
     node = re.match(r".*\n    DAG Node: (.*)", body)
-    return {"StructuredNotes": ClassAd({"DAGNodeName": node[1]})} if node else {}
+    return _nested_ad("StructuredNotes", {"DAGNodeName": node[1]} if node else {})
 
 
 def _execution(body: str, _: Fields) -> Fields:
-    properties = _attributes(body)
-    return {"ExecuteProps": ClassAd(properties)} if properties else {}
+    return _nested_ad("ExecuteProps", _attributes(body))
 
 
 def _exit(_: str, fields: Fields) -> Fields:

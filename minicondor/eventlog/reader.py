@@ -76,7 +76,7 @@ class JobEvent(Mapping[str, Any]):
 
     @cached_property
     def _fields(self) -> dict[str, tuple[str, Any]]:
-        from minicondor.eventlog.fields import read_fields  # mc_wait needs only the headers
+        from minicondor.eventlog.fields import read_fields  # the header is often enough
 
         code = int(self._header[1])
         fields = read_fields(code, self._header.string[self._header.end() :])

@@ -19,6 +19,7 @@ They share:
 A tool imports what it seldom needs inside a function, so that it starts quickly.
 """
 
+import gc
 import os
 import sys
 from types import TracebackType
@@ -36,3 +37,4 @@ def _quiet_on_ctrl_c(
 _program = os.path.basename(sys.argv[0])
 if "." not in _program and _program.startswith(("mc_", "condor_", "minicondor")):
     sys.excepthook = _quiet_on_ctrl_c
+    gc.set_threshold(100_000)  # importing makes many objects, and next to no garbage

@@ -50,6 +50,12 @@ def test_jobs_that_have_already_ended(log, capsys, words, said):
     assert capsys.readouterr().out == said
 
 
+def test_it_reads_how_a_job_ended_without_loading_classads(log):
+    code = f"import sys, {wait.__name__} as tool; tool.main(sys.argv[1:]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, log, "1.0"], text=True).split()
+    assert "minicondor.eventlog.fields" in modules and "minicondor.classad" not in modules
+
+
 def test_echo_as_json(log, capsys):
     assert wait.main([log, "1.1", "-echo:JSON"]) == 0
     assert json.JSONDecoder().raw_decode(capsys.readouterr().out)[0]["MyType"] == "SubmitEvent"
