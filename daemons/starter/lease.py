@@ -1,7 +1,8 @@
 """The job lease on the starter's side: renewing it, and ending the claim when it expires.
 
 One lease, of `JobLeaseDuration`, serves as HTCondor's job lease and as its claim lease. The
-schedd's end of it is in `schedd/claims/claim_driver.py`.
+schedd's end of it is in `schedd/claims/claim_driver.py`. A starter that hangs is killed by
+`execute/starter_supervisor.py`; with the startd gone too, `linux/daemon/watchdog.py` ends the job.
 """
 
 from collections.abc import Callable

@@ -24,7 +24,7 @@ class Figures(NamedTuple):
 
     @classmethod
     def of(cls, starts: list[Start], cores: int) -> "Figures":
-        waits, shares = sorted(map(wait, starts)), fair_shares(starts)
+        waits, shares = sorted(map(wait, starts)), measured_shares(starts)
         due = sum(share.due for share in shares)
         makespan = max(start.time + start.job.runtime for start in starts)
         work = sum(start.job.cpus * start.job.runtime for start in starts)
@@ -50,7 +50,7 @@ def slowdown(start: Start) -> float:
 
 
 @dataclass
-class FairShare:
+class MeasuredShare:
     """One user's, in core-seconds."""
 
     due: float = 0
@@ -59,13 +59,13 @@ class FairShare:
     """How much of that they had, at the moment when it was due."""
 
 
-def fair_shares(starts: list[Start]) -> list[FairShare]:
+def measured_shares(starts: list[Start]) -> list[MeasuredShare]:
     changes = []
     for job, time in starts:
         changes.append((job.submitted, job.user, job.cpus, 0))
         changes.append((time, job.user, 0, job.cpus))
         changes.append((time + job.runtime, job.user, -job.cpus, -job.cpus))
-    shares: dict[str, FairShare] = defaultdict(FairShare)
+    shares: dict[str, MeasuredShare] = defaultdict(MeasuredShare)
     wanted, used, since = Counter[str](), Counter[str](), 0.0
     for time, changed, more_wanted, more_used in sorted(changes):
         if seconds := time - since:

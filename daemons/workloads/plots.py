@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from .figures import cores_in_use, fair_shares, slowdown, wait
+from .figures import cores_in_use, measured_shares, slowdown, wait
 from .workload import Start
 
 Points = list[tuple[float, float]]
@@ -44,7 +44,7 @@ def plot(results: Mapping[str, list[Start]], cores: int) -> str:
         return [((n + 0.5) / _POINTS * end / seconds, 100 * u / cores) for n, u in enumerate(used)]
 
     def users(starts: list[Start]) -> Points:
-        percentages = sorted(100 * share.got / share.due for share in fair_shares(starts))
+        percentages = sorted(100 * share.got / share.due for share in measured_shares(starts))
         return list(enumerate(percentages or [100], 1))
 
     within = Axis("% of jobs within it", 100)

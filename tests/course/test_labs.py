@@ -107,6 +107,14 @@ def test_run_needs_no_python_on_the_path_and_gives_nothing_away(tmp_path, monkey
     assert done.returncode == 0 and "leases" in done.stdout.partition("as provoke returns")[2]
 
 
+@pytest.mark.course
+def test_the_inner_key_of_the_wrong_value_is_a_right_answer_too(tmp_path):
+    run("lab", "start", "runs-twice", ".", folder=tmp_path)
+    solution = (HERE / "solutions" / "runs-twice" / "answer.py").read_text()
+    (tmp_path / "answer.py").write_text(solution + 'WRONG_STATE = "ends"\n')
+    assert run("lab", "check", folder=tmp_path).returncode == 0
+
+
 def test_start_never_overwrites_work(tmp_path):
     (tmp_path / "policy.py").write_text("mine")
     done = run("lab", "start", "backfill", ".", folder=tmp_path)

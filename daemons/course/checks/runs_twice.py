@@ -7,6 +7,8 @@ from ...simulation.scenarios import SCENARIOS
 from ..attempt import ANSWER_FILE, Attempt, expect
 
 _DAEMONS = ("master", "collector", "negotiator", "schedd", "shadow", "startd", "starter")
+_RIGHT_ANSWERS = "73872bd4ef9c", "cea127f405ad"
+"""Digests of the daemon with the outer key, and with the key of the wrong value itself."""
 
 
 def _provoked(attempt: Attempt, otherwise: str = "") -> SimulatedPool:
@@ -47,7 +49,7 @@ def names_the_bug(attempt: Attempt) -> None:
     daemon, key = (getattr(answer, name, "") for name in ("DAEMON", "WRONG_STATE"))
     expect(daemon in _DAEMONS, f"DAEMON should be one of {', '.join(_DAEMONS)}.")
     expect(
-        _digest(f"{daemon} {key}") == "73872bd4ef9c",
+        _digest(f"{daemon} {key}") in _RIGHT_ANSWERS,
         f"The bug is not in the {daemon}'s {key or '...'!r}. Go to where the second run "
         "begins, with the bug and without it, and compare each daemon's state. Then go back to "
         "where they first differ.",
