@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     )
     from minicondor.htcondor.collector import AdType, AdTypes, Collector, DaemonType, DaemonTypes
     from minicondor.htcondor.dagman import DAGMan
+    from minicondor.htcondor.debug_log import disable_debug, enable_debug, enable_log
     from minicondor.htcondor.identity import SecurityContext, ping
-    from minicondor.htcondor.knobs import param, reload_config
+    from minicondor.htcondor.knobs import param, reload_config, set_subsystem
     from minicondor.htcondor.schedd import (
         JobAction,
         QueryOpt,
@@ -68,11 +69,15 @@ __all__ = [
     "SubmitResult",
     "TransactionFlag",
     "TransactionFlags",
+    "disable_debug",
+    "enable_debug",
+    "enable_log",
     "param",
     "ping",
     "platform",
     "reload_config",
     "send_command",
+    "set_subsystem",
     "version",
 ]
 
@@ -84,7 +89,8 @@ _HOMES = {
     "htcondor.identity": "SecurityContext ping",
     "htcondor.collector": "AdType AdTypes Collector DaemonType DaemonTypes",
     "htcondor.dagman": "DAGMan",
-    "htcondor.knobs": "param reload_config",
+    "htcondor.knobs": "param reload_config set_subsystem",
+    "htcondor.debug_log": "disable_debug enable_debug enable_log",
     "htcondor.schedd": "JobAction QueryOpt QueryOpts Schedd TransactionFlag TransactionFlags",
     "htcondor.submit": "Submit SubmitResult",
     "model.jobs": "JobStatus",

@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 
 from minicondor.config.pool_folder import PoolFolder, short_socket_path
 from minicondor.errors import MinicondorError
+from minicondor.htcondor.debug_log import debug_log
 from minicondor.wire import codec
 from minicondor.wire.exchange import ExchangeState, data_in
 from minicondor.wire.frames import MAX_PAYLOAD, Frame, FrameReader, Kind
@@ -54,6 +55,7 @@ class Connection:
         return self.open(request).reply()
 
     def open(self, request: Request[Reply]) -> "Exchange[Reply]":
+        debug_log.write(f"sending {type(request).__name__} to the {self._daemon}")
         self._last_exchange += 2
         exchange = Exchange(self, self._last_exchange, reply_type(type(request)))
         self.write(exchange.frame_for(request, Kind.OPEN).pack())

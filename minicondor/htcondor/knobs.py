@@ -9,6 +9,7 @@ class Knobs(MutableMapping[str, str]):
     """Expanded values by name, ignoring case. What is set here changes only this mapping."""
 
     def __init__(self) -> None:
+        self.subsystem = "TOOL"
         self._config: Config | None = None
         self._changed: dict[str, str] = {}
 
@@ -16,12 +17,16 @@ class Knobs(MutableMapping[str, str]):
         self._config = None
         self._changed.clear()
 
+    def set_subsystem(self, name: str) -> None:
+        self.subsystem, self._config = name.upper(), None
+
     def _loaded(self) -> Config:
-        self._config = self._config or load_config()
+        self._config = self._config or load_config(subsystem=self.subsystem)
         return self._config
 
     def __getitem__(self, name: str) -> str:
-        value = self._changed.get(name.upper(), self._loaded().get(name))
+        general = self._changed.get(name.upper(), self._loaded().get(name))
+        value = self._changed.get(f"{self.subsystem}.{name.upper()}", general)
         if not value:  # to HTCondor, an empty knob is not set
             raise KeyError(name)
         return value
@@ -43,6 +48,11 @@ class Knobs(MutableMapping[str, str]):
 
 
 param = Knobs()
+
+
+def set_subsystem(subsystem: str, subsystem_type: object = None) -> None:
+    """From now on, `param` prefers `SUBSYSTEM.NAME` to `NAME`, as that daemon does."""
+    param.set_subsystem(subsystem)
 
 
 def reload_config() -> None:

@@ -15,7 +15,15 @@ from minicondor.config.table import KNOBS
 from minicondor.tools import pool
 from minicondor.tools.cli import Command
 
-PACKAGES = ("classad", "dag", "htcondor", "plugins", "testing", "daemons.simulation")
+PACKAGES = (
+    "classad",
+    "dag",
+    "htcondor",
+    "htcondor.dags",
+    "plugins",
+    "testing",
+    "daemons.simulation",
+)
 DOCS = "\n".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").rglob("*.md"))
 DOCUMENTED = set(re.findall(r"\w+", " ".join(re.findall(r"(?s)```.*?```|`[^`]*`", DOCS))))
 
