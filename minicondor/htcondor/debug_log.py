@@ -2,6 +2,7 @@
 
 import sys
 import time
+from typing import TextIO
 
 from minicondor.errors import MinicondorError
 
@@ -10,16 +11,15 @@ class DebugLog:
     """Not `logging`, whose import would slow the start of every tool."""
 
     to_stderr = False
-    path = ""
+    file: TextIO | None = None
 
     def write(self, text: str) -> None:
-        if self.to_stderr or self.path:
+        if self.to_stderr or self.file:
             line = f"{time.strftime('%m/%d/%y %H:%M:%S')} {text}\n"
             if self.to_stderr:
                 sys.stderr.write(line)
-            if self.path:
-                with open(self.path, "a") as file:
-                    file.write(line)
+            if self.file:
+                self.file.write(line)
 
 
 debug_log = DebugLog()
@@ -40,5 +40,4 @@ def enable_log() -> None:
 
     if not (path := param.get(knob := f"{param.subsystem}_LOG")):
         raise MinicondorError(f"{knob} names no file for the log; set htcondor.param[{knob!r}]")
-    open(path, "a").close()  # so that a wrong path fails here, not in a later request
-    debug_log.path = path
+    debug_log.file = open(path, "a", buffering=1)  # noqa: SIM115

@@ -105,6 +105,9 @@ def test_a_choice_for_a_layer_and_a_category_limit_are_written(tmp_path):
         ({"name": "a"}, exceptions.DuplicateNodeName),
         ({"name": "b:c"}, exceptions.LayerNameContainsSeparator),
         ({"name": "../b"}, exceptions.DAGsException),
+        ({"name": "b c"}, exceptions.DAGsException),
+        ({"submit_description": "b.sub"}, exceptions.DAGsException),
+        ({"vars": {"x": 1}}, exceptions.DAGsException),
         ({"vars": []}, exceptions.DAGsException),
         ({"vars": [{"x": "1\nJOB c c.sub"}]}, exceptions.DAGsException),
         ({"edge": dags.OneToOne()}, exceptions.OneToOneEdgeNeedsSameNumberOfVars),
@@ -118,6 +121,18 @@ def test_a_mistake_is_refused_before_a_file_is_written(tmp_path, options, error)
         dag.layer(name="a", vars=[{}, {}]).child_layer(**{"name": "b"} | options)
         dags.write_dag(dag, tmp_path / "out")
     assert not any(tmp_path.iterdir())
+
+
+def test_iterators_and_paths_with_blanks(tmp_path):
+    dag, pre = dags.DAG(), dags.Script(Path("my script"), map(str, [1, 2]))
+    for name in "ab":
+        dag.layer(name=name, pre=pre, dir="my folder")
+    dag.nodes.add_children(node for node in [dag.layer(name="c")])
+    assert "c" in dag and "c" in dag.nodes
+    nodes = read_dag(Options((str(dags.write_dag(dag, tmp_path / "my flow")),))).nodes
+    assert nodes["b:0"].scripts["PRE"].words == ("my script", "1", "2")
+    assert (nodes["b:0"].file, nodes["b:0"].folder) == (f"{tmp_path}/my flow/b.sub", "my folder")
+    assert len(nodes["c:0"].above) == 2
 
 
 def test_nodes_of_two_dags_cannot_be_connected():

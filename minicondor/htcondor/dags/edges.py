@@ -37,7 +37,7 @@ class BaseEdge(abc.ABC):
         """Pairs of parents and their children."""
 
 
-@dataclass
+@dataclass(eq=False)
 class ManyToMany(BaseEdge):
     """Every child waits for every parent."""
 
@@ -45,7 +45,7 @@ class ManyToMany(BaseEdge):
         return _all_to_all(tuple(range(len(parent))), tuple(range(len(child))), join_factory)
 
 
-@dataclass
+@dataclass(eq=False)
 class OneToOne(BaseEdge):
     """Each child waits for the parent with its own index."""
 
@@ -58,7 +58,7 @@ class OneToOne(BaseEdge):
         return Slicer().get_edges(parent, child, join_factory)
 
 
-@dataclass
+@dataclass(eq=False)
 class Grouper(BaseEdge):
     """Both layers are cut into chunks, and each chunk of children waits for one of parents."""
 

@@ -2,6 +2,9 @@
 
 import enum
 import fnmatch
+import functools
+import itertools
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
@@ -34,13 +37,10 @@ class _NodeGroup:
     def add_children(
         self, *nodes: "_Nested", edge: BaseEdge | None = None, type: BaseEdge | None = None
     ) -> Self:
-        for parent in self:
-            for child in Nodes(*nodes):
-                if parent not in child.dag or child not in child.dag:
-                    raise DAGsException(
-                        f"{parent} and {child} are not in one DAG, or one is its final node"
-                    )
-                parent.edge_to[child] = child.edge_from[parent] = edge or type or ManyToMany()
+        for parent, child in itertools.product(self, Nodes(*nodes)):
+            if parent not in child.dag or child not in child.dag:
+                raise DAGsException(f"{parent} and {child} are not in one DAG, or one is final")
+            parent.edge_to[child] = child.edge_from[parent] = edge or type or ManyToMany()
         return self
 
     def add_parents(
@@ -50,10 +50,9 @@ class _NodeGroup:
         return self
 
     def remove_children(self, *nodes: "_Nested") -> Self:
-        for parent in self:
-            for child in Nodes(*nodes):
-                parent.edge_to.pop(child, None)
-                child.edge_from.pop(parent, None)
+        for parent, child in itertools.product(self, Nodes(*nodes)):
+            parent.edge_to.pop(child, None)
+            child.edge_from.pop(parent, None)
         return self
 
     def remove_parents(self, *nodes: "_Nested") -> Self:
@@ -88,6 +87,7 @@ class _NodeGroup:
         raise DAGsException("no node is selected, so there is none to connect a new one to")
 
 
+@functools.total_ordering
 @dataclass(eq=False, repr=False)
 class BaseNode(_NodeGroup):
     """`noop` and `done` are for the whole node, or a mapping by the index within a layer."""
@@ -108,6 +108,10 @@ class BaseNode(_NodeGroup):
     abort: DAGAbortCondition | None = None
 
     def __post_init__(self) -> None:
+        if not re.fullmatch(r"[^\s/]+", self.name):
+            raise DAGsException(f"{self.name!r} cannot name a node; use no blank and no slash")
+        self.dir = Path(self.dir) if self.dir else None
+        self.noop, self.done = (_by_index(each, len(self)) for each in (self.noop, self.done))
         self.edge_to: dict[BaseNode, BaseEdge] = {}
         self.edge_from: dict[BaseNode, BaseEdge] = {}
 
@@ -143,9 +147,11 @@ class NodeLayer(BaseNode):
         vars: Iterable[Mapping[str, object]] | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(dag, **options)
         self.submit_description = Submit() if submit_description is None else submit_description
         self.vars = [{}] if vars is None else list(vars)
+        if not all(isinstance(each, Mapping) for each in self.vars):
+            raise DAGsException("vars is a list with a dict for each job, such as [{'x': 1}]")
+        super().__init__(dag, **options)
 
     def __len__(self) -> int:
         return len(self.vars)
@@ -185,6 +191,8 @@ class Nodes(_NodeGroup):
         return len(self._nodes)
 
     def __contains__(self, node: object) -> bool:
+        if isinstance(node, str):
+            return any(each.name == node for each in self)
         return node in self._nodes
 
     def __eq__(self, other: object) -> bool:
@@ -224,8 +232,8 @@ class DAG:
         self.final_node = self._with_unused_name(FinalNode(self, **options))
         return self.final_node
 
-    def __contains__(self, node: BaseNode) -> bool:
-        return self._nodes.get(node.name) is node
+    def __contains__(self, node: BaseNode | str) -> bool:
+        return node in self._nodes if isinstance(node, str) else self._nodes.get(node.name) is node
 
     def select(self, selector: Callable[[BaseNode], bool]) -> Nodes:
         return Nodes(node for node in self.nodes if selector(node))
@@ -289,6 +297,12 @@ class DAG:
         if node.name in self._nodes:
             raise DuplicateNodeName(f"the DAG has a node named {node.name} already")
         return node
+
+
+def _by_index(choice: bool | Mapping[int, bool], count: int) -> dict[int, bool]:
+    if isinstance(choice, Mapping):
+        return dict(choice)
+    return dict.fromkeys(range(count), True) if choice else {}
 
 
 def _walk(

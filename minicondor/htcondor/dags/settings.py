@@ -1,19 +1,22 @@
 """Options of a DAG or a node that have several parts. Each is one command of the DAG file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 
-@dataclass
+@dataclass(eq=False)
 class Script:
     """With `retry`, one that exits with `retry_status` runs again after `retry_delay` seconds."""
 
     executable: str | Path
-    arguments: Sequence[object] | None = None
+    arguments: Iterable[object] | None = None
     retry: bool = False
     retry_status: int = 1
     retry_delay: int = 0
+
+    def __post_init__(self) -> None:
+        self.arguments = [str(word) for word in self.arguments or ()]
 
 
 @dataclass

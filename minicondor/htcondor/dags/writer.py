@@ -8,6 +8,7 @@ from minicondor.htcondor.dags.edges import End, JoinFactory, JoinNode
 from minicondor.htcondor.dags.exceptions import DAGsException
 from minicondor.htcondor.dags.graph import DAG, BaseNode, FinalNode, NodeLayer, SubDAG
 from minicondor.htcondor.dags.node_names import NodeNameFormatter, SimpleFormatter
+from minicondor.htcondor.submit import Submit
 
 DEFAULT_DAG_FILE_NAME = "dagfile.dag"
 CONFIG_FILE_NAME = "dagman.config"
@@ -67,14 +68,15 @@ class _Writer:
             self.files[CONFIG_FILE_NAME] = "".join(knobs)
             yield _line("CONFIG", CONFIG_FILE_NAME)
         if dag.jobstate_log:
-            yield _line("JOBSTATE_LOG", dag.jobstate_log)
+            yield _line("JOBSTATE_LOG", Path(dag.jobstate_log))
         if status := dag.node_status_file:
             always = "ALWAYS-UPDATE" if status.always_update else None
-            yield _line("NODE_STATUS_FILE", status.path, status.update_time, always)
+            yield _line("NODE_STATUS_FILE", Path(status.path), status.update_time, always)
         if dot := dag.dot_config:
             update = "UPDATE" if dot.update else "DONT-UPDATE"
             overwrite = "OVERWRITE" if dot.overwrite else "DONT-OVERWRITE"
-            yield _line("DOT", dot.path, update, overwrite, _option("INCLUDE", dot.include_file))
+            include = _option("INCLUDE", dot.include_file and Path(dot.include_file))
+            yield _line("DOT", Path(dot.path), update, overwrite, include)
         for name, value in dag.dagman_job_attrs.items():
             yield _line("SET_JOB_ATTR", name, "=", value)
         for category, limit in dag.max_jobs_per_category.items():
@@ -85,7 +87,7 @@ class _Writer:
         done = "DONE" if _applies(node.done, index) else None
         rest = _option("DIR", node.dir), noop, done
         if isinstance(node, SubDAG):
-            yield _line("SUBDAG EXTERNAL", name, node.dag_file, *rest)
+            yield _line("SUBDAG EXTERNAL", name, Path(node.dag_file), *rest)
         elif isinstance(node, FinalNode):
             yield _line("FINAL", name, self._submit_file(node), *rest)
         elif isinstance(node, NodeLayer):
@@ -112,22 +114,27 @@ class _Writer:
     def _submit_file(self, node: NodeLayer | FinalNode) -> Path:
         if isinstance(node.submit_description, Path):
             return node.submit_description.absolute()
-        if "/" in node.name:
-            raise DAGsException(f"{node.name!r} names a submit file, so it cannot have a slash")
+        if not isinstance(node.submit_description, Submit):
+            raise DAGsException(f"the submit_description of {node} must be a Submit or a Path")
         if (name := f"{node.name}.sub") not in self.files:
             self.files[name] = str(node.submit_description)
         return self._folder / name if node.dir else Path(name)  # DAGMan would look in DIR
 
 
 def _line(*words: object) -> str:
-    line = " ".join(str(word) for word in words if word is not None)
+    line = " ".join(_word(word) for word in words if word is not None)
     if "\n" in line or "\r" in line:
         raise DAGsException(f"a value in a DAG cannot have a line break: {line!r}")
     return f"{line}\n"
 
 
+def _word(value: object) -> str:
+    has_blank = isinstance(value, Path) and len(str(value).split()) > 1
+    return f'"{value}"' if has_blank else str(value)
+
+
 def _option(keyword: str, value: object) -> str | None:
-    return None if value is None else f"{keyword} {value}"
+    return None if value is None else f"{keyword} {_word(value)}"
 
 
 def _applies(choice: bool | Mapping[int, bool], index: int) -> bool:
