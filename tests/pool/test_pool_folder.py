@@ -3,13 +3,16 @@
 import contextlib
 import fcntl
 import os
+import socket
 import sqlite3
 import stat
+import subprocess
 import sys
 
 import pytest
 
 from minicondor.config import PoolFolder, load_config
+from minicondor.config.pool_folder import short_socket_path
 from minicondor.errors import MinicondorError
 from minicondor.tools.admin import config_val
 from minicondor.tools.lifecycle.shutdown import stop_pool
@@ -105,3 +108,27 @@ def test_others_read_neither_logs_nor_settings_but_what_tools_need(pool, monkeyp
     assert load_config().get("Lab") == "7"
     assert config_val.main(["MAIL"]) == 1
     assert "only the pool's owner" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_a_socket_lies_in_a_folder_of_any_depth(tmp_path, monkeypatch, platform):
+    monkeypatch.setattr(sys, "platform", platform)
+    path = tmp_path / ("deep" * 30) / "master"
+    path.parent.mkdir()
+    with socket.socket(socket.AF_UNIX) as listener, short_socket_path(path) as short:
+        assert platform == "linux" or not short.startswith("/proc")
+        listener.bind(short)
+    assert path.is_socket()
+
+
+@pytest.mark.parametrize(("platform", "titled"), [("linux", True), ("darwin", False)])
+def test_macos_is_spared_the_title_that_crashes_a_forked_process(platform, titled):
+    code = f"""if True:
+        import pathlib, sys
+        from minicondor.config import PoolFolder
+        from minicondor.daemons.linux.processes import set_title
+        sys.platform = {platform!r}
+        set_title("schedd", PoolFolder(pathlib.Path("/pool")))
+        print("setproctitle" in sys.modules)
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{titled}\n"
