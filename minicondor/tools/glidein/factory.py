@@ -20,6 +20,11 @@ from minicondor.wire.credentials import FetchToken
 
 MAX_PENDING_TIME = 4 * 3600
 """Seconds that a pilot may be pending. Its token lasts for that and its own time together."""
+CANCEL_DELAY = 5
+"""Seconds that a pending pilot must be surplus before it loses its place in the queue.
+
+The collector lags the schedd, so a slot still seems free just after its job has left the idle ones.
+"""
 MAX_FAILURES = 3
 MAX_JOBS_EXAMINED = 2000
 _TIME_DIGITS = 8
@@ -61,6 +66,7 @@ class Factory:
         self._own_jobs = f"User == {quote(owner)} && JobUniverse == 5"
         self._example: ClassAd | None = None
         self._has_joined: dict[str, bool] = {}
+        self._surplus_since: dict[str, float] = {}
         self._failures = 0
 
     def adjust(self) -> None:
@@ -69,8 +75,11 @@ class Factory:
         pending = sorted(id for id in queued if queued[id].state is State.PENDING)
         coming = sum(not self._has_joined[id] for id in queued)
         wanted, limits = self._wanted(slots), self._limits
-        for id in pending[::-1][: max(0, coming - wanted)]:
-            self._cancel(id, queued[id], "it is not needed")
+        surplus, now = pending[::-1][: max(0, coming - wanted)], time.monotonic()
+        self._surplus_since = {id: self._surplus_since.get(id, now) for id in surplus}
+        for id, since in self._surplus_since.items():
+            if now - since >= CANCEL_DELAY:
+                self._cancel(id, queued[id], "it is not needed")
         room = min(limits.pilots - len(queued), limits.pending - len(pending))
         for _ in range(min(wanted - coming, room)):
             self._submit_pilot()
