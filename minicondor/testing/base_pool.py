@@ -34,6 +34,7 @@ from minicondor.testing.jobs import (
     ids_of,
     look_up,
     only_id,
+    printed_by,
     state_of,
 )
 from minicondor.trace.job_trace import JobTrace
@@ -163,10 +164,10 @@ class BasePool(ABC):
         return events_of(self.ad(job))
 
     def stdout(self, job: OneJob) -> str:
-        return file_of(self.ad(job), "Out").read_text(errors="replace")
+        return printed_by(self.ad(job), "Out")
 
     def stderr(self, job: OneJob) -> str:
-        return file_of(self.ad(job), "Err").read_text(errors="replace")
+        return printed_by(self.ad(job), "Err")
 
     # Waiting
 

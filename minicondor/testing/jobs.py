@@ -90,6 +90,14 @@ def file_of(ad: ClassAd, attribute: str) -> Path:
     return Path(ad.text("Iwd", "/"), ad.text(attribute) or os.devnull)
 
 
+def printed_by(ad: ClassAd, attribute: str) -> str:
+    """Only a completed job must have its file, so a test can wait for another's first words."""
+    path = file_of(ad, attribute)
+    if ad["JobStatus"] != JobStatus.COMPLETED and not path.exists():
+        return ""
+    return path.read_text(errors="replace")
+
+
 def events_of(ad: ClassAd) -> list[JobEvent]:
     if not (path := file_of(ad, "UserLog")).exists():
         return []

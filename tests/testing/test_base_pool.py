@@ -1,6 +1,7 @@
 """What both fixtures accept for a job, and stand-ins."""
 
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -84,3 +85,14 @@ def test_the_ad_that_a_wait_gives_is_no_older_than_its_event(simulated_pool, mon
 
     monkeypatch.setattr(base_pool, "look_up", hold_after_looking)
     assert pool.wait_for(job, JobEventType.JOB_HELD)["HoldReasonCode"] == 1
+
+
+def test_output_is_empty_until_it_arrives_and_missed_once_the_job_is_done(simulated_pool):
+    pool = simulated_pool
+    job = pool.submit(executable="/bin/echo", arguments="hi", should_transfer_files="YES")
+    assert (pool.stdout(job), pool.stderr(job)) == ("", "")
+    ad = pool.wait_for(job)
+    assert pool.stdout(job) == "hi\n"
+    Path(ad["Iwd"], ad["Out"]).unlink()
+    with pytest.raises(FileNotFoundError):
+        pool.stdout(job)
