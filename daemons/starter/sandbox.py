@@ -1,26 +1,22 @@
-"""A run's sandbox, and the starter's side of file transfer into and out of it."""
+"""A run's sandbox, from its making to its removal, and the order of its transfers."""
 
 import contextlib
-import errno
 import functools
 import os
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from minicondor.classad import ClassAd
 from minicondor.config import Config
-from minicondor.files.destinations import COLLISION_SUFFIX, folder_destinations
-from minicondor.files.errors import TransferError, read_error
-from minicondor.files.pack import PackedBatch, PackedBatches, pack
-from minicondor.files.plan import CREDENTIALS, TransferItem, TransferPlan, is_safe
-from minicondor.files.unpack import Unpacker
-from minicondor.files.walk import Listing, walk
+from minicondor.files.errors import TransferError
+from minicondor.files.pack import pack
+from minicondor.files.plan import CREDENTIALS, TransferItem, TransferPlan
+from minicondor.files.walk import walk
 from minicondor.model.oauth import SERVICES_NEEDED
 from minicondor.model.url_schemes import scheme_of
-from minicondor.wire.files import DeliverOutputs, FetchInputs
-from minicondor.wire.public_files import PublishInputs
+from minicondor.wire.files import DeliverOutputs
 from minicondor.wire.runs import Exited, Failed, Milestone, RunJob
 from minicondor.wire.spawn_args import ClaimSpec
 
@@ -30,13 +26,14 @@ from ..host.process_families import PrivateFolders
 from ..rpc.session import Session
 from ..tasks import background_tasks
 from ..transfer.failures import Direction, TransferFailed, after_exit, raise_if_failed
-from ..transfer.plugin_call import TransferRequest, redact_urls
-from ..transfer.transfer_stats import CEDAR_PROTOCOL, TransferStats
+from ..transfer.transfer_stats import CEDAR_PROTOCOL
 from ..transfer.url_transfers import UrlTransfers
-from ..transfer.user_files import BatchCallback, UserFiles, ignore_batch
+from ..transfer.user_files import UserFiles, ignore_batch
+from .input_transfer import InputTransfer
 from .journal import SandboxState
 from .manifest import write_manifest
-from .sandbox_files import CHIRP_CONFIG, JOB_AD, MACHINE_AD, OWN_FILES, SandboxFiles
+from .output_transfer import OutputTransfer
+from .sandbox_files import CHIRP_CONFIG, JOB_AD, MACHINE_AD, SandboxFiles
 from .shadow_connection import ShadowConnection
 from .stream_output import OutputStream
 
@@ -98,8 +95,11 @@ class Sandbox:
             self._credentials = credential_refresh.CredentialRefresh(
                 self._run, folder, self.files, shadow
             )
-        self._received, self._sent = TransferStats(Direction.INPUT), TransferStats(Direction.OUTPUT)
         self._urls = UrlTransfers(host, config, self.files, plan, self.path, self.variables)
+        self._inputs = InputTransfer(self._run, plan, self._local, self.files, self._urls, shadow)
+        self._outputs = OutputTransfer(
+            self._run, plan, self._local, self.files, self._urls, self._credentials
+        )
         self._streams = [
             OutputStream(self._run, name, self._local.stream_path(name), self.files, shadow)
             for name in (plan.streamed if self.transfers else [])
@@ -186,12 +186,7 @@ class Sandbox:
     async def _transfer_input(self, update: UpdateCallback) -> None:
         update(Milestone.INPUT_STARTED)
         with self._hold_on_failure(Direction.INPUT):
-            if self.plan.public_inputs:
-                await self._fetch_with_public_inputs()
-            elif self.plan.inputs:
-                await self._fetch_inputs()
-            if self.plan.downloads:
-                await self._download()
+            await self._inputs.fetch()
             if self.plan.keeps_checkpoints and self._run.number > 1:
                 await self._restore_checkpoint()
         self._tell_warnings(update)
@@ -267,10 +262,10 @@ class Sandbox:
         outputs = functools.partial(self._local.outputs, streams_only=streams_only)
         steps = [stream.finish for stream in self._streams]
         if self.plan.has_uploads:
-            steps.append(functools.partial(self._upload, outputs()))
+            steps.append(functools.partial(self._outputs.upload, outputs()))
         steps.append(
             functools.partial(
-                self._shadow.with_reconnect, lambda session: self._send(session, outputs())
+                self._shadow.with_reconnect, lambda session: self._outputs.send(session, outputs())
             )
         )
         failures = []
@@ -303,10 +298,7 @@ class Sandbox:
                     await remote.commit()
 
     async def _restore_checkpoint(self) -> None:
-        request = FetchInputs(self._run, checkpoint=True)
-        await self._shadow.with_reconnect(
-            lambda shadow: self._fetch(shadow, request, lambda: None, ignore_batch)
-        )
+        await self._inputs.fetch_checkpoint()
         if remote := self._remote_checkpoint():
             await remote.download()
         await self.files.do(self._local.remember_checkpoint)
@@ -330,15 +322,15 @@ class Sandbox:
 
     def statistics(self) -> ClassAd:
         ad = self._statistics_of_input().copy()
-        ad["BytesSent"] = float(self._sent.total_bytes)
-        ad.update(self._sent.attributes(self.plan.job, self.plan.streams))
+        ad["BytesSent"] = float(self._outputs.stats.total_bytes)
+        ad.update(self._outputs.stats.attributes(self.plan.job, self.plan.streams))
         return ad
 
     def _statistics_of_input(self) -> ClassAd:
         """Call this only once the input transfer is over."""
         if self._input_statistics is None:
-            self._input_statistics = ClassAd(self._received.attributes(self.plan.job, {}))
-            self._input_statistics["BytesRecvd"] = float(self._received.total_bytes)
+            self._input_statistics = ClassAd(self._inputs.stats.attributes(self.plan.job, {}))
+            self._input_statistics["BytesRecvd"] = float(self._inputs.stats.total_bytes)
             if self.transfers and (listed := self.plan.listed_inputs):
                 schemes = (scheme_of(item.source) or CEDAR_PROTOCOL for item in listed)
                 counts = Counter(re.sub(r"\W", "_", scheme.upper()) for scheme in schemes)
@@ -352,113 +344,6 @@ class Sandbox:
             await self.files.do(remote.remove)
         if self._local.exists:
             await self.files.do(self._local.remove)
-
-    async def _fetch_inputs(self, skip: Iterable[str] = ()) -> None:
-        request = FetchInputs(self._run, skip=tuple(skip))
-
-        async def fetch(shadow: Session) -> None:
-            self._received.restart()
-            await self._fetch(shadow, request, self._local.remember_inputs, self._received.watch)
-
-        await self._shadow.with_reconnect(fetch)
-
-    async def _fetch_with_public_inputs(self) -> None:
-        """The others come first, since a plugin may need them. What HTTP fails to bring follows."""
-        from .public_inputs import FEW_TRIES, download_public
-
-        request = PublishInputs(self._run)
-        published = await self._shadow.with_reconnect(lambda shadow: shadow.call(request))
-        self._urls.warnings += published.warnings
-        names = {item.name for item in self.plan.public_inputs}.difference(OWN_FILES)
-        wanted = [each for each in published.files if each.name in names]
-        await self._fetch_inputs(skip=(each.name for each in wanted))
-        if wanted:
-            urls = self._urls.with_variables(FEW_TRIES)
-            arrived, warnings = await download_public(
-                wanted, self.path, self.files, urls, self._received
-            )
-            self._urls.warnings += warnings
-            if len(arrived) < len(wanted):
-                await self._fetch_inputs(skip=arrived)
-            await self.files.do(self._local.remember_inputs)
-
-    async def _fetch(
-        self,
-        shadow: Session,
-        request: FetchInputs,
-        on_done: Callable[[], None],
-        watch: BatchCallback,
-    ) -> None:
-        unpacker = Unpacker(folder_destinations(self.path, dropping=OWN_FILES), on_done)
-        with shadow.open(request) as exchange:
-            early = await self.files.receive(unpacker, exchange, watch)
-            raise_if_failed(early or await exchange.reply())
-
-    async def _download(self) -> None:
-        requests = []
-        for url, name in self.plan.downloads:
-            if name and not is_safe(name):
-                raise TransferError(errno.EINVAL, f"{redact_urls(url)} names no file")
-            if name not in (*OWN_FILES, CREDENTIALS):
-                requests.append(TransferRequest(url, f"{self.path}/{name}"))
-        await self._urls.move(requests, self._received, upload=False)
-        if not all(name for _, name in self.plan.downloads):
-            await self.files.do(self._local.restore_own_files)
-        await self.files.do(self._local.remember_inputs)
-
-    async def _upload(self, outputs: Listing) -> None:
-        plan = self.plan
-        streams_urls = {plan.target(name).url for name in plan.streams}
-
-        def url_of(name: str) -> str | None:
-            target = plan.target(name)
-            if target.below and name not in plan.streams and target.url in streams_urls:
-                target = target._replace(below=target.below + COLLISION_SUFFIX)
-            return target.url
-
-        def list_requests() -> list[TransferRequest]:
-            # Any problem is met again, and reported, when the other outputs are sent.
-            entries = (entry for entry in outputs if not isinstance(entry, TransferError))
-            urls = ((url_of(entry.name), entry) for entry in entries)
-            return [TransferRequest(url, entry.path, entry.is_folder) for url, entry in urls if url]
-
-        def first_missing() -> TransferError | None:
-            missing = (each.path for each in requests if not os.path.lexists(each.path))
-            return next((read_error(path, OSError(errno.ENOENT, "")) for path in missing), None)
-
-        if requests := await self.files.do(list_requests):
-            missing = await self.files.do(first_missing)
-            if self._credentials:
-                await self._credentials.renew()
-            try:
-                await self._urls.move(requests, self._sent, upload=True)
-            except TransferError as problem:
-                text = f"{missing}; {problem}" if missing else str(problem)
-                raise TransferError(problem.subcode, text) from None
-            if missing:
-                self._urls.warnings.append(f"A plugin claimed to send a missing output: {missing}")
-
-    async def _send(self, shadow: Session, outputs: Listing) -> None:
-        self._sent.restart()
-        if self.plan.has_uploads:
-            target = self.plan.target
-            outputs = (e for e in outputs if isinstance(e, TransferError) or not target(e.name).url)
-        problems: list[TransferError] = []
-        batches = pack(outputs, problems.append)
-        if first := await self.files.do(self._first_batch, batches):
-            with shadow.open(DeliverOutputs(self._run)) as exchange:
-                await self.files.send(batches, exchange, self._sent.watch, first)
-                raise_if_failed(await exchange.reply())
-        if problems:
-            raise problems[0]
-
-    def _first_batch(self, batches: PackedBatches) -> PackedBatch | None:
-        packed = next(batches)
-        if packed.batch.pieces:
-            return packed
-        if not self.plan.has_uploads:  # which a new starter would do again
-            self._local.remove()  # here, because it saves a short job one trip to a thread
-        return None
 
     def _withholds_output(self, exited: Exited) -> bool:
         success = self.plan.job.integer("JobSuccessExitCode", 0)
