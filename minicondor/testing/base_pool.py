@@ -29,7 +29,6 @@ from minicondor.testing.jobs import (
     as_id,
     events_of,
     expect_materialization,
-    file_of,
     find,
     ids_of,
     look_up,
@@ -286,7 +285,7 @@ class BasePool(ABC):
         for ad in sorted(ads, key=id_of):
             lines.append(f"job {id_of(ad)} ({ad.text('Cmd')}): {self._explain(ad)}")
             with contextlib.suppress(OSError):
-                tail = file_of(ad, "Err").read_text(errors="replace")[-_MAX_STDERR_REPORTED:]
+                tail = printed_by(ad, "Err")[-_MAX_STDERR_REPORTED:]
                 lines += (f"    stderr: {line}" for line in tail.splitlines())
         return "\n".join(lines) or "no job was submitted"
 

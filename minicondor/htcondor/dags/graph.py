@@ -28,11 +28,8 @@ class WalkOrder(enum.Enum):
     BREADTH_FIRST = "BREADTH"
 
 
-class _NodeGroup:
+class _NodeGroup(Iterable["BaseNode"]):
     """What one node and several have in common. HTCondor calls `edge` `type` for several."""
-
-    def __iter__(self) -> Iterator["BaseNode"]:
-        raise NotImplementedError
 
     def add_children(
         self, *nodes: "_Nested", edge: BaseEdge | None = None, type: BaseEdge | None = None
